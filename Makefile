@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: demo test test-fast lint bench install
+
+demo: $(VENV)/.rota $(VENV)/.examples
+	id=$$(rota run -d examples/digits/job.yaml) && rota logs -f $$id && rota wait $$id \
+		&& rota download $$id demo-output
+
+test: install
+	$(VENV)/bin/pytest -n 2
+
+test-fast: $(VENV)/.dev
+	$(VENV)/bin/pytest -n 2 -m "not slow"
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-logo
+
+bench: $(VENV)/.rota
+	$(VENV)/bin/python -m benchmarks.local
+
+install: $(VENV)/.dev $(VENV)/.examples
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.rota: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install --quiet --editable '.[all,dev]'
+	@touch $@ $(VENV)/.rota
+
+$(VENV)/.examples: examples/requirements.txt | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@

@@ -1,0 +1,42 @@
+"""Rota: a job manager for machine-learning teams. What `__all__` lists is the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rota.errors import Conflict, InvalidInput, NotFound, RotaError, Unauthorized, Unavailable
+from rota.version import __version__
+
+if TYPE_CHECKING:
+    from rota.client.client import Client
+    from rota.client.job import Job, LogChunk, LogPage
+    from rota.spec.models import JobSpec
+else:
+    # Supervisors and commands import this package too, and must not pay for what they do not use.
+    _HOMES = {
+        "Client": "client.client",
+        "Job": "client.job",
+        "LogChunk": "client.job",
+        "LogPage": "client.job",
+        "JobSpec": "spec.models",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rota' has no attribute {name!r}")
+        return getattr(import_module(f"rota.{_HOMES[name]}"), name)
+
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "InvalidInput",
+    "Job",
+    "JobSpec",
+    "LogChunk",
+    "LogPage",
+    "NotFound",
+    "RotaError",
+    "Unauthorized",
+    "Unavailable",
+    "__version__",
+]

@@ -1,0 +1,44 @@
+"""Wording shared by messages on the server and on the command line."""
+
+from collections.abc import Iterable
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:,g} {noun}" if count == 1 else f"{count:,.10g} {noun}s"
+
+
+def format_bytes(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{round(size, 1):g} {unit}"
+        size /= 1024
+    return f"{round(size, 1):g} TiB"
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units: `0.4s`, `3m 20s`, `2d 5h`."""
+    if seconds < 10:
+        return f"{round(max(seconds, 0), 2):g}s"
+    whole = round(seconds)
+    parts = [(whole // 86400, "d"), (whole // 3600 % 24, "h"), (whole // 60 % 60, "m"), (whole % 60, "s")]
+    first = next(position for position, (amount, _) in enumerate(parts) if amount)
+    return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount)
+
+
+def quote(value: object) -> str:
+    """A user's value inside a message: short, and with no control characters."""
+    text = str(value)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def suggest(word: str, known: Iterable[str], noun: str) -> str:
+    """The closest of `known`, or else a list of them."""
+    import difflib
+
+    by_lower = {name.lower(): name for name in known}
+    if not by_lower:
+        return f"there are no {noun}"
+    if close := difflib.get_close_matches(word.lower()[:100], by_lower, n=1):
+        return f"did you mean {quote(by_lower[close[0]])}?"
+    names = list(by_lower.values())
+    return f"the {noun} are {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}"

@@ -1,0 +1,191 @@
+"""The JSON that the API returns. The server declares these types, and the SDK hands them on.
+
+Times are ISO 8601 in UTC, and durations are seconds.
+"""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+JobState = Literal[
+    "waiting",
+    "review",
+    "queued",
+    "starting",
+    "running",
+    "stopping",
+    "paused",
+    "succeeded",
+    "failed",
+    "cancelled",
+    "skipped",
+]
+TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
+Area = Literal["outputs", "code", "checkpoints"]
+
+MAX_JSON_BYTES = 16 * 1024**2
+FINAL_STATES: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
+
+
+class Git(TypedDict):
+    commit: str
+    branch: str | None
+    dirty: bool
+
+
+class Failure(TypedDict):
+    task: str
+    attempt: int
+    exit_code: int | None
+    signal: str | None
+    cause: str | None
+    summary: str
+    last_lines: list[str]
+
+
+class TaskInfo(TypedDict):
+    name: str
+    role: str
+    index: int
+    attempt: int
+    state: TaskState
+    reason: str
+    exit_code: int | None
+    signal: str | None
+    restarts: int
+    node: str
+    gpus: list[int]
+    pid: int | None
+    started_at: str | None
+    ended_at: str | None
+
+
+class Event(TypedDict):
+    at: str
+    kind: str
+    message: str
+
+
+class JobSummary(TypedDict):
+    id: str
+    name: str
+    owner: str
+    queue: str
+    priority: int
+    labels: dict[str, str]
+    state: JobState
+    reason: str
+    attempt: int
+    exit_code: int | None
+    submitted_at: str
+    started_at: str | None
+    ended_at: str | None
+    duration: float | None
+
+
+class JobInfo(JobSummary):
+    params: dict[str, Any]
+    timeout: float | None
+    values: dict[str, Any]
+    results: str | None
+    failure: Failure | None
+    warnings: list[str]
+    code: str | None
+    git: Git | None
+    cloned_from: str | None
+    tasks: list[TaskInfo]
+    events: list[Event]
+
+
+class Receipt(TypedDict):
+    job: JobSummary
+    created: bool
+    warnings: list[str]
+    commands: list[str | list[str]]
+
+
+class JobPage(TypedDict):
+    jobs: list[JobSummary]
+    total: int
+    next: str | None
+
+
+class Rendered(TypedDict):
+    attempt: int
+    rendering: dict[str, Any]
+
+
+class JobRecord(TypedDict):
+    filename: str
+    source: str
+    spec: dict[str, Any]
+    workdir: str | None
+    attempts: list[Rendered]
+
+
+class Explanation(TypedDict):
+    state: JobState
+    reason: str
+    notes: list[str]
+    failure: Failure | None
+
+
+class LogChunk(TypedDict):
+    task: str
+    attempt: int
+    offset: int
+    data: str
+    """Base64."""
+
+
+class LogPage(TypedDict):
+    chunks: list[LogChunk]
+    cursor: str
+    more: bool
+    """Whether more is stored already."""
+    done: bool
+    """Whether nothing more will ever come."""
+    tasks: int
+    """How many tasks the page covers."""
+    state: JobState
+    reason: str
+
+
+class FileInfo(TypedDict):
+    path: str
+    kind: Literal["file", "executable", "folder", "link"]
+    size: int
+
+
+class CodeInfo(TypedDict):
+    digest: str
+    files: int
+    size: int
+
+
+class SecretInfo(TypedDict):
+    name: str
+    updated_at: str
+
+
+class NodeInfo(TypedDict):
+    name: str
+    cpu: float
+    memory: int
+    gpu: int
+    cpu_used: float
+    memory_used: int
+    gpu_used: float
+
+
+class Status(TypedDict):
+    version: str
+    backend: str
+    user: str
+    nodes: list[NodeInfo]
+
+
+class ErrorBody(TypedDict):
+    code: str
+    message: str
+    details: dict[str, Any]
