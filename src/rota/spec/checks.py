@@ -1,0 +1,124 @@
+"""Rules that span several keys of a job file."""
+
+from collections.abc import Iterator
+
+from rota.spec.document import KeyPath
+from rota.spec.fields import MAX_VALUE_BYTES
+from rota.spec.models import MAX_PORTS, MAX_TASKS, ROLE_SHORTHAND, JobSpec, NativeSpec, Role
+from rota.spec.problems import Problem
+from rota.spec.references import OPENING, Scope, look_up, names_in, scope_of
+from rota.spec.shell import ShellVariables
+from rota.text import plural
+
+CLIENT_VARIABLES = ("ROTA_HOME", "ROTA_URL", "ROTA_TOKEN")
+_MAX_RENDERED_BYTES = 1_000_000
+"""Linux gives a process 2 MiB for its arguments and variables together."""
+
+
+def role_path(spec: JobSpec, role: str) -> KeyPath:
+    return ("roles", role) if spec.roles else ()
+
+
+def shape_problems(spec: JobSpec) -> Iterator[Problem]:
+    if not spec.roles and spec.command is None:
+        yield Problem((), "there is nothing to run; add a line such as `command: python train.py`")
+    for key in ROLE_SHORTHAND:
+        if spec.roles and key in spec.model_fields_set and getattr(spec, key) != getattr(_BLANK, key):
+            yield Problem((key,), "cannot stand beside `roles`; move it into a role")
+
+
+def problems(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
+    if all(role.helper for role in native.roles.values()):
+        yield Problem(("roles",), "every role is a helper, so the job could never finish; unset one `helper`")
+    if (tasks := sum(role.replicas for role in native.roles.values())) > MAX_TASKS:
+        yield Problem(("roles",), f"{tasks:,} tasks are more than the {MAX_TASKS:,} that one job may have")
+    for name, role in native.roles.items():
+        yield from _role_problems(role_path(spec, name), role)
+    for path, name in variables(spec):
+        if name.startswith("ROTA_") and name not in CLIENT_VARIABLES:
+            yield Problem(path, "names that start with ROTA_ are set by Rota; choose another")
+    for key in ("name", "code", "image"):
+        if OPENING in (getattr(spec, key) or ""):
+            yield Problem((key,), "cannot hold a reference; those work in command, setup, env and results")
+    yield from _reference_problems(spec, scope_of(native, job_id="id"))
+
+
+def warnings(spec: JobSpec) -> Iterator[Problem]:
+    for path, name in variables(spec):
+        if name == "CUDA_VISIBLE_DEVICES":
+            yield Problem(path, "is ignored, because Rota hands out the GPUs; ask with `resources: {gpu: N}`")
+
+
+def variables(spec: JobSpec) -> Iterator[tuple[KeyPath, str]]:
+    yield from ((("env", name), name) for name in spec.env)
+    yield from ((("secrets", position), name) for position, name in enumerate(spec.secrets))
+    for role_name, role in (spec.roles or {}).items():
+        yield from ((("roles", role_name, "env", name), name) for name in role.env)
+
+
+def templates(spec: JobSpec) -> Iterator[tuple[KeyPath, str, bool]]:
+    """Each text that may hold references, and whether a shell reads it."""
+    if spec.results:
+        yield ("results",), spec.results, False
+    sections: list[tuple[KeyPath, JobSpec | Role]] = [((), spec)]
+    sections += [(("roles", name), role) for name, role in (spec.roles or {}).items()]
+    for path, section in sections:
+        yield from (((*path, "env", name), value, False) for name, value in section.env.items())
+        if section.setup:
+            yield (*path, "setup"), section.setup, True
+        if isinstance(section.command, str):
+            yield (*path, "command"), section.command, True
+        elif section.command:
+            yield from (((*path, "command", at), word, False) for at, word in enumerate(section.command))
+
+
+def _reference_problems(spec: JobSpec, scope: Scope) -> Iterator[Problem]:
+    sizes: dict[str, int] = {}
+    total = 0
+    for path, text, is_shell in templates(spec):
+        try:
+            size = len(text.encode())
+            for name in names_in(text):
+                if name not in sizes:
+                    sizes[name] = len(look_up(name, scope).encode())
+                size += 0 if is_shell else sizes[name]
+            total += size
+            if size > MAX_VALUE_BYTES or total > _MAX_RENDERED_BYTES:
+                raise ValueError("too long for a process once its references are filled in; use a file")
+            if is_shell:
+                ShellVariables(scope).rewrite(text)
+        except ValueError as error:
+            yield Problem(path, str(error))
+
+
+def _role_problems(path: KeyPath, role: Role) -> Iterator[Problem]:
+    replicas = plural(role.replicas, "replica")
+    if role.succeed_after and role.helper:
+        yield Problem((*path, "succeed_after"), "a helper cannot complete a job; remove it or `helper`")
+    elif role.succeed_after and role.succeed_after > role.replicas:
+        yield Problem((*path, "succeed_after"), f"can never be reached with {replicas}; lower it")
+    if role.fail_after != "unlimited" and role.fail_after > role.replicas:
+        yield Problem(
+            (*path, "fail_after"), f'can never be reached with {replicas}; lower it, or write "unlimited"'
+        )
+    if sum(port.count for port in role.ports.values()) > MAX_PORTS:
+        yield Problem((*path, "ports"), f"a task may have {MAX_PORTS} ports at most")
+        return
+    spellings: set[str] = set()
+    numbers: set[int] = set()
+    for name, port in role.ports.items():
+        here = (*path, "ports", name)
+        if (spelling := port_variable(name)) in spellings:
+            yield Problem(here, f"another port is also given as {spelling}; rename one")
+        spellings.add(spelling)
+        fixed = range(port.port, port.port + port.count) if port.port else range(0)
+        if numbers.intersection(fixed) or fixed.stop > 65536:
+            yield Problem(here, "overlaps another port or runs past 65535; choose another number")
+        numbers.update(fixed)
+
+
+def port_variable(name: str) -> str:
+    return "ROTA_PORT_" + name.upper().replace("-", "_")
+
+
+_BLANK = JobSpec()

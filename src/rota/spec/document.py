@@ -1,0 +1,196 @@
+"""YAML or JSON text as plain values, with the line of each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from rota.errors import InvalidInput
+from rota.spec.scalars import Plain
+from rota.spec.source import check_size
+from rota.text import quote
+
+KeyPath = tuple[str | int, ...]
+
+MAX_DEPTH = 32
+MAX_VALUES = 20_000
+MAX_EXPANDED_CHARS = 1024 * 1024
+
+_SYNTAX_HINTS = {
+    "'\\t'": "indent with spaces, not tabs",
+    "mapping values are not allowed": "check the indentation, and quote a value that holds ': '",
+    "but got '{'": 'inside [...] or {...}, quote a reference: "${{ params.name }}"',
+    "unknown escape": "inside double quotes write \\\\ for a backslash, or use single quotes",
+    "could not find expected ':'": "write `key: value`, with a space after the colon",
+}
+
+
+@dataclass
+class Document:
+    name: str
+    value: Any
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    flags: dict[KeyPath, str] = field(default_factory=dict)
+    """Values that came from an override, not from the text."""
+
+    def where(self, path: KeyPath) -> str:
+        """`file:line: key.path` for a message about the value at `path`."""
+        prefixes = [path[:length] for length in range(len(path), -1, -1)]
+        if flag := next((self.flags[prefix] for prefix in prefixes if prefix in self.flags), None):
+            return flag
+        line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
+        place = self.name if line is None else f"{self.name}:{line}"
+        keys = "".join(f"[{key}]" if isinstance(key, int) else f".{quote(key)[1:-1]}" for key in path)
+        return f"{place}: {keys[1:]}" if path else place
+
+
+def parse_document(text: str, name: str) -> Document:
+    check_size(name, len(text))
+    text = text.removeprefix("\ufeff")
+    try:
+        return _Builder(name, YAML(typ="safe", pure=True).parse(text)).document()
+    except MarkedYAMLError as error:
+        problem = str(error.problem)
+        hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in problem), None)
+        mark = error.problem_mark
+        if error.context_mark and ("simple key" in error.context or "quoted scalar" in error.context):
+            mark = error.context_mark
+        advice = hint or "check the indentation, quotes and brackets"
+        raise InvalidInput(f"{name}:{mark.line + 1}: not valid YAML or JSON: {problem}; {advice}") from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InvalidInput(
+            f"{name}:{line}: holds control character {error.character:#04x}; remove it"
+        ) from None
+    except (AssertionError, ValueError, OverflowError) as error:
+        # ruamel reports an unknown %YAML version and an impossible escape in these ways.
+        raise InvalidInput(f"{name}: not valid YAML or JSON: {error}") from None
+
+
+def document_of(value: Any, name: str) -> Document:
+    """A job given as data, not text, under the same limits."""
+    level, values = [value], 0
+    for _ in range(MAX_DEPTH + 1):
+        values += len(level)
+        level = [item for node in level for item in _children(node)]
+    if level or values > MAX_VALUES:
+        raise InvalidInput(f"{name}: has more than {MAX_VALUES:,} values, or more than {MAX_DEPTH} levels")
+    return Document(name, value)
+
+
+def _children(node: object) -> Iterable[object]:
+    return node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+
+
+@dataclass
+class _Anchor:
+    value: Any
+    values: int
+    chars: int
+    depth: int
+
+
+class _Builder:
+    """Builds from parser events, so that the limits apply before anything large exists."""
+
+    def __init__(self, name: str, stream: Iterator[Any]) -> None:
+        self._name = name
+        self._stream = stream
+        self._lines: dict[KeyPath, int] = {}
+        self._anchors: dict[str, _Anchor] = {}
+        self._values = 0
+        self._chars = 0
+        self._deepest = 0
+
+    def document(self) -> Document:
+        found = None
+        for event in self._stream:
+            if isinstance(event, events.DocumentStartEvent):
+                value = self._node(next(self._stream), ())
+                if isinstance(value, Plain) and not value:
+                    continue
+                if found is not None:
+                    self._refuse(event, "a second document starts here; keep one in each file")
+                found = value
+        return Document(self._name, {} if found is None else found, self._lines)
+
+    def _refuse(self, event: Any, message: str) -> NoReturn:
+        raise InvalidInput(f"{self._name}:{event.start_mark.line + 1}: {message}")
+
+    def _count(self, event: Any, values: int, chars: int, depth: int) -> None:
+        self._values += values
+        self._chars += chars
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            self._refuse(event, f"nested more than {MAX_DEPTH} levels deep; flatten it")
+        if self._values > MAX_VALUES or self._chars > MAX_EXPANDED_CHARS:
+            self._refuse(
+                event,
+                f"expands to more than {MAX_VALUES:,} values or {MAX_EXPANDED_CHARS:,} characters; "
+                "keep data in the `code` folder",
+            )
+
+    def _node(self, event: Any, path: KeyPath) -> Any:
+        self._lines.setdefault(path, event.start_mark.line + 1)
+        if isinstance(event, events.AliasEvent):
+            anchor = self._anchors.get(event.anchor)
+            if anchor is None:
+                self._refuse(
+                    event, f"no anchor is named {quote(event.anchor)}; quote a value that starts with *"
+                )
+            self._count(event, anchor.values, anchor.chars, len(path) + anchor.depth)
+            return anchor.value
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            self._refuse(
+                event, f"the tag {quote(event.tag)} is not supported; quote a value that starts with !"
+            )
+
+        values, chars, deepest = self._values, self._chars, self._deepest
+        self._deepest = 0
+        self._count(event, 1, len(getattr(event, "value", "")), len(path))
+        value: Any
+        if isinstance(event, events.ScalarEvent):
+            value = self._scalar(event)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(self._stream), events.SequenceEndEvent):
+                value.append(self._node(item, (*path, len(value))))
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchor(
+                value, self._values - values, self._chars - chars, self._deepest - len(path)
+            )
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _scalar(self, event: Any) -> str:
+        if event.style is None and event.tag is None:
+            return Plain(event.value)
+        try:
+            # JSON spells a character past U+FFFF as two escapes, which the parser leaves apart.
+            return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        except UnicodeDecodeError:
+            self._refuse(event, "holds half of a \\u surrogate pair; write the character itself")
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        while not isinstance(event := next(self._stream), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
+                self._refuse(event, "a key must be text; quote a value that starts with { or [")
+            key = str(self._scalar(event))
+            if key in own:
+                first = self._lines[(*path, key)]
+                self._refuse(event, f"duplicate key {quote(key)}, first on line {first}; keep one of them")
+            self._count(event, 0, len(key), len(path))
+            self._lines[(*path, key)] = event.start_mark.line + 1
+            own[key] = self._node(next(self._stream), (*path, key))
+        merged = own.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, dict):
+                self._refuse(event, "`<<` merges mappings only; point it at one, as in `<<: *defaults`")
+            own = own | {key: value for key, value in source.items() if key not in own}
+        return own

@@ -1,0 +1,149 @@
+"""The field types of job files and settings. Each reads what people write and says what it expected."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from rota.spec.scalars import Plain, as_text, resolve, typed
+from rota.spec.units import describe, parse_duration, parse_number, parse_size
+from rota.text import quote
+
+MAX_VALUE_BYTES = 100_000
+"""Linux refuses an argument or variable of more than 128 KiB."""
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+class Section(BaseModel):
+    """A mapping with known keys. A key with no value counts as left out."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if _is_null(given) else given
+        known = cls.__pydantic_fields__
+        return {key: value for key, value in given.items() if key not in known or not _is_null(value)}
+
+
+def _is_null(value: object) -> bool:
+    return value is None or (isinstance(value, Plain) and resolve(value) is None)
+
+
+def reads(parse: Callable[[Any], Any], accepted: Any) -> BeforeValidator:
+    """Parses a field with `parse`, and tells editors that it takes `accepted`."""
+    return BeforeValidator(parse, json_schema_input_type=accepted)
+
+
+def parse_text(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        advice = "; quote it if it holds ': ' or starts with { or [" if value is not None else ""
+        raise ValueError(f"expected text, not {describe(value)}{advice}")
+    text = str(as_text(value))
+    if "\0" in text:
+        raise ValueError("holds a NUL character, which no process can be given; remove it")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise ValueError("is not valid UTF-8 text; spell it in UTF-8") from None
+    if size > MAX_VALUE_BYTES:
+        raise ValueError(f"longer than {MAX_VALUE_BYTES:,} bytes; keep it in a file in the `code` folder")
+    return text
+
+
+def _parse_line(value: object) -> str:
+    text = parse_text(value)
+    if len(text) > 255:
+        raise ValueError(f"is {len(text)} characters long; shorten it to 255")
+    if not text.strip() or _CONTROL.search(text):
+        raise ValueError(f"expected one line of text, not {quote(text)}")
+    return text
+
+
+def _parse_param(value: object) -> Any:
+    value = typed(value)
+    try:
+        parse_text(
+            value if isinstance(value, str) else json.dumps(value, allow_nan=False, ensure_ascii=False)
+        )
+    except TypeError:
+        raise ValueError(
+            f"expected a number, text, bool, list or mapping, not {type(value).__name__}"
+        ) from None
+    return value
+
+
+def whole_number(least: int, most: int, *, unlimited: bool = False) -> BeforeValidator:
+    expected = f"a whole number from {least:,} to {most:,}" + (', or "unlimited"' if unlimited else "")
+
+    def parse(value: object) -> int | str:
+        if unlimited and isinstance(value, str) and value.lower() == "unlimited":
+            return "unlimited"
+        number = parse_number(value, expected)
+        if not (number.is_integer() and least <= number <= most):
+            raise ValueError(f"expected {expected}, not {describe(value)}")
+        return int(number)
+
+    return BeforeValidator(parse)
+
+
+def _parse_cpu(value: object) -> float:
+    expected = "a number of CPUs such as 2, 0.5 or 500m"
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}m", value):
+        value = int(value[:-1]) / 1000
+    cpu = round(parse_number(value, expected), 3)
+    if not 0 < cpu <= 1e6:
+        raise ValueError(f"expected {expected}, not {describe(value)}")
+    return cpu
+
+
+def _parse_gpu(value: object) -> float:
+    expected = "a whole number of GPUs, or a fraction of one such as 0.5"
+    gpu = parse_number(value, expected)
+    if not (0.001 <= gpu < 1 or (gpu.is_integer() and 0 <= gpu <= 1e6)):
+        raise ValueError(f"expected {expected}, not {describe(value)}")
+    return gpu
+
+
+def _positive(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("must be longer than 0s; leave it out for no limit")
+    return seconds
+
+
+def matching(pattern: str, expected: str) -> BeforeValidator:
+    compiled = re.compile(pattern)
+
+    def parse(value: object) -> str:
+        if not (isinstance(value, str) and compiled.fullmatch(value)):
+            raise ValueError(f"expected {expected}, not {describe(value)}")
+        return str(value)
+
+    return BeforeValidator(parse)
+
+
+Text = Annotated[str, reads(parse_text, str | float | bool)]
+Line = Annotated[str, reads(_parse_line, str | float)]
+Param = Annotated[Any, BeforeValidator(_parse_param)]
+Cpu = Annotated[float, reads(_parse_cpu, float | str)]
+Gpu = Annotated[float, BeforeValidator(_parse_gpu)]
+Size = Annotated[int, reads(parse_size, str | int)]
+Duration = Annotated[float, reads(parse_duration, str | float)]
+TimeLimit = Annotated[Duration, AfterValidator(_positive)]
+Limit = int | Literal["unlimited"]
+
+VariableName = Annotated[
+    str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,254}", "a variable name of letters, digits and _")
+]
+Identifier = Annotated[
+    str,
+    matching(r"[A-Za-z][A-Za-z0-9_-]{0,62}", "a name of up to 63 letters, digits, _ and -, from a letter"),
+]
+Key = Annotated[
+    str, matching(r"[\w][\w./-]{0,126}", "a name of up to 127 letters, digits and the characters _ . / -")
+]

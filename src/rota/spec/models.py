@@ -1,0 +1,164 @@
+"""The keys of a job file. Rules that span keys are in `checks`, so that stored jobs always load."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rota.spec.fields import (
+    Cpu,
+    Duration,
+    Gpu,
+    Identifier,
+    Key,
+    Limit,
+    Line,
+    Param,
+    Section,
+    Size,
+    Text,
+    TimeLimit,
+    VariableName,
+    parse_text,
+    reads,
+    whole_number,
+)
+from rota.spec.scalars import typed
+from rota.spec.units import describe
+
+MAX_TASKS = 1024
+MAX_PORTS = 64
+_MANY = 1_000_000
+
+
+def _parse_command(value: object) -> str | list[str]:
+    if isinstance(value, list | tuple) and value and value[0] != "":
+        return [parse_text(argument) for argument in value]
+    # `command: true` is the program of that name, but a number is a mistake.
+    if type(typed(value)) in (str, bool) and str(value).strip():
+        return parse_text(value)
+    advice = "; quote it if it holds ': '" if isinstance(value, dict) else ""
+    raise ValueError(f"expected a shell command or a list of arguments, not {describe(value)}{advice}")
+
+
+def _parse_ports(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        if len(set(value)) < len(value):
+            raise ValueError("names a port twice; keep one of them")
+        return {name: {} for name in value}
+    if isinstance(value, dict):
+        return {name: {"port": port} if type(typed(port)) is int else port for name, port in value.items()}
+    raise ValueError(f"expected names such as [rpc], or {{rpc: {{port: 2222}}}}, not {describe(value)}")
+
+
+class Resources(Section):
+    cpu: Cpu = 1
+    """CPUs for each task. Thread counts follow it."""
+    memory: Size | None = None
+    """Memory for each task, such as 4Gi. A task that uses more is killed."""
+    gpu: Gpu = 0
+    """Whole GPUs for each task, or a fraction of one."""
+
+
+class Port(Section):
+    port: Annotated[int, whole_number(1, 65535)] | None = None
+    """A fixed number. By default Rota picks a free one."""
+    count: Annotated[int, whole_number(1, MAX_PORTS)] = 1
+    """How many consecutive ports."""
+
+
+Command = Annotated[str | list[str], reads(_parse_command, str | bool | list[str | float | bool])]
+Ports = Annotated[dict[Identifier, Port], reads(_parse_ports, list[str] | dict[str, Port | int | None])]
+Replicas = Annotated[int, whole_number(1, MAX_TASKS)]
+Retries = Annotated[Limit, whole_number(0, _MANY, unlimited=True)]
+FailAfter = Annotated[Limit, whole_number(1, MAX_TASKS, unlimited=True)]
+
+
+class _Runnable(Section):
+    """What a job sets for all its roles, and a role for itself."""
+
+    image: Line | None = None
+    """The container image on Kubernetes. Local processes run without it."""
+    env: dict[VariableName, Text] = Field(default_factory=dict)
+    """Environment variables."""
+    setup: Text | None = None
+    """Shell commands that run in each task, before its command."""
+
+
+class _RoleKeys(Section):
+    """What a role sets, and a job with one role may set at its top level."""
+
+    replicas: Replicas = 1
+    """How many tasks."""
+    resources: Resources = Resources()
+    """What each task needs."""
+    ports: Ports = Field(default_factory=dict)
+    """Named ports for each task, given as ROTA_PORT_<NAME>."""
+    restarts: Retries = 0
+    """Restarts of one failed task, within the attempt."""
+    fail_after: FailAfter = 1
+    """This many failed tasks fail the attempt."""
+    succeed_after: Replicas | None = None
+    """This many successes end the job well. By default it waits for every role."""
+
+
+class Role(_RoleKeys, _Runnable):
+    command: Command
+    """A shell command, or a list of arguments that runs without a shell."""
+    helper: bool = False
+    """Stopped once the other roles are done."""
+
+
+class _JobKeys(_Runnable):
+    name: Line | None = None
+    """A name to find the job by."""
+    code: Text | None = None
+    """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
+    queue: Identifier = "default"
+    """The queue that the job waits in."""
+    priority: Annotated[int, whole_number(-_MANY, _MANY)] = 0
+    """Larger runs first."""
+    labels: dict[Key, Line] = Field(default_factory=dict)
+    """Tags to filter by."""
+    params: dict[Key, Param] = Field(default_factory=dict)
+    """Values for ${{ params.NAME }}."""
+    secrets: list[VariableName] = Field(default_factory=list)
+    """Stored secrets, given to the tasks as variables and masked in their logs."""
+    results: Text | None = None
+    """The URI where the job keeps its results."""
+    retries: Retries = 0
+    """Restarts of the whole job after a failure."""
+    backoff: Duration = 1
+    """The wait before the first retry or restart. It doubles each time, up to five minutes."""
+    timeout: TimeLimit | None = None
+    """The longest that each attempt may run."""
+    stall_timeout: TimeLimit | None = None
+    """Restarts the job once no task has printed for this long."""
+    grace: Duration = 10
+    """From SIGTERM to SIGKILL."""
+
+
+class NativeSpec(_JobKeys):
+    """A job with its shorthand expanded and its defaults filled in."""
+
+    roles: dict[Identifier, Role]
+
+
+ROLE_SHORTHAND = ("command", *_RoleKeys.model_fields)
+
+
+class JobSpec(_RoleKeys, _JobKeys):
+    """A job, as a job file describes it."""
+
+    command: Command | None = None
+    """A shell command, or a list of arguments that runs without a shell. It makes one role, `main`."""
+    roles: dict[Identifier, Role] | None = None
+    """Groups of tasks that start and stop together."""
+
+
+def expand(spec: JobSpec, name: str) -> NativeSpec:
+    values: dict[str, Any] = {key: getattr(spec, key) for key in _JobKeys.model_fields}
+    roles = spec.roles or {
+        "main": Role.model_construct(**{key: getattr(spec, key) for key in ROLE_SHORTHAND})
+    }
+    values |= {"name": spec.name or name, "roles": roles}
+    return NativeSpec.model_construct(**values)

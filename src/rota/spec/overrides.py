@@ -1,0 +1,68 @@
+"""Values given beside a job file, such as `--gpu 2` and `--param lr=0.1`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rota.errors import InvalidInput
+from rota.spec.document import Document, KeyPath
+from rota.spec.scalars import parse_typed_text, typed
+from rota.text import quote
+
+_ROLE_KEYS: dict[str, KeyPath] = {
+    "replicas": ("replicas",),
+    "cpu": ("resources", "cpu"),
+    "memory": ("resources", "memory"),
+    "gpu": ("resources", "gpu"),
+}
+_FLAGS = {"env": "--env", "labels": "--label"}
+
+
+def declared_params(document: Document) -> dict[str, Any]:
+    params = document.value.get("params")
+    return params if isinstance(params, dict) else {}
+
+
+def apply_params(document: Document, values: Mapping[str, Any], texts: Mapping[str, str]) -> None:
+    declared = declared_params(document)
+    parsed = {name: parse_typed_text(text, typed(declared.get(name))) for name, text in texts.items()}
+    for name, value in {**values, **parsed}.items():
+        _set(document, ("params", name), value, f"--param {quote(name)[1:-1]}")
+
+
+def apply_overrides(document: Document, overrides: Mapping[str, Any]) -> None:
+    for key, value in overrides.items():
+        flag = _FLAGS.get(key, f"--{quote(key)[1:-1]}")
+        if key in _ROLE_KEYS:
+            _set(document, (*_main_role(document, flag), *_ROLE_KEYS[key]), value, flag)
+        elif isinstance(value, dict):
+            for name, item in value.items():
+                _set(document, (key, name), item, f"{flag} {quote(name)[1:-1]}")
+        else:
+            _set(document, (key,), value, flag)
+
+
+def _main_role(document: Document, flag: str) -> KeyPath:
+    roles = document.value.get("roles")
+    if not isinstance(roles, dict):
+        return ()
+    names = [
+        name for name, role in roles.items() if not (isinstance(role, dict) and typed(role.get("helper")))
+    ]
+    if len(names) > 1:
+        raise InvalidInput(
+            f"{flag} could mean any of the roles {', '.join(names)}; set it in {document.name}"
+        )
+    return ("roles", *names) if names else ()
+
+
+def _set(document: Document, path: KeyPath, value: object, flag: str) -> None:
+    # Each level is copied, since an alias shares it with other places and a caller may still hold it.
+    section = document.value = dict(document.value)
+    for key in path[:-1]:
+        inner = section.get(key)
+        if typed(inner) is not None and not isinstance(inner, dict):
+            return  # Validation reports the wrong type.
+        section[key] = dict(inner) if isinstance(inner, dict) else {}
+        section = section[key]
+    section[path[-1]] = value
+    document.flags[path] = flag

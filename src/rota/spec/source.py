@@ -1,0 +1,30 @@
+"""Job files as text. Light to import, because the client sends the text and the server parses it."""
+
+from pathlib import Path
+
+from rota.errors import InvalidInput, TooLarge
+from rota.text import format_bytes
+
+MAX_FILE_BYTES = 256 * 1024
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLarge(
+            f"{name}: larger than the limit of {format_bytes(MAX_FILE_BYTES)}; "
+            "keep scripts and data in the `code` folder"
+        )
+
+
+def read_source(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"{path}: {error.strerror}") from None
+    check_size(str(path), len(data))
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
