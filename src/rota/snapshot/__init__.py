@@ -1,0 +1,1 @@
+"""Folders as content: what a snapshot holds, what it leaves out, and how it travels."""

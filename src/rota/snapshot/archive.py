@@ -1,0 +1,170 @@
+"""Reads a zip of code. Everything that can be refused from its index is refused before it is expanded."""
+
+import os
+import re
+import stat
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from rota.errors import InvalidInput, TooLarge
+from rota.snapshot.ignore import IGNORE_FILES, Rules
+from rota.snapshot.tree import (
+    MAX_CODE_BYTES,
+    MAX_CODE_FILES,
+    Entry,
+    file_kind,
+    is_safe_path,
+    link_stays_inside,
+    parents,
+)
+from rota.text import format_bytes, quote
+
+MAX_EXPANSION = 200
+"""Times its own size that a zip may expand to, once past `_EXPANSION_FLOOR`."""
+_EXPANSION_FLOOR = 64 * 1024**2
+_MAX_INDEX_BYTES = 64 * 1024**2
+_MAX_SMALL_FILE = 1024**2
+_MAX_PATH = 1024
+_REPACK = "zip the folder again from inside it"
+
+
+class CodeArchive:
+    """`filtered` says that the ignore files in it have already been applied."""
+
+    def __init__(self, file: IO[bytes], *, filtered: bool = False) -> None:
+        with _readable():
+            size = file.seek(0, os.SEEK_END)
+            _check_index_size(file)
+            self._zip = zipfile.ZipFile(file)
+            _check_size(self._zip.infolist(), size)
+            self._members = _by_path(self._zip.infolist())
+            if not filtered:
+                self._drop_ignored()
+            self._links = {
+                path: self._link_target(path)
+                for path, member in self._members.items()
+                if stat.S_ISLNK(member.external_attr >> 16)
+            }
+
+    def entries(self, keep: Callable[[IO[bytes]], tuple[str, int]]) -> list[Entry]:
+        """Hands each file to `keep`, which returns its hash and size."""
+        entries = []
+        with _readable():
+            for path, member in self._members.items():
+                if path in self._links:
+                    entries.append(Entry(path, "link", content=self._links[path]))
+                elif _is_folder(member):
+                    entries.append(Entry(path, "folder"))
+                else:
+                    with self._zip.open(member) as content:
+                        digest, size = keep(content)
+                    entries.append(Entry(path, file_kind(member.external_attr >> 16), size, digest))
+        return entries
+
+    def _small_file(self, path: str) -> bytes:
+        if self._members[path].file_size > _MAX_SMALL_FILE:
+            raise TooLarge(
+                f"{quote(path)} in the zip is larger than {format_bytes(_MAX_SMALL_FILE)}; shorten it"
+            )
+        with self._zip.open(self._members[path]) as content:
+            return content.read(_MAX_SMALL_FILE)
+
+    def _link_target(self, path: str) -> str:
+        target = os.fsdecode(self._small_file(path))
+        if len(target) > _MAX_PATH or not link_stays_inside(path, target):
+            raise InvalidInput(
+                f"{quote(path)} in the zip links to {quote(target)}, outside its folder; remove it"
+            )
+        return target
+
+    def _drop_ignored(self) -> None:
+        def with_files_in(folder: str, rules: Rules) -> Rules:
+            for name in IGNORE_FILES:
+                if folder + name in self._members:
+                    rules = rules.with_file(folder, self._small_file(folder + name))
+            return rules
+
+        # None marks an ignored folder.
+        rules_in: dict[str, Rules | None] = {"": with_files_in("", Rules())}
+        kept = {}
+        for path, member in self._members.items():
+            rules = rules_in[""]
+            for folder in parents(path):
+                if folder not in rules_in:
+                    ignored = rules is None or rules.ignores(folder, is_folder=True)
+                    rules_in[folder] = (
+                        None if ignored or rules is None else with_files_in(folder + "/", rules)
+                    )
+                rules = rules_in[folder]
+            if rules is not None and not rules.ignores(path, is_folder=_is_folder(member)):
+                kept[path] = member
+        self._members = kept
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
+        raise InvalidInput(f"not a readable zip ({error}); {_REPACK}") from None
+
+
+def _is_folder(member: zipfile.ZipInfo) -> bool:
+    return member.filename.endswith(("/", "\\"))
+
+
+def _check_index_size(file: IO[bytes]) -> None:
+    # ZipFile reads the whole index into objects, and has no public way to learn its size first.
+    end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if end and end[zipfile._ECD_SIZE] > _MAX_INDEX_BYTES:  # type: ignore[attr-defined]
+        raise TooLarge(f"the zip lists more than {MAX_CODE_FILES:,} files; leave data and environments out")
+
+
+def _check_size(members: list[zipfile.ZipInfo], size: int) -> None:
+    # A member is never read past its declared size, so the declared sizes bound the work.
+    expanded = sum(member.file_size for member in members)
+    limit = min(MAX_CODE_BYTES, max(_EXPANSION_FLOOR, size * MAX_EXPANSION))
+    if expanded > limit:
+        raise TooLarge(
+            f"the zip expands from {format_bytes(size)} to {format_bytes(expanded)}, past the limit of "
+            f"{format_bytes(limit)}; leave data out of it"
+        )
+    if len(members) > MAX_CODE_FILES:
+        raise TooLarge(f"the zip holds more than {MAX_CODE_FILES:,} files; leave data and environments out")
+
+
+def _by_path(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
+    by_path: dict[str, zipfile.ZipInfo] = {}
+    for member in members:
+        # Some Windows tools write backslashes.
+        path = member.filename.replace("\\", "/").removeprefix("./").removesuffix("/")
+        if not path and _is_folder(member):
+            continue
+        name = quote(member.filename)
+        if not is_safe_path(path) or re.match("[A-Za-z]:/", path):
+            raise InvalidInput(f"{name} in the zip would escape its folder; {_REPACK}")
+        if len(path.encode()) > _MAX_PATH or any(len(part.encode()) > 255 for part in path.split("/")):
+            raise InvalidInput(f"the path {name} in the zip is too long; shorten it")
+        if path in by_path and not (_is_folder(member) and _is_folder(by_path[path])):
+            raise InvalidInput(f"{name} is in the zip twice; {_REPACK}")
+        if member.flag_bits & 1:
+            raise InvalidInput(f"{name} in the zip is encrypted; zip it without a password")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # Python expands the other methods with no bound on memory.
+            raise InvalidInput(
+                f"{name} in the zip is not compressed with Deflate; zip it with default settings"
+            )
+        if member.header_offset < 0:
+            raise zipfile.BadZipFile("its index points before its start")
+        by_path[path] = member
+    for path in by_path:
+        for parent in parents(path):
+            if parent in by_path and not _is_folder(by_path[parent]):
+                raise InvalidInput(
+                    f"{quote(path)} in the zip lies under {quote(parent)}, which is not a folder, "
+                    f"so it could escape; {_REPACK}"
+                )
+    return by_path
