@@ -1,0 +1,131 @@
+"""An attempt from its start to its verdict: task facts, completion counts and time limits."""
+
+from collections.abc import Iterable, Sequence
+
+from rota.lifecycle.causes import diagnose
+from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles
+from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Reported, Started
+from rota.lifecycle.model import Job, Placement, Task, Verdict, task_slots
+from rota.text import format_duration, plural
+
+IN_LINE = "waiting for its turn"
+
+
+def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
+    job.attempt += 1
+    job.attempt_started_at = None
+    job.tasks = [
+        Task(job.attempt, position, role, replica, placement.node, list(placement.gpus))
+        for position, ((role, replica), placement) in enumerate(
+            zip(task_slots(job.spec), placements, strict=True)
+        )
+    ]
+    job.move(now, "starting", f"attempt {job.attempt} is starting {plural(len(job.tasks), 'task')}")
+
+
+def observe(job: Job, facts: Iterable[Fact], now: float) -> None:
+    """Applies facts in the order that they happened, since the first count reached decides."""
+    tasks = {job.key_of(task): task for task in job.tasks if task.is_live}
+    for fact in sorted(facts, key=lambda fact: (isinstance(fact, Ended), fact.at)):
+        task = tasks.get(fact.key)
+        if task is None or not task.is_live or job.key_of(task) != fact.key:
+            continue
+        if isinstance(fact, Started):
+            _started(job, task, fact, now)
+        elif isinstance(fact, Reported):
+            job.values = dict(list((job.values | fact.values).items())[:MAX_VALUES])
+        else:
+            _ended(job, task, fact, now)
+
+
+def advance(job: Job, now: float, last_output: float = 0) -> None:
+    """Takes the steps that are due. `last_output` is when any task last printed."""
+    if job.state == "queued" and job.not_before is not None and job.not_before <= now:
+        job.not_before = None
+        job.reason = IN_LINE
+    if not job.has_live_attempt:
+        return
+    for limit, verdict, reason in _limits(job, last_output):
+        if job.verdict is None and limit <= now:
+            stop(job, verdict, reason, now)
+    for task in job.tasks:
+        if task.not_before is not None and (job.verdict or task.not_before <= now):
+            task.not_before = None
+    if not any(task.is_live for task in job.tasks):
+        close_attempt(job, now)
+
+
+def next_deadline(job: Job, last_output: float = 0) -> float | None:
+    """When `advance` next has something to do."""
+    times = [job.not_before, *(task.not_before for task in job.tasks)]
+    times += [limit for limit, _, _ in _limits(job, last_output)]
+    return min((time for time in times if time is not None), default=None)
+
+
+def stop(job: Job, verdict: Verdict, reason: str, now: float) -> None:
+    job.verdict = verdict
+    if any(task.is_live for task in job.tasks):
+        job.move(now, "stopping", reason)
+    else:
+        job.reason = reason
+
+
+def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, str]]:
+    limits: list[tuple[float, Verdict, str]] = []
+    if job.state in ("starting", "running") and (since := job.attempt_started_at) is not None:
+        if job.timeout:
+            limits.append((since + job.timeout, "timeout", f"timed out after {format_duration(job.timeout)}"))
+        if silence := job.spec.stall_timeout:
+            reason = f"stalled: no task printed for {format_duration(silence)}"
+            limits.append((max(since, last_output) + silence, "stalled", reason))
+    return limits
+
+
+def _started(job: Job, task: Task, fact: Started, now: float) -> None:
+    task.state, task.reason, task.pid, task.started_at = "running", "", fact.pid, fact.at
+    job.started_at = job.started_at or fact.at
+    job.attempt_started_at = job.attempt_started_at or fact.at
+    if job.state == "starting" and all(task.started_at for task in job.tasks):
+        job.move(now, "running", f"attempt {job.attempt} is running")
+
+
+def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
+    job.has_outputs |= fact.has_outputs
+    if fact.warning:
+        job.note(now, "warning", fact.warning)
+    task.exit_code, task.signal, task.ended_at = fact.exit_code, fact.signal, fact.at
+    if fact.stopped:
+        task.state, task.reason = "cancelled", "stopped by Rota"
+    elif fact.exit_code == 0 and not fact.lost and not fact.out_of_memory:
+        task.state, task.reason = "succeeded", ""
+    else:
+        _failed(job, task, fact, now)
+    if job.verdict is None:
+        _judge(job, task, now)
+
+
+def _failed(job: Job, task: Task, fact: Ended, now: float) -> None:
+    failure = diagnose(fact)
+    task.reason = failure["summary"].removeprefix(f"{task.name} ")
+    if not fact.lost and job.verdict is None and allows(job.spec.roles[task.role].restarts, task.restarts):
+        delay = back_off(job, task.restarts)
+        task.restarts += 1
+        task.state, task.not_before = "starting", now + delay
+        task.exit_code = task.signal = task.ended_at = task.pid = None
+        job.note(
+            now,
+            "task_restarted",
+            f"{failure['summary']}; restart {task.restarts} in {format_duration(delay)}",
+        )
+    else:
+        task.state, task.failure, task.lost = "failed", failure, bool(fact.lost)
+        job.note(now, "task_failed", failure["summary"])
+
+
+def _judge(job: Job, task: Task, now: float) -> None:
+    if task.failure and task.lost:
+        stop(job, "lost", task.failure["summary"], now)
+    elif task.failure and task.role in failing_roles(job):
+        stop(job, "failed", task.failure["summary"], now)
+    elif reason := completion(job):
+        stop(job, "succeeded", reason, now)

@@ -1,0 +1,45 @@
+"""What a backend observes about a task. A fact may be reported twice."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rota.lifecycle.model import RunKey
+
+MAX_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Started:
+    key: RunKey
+    at: float
+    pid: int | None = None
+
+
+@dataclass(frozen=True)
+class Reported:
+    """The task printed `::value` lines."""
+
+    key: RunKey
+    at: float
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Every process of the task is gone, and its log is whole."""
+
+    key: RunKey
+    at: float
+    exit_code: int | None = None
+    signal: str | None = None
+    stopped: bool = False
+    """It was still running when it was told to stop."""
+    lost: str | None = None
+    """What was lost, if the task did not end by any fault of its own."""
+    out_of_memory: str | None = None
+    tail: bytes = b""
+    has_outputs: bool = False
+    warning: str | None = None
+
+
+Fact = Started | Reported | Ended

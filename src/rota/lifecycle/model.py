@@ -1,0 +1,137 @@
+"""A job and the tasks of its latest attempt."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from rota.spec.models import NativeSpec
+from rota.wire import FINAL_STATES, Failure, JobState, TaskState
+
+Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrupted"]
+
+
+class RunKey(NamedTuple):
+    """One run of one task. `restart` counts the runs before it in the same attempt."""
+
+    job_id: str
+    attempt: int
+    role: str
+    replica: int
+    restart: int
+
+    @property
+    def task(self) -> str:
+        return f"{self.role}-{self.replica}"
+
+
+class Placement(NamedTuple):
+    node: str
+    gpus: tuple[int, ...] = ()
+
+
+class Event(NamedTuple):
+    at: float
+    kind: str
+    message: str
+
+
+@dataclass
+class Task:
+    attempt: int
+    position: int
+    role: str
+    replica: int
+    node: str
+    gpus: list[int]
+    state: TaskState = "starting"
+    reason: str = ""
+    restarts: int = 0
+    not_before: float | None = None
+    pid: int | None = None
+    exit_code: int | None = None
+    signal: str | None = None
+    lost: bool = False
+    failure: Failure | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.role}-{self.replica}"
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("starting", "running")
+
+
+@dataclass
+class Job:
+    id: str
+    name: str
+    owner: str
+    queue: str
+    priority: int
+    labels: dict[str, str]
+    spec: NativeSpec
+    submitted_at: float
+    seq: int = 0
+    """Order of submission; the store assigns it."""
+    code: str | None = None
+    workdir: str | None = None
+    environment: str | None = None
+    """Names the submitter's stored environment."""
+
+    state: JobState = "queued"
+    reason: str = ""
+    obstacle: str | None = None
+    """What keeps the present step from finishing, such as a full disk."""
+    attempt: int = 0
+    retries_used: int = 0
+    losses: int = 0
+    not_before: float | None = None
+    timeout: float | None = None
+    verdict: Verdict | None = None
+    """Why the attempt is being stopped."""
+    request: Literal["cancel", "pause"] | None = None
+    outcome: JobState | None = None
+    """The final state, while the outputs are still being saved."""
+    exit_code: int | None = None
+    failure: Failure | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    has_outputs: bool = False
+    outputs: str | None = None
+    started_at: float | None = None
+    attempt_started_at: float | None = None
+    ended_at: float | None = None
+    removed_at: float | None = None
+
+    tasks: list[Task] = field(default_factory=list)
+    new_events: list[Event] = field(default_factory=list)
+
+    @property
+    def is_final(self) -> bool:
+        return self.state in FINAL_STATES
+
+    @property
+    def has_live_attempt(self) -> bool:
+        return self.state in ("starting", "running", "stopping") and self.outcome is None
+
+    def key_of(self, task: Task) -> RunKey:
+        return RunKey(self.id, task.attempt, task.role, task.replica, task.restarts)
+
+    def note(self, now: float, kind: str, message: str) -> None:
+        self.new_events.append(Event(now, kind, message))
+
+    def move(self, now: float, state: JobState, reason: str) -> None:
+        self.state, self.reason, self.obstacle = state, reason, None
+        self.note(now, state, reason)
+
+
+def task_slots(spec: NativeSpec) -> list[tuple[str, int]]:
+    """The role and index of every task, in file order."""
+    return [(name, replica) for name, role in spec.roles.items() for replica in range(role.replicas)]
+
+
+def rank_order(spec: NativeSpec) -> list[str]:
+    """Task names by rank, then the helpers."""
+    slots = sorted(task_slots(spec), key=lambda slot: spec.roles[slot[0]].helper)
+    return [f"{role}-{replica}" for role, replica in slots]

@@ -1,0 +1,85 @@
+"""What users may ask of a job."""
+
+from rota.errors import Conflict, InvalidInput
+from rota.lifecycle.attempts import stop
+from rota.lifecycle.endings import EXIT_CANCELLED, finish
+from rota.lifecycle.model import Job
+from rota.text import format_duration
+
+
+def cancel(job: Job, user: str, now: float) -> None:
+    if _is_decided(job) or job.request == "cancel":
+        return
+    reason = f"cancelled by {user}"
+    if job.has_live_attempt:
+        job.request = "cancel"
+        stop(job, "interrupted", reason, now)
+    else:
+        finish(job, "cancelled", reason, EXIT_CANCELLED, now)
+
+
+def pause(job: Job, user: str, now: float) -> None:
+    _require_open(job, "paused")
+    reason = f"paused by {user}"
+    if job.state == "paused" or job.request == "pause":
+        return
+    if not job.has_live_attempt:
+        job.not_before = None
+        job.move(now, "paused", reason)
+        return
+    job.request = "pause"
+    if job.verdict in (None, "interrupted"):
+        stop(job, "interrupted", reason, now)
+
+
+def resume(job: Job, user: str, now: float) -> None:
+    _require_open(job, "resumed")
+    reason = f"resumed by {user}"
+    if job.state == "paused":
+        job.move(now, "queued", reason)
+    elif job.request == "pause":
+        job.request = None
+        if job.verdict == "interrupted":
+            job.reason = reason
+
+
+def extend(job: Job, timeout: float, user: str, now: float) -> None:
+    _require_open(job, "given more time")
+    if job.verdict == "timeout":
+        raise Conflict(f"job {job.id} has already timed out; go on with `rota clone --resume {job.id}`")
+    if job.timeout is None:
+        raise Conflict(f"job {job.id} has no timeout, so there is none to extend")
+    if timeout < job.timeout:
+        raise InvalidInput(
+            f"job {job.id} may run for {format_duration(job.timeout)} already; give a longer time, in total"
+        )
+    if timeout > job.timeout:
+        job.timeout = timeout
+        job.note(now, "extended", f"timeout set to {format_duration(timeout)} by {user}")
+
+
+def remove(job: Job, user: str, now: float, *, force: bool) -> None:
+    if not (force or _is_decided(job) or job.request == "cancel"):
+        raise Conflict(f"job {job.id} is {job.state}; cancel it first, or use `rota rm --force`")
+    cancel(job, user, now)
+    if job.removed_at is None:
+        job.removed_at = now
+        job.note(now, "removed", f"removed by {user}")
+
+
+def restore(job: Job, user: str, now: float) -> None:
+    if job.removed_at is not None:
+        job.removed_at = None
+        job.note(now, "restored", f"restored by {user}")
+
+
+def _is_decided(job: Job) -> bool:
+    return job.is_final or job.outcome is not None or job.verdict == "succeeded"
+
+
+def _require_open(job: Job, action: str) -> None:
+    if _is_decided(job) or job.request == "cancel":
+        state = f"has {job.state}" if job.state in ("succeeded", "failed") else f"is {job.state}"
+        raise Conflict(
+            f"job {job.id} {state}, so it cannot be {action}; run it again with `rota clone {job.id}`"
+        )

@@ -1,0 +1,1 @@
+"""Decides who starts, where, and why the others wait. Pure."""
