@@ -1,0 +1,1 @@
+"""Everything that lasts: the database, logs, and files stored by content."""

@@ -1,0 +1,44 @@
+"""Making files last, and making them go."""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def private_file(path: Path, make: Callable[[], bytes]) -> bytes:
+    """The content of a file that only its owner reads, made on first use."""
+    if not path.exists():
+        partial = path.with_suffix(".partial")
+        partial.touch(0o600)
+        partial.write_bytes(make())
+        sync(partial)
+        partial.replace(path)
+        sync(path.parent)
+    return path.read_bytes()
+
+
+def remove_tree(path: Path) -> None:
+    """Removes what a task left, read-only folders included. It follows no link."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(path)

@@ -1,0 +1,173 @@
+"""Loads jobs into one write transaction, and writes back what changed."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import Connection, Executable, bindparam, insert, select, update
+
+from rota.lifecycle.model import Job, Task
+from rota.spec.models import NativeSpec
+from rota.store import tables
+from rota.store.database import Database
+from rota.wire import Git
+
+Item = TypeVar("Item")
+Row = dict[str, Any]
+
+_JOB_COLUMNS = [column.name for column in tables.jobs.c]
+_CHANGING_COLUMNS = _JOB_COLUMNS[_JOB_COLUMNS.index("state") :]
+_TASK_FIELDS = [field.name for field in fields(Task)]
+
+_SELECT_JOBS = (
+    select(tables.jobs, tables.submissions.c.spec)
+    .join(tables.submissions)
+    .where(tables.jobs.c.id.in_(bindparam("ids", expanding=True)))
+)
+_SELECT_TASKS = (
+    select(tables.tasks)
+    .join(
+        tables.jobs,
+        (tables.jobs.c.seq == tables.tasks.c.job) & (tables.jobs.c.attempt == tables.tasks.c.attempt),
+    )
+    .where(tables.jobs.c.seq.in_(bindparam("seqs", expanding=True)))
+    .order_by(tables.tasks.c.position)
+)
+_INSERT_JOBS = insert(tables.jobs).returning(tables.jobs.c.id, tables.jobs.c.seq)
+_UPDATE_JOB = update(tables.jobs).where(tables.jobs.c.seq == bindparam("of_job"))
+_UPDATE_TASK = update(tables.tasks).where(
+    tables.tasks.c.job == bindparam("of_job"),
+    tables.tasks.c.attempt == bindparam("of_attempt"),
+    tables.tasks.c.position == bindparam("of_position"),
+)
+_INSERT = {table.name: insert(table) for table in tables.metadata.tables.values()}
+
+
+class Submission(NamedTuple):
+    """What is kept of a job as it was submitted."""
+
+    filename: str
+    source: str
+    git: Git | None = None
+    cloned_from: str | None = None
+
+
+@lru_cache(maxsize=256)
+def parse_spec(stored: str) -> NativeSpec:
+    return NativeSpec.model_validate(json.loads(stored))
+
+
+def in_batches(items: Iterable[Item], size: int = 500) -> Iterator[list[Item]]:
+    listed = list(items)
+    return (listed[start : start + size] for start in range(0, len(listed), size))
+
+
+def load_jobs(connection: Connection, ids: Iterable[str]) -> list[Job]:
+    loaded: list[Job] = []
+    for batch in in_batches(ids):
+        by_seq = {}
+        for *columns, spec in connection.execute(_SELECT_JOBS, {"ids": batch}):
+            job = Job(**dict(zip(_JOB_COLUMNS, columns, strict=True)), spec=parse_spec(spec))
+            by_seq[job.seq] = job
+        if started := [seq for seq, job in by_seq.items() if job.attempt]:
+            for row in connection.execute(_SELECT_TASKS, {"seqs": started}).mappings():
+                by_seq[row["job"]].tasks.append(Task(**{name: row[name] for name in _TASK_FIELDS}))
+        loaded += by_seq.values()
+    return loaded
+
+
+def load_renderings(connection: Connection, seq: int, attempt: int | None = None) -> dict[int, Row]:
+    query = select(tables.attempts).where(tables.attempts.c.job == seq).order_by(tables.attempts.c.attempt)
+    if attempt is not None:
+        query = query.where(tables.attempts.c.attempt == attempt)
+    return {row.attempt: json.loads(zlib.decompress(row.rendering)) for row in connection.execute(query)}
+
+
+class Changes:
+    """Jobs are changed in place. A mapping or list on one must be replaced, not edited, to be noticed."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.jobs: dict[str, Job] = {}
+        self._stored_jobs: dict[str, Row] = {}
+        self._stored_tasks: dict[str, list[tuple[Task, Row]]] = {}
+        self._renderings: list[Row] = []
+
+    def load(self, ids: Iterable[str]) -> list[Job]:
+        """The jobs of these ids that exist."""
+        ids = list(ids)
+        for job in load_jobs(self.connection, (id for id in ids if id not in self.jobs)):
+            self._track(job)
+        return [self.jobs[id] for id in ids if id in self.jobs]
+
+    def add(self, new: Sequence[tuple[Job, Submission]]) -> None:
+        if not new:
+            return
+        rows = [{name: getattr(job, name) for name in _JOB_COLUMNS if name != "seq"} for job, _ in new]
+        seqs = {row.id: row.seq for row in self.connection.execute(_INSERT_JOBS, rows)}
+        for job, _ in new:
+            job.seq = seqs[job.id]
+            self._track(job)
+        self.insert(
+            "submissions",
+            [{"job": job.seq, "spec": job.spec.model_dump_json(), **kept._asdict()} for job, kept in new],
+        )
+        self.insert(
+            "labels",
+            [{"job": job.seq, "key": key, "value": job.labels[key]} for job, _ in new for key in job.labels],
+        )
+
+    def add_rendering(self, job: Job, rendering: Row) -> None:
+        # Every task's variables list all its peers, which compresses to almost nothing.
+        packed = zlib.compress(json.dumps(rendering).encode(), 1)
+        self._renderings.append({"job": job.seq, "attempt": job.attempt, "rendering": packed})
+
+    def insert(self, table: str, rows: list[Row]) -> None:
+        self._execute(_INSERT[table], rows)
+
+    def flush(self) -> None:
+        changed_jobs, changed_tasks, new_tasks, new_events = [], [], [], []
+        for job in self.jobs.values():
+            if (row := _changing_row(job)) != self._stored_jobs[job.id]:
+                changed_jobs.append(row | {"of_job": job.seq})
+            stored = self._stored_tasks[job.id]
+            for task, before in stored:
+                if vars(task) != before:
+                    key = {"of_job": job.seq, "of_attempt": task.attempt, "of_position": task.position}
+                    changed_tasks.append(vars(task) | key)
+            if job.tasks and not (stored and stored[0][0] is job.tasks[0]):
+                new_tasks += [vars(task) | {"job": job.seq} for task in job.tasks]
+            new_events += [event._asdict() | {"job": job.seq} for event in job.new_events]
+            job.new_events = []
+        self._execute(_UPDATE_JOB, changed_jobs)
+        self._execute(_UPDATE_TASK, changed_tasks)
+        self.insert("tasks", new_tasks)
+        self.insert("attempts", self._renderings)
+        self.insert("events", new_events)
+
+    def _track(self, job: Job) -> None:
+        self.jobs[job.id] = job
+        self._stored_jobs[job.id] = _changing_row(job)
+        self._stored_tasks[job.id] = [(task, vars(task).copy()) for task in job.tasks]
+
+    def _execute(self, statement: Executable, rows: list[Row]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+
+@contextmanager
+def changing(database: Database) -> Iterator[Changes]:
+    """States and their events commit together when the block ends."""
+    with database.write() as connection:
+        changes = Changes(connection)
+        yield changes
+        changes.flush()
+
+
+def _changing_row(job: Job) -> Row:
+    values = vars(job)
+    return {name: values[name] for name in _CHANGING_COLUMNS}

@@ -1,0 +1,189 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "environments",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("labels", sa.JSON(), nullable=False),
+        sa.Column("submitted_at", sa.Double(), nullable=False),
+        sa.Column("code", sa.Text(), nullable=True),
+        sa.Column("workdir", sa.Text(), nullable=True),
+        sa.Column("environment", sa.Text(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("obstacle", sa.Text(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("retries_used", sa.Integer(), nullable=False),
+        sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("not_before", sa.Double(), nullable=True),
+        sa.Column("timeout", sa.Double(), nullable=True),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("request", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("exit_code", sa.Integer(), nullable=True),
+        sa.Column("failure", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("values", sa.JSON(), nullable=False),
+        sa.Column("has_outputs", sa.Boolean(), nullable=False),
+        sa.Column("outputs", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("attempt_started_at", sa.Double(), nullable=True),
+        sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("removed_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("seq"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "jobs_by_code",
+        "jobs",
+        ["code"],
+        unique=False,
+        sqlite_where=sa.text("code IS NOT NULL"),
+        postgresql_where=sa.text("code IS NOT NULL"),
+    )
+    op.create_index(
+        "jobs_by_environment",
+        "jobs",
+        ["environment"],
+        unique=False,
+        sqlite_where=sa.text("environment IS NOT NULL"),
+        postgresql_where=sa.text("environment IS NOT NULL"),
+    )
+    op.create_index("jobs_by_id", "jobs", ["id"], unique=True)
+    op.create_index("jobs_by_name", "jobs", ["name", "seq"], unique=False)
+    op.create_index(
+        "jobs_by_outputs",
+        "jobs",
+        ["outputs"],
+        unique=False,
+        sqlite_where=sa.text("outputs IS NOT NULL"),
+        postgresql_where=sa.text("outputs IS NOT NULL"),
+    )
+    op.create_index("jobs_by_owner", "jobs", ["owner", "seq"], unique=False)
+    op.create_index(
+        "jobs_by_removal",
+        "jobs",
+        ["removed_at"],
+        unique=False,
+        sqlite_where=sa.text("removed_at IS NOT NULL"),
+        postgresql_where=sa.text("removed_at IS NOT NULL"),
+    )
+    op.create_index("jobs_by_state", "jobs", ["state", "seq"], unique=False)
+    op.create_table("purged_jobs", sa.Column("id", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("id"))
+    op.create_table(
+        "secrets",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("updated_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "name"),
+    )
+    op.create_table(
+        "tree_blobs",
+        sa.Column("tree", sa.Text(), nullable=False),
+        sa.Column("blob", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tree", "blob"),
+    )
+    op.create_index("tree_blobs_by_blob", "tree_blobs", ["blob"], unique=False)
+    op.create_table(
+        "trees",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("stored_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", "owner"),
+    )
+    op.create_table(
+        "unsettled_trees",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("check_after", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
+        "attempts",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("rendering", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "attempt"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("events_by_job", "events", ["job", "seq"], unique=False)
+    op.create_table(
+        "idempotency_keys",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("owner", "key"),
+    )
+    op.create_index("idempotency_keys_by_job", "idempotency_keys", ["job"], unique=False)
+    op.create_table(
+        "labels",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "key"),
+    )
+    op.create_index("labels_by_value", "labels", ["key", "value", "job"], unique=False)
+    op.create_table(
+        "submissions",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("filename", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("spec", sa.Text(), nullable=False),
+        sa.Column("git", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("cloned_from", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job"),
+    )
+    op.create_table(
+        "tasks",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("replica", sa.Integer(), nullable=False),
+        sa.Column("node", sa.Text(), nullable=False),
+        sa.Column("gpus", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("restarts", sa.Integer(), nullable=False),
+        sa.Column("not_before", sa.Double(), nullable=True),
+        sa.Column("pid", sa.Integer(), nullable=True),
+        sa.Column("exit_code", sa.Integer(), nullable=True),
+        sa.Column("signal", sa.Text(), nullable=True),
+        sa.Column("lost", sa.Boolean(), nullable=False),
+        sa.Column("failure", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "attempt", "position"),
+    )

@@ -1,0 +1,50 @@
+"""Deletes removed jobs for good."""
+
+from sqlalchemy import Connection, delete, exists, func, insert, select
+
+from rota.store.database import Database
+from rota.store.disk import remove_tree
+from rota.store.layout import Layout
+from rota.store.tables import environments, idempotency_keys, jobs, purged_jobs, unsettled_trees
+from rota.store.trees import unsettle
+
+_BATCH = 200
+_PURGEABLE = (jobs.c.removed_at.is_not(None), jobs.c.ended_at.is_not(None))
+
+
+def purge_jobs(database: Database, layout: Layout, removed_before: float, now: float) -> None:
+    while _delete_rows(database, removed_before, now):
+        pass
+    with database.read() as connection:
+        ids = connection.scalars(select(purged_jobs.c.id)).all()
+    for id in ids:
+        remove_tree(layout.job(id))
+        with database.write() as connection:
+            connection.execute(delete(purged_jobs).where(purged_jobs.c.id == id))
+
+
+def next_due(connection: Connection, retention: float) -> float | None:
+    """When a purge or a sweep of trees next has work."""
+    removed = connection.scalar(select(func.min(jobs.c.removed_at)).where(*_PURGEABLE))
+    unsettled = connection.scalar(select(func.min(unsettled_trees.c.check_after)))
+    return min(filter(None, (removed and removed + retention, unsettled)), default=None)
+
+
+def forget_keys(connection: Connection, seq: int) -> None:
+    """Frees a removed job's idempotency key for a new job."""
+    connection.execute(delete(idempotency_keys).where(idempotency_keys.c.job == seq))
+
+
+def _delete_rows(database: Database, removed_before: float, now: float) -> int:
+    with database.write() as connection:
+        due = select(jobs).where(*_PURGEABLE, jobs.c.removed_at <= removed_before).limit(_BATCH)
+        rows = connection.execute(due).all()
+        if rows:
+            connection.execute(delete(jobs).where(jobs.c.seq.in_([row.seq for row in rows])))
+            # Noted in the same commit, so that a crash cannot leave their files behind.
+            connection.execute(insert(purged_jobs), [{"id": row.id} for row in rows])
+            unsettle(connection, [tree for row in rows for tree in (row.code, row.outputs) if tree], now)
+            unused = ~exists().where(jobs.c.environment == environments.c.id)
+            theirs = environments.c.id.in_({row.environment for row in rows})
+            connection.execute(delete(environments).where(theirs, unused))
+    return len(rows)

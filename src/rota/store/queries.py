@@ -1,0 +1,129 @@
+"""Finding, listing and counting jobs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
+
+from rota.errors import InvalidInput, NotFound
+from rota.store.jobs import in_batches
+from rota.store.tables import events, idempotency_keys, jobs, labels, submissions, tasks
+from rota.text import quote
+from rota.wire import FINAL_STATES, JobState
+
+_OPEN_STATES = [state for state in get_args(JobState) if state not in FINAL_STATES]
+_SHOWN_CANDIDATES = 5
+_BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
+_BY_KEYS = (
+    select(idempotency_keys.c.key, idempotency_keys.c.fingerprint, jobs.c.id)
+    .join(jobs)
+    .where(idempotency_keys.c.owner == bindparam("owner"))
+    .where(idempotency_keys.c.key.in_(bindparam("keys", expanding=True)))
+)
+
+
+@dataclass(frozen=True)
+class JobFilter:
+    states: Sequence[str] = ()
+    owner: str | None = None
+    queue: str | None = None
+    name: str | None = None
+    """`*` stands for any characters."""
+    labels: Sequence[str] = ()
+    """Each is `key` or `key=value`."""
+    removed: bool = False
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        conditions = [_is_removed(self.removed)]
+        if self.states:
+            conditions.append(jobs.c.state.in_(self.states))
+        if self.owner is not None:
+            conditions.append(jobs.c.owner == self.owner)
+        if self.queue is not None:
+            conditions.append(jobs.c.queue == self.queue)
+        if self.name is not None and "*" in self.name:
+            literal = self.name.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
+            conditions.append(jobs.c.name.ilike(literal.replace("*", "%"), escape="\\"))
+        elif self.name is not None:
+            conditions.append(jobs.c.name == self.name)
+        for label in self.labels:
+            key, has_value, value = label.partition("=")
+            labelled = select(labels.c.job).where(labels.c.key == key)
+            conditions.append(
+                jobs.c.seq.in_(labelled.where(labels.c.value == value) if has_value else labelled)
+            )
+        return conditions
+
+
+def find(connection: Connection, reference: str, *, removed: bool = False) -> Row[Any]:
+    """The job with this id, or else the only one with this name, or the only one whose id starts so."""
+    exact = connection.execute(_BY_ID, {"id": reference}).first()
+    if exact and (exact.removed_at is not None) == removed:
+        return exact
+    if exact and not removed:
+        raise NotFound(f"job {reference} was removed; bring it back with `rota restore {reference}`")
+    for matches in (jobs.c.name == reference, jobs.c.id.between(reference, reference + "z" * 32)):
+        query = select(jobs).where(matches, _is_removed(removed)).order_by(jobs.c.seq.desc())
+        found = connection.execute(query.limit(_SHOWN_CANDIDATES + 1)).all() if reference else []
+        if len(found) == 1:
+            return found[0]
+        if found:
+            shown = ", ".join(f"{row.id} ({row.state})" for row in found[:_SHOWN_CANDIDATES])
+            more = ", ..." if len(found) > _SHOWN_CANDIDATES else ""
+            raise InvalidInput(
+                f"{quote(reference)} is ambiguous; use one of these ids, newest first: {shown}{more}"
+            )
+    listing = "rota ls --removed" if removed else "rota ls"
+    raise NotFound(f"no {'removed ' * removed}job has the id or name {quote(reference)}; see `{listing}`")
+
+
+def page(connection: Connection, wanted: JobFilter, *, before: int | None, limit: int) -> Sequence[Row[Any]]:
+    query = select(jobs).where(*wanted.conditions()).order_by(jobs.c.seq.desc()).limit(limit)
+    return connection.execute(query if before is None else query.where(jobs.c.seq < before)).all()
+
+
+def counts(connection: Connection, wanted: JobFilter) -> dict[str, int]:
+    query = select(jobs.c.state, func.count()).where(*wanted.conditions()).group_by(jobs.c.state)
+    return dict(connection.execute(query).all())
+
+
+def open_ids(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(_OPEN_STATES))).all()
+
+
+def ahead_of(connection: Connection, priority: int, seq: int, limit: int) -> tuple[int, Sequence[Row[Any]]]:
+    """How many queued jobs come first, and the first few of them."""
+    ahead = (
+        jobs.c.state == "queued",
+        jobs.c.not_before.is_(None),
+        (jobs.c.priority > priority) | ((jobs.c.priority == priority) & (jobs.c.seq < seq)),
+    )
+    first = select(jobs).where(*ahead).order_by(jobs.c.priority.desc(), jobs.c.seq).limit(limit)
+    return connection.scalar(select(func.count()).where(*ahead)) or 0, connection.execute(first).all()
+
+
+def by_keys(connection: Connection, owner: str, keys: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """The fingerprint and job id of each idempotency key that is known."""
+    return {
+        key: (fingerprint, id)
+        for batch in in_batches(keys)
+        for key, fingerprint, id in connection.execute(_BY_KEYS, {"owner": owner, "keys": batch})
+    }
+
+
+def submission_of(connection: Connection, seq: int) -> Row[Any]:
+    return connection.execute(select(submissions).where(submissions.c.job == seq)).one()
+
+
+def tasks_of(connection: Connection, seq: int) -> Sequence[Row[Any]]:
+    query = select(tasks).where(tasks.c.job == seq).order_by(tasks.c.attempt, tasks.c.position)
+    return connection.execute(query).all()
+
+
+def events_of(connection: Connection, seq: int) -> Sequence[Row[Any]]:
+    return connection.execute(select(events).where(events.c.job == seq).order_by(events.c.seq)).all()
+
+
+def _is_removed(removed: bool) -> ColumnElement[bool]:
+    return jobs.c.removed_at.is_not(None) if removed else jobs.c.removed_at.is_(None)

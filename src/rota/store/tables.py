@@ -1,0 +1,194 @@
+"""The schema. Change it together with a migration; a test compares the two."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+# SQLite numbers rows by itself only in a column declared exactly INTEGER.
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+_OptionalJson = JSON(none_as_null=True)
+
+
+def _job_column(*, primary_key: bool = True) -> Column[int]:
+    return Column(
+        "job", _Serial, ForeignKey("jobs.seq", ondelete="CASCADE"), primary_key=primary_key, nullable=False
+    )
+
+
+def _sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
+    """Leaves out the rows whose last column is null, which are nearly all of them."""
+    present = text(f"{columns[-1]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
+
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("labels", JSON, nullable=False),
+    Column("submitted_at", Double, nullable=False),
+    Column("code", Text),
+    Column("workdir", Text),
+    Column("environment", Text),
+    Column("state", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("obstacle", Text),
+    Column("attempt", Integer, nullable=False),
+    Column("retries_used", Integer, nullable=False),
+    Column("losses", Integer, nullable=False),
+    Column("not_before", Double),
+    Column("timeout", Double),
+    Column("verdict", Text),
+    Column("request", Text),
+    Column("outcome", Text),
+    Column("exit_code", Integer),
+    Column("failure", _OptionalJson),
+    Column("values", JSON, nullable=False),
+    Column("has_outputs", Boolean, nullable=False),
+    Column("outputs", Text),
+    Column("started_at", Double),
+    Column("attempt_started_at", Double),
+    Column("ended_at", Double),
+    Column("removed_at", Double),
+    Index("jobs_by_id", "id", unique=True),
+    Index("jobs_by_state", "state", "seq"),
+    Index("jobs_by_name", "name", "seq"),
+    Index("jobs_by_owner", "owner", "seq"),
+    _sparse_index("jobs_by_code", "code"),
+    _sparse_index("jobs_by_outputs", "outputs"),
+    _sparse_index("jobs_by_environment", "environment"),
+    _sparse_index("jobs_by_removal", "removed_at"),
+    sqlite_autoincrement=True,
+)
+
+submissions = Table(
+    "submissions",
+    metadata,
+    _job_column(),
+    Column("filename", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("spec", Text, nullable=False),
+    Column("git", _OptionalJson),
+    Column("cloned_from", Text),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    _job_column(primary_key=False),
+    Index("idempotency_keys_by_job", "job"),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    _job_column(),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Index("labels_by_value", "key", "value", "job"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    _job_column(),
+    Column("attempt", Integer, primary_key=True),
+    Column("rendering", LargeBinary, nullable=False),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    _job_column(),
+    Column("attempt", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("replica", Integer, nullable=False),
+    Column("node", Text, nullable=False),
+    Column("gpus", JSON, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("restarts", Integer, nullable=False),
+    Column("not_before", Double),
+    Column("pid", Integer),
+    Column("exit_code", Integer),
+    Column("signal", Text),
+    Column("lost", Boolean, nullable=False),
+    Column("failure", _OptionalJson),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    _job_column(primary_key=False),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Index("events_by_job", "job", "seq"),
+)
+
+trees = Table(
+    "trees",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    Column("stored_at", Double, nullable=False),
+)
+
+tree_blobs = Table(
+    "tree_blobs",
+    metadata,
+    Column("tree", Text, primary_key=True),
+    Column("blob", Text, primary_key=True),
+    Index("tree_blobs_by_blob", "blob"),
+)
+
+unsettled_trees = Table(
+    "unsettled_trees",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("check_after", Double, nullable=False),
+)
+
+purged_jobs = Table("purged_jobs", metadata, Column("id", Text, primary_key=True))
+
+environments = Table(
+    "environments",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)

@@ -1,0 +1,78 @@
+"""Secrets and submitters' environments, encrypted at rest."""
+
+import hmac
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+
+from rota.errors import Conflict, NotFound
+from rota.store.database import upsert
+from rota.store.tables import environments, secrets
+from rota.text import quote
+
+_NONCE_BYTES = 12
+_ENVIRONMENT = select(environments.c.sealed).where(environments.c.id == bindparam("id"))
+
+
+class Vault:
+    def __init__(self, key: bytes) -> None:
+        self._cipher = AESGCM(hmac.digest(key, b"encrypt", "sha256"))
+        self._naming_key = hmac.digest(key, b"name", "sha256")
+
+    def keep_environment(self, connection: Connection, environment: Mapping[str, str]) -> str:
+        """Jobs from the same shell share one copy."""
+        plain = json.dumps(environment, sort_keys=True).encode()
+        id = hmac.new(self._naming_key, plain, "sha256").hexdigest()[:32]
+        if connection.scalar(_ENVIRONMENT, {"id": id}) is None:
+            connection.execute(insert(environments), {"id": id, "sealed": self._seal(plain, id)})
+        return id
+
+    def environment(self, connection: Connection, id: str) -> dict[str, str]:
+        return dict(json.loads(self._unseal(connection.execute(_ENVIRONMENT, {"id": id}).scalar_one(), id)))
+
+    def set_secret(self, connection: Connection, owner: str, name: str, value: str, now: float) -> None:
+        sealed = self._seal(value.encode(), f"{owner}/{name}")
+        row = {"owner": owner, "name": name, "sealed": sealed, "updated_at": now}
+        connection.execute(upsert(connection, secrets), row)
+
+    def secrets(self, connection: Connection, owner: str, names: Sequence[str]) -> dict[str, str]:
+        if not names:
+            return {}
+        query = select(secrets).where(secrets.c.owner == owner, secrets.c.name.in_(names))
+        found = {
+            row.name: self._unseal(row.sealed, f"{owner}/{row.name}").decode()
+            for row in connection.execute(query)
+        }
+        for name in names:
+            if name not in found:
+                raise NotFound(f"there is no secret {quote(name)}; store it with `rota secret set {name}`")
+        return found
+
+    def _seal(self, plain: bytes, label: str) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, plain, label.encode())
+
+    def _unseal(self, sealed: bytes, label: str) -> bytes:
+        try:
+            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
+        except InvalidTag:
+            raise Conflict("its secrets were stored under another secret.key; put that file back") from None
+
+
+def list_secrets(connection: Connection, owner: str) -> Sequence[Row[Any, Any]]:
+    query = (
+        select(secrets.c.name, secrets.c.updated_at).where(secrets.c.owner == owner).order_by(secrets.c.name)
+    )
+    return connection.execute(query).all()
+
+
+def delete_secret(connection: Connection, owner: str, name: str) -> None:
+    if not connection.execute(
+        delete(secrets).where(secrets.c.owner == owner, secrets.c.name == name)
+    ).rowcount:
+        raise NotFound(f"there is no secret {quote(name)}; see `rota secret ls`")
