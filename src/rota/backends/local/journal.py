@@ -1,0 +1,62 @@
+"""A supervisor's record of one run: a line of JSON for each thing that happened.
+
+Its lock is held for the supervisor's whole life. Whoever locks it while it is empty owns the run, so a run
+can be ordered twice and still happen once. A line counts only when it is whole.
+
+A server reads the journals of supervisors that an older Rota started: add fields, and never change one.
+"""
+
+import fcntl
+import json
+import os
+
+
+def claim(path: str, *, wait: bool) -> int | None:
+    """A locked descriptor to append to, or None if the run is someone else's."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        if os.fstat(descriptor).st_size == 0:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            if os.fstat(descriptor).st_size == 0:
+                return descriptor
+    except BlockingIOError:
+        pass
+    os.close(descriptor)
+    return None
+
+
+def encode(kind: str, **fields: object) -> bytes:
+    return json.dumps({"kind": kind, **fields}).encode() + b"\n"
+
+
+def read(path: str, offset: int) -> tuple[list[bytes], bool]:
+    """The whole lines from `offset` on, and whether a supervisor was alive just before they were read."""
+    try:
+        with open(path, "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                alive = False
+            except BlockingIOError:
+                alive = True
+            file.seek(offset)
+            return [line for line in file if line.endswith(b"\n")], alive
+    except FileNotFoundError:
+        return [], False
+
+
+def poke(doorbell: str, path: str) -> None:
+    """Tells the server, if one is listening, to read the journal at `path`. It also looks by itself."""
+    try:
+        descriptor = os.open(doorbell, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(descriptor, short_name(path) + b"\n")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        pass
+
+
+def short_name(path: str) -> bytes:
+    """Job, task and run: short enough for a pipe to carry in one piece."""
+    return os.fsencode("/".join(path.split("/")[-3:]))

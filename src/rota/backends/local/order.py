@@ -1,0 +1,25 @@
+"""All that a supervisor needs to run a task. It holds secrets, so it only ever travels through a pipe."""
+
+from typing import NamedTuple
+
+RUN_MARKER = "ROTA_RUN"
+"""Every process of a task inherits this variable, which is how they are found if the supervisor dies."""
+
+
+class Order(NamedTuple):
+    journal: str
+    doorbell: str
+    log: str
+    argv: list[str]
+    env: dict[str, str]
+    workdir: str
+    owns_workdir: bool
+    blobs: str
+    code: str | None
+    outputs: str
+    checkpoints: str
+    hostfile: str
+    hosts: str
+    grace: float
+    memory: int | None
+    secrets: list[str]

@@ -1,0 +1,92 @@
+"""Writes a run's log and journal. On a full disk it keeps what it could not write, and tries again."""
+
+import os
+import time
+
+from rota.backends.local import journal
+from rota.backends.local.order import Order
+from rota.backends.output import Masker, ValueScanner
+
+_VALUES_EVERY = 0.5
+_MAX_PENDING_VALUES = 1000
+
+
+class _Appender:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.unwritten = b""
+
+    def write(self, data: bytes = b"") -> bool:
+        self.unwritten += data
+        try:
+            while self.unwritten:
+                self.unwritten = self.unwritten[os.write(self.descriptor, self.unwritten) :]
+        except OSError:
+            return False
+        return True
+
+
+class Recorder:
+    def __init__(self, order: Order, journal_descriptor: int) -> None:
+        self._order = order
+        self._journal = _Appender(journal_descriptor)
+        self._log = _Appender(os.open(order.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
+        self._masker = Masker(order.secrets)
+        self._scanner = ValueScanner()
+        self._values: dict[str, str] = {}
+        self._values_written = 0.0
+        self.log_start = self.log_size()
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._log.unwritten or self._journal.unwritten)
+
+    @property
+    def has_work(self) -> bool:
+        return self.is_behind or bool(self._values)
+
+    def log_size(self) -> int:
+        return os.fstat(self._log.descriptor).st_size
+
+    def record(self, kind: str, *, poke: bool = True, **fields: object) -> bool:
+        return self._write_journal(journal.encode(kind, **fields), poke=poke)
+
+    def output(self, data: bytes) -> None:
+        self._append(self._masker.feed(data))
+
+    def catch_up(self) -> None:
+        self._log.write()
+        if self._journal.unwritten:
+            self._write_journal(b"")
+        elif self._values and time.monotonic() >= self._values_written + _VALUES_EVERY:
+            self._record_values()
+
+    def finish_log(self) -> None:
+        self._append(self._masker.finish())
+        self._values |= self._scanner.finish()
+        if self._values:
+            self._record_values()
+        self.wait_until_written()
+        if self.log_size() > self.log_start:
+            os.fsync(self._log.descriptor)
+
+    def wait_until_written(self) -> None:
+        while self.is_behind:
+            time.sleep(_VALUES_EVERY)
+            self.catch_up()
+
+    def _append(self, data: bytes) -> None:
+        self._log.write(data)
+        values = self._scanner.feed(data)
+        if len(self._values) < _MAX_PENDING_VALUES:
+            self._values |= values
+
+    def _record_values(self) -> None:
+        values, self._values, self._values_written = self._values, {}, time.monotonic()
+        self.record("values", at=time.time(), values=values)
+
+    def _write_journal(self, data: bytes, *, poke: bool = True) -> bool:
+        written = self._journal.write(data)
+        if written and poke:
+            journal.poke(self._order.doorbell, self._order.journal)
+        return written

@@ -1,0 +1,96 @@
+"""An attempt as local processes: the stored plan, and the order for each run made from it."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+
+from rota.backends.commands import command_of
+from rota.backends.local.order import RUN_MARKER, Order
+from rota.backends.local.ports import PortPool
+from rota.backends.local.runs import Run, marker_of, workdir_of
+from rota.backends.peers import RANK_VARIABLES, Endpoint, Peers
+from rota.backends.protocol import Launch, Rendering
+from rota.lifecycle.model import Job, Task
+from rota.spec.checks import CLIENT_VARIABLES
+from rota.store.layout import Layout
+
+_HOST = "127.0.0.1"
+_SHELL = shutil.which("bash") or "/bin/sh"
+_LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
+_BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
+
+
+def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) -> Rendering:
+    roles = job.spec.roles
+    fixed = [port for role in roles.values() for port in role.ports.values()]
+    ports.hold(job.id, (port.port + step for port in fixed if port.port for step in range(port.count)))
+    endpoints = [
+        Endpoint(
+            _HOST,
+            {
+                name: port.port or ports.pick(job.id, port.count)
+                for name, port in roles[task.role].ports.items()
+            },
+            ports.pick(job.id),
+        )
+        for task in job.tasks
+    ]
+    peers = Peers(job, endpoints, master_port=ports.pick(job.id))
+    commands = {name: command_of(job, name) for name in roles}
+    checkpoints = str(layout.checkpoints(job.id))
+    tasks = []
+    for task in job.tasks:
+        script, arguments, env = commands[task.role]
+        folder = layout.task(job.id, task.attempt, task.name)
+        variables = {
+            **peers.defaults(task),
+            # Gloo would otherwise listen wherever the host name resolves, or fail where it does not.
+            "GLOO_SOCKET_IFNAME": _LOOPBACK_INTERFACE,
+            "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+            **env,
+            **peers.identity(task),
+            "CUDA_VISIBLE_DEVICES": ",".join(devices[gpu] for gpu in task.gpus),
+            "ROTA_OUTPUT_DIR": str(layout.outputs(job.id, task.attempt, task.name)),
+            "ROTA_CHECKPOINT_DIR": checkpoints,
+            "ROTA_HOSTFILE": f"{folder}/hostfile",
+        }
+        argv = [_SHELL, "-c", script, "rota", *arguments] if script else arguments
+        workdir = job.workdir or str(workdir_of(folder))
+        tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
+    return {"tasks": tasks, "hostfile": peers.hostfile(), "ports": ports.held_by(job.id), "at": time.time()}
+
+
+def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str) -> Order:
+    plan = launch.rendering["tasks"][task.position]
+    own = {"PWD": plan["workdir"], RUN_MARKER: marker_of(run.key)}
+    return Order(
+        journal=run.journal,
+        doorbell=doorbell,
+        log=str(layout.log(job.id, task.attempt, task.name)),
+        argv=plan["argv"],
+        env=_base_environment(launch.inherited) | plan["env"] | launch.secrets | own,
+        workdir=plan["workdir"],
+        owns_workdir=job.workdir is None,
+        blobs=str(layout.blobs),
+        code=job.code,
+        outputs=plan["env"]["ROTA_OUTPUT_DIR"],
+        checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
+        hostfile=plan["env"]["ROTA_HOSTFILE"],
+        hosts=launch.rendering["hostfile"],
+        grace=job.spec.grace,
+        memory=job.spec.roles[task.role].resources.memory,
+        secrets=list(launch.secrets.values()),
+    )
+
+
+def _base_environment(inherited: Mapping[str, str] | None) -> dict[str, str]:
+    if inherited is None:
+        return {name: os.environ[name] for name in _BASE_VARIABLES if name in os.environ}
+    # A job that was submitted from inside a task must not take on that task's identity.
+    return {
+        name: value
+        for name, value in inherited.items()
+        if name in CLIENT_VARIABLES or not (name.startswith("ROTA_") or name in RANK_VARIABLES)
+    }

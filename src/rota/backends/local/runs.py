@@ -1,0 +1,156 @@
+"""The server's view of one run: turns its journal into facts, and stops it when asked."""
+
+import json
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rota.backends.local import journal
+from rota.backends.local.order import Order
+from rota.backends.local.survivors import kill_survivors
+from rota.backends.reports import last_output, typed_values
+from rota.lifecycle.facts import Ended, Fact, Reported, Started
+from rota.lifecycle.model import RunKey
+from rota.store.layout import Layout
+from rota.text import format_bytes, quote
+
+
+def marker_of(key: RunKey) -> str:
+    return f"{key.job_id}.{key.attempt}.{key.task}.{key.restart}"
+
+
+def workdir_of(folder: Path) -> Path:
+    return folder / "work"
+
+
+class Run:
+    def __init__(self, key: RunKey, layout: Layout) -> None:
+        self.key = key
+        self.folder = layout.task(key.job_id, key.attempt, key.task)
+        self.journal = str(self.folder / f"run-{key.restart}")
+        self.order: Order | None = None
+        """Kept until a supervisor has claimed the run."""
+        self.ordered_at = 0.0
+        self.is_over = False
+        self.is_clearing = False
+        """Its supervisor is dead, and what it left is being killed."""
+        self._layout = layout
+        self._offset = 0
+        self._supervisor: int | None = None
+        self._leader: int | None = None
+        self._seen_alive = False
+        self._stopping = False
+        self._signalled = False
+
+    @property
+    def is_claimed(self) -> bool:
+        return self._offset > 0
+
+    def look(self) -> list[Fact]:
+        """What has happened since the last look."""
+        if self.is_over:
+            return []
+        lines, alive = journal.read(self.journal, self._offset)
+        if not alive and not lines and not self.is_claimed and self._has_torn_claim():
+            return [self.lose("its supervisor could not write to the disk")]
+        self._offset += sum(map(len, lines))
+        facts = [fact for line in lines if (fact := self._read(line))]
+        self._seen_alive |= alive
+        if self.is_claimed:
+            self.order = None
+        if self.is_over:
+            return facts
+        if self.is_claimed and not alive:
+            facts += self._clear()
+        elif self._stopping and not self._signalled:
+            facts += self._signal()
+        return facts
+
+    def stop(self) -> list[Fact]:
+        if self._stopping:
+            return []
+        self._stopping = True
+        return self.look()
+
+    def lose(self, what: str) -> Ended:
+        return self._end(time.time(), lost=what, has_outputs=True)
+
+    def _has_torn_claim(self) -> bool:
+        with suppress(FileNotFoundError):
+            return os.path.getsize(self.journal) > 0 and journal.read(self.journal, 0) == ([], False)
+        return False
+
+    def _signal(self) -> list[Fact]:
+        if self._supervisor is not None:
+            with suppress(ProcessLookupError):
+                os.kill(self._supervisor, signal.SIGTERM)
+            self._signalled = True
+        elif (descriptor := journal.claim(self.journal, wait=False)) is not None:
+            # No supervisor has it yet, and now none will.
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(journal.encode("ended", at=time.time(), stopped=True))
+            return self.look()
+        return []
+
+    def _clear(self) -> list[Fact]:
+        # A pid from before this server started may since have gone to a stranger.
+        self.is_clearing = kill_survivors(marker_of(self.key), self._leader if self._seen_alive else None)
+        return [] if self.is_clearing else [self.lose("its supervisor died, or the machine restarted")]
+
+    def _read(self, line: bytes) -> Fact | None:
+        try:
+            record = json.loads(line)
+        except ValueError:
+            return None  # A power cut can leave a hole in a file.
+        match record["kind"]:
+            case "claimed":
+                self._supervisor = record["pid"]
+            case "started":
+                self._leader = record["pid"]
+                return Started(self.key, record["at"], record["pid"])
+            case "values":
+                return Reported(self.key, record["at"], typed_values(record["values"]))
+            case "ended":
+                return self._ended(record)
+        return None
+
+    def _ended(self, record: dict[str, Any]) -> Ended:
+        out_of_memory = warning = lost = None
+        if "memory_used" in record:
+            used, limit = format_bytes(record["memory_used"]), format_bytes(record["memory_limit"])
+            out_of_memory = f"it used {used} of the {limit} that it asked for; raise `resources.memory`"
+        elif record.get("kernel_oom"):
+            out_of_memory = "the machine ran short, and the kernel killed it"
+        if record.get("left_behind") and self.key.replica == 0:
+            warning = (
+                f"{self.key.task} left files such as {quote(record['left_behind'])} in its working folder, "
+                f"{workdir_of(self.folder)}; only what is in $ROTA_OUTPUT_DIR becomes an output"
+            )
+        if record.get("stopped") and not self._stopping:
+            lost = "its supervisor was sent SIGTERM, as when the machine shuts down"
+        return self._end(
+            record["at"],
+            log_start=record.get("log_start", 0),
+            exit_code=record.get("exit_code"),
+            signal=_signal_name(record.get("signal")),
+            stopped=bool(record.get("stopped")) and not lost,
+            lost=lost,
+            out_of_memory=out_of_memory,
+            has_outputs=bool(record.get("has_outputs")),
+            warning=warning,
+        )
+
+    def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:
+        self.is_over, self.order = True, None
+        log = self._layout.log(self.key.job_id, self.key.attempt, self.key.task)
+        tail = b"" if how.get("exit_code") == 0 or how.get("stopped") else last_output(log, log_start)
+        return Ended(self.key, at, tail=tail, **how)
+
+
+def _signal_name(number: int | None) -> str | None:
+    if number is None:
+        return None
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")

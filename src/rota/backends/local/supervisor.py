@@ -1,0 +1,181 @@
+"""Runs one task: starts it, copies its output, stops it on SIGTERM, and records its end.
+
+It is a fork of the launcher. Whatever it needs is imported up front, because an upgrade may replace the
+installed files while it runs.
+"""
+
+import errno
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+
+from rota.backends.local import journal, processes
+from rota.backends.local.order import Order
+from rota.backends.local.recorder import Recorder
+from rota.backends.local.workspace import Workspace
+
+_READ_BYTES = 64 * 1024
+_TICK = 0.25
+_KILL_TICK = 0.02
+_OOM_WINDOW = 10.0
+_RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+
+
+def supervise(order: Order) -> None:
+    os.setsid()
+    if (descriptor := journal.claim(order.journal, wait=True)) is not None:
+        _Supervisor(order, descriptor).run()
+
+
+class _Supervisor:
+    def __init__(self, order: Order, journal_descriptor: int) -> None:
+        self._order = order
+        self._recorder = Recorder(order, journal_descriptor)
+        self._workspace = Workspace(order)
+        self._stop_asked = False
+        self._leader: int | None = None
+        self._ending: dict[str, object] = {}
+        self._kill_at: float | None = None
+        self._memory_check_at = 0.0
+        self._oom_kills = 0
+        self._oom_check_at = 0.0
+
+    def run(self) -> None:
+        processes.name_this_process(b"rota-supervisor")
+        processes.adopt_orphans()
+        wakeups = self._listen_for_signals()
+        # Copying code takes a while, and the server needs the pid to stop it meanwhile.
+        if not self._recorder.record("claimed", poke=bool(self._order.code), at=time.time(), pid=os.getpid()):
+            return
+        output = self._start()
+        if output is not None:
+            self._watch(output, wakeups)
+        self._recorder.finish_log()
+        self._recorder.record(
+            "ended",
+            poke=True,
+            **self._ending,
+            log_start=self._recorder.log_start,
+            has_outputs=self._workspace.has_outputs(),
+            left_behind=next(iter(self._workspace.tidy()), None),
+        )
+        self._recorder.wait_until_written()
+
+    def _listen_for_signals(self) -> int:
+        wakeups, writer = os.pipe()
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_stop_asked", True))
+        return wakeups
+
+    def _start(self) -> int | None:
+        """The read end of the task's output, or None if it did not start."""
+        order = self._order
+        try:
+            self._workspace.prepare()
+        except OSError as error:
+            self._fail_to_start(1, f"cannot prepare {error.filename or order.workdir}: {error.strerror}")
+            return None
+        if self._stop_asked:
+            self._ending = {"at": time.time(), "stopped": True}
+            return None
+        self._oom_kills = processes.kernel_oom_kills()
+        output, writer = os.pipe()
+        # The search for the program uses this process's own PATH.
+        os.putenv("PATH", order.env.get("PATH", os.defpath))
+        started_at = time.time()
+        try:
+            self._leader = os.posix_spawnp(
+                order.argv[0],
+                order.argv,
+                order.env,
+                file_actions=[(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)],
+                setsid=True,
+                setsigdef=_RESET_SIGNALS,
+            )
+        except (OSError, ValueError) as error:
+            missing = isinstance(error, ValueError) or error.errno == errno.ENOENT
+            problem = "command not found" if missing else getattr(error, "strerror", "")
+            self._fail_to_start(127 if missing else 126, f"{order.argv[0]}: {problem}")
+            return None
+        os.close(writer)
+        os.set_blocking(output, False)
+        self._recorder.record("started", at=started_at, pid=self._leader)
+        return output
+
+    def _fail_to_start(self, exit_code: int, message: str) -> None:
+        self._recorder.output(os.fsencode(f"rota: {message}\n"))
+        self._ending = {"at": time.time(), "exit_code": exit_code}
+
+    def _watch(self, output: int, wakeups: int) -> None:
+        is_open = True
+        while self._reap():
+            timeout = self._act()
+            # While the disk is full the task blocks on its pipe, and loses nothing.
+            reading = [wakeups, output] if is_open and not self._recorder.is_behind else [wakeups]
+            ready = select.select(reading, [], [], timeout)[0]
+            if wakeups in ready:
+                os.read(wakeups, 1024)
+            if output in ready:
+                is_open = self._copy(output)
+            self._recorder.catch_up()
+        with suppress(BlockingIOError):
+            while self._copy(output):
+                pass
+
+    def _copy(self, output: int) -> bool:
+        data = os.read(output, _READ_BYTES)
+        self._recorder.output(data)
+        return bool(data)
+
+    def _reap(self) -> bool:
+        """Whether any process is left."""
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == self._leader:
+                    self._leader_ended(os.waitstatus_to_exitcode(child[1]))
+        except ChildProcessError:
+            # Without a subreaper, stragglers are no longer children. This ends those in the task's group.
+            if self._leader is not None and not processes.ADOPTS_ORPHANS:
+                processes.signal_all(self._leader, signal.SIGKILL)
+            return False
+        return True
+
+    def _leader_ended(self, status: int) -> None:
+        exit_code = status if status >= 0 else 128 - status
+        self._ending |= {"at": time.time(), "exit_code": exit_code, "signal": -status if status < 0 else None}
+        killed_by_another = exit_code == 128 + signal.SIGKILL and self._kill_at is None
+        if killed_by_another and processes.kernel_oom_kills() > self._oom_kills:
+            self._ending["kernel_oom"] = True
+
+    def _act(self) -> float | None:
+        """Does what is due, and returns how long to wait for the next thing."""
+        now = time.monotonic()
+        if self._kill_at is None and (self._stop_asked or "at" in self._ending):
+            self._ending["stopped"] = "at" not in self._ending
+            self._kill_at = now + self._order.grace
+            processes.signal_all(self._leader, signal.SIGTERM)
+            processes.signal_all(self._leader, signal.SIGCONT)
+        if self._kill_at is None:
+            self._check_memory(now)
+        if self._kill_at is not None and now >= self._kill_at:
+            processes.signal_all(self._leader, signal.SIGKILL)
+            return _KILL_TICK
+        if self._kill_at is not None:
+            return min(_TICK, self._kill_at - now)
+        return _TICK if self._order.memory or self._recorder.has_work else _OOM_WINDOW
+
+    def _check_memory(self, now: float) -> None:
+        if now >= self._oom_check_at + _OOM_WINDOW:
+            # The kernel counts its kills for the whole machine, so only a recent one explains a SIGKILL.
+            if self._oom_check_at:
+                self._oom_kills = processes.kernel_oom_kills()
+            self._oom_check_at = now
+        if self._order.memory and now >= self._memory_check_at:
+            self._memory_check_at = now + _TICK
+            if used := processes.memory_over(self._order.memory):
+                self._ending |= {"memory_used": used, "memory_limit": self._order.memory}
+                self._kill_at = now

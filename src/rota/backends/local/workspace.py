@@ -1,0 +1,77 @@
+"""The folders of one run: made before its command, and tidied after it."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+
+from rota.backends.local.order import Order
+
+
+class Workspace:
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self._copied: dict[str, tuple[int, int]] = {}
+
+    def prepare(self) -> None:
+        order = self._order
+        os.makedirs(order.outputs, exist_ok=True)
+        os.makedirs(order.checkpoints, exist_ok=True)
+        with open(order.hostfile, "wb", buffering=0) as hostfile:
+            hostfile.write(order.hosts.encode())
+        if order.owns_workdir:
+            # A restart gets the submitted code again, whatever the last run did to it.
+            shutil.rmtree(order.workdir, ignore_errors=True)
+            os.mkdir(order.workdir)
+        if order.code:
+            self._check_out(order.code)
+        os.chdir(order.workdir)
+
+    def has_outputs(self) -> bool:
+        try:
+            os.rmdir(self._order.outputs)
+        except OSError:
+            return os.path.lexists(self._order.outputs)
+        return False
+
+    def tidy(self) -> list[str]:
+        """Deletes the copy of the code. What the task itself wrote there stays, and is returned."""
+        if not self._order.owns_workdir:
+            return []
+        kept = []
+        for folder, _, names, descriptor in os.fwalk(self._order.workdir, topdown=False):
+            for name in names:
+                path = os.path.join(folder, name)
+                with suppress(OSError):
+                    if name.endswith(".pyc") or self._copied.get(path) == _stamp(name, descriptor):
+                        os.unlink(name, dir_fd=descriptor)
+                    else:
+                        kept.append(os.path.relpath(path, self._order.workdir))
+            with suppress(OSError):
+                os.rmdir(folder)
+        return kept
+
+    def _check_out(self, digest: str) -> None:
+        with open(self._blob(digest), "rb") as manifest:
+            entries = json.load(manifest)
+        for name, kind, _, content in entries:
+            path = os.path.join(self._order.workdir, name)
+            os.makedirs(path if kind == "folder" else os.path.dirname(path), exist_ok=True)
+            if kind == "link":
+                os.symlink(content, path)
+            elif kind != "folder":
+                shutil.copyfile(self._blob(content), path)
+                if kind == "executable":
+                    os.chmod(path, 0o755)
+                # Dated a moment back, so that any write by the task shows, however coarse the clock.
+                written = os.stat(path).st_mtime - 2
+                os.utime(path, (written, written))
+            self._copied[path] = _stamp(path)
+
+    def _blob(self, digest: str) -> str:
+        return os.path.join(self._order.blobs, digest[:2], digest)
+
+
+def _stamp(path: str, folder: int | None = None) -> tuple[int, int]:
+    status = os.lstat(path, dir_fd=folder)
+    return status.st_size, status.st_mtime_ns

@@ -1,0 +1,100 @@
+"""What tasks are told about themselves and each other: Rota's variables, PyTorch's and TensorFlow's."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rota.lifecycle.model import Job, Task
+from rota.spec.checks import port_variable
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+)
+RANK_VARIABLES = ("RANK", "LOCAL_RANK", "PET_NODE_RANK")
+"""Helpers have none of these."""
+
+
+class Endpoint(NamedTuple):
+    host: str
+    ports: dict[str, int]
+    """The first of each named run of ports."""
+    tensorflow_port: int
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+class Peers:
+    """`endpoints` has one for each task of the job, in order."""
+
+    def __init__(self, job: Job, endpoints: Sequence[Endpoint], master_port: int) -> None:
+        self._job = job
+        self._endpoints = endpoints
+        self._ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper]
+        self._ranks = {task.position: rank for rank, task in enumerate(self._ranked)}
+        peers: dict[str, list[object]] = {}
+        cluster: dict[str, list[str]] = {}
+        for task, endpoint in zip(job.tasks, endpoints, strict=True):
+            peers.setdefault(task.role, []).append({"host": endpoint.host, "ports": endpoint.ports})
+            cluster.setdefault(self._tensorflow_type(task), []).append(
+                f"{endpoint.host}:{endpoint.tensorflow_port}"
+            )
+        self._peers, self._cluster = _compact(peers), _compact(cluster)
+        master = endpoints[self._ranked[0].position].host
+        self._rendezvous = {
+            "WORLD_SIZE": str(len(self._ranked)),
+            "MASTER_ADDR": master,
+            "MASTER_PORT": str(master_port),
+            "PET_NNODES": str(len(self._ranked)),
+            "PET_MASTER_ADDR": master,
+            "PET_MASTER_PORT": str(master_port),
+            "PET_RDZV_ENDPOINT": f"{master}:{master_port}",
+            "PET_RDZV_ID": f"{job.id}-{job.attempt}",
+        }
+
+    def hostfile(self) -> str:
+        slots: Counter[str] = Counter()
+        for task in self._ranked:
+            slots[self._endpoints[task.position].host] += self._processes(task)
+        return "".join(f"{host} slots={count}\n" for host, count in slots.items())
+
+    def defaults(self, task: Task) -> dict[str, str]:
+        """What frameworks expect. The job's own `env` goes over these."""
+        cpu = self._job.spec.roles[task.role].resources.cpu
+        threads = str(max(1, math.floor(cpu / self._processes(task))))
+        own = _compact({"type": self._tensorflow_type(task), "index": task.replica})
+        variables = {
+            "PYTHONUNBUFFERED": "1",
+            **dict.fromkeys(_THREAD_VARIABLES, threads),
+            **self._rendezvous,
+            "PET_NPROC_PER_NODE": str(self._processes(task)),
+            "TF_CONFIG": f'{{"cluster":{self._cluster},"task":{own}}}',
+        }
+        if (rank := self._ranks.get(task.position)) is not None:
+            # Each task sees only its own GPUs, so each is the first on its "node".
+            variables |= {"RANK": str(rank), "PET_NODE_RANK": str(rank), "LOCAL_RANK": "0"}
+        return variables
+
+    def identity(self, task: Task) -> dict[str, str]:
+        return {
+            "ROTA_JOB_ID": self._job.id,
+            "ROTA_ATTEMPT": str(task.attempt),
+            "ROTA_ROLE": task.role,
+            "ROTA_INDEX": str(task.replica),
+            "ROTA_PEERS": self._peers,
+            **{port_variable(name): str(port) for name, port in self._endpoints[task.position].ports.items()},
+        }
+
+    def _processes(self, task: Task) -> int:
+        return max(1, int(self._job.spec.roles[task.role].resources.gpu))
+
+    def _tensorflow_type(self, task: Task) -> str:
+        # TensorFlow refuses the name that the one-role shorthand gives.
+        return "worker" if task.role == "main" and "worker" not in self._job.spec.roles else task.role
