@@ -1,0 +1,46 @@
+"""Every error leaves as the same JSON: a code, a message and details."""
+
+import json
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from rota.errors import InvalidInput, NotFound, RotaError, Unauthorized, Unavailable
+from rota.text import quote
+from rota.wire import ErrorBody
+
+
+def error_response(error: RotaError, status: int | None = None) -> Response:
+    body = ErrorBody(code=error.code, message=str(error), details=error.details)
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else {}
+    return Response(json.dumps(body), status or error.status, headers, "application/json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(RotaError)
+    async def known(_: Request, error: RotaError) -> Response:
+        return error_response(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        problems = (
+            f"{quote('.'.join(map(str, detail['loc'][1:] or detail['loc'])))[1:-1]}: "
+            + detail["msg"].removeprefix("Value error, ")
+            for detail in error.errors()[:10]
+        )
+        return error_response(InvalidInput("\n".join(problems)))
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> Response:
+        # FastAPI wraps whatever is raised while it reads a body.
+        if isinstance(error.__cause__, RotaError):
+            return error_response(error.__cause__)
+        kind = NotFound if error.status_code == NotFound.status else InvalidInput
+        response = error_response(kind(str(error.detail)), error.status_code)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(OSError)
+    async def disk(_: Request, error: OSError) -> Response:
+        return error_response(Unavailable(f"the server cannot use its disk: {error}"))

@@ -1,0 +1,57 @@
+"""Routes that take code in, and give code, outputs and checkpoints out."""
+
+import os
+import tempfile
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from rota import wire
+from rota.api.context import Call, JobReference
+from rota.control import files
+
+router = APIRouter(tags=["files"])
+
+Within = Annotated[str, Query(description="Only this file or folder.")]
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+
+
+@router.post(
+    "/code", status_code=201, openapi_extra={"requestBody": {"content": {"application/zip": _BINARY}}}
+)
+async def upload_code(
+    call: Call,
+    request: Request,
+    filtered: Annotated[bool, Query(description="The ignore files in the zip have been applied.")] = False,
+) -> wire.CodeInfo:
+    """Stores a zip by its content, and returns the digest to submit with."""
+    stores = call.engine.stores
+    with tempfile.TemporaryFile(dir=stores.layout.scratch) as upload:
+        async for chunk in request.stream():
+            await run_in_threadpool(upload.write, chunk)
+        return await run_in_threadpool(files.store_code, stores, call.user, upload, filtered=filtered)
+
+
+@router.get("/jobs/{job}/files/{area}")
+def list_files(call: Call, job: JobReference, area: wire.Area, path: Within = "") -> list[wire.FileInfo]:
+    return [
+        wire.FileInfo(path=os.fsencode(entry.path).decode(errors="replace"), kind=entry.kind, size=entry.size)
+        for entry in files.files_of(call.engine.stores, job, area, path).entries
+        if entry.kind != "folder"
+    ]
+
+
+@router.get(
+    "/jobs/{job}/archive/{area}",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/x-tar": _BINARY}}},
+)
+def download_files(call: Call, job: JobReference, area: wire.Area, path: Within = "") -> StreamingResponse:
+    """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
+    chosen = files.files_of(call.engine.stores, job, area, path)
+    size = sum(entry.size for entry in chosen.entries)
+    return StreamingResponse(
+        files.as_tar(chosen), media_type="application/x-tar", headers={"Rota-Size": str(size)}
+    )

@@ -1,0 +1,46 @@
+"""The route that pages through logs."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+
+from rota import wire
+from rota.api.context import Call, JobReference, WaitSeconds, find_job
+from rota.control.logs import LogQuery, read_page
+
+MAX_PAGE_BYTES = 1024**2
+_FIRST_LOOK, _SLOWEST_LOOK = 0.02, 0.2
+
+router = APIRouter(tags=["logs"])
+
+
+@router.get("/jobs/{job}/logs")
+async def read_logs(
+    call: Call,
+    job: JobReference,
+    task: Annotated[str | None, Query(description="ROLE-INDEX, or a role.")] = None,
+    attempt: Annotated[int | None, Query(ge=1)] = None,
+    tail: Annotated[
+        int | None, Query(ge=0, le=10**9, description="Start this many lines from each end.")
+    ] = None,
+    cursor: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_BYTES, description="Bytes of log.")] = MAX_PAGE_BYTES,
+    wait: WaitSeconds = 0,
+) -> wire.LogPage:
+    """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""
+    deadline = time.monotonic() + wait
+    query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0)
+    job = (await run_in_threadpool(find_job, call.engine, job)).id
+    with call.engine.bell.listening(job) as listener:
+        while True:
+            reading = await run_in_threadpool(read_page, call.engine.stores, job, query)
+            if reading.is_news or not wait or call.engine.bell.is_closed:
+                return reading.page
+            # Tasks write their logs without telling the server, so growth has to be looked for.
+            pause = _FIRST_LOOK
+            while not (await listener.wait(pause) or await run_in_threadpool(reading.has_grown)):
+                if time.monotonic() >= deadline:
+                    return reading.page
+                pause = min(pause * 1.5, _SLOWEST_LOOK)

@@ -1,0 +1,1 @@
+"""What users can do, and the loops that make it so."""

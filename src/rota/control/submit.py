@@ -1,0 +1,260 @@
+"""Submitting and cloning. A submission is checked whole before any of it is stored."""
+
+import hashlib
+import json
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection
+
+from rota.control import checkpoints, views
+from rota.control.engine import Engine
+from rota.errors import CodeRequired, Conflict, InvalidInput, NotFound
+from rota.lifecycle.attempts import IN_LINE
+from rota.lifecycle.model import Job, task_slots
+from rota.scheduler.reasons import never_fits
+from rota.scheduler.resources import needs_of
+from rota.spec.document import Document, document_of, parse_document
+from rota.spec.fields import Line
+from rota.spec.loading import LoadedJob, load_job
+from rota.spec.problems import Problem, refuse
+from rota.spec.source import check_size
+from rota.store import queries, trees
+from rota.store.disk import remove_tree
+from rota.store.jobs import Submission, changing, load_jobs
+from rota.text import quote
+from rota.wire import Git, Receipt
+
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
+_ID_CHARACTERS = _ID_LETTERS + "23456789"
+_ID_LENGTH = 11
+
+NoNul = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
+
+class GitState(BaseModel):
+    commit: Line
+    branch: Line | None = None
+    dirty: bool = False
+
+
+class Variation(BaseModel):
+    """What a submission or a clone sets beside the job itself."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    params: dict[str, Any] = {}
+    param_texts: dict[str, str] = {}
+    """Params as typed on a command line. Their types are read from their spelling."""
+    overrides: dict[str, Any] = {}
+    """Top-level keys of the job file, and `cpu`, `memory` and `gpu`."""
+    idempotency_key: Line | None = None
+    """A second submission with the same key returns the first job."""
+
+
+class JobRequest(Variation):
+    source: str | None = None
+    """The text of a job file. Give this or `spec`."""
+    spec: dict[str, Any] | None = None
+    filename: Annotated[NoNul, Field(max_length=4096)] = "job"
+    """What messages call the file."""
+    code: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    """The digest of the uploaded code, if the job has `code`."""
+    git: GitState | None = None
+
+
+class CloneRequest(Variation):
+    resume: bool = False
+    """Start with a copy of the original's checkpoints."""
+
+
+class Origin(BaseModel):
+    """Where the submitter stands. Only the personal server's own client sends it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    workdir: Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)] | None = None
+    environment: dict[Annotated[str, Field(pattern=r"^[^\x00=]+$")], NoNul] | None = None
+
+
+@dataclass
+class _Draft:
+    loaded: LoadedJob
+    job: Job
+    submission: Submission
+    key: str | None
+
+    @property
+    def fingerprint(self) -> str:
+        what = [
+            self.job.spec.model_dump(mode="json"),
+            self.job.code,
+            self.job.workdir,
+            self.submission.cloned_from,
+        ]
+        return hashlib.sha256(json.dumps(what).encode()).hexdigest()
+
+
+def submit(engine: Engine, user: str, requests: Sequence[JobRequest], origin: Origin) -> list[Receipt]:
+    """All the jobs are stored, or none."""
+    drafts = []
+    for request in requests:
+        document, source = _read(request)
+        git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
+        draft = _draft(user, document, request, Submission(request.filename, source, git))
+        if draft.job.spec.code is None:
+            draft.job.workdir = origin.workdir
+        else:
+            draft.job.code = request.code
+        drafts.append(draft)
+    return _store(engine, user, drafts, origin.environment)
+
+
+def clone(engine: Engine, user: str, reference: str, request: CloneRequest) -> Receipt:
+    with engine.stores.database.read() as connection:
+        row = queries.find(connection, reference)
+        (original,) = load_jobs(connection, [row.id])
+        kept = queries.submission_of(connection, row.seq)
+        inherits = original.environment if original.owner == user else None
+        environment = engine.stores.vault.environment(connection, inherits) if inherits else None
+    if "code" in request.overrides:
+        raise InvalidInput("a clone runs the original's exact code; submit a new job for other code")
+    document = Document(f"job {original.id}", original.spec.model_dump(mode="json"))
+    draft = _draft(user, document, request, Submission(kept.filename, kept.source, kept.git, original.id))
+    draft.job.code, draft.job.workdir = original.code, original.workdir
+    if not request.resume:
+        return _store(engine, user, [draft], environment)[0]
+
+    created = False
+    try:
+        checkpoints.copy(engine.stores.layout, original.id, draft.job.id)
+        (receipt,) = _store(engine, user, [draft], environment)
+        created = receipt["created"]
+        return receipt
+    finally:
+        if not created:
+            remove_tree(engine.stores.layout.job(draft.job.id))
+
+
+def _read(request: JobRequest) -> tuple[Document, str]:
+    if request.source is not None and request.spec is None:
+        return parse_document(request.source, request.filename), request.source
+    if request.spec is None or request.source is not None:
+        raise InvalidInput("give either `source`, the text of a job file, or `spec`, the same as an object")
+    document = document_of(request.spec, request.filename)
+    source = json.dumps(request.spec)
+    check_size(request.filename, len(source))
+    return document, source
+
+
+def _draft(user: str, document: Document, variation: Variation, submission: Submission) -> _Draft:
+    loaded = load_job(
+        document, params=variation.params, param_texts=variation.param_texts, overrides=variation.overrides
+    )
+    spec, now = loaded.spec, time.time()
+    job = Job(_new_id(), str(spec.name), user, spec.queue, spec.priority, spec.labels, spec, now)
+    job.reason, job.timeout = IN_LINE, spec.timeout
+    origin = f", as a clone of {submission.cloned_from}" if submission.cloned_from else ""
+    job.note(now, "submitted", f"submitted by {user}{origin}")
+    for warning in loaded.warnings:
+        job.note(now, "warning", warning)
+    return _Draft(loaded, job, submission, variation.idempotency_key)
+
+
+def _new_id() -> str:
+    number, rest = secrets.randbits(80), []
+    for _ in range(_ID_LENGTH - 1):
+        number, digit = divmod(number, len(_ID_CHARACTERS))
+        rest.append(_ID_CHARACTERS[digit])
+    return _ID_LETTERS[number % len(_ID_LETTERS)] + "".join(rest)
+
+
+def _store(
+    engine: Engine, user: str, drafts: list[_Draft], environment: dict[str, str] | None
+) -> list[Receipt]:
+    for draft in drafts:
+        _require_room(engine, draft)
+    with changing(engine.stores.database) as changes:
+        connection = changes.connection
+        for draft in drafts:
+            _require_secrets(engine, connection, draft)
+        _require_code(connection, user, drafts)
+        new, ids = _sort_out_repeats(connection, user, drafts)
+        if new and environment is not None:
+            stored = engine.stores.vault.keep_environment(connection, environment)
+            for draft in new:
+                draft.job.environment = stored
+        changes.add([(draft.job, draft.submission) for draft in new])
+        changes.insert(
+            "idempotency_keys",
+            [
+                {"owner": user, "key": d.key, "fingerprint": d.fingerprint, "job": d.job.seq}
+                for d in new
+                if d.key
+            ],
+        )
+        trees.claim(connection, {draft.job.code for draft in new if draft.job.code})
+        jobs = changes.load(ids)
+    engine.changed([draft.job.id for draft in new])
+    return [
+        Receipt(
+            job=views.summary(job),
+            created=job is draft.job,
+            warnings=draft.loaded.warnings,
+            commands=[] if job.code else [role.command for role in job.spec.roles.values()],
+        )
+        for draft, job in zip(drafts, jobs, strict=True)
+    ]
+
+
+def _require_room(engine: Engine, draft: _Draft) -> None:
+    spec = draft.job.spec
+    if misfit := never_fits(needs_of(spec), engine.backend.nodes()):
+        role = () if misfit.task is None else draft.loaded.role_path(task_slots(spec)[misfit.task][0])
+        refuse(draft.loaded.document, [Problem((*role, *misfit.key), f"can never run: {misfit.message}")])
+
+
+def _require_secrets(engine: Engine, connection: Connection, draft: _Draft) -> None:
+    try:
+        engine.stores.vault.secrets(connection, draft.job.owner, draft.job.spec.secrets)
+    except NotFound as error:
+        refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
+
+
+def _require_code(connection: Connection, user: str, drafts: list[_Draft]) -> None:
+    stored = {
+        code for code in {draft.job.code for draft in drafts} if code and trees.owns(connection, user, code)
+    }
+    missing = [
+        {"position": position, "path": draft.job.spec.code, "where": draft.loaded.document.where(("code",))}
+        for position, draft in enumerate(drafts)
+        if draft.job.spec.code is not None and draft.job.code not in stored
+    ]
+    if missing:
+        message = f"{missing[0]['where']}: upload it to /api/v1/code, and give its digest as `code`"
+        raise CodeRequired(message, {"missing": missing})
+
+
+def _sort_out_repeats(
+    connection: Connection, user: str, drafts: list[_Draft]
+) -> tuple[list[_Draft], list[str]]:
+    """The drafts that are new, and the job id that answers each draft."""
+    known = queries.by_keys(connection, user, (draft.key for draft in drafts if draft.key))
+    new, ids = [], []
+    for draft in drafts:
+        id = draft.job.id
+        if draft.key:
+            fingerprint, id = known.setdefault(draft.key, (own := draft.fingerprint, id))
+            if fingerprint != own:
+                raise Conflict(
+                    f"the idempotency key {quote(draft.key)} belongs to job {id}, which has another spec, "
+                    "code or folder; use a new key for a new job"
+                )
+        if id == draft.job.id:
+            new.append(draft)
+        ids.append(id)
+    return new, ids

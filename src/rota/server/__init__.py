@@ -1,0 +1,1 @@
+"""The server process: its settings, and the one place that wires the parts together."""

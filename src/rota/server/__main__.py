@@ -1,0 +1,56 @@
+"""`python -m rota.server [--detach]`. What stops its start goes to standard error."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from rota.errors import Conflict, InvalidInput, RotaError
+from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Home
+from rota.server.lock import HomeLock
+
+_MAX_LOG_BYTES = 16 * 1024**2
+
+
+def main() -> int:
+    home = Home()
+    try:
+        home.create()
+        on_ready = _detach(home) if "--detach" in sys.argv else lambda: None
+        lock = HomeLock(home)
+        # Only the server that holds the lock pays for these imports.
+        from rota.server.serving import serve
+
+        serve(home, lock, on_ready)
+    except (RotaError, OSError) as error:
+        print(error, file=sys.stderr)
+        if isinstance(error, InvalidInput):
+            return EXIT_BAD_SETTINGS
+        return EXIT_ALREADY_SERVED if isinstance(error, Conflict) else 1
+    return 0
+
+
+def _detach(home: Home) -> Callable[[], None]:
+    """Goes on in a child. The parent exits once the child is ready, or as the child did."""
+    ready, signal_ready = os.pipe()
+    if child := os.fork():
+        os.close(signal_ready)
+        os._exit(0 if os.read(ready, 1) else os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256)
+    os.close(ready)
+    os.setsid()
+    os.chdir("/")
+
+    def on_ready() -> None:
+        if home.server_log.exists() and home.server_log.stat().st_size > _MAX_LOG_BYTES:
+            home.server_log.replace(home.server_log.with_suffix(".log.1"))
+        log = os.open(home.server_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        os.write(signal_ready, b"!")
+        os.close(signal_ready)
+
+    return on_ready
+
+
+if __name__ == "__main__":
+    sys.exit(main())
