@@ -1,0 +1,106 @@
+"""Commands that change a job: cancel, pause, resume, extend, rm and restore."""
+
+from collections.abc import Callable, Iterable
+
+import click
+
+from rota.cli import options
+from rota.cli.display import say
+from rota.client.client import Client
+from rota.client.job import Job
+
+
+def _change(references: Iterable[str], action: Callable[[Job], None]) -> None:
+    client = Client()
+
+    def change_one(reference: str) -> None:
+        job = client.job(reference)
+        action(job)
+        say(f"job {job.id}: {job._summary['state']}")
+
+    options.for_each(references, change_one)
+
+
+@click.command()
+@options.many_jobs
+def cancel(references: tuple[str, ...]) -> None:
+    """Stop jobs for good. Their logs and outputs are kept.
+
+    \b
+    Example:
+      rota cancel digits k3f
+    """
+    _change(references, Job.cancel)
+
+
+@click.command()
+@options.many_jobs
+def pause(references: tuple[str, ...]) -> None:
+    """Stop jobs and free their resources, keeping their checkpoints.
+
+    \b
+    Example:
+      rota pause digits
+    """
+    _change(references, Job.pause)
+
+
+@click.command()
+@options.many_jobs
+def resume(references: tuple[str, ...]) -> None:
+    """Queue paused jobs again. They find ROTA_CHECKPOINT_DIR as they left it.
+
+    \b
+    Example:
+      rota resume digits
+    """
+    _change(references, Job.resume)
+
+
+@click.command()
+@options.one_job
+@click.argument("timeout")
+def extend(reference: str, timeout: str) -> None:
+    """Give a job a longer timeout, in total.
+
+    \b
+    Example:
+      rota extend digits 6h
+    """
+    job = Client().job(reference)
+    job.extend(timeout)
+    say(f"job {job.id} may now run for {timeout}")
+
+
+@click.command()
+@options.many_jobs
+@click.option("--force", "-f", is_flag=True, help="Cancel a job that has not ended.")
+def rm(references: tuple[str, ...], force: bool) -> None:
+    """Hide jobs now, and delete their logs and files after the retention period.
+
+    \b
+    Example:
+      rota rm k3f m7q
+    """
+    client = Client()
+
+    def remove(reference: str) -> None:
+        job = client.job(reference)
+        job.remove(force=force)
+        say(f"job {job.id} removed; undo with `rota restore {job.id}`")
+
+    options.for_each(references, remove)
+
+
+@click.command()
+@options.many_jobs
+def restore(references: tuple[str, ...]) -> None:
+    """Bring back removed jobs that are not yet purged.
+
+    \b
+    Example:
+      rota ls --removed
+      rota restore k3f
+    """
+    client = Client()
+    options.for_each(references, lambda reference: say(f"job {client.restore(reference).id} restored"))

@@ -1,0 +1,71 @@
+"""Tables, times and messages for a terminal."""
+
+import json
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import click
+
+from rota.text import format_duration
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_COLOURS = {
+    "running": "cyan",
+    "succeeded": "green",
+    "failed": "red",
+    "paused": "yellow",
+    "stopping": "yellow",
+}
+
+
+def inert(text: object) -> str:
+    """Users' text, with nothing in it that a terminal would obey."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+def say(message: str, *, label: str = "rota", colour: str | None = None) -> None:
+    """A line for the person, on standard error, where it never mixes with a job's output."""
+    click.echo(f"{click.style(label + ':', fg=colour, bold=True)} {inert(message)}", err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def coloured_state(state: str) -> str:
+    return click.style(state, fg=_COLOURS.get(state.strip()))
+
+
+def ago(timestamp: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+    return f"{format_duration(round(seconds)).split()[0]} ago"
+
+
+def local_time(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    """On a terminal, the last column is cut to fit."""
+    table = [["-" if cell is None else inert(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(_width(row[column]) for row in table) for column in range(len(header) - 1)]
+    room = shutil.get_terminal_size().columns - len(indent) - sum(widths) - 2 * len(widths)
+    lines = []
+    for *cells, last in table:
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]
+        if sys.stdout.isatty() and len(last) > max(room, 20):
+            last = last[: max(room, 20) - 1] + "…"
+        if "STATE" in header[:-1]:
+            padded[header.index("STATE")] = coloured_state(padded[header.index("STATE")])
+        lines.append((indent + "  ".join([*padded, last])).rstrip())
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -1,0 +1,53 @@
+"""`rota download`."""
+
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from rota.cli import options
+from rota.cli.display import say
+from rota.client.client import Client
+from rota.text import format_bytes, plural
+from rota.wire import Area
+
+
+@click.command()
+@options.one_job
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+@click.option("--code", is_flag=True, help="Its code, not its outputs.")
+@click.option("--checkpoints", is_flag=True, help="Its checkpoints, not its outputs.")
+@click.option("--path", default="", metavar="PATH", help="Only this file or folder of them.")
+def download(reference: str, folder: str, code: bool, checkpoints: bool, path: str) -> None:
+    """Download a job's outputs, code or checkpoints, also while it runs.
+
+    \b
+    Examples:
+      rota download digits out
+      rota download k3f old --code --path configs
+    """
+    if code and checkpoints:
+        raise click.UsageError("choose one of --code and --checkpoints")
+    area: Area = "code" if code else "checkpoints" if checkpoints else "outputs"
+    job = Client().job(reference)
+    with ExitStack() as stack:
+        bar: Any = None
+
+        def advance(done: int, total: int) -> None:
+            nonlocal bar
+            if bar is None:
+                label = f"{area}, {format_bytes(total)}"
+                hidden = not (total and sys.stderr.isatty())
+                bar = stack.enter_context(
+                    click.progressbar(length=total, label=label, file=sys.stderr, hidden=hidden)
+                )
+            bar.update(done - bar.pos)
+
+        written = job.download(folder, area, path=path, progress=advance)
+    if written:
+        size = format_bytes(sum(file.lstat().st_size for file in written))
+        say(f"downloaded {plural(len(written), 'file')} ({size}) to {folder}")
+    else:
+        where = "ROTA_CHECKPOINT_DIR" if checkpoints else "its code" if code else "ROTA_OUTPUT_DIR"
+        say(f"job {job.id} has no files in {where}")

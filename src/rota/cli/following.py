@@ -1,0 +1,114 @@
+"""`rota logs`, `rota wait`, and following a job to its end."""
+
+import signal
+import sys
+import time
+
+import click
+
+from rota.cli import options
+from rota.cli.display import say
+from rota.cli.log_printer import LogPrinter
+from rota.client.client import Client
+from rota.client.job import Job
+from rota.errors import InvalidInput
+from rota.wire import FINAL_STATES
+
+_EXIT_TIMEOUT = 124
+
+
+@click.command()
+@options.one_job
+@click.option("--follow", "-f", is_flag=True, help="Go on until the job ends.")
+@click.option("--tail", "-n", type=click.IntRange(0), metavar="N", help="Only the last N lines of each log.")
+@click.option("--task", metavar="ROLE-INDEX", help="Only this task, or this role.")
+@click.option("--attempt", type=click.IntRange(1), metavar="N", help="Only this attempt.")
+@click.option("--raw", is_flag=True, help="The bytes as written, with no prefix.")
+def logs(
+    reference: str, follow: bool, tail: int | None, task: str | None, attempt: int | None, raw: bool
+) -> None:
+    """Print a job's output: by default every task and attempt.
+
+    \b
+    Examples:
+      rota logs digits -f
+      rota logs k3f --task worker-0 --tail 20
+      rota logs k3f --attempt 1 --raw > first.log
+    """
+    printer = LogPrinter(raw=raw)
+    for page in Client().job(reference).log_pages(follow=follow, tail=tail, task=task, attempt=attempt):
+        for chunk in page.chunks:
+            printer.print(chunk, named=page.tasks > 1)
+    printer.end_line()
+
+
+@click.command()
+@options.many_jobs
+@click.option("--timeout", metavar="DURATION", help="Give up after this long, and exit 124.")
+def wait(references: tuple[str, ...], timeout: str | None) -> None:
+    """Wait for jobs to end. Exit 0 if all succeeded, else 1.
+
+    \b
+    Examples:
+      rota wait $(rota run -d a.yaml) $(rota run -d b.yaml)
+      rota wait digits --timeout 10m
+    """
+    from rota.spec.units import parse_duration
+
+    try:
+        deadline = time.monotonic() + (float("inf") if timeout is None else parse_duration(timeout))
+    except ValueError as error:
+        raise InvalidInput(f"--timeout: {error}") from None
+    client = Client()
+    jobs = [client.job(reference) for reference in references]
+    for job in jobs:
+        try:
+            job.wait(deadline - time.monotonic())
+        except TimeoutError:
+            say(f"job {job.id} is still {job.state}")
+            sys.exit(_EXIT_TIMEOUT)
+        if job.state != "succeeded":
+            say(f"job {job.id} {job.state}: {job.reason}")
+    sys.exit(0 if all(job.state == "succeeded" for job in jobs) else 1)
+
+
+def follow_to_the_end(job: Job, greeting: str) -> int:
+    """Prints the job's output and what happens to it. Returns the exit code for the command."""
+    printer = LogPrinter(raw=False)
+    try:
+        say(greeting)
+        _follow(job, printer)
+    except KeyboardInterrupt:
+        printer.end_line()
+        click.echo(err=True)
+        say(f"detached; job {job.id} keeps running")
+        say(f"follow it with `rota logs -f {job.id}`, or stop it with `rota cancel {job.id}`")
+        return 128 + signal.SIGINT
+    return job.exit_code or 0
+
+
+def _follow(job: Job, printer: LogPrinter) -> None:
+    from rota.cli.showing import print_last_lines
+
+    told, tasks = "waiting for its turn", 1
+    for page in job.log_pages(follow=True):
+        tasks = page.tasks
+        for chunk in page.chunks:
+            printer.print(chunk, named=tasks > 1)
+        is_routine = page.state in ("starting", "running") or page.reason.endswith("saving its outputs")
+        if not (page.more or is_routine or page.state in FINAL_STATES or page.reason == told):
+            printer.end_line()
+            say(f"{page.state}: {page.reason}")
+            told = page.reason
+    printer.end_line()
+    info = job.info()
+    submitted = sum(
+        event["kind"] == "warning" and event["at"] == info["submitted_at"] for event in info["events"]
+    )
+    for warning in info["warnings"][submitted:]:
+        say(warning, label="warning", colour="yellow")
+    colour = "green" if info["state"] == "succeeded" else "red"
+    say(f"job {job.id} {info['state']}: {info['reason']}", colour=colour)
+    # With one task, its last lines are just above.
+    if info["state"] == "failed" and info["failure"] and tasks > 1:
+        print_last_lines(info["failure"], err=True)

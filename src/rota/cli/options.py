@@ -1,0 +1,96 @@
+"""Arguments and options that several commands share."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from rota.cli.display import inert, say
+from rota.client.client import Client
+from rota.client.submission import variation
+from rota.errors import Conflict, InvalidInput, NotFound, RotaError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_OVERRIDES = {
+    "name": "A name to find the job by.",
+    "queue": "The queue to wait in.",
+    "priority": "Larger runs first.",
+    "cpu": "CPUs for each task.",
+    "memory": "Memory for each task, such as 4Gi.",
+    "gpu": "GPUs for each task, or a fraction of one.",
+    "replicas": "How many tasks.",
+    "retries": "Restarts after a failure.",
+    "timeout": "The longest that an attempt may run, such as 2h.",
+    "image": "The container image, on Kubernetes.",
+}
+
+
+def _complete_jobs(_context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    client = Client()
+    # Pressing Tab must never start a server.
+    if client._transport.is_personal and not client._transport.home.address():
+        return []
+    try:
+        jobs = client.jobs(limit=200)["jobs"]
+    except RotaError:
+        return []
+    return [
+        CompletionItem(job["id"], help=inert(f"{job['name']} ({job['state']})"))
+        for job in jobs
+        if job["id"].startswith(start)
+    ]
+
+
+one_job = click.argument("reference", metavar="ID", shell_complete=_complete_jobs)
+many_jobs = click.argument(
+    "references", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_jobs
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+idempotency_key = click.option(
+    "--idempotency-key", "key", metavar="KEY", help="A second submission with this key returns the first job."
+)
+
+
+def _pairs(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    for pair in given:
+        if "=" not in pair:
+            raise click.BadParameter(f"expected NAME=VALUE, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def varying(command: Command) -> Command:
+    """Adds the options that change a job. Hand them to `variation_from`."""
+    for name, text in reversed(_OVERRIDES.items()):
+        command = click.option(f"--{name}", metavar="VALUE", help=text)(command)
+    for flags, text in [
+        (("--label", "-l", "labels"), "Add a label."),
+        (("--env", "-e", "env"), "Set a variable."),
+        (("--param", "-p", "params"), "Set a param."),
+    ]:
+        command = click.option(*flags, metavar="NAME=VALUE", multiple=True, callback=_pairs, help=text)(
+            command
+        )
+    return command
+
+
+def variation_from(options: dict[str, Any], key: str | None = None) -> dict[str, Any]:
+    overrides = {
+        name: value for name, value in options.items() if name != "params" and value not in (None, {})
+    }
+    return variation(overrides=overrides, idempotency_key=key, param_texts=options["params"])
+
+
+def for_each(references: Iterable[str], action: Callable[[str], None]) -> None:
+    """One bad id does not keep the others from their turn."""
+    failed = False
+    for reference in references:
+        try:
+            action(reference)
+        except (InvalidInput, NotFound, Conflict) as error:
+            say(str(error), label="error", colour="red")
+            failed = True
+    if failed:
+        sys.exit(2)

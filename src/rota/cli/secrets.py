@@ -1,0 +1,70 @@
+"""`rota secret`."""
+
+import sys
+
+import click
+
+from rota.cli import options
+from rota.cli.display import local_time, print_json, print_table, say
+from rota.client.client import Client
+from rota.errors import InvalidInput
+
+
+@click.group()
+def secret() -> None:
+    """Store values that jobs name in `secrets`.
+
+    \b
+    Example:
+      rota secret set HF_TOKEN
+    """
+
+
+@secret.command("set")
+@click.argument("name")
+def set_secret(name: str) -> None:
+    """Store a secret. Its value is asked for, or read from standard input.
+
+    \b
+    Examples:
+      rota secret set HF_TOKEN
+      rota secret set DEPLOY_KEY < key.pem
+    """
+    if sys.stdin.isatty():
+        value = click.prompt(name, hide_input=True, err=True)
+    else:
+        value = sys.stdin.buffer.read(1024**2).decode("utf-8-sig", "surrogateescape")
+        # A one-line value loses the newline that `echo` adds; a key file needs its own.
+        value = value.rstrip("\r\n") if len(value.strip().splitlines()) == 1 else value
+    if not value.strip():
+        raise InvalidInput(f"the value of {name} is empty; type it, or pipe it in")
+    Client().set_secret(name, value)
+    say(f"secret {name} stored")
+
+
+@secret.command("ls")
+@options.as_json
+def list_secrets(as_json: bool) -> None:
+    """List the names of your secrets.
+
+    \b
+    Example:
+      rota secret ls
+    """
+    secrets = Client().secrets()
+    if as_json:
+        print_json(secrets)
+    else:
+        print_table(["NAME", "UPDATED"], [(each["name"], local_time(each["updated_at"])) for each in secrets])
+
+
+@secret.command("rm")
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+def remove_secrets(names: tuple[str, ...]) -> None:
+    """Delete secrets.
+
+    \b
+    Example:
+      rota secret rm HF_TOKEN
+    """
+    options.for_each(names, Client().delete_secret)

@@ -1,0 +1,115 @@
+"""`rota server` and `rota token`."""
+
+import os
+import sys
+
+import click
+
+from rota.cli import options
+from rota.cli.display import print_json, print_table, say
+from rota.client import personal
+from rota.client.client import Client
+from rota.errors import InvalidInput
+from rota.home import Home
+from rota.text import format_bytes
+
+_EXIT_NOT_RUNNING = 3
+
+
+@click.group()
+def server() -> None:
+    """Manage the personal server. Other commands start it by themselves.
+
+    \b
+    Example:
+      rota server status
+    """
+
+
+@server.command()
+@click.option("--foreground", is_flag=True, help="Run it here, as a service manager wants.")
+def start(foreground: bool) -> None:
+    """Start the server, unless it is running.
+
+    \b
+    Example:
+      rota server start
+    """
+    home = Home()
+    if foreground:
+        command, env = personal.server_command(home)
+        os.execve(command[0], command, env)
+    before = home.address()
+    address = personal.ensure_running(home)
+    say(f"the server is {'already ' * (address == before)}running at {address.url} (pid {address.pid})")
+
+
+@server.command()
+def stop() -> None:
+    """Stop the server. Tasks keep running, and the next server picks them up.
+
+    \b
+    Example:
+      rota server stop
+    """
+    say("the server has stopped" if personal.stop(Home()) else "no server is running")
+
+
+@server.command()
+def restart() -> None:
+    """Stop the server and start it again, to apply config.yaml. Tasks keep running.
+
+    \b
+    Example:
+      rota server restart
+    """
+    home = Home()
+    personal.stop(home)
+    say(f"the server is running at {personal.ensure_running(home).url}")
+
+
+@server.command()
+@options.as_json
+def status(as_json: bool) -> None:
+    """Say whether the server runs, and what it has. Exit 3 if it does not.
+
+    \b
+    Example:
+      rota server status --json
+    """
+    home = Home()
+    address = home.address()
+    details = Client(address.url, home.token.read_text()).status() if address else None
+    if as_json:
+        where = address._asdict() if address else {"pid": None, "url": None}
+        print_json({"running": address is not None, "home": str(home.path), **where, **(details or {})})
+    elif address and details:
+        click.echo(
+            f"Rota {address.version} is running at {address.url} (pid {address.pid}), in {home.path}\n"
+        )
+        rows = [
+            (
+                node["name"],
+                f"{node['cpu_used']:g} of {node['cpu']:g}",
+                f"{format_bytes(node['memory_used'])} of {format_bytes(node['memory'])}",
+                f"{node['gpu_used']:g} of {node['gpu']}",
+            )
+            for node in details["nodes"]
+        ]
+        print_table(["NODE", "CPU", "MEMORY", "GPU"], rows)
+    else:
+        click.echo(f"No server is running in {home.path}")
+    sys.exit(0 if address else _EXIT_NOT_RUNNING)
+
+
+@click.command()
+def token() -> None:
+    """Print the bearer token that the client uses.
+
+    \b
+    Example:
+      curl -H "Authorization: Bearer $(rota token)" "$URL/api/v1/jobs"
+    """
+    if not (value := Client()._transport.token()):
+        raise InvalidInput("ROTA_URL is set, but ROTA_TOKEN is not")
+    click.echo(value)

@@ -1,0 +1,117 @@
+"""`rota show` and `rota why`."""
+
+from collections.abc import Mapping
+
+import click
+
+from rota.cli import options
+from rota.cli.display import coloured_state, inert, local_time, print_json, print_table
+from rota.client.client import Client
+from rota.spec.scalars import as_text
+from rota.text import format_duration
+from rota.wire import Failure, JobInfo
+
+_EVENTS_SHOWN = 30
+
+
+@click.command()
+@options.one_job
+@click.option("--spec", is_flag=True, help="Print the job file as it was submitted.")
+@click.option("--rendered", is_flag=True, help="Print the native form, and what each attempt ran.")
+@options.as_json
+def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
+    """Show one job: its state, tasks and timeline.
+
+    \b
+    Examples:
+      rota show digits
+      rota show k3f --json
+      rota show k3f --spec > again.yaml
+    """
+    job = Client().job(reference)
+    if rendered or (spec and as_json):
+        print_json(job.record())
+    elif spec:
+        click.echo(job.record()["source"].rstrip("\n"))
+    elif as_json:
+        print_json(job.info())
+    else:
+        _print_job(job.info())
+
+
+@click.command()
+@options.one_job
+@options.as_json
+def why(reference: str, as_json: bool) -> None:
+    """Say why a job waits, or why it ended.
+
+    \b
+    Example:
+      rota why digits
+    """
+    explanation = Client().job(reference).why()
+    if as_json:
+        print_json(explanation)
+        return
+    click.echo(f"{coloured_state(explanation['state'])}: {inert(explanation['reason'])}")
+    for note in explanation["notes"]:
+        click.echo(inert(note))
+    if explanation["failure"]:
+        print_last_lines(explanation["failure"])
+
+
+def print_last_lines(failure: Failure, *, err: bool = False) -> None:
+    if failure["last_lines"]:
+        click.secho(f"\nLast lines of {failure['task']}, attempt {failure['attempt']}", bold=True, err=err)
+        click.echo("\n".join(f"  {line}" for line in failure["last_lines"]), err=err)
+
+
+def _print_job(job: JobInfo) -> None:
+    git = job["git"]
+    facts = {
+        "Reason": job["reason"],
+        "Exit code": job["exit_code"],
+        "Owner": job["owner"],
+        "Queue": f"{job['queue']}, priority {job['priority']}",
+        "Submitted": local_time(job["submitted_at"]),
+        "Started": job["started_at"] and local_time(job["started_at"]),
+        "Ended": job["ended_at"] and local_time(job["ended_at"]),
+        "Duration": job["duration"] and format_duration(job["duration"]),
+        "Timeout": job["timeout"] and format_duration(job["timeout"]),
+        "Labels": _pairs(job["labels"]),
+        "Params": _pairs(job["params"]),
+        "Values": _pairs(job["values"]),
+        "Results": job["results"],
+        "Code": job["code"] and job["code"][:12],
+        "Commit": git
+        and f"{git['commit'][:12]} on {git['branch'] or 'no branch'}{', with edits' * git['dirty']}",
+        "Clone of": job["cloned_from"],
+    }
+    click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {coloured_state(job['state'])}")
+    for label, value in facts.items():
+        if value not in (None, ""):
+            click.echo(f"  {label:<10} {inert(value)}")
+    if job["tasks"]:
+        click.echo()
+        rows = [
+            (t["name"], t["attempt"], t["state"], t["exit_code"], t["node"], _gpus(t["gpus"]), t["reason"])
+            for t in job["tasks"]
+        ]
+        print_table(["TASK", "ATTEMPT", "STATE", "EXIT", "NODE", "GPUS", "REASON"], rows)
+    click.echo()
+    events = job["events"][-_EVENTS_SHOWN:]
+    print_table(
+        ["TIME", "EVENT", "MESSAGE"], [(local_time(e["at"]), e["kind"], e["message"]) for e in events]
+    )
+    if hidden := len(job["events"]) - len(events):
+        click.echo(f"({hidden} earlier events are in --json)")
+    if job["failure"]:
+        print_last_lines(job["failure"])
+
+
+def _pairs(values: Mapping[str, object]) -> str:
+    return "  ".join(f"{name}={as_text(value)}" for name, value in values.items())
+
+
+def _gpus(devices: list[int]) -> str | None:
+    return ",".join(map(str, devices)) or None

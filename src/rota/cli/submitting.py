@@ -1,0 +1,98 @@
+"""`rota run` and `rota clone`."""
+
+import sys
+from typing import Any
+
+import click
+
+from rota.cli import options
+from rota.cli.display import say
+from rota.client.client import Client
+from rota.client.job import Job, job_path
+from rota.client.submission import Draft, Submission
+from rota.wire import Receipt
+
+
+class _RunCommand(click.Command):
+    """Keeps what follows `--` apart, since that is a command and not a file."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["command"] = args[split + 1 :]
+        return rest
+
+
+@click.command(cls=_RunCommand)
+@click.argument("files", metavar="[FILE | -- COMMAND...]", nargs=-1, type=click.Path())
+@click.option("--detach", "-d", is_flag=True, help="Print only the id, and return.")
+@click.option("--code", type=click.Path(), help="A folder or zip to snapshot and run in.")
+@options.varying
+@options.idempotency_key
+def run(files: tuple[str, ...], command: list[str], detach: bool, key: str | None, **varied: Any) -> None:
+    """Submit a job, follow it, and exit with its exit code.
+
+    Ctrl-C detaches; the job keeps running.
+
+    \b
+    Examples:
+      rota run job.yaml --param lr=0.01
+      rota run --gpu 1 --replicas 2 -- python train.py
+      rota run -d -- sh -c 'make data && make model'
+    """
+    if len(files) + bool(command) != 1:
+        raise click.UsageError(
+            "give one job file, or a command after --, as in `rota run -- python train.py`"
+        )
+    if files and files[0].endswith((".py", ".sh")):
+        program = "python" if files[0].endswith(".py") else "sh"
+        raise click.UsageError(
+            f"{files[0]} is a script, not a job file; try `rota run -- {program} {files[0]}`"
+        )
+    transport = Client()._transport
+    draft = Draft.of(
+        files[0] if files else {"command": command}, options.variation_from(varied, key), "rota run"
+    )
+    (receipt,) = Submission(transport, [draft]).send()
+    _announce(Job(transport, receipt["job"]), receipt, follow=not detach)
+
+
+@click.command()
+@options.many_jobs
+@click.option("--resume", is_flag=True, help="Start from a copy of the original's checkpoints.")
+@click.option("--follow", "-f", is_flag=True, help="Follow the new job, as `rota run` does.")
+@options.varying
+@options.idempotency_key
+def clone(references: tuple[str, ...], resume: bool, follow: bool, key: str | None, **varied: Any) -> None:
+    """Run a job again with its exact code, and print the new id.
+
+    \b
+    Examples:
+      rota clone digits --param lr=0.001
+      rota clone k3f --resume --memory 8Gi
+    """
+    if len(references) > 1 and (follow or key):
+        raise click.UsageError("--follow and --idempotency-key take one job")
+    client = Client()
+
+    def clone_one(reference: str) -> None:
+        request = options.variation_from(varied, key) | {"resume": resume}
+        receipt = client._transport.call("POST", f"{job_path(client.job(reference).id)}/clone", request)
+        _announce(Job(client._transport, receipt["job"]), receipt, follow=follow)
+
+    options.for_each(references, clone_one)
+
+
+def _announce(job: Job, receipt: Receipt, *, follow: bool) -> None:
+    for warning in receipt["warnings"]:
+        say(warning, label="warning", colour="yellow")
+    if not follow:
+        click.echo(job.id)
+        return
+    from rota.cli.following import follow_to_the_end
+
+    sys.exit(
+        follow_to_the_end(
+            job, f"job {job.id} {'submitted' if receipt['created'] else 'was submitted before'}"
+        )
+    )

@@ -1,0 +1,139 @@
+"""The SDK's entry point."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, cast
+from urllib.parse import quote
+
+from rota import wire
+from rota.client.job import Job, job_path
+from rota.client.submission import Draft, Submission, variation, warn_about
+from rota.client.transport import Transport
+from rota.errors import NotFound
+from rota.home import Home
+
+if TYPE_CHECKING:
+    from rota.client.submission import JobLike
+
+
+class Client:
+    """Talks to the server at `url` or ROTA_URL, or else to the personal server, which it starts if need be.
+
+    One client may be shared between threads.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, home: str | os.PathLike[str] | None = None
+    ) -> None:
+        if url is None and home is None:
+            url = os.environ.get("ROTA_URL", "").strip() or None
+        self._transport = Transport(url, (token or os.environ.get("ROTA_TOKEN", "")).strip(), Home(home))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def submit(
+        self,
+        job: "JobLike",
+        *,
+        params: Mapping[str, Any] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+    ) -> Job:
+        """Submits a job file, a dict or a JobSpec. The job is on disk when this returns.
+
+        `overrides` takes top-level keys of a job file, and `cpu`, `memory` and `gpu`.
+        """
+        receipts = Submission(
+            self._transport, [Draft.of(job, variation(params, overrides, idempotency_key))]
+        ).send()
+        warn_about(receipts)
+        return Job(self._transport, receipts[0]["job"])
+
+    def submit_many(self, jobs: Iterable["JobLike"], *, idempotency_key: str | None = None) -> list[Job]:
+        """Submits all the jobs in one request, or none of them."""
+        drafts = [
+            Draft.of(
+                job, variation(idempotency_key=idempotency_key and f"{idempotency_key}/{at}"), f"jobs[{at}]"
+            )
+            for at, job in enumerate(jobs)
+        ]
+        receipts = Submission(self._transport, drafts).send()
+        warn_about(receipts)
+        return [Job(self._transport, receipt["job"]) for receipt in receipts]
+
+    def job(self, reference: str) -> Job:
+        """Finds a job by its id, a unique prefix of that, or a unique name."""
+        return Job(self._transport, self._transport.call("GET", f"{_checked_path(reference)}/summary"))
+
+    def restore(self, reference: str) -> Job:
+        """Brings back a removed job that is not yet purged."""
+        return Job(self._transport, self._transport.call("POST", f"{_checked_path(reference)}/restore"))
+
+    def jobs(
+        self,
+        *,
+        state: str | Sequence[str] = (),
+        owner: str | None = None,
+        queue: str | None = None,
+        name: str | None = None,
+        label: str | Sequence[str] = (),
+        removed: bool = False,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> wire.JobPage:
+        """One page, newest first. `name` may hold `*`; a `label` is `key` or `key=value`."""
+        wanted = {
+            "state": state,
+            "owner": owner,
+            "queue": queue,
+            "name": name,
+            "label": label,
+            "removed": removed,
+        }
+        return cast(wire.JobPage, self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **wanted))
+
+    def counts(
+        self,
+        *,
+        state: str | Sequence[str] = (),
+        owner: str | None = None,
+        queue: str | None = None,
+        name: str | None = None,
+        label: str | Sequence[str] = (),
+        removed: bool = False,
+    ) -> dict[str, int]:
+        """How many jobs are in each state."""
+        wanted = {
+            "state": state,
+            "owner": owner,
+            "queue": queue,
+            "name": name,
+            "label": label,
+            "removed": removed,
+        }
+        return dict(self._transport.call("GET", "/counts", **wanted))
+
+    def status(self) -> wire.Status:
+        return cast(wire.Status, self._transport.call("GET", "/status"))
+
+    def secrets(self) -> list[wire.SecretInfo]:
+        return list(self._transport.call("GET", "/secrets"))
+
+    def set_secret(self, name: str, value: str) -> None:
+        self._transport.call("PUT", f"/secrets/{quote(name, safe='')}", {"value": value})
+
+    def delete_secret(self, name: str) -> None:
+        self._transport.call("DELETE", f"/secrets/{quote(name, safe='')}")
+
+
+def _checked_path(reference: str) -> str:
+    if not reference.strip():
+        raise NotFound("the job's id or name is empty")
+    return job_path(reference.strip())

@@ -1,0 +1,70 @@
+"""A job's `code` on the submitter's machine: finding it, naming it by content, and uploading it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rota.client.transport import Transport
+from rota.errors import InvalidInput, TooLarge
+from rota.snapshot.folder import CodeFolder
+from rota.snapshot.tree import MAX_UPLOAD_BYTES
+from rota.text import format_bytes, quote, suggest
+
+
+class Code:
+    """`where` is the place in the job file that errors point to."""
+
+    def __init__(self, path: Path, where: str, private: Path) -> None:
+        self.path = path
+        self._where = where
+        self._folder = None
+        with self._blaming_the_file():
+            if path.is_dir():
+                self._folder = CodeFolder(path, private)
+            elif not path.is_file():
+                siblings = (
+                    entry.name for entry in path.parent.glob("*") if entry.is_dir() or entry.suffix == ".zip"
+                )
+                raise InvalidInput(
+                    f"there is no folder or zip {str(path)!r}; {suggest(path.name, siblings, 'folders')}"
+                )
+            elif path.stat().st_size > MAX_UPLOAD_BYTES:
+                raise TooLarge(
+                    f"{quote(path.name)} is larger than the limit of {format_bytes(MAX_UPLOAD_BYTES)}; "
+                    "leave data out of it"
+                )
+        self.warnings = [f"{where}: {warning}" for warning in self._folder.warnings] if self._folder else []
+
+    def digest(self) -> str | None:
+        """None for a zip, which only the server reads."""
+        with self._blaming_the_file():
+            return self._folder.digest() if self._folder else None
+
+    def check(self) -> None:
+        if self._folder is None:
+            from rota.snapshot.archive import CodeArchive
+
+            with self._blaming_the_file(), self.path.open("rb") as file:
+                CodeArchive(file)
+
+    def upload(self, transport: Transport) -> str:
+        with (
+            self._blaming_the_file(),
+            tempfile.TemporaryFile() if self._folder else self.path.open("rb") as file,
+        ):
+            if self._folder:
+                self._folder.write_zip(file)
+            return str(
+                transport.upload("/code", file, file.seek(0, 2), filtered=bool(self._folder))["digest"]
+            )
+
+    @contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as error:
+            raise type(error)(f"{self._where}: {error}") from None
+        except OSError as error:
+            problem = f"{error.filename or self.path}: {error.strerror}"
+            raise InvalidInput(f"{self._where}: {problem}; fix it, or list it in .rotaignore") from None

@@ -1,0 +1,78 @@
+"""Unpacks a job's files into a folder. Nothing is written outside it, and no file is left half-written."""
+
+import os
+import tarfile
+from collections.abc import Callable
+from http.client import HTTPException, HTTPResponse
+from pathlib import Path
+
+from rota.errors import InvalidInput, Unavailable
+from rota.snapshot.tree import is_safe_path, link_stays_inside
+from rota.text import quote
+
+Progress = Callable[[int, int], None]
+_CHUNK = 256 * 1024
+
+
+def unpack(response: HTTPResponse, folder: Path, progress: Progress) -> list[Path]:
+    """The files and links that were written."""
+    total, done = int(response.headers["Rota-Size"]), 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        progress(done, total)
+
+    written = []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        advance(0)
+        with tarfile.open(fileobj=response, mode="r|", bufsize=_CHUNK) as archive:
+            for member in archive:
+                target = _target_of(member, folder)
+                (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+                if not member.isdir():
+                    _write(archive, member, target, advance)
+                    written.append(target)
+        # A tar that was cut between two files looks whole, but the response around it does not.
+        response.read()
+    except (tarfile.TarError, HTTPException, ConnectionError, TimeoutError):
+        raise Unavailable(
+            "the download was cut short: the server stopped, or a file changed; try again"
+        ) from None
+    except OSError as error:
+        raise InvalidInput(
+            f"cannot write {error.filename2 or error.filename or folder}: {error.strerror}"
+        ) from None
+    return written
+
+
+def _target_of(member: tarfile.TarInfo, folder: Path) -> Path:
+    plain = (
+        member.isfile()
+        or member.isdir()
+        or (member.issym() and link_stays_inside(member.name, member.linkname))
+    )
+    target = folder / member.name
+    if not (plain and is_safe_path(member.name)):
+        raise InvalidInput(f"the server sent {quote(member.name)}, which could reach outside {folder}")
+    if target.parent.resolve() != (folder.resolve() / member.name).parent:
+        raise InvalidInput(f"{target.parent} is reached through a link; download into an empty folder")
+    return target
+
+
+def _write(
+    archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path, advance: Callable[[int], None]
+) -> None:
+    partial = target.with_name(f".rota-{os.urandom(6).hex()}")
+    try:
+        if member.issym():
+            partial.symlink_to(member.linkname)
+        elif content := archive.extractfile(member):
+            mode = 0o777 if member.mode & 0o100 else 0o666
+            with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+                while chunk := content.read(_CHUNK):
+                    advance(file.write(chunk))
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,183 @@
+"""A job on a server."""
+
+import binascii
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self, cast
+from urllib.parse import quote
+
+from rota import wire
+from rota.client.submission import variation, warn_about
+from rota.client.transport import Transport
+
+_LONG_POLL = 30.0
+
+
+class LogChunk(NamedTuple):
+    """Bytes of one task's log. A chunk may end in the middle of a line or a character."""
+
+    task: str
+    attempt: int
+    offset: int
+    data: bytes
+
+
+class LogPage(NamedTuple):
+    chunks: list[LogChunk]
+    cursor: str
+    """Where the next page starts."""
+    more: bool
+    """Whether more is stored already."""
+    done: bool
+    """Whether nothing more will ever come."""
+    tasks: int
+    """How many tasks the page covers."""
+    state: wire.JobState
+    reason: str
+
+
+def job_path(reference: str) -> str:
+    return "/jobs/" + quote(reference, safe="", errors="replace")
+
+
+class Job:
+    """Made by `Client`. Until the job ends, `state`, `reason` and `exit_code` ask the server each time."""
+
+    def __init__(self, transport: Transport, summary: wire.JobSummary) -> None:
+        self.id = summary["id"]
+        self.name = summary["name"]
+        self._transport = transport
+        self._summary = summary
+        self._path = job_path(self.id)
+
+    def __repr__(self) -> str:
+        return f"<rota.Job {self.id} {self.name!r}>"
+
+    @property
+    def state(self) -> wire.JobState:
+        return self._latest()["state"]
+
+    @property
+    def reason(self) -> str:
+        return self._latest()["reason"]
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._latest()["exit_code"]
+
+    def info(self) -> wire.JobInfo:
+        """Everything that `rota show --json` prints."""
+        return cast(wire.JobInfo, self._transport.call("GET", self._path))
+
+    def record(self) -> wire.JobRecord:
+        """The job as it was submitted, its native form, and what each attempt was rendered to."""
+        return cast(wire.JobRecord, self._transport.call("GET", f"{self._path}/record"))
+
+    def why(self) -> wire.Explanation:
+        return cast(wire.Explanation, self._transport.call("GET", f"{self._path}/why"))
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Returns once the job has ended, however it did. Raises TimeoutError after `timeout` seconds."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            left = max(deadline - time.monotonic(), 0)
+            if (state := self._latest(wait=min(left, _LONG_POLL))["state"]) in wire.FINAL_STATES:
+                return self
+            if not left:
+                raise TimeoutError(f"job {self.id} is still {state} after {timeout} s")
+
+    def cancel(self) -> None:
+        self._change("cancel")
+
+    def pause(self) -> None:
+        """Stops the tasks and frees their resources. The checkpoints stay."""
+        self._change("pause")
+
+    def resume(self) -> None:
+        self._change("resume")
+
+    def extend(self, timeout: str | float) -> None:
+        """Sets a longer timeout, in total: `"3h"`, or seconds."""
+        self._change("extend", {"timeout": timeout})
+
+    def remove(self, *, force: bool = False) -> None:
+        """Hides the job until it is purged. `force` cancels it first."""
+        self._summary = self._transport.call("DELETE", self._path, force=force)
+
+    def clone(
+        self,
+        *,
+        params: Mapping[str, Any] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        resume: bool = False,
+        idempotency_key: str | None = None,
+    ) -> "Job":
+        """A new job with the same code. With `resume` it starts from a copy of the checkpoints."""
+        request = variation(params, overrides, idempotency_key) | {"resume": resume}
+        receipt = self._transport.call("POST", f"{self._path}/clone", request)
+        warn_about([receipt])
+        return Job(self._transport, receipt["job"])
+
+    def logs(
+        self,
+        *,
+        follow: bool = False,
+        tail: int | None = None,
+        task: str | None = None,
+        attempt: int | None = None,
+    ) -> Iterator[LogChunk]:
+        """By default every task and attempt. `tail` counts lines of each."""
+        for page in self.log_pages(follow=follow, tail=tail, task=task, attempt=attempt):
+            yield from page.chunks
+
+    def log_pages(
+        self,
+        *,
+        follow: bool = False,
+        tail: int | None = None,
+        task: str | None = None,
+        attempt: int | None = None,
+        cursor: str | None = None,
+        limit: int | None = None,
+    ) -> Iterator[LogPage]:
+        """Pages of up to `limit` bytes, from `cursor` on. A follower also gets one when the state changes."""
+        query = {"task": task, "attempt": attempt, "tail": tail, "limit": limit, "wait": _LONG_POLL * follow}
+        while True:
+            page: wire.LogPage = self._transport.call("GET", f"{self._path}/logs", cursor=cursor, **query)
+            chunks = [
+                LogChunk(chunk["task"], chunk["attempt"], chunk["offset"], binascii.a2b_base64(chunk["data"]))
+                for chunk in page["chunks"]
+            ]
+            cursor = page["cursor"]
+            yield LogPage(
+                chunks, cursor, page["more"], page["done"], page["tasks"], page["state"], page["reason"]
+            )
+            if page["done"] or not (follow or page["more"]):
+                return
+
+    def files(self, area: wire.Area = "outputs", *, path: str = "") -> list[wire.FileInfo]:
+        return list(self._transport.call("GET", f"{self._path}/files/{area}", path=path))
+
+    def download(
+        self,
+        folder: str | os.PathLike[str],
+        area: wire.Area = "outputs",
+        *,
+        path: str = "",
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[Path]:
+        """Also while the job runs. `path` picks one file or folder; `progress` gets bytes done and in all."""
+        from rota.client.download import unpack
+
+        with self._transport.stream(f"{self._path}/archive/{area}", path=path) as response:
+            return unpack(response, Path(folder), progress or (lambda *_: None))
+
+    def _change(self, action: str, body: object = None) -> None:
+        self._summary = self._transport.call("POST", f"{self._path}/{action}", body)
+
+    def _latest(self, wait: float = 0) -> wire.JobSummary:
+        if self._summary["state"] not in wire.FINAL_STATES:
+            self._summary = self._transport.call("GET", f"{self._path}/summary", wait=wait)
+        return self._summary

@@ -1,0 +1,84 @@
+"""Starts and stops the personal server."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+
+from rota.errors import InvalidInput, Unavailable
+from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Address, Home
+from rota.version import __version__
+
+_PATIENCE = 120.0
+_STOP_PATIENCE = 15.0
+_TICK = 0.01
+
+
+def server_command(home: Home) -> tuple[list[str], dict[str, str]]:
+    # A server started from inside a task must not pass for one of that task's processes.
+    env = {name: value for name, value in os.environ.items() if name != "ROTA_RUN"}
+    return [sys.executable, "-P", "-m", "rota.server"], env | {"ROTA_HOME": str(home.path)}
+
+
+def ensure_running(home: Home) -> Address:
+    """Also replaces a server that is older than this client. Its tasks keep running."""
+    deadline = time.monotonic() + _PATIENCE
+    replaced = False
+    while time.monotonic() < deadline:
+        if address := home.address():
+            if replaced or _numbers(address.version) >= _numbers(__version__):
+                return address
+            _stop(home, address)
+            replaced = True
+        elif home.is_served():
+            time.sleep(_TICK)
+        else:
+            _start(home)
+    raise Unavailable(f"the server did not come up; see {home.server_log}")
+
+
+def stop(home: Home) -> Address | None:
+    """The server that was stopped, if one ran."""
+    deadline = time.monotonic() + _PATIENCE
+    while home.is_served():
+        if address := home.address():
+            _stop(home, address)
+            return address
+        if time.monotonic() > deadline:
+            raise Unavailable(f"the server neither starts nor stops; see {home.server_log}")
+        time.sleep(_TICK)
+    return None
+
+
+def _start(home: Home) -> None:
+    import subprocess
+
+    command, env = server_command(home)
+    ended = subprocess.run(
+        [*command, "--detach"], env=env, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+    )
+    problem = ended.stderr.decode(errors="replace").strip()
+    if ended.returncode == EXIT_BAD_SETTINGS:
+        raise InvalidInput(problem)
+    if ended.returncode not in (0, EXIT_ALREADY_SERVED):
+        raise Unavailable(
+            f"the server could not start: {problem or f'it exited with code {ended.returncode}'}"
+        )
+
+
+def _stop(home: Home, address: Address) -> None:
+    # Killing is safe, since all that the server acknowledged is on disk.
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError):
+            os.kill(address.pid, number)
+        deadline = time.monotonic() + _STOP_PATIENCE
+        while time.monotonic() < deadline:
+            if not home.is_served() or home.address() not in (None, address):
+                return
+            time.sleep(_TICK)
+    raise Unavailable(f"the server, process {address.pid}, does not stop")
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdigit()]

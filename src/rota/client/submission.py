@@ -1,0 +1,147 @@
+"""Sends jobs to the server, and their code only if the server does not have it."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rota.client.transport import Transport
+from rota.errors import CodeRequired, InvalidInput
+from rota.snapshot.repository import repository_of
+from rota.spec.source import read_source
+from rota.text import quote
+from rota.wire import Git, Receipt
+
+if TYPE_CHECKING:
+    from rota.client.code import Code
+    from rota.spec.models import JobSpec
+
+    JobLike = str | os.PathLike[str] | Mapping[str, Any] | JobSpec
+
+
+def variation(
+    params: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    idempotency_key: str | None = None,
+    param_texts: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    return {
+        "params": dict(params or {}),
+        "param_texts": dict(param_texts or {}),
+        "overrides": dict(overrides or {}),
+        # With a key, a request whose answer was lost can be sent again.
+        "idempotency_key": os.urandom(16).hex() if idempotency_key is None else idempotency_key,
+    }
+
+
+@dataclass
+class Draft:
+    request: dict[str, Any]
+    folder: Path
+    """What a relative `code` starts from."""
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, job: "JobLike", varied: dict[str, Any], name: str = "job") -> "Draft":
+        if isinstance(job, str | os.PathLike):
+            path = Path(job)
+            return cls(
+                {"source": read_source(path), "filename": _printable(str(path)), **varied}, path.parent
+            )
+        if isinstance(job, Mapping):
+            return cls({"spec": dict(job), "filename": name, **varied}, Path())
+        if not hasattr(job, "model_dump"):
+            raise InvalidInput(f"expected a path, a dict or a rota.JobSpec, not {type(job).__name__}")
+        return cls.of(job.model_dump(mode="json", exclude_unset=True), varied, name)
+
+    def code_path(self, written: str) -> Path:
+        base = Path() if "code" in self.request["overrides"] else self.folder
+        return Path(os.path.abspath(base / os.path.expanduser(written.replace("\\", "/"))))
+
+
+class Submission:
+    def __init__(self, transport: Transport, drafts: Sequence[Draft]) -> None:
+        self._transport = transport
+        self._drafts = drafts
+        self._commits: dict[Path | None, Git | None] = {None: None}
+        self._code: dict[Path, Code] = {}
+
+    def send(self) -> list[Receipt]:
+        try:
+            here = Path.cwd()
+        except FileNotFoundError:
+            raise InvalidInput("the current folder has been deleted; change to another") from None
+        git = self._git_at(here)
+        for draft in self._drafts:
+            draft.request["git"] = git
+        origin = {"workdir": str(here), "environment": _environment()} if self._transport.is_personal else {}
+        # The server asks for code twice at most: first for its digest, and then for its content.
+        for last in (False, False, True):
+            try:
+                receipts = self._post(origin)
+                break
+            except CodeRequired as required:
+                if last:
+                    raise
+                self._supply(required.details["missing"])
+        for draft, receipt in zip(self._drafts, receipts, strict=True):
+            receipt["warnings"] += draft.warnings if origin else draft.warnings + _local_files(receipt)
+        return receipts
+
+    def _post(self, origin: dict[str, Any]) -> list[Receipt]:
+        jobs = [draft.request for draft in self._drafts]
+        return list(self._transport.call("POST", "/batches", {"jobs": jobs, **origin}))
+
+    def _supply(self, missing: list[dict[str, Any]]) -> None:
+        from rota.client.code import Code
+
+        digests: dict[Path, str] = {}
+        for item in missing:
+            draft = self._drafts[item["position"]]
+            path = draft.code_path(item["path"])
+            if path not in self._code:
+                code = self._code[path] = Code(path, item["where"], private=self._transport.home.path)
+                draft.warnings = code.warnings
+                digests[path] = code.digest() or code.upload(self._transport)
+            elif path not in digests:
+                digests[path] = self._code[path].upload(self._transport)
+            draft.request |= {"code": digests[path], "git": self._git_at(path)}
+
+    def _git_at(self, path: Path) -> Git | None:
+        repository = repository_of(path)
+        if repository and repository not in self._commits:
+            from rota.client import git
+
+            self._commits[repository] = git.state_of(repository)
+        return self._commits[repository]
+
+
+def warn_about(receipts: Sequence[Receipt]) -> None:
+    for message in dict.fromkeys(message for receipt in receipts for message in receipt["warnings"]):
+        warnings.warn(message, stacklevel=3)
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _environment() -> dict[str, str]:
+    """JSON cannot carry a variable that is not UTF-8."""
+    return {
+        name: value for name, value in os.environ.items() if name and _printable(name + value) == name + value
+    }
+
+
+def _local_files(receipt: Receipt) -> list[str]:
+    words = (
+        word.strip("'\";")
+        for each in receipt["commands"]
+        for word in (each.split() if isinstance(each, str) else each)
+    )
+    return [
+        f"the command names {quote(word)}, a file on this machine, but the job has no `code`; add `code: .`"
+        for word in dict.fromkeys(words)
+        if not os.path.isabs(word) and os.path.isfile(word)
+    ]
