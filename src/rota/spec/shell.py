@@ -5,37 +5,69 @@ No value is ever written into the script, so a misread context can at worst spli
 
 import re
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from rota.spec.references import REFERENCE, Scope, look_up
 
-_HEREDOC = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
-_WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 
-# Contexts, named by what opens them.
-_BARE, _SINGLE, _ANSI, _DOUBLE, _PARENS, _BACKTICK, _MATH, _HERE = "", "'", "$'", '"', "(", "`", "((", "<<"
-_CLOSERS = {_SINGLE: "'", _ANSI: "'", _DOUBLE: '"', _PARENS: ")", _BACKTICK: "`", _MATH: "))"}
-_EXPANSIONS = (("$((", _MATH), ("$(", _PARENS), ("`", _BACKTICK))
-_OPENERS = {
-    _SINGLE: (),
-    _ANSI: (),
-    _DOUBLE: _EXPANSIONS,
-    _HERE: _EXPANSIONS,
-    _MATH: (*_EXPANSIONS, ("(", _PARENS)),
+class _In(Enum):
+    SCRIPT = auto()
+    PARENS = auto()
+    CASE = auto()
+    SINGLE = auto()
+    ANSI = auto()
+    DOUBLE = auto()
+    HEREDOC = auto()
+    BRACES = auto()
+    QUOTED_BRACES = auto()
+    MATH = auto()
+    MATH_PARENS = auto()
+    INDEX = auto()
+    OFFSET = auto()
+
+
+_COMMANDS = (_In.SCRIPT, _In.PARENS, _In.CASE)
+_ARITHMETIC = (_In.MATH, _In.MATH_PARENS, _In.INDEX, _In.OFFSET)
+_QUOTED = (_In.DOUBLE, _In.HEREDOC, _In.QUOTED_BRACES)
+_CLOSERS = {
+    _In.PARENS: ")",
+    _In.SINGLE: "'",
+    _In.ANSI: "'",
+    _In.DOUBLE: '"',
+    _In.BRACES: "}",
+    _In.QUOTED_BRACES: "}",
+    _In.MATH: "))",
+    _In.MATH_PARENS: ")",
+    _In.INDEX: "]",
+    _In.OFFSET: "}",
 }
-_UNQUOTED_OPENERS = (
-    *_EXPANSIONS,
-    ("((", _MATH),
-    ("(", _PARENS),
-    ("$'", _ANSI),
-    ("'", _SINGLE),
-    ('"', _DOUBLE),
-)
+_EXPANSIONS = {"$((": _In.MATH, "$(": _In.PARENS, "$[": _In.INDEX}
+_QUOTES = {"$'": _In.ANSI, "'": _In.SINGLE, '"': _In.DOUBLE}
+_OPENERS: dict[_In, dict[str, _In]] = {
+    **{context: _EXPANSIONS | {"((": _In.MATH, "(": _In.PARENS} | _QUOTES for context in _COMMANDS},
+    **{context: _EXPANSIONS | {"(": _In.MATH_PARENS, "[": _In.INDEX} for context in _ARITHMETIC},
+    _In.BRACES: _EXPANSIONS | _QUOTES,
+    _In.QUOTED_BRACES: _EXPANSIONS | {'"': _In.DOUBLE},
+    _In.DOUBLE: _EXPANSIONS,
+    _In.HEREDOC: _EXPANSIONS,
+}
 _SPELLINGS = {
-    _SINGLE: "'\"${%s}\"'",
-    _ANSI: "'\"${%s}\"$'",
-    _DOUBLE: "${%s}",
-    _HERE: "${%s}",
+    _In.SINGLE: "'\"${%s}\"'",
+    _In.ANSI: "'\"${%s}\"$'",
+    _In.DOUBLE: "${%s}",
+    _In.HEREDOC: "${%s}",
 }
+
+_HEREDOC = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
+_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_PARAMETER = re.compile(r"\$\{[#!]?(?:\w+|[@*])")
+_OFFSET = re.compile(r"(?:\[[^\[\]]*\])?:[^-=?+]")
+_ELEMENT = re.compile(r"[A-Za-z_]\w*\[(?=[^\[\]\n]*\]\+?=)")
+_CASE = re.compile(r"case\s(?=[^;\n]{1,500}?\sin\s)")
+_ESAC = re.compile(r"esac(?![^\s;&|<>)])")
+_WORD_BREAKS = frozenset({"", " ", "\t", "\n", ";", "&", "|", "(", "$("})
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)")
+_MAX_NESTING = 50
 
 
 @dataclass
@@ -47,7 +79,7 @@ class ShellVariables:
     _names: dict[str, str] = field(default_factory=dict)
 
     def rewrite(self, script: str) -> str:
-        return _Rewriter(script, self, _BARE).run() if REFERENCE.search(script) else script
+        return _Rewriter(script, self, _In.SCRIPT).run() if REFERENCE.search(script) else script
 
     def variable_for(self, reference: str) -> str:
         name = self._names.setdefault(reference, f"ROTA_REF_{len(self._names) + 1}")
@@ -56,65 +88,85 @@ class ShellVariables:
 
 
 class _Rewriter:
-    def __init__(self, script: str, variables: ShellVariables, context: str) -> None:
+    def __init__(self, script: str, variables: ShellVariables, context: _In, depth: int = 0) -> None:
         self._script = script
         self._variables = variables
         self._contexts = [context]
-        self._open_math = 0
+        self._depth = depth
         self._heredocs: list[re.Match[str]] = []
         self._position = 0
-        self._output: list[str] = []
+        self._output = [""]
 
     def run(self) -> str:
         while self._position < len(self._script):
+            if self._depth + len(self._contexts) > _MAX_NESTING:
+                raise ValueError(f"nests more than {_MAX_NESTING} levels deep; move it into a script")
             self._step(self._contexts[-1])
         return "".join(self._output)
 
+    def _inner(self, script: str, context: _In) -> str:
+        return _Rewriter(script, self._variables, context, self._depth + len(self._contexts)).run()
+
     def _at(self, text: str) -> bool:
         return self._script.startswith(text, self._position)
+
+    def _match(self, pattern: re.Pattern[str], ahead: int = 0) -> re.Match[str] | None:
+        return pattern.match(self._script, self._position + ahead)
 
     def _copy(self, length: int) -> None:
         self._output.append(self._script[self._position : self._position + length])
         self._position += length
 
-    def _line_end(self) -> int:
-        end = self._script.find("\n", self._position)
-        return len(self._script) if end < 0 else end
+    def _open(self, context: _In, length: int) -> None:
+        self._contexts.append(context)
+        self._copy(length)
 
-    def _step(self, context: str) -> None:
-        if reference := REFERENCE.match(self._script, self._position):
+    def _step(self, context: _In) -> None:
+        if reference := self._match(REFERENCE):
             self._output.append(self._spell(reference[1], context))
             self._position = reference.end()
-        elif context != _SINGLE and self._script[self._position] in "\\$" and self._reference_follows():
-            # Left alone, this character would change the meaning of the quote or $ that comes next.
-            self._output.append("" if context == _ANSI and self._at("$") else "\\")
-            self._copy(1)
-        elif context != _SINGLE and self._at("\\"):
-            self._copy(2)
         elif context in _CLOSERS and self._at(_CLOSERS[context]):
-            self._open_math -= context == _MATH
             self._copy(len(_CLOSERS[self._contexts.pop()]))
-        elif context in _OPENERS or not self._step_unquoted():
+        elif context is _In.SINGLE:
+            self._copy(1)
+        elif self._script[self._position] in "\\$" and self._match(REFERENCE, ahead=1):
+            # Left alone, this character would change the meaning of the quote or $ that comes next.
+            self._output.append("" if context is _In.ANSI and self._at("$") else "\\")
+            self._copy(1)
+        elif self._at("\\") or self._at("$$"):
+            self._copy(2)
+        elif context is _In.ANSI:
+            self._copy(1)
+        elif backticks := self._match(_BACKTICKS):
+            self._backticks(backticks, context)
+        elif parameter := self._match(_PARAMETER):
+            self._parameter(parameter[0], context)
+        elif context not in _COMMANDS or not self._step_command(context):
             self._open_or_copy(context)
 
-    def _reference_follows(self) -> bool:
-        return REFERENCE.match(self._script, self._position + 1) is not None
-
-    def _open_or_copy(self, context: str) -> None:
-        for opener, inner in _OPENERS.get(context, _UNQUOTED_OPENERS):
+    def _open_or_copy(self, context: _In) -> None:
+        for opener, inner in _OPENERS[context].items():
             if self._at(opener):
-                self._contexts.append(inner)
-                self._open_math += inner == _MATH
-                self._copy(len(opener))
+                self._open(inner, len(opener))
                 return
         self._copy(1)
 
-    def _step_unquoted(self) -> bool:
-        if self._at("#") and self._script[max(self._position - 1, 0) : self._position] in " \t\n;&|(":
-            self._copy(self._line_end() - self._position)
+    def _step_command(self, context: _In) -> bool:
+        starts_word = self._starts_word()
+        if starts_word and self._at("#"):
+            end = self._script.find("\n", self._position)
+            self._copy((len(self._script) if end < 0 else end) - self._position)
+        elif starts_word and self._match(_CASE):
+            # The `)` after a pattern closes nothing.
+            self._open(_In.CASE, len("case"))
+        elif starts_word and context is _In.CASE and self._match(_ESAC):
+            self._contexts.pop()
+            self._copy(len("esac"))
+        elif starts_word and (element := self._match(_ELEMENT)):
+            self._open(_In.INDEX, len(element[0]))
         elif self._at("<<<"):
             self._copy(3)
-        elif not self._open_math and (heredoc := _HEREDOC.match(self._script, self._position)):
+        elif heredoc := self._match(_HEREDOC):
             self._heredocs.append(heredoc)
             self._copy(len(heredoc[0]))
         elif self._at("\n") and self._heredocs:
@@ -122,9 +174,34 @@ class _Rewriter:
             for heredoc in self._heredocs:
                 self._heredoc_body(tabs=heredoc[1], word=heredoc[2])
             self._heredocs.clear()
+            self._output.append("")
         else:
             return False
         return True
+
+    def _starts_word(self) -> bool:
+        # An escaped space is one piece with its backslash, so it breaks no word.
+        pieces = self._output[-2:]
+        return pieces[0 if pieces[-1] == "\\\n" else -1] in _WORD_BREAKS
+
+    def _parameter(self, opening: str, context: _In) -> None:
+        """`${name`. bash reads an index or an offset after it as arithmetic."""
+        if self._match(_OFFSET, ahead=len(opening)):
+            self._open(_In.OFFSET, len(opening))
+            return
+        self._open(_In.QUOTED_BRACES if context in _QUOTED else _In.BRACES, len(opening))
+        if self._at("["):
+            self._open(_In.INDEX, 1)
+
+    def _backticks(self, backticks: re.Match[str], context: _In) -> None:
+        """The shell takes one level of backslashes off the text, and then reads it as a script."""
+        if not REFERENCE.search(body := backticks[1]):
+            self._copy(len(backticks[0]))
+            return
+        quote = '"' if context is _In.DOUBLE else ""
+        script = self._inner(re.sub(rf"\\([\\`{quote}]|\$(?!\{{\{{))", r"\1", body), _In.SCRIPT)
+        self._output.append("`" + re.sub(rf"[\\`{quote}]", r"\\\g<0>", script) + "`")
+        self._position = backticks.end()
 
     def _heredoc_body(self, tabs: str, word: str) -> None:
         delimiter = re.sub(r"""['"\\]""", "", word)
@@ -140,16 +217,23 @@ class _Rewriter:
                     f"a quoted here-document (<<{word}) expands nothing, so it cannot hold a reference; "
                     "pass the value through `env`"
                 )
-            body = _Rewriter(body, self._variables, _HERE).run()
+            body = self._inner(body, _In.HEREDOC)
         self._output.append(body)
         self._position = body_end
         self._copy(end - body_end)
 
-    def _spell(self, reference: str, context: str) -> str:
+    def _spell(self, reference: str, context: _In) -> str:
         name = self._variables.variable_for(reference)
-        if self._open_math and context in (_MATH, _PARENS, _DOUBLE):
-            # Arithmetic evaluates the text of a variable, and in bash that can run commands.
-            if not _WHOLE_NUMBER.fullmatch(self._variables.values[name]):
-                raise ValueError(f"{reference} stands in shell arithmetic, so it must be a whole number")
-            return f"${{{name}}}"
-        return _SPELLINGS.get(context, '"${%s}"') % name
+        around = next(outer for outer in reversed(self._contexts) if self._sets_meaning(outer))
+        if around not in _ARITHMETIC:
+            return _SPELLINGS.get(context, '"${%s}"') % name
+        # Arithmetic evaluates the text of a variable, and in bash that can run commands.
+        if not _WHOLE_NUMBER.fullmatch(self._variables.values[name]):
+            raise ValueError(
+                f"{reference} stands in shell arithmetic, so it must be a whole number with no leading zero"
+            )
+        return f"${{{name}}}"
+
+    @staticmethod
+    def _sets_meaning(context: _In) -> bool:
+        return context in (*_COMMANDS, *_ARITHMETIC, _In.HEREDOC)
