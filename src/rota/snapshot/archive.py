@@ -38,15 +38,14 @@ class CodeArchive:
         with _readable():
             size = file.seek(0, os.SEEK_END)
             _check_index_size(file)
-            self._zip = zipfile.ZipFile(file)
+            # macOS writes UTF-8 names without marking them as such.
+            self._zip = zipfile.ZipFile(file, metadata_encoding="utf-8")
             _check_size(self._zip.infolist(), size)
             self._members = _by_path(self._zip.infolist())
             if not filtered:
                 self._drop_ignored()
             self._links = {
-                path: self._link_target(path)
-                for path, member in self._members.items()
-                if stat.S_ISLNK(member.external_attr >> 16)
+                path: self._link_target(path) for path, member in self._members.items() if _is_link(member)
             }
 
     def entries(self, keep: Callable[[IO[bytes]], tuple[str, int]]) -> list[Entry]:
@@ -83,8 +82,8 @@ class CodeArchive:
     def _drop_ignored(self) -> None:
         def with_files_in(folder: str, rules: Rules) -> Rules:
             for name in IGNORE_FILES:
-                if folder + name in self._members:
-                    rules = rules.with_file(folder, self._small_file(folder + name))
+                if folder + name in self._members and not _is_link(self._members[folder + name]):
+                    rules = rules.with_file(folder, name, self._small_file(folder + name))
             return rules
 
         # None marks an ignored folder.
@@ -108,12 +107,18 @@ class CodeArchive:
 def _readable() -> Iterator[None]:
     try:
         yield
+    except UnicodeDecodeError:
+        raise InvalidInput("a name in the zip is not UTF-8; give the folder itself as `code`") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
         raise InvalidInput(f"not a readable zip ({error}); {_REPACK}") from None
 
 
 def _is_folder(member: zipfile.ZipInfo) -> bool:
     return member.filename.endswith(("/", "\\"))
+
+
+def _is_link(member: zipfile.ZipInfo) -> bool:
+    return stat.S_ISLNK(member.external_attr >> 16) and not _is_folder(member)
 
 
 def _check_index_size(file: IO[bytes]) -> None:
@@ -132,8 +137,16 @@ def _check_size(members: list[zipfile.ZipInfo], size: int) -> None:
             f"the zip expands from {format_bytes(size)} to {format_bytes(expanded)}, past the limit of "
             f"{format_bytes(limit)}; leave data out of it"
         )
-    if len(members) > MAX_CODE_FILES:
-        raise TooLarge(f"the zip holds more than {MAX_CODE_FILES:,} files; leave data and environments out")
+    _check_count(len(members))
+    if any(not 0 <= member.header_offset < size for member in members):
+        raise zipfile.BadZipFile("its index points outside it")
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_CODE_FILES:
+        raise TooLarge(
+            f"the zip holds more than {MAX_CODE_FILES:,} files and folders; leave data and environments out"
+        )
 
 
 def _by_path(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
@@ -157,11 +170,13 @@ def _by_path(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
             raise InvalidInput(
                 f"{name} in the zip is not compressed with Deflate; zip it with default settings"
             )
-        if member.header_offset < 0:
-            raise zipfile.BadZipFile("its index points before its start")
         by_path[path] = member
+    # One long name can imply hundreds of folders.
+    everything = set(by_path)
     for path in by_path:
-        for parent in parents(path):
+        everything.update(folders := parents(path))
+        _check_count(len(everything))
+        for parent in folders:
             if parent in by_path and not _is_folder(by_path[parent]):
                 raise InvalidInput(
                     f"{quote(path)} in the zip lies under {quote(parent)}, which is not a folder, "

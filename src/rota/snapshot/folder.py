@@ -20,6 +20,8 @@ class CodeFolder:
     def __init__(self, root: Path, private: Path) -> None:
         self._root = root.resolve()
         self._private = str(private.resolve())
+        if str(self._root) == self._private:
+            raise InvalidInput("is ROTA_HOME, which holds Rota's keys; keep the code in another folder")
         self.warnings: list[str] = []
         self.entries: list[Entry] = []
         rules, self._prefix = _rules_above(self._root)
@@ -98,7 +100,7 @@ def _check_name(path: str) -> None:
 def _with_files_in(folder: Path, relative: str, rules: Rules) -> Rules:
     for name in IGNORE_FILES:
         if (folder / name).is_file():
-            rules = rules.with_file(relative, (folder / name).read_bytes())
+            rules = rules.with_file(relative, name, (folder / name).read_bytes())
     return rules
 
 
@@ -109,7 +111,7 @@ def _rules_above(root: Path) -> tuple[Rules, str]:
         return Rules(), ""
     rules, prefix = Rules(), ""
     if (exclude := repository / ".git/info/exclude").is_file():
-        rules = rules.with_file("", exclude.read_bytes())
+        rules = rules.with_file("", exclude.name, exclude.read_bytes())
     for name in root.relative_to(repository).parts:
         rules = _with_files_in(repository / prefix, prefix, rules)
         if rules.ignores(prefix + name, is_folder=True):

@@ -1,45 +1,53 @@
 """`.gitignore` and `.rotaignore` rules."""
 
+import re
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from rota.errors import InvalidInput
+from rota.snapshot.patterns import Pattern, parse_pattern
 
-IGNORE_FILES = (".gitignore", ".rotaignore")
-"""In rising precedence, so `!name` in .rotaignore brings back what git ignores."""
+_ROTAIGNORE = ".rotaignore"
+IGNORE_FILES = (".gitignore", _ROTAIGNORE)
 
 _NEVER_CODE = frozenset({".git", "__pycache__", "__MACOSX", ".DS_Store"})
 
 
 class _Layer(NamedTuple):
+    is_rotas: bool
     folder: str
-    patterns: GitIgnoreSpec
+    patterns: list[Pattern]
 
 
 class Rules(NamedTuple):
     """The rules in force in one folder. Paths are relative to the top of the walk."""
 
     layers: tuple[_Layer, ...] = ()
+    """In rising precedence. Any .rotaignore goes over any .gitignore, and then the deeper file wins."""
 
-    def with_file(self, folder: str, content: bytes) -> "Rules":
+    def with_file(self, folder: str, name: str, content: bytes) -> "Rules":
         """Adds an ignore file found in `folder`, which is empty or ends with a slash."""
-        lines = content.decode("utf-8-sig", "surrogateescape").splitlines()
-        patterns = GitIgnoreSpec.from_lines(filter(_is_pattern, lines), backend="simple")
-        return Rules((*self.layers, _Layer(folder, patterns)))
+        is_rotas = name == _ROTAIGNORE
+        lines = re.split(r"\r?\n|\r\Z", content.decode("utf-8-sig", "surrogateescape"))
+        if is_rotas:
+            _check_text(folder + name, lines)
+        layer = _Layer(is_rotas, folder, list(filter(None, map(parse_pattern, lines))))
+        return Rules(tuple(sorted((*self.layers, layer), key=lambda layer: layer.is_rotas)))
 
     def ignores(self, path: str, *, is_folder: bool) -> bool:
         if path.rpartition("/")[2] in _NEVER_CODE:
             return True
-        for folder, patterns in reversed(self.layers):
-            verdict = patterns.check_file(path[len(folder) :] + "/" * is_folder).include
-            if verdict is not None:
-                return verdict
+        for _, folder, patterns in reversed(self.layers):
+            relative = path[len(folder) :]
+            for pattern in reversed(patterns):
+                if pattern.matches(relative, is_folder=is_folder):
+                    return pattern.ignores
         return False
 
 
-def _is_pattern(line: str) -> bool:
-    """Git passes over a line that it cannot read."""
-    try:
-        GitIgnoreSpec.from_lines([line], backend="simple")
-    except ValueError:
-        return False
-    return True
+def _check_text(path: str, lines: list[str]) -> None:
+    """A pattern in another encoding would match nothing, and what it names would be uploaded."""
+    for number, line in enumerate(lines, 1):
+        if re.search("[\0\r\udc80-\udcff]", line):
+            raise InvalidInput(
+                f"{path}:{number}: not UTF-8 text with LF or CRLF line ends; save the file as UTF-8"
+            )
