@@ -37,10 +37,14 @@ def problems(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
     for path, name in variables(spec):
         if name.startswith("ROTA_") and name not in CLIENT_VARIABLES:
             yield Problem(path, "names that start with ROTA_ are set by Rota; choose another")
-    for key in ("name", "code", "image"):
-        if OPENING in (getattr(spec, key) or ""):
-            yield Problem((key,), "cannot hold a reference; those work in command, setup, env and results")
-    yield from _reference_problems(spec, scope_of(native, job_id="id"))
+    for path, text in _literals(spec):
+        if text and OPENING in text:
+            yield Problem(path, "cannot hold a reference; those work in command, setup, env and results")
+    if spec.code is not None and not spec.code.strip():
+        yield Problem(("code",), "is empty; write `code: .` for the job file's folder, or leave it out")
+    scope = scope_of(native, job_id="id")
+    # A script's size can be known only once its references are sound.
+    yield from list(_reference_problems(spec, scope)) or _script_problems(spec, native, scope)
 
 
 def warnings(spec: JobSpec) -> Iterator[Problem]:
@@ -72,6 +76,27 @@ def templates(spec: JobSpec) -> Iterator[tuple[KeyPath, str, bool]]:
             yield from (((*path, "command", at), word, False) for at, word in enumerate(section.command))
 
 
+def _literals(spec: JobSpec) -> Iterator[tuple[KeyPath, str | None]]:
+    yield from (((key,), getattr(spec, key)) for key in ("name", "code", "image"))
+    yield from ((("labels", key), text) for key, text in spec.labels.items())
+    yield from ((("roles", name, "image"), role.image) for name, role in (spec.roles or {}).items())
+
+
+def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterator[Problem]:
+    """The job's setup, the role's setup and its command reach the shell as one argument."""
+
+    def size(script: object) -> int:
+        return len(ShellVariables(scope).rewrite(script).encode()) if isinstance(script, str) else 0
+
+    shared = size(native.setup)
+    for name, role in native.roles.items():
+        if shared + size(role.setup) + size(role.command) > MAX_VALUE_BYTES:
+            yield Problem(
+                (*role_path(spec, name), "command"),
+                f"with its setup, longer than {MAX_VALUE_BYTES:,} bytes; move it into a script in `code`",
+            )
+
+
 def _reference_problems(spec: JobSpec, scope: Scope) -> Iterator[Problem]:
     sizes: dict[str, int] = {}
     total = 0
@@ -81,6 +106,7 @@ def _reference_problems(spec: JobSpec, scope: Scope) -> Iterator[Problem]:
             for name in names_in(text):
                 if name not in sizes:
                     sizes[name] = len(look_up(name, scope).encode())
+                    total += sizes[name] if is_shell else 0
                 size += 0 if is_shell else sizes[name]
             total += size
             if size > MAX_VALUE_BYTES or total > _MAX_RENDERED_BYTES:

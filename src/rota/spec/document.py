@@ -1,5 +1,6 @@
 """YAML or JSON text as plain values, with the line of each."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -19,12 +20,20 @@ MAX_DEPTH = 32
 MAX_VALUES = 20_000
 MAX_EXPANDED_CHARS = 1024 * 1024
 
+_OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+"""Text in YAML 1.2 and JSON, but the parser would fold them as line breaks."""
+
 _SYNTAX_HINTS = {
     "'\\t'": "indent with spaces, not tabs",
     "mapping values are not allowed": "check the indentation, and quote a value that holds ': '",
     "but got '{'": 'inside [...] or {...}, quote a reference: "${{ params.name }}"',
     "unknown escape": "inside double quotes write \\\\ for a backslash, or use single quotes",
     "could not find expected ':'": "write `key: value`, with a space after the colon",
+}
+_PASTE_HINTS = {
+    r"^```": "remove the ``` lines around it",
+    r"(^|\s)(//|/\*)\s": "a comment starts with #",
+    r"(^ *|:)\xa0": "replace the no-break space (U+00A0) on or above this line with a plain one",
 }
 
 
@@ -50,34 +59,49 @@ class Document:
 def parse_document(text: str, name: str) -> Document:
     check_size(name, len(text))
     text = text.removeprefix("\ufeff")
+    if odd := _OLD_LINE_BREAKS.search(text):
+        raise _unwanted_character(name, text, odd.start())
     try:
         return _Builder(name, YAML(typ="safe", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
         problem = str(error.problem)
-        hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in problem), None)
         mark = error.problem_mark
-        if error.context_mark and ("simple key" in error.context or "quoted scalar" in error.context):
+        if error.context_mark and re.search("simple key|quoted scalar", error.context or ""):
             mark = error.context_mark
-        advice = hint or "check the indentation, quotes and brackets"
+        # The parser often notices a mistake one line late.
+        advice = _advise(problem, "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]))
         raise InvalidInput(f"{name}:{mark.line + 1}: not valid YAML or JSON: {problem}; {advice}") from None
     except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise InvalidInput(
-            f"{name}:{line}: holds control character {error.character:#04x}; remove it"
-        ) from None
+        raise _unwanted_character(name, text, error.position) from None
     except (AssertionError, ValueError, OverflowError) as error:
         # ruamel reports an unknown %YAML version and an impossible escape in these ways.
         raise InvalidInput(f"{name}: not valid YAML or JSON: {error}") from None
+
+
+def _advise(problem: str, lines: str) -> str:
+    hints = [hint for sign, hint in _PASTE_HINTS.items() if re.search(sign, lines, re.MULTILINE)]
+    hints += [hint for sign, hint in _SYNTAX_HINTS.items() if sign in problem]
+    return hints[0] if hints else "check the indentation, quotes and brackets"
+
+
+def _unwanted_character(name: str, text: str, position: int) -> InvalidInput:
+    line, code = text.count("\n", 0, position) + 1, ord(text[position])
+    advice = f'remove it, or write "\\u{code:04x}" in double quotes' if code else "save the file as UTF-8"
+    return InvalidInput(f"{name}:{line}: holds control character U+{code:04X}; {advice}")
 
 
 def document_of(value: Any, name: str) -> Document:
     """A job given as data, not text, under the same limits."""
     level, values = [value], 0
     for _ in range(MAX_DEPTH + 1):
-        values += len(level)
+        if (values := values + len(level)) > MAX_VALUES:
+            break
         level = [item for node in level for item in _children(node)]
-    if level or values > MAX_VALUES:
-        raise InvalidInput(f"{name}: has more than {MAX_VALUES:,} values, or more than {MAX_DEPTH} levels")
+    if level:
+        raise InvalidInput(
+            f"{name}: has more than {MAX_VALUES:,} values, or more than {MAX_DEPTH} levels; "
+            "keep data in the `code` folder"
+        )
     return Document(name, value)
 
 
@@ -178,6 +202,7 @@ class _Builder:
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        merge_key = None
         while not isinstance(event := next(self._stream), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent):
                 self._refuse(event, "a key must be text; quote a value that starts with { or [")
@@ -185,12 +210,14 @@ class _Builder:
             if key in own:
                 first = self._lines[(*path, key)]
                 self._refuse(event, f"duplicate key {quote(key)}, first on line {first}; keep one of them")
+            if key == "<<" and event.style is None:
+                merge_key = event
             self._count(event, 0, len(key), len(path))
             self._lines[(*path, key)] = event.start_mark.line + 1
             own[key] = self._node(next(self._stream), (*path, key))
-        merged = own.pop("<<", [])
+        merged = own.pop("<<") if merge_key else []
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
-                self._refuse(event, "`<<` merges mappings only; point it at one, as in `<<: *defaults`")
+                self._refuse(merge_key, "`<<` merges mappings only; point it at one, as in `<<: *defaults`")
             own = own | {key: value for key, value in source.items() if key not in own}
         return own

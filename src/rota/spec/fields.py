@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from rota.spec.scalars import Plain, as_text, resolve, typed
 from rota.spec.units import describe, parse_duration, parse_number, parse_size
@@ -68,13 +68,16 @@ def _parse_line(value: object) -> str:
 def _parse_param(value: object) -> Any:
     value = typed(value)
     try:
-        parse_text(
-            value if isinstance(value, str) else json.dumps(value, allow_nan=False, ensure_ascii=False)
-        )
+        text = value if isinstance(value, str) else json.dumps(value, allow_nan=False, ensure_ascii=False)
+    except ValueError:
+        raise ValueError(
+            'holds infinity or NaN, which JSON cannot; write it as text, such as "inf"'
+        ) from None
     except TypeError:
         raise ValueError(
             f"expected a number, text, bool, list or mapping, not {type(value).__name__}"
         ) from None
+    parse_text(text)
     return value
 
 
@@ -89,14 +92,16 @@ def whole_number(least: int, most: int, *, unlimited: bool = False) -> BeforeVal
             raise ValueError(f"expected {expected}, not {describe(value)}")
         return int(number)
 
-    return BeforeValidator(parse)
+    accepted: Any = Annotated[int, Field(ge=least, le=most)]
+    return reads(parse, accepted | Literal["unlimited"] if unlimited else accepted)
 
 
 def _parse_cpu(value: object) -> float:
     expected = "a number of CPUs such as 2, 0.5 or 500m"
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}m", value):
-        value = int(value[:-1]) / 1000
-    cpu = round(parse_number(value, expected), 3)
+        cpu = int(value[:-1]) / 1000
+    else:
+        cpu = round(parse_number(value, expected), 3)
     if not 0 < cpu <= 1e6:
         raise ValueError(f"expected {expected}, not {describe(value)}")
     return cpu

@@ -36,6 +36,8 @@ def load_job(
     """`param_texts` are params as typed on a command line; their types are read from their spelling."""
     declared: dict[str, Any] = {}
     if isinstance(document.value, dict):
+        # JSON files name their schema this way, for editors.
+        document.value = {key: value for key, value in document.value.items() if key != "$schema"}
         declared = declared_params(document)
         apply_params(document, params or {}, param_texts or {})
         apply_overrides(document, overrides or {})

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from rota.errors import InvalidInput
 from rota.spec.document import Document, KeyPath
 from rota.spec.scalars import parse_typed_text, typed
@@ -45,14 +47,19 @@ def _main_role(document: Document, flag: str) -> KeyPath:
     roles = document.value.get("roles")
     if not isinstance(roles, dict):
         return ()
-    names = [
-        name for name, role in roles.items() if not (isinstance(role, dict) and typed(role.get("helper")))
-    ]
+    names = [name for name, role in roles.items() if not _is_helper(role)]
     if len(names) > 1:
         raise InvalidInput(
-            f"{flag} could mean any of the roles {', '.join(names)}; set it in {document.name}"
+            f"{flag} could mean any of the roles {quote(', '.join(names))[1:-1]}; set it in {document.name}"
         )
     return ("roles", *names) if names else ()
+
+
+def _is_helper(role: object) -> bool:
+    try:
+        return isinstance(role, dict) and TypeAdapter(bool).validate_python(role.get("helper"))
+    except ValidationError:
+        return False
 
 
 def _set(document: Document, path: KeyPath, value: object, flag: str) -> None:

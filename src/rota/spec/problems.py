@@ -61,10 +61,11 @@ def validate(model: type[Model], document: Document) -> Model:
 
 
 def _explain(model: type[BaseModel], detail: ErrorDetails) -> Problem:
-    path = tuple(key for key in detail["loc"] if key != "[key]")
-    kind = detail["type"]
+    path, kind = detail["loc"], detail["type"]
     if kind == "extra_forbidden":
         return Problem(path, f"unknown key; {_advise_on_key(str(path[-1]), _section_at(model, path[:-1]))}")
+    if path[-1:] == ("[key]",):
+        path = path[:-1]
     if kind == "missing":
         return Problem(path[:-1], f"has no `{path[-1]}`; add one")
     if kind in _EXPECTED:

@@ -8,7 +8,7 @@ from typing import Any
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 _OTHER_BASE = re.compile(r"0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
-_PADDED = re.compile(r"0[0-9xo].*|\+.*|-?[0-9]*\.[0-9]+0")
+_PADDED = re.compile(r"-?0[0-9xo].*|\+.*|-?[0-9]*\.[0-9]+0")
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),

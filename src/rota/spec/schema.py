@@ -6,9 +6,11 @@ from rota.spec.models import JobSpec
 
 
 def job_schema() -> dict[str, Any]:
+    schema = JobSpec.model_json_schema()
+    schema["properties"]["$schema"] = {"type": "string", "description": "Where an editor finds this schema."}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **JobSpec.model_json_schema(),
+        **schema,
         "title": "Rota job file",
         "anyOf": [{"required": ["command"]}, {"required": ["roles"]}],
     }

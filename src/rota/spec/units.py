@@ -6,7 +6,7 @@ import re
 from rota.text import quote
 
 _NUMBER = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
-_SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
+_SIZE = re.compile(rf"({_NUMBER}(?:e\+?[0-9]{{1,2}})?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _SPAN = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
 _CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,6}):([0-5][0-9]):([0-5][0-9])")
 _SECONDS = {
@@ -53,7 +53,7 @@ def parse_size(value: object) -> int:
 
 def parse_duration(value: object) -> float:
     """Seconds, from `90`, `1h30m`, `2 hours` or Slurm's `1-12:00:00`."""
-    text = value.strip().lower()[:100] if isinstance(value, str) else ""
+    text = value.strip().lower() if isinstance(value, str) and len(value) <= 100 else ""
     spans = _SPAN.findall(text)
     if clock := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
