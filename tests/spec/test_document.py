@@ -60,6 +60,7 @@ def test_a_missing_file_is_named(tmp_path):
         ("```yaml\na: 1\n```", 1, "remove the ``` lines"),
         ('{\n  // note\n  "a": 1\n}', 3, "a comment starts with #"),
         ('{\n  "a": 1, // note\n  "b": 1\n}', 3, "a comment starts with #"),
+        ('// note\n{\n  "a": 1\n}', 3, "a comment starts with #"),
         ("a:\xa01\nb: 2", 2, "no-break space"),
         ("a: 1\n---\nb: 2", 2, "keep one in each file"),
         ("a: *.py", 1, "quote a value that starts with *"),

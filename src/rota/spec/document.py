@@ -68,8 +68,8 @@ def parse_document(text: str, name: str) -> Document:
         mark = error.problem_mark
         if error.context_mark and re.search("simple key|quoted scalar", error.context or ""):
             mark = error.context_mark
-        # The parser often notices a mistake one line late.
-        advice = _advise(problem, "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]))
+        # The parser often notices a mistake a line or two late.
+        advice = _advise(problem, "\n".join(text.split("\n")[max(mark.line - 2, 0) : mark.line + 1]))
         raise InvalidInput(f"{name}:{mark.line + 1}: not valid YAML or JSON: {problem}; {advice}") from None
     except ReaderError as error:
         raise _unwanted_character(name, text, error.position) from None
