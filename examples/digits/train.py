@@ -59,7 +59,9 @@ def main() -> None:
     if checkpoint.exists():
         state = torch.load(checkpoint)
         model.load_state_dict(state["model"])
-        optimizer.load_state_dict(state["optimizer"] | {"param_groups": optimizer.state_dict()["param_groups"]})
+        optimizer.load_state_dict(
+            state["optimizer"] | {"param_groups": optimizer.state_dict()["param_groups"]}
+        )
         epochs_done = state["epoch"]
         print(f"resuming after epoch {epochs_done}")
 
@@ -74,7 +76,9 @@ def main() -> None:
             loss.backward()
             optimizer.step()
         if is_first:
-            save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "epoch": epoch}, checkpoint)
+            save(
+                {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "epoch": epoch}, checkpoint
+            )
             print(f"epoch {epoch}: loss {loss.item():.4f}")
 
     if is_first:

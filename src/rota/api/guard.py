@@ -40,7 +40,7 @@ class Guard:
         except RotaError as error:
             await error_response(error)(scope, receive, send)
         else:
-            await self._app(scope | {"user": self._owner}, receive_within_limit, send)  # type: ignore[operator]
+            await self._app({**scope, "user": self._owner}, receive_within_limit, send)
 
     def _authenticate(self, path: str, headers: Headers) -> None:
         # A page can point a name of its own at 127.0.0.1, but it cannot hide the name or its origin.

@@ -95,7 +95,8 @@ def _follow(job: Job, printer: LogPrinter) -> None:
         tasks = page.tasks
         for chunk in page.chunks:
             printer.print(chunk, named=tasks > 1)
-        is_routine = page.state in ("starting", "running") or page.reason.endswith("saving its outputs")
+        is_ending_well = page.state == "stopping" and page.reason.startswith("every task")
+        is_routine = page.state in ("starting", "running") or is_ending_well or "saving its" in page.reason
         if not (page.more or is_routine or page.state in FINAL_STATES or page.reason == told):
             printer.end_line()
             say(f"{page.state}: {page.reason}")

@@ -70,7 +70,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         doorbell=doorbell,
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
-        env=_base_environment(launch.inherited) | plan["env"] | launch.secrets | own,
+        env=_base_environment(launch.inherited) | launch.secrets | plan["env"] | own,
         workdir=plan["workdir"],
         owns_workdir=job.workdir is None,
         blobs=str(layout.blobs),

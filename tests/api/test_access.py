@@ -1,0 +1,81 @@
+"""The personal server answers only its owner."""
+
+import re
+import subprocess
+
+import psutil
+import pytest
+
+from tests.support import needs
+from tests.support.http import request
+
+
+def test_every_route_needs_the_token(local):
+    status, schema = request(local, "GET", "/openapi.json", Authorization=None)
+    assert status == 200
+    assert "/api/v1/jobs" in schema["paths"]
+    for path, methods in schema["paths"].items():
+        for method in methods:
+            for token in (None, "Bearer wrong", "Bearer "):
+                assert (
+                    request(local, method.upper(), re.sub("{.*?}", "x", path), Authorization=token)[0] == 401
+                )
+
+
+@pytest.mark.parametrize("headers", [{"Origin": "http://pages.example"}, {"Host": "rebound.example:80"}])
+@pytest.mark.parametrize("path", ["/api/v1/jobs", "/openapi.json"])
+def test_web_pages_get_nothing_even_with_the_token(local, path, headers):
+    assert request(local, "GET", path, **headers)[0] == 401
+
+
+def test_it_listens_on_loopback_only(local):
+    sockets = psutil.Process(local.address.pid).net_connections()
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_another_unix_user_cannot_read_the_home(fresh):
+    needs.root()
+    fresh.run("echo private")
+    (fresh.folder / "public").write_text("public")
+    fresh.folder.chmod(0o755)
+
+    def read_as_nobody(path):
+        return subprocess.run(
+            ["cat", path], cwd=fresh.folder, user=65534, group=65534, capture_output=True
+        ).stdout
+
+    assert read_as_nobody("public") == b"public"
+    assert read_as_nobody("home/token") == read_as_nobody("home/rota.db") == b""
+
+
+@pytest.mark.parametrize("path", ["/api/v1/jobs", "/api/v1/code"])
+def test_an_oversized_body_is_refused_before_it_is_sent(local, path):
+    status, error = request(local, "POST", path, Content_Length=str(10 * 1024**3))
+    assert (status, error["code"]) == (413, "too_large")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"{",
+        b"[" * 100_000,
+        b"\xff",
+        [],
+        {},
+        {"spec": {"command": "\0"}},
+        {"spec": {"command": "\ud800"}},
+        {"x": 1},
+    ],
+)
+def test_a_bad_body_gets_a_message(local, body):
+    status, error = request(local, "POST", "/api/v1/jobs", body)
+    assert status in (400, 422)
+    assert (error["code"], bool(error["message"])) == ("invalid_input", True)
+
+
+@pytest.mark.parametrize(
+    "path", ["/jobs/%00", "/jobs/%ff", "/jobs?name=%00", "/jobs?label=%00=%00", "/jobs/%25"]
+)
+def test_odd_names_find_nothing(local, path):
+    status, body = request(local, "GET", f"/api/v1{path}")
+    assert status in (404, 422) or body["jobs"] == []

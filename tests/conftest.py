@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.site import BIN, Site
+
+settings.register_profile("rota", derandomize=True, database=None, deadline=None)
+settings.load_profile("rota")
+
+MACHINE = {"cpu": 16, "memory": "64Gi", "gpu": 4}
+
+
+def pytest_configure():
+    # No test may reach the server or the GPUs of whoever runs it.
+    for name in [name for name in os.environ if name.startswith("ROTA_") and "_TEST_" not in name]:
+        del os.environ[name]
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROTA_HOME", str(tmp_path / "unused-home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _long_lived_local(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"), {"local": MACHINE})
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def local(_long_lived_local):
+    """A server that tests share, one after the other. It has jobs of earlier tests, all ended."""
+    _long_lived_local.client.status()
+    yield _long_lived_local
+    _long_lived_local.drain()
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A server for this test alone."""
+    site = Site(tmp_path, {"local": MACHINE})
+    yield site
+    site.close()

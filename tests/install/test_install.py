@@ -1,0 +1,100 @@
+"""Rota works when it is installed away from its checkout."""
+
+import importlib.metadata
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+
+import pytest
+
+from tests.support import needs
+from tests.support.site import REPOSITORY
+
+pytestmark = pytest.mark.slow
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    folder = tmp_path / "checkout"
+    shutil.copytree(REPOSITORY / "src", folder / "src")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(REPOSITORY / name, folder)
+    return folder
+
+
+def wheel(checkout):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", checkout)
+    return next(checkout.glob("dist/*.whl"))
+
+
+def git_url(checkout):
+    git = [
+        needs.program("git"),
+        "-c",
+        "user.name=t",
+        "-c",
+        "user.email=t@example.org",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for step in (["init"], ["add", "."], ["commit", "-m", "m"]):
+        run(*git, *step, cwd=checkout)
+    return f"git+{checkout.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_rota_run_works(package, checkout, tmp_path):
+    """It asks no index: the libraries come from the tests' own environment, whose link to `src` does not."""
+    bin = tmp_path / "venv/bin"
+    venv.create(bin.parent)
+    (packages,) = bin.parent.glob("lib/*/site-packages")
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    offline = [
+        "--no-index",
+        "--no-build-isolation",
+        "--no-deps",
+        "--ignore-installed",
+        "--disable-pip-version-check",
+    ]
+    run(bin / "python", "-m", "pip", "install", *offline, package(checkout))
+    shutil.rmtree(checkout)
+    env = os.environ | {"ROTA_HOME": str(tmp_path / "home")}
+    try:
+        where = run(
+            bin / "rota", "run", "--", bin / "python", "-c", "import rota; print(rota.__file__)", env=env
+        )
+    finally:
+        run(bin / "rota", "server", "stop", env=env)
+    assert where.startswith(str(packages))
+    assert (packages / "rota/py.typed").exists()
+
+
+def test_the_source_imports_only_what_it_declares():
+    def normal(name):
+        return re.match(r"[\w.-]+", name)[0].lower().replace("_", "-").replace(".", "-")
+
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    extras = [
+        each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra
+    ]
+    declared = {*map(normal, project["dependencies"] + extras), "starlette", "pydantic-core"}
+    source = "\n".join(path.read_text() for path in REPOSITORY.glob("src/**/*.py"))
+    imported = set(
+        re.findall(r"^ *(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import)", source, re.MULTILINE)
+    )
+    providers = importlib.metadata.packages_distributions()
+    libraries = {"".join(names) for names in imported} - sys.stdlib_module_names - {"rota"}
+    assert "fastapi" in libraries
+    assert {name for name in libraries if declared.isdisjoint(map(normal, providers[name]))} == set()
+    assert "torch" not in declared
