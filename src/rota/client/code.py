@@ -55,9 +55,7 @@ class Code:
         ):
             if self._folder:
                 self._folder.write_zip(file)
-            return str(
-                transport.upload("/code", file, file.seek(0, 2), filtered=bool(self._folder))["digest"]
-            )
+            return str(transport.upload("/code", file, filtered=bool(self._folder))["digest"])
 
     @contextmanager
     def _blaming_the_file(self) -> Iterator[None]:

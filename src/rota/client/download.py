@@ -3,9 +3,10 @@
 import os
 import tarfile
 from collections.abc import Callable
-from http.client import HTTPException, HTTPResponse
 from pathlib import Path
+from typing import IO, cast
 
+from rota.client.connection import Response
 from rota.errors import InvalidInput, Unavailable
 from rota.snapshot.tree import is_safe_path, link_stays_inside
 from rota.text import quote
@@ -14,9 +15,9 @@ Progress = Callable[[int, int], None]
 _CHUNK = 256 * 1024
 
 
-def unpack(response: HTTPResponse, folder: Path, progress: Progress) -> list[Path]:
+def unpack(response: Response, folder: Path, progress: Progress) -> list[Path]:
     """The files and links that were written."""
-    total, done = int(response.headers["Rota-Size"]), 0
+    total, done = int(response.headers["rota-size"]), 0
 
     def advance(size: int) -> None:
         nonlocal done
@@ -27,7 +28,7 @@ def unpack(response: HTTPResponse, folder: Path, progress: Progress) -> list[Pat
     try:
         folder.mkdir(parents=True, exist_ok=True)
         advance(0)
-        with tarfile.open(fileobj=response, mode="r|", bufsize=_CHUNK) as archive:
+        with tarfile.open(fileobj=cast(IO[bytes], response), mode="r|", bufsize=_CHUNK) as archive:
             for member in archive:
                 target = _target_of(member, folder)
                 (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
@@ -36,7 +37,7 @@ def unpack(response: HTTPResponse, folder: Path, progress: Progress) -> list[Pat
                     written.append(target)
         # A tar that was cut between two files looks whole, but the response around it does not.
         response.read()
-    except (tarfile.TarError, HTTPException, ConnectionError, TimeoutError):
+    except (tarfile.TarError, ConnectionError, TimeoutError):
         raise Unavailable(
             "the download was cut short: the server stopped, or a file changed; try again"
         ) from None

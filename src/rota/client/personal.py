@@ -18,7 +18,12 @@ _TICK = 0.01
 def server_command(home: Home) -> tuple[list[str], dict[str, str]]:
     # A server started from inside a task must not pass for one of that task's processes.
     env = {name: value for name, value in os.environ.items() if name != "ROTA_RUN"}
-    return [sys.executable, "-P", "-m", "rota.server"], env | {"ROTA_HOME": str(home.path)}
+    # With an arena for each thread, glibc keeps what every one of them has ever used.
+    return [sys.executable, "-P", "-m", "rota.server"], {
+        "MALLOC_ARENA_MAX": "1",
+        **env,
+        "ROTA_HOME": str(home.path),
+    }
 
 
 def ensure_running(home: Home) -> Address:

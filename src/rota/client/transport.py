@@ -1,30 +1,22 @@
-"""HTTP to the server. Every request is safe to repeat, so a restart of the server goes unnoticed.
+"""Requests to the server. Each is safe to repeat, so a restart of the server goes unnoticed."""
 
-It uses the standard library because importing httpx would take longer than a whole command does.
-"""
-
-import http.client
 import json
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 from rota.client import personal
+from rota.client.connection import Connection, Response
 from rota.errors import BY_CODE, InvalidInput, RotaError, TooLarge, Unavailable
 from rota.home import Home
 from rota.text import format_bytes, quote
 from rota.wire import MAX_JSON_BYTES
 
-_TIMEOUT = 600.0
 _PATIENCE = 60.0
 """How long a server that has answered before is given to come back."""
-_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
-    "http": http.client.HTTPConnection,
-    "https": http.client.HTTPSConnection,
-}
 
 
 class Transport:
@@ -35,7 +27,7 @@ class Transport:
         self.is_personal = url is None
         self._url = url or ""
         self._token = token or ""
-        self._idle: list[http.client.HTTPConnection] = []
+        self._idle: list[Connection] = []
         self._lock = threading.Lock()
         self._has_answered = False
 
@@ -51,36 +43,33 @@ class Transport:
 
     def call(self, method: str, path: str, body: object = None, /, **query: object) -> Any:
         try:
-            payload = None if body is None else json.dumps(body, allow_nan=False, default=_plain).encode()
+            payload = b"" if body is None else json.dumps(body, allow_nan=False, default=_plain).encode()
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"cannot be sent as JSON: {error}") from None
-        if payload and len(payload) > MAX_JSON_BYTES:
+        if len(payload) > MAX_JSON_BYTES:
             raise TooLarge(f"the request is larger than {format_bytes(MAX_JSON_BYTES)}; send less at once")
-        return self._exchange(method, path, query, payload, {"Content-Type": "application/json"})
+        return self._exchange(method, path, query, payload, "application/json")
 
-    def upload(self, path: str, file: IO[bytes], size: int, **query: object) -> Any:
-        headers = {"Content-Type": "application/zip", "Content-Length": str(size)}
-        return self._exchange("POST", path, query, file, headers)
+    def upload(self, path: str, file: IO[bytes], **query: object) -> Any:
+        return self._exchange("POST", path, query, file, "application/zip")
 
     @contextmanager
-    def stream(self, path: str, /, **query: object) -> Iterator[http.client.HTTPResponse]:
-        connection, response, _ = self._send("GET", path, query, None, {}, read=False)
+    def stream(self, path: str, /, **query: object) -> Iterator[Response]:
+        connection, response, _ = self._send("GET", path, query, b"", "application/json", read=False)
         try:
             yield response
         finally:
             connection.close()
 
     def _exchange(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, object],
-        body: bytes | IO[bytes] | None,
-        headers: dict[str, str],
+        self, method: str, path: str, query: Mapping[str, object], body: bytes | IO[bytes], kind: str
     ) -> Any:
-        connection, _, content = self._send(method, path, query, body, headers, read=True)
-        with self._lock:
-            self._idle.append(connection)
+        connection, response, content = self._send(method, path, query, body, kind, read=True)
+        if response.keeps_alive:
+            with self._lock:
+                self._idle.append(connection)
+        else:
+            connection.close()
         try:
             return json.loads(content or "null")
         except ValueError:
@@ -91,27 +80,24 @@ class Transport:
         method: str,
         path: str,
         query: Mapping[str, object],
-        body: bytes | IO[bytes] | None,
-        headers: dict[str, str],
+        body: bytes | IO[bytes],
+        kind: str,
         *,
         read: bool,
-    ) -> tuple[http.client.HTTPConnection, http.client.HTTPResponse, bytes]:
+    ) -> tuple[Connection, Response, bytes]:
         given = {name: value for name, value in query.items() if value is not None}
         target = f"/api/v1{path}?{urlencode(given, doseq=True, errors='replace')}".rstrip("?")
         deadline, pause = None, 0.0
         while True:
-            connection = self._connection()
+            connection = None
             try:
-                if body is not None and not isinstance(body, bytes):
-                    body.seek(0)
-                prefix = urlsplit(self._url).path.rstrip("/")
-                connection.request(
-                    method, prefix + target, body, headers | {"Authorization": f"Bearer {self._token}"}
-                )
-                response = connection.getresponse()
+                connection = self._connection()
+                headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
+                response = connection.request(method, target, headers, body)
                 content = response.read() if read or response.status >= 300 else b""
-            except (OSError, http.client.HTTPException) as error:
-                connection.close()
+            except OSError as error:
+                if connection:
+                    connection.close()
                 self.close()
                 deadline = deadline or time.monotonic() + _PATIENCE * (self._has_answered or self.is_personal)
                 if time.monotonic() >= deadline:
@@ -125,19 +111,15 @@ class Transport:
                 raise self._error(response.status, content)
             return connection, response, content
 
-    def _connection(self) -> http.client.HTTPConnection:
+    def _connection(self) -> Connection:
         with self._lock:
-            if self._idle and (connection := self._idle.pop()).sock:
-                return connection
+            if self._idle:
+                return self._idle.pop()
         if self.is_personal:
             self._find_server()
-        try:
-            parts = urlsplit(self._url)
-            if not (self._token.isascii() and self._token.isprintable()):
-                raise InvalidInput("the token holds characters that no token has; copy ROTA_TOKEN again")
-            return _CONNECTIONS[parts.scheme](parts.netloc, timeout=_TIMEOUT, blocksize=1024**2)
-        except (KeyError, ValueError, http.client.InvalidURL):
-            raise InvalidInput(f"{quote(self._url)} is not a URL such as https://rota.example.org") from None
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise InvalidInput("the token holds characters that no token has; copy ROTA_TOKEN again")
+        return Connection(_split(self._url))
 
     def _find_server(self) -> None:
         self._url = personal.ensure_running(self.home).url
@@ -150,6 +132,15 @@ class Transport:
         except (ValueError, KeyError, TypeError):
             hint = f"see {self.home.server_log}" if self.is_personal else "check ROTA_URL"
             return Unavailable(f"the server at {self._url} answered with status {status}; {hint}")
+
+
+def _split(url: str) -> SplitResult:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = url.isascii() and url.isprintable() and " " not in url and parts.port != 0
+        if is_plain and parts.scheme in ("http", "https") and parts.hostname:
+            return parts
+    raise InvalidInput(f"{quote(url)} is not a URL such as https://rota.example.org")
 
 
 def _plain(value: Any) -> object:

@@ -1,0 +1,91 @@
+"""One HTTP connection. Importing `http.client` would add a quarter to the time of every command."""
+
+import socket
+from collections.abc import Mapping
+from typing import IO, Any
+from urllib.parse import SplitResult
+
+from httptools import HttpParserError, HttpResponseParser
+
+_TIMEOUT = 600.0
+_RECEIVE_BYTES = 256 * 1024
+
+
+class Response:
+    """Reads like a file. One that is cut short raises ConnectionError."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        """By lower-case name."""
+        self.keeps_alive = False
+        self._socket = sock
+        self._parser = HttpResponseParser(self)
+        self._body = bytearray()
+        self._is_whole = False
+        while not self.status:
+            self._receive()
+
+    def read(self, size: int = -1) -> bytes:
+        while not self._is_whole and (size < 0 or len(self._body) < size):
+            self._receive()
+        data = bytes(self._body if size < 0 else self._body[:size])
+        del self._body[: len(data)]
+        return data
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
+
+    def on_headers_complete(self) -> None:
+        self.status, self.keeps_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
+
+    def on_body(self, data: bytes) -> None:
+        self._body += data
+
+    def on_message_complete(self) -> None:
+        self._is_whole = True
+
+    def _receive(self) -> None:
+        if not (data := self._socket.recv(_RECEIVE_BYTES)):
+            raise ConnectionError("it closed the connection")
+        try:
+            self._parser.feed_data(data)
+        except HttpParserError:
+            raise ConnectionError("it does not speak HTTP") from None
+
+
+class Connection:
+    def __init__(self, url: SplitResult) -> None:
+        self._url = url
+        secure = url.scheme == "https"
+        # As bytes, which spares loading the codec for international names.
+        host: Any = (url.hostname or "").encode()
+        self._socket = socket.create_connection((host, url.port or (443 if secure else 80)), _TIMEOUT)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if secure:
+            import ssl
+
+            self._socket = ssl.create_default_context().wrap_socket(
+                self._socket, server_hostname=url.hostname
+            )
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def request(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes | IO[bytes]
+    ) -> Response:
+        size = len(body) if isinstance(body, bytes) else body.seek(0, 2)
+        fields = {"Host": self._url.netloc, "Content-Length": size, **headers}
+        lines = [
+            f"{method} {self._url.path.rstrip('/')}{target} HTTP/1.1",
+            *(f"{k}: {v}" for k, v in fields.items()),
+        ]
+        head = "\r\n".join([*lines, "", ""]).encode()
+        if isinstance(body, bytes):
+            self._socket.sendall(head + body)
+        else:
+            self._socket.sendall(head)
+            body.seek(0)
+            self._socket.sendfile(body)
+        return Response(self._socket)
