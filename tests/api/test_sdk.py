@@ -95,9 +95,8 @@ def test_a_gigabyte_of_log_is_tailed_followed_and_downloaded_in_flat_memory(fres
     server = psutil.Process(fresh.address.pid)
     at_rest = peak = server.memory_info().rss
     line = "x" * 999
-    job = fresh.submit(
-        f"yes {line} | head -n 500000; head -c 20000000 /dev/zero; echo; yes {line} | head -n 500000; echo END"
-    )
+    half = f"yes {line} | head -n 500000"
+    job = fresh.submit(f"{half}; head -c 20000000 /dev/zero; echo; {half}; echo END")
     done = threading.Event()
 
     def watch():

@@ -65,8 +65,9 @@ def test_tasks_get_the_submitters_environment_and_folder(local, tmp_path, monkey
 def test_a_shared_server_inherits_nothing_and_warns_of_local_files(local, tmp_path, monkeypatch):
     monkeypatch.setenv("ONLY_HERE", "x")
     (tmp_path / "train.py").touch()
-    with rota.Client(local.address.url, local.token) as client, pytest.warns(match="add `code: .`"):
-        job = client.submit({"command": 'echo "[$ONLY_HERE]" train.py; ls'})
+    with rota.Client(local.address.url, local.token) as client:
+        with pytest.warns(match="add `code: .`"):
+            job = client.submit({"command": 'echo "[$ONLY_HERE]" train.py; ls'})
         assert output(job.wait()) == "[] train.py\n"
 
 

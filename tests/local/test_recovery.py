@@ -95,9 +95,13 @@ def test_a_follower_rides_out_a_killed_server(fresh):
 def test_kills_at_any_moment_run_each_job_once(fresh):
     ran = fresh.shared / "ran"
     jobs = []
+
+    def some_of_them_ran():
+        return ran.exists() and len(ran.read_text().split()) > len(jobs) - 50
+
     for _ in range(4):
         jobs += fresh.client.submit_many([{"command": f"echo $ROTA_JOB_ID >>{ran}"}] * 60)
-        eventually(lambda: ran.exists() and len(ran.read_text().split()) > len(jobs) - 50)
+        eventually(some_of_them_ran)
         os.kill(fresh.address.pid, signal.SIGKILL)
     assert {finished(job)["attempt"] for job in jobs} == {1}
     assert sorted(ran.read_text().split()) == sorted(job.id for job in jobs)

@@ -6,7 +6,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from rota.errors import Unavailable
-from rota.store.database import SCHEMA_VERSION, Database
+from rota.store.database import SCHEMA_VERSION, Database, run_migrations
 from rota.store.tables import metadata
 
 
@@ -18,7 +18,13 @@ def database(tmp_path):
     database.close()
 
 
-def test_the_migrations_make_the_declared_schema(database):
+@pytest.mark.parametrize("by_migrations", [False, True])
+def test_a_new_database_and_a_migrated_one_have_the_declared_schema(tmp_path, by_migrations):
+    database = Database(tmp_path / "rota.db")
+    if by_migrations:
+        with database.write() as connection:
+            run_migrations(connection)
+    database.migrate()
     with database.read() as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, metadata) == []

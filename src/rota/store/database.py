@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, inspect, text
+from sqlalchemy import URL, Column, Connection, Insert, MetaData, String, Table, create_engine, event, inspect
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from rota.errors import Unavailable
+from rota.store.tables import metadata
 
 SCHEMA_VERSION = "0001"
 MIGRATIONS = Path(__file__).parent / "migrations"
+_VERSIONS = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
 class Database:
@@ -65,14 +67,24 @@ class Database:
                 f"{self._name} was written by a newer Rota (schema {version}); upgrade Rota to open it"
             )
         if version < SCHEMA_VERSION:
-            # Alembic is large, so only a server that migrates loads it.
-            from alembic import command, config
-
-            settings = config.Config()
-            settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             with self.write() as connection:
-                settings.attributes["connection"] = connection
-                command.upgrade(settings, "head")
+                (run_migrations if version else _create)(connection)
+
+
+def run_migrations(connection: Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config()
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, "head")
+
+
+def _create(connection: Connection) -> None:
+    """Makes what the migrations would, as a test shows. Alembic would cost the server 10 MiB for life."""
+    metadata.create_all(connection)
+    _VERSIONS.create(connection, checkfirst=True)
+    connection.execute(_VERSIONS.insert(), {"version_num": SCHEMA_VERSION})
 
 
 def upsert(connection: Connection, table: Table) -> Insert:
@@ -85,9 +97,9 @@ def upsert(connection: Connection, table: Table) -> Insert:
 
 
 def _version_of(connection: Connection) -> str:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(_VERSIONS.name):
         return ""
-    return connection.scalar(text("SELECT version_num FROM alembic_version")) or ""
+    return connection.scalar(_VERSIONS.select()) or ""
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
