@@ -21,7 +21,7 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/lint-imports --no-logo
 
 bench: $(VENV)/.rota
-	$(VENV)/bin/python -m benchmarks.local
+	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
 
 install: $(VENV)/.dev $(VENV)/.examples
 

@@ -1,0 +1,54 @@
+"""A throwaway server, and timing a task's first instruction."""
+
+import compileall
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rota
+from rota.client import personal
+from rota.home import Home
+
+ROTA = str(Path(sys.executable).with_name("rota"))
+
+
+@contextmanager
+def server(settings: dict) -> Iterator[tuple[rota.Client, Home]]:
+    """Works in a new folder on the disk that holds the temporary files."""
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(rota.__file__).parent, quiet=1)
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory(prefix="rota-benchmark-") as folder:
+        home = Home(Path(folder, "home"))
+        home.create()
+        home.config.write_text(json.dumps(settings))
+        os.environ.pop("ROTA_URL", None)
+        os.environ["ROTA_HOME"] = str(home.path)
+        os.chdir(folder)
+        try:
+            with rota.Client() as client:
+                yield client, home
+        finally:
+            os.chdir(before)
+            personal.stop(home)
+
+
+def median_ms(measure: Callable[[], float], runs: int) -> float:
+    """The first run warms up, and each starts on a machine at rest."""
+    samples = []
+    for _ in range(runs + 1):
+        time.sleep(0.15)
+        samples.append(measure())
+    return round(statistics.median(samples[1:]) * 1000, 1)
+
+
+def report(rows: list[tuple[str, str, str, str, bool]]) -> None:
+    print("| Measure | Rota | Beside it | Target | Met |\n|---|---|---|---|---|")
+    for *cells, met in rows:
+        print("|", " | ".join([*cells, "yes" if met else "no"]), "|")
