@@ -8,11 +8,13 @@ demo: $(VENV)/.rota $(VENV)/.examples
 	id=$$(rota run -d examples/digits/job.yaml) && rota logs -f $$id && rota wait $$id \
 		&& rota download $$id demo-output
 
+# CLUSTER, if given, is a command prefix under which the cluster's network can be reached.
 test: install
-	$(VENV)/bin/pytest -n 2
+	$(VENV)/bin/pytest -n 2 -m "not cluster"
+	$(CLUSTER) $(VENV)/bin/pytest -m cluster
 
 test-fast: $(VENV)/.dev
-	$(VENV)/bin/pytest -n 2 -m "not slow"
+	$(VENV)/bin/pytest -n 2 -m "not slow and not cluster"
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .

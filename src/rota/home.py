@@ -30,6 +30,8 @@ class Home:
         self.database = self.path / "rota.db"
         self.token = self.path / "token"
         self.secret_key = self.path / "secret.key"
+        self.replica_id = self.path / "replica.id"
+        self.scratch = self.path / ".rota-scratch"
         self.server_log = self.path / "server.log"
         self.server_lock = self.path / "server.lock"
         """Locked for as long as the server lives. It holds the address once the server listens."""

@@ -23,6 +23,8 @@ JobState = Literal[
 TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
 Area = Literal["outputs", "code", "checkpoints"]
 
+UMASK_VARIABLE = "ROTA_UMASK"
+"""The submitter's umask travels with their environment, in octal."""
 MAX_JSON_BYTES = 16 * 1024**2
 FINAL_STATES: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
 
@@ -54,6 +56,7 @@ class TaskInfo(TypedDict):
     signal: str | None
     restarts: int
     node: str
+    pod: str | None
     gpus: list[int]
     pid: int | None
     started_at: str | None
@@ -113,6 +116,13 @@ class JobPage(TypedDict):
 class Rendered(TypedDict):
     attempt: int
     rendering: dict[str, Any]
+    statuses: dict[str, Any]
+    """The last status of each task's pod."""
+
+
+class Preview(TypedDict):
+    rendering: dict[str, Any]
+    warnings: list[str]
 
 
 class JobRecord(TypedDict):
@@ -176,13 +186,30 @@ class NodeInfo(TypedDict):
     cpu_used: float
     memory_used: int
     gpu_used: float
+    note: str
+    """Why nothing starts on it, or that it is yet to be made."""
 
 
 class Status(TypedDict):
     version: str
     backend: str
     user: str
+    leads: bool
+    """Whether the replica that answered is the one that schedules."""
     nodes: list[NodeInfo]
+
+
+class Check(TypedDict):
+    name: str
+    result: Literal["ok", "warning", "problem"]
+    message: str
+
+
+class ServerImage(TypedDict):
+    image: str
+    replicas: int
+    updated: int
+    """How many of the replicas run that image."""
 
 
 class ErrorBody(TypedDict):

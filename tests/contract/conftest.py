@@ -3,6 +3,6 @@
 import pytest
 
 
-@pytest.fixture(params=["local"])
+@pytest.fixture(params=["local", pytest.param("kubernetes", marks=pytest.mark.cluster)])
 def site(request):
     return request.getfixturevalue(request.param)

@@ -6,13 +6,14 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from rota.errors import Unavailable
-from rota.store.database import SCHEMA_VERSION, Database, run_migrations
+from rota.store.database import SCHEMA_VERSION, run_migrations
+from rota.store.sqlite import Sqlite
 from rota.store.tables import metadata
 
 
 @pytest.fixture
 def database(tmp_path):
-    database = Database(tmp_path / "rota.db")
+    database = Sqlite(tmp_path / "rota.db")
     database.migrate()
     yield database
     database.close()
@@ -20,7 +21,7 @@ def database(tmp_path):
 
 @pytest.mark.parametrize("by_migrations", [False, True])
 def test_a_new_database_and_a_migrated_one_have_the_declared_schema(tmp_path, by_migrations):
-    database = Database(tmp_path / "rota.db")
+    database = Sqlite(tmp_path / "rota.db")
     if by_migrations:
         with database.write() as connection:
             run_migrations(connection)

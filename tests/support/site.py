@@ -96,6 +96,7 @@ class Site:
         self.job_defaults = {}
 
     def configure(self, **settings):
+        """The next request starts a server with these settings."""
         self.settings |= settings
         self.home.config.write_text(json.dumps(self.settings))
         personal.stop(self.home)
@@ -161,6 +162,10 @@ class Site:
         log = self.home.server_log.read_text()
         self.home.server_log.write_text("")
         assert "Traceback" not in log, log
+        self.check_nothing_is_left()
+
+    def check_nothing_is_left(self):
+        assert self.in_use() == 0
 
     def close(self):
         try:

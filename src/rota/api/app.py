@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from rota.api import files, jobs, logs, site
+from rota.api import files, health, jobs, logs, site
 from rota.api.errors import handle_errors
 from rota.api.guard import Guard
 from rota.control.engine import Engine
@@ -18,7 +18,7 @@ class _Api(FastAPI):
         return schema | {"security": [{"token": []}]}
 
 
-def create_app(engine: Engine, token: str, owner: str) -> ASGIApp:
+def create_app(engine: Engine, token: str, owner: str, *, is_private: bool) -> ASGIApp:
     app = _Api(
         title="Rota",
         version=__version__,
@@ -32,5 +32,6 @@ def create_app(engine: Engine, token: str, owner: str) -> ASGIApp:
     app.state.engine = engine
     for routes in (jobs, logs, files, site):
         app.include_router(routes.router, prefix="/api/v1")
+    app.include_router(health.router)
     handle_errors(app)
-    return Guard(app, token, owner)
+    return Guard(app, token, owner, is_private=is_private)

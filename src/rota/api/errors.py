@@ -23,7 +23,11 @@ def handle_errors(app: FastAPI) -> None:
         return error_response(error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        if error.body and "json" not in request.headers.get("content-type", ""):
+            return error_response(
+                InvalidInput("send the body as JSON, with `Content-Type: application/json`")
+            )
         problems = (
             f"{quote('.'.join(map(str, detail['loc'][1:] or detail['loc'])))[1:-1]}: "
             + detail["msg"].removeprefix("Value error, ")
@@ -43,4 +47,4 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(OSError)
     async def disk(_: Request, error: OSError) -> Response:
-        return error_response(Unavailable(f"the server cannot use its disk: {error}"))
+        return error_response(Unavailable(f"the server cannot use its storage: {error}"))

@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from rota import wire
 from rota.api.context import Call, JobReference
 from rota.control import files
+from rota.store.tars import as_tar
 
 router = APIRouter(tags=["files"])
 
@@ -28,7 +29,7 @@ async def upload_code(
 ) -> wire.CodeInfo:
     """Stores a zip by its content, and returns the digest to submit with."""
     stores = call.engine.stores
-    with tempfile.TemporaryFile(dir=stores.layout.scratch) as upload:
+    with tempfile.TemporaryFile(dir=stores.scratch) as upload:
         async for chunk in request.stream():
             await run_in_threadpool(upload.write, chunk)
         return await run_in_threadpool(files.store_code, stores, call.user, upload, filtered=filtered)
@@ -38,7 +39,7 @@ async def upload_code(
 def list_files(call: Call, job: JobReference, area: wire.Area, path: Within = "") -> list[wire.FileInfo]:
     return [
         wire.FileInfo(path=os.fsencode(entry.path).decode(errors="replace"), kind=entry.kind, size=entry.size)
-        for entry in files.files_of(call.engine.stores, job, area, path).entries
+        for entry in files.files_of(call.engine, job, area, path).entries
         if entry.kind != "folder"
     ]
 
@@ -50,8 +51,8 @@ def list_files(call: Call, job: JobReference, area: wire.Area, path: Within = ""
 )
 def download_files(call: Call, job: JobReference, area: wire.Area, path: Within = "") -> StreamingResponse:
     """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
-    chosen = files.files_of(call.engine.stores, job, area, path)
+    chosen = files.files_of(call.engine, job, area, path)
     size = sum(entry.size for entry in chosen.entries)
     return StreamingResponse(
-        files.as_tar(chosen), media_type="application/x-tar", headers={"Rota-Size": str(size)}
+        as_tar(chosen.entries, chosen.open), media_type="application/x-tar", headers={"Rota-Size": str(size)}
     )

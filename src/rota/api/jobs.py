@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rota import wire
 from rota.api.context import Call, JobReference, WaitSeconds, find_job
-from rota.control import actions, submit, views, why
+from rota.control import actions, previews, submit, views, why
 from rota.lifecycle import requests
 from rota.spec.fields import TimeLimit
 from rota.store import queries
@@ -51,6 +51,12 @@ def submit_job(call: Call, submission: Submission, response: Response) -> wire.R
     return receipt
 
 
+@router.post("/previews")
+def preview_job(call: Call, submission: Submission) -> wire.Preview:
+    """A dry run: what the job would be rendered to. Its code need not be uploaded, and nothing is stored."""
+    return previews.preview(call.engine, call.user, submission, submission)
+
+
 @router.post("/batches", status_code=201)
 def submit_batch(call: Call, batch: Batch) -> list[wire.Receipt]:
     """Stores all the jobs, or none."""
@@ -88,14 +94,16 @@ def show_job(call: Call, job: JobReference) -> wire.JobInfo:
 
 
 @router.get("/jobs/{job}/summary")
-async def summarise_job(call: Call, job: JobReference, wait: WaitSeconds = 0) -> wire.JobSummary:
+async def summarise_job(
+    call: Call, job: JobReference, wait: WaitSeconds = 0, even_removed: bool = False
+) -> wire.JobSummary:
     """With `wait`, it answers once the job has ended or the time is up."""
     deadline = time.monotonic() + wait
-    row = await run_in_threadpool(find_job, call.engine, job)
+    row = await run_in_threadpool(find_job, call.engine, job, even_removed)
     if wait and row.state not in wire.FINAL_STATES:
         with call.engine.bell.listening(row.id) as listener:
             while True:
-                row = await run_in_threadpool(find_job, call.engine, row.id)
+                row = await run_in_threadpool(find_job, call.engine, row.id, True)
                 left = deadline - time.monotonic()
                 if row.state in wire.FINAL_STATES or left <= 0 or call.engine.bell.is_closed:
                     break
@@ -118,7 +126,9 @@ def explain_job(call: Call, job: JobReference) -> wire.Explanation:
 
 @router.post("/jobs/{job}/cancel")
 def cancel_job(call: Call, job: JobReference) -> wire.JobSummary:
-    return actions.change(call.engine, job, lambda found, now: requests.cancel(found, call.user, now))
+    return actions.change(
+        call.engine, job, lambda found, now: requests.cancel(found, call.user, now), removed=None
+    )
 
 
 @router.post("/jobs/{job}/pause")
@@ -142,8 +152,8 @@ def extend_job(
 
 
 @router.post("/jobs/{job}/clone", status_code=201)
-def clone_job(call: Call, job: JobReference, request: submit.CloneRequest) -> wire.Receipt:
-    return submit.clone(call.engine, call.user, job, request)
+def clone_job(call: Call, job: JobReference, request: submit.CloneRequest | None = None) -> wire.Receipt:
+    return submit.clone(call.engine, call.user, job, request or submit.CloneRequest())
 
 
 @router.delete("/jobs/{job}")

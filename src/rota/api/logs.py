@@ -11,7 +11,8 @@ from rota.api.context import Call, JobReference, WaitSeconds, find_job
 from rota.control.logs import LogQuery, read_page
 
 MAX_PAGE_BYTES = 1024**2
-_FIRST_LOOK, _SLOWEST_LOOK = 0.02, 0.2
+_SLOWEST_LOOK = 8
+"""As a multiple of the first."""
 
 router = APIRouter(tags=["logs"])
 
@@ -32,15 +33,15 @@ async def read_logs(
     """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""
     deadline = time.monotonic() + wait
     query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0)
-    job = (await run_in_threadpool(find_job, call.engine, job)).id
+    job = (await run_in_threadpool(find_job, call.engine, job, cursor is not None)).id
     with call.engine.bell.listening(job) as listener:
         while True:
             reading = await run_in_threadpool(read_page, call.engine.stores, job, query)
             if reading.is_news or not wait or call.engine.bell.is_closed:
                 return reading.page
             # Tasks write their logs without telling the server, so growth has to be looked for.
-            pause = _FIRST_LOOK
+            pause = linger = call.engine.stores.storage.linger
             while not (await listener.wait(pause) or await run_in_threadpool(reading.has_grown)):
                 if time.monotonic() >= deadline:
                     return reading.page
-                pause = min(pause * 1.5, _SLOWEST_LOOK)
+                pause = min(pause * 1.5, linger * _SLOWEST_LOOK)

@@ -7,8 +7,10 @@ from fastapi import APIRouter, Body
 
 from rota import wire
 from rota.api.context import Call
+from rota.control import doctor
 from rota.control.views import timestamp
 from rota.scheduler.resources import WHOLE
+from rota.spec.cluster import ImageName
 from rota.spec.fields import Text, VariableName
 from rota.store import vault
 from rota.version import __version__
@@ -17,7 +19,7 @@ router = APIRouter(tags=["server"])
 
 
 @router.get("/status")
-async def show_status(call: Call) -> wire.Status:
+def show_status(call: Call) -> wire.Status:
     nodes = [
         wire.NodeInfo(
             name=room.node.name,
@@ -27,10 +29,34 @@ async def show_status(call: Call) -> wire.Status:
             cpu_used=(room.node.cpu - room.cpu) / WHOLE,
             memory_used=room.node.memory - room.memory,
             gpu_used=(room.node.gpu - room.gpu) / WHOLE,
+            note=room.node.closed or ("can be added" if room.node.pool else ""),
         )
-        for room in call.engine.reconciler.rooms
+        for room in call.engine.rooms()
     ]
-    return wire.Status(version=__version__, backend=call.engine.backend.name, user=call.user, nodes=nodes)
+    return wire.Status(
+        version=__version__,
+        backend=call.engine.backend.name,
+        user=call.user,
+        leads=call.engine.leadership.term.is_current(),
+        nodes=nodes,
+    )
+
+
+@router.get("/doctor")
+def examine_server(call: Call) -> list[wire.Check]:
+    return doctor.examine(call.engine)
+
+
+@router.get("/admin/image")
+def show_image(call: Call) -> wire.ServerImage:
+    """The image that the server itself runs from."""
+    return call.engine.backend.own_image(None)
+
+
+@router.put("/admin/image")
+def change_image(call: Call, image: Annotated[ImageName, Body(embed=True)]) -> wire.ServerImage:
+    """Rolls the server's replicas over to another image."""
+    return call.engine.backend.own_image(image)
 
 
 @router.get("/secrets")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+LINGER = 2
+"""Seconds for what a task left running, such as the end of a pipe, to finish before it is stopped."""
 MASK = b"***"
 MIN_SECRET_BYTES = 4
 """Masking anything shorter would shred the log, and give the secret away by what is missing."""
@@ -21,6 +23,11 @@ class Masker:
         self._secrets = sorted((s for s in spellings if len(s) >= MIN_SECRET_BYTES), key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets))) if self._secrets else None
         self._held = b""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it holds nothing back."""
+        return not self._held
 
     def feed(self, data: bytes) -> bytes:
         if self._pattern is None:

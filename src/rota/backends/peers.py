@@ -46,8 +46,8 @@ class Peers:
             cluster.setdefault(self._tensorflow_type(task), []).append(
                 f"{endpoint.host}:{endpoint.tensorflow_port}"
             )
-        self._peers, self._cluster = _compact(peers), _compact(cluster)
-        master = endpoints[self._ranked[0].position].host
+        self.as_json, self.tensorflow_cluster = _compact(peers), _compact(cluster)
+        master = self.master_host = endpoints[self._ranked[0].position].host
         self._rendezvous = {
             "WORLD_SIZE": str(len(self._ranked)),
             "MASTER_ADDR": master,
@@ -65,7 +65,7 @@ class Peers:
             slots[self._endpoints[task.position].host] += self._processes(task)
         return "".join(f"{host} slots={count}\n" for host, count in slots.items())
 
-    def defaults(self, task: Task) -> dict[str, str]:
+    def defaults(self, task: Task, tensorflow_cluster: str | None = None) -> dict[str, str]:
         """What frameworks expect. The job's own `env` goes over these."""
         cpu = self._job.spec.roles[task.role].resources.cpu
         threads = str(max(1, math.floor(cpu / self._processes(task))))
@@ -75,7 +75,7 @@ class Peers:
             **dict.fromkeys(_THREAD_VARIABLES, threads),
             **self._rendezvous,
             "PET_NPROC_PER_NODE": str(self._processes(task)),
-            "TF_CONFIG": f'{{"cluster":{self._cluster},"task":{own}}}',
+            "TF_CONFIG": f'{{"cluster":{tensorflow_cluster or self.tensorflow_cluster},"task":{own}}}',
         }
         if (rank := self._ranks.get(task.position)) is not None:
             # Each task sees only its own GPUs, so each is the first on its "node".
@@ -88,7 +88,7 @@ class Peers:
             "ROTA_ATTEMPT": str(task.attempt),
             "ROTA_ROLE": task.role,
             "ROTA_INDEX": str(task.replica),
-            "ROTA_PEERS": self._peers,
+            "ROTA_PEERS": self.as_json,
             **{port_variable(name): str(port) for name, port in self._endpoints[task.position].ports.items()},
         }
 

@@ -1,14 +1,26 @@
-"""What the reconciler asks of a backend."""
+"""What the rest of the server asks of a backend."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
+from rota.errors import Conflict
 from rota.lifecycle.facts import Fact
 from rota.lifecycle.model import Job
-from rota.scheduler.resources import Node
+from rota.scheduler.resources import Need, Node
+from rota.spec.loading import LoadedJob
+from rota.spec.models import NativeSpec
+from rota.spec.problems import Problem
+from rota.store.lease import Term
+from rota.store.written import Merged
+from rota.wire import Check, ServerImage
 
 Rendering = dict[str, Any]
 """What a backend made of an attempt. It is stored and shown to users, so it holds no secret."""
+
+Report = Callable[[Sequence[Fact]], None]
+"""May be called from any thread. With no facts, it says that the nodes have changed."""
+
+WrittenArea = Literal["outputs", "checkpoints"]
 
 
 class Launch(NamedTuple):
@@ -16,21 +28,77 @@ class Launch(NamedTuple):
     inherited: dict[str, str] | None
     """The submitter's environment."""
     secrets: dict[str, str]
+    """The stored ones that the job names, and those that the backend made for the attempt."""
 
 
-class Backend(Protocol):
-    name: str
+class Review(NamedTuple):
+    errors: Sequence[Problem] = ()
+    warnings: Sequence[Problem] = ()
 
-    def open(self, report: Callable[[Sequence[Fact]], None]) -> None:
-        """`report` may be called from any thread."""
+
+class Runner(Protocol):
+    """Starts and stops tasks, for as long as this replica leads."""
+
+    def render(self, job: Job) -> tuple[Rendering, dict[str, str]]:
+        """Plans the attempt that has just been placed, and makes its own secrets. It may raise RotaError."""
+
+    def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
+        """Makes what runs match the stored job: starts, adopts and stops tasks. Harmless to repeat."""
+
+    def recovered(self) -> None:
+        """Every open job has been through `sync`, so whatever else is running belongs to none."""
+
+    def last_output(self, job: Job) -> float:
+        """When a task of the job last printed, or may have for all that is known."""
 
     def close(self) -> None:
         """Leaves the tasks running."""
 
-    def nodes(self) -> Sequence[Node]: ...
 
-    def render(self, job: Job) -> Rendering:
-        """Plans the attempt that has just been placed. It starts nothing, and may raise RotaError."""
+class Backend(Protocol):
+    """What every replica can do."""
 
-    def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
-        """Makes what runs match the stored job: starts, adopts and stops tasks. Harmless to repeat."""
+    name: str
+    inherits: bool
+    """Whether tasks can run in the submitter's folder and environment."""
+
+    def lead(self, report: Report, term: Term) -> Runner: ...
+
+    def close(self) -> None: ...
+
+    def nodes(self) -> Sequence[Node]:
+        """Empty while they are not known."""
+
+    def needs(self, spec: NativeSpec) -> Mapping[str, Need]:
+        """Of one task of each role."""
+
+    def review(self, job: Job, loaded: LoadedJob) -> Review:
+        """What this backend has against a submission."""
+
+    def preview(self, job: Job) -> Rendering:
+        """What `render` would give, with nothing reserved."""
+
+    def written(self, job: Job, area: WrittenArea) -> Merged:
+        """The files as they are now."""
+
+    def drop_outputs(self, job: Job) -> None:
+        """They are in the store now."""
+
+    def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
+        """Returns warnings, and raises Conflict if there are none to copy."""
+
+    def forget(self, jobs: Sequence[Job]) -> None:
+        """Deletes what is kept of them outside the server's storage."""
+
+    def examine(self) -> list[Check]:
+        """For `rota doctor`."""
+
+    def requests(self) -> Mapping[str, int]:
+        """How many it has made of a cluster, by method."""
+
+    def own_image(self, new: str | None) -> ServerImage:
+        """The image that the server runs from, after changing it to `new`. Conflict if it runs from none."""
+
+
+def nothing_to_resume(job: Job) -> Conflict:
+    return Conflict(f"job {job.id} wrote nothing to ROTA_CHECKPOINT_DIR; clone it without --resume")

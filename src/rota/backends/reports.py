@@ -1,11 +1,13 @@
 """Reads what a task reported through its output."""
 
+import signal
 from collections.abc import Mapping
-from pathlib import Path
 
 from rota.lifecycle.causes import TAIL_BYTES
+from rota.lifecycle.model import RunKey
 from rota.spec.scalars import parse_typed_text
-from rota.store import logs
+from rota.store.layout import log_key
+from rota.store.storage import Storage
 
 
 def typed_values(texts: Mapping[str, str]) -> dict[str, object]:
@@ -18,8 +20,15 @@ def typed_values(texts: Mapping[str, str]) -> dict[str, object]:
     }
 
 
-def last_output(log: Path, start: int) -> bytes:
-    return logs.read(log, max(start, logs.size_of(log) - TAIL_BYTES), TAIL_BYTES)
+def last_output(storage: Storage, key: RunKey, start: int) -> bytes:
+    log = log_key(key.job_id, key.attempt, key.task)
+    return storage.read_log(log, max(start, storage.log_size(log) - TAIL_BYTES), TAIL_BYTES)
+
+
+def signal_name(number: int | None) -> str | None:
+    if number is None:
+        return None
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
 def _like(text: str) -> float | None:

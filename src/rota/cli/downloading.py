@@ -19,7 +19,8 @@ from rota.wire import Area
 @click.option("--code", is_flag=True, help="Its code, not its outputs.")
 @click.option("--checkpoints", is_flag=True, help="Its checkpoints, not its outputs.")
 @click.option("--path", default="", metavar="PATH", help="Only this file or folder of them.")
-def download(reference: str, folder: str, code: bool, checkpoints: bool, path: str) -> None:
+@click.option("--force", is_flag=True, help="Let its code replace files that differ.")
+def download(reference: str, folder: str, code: bool, checkpoints: bool, path: str, force: bool) -> None:
     """Download a job's outputs, code or checkpoints, also while it runs.
 
     \b
@@ -44,7 +45,7 @@ def download(reference: str, folder: str, code: bool, checkpoints: bool, path: s
                 )
             bar.update(done - bar.pos)
 
-        written = job.download(folder, area, path=path, progress=advance)
+        written = job.download(folder, area, path=path, progress=advance, force=force)
     if written:
         size = format_bytes(sum(file.lstat().st_size for file in written))
         say(f"downloaded {plural(len(written), 'file')} ({size}) to {folder}")

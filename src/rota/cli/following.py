@@ -96,7 +96,11 @@ def _follow(job: Job, printer: LogPrinter) -> None:
         for chunk in page.chunks:
             printer.print(chunk, named=tasks > 1)
         is_ending_well = page.state == "stopping" and page.reason.startswith("every task")
-        is_routine = page.state in ("starting", "running") or is_ending_well or "saving its" in page.reason
+        # What holds a job up follows its reason after a semicolon.
+        is_plain = "; " not in page.reason
+        is_routine = (
+            is_plain and (page.state in ("starting", "running") or is_ending_well)
+        ) or page.reason.endswith("saving its outputs")
         if not (page.more or is_routine or page.state in FINAL_STATES or page.reason == told):
             printer.end_line()
             say(f"{page.state}: {page.reason}")

@@ -31,6 +31,8 @@ _COMMANDS = {
     "secret": "secrets",
     "server": "serving",
     "token": "serving",
+    "doctor": "administering",
+    "admin": "administering",
     "schema": "checking",
     "completion": "completing",
 }

@@ -93,10 +93,11 @@ def status(as_json: bool) -> None:
                 f"{node['cpu_used']:g} of {node['cpu']:g}",
                 f"{format_bytes(node['memory_used'])} of {format_bytes(node['memory'])}",
                 f"{node['gpu_used']:g} of {node['gpu']}",
+                node["note"],
             )
             for node in details["nodes"]
         ]
-        print_table(["NODE", "CPU", "MEMORY", "GPU"], rows)
+        print_table(["NODE", "CPU", "MEMORY", "GPU", ""], rows)
     else:
         click.echo(f"No server is running in {home.path}")
     sys.exit(0 if address else _EXIT_NOT_RUNNING)

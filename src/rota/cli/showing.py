@@ -94,10 +94,19 @@ def _print_job(job: JobInfo) -> None:
     if job["tasks"]:
         click.echo()
         rows = [
-            (t["name"], t["attempt"], t["state"], t["exit_code"], t["node"], _gpus(t["gpus"]), t["reason"])
+            (
+                t["name"],
+                t["attempt"],
+                t["state"],
+                t["exit_code"],
+                t["node"],
+                t["pod"] or _gpus(t["gpus"]),
+                t["reason"],
+            )
             for t in job["tasks"]
         ]
-        print_table(["TASK", "ATTEMPT", "STATE", "EXIT", "NODE", "GPUS", "REASON"], rows)
+        held = "POD" if any(task["pod"] for task in job["tasks"]) else "GPUS"
+        print_table(["TASK", "ATTEMPT", "STATE", "EXIT", "NODE", held, "REASON"], rows)
     click.echo()
     events = job["events"][-_EVENTS_SHOWN:]
     print_table(

@@ -1,6 +1,7 @@
 """`rota run` and `rota clone`."""
 
 import sys
+from io import StringIO
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from rota.cli.display import say
 from rota.client.client import Client
 from rota.client.job import Job, job_path
 from rota.client.submission import Draft, Submission
-from rota.wire import Receipt
+from rota.wire import Preview, Receipt
 
 
 class _RunCommand(click.Command):
@@ -26,10 +27,13 @@ class _RunCommand(click.Command):
 @click.command(cls=_RunCommand)
 @click.argument("files", metavar="[FILE | -- COMMAND...]", nargs=-1, type=click.Path())
 @click.option("--detach", "-d", is_flag=True, help="Print only the id, and return.")
+@click.option("--dry-run", is_flag=True, help="Print what would be created, and submit nothing.")
 @click.option("--code", type=click.Path(), help="A folder or zip to snapshot and run in.")
 @options.varying
 @options.idempotency_key
-def run(files: tuple[str, ...], command: list[str], detach: bool, key: str | None, **varied: Any) -> None:
+def run(
+    files: tuple[str, ...], command: list[str], detach: bool, dry_run: bool, key: str | None, **varied: Any
+) -> None:
     """Submit a job, follow it, and exit with its exit code.
 
     Ctrl-C detaches; the job keeps running.
@@ -53,6 +57,9 @@ def run(files: tuple[str, ...], command: list[str], detach: bool, key: str | Non
     draft = Draft.of(
         files[0] if files else {"command": command}, options.variation_from(varied, key), "rota run"
     )
+    if dry_run:
+        _print_preview(Submission(transport, [draft]).preview())
+        return
     (receipt,) = Submission(transport, [draft]).send()
     _announce(Job(transport, receipt["job"]), receipt, follow=not detach)
 
@@ -81,6 +88,26 @@ def clone(references: tuple[str, ...], resume: bool, follow: bool, key: str | No
         _announce(Job(client._transport, receipt["job"]), receipt, follow=follow)
 
     options.for_each(references, clone_one)
+
+
+def _print_preview(preview: Preview) -> None:
+    from ruamel.yaml import YAML
+
+    for warning in preview["warnings"]:
+        say(warning, label="warning", colour="yellow")
+    plan = preview["rendering"]
+    manifests = [*plan["shared"], *(plan.get("pods") or [plan["object"]])] if "shared" in plan else [plan]
+    yaml = YAML(typ="safe", pure=True)
+    # Kubernetes reads YAML 1.1, in which an unquoted `no` is not text.
+    yaml.version = (1, 1)
+    yaml.default_flow_style, yaml.width, yaml.representer.sort_base_mapping_type_on_output = (
+        False,
+        1 << 20,
+        False,
+    )
+    for manifest in manifests:
+        yaml.dump(manifest, text := StringIO())
+        click.echo(text.getvalue().removeprefix("%YAML 1.1\n"), nl=False)
 
 
 def _announce(job: Job, receipt: Receipt, *, follow: bool) -> None:

@@ -1,5 +1,6 @@
 """Unpacks a job's files into a folder. Nothing is written outside it, and no file is left half-written."""
 
+import filecmp
 import os
 import tarfile
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from rota.client.connection import Response
-from rota.errors import InvalidInput, Unavailable
+from rota.errors import Conflict, InvalidInput, Unavailable
 from rota.snapshot.tree import is_safe_path, link_stays_inside
 from rota.text import quote
 
@@ -15,7 +16,7 @@ Progress = Callable[[int, int], None]
 _CHUNK = 256 * 1024
 
 
-def unpack(response: Response, folder: Path, progress: Progress) -> list[Path]:
+def unpack(response: Response, folder: Path, progress: Progress, *, overwrite: bool) -> list[Path]:
     """The files and links that were written."""
     total, done = int(response.headers["rota-size"]), 0
 
@@ -33,7 +34,7 @@ def unpack(response: Response, folder: Path, progress: Progress) -> list[Path]:
                 target = _target_of(member, folder)
                 (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
                 if not member.isdir():
-                    _write(archive, member, target, advance)
+                    _write(archive, member, target, advance, overwrite)
                     written.append(target)
         # A tar that was cut between two files looks whole, but the response around it does not.
         response.read()
@@ -63,7 +64,11 @@ def _target_of(member: tarfile.TarInfo, folder: Path) -> Path:
 
 
 def _write(
-    archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path, advance: Callable[[int], None]
+    archive: tarfile.TarFile,
+    member: tarfile.TarInfo,
+    target: Path,
+    advance: Callable[[int], None],
+    overwrite: bool,
 ) -> None:
     partial = target.with_name(f".rota-{os.urandom(6).hex()}")
     try:
@@ -74,6 +79,12 @@ def _write(
             with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
                 while chunk := content.read(_CHUNK):
                     advance(file.write(chunk))
+        if (
+            not overwrite
+            and target.is_file()
+            and not (member.issym() or filecmp.cmp(partial, target, shallow=False))
+        ):
+            raise Conflict(f"{target} differs from the job's; download into another folder, or give --force")
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

@@ -167,17 +167,23 @@ class Job:
         *,
         path: str = "",
         progress: Callable[[int, int], None] | None = None,
+        force: bool = False,
     ) -> list[Path]:
-        """Also while the job runs. `path` picks one file or folder; `progress` gets bytes done and in all."""
+        """Also while the job runs. `path` picks one file or folder; `progress` gets bytes done and in all.
+
+        Code replaces a file that differs from it only with `force`.
+        """
         from rota.client.download import unpack
 
         with self._transport.stream(f"{self._path}/archive/{area}", path=path) as response:
-            return unpack(response, Path(folder), progress or (lambda *_: None))
+            return unpack(
+                response, Path(folder), progress or (lambda *_: None), overwrite=force or area != "code"
+            )
 
     def _change(self, action: str, body: object = None) -> None:
         self._summary = self._transport.call("POST", f"{self._path}/{action}", body)
 
     def _latest(self, wait: float = 0) -> wire.JobSummary:
         if self._summary["state"] not in wire.FINAL_STATES:
-            self._summary = self._transport.call("GET", f"{self._path}/summary", wait=wait)
+            self._summary = self._transport.call("GET", f"{self._path}/summary", wait=wait, even_removed=True)
         return self._summary

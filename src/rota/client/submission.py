@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rota.client.transport import Transport
 from rota.errors import CodeRequired, InvalidInput
 from rota.snapshot.repository import repository_of
 from rota.spec.source import read_source
 from rota.text import quote
-from rota.wire import Git, Receipt
+from rota.wire import UMASK_VARIABLE, Git, Preview, Receipt
 
 if TYPE_CHECKING:
     from rota.client.code import Code
@@ -68,15 +68,12 @@ class Submission:
         self._commits: dict[Path | None, Git | None] = {None: None}
         self._code: dict[Path, Code] = {}
 
+    def preview(self) -> Preview:
+        (draft,) = self._drafts
+        return cast(Preview, self._transport.call("POST", "/previews", self._origin() | draft.request))
+
     def send(self) -> list[Receipt]:
-        try:
-            here = Path.cwd()
-        except FileNotFoundError:
-            raise InvalidInput("the current folder has been deleted; change to another") from None
-        git = self._git_at(here)
-        for draft in self._drafts:
-            draft.request["git"] = git
-        origin = {"workdir": str(here), "environment": _environment()} if self._transport.is_personal else {}
+        origin = self._origin()
         # The server asks for code twice at most: first for its digest, and then for its content.
         for last in (False, False, True):
             try:
@@ -87,8 +84,18 @@ class Submission:
                     raise
                 self._supply(required.details["missing"])
         for draft, receipt in zip(self._drafts, receipts, strict=True):
-            receipt["warnings"] += draft.warnings if origin else draft.warnings + _local_files(receipt)
+            receipt["warnings"] += draft.warnings + _local_files(receipt)
         return receipts
+
+    def _origin(self) -> dict[str, Any]:
+        try:
+            here = Path.cwd()
+        except FileNotFoundError:
+            raise InvalidInput("the current folder has been deleted; change to another") from None
+        git = self._git_at(here)
+        for draft in self._drafts:
+            draft.request["git"] = git
+        return {"workdir": str(here), "environment": _environment()} if self._transport.is_personal else {}
 
     def _post(self, origin: dict[str, Any]) -> list[Receipt]:
         jobs = [draft.request for draft in self._drafts]
@@ -129,8 +136,11 @@ def _printable(text: str) -> str:
 
 def _environment() -> dict[str, str]:
     """JSON cannot carry a variable that is not UTF-8."""
+    umask = os.umask(0o077)  # The only way to read it is to set it.
+    os.umask(umask)
+    variables = {**os.environ, UMASK_VARIABLE: f"{umask:03o}"}
     return {
-        name: value for name, value in os.environ.items() if name and _printable(name + value) == name + value
+        name: value for name, value in variables.items() if name and _printable(name + value) == name + value
     }
 
 

@@ -12,7 +12,7 @@ from rota.wire import JobSummary
 
 
 def change(
-    engine: Engine, reference: str, request: Callable[[Job, float], None], *, removed: bool = False
+    engine: Engine, reference: str, request: Callable[[Job, float], None], *, removed: bool | None = False
 ) -> JobSummary:
     """Applies one of `lifecycle.requests` to the job. The reconciler does the rest."""
     with changing(engine.stores.database) as changes:

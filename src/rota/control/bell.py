@@ -50,6 +50,9 @@ class Bell:
                 for listener in self._listeners.get(job_id, ()):
                     listener.ring()
 
+    def ring_all(self) -> None:
+        self.ring(list(self._listeners))
+
     def close(self) -> None:
         self.is_closed = True
-        self.ring(list(self._listeners))
+        self.ring_all()

@@ -4,6 +4,8 @@ import logging
 import threading
 import time
 
+from rota.backends.protocol import Backend
+from rota.errors import Unavailable
 from rota.store import purge
 from rota.store.stores import Stores
 
@@ -13,7 +15,8 @@ _LONGEST_SLEEP = 3600.0
 
 
 class Janitor:
-    def __init__(self, stores: Stores, retention: float) -> None:
+    def __init__(self, stores: Stores, backend: Backend, retention: float) -> None:
+        self._backend = backend
         self._stores = stores
         self._retention = retention
         self._woken = threading.Event()
@@ -30,10 +33,18 @@ class Janitor:
             due = None
             try:
                 now = time.time()
-                purge.purge_jobs(self._stores.database, self._stores.layout, now - self._retention, now)
+                purge.purge_jobs(
+                    self._stores.database,
+                    self._stores.storage,
+                    now - self._retention,
+                    now,
+                    self._backend.forget,
+                )
                 self._stores.trees.sweep(now)
                 with self._stores.database.read() as connection:
                     due = purge.next_due(connection, self._retention)
-            except Exception:
-                _log.exception("cannot purge; trying again later")
+            except Exception as error:
+                _log.error(
+                    "cannot purge; trying again later: %s", error, exc_info=not isinstance(error, Unavailable)
+                )
             self._woken.wait(_LONGEST_SLEEP if due is None else min(due - time.time(), _LONGEST_SLEEP))

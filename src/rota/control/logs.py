@@ -3,7 +3,6 @@
 import base64
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
@@ -12,6 +11,8 @@ from rota.errors import InvalidInput, NotFound
 from rota.lifecycle.model import Job, task_slots
 from rota.store import logs, queries
 from rota.store.jobs import load_jobs
+from rota.store.layout import log_key
+from rota.store.storage import Storage
 from rota.store.stores import Stores
 from rota.text import plural, quote, suggest
 from rota.wire import LogChunk, LogPage
@@ -42,16 +43,17 @@ class _Cursor(BaseModel):
 class Reading:
     page: LogPage
     is_news: bool
-    _ends: list[tuple[Path, int]]
+    _storage: Storage
+    _ends: list[tuple[str, int]]
 
     def has_grown(self) -> bool:
-        return any(logs.size_of(log) > end for log, end in self._ends)
+        return any(self._storage.log_size(log) > end for log, end in self._ends)
 
 
 def read_page(stores: Stores, reference: str, query: LogQuery) -> Reading:
     # The state is read before the files: if it says that an attempt is over, its logs are whole.
     with stores.database.read() as connection:
-        (job,) = load_jobs(connection, [queries.find(connection, reference).id])
+        (job,) = load_jobs(connection, [queries.find(connection, reference, removed=None).id])
     names = _chosen_tasks(job, query.task)
     if query.attempt and query.attempt > job.attempt and (job.is_final or query.attempt > job.attempt + 1):
         raise NotFound(
@@ -62,18 +64,22 @@ def read_page(stores: Stores, reference: str, query: LogQuery) -> Reading:
 
     chunks: list[LogChunk] = []
     budget, more = query.limit, False
-    ends: list[tuple[Path, int]] = []
+    ends: list[tuple[str, int]] = []
     while cursor.attempt <= min(job.attempt, query.attempt or job.attempt):
-        paths = [stores.layout.log(job.id, cursor.attempt, name) for name in names]
+        paths = [log_key(job.id, cursor.attempt, name) for name in names]
         if cursor.offsets is None:
             tail = cursor.tail if cursor.attempt <= cursor.tail_until else None
-            cursor.offsets = [0 if tail is None else logs.tail_offset(path, tail) for path in paths]
+            cursor.offsets = [
+                0 if tail is None else logs.tail_offset(stores.storage, path, tail) for path in paths
+            ]
         unread = {
-            at: left for at, path in enumerate(paths) if (left := logs.size_of(path) - cursor.offsets[at]) > 0
+            at: left
+            for at, path in enumerate(paths)
+            if (left := stores.storage.log_size(path) - cursor.offsets[at]) > 0
         }
         for turn, (at, left) in enumerate(unread.items()):
             share = -(-budget // (len(unread) - turn)) if query.interleave else budget
-            if data := _whole_lines(paths[at], cursor.offsets[at], left, share):
+            if data := _whole_lines(stores.storage, paths[at], cursor.offsets[at], left, share):
                 encoded = base64.b64encode(data).decode()
                 chunks.append(
                     LogChunk(task=names[at], attempt=cursor.attempt, offset=cursor.offsets[at], data=encoded)
@@ -100,7 +106,7 @@ def read_page(stores: Stores, reference: str, query: LogQuery) -> Reading:
         state=job.state,
         reason=reason,
     )
-    return Reading(page, bool(chunks) or done or seen != cursor.status, ends)
+    return Reading(page, bool(chunks) or done or seen != cursor.status, stores.storage, ends)
 
 
 def _chosen_tasks(job: Job, task: str | None) -> list[str]:
@@ -115,9 +121,9 @@ def _chosen_tasks(job: Job, task: str | None) -> list[str]:
     return chosen
 
 
-def _whole_lines(log: Path, offset: int, left: int, limit: int) -> bytes:
+def _whole_lines(storage: Storage, log: str, offset: int, left: int, limit: int) -> bytes:
     """Ends at a line's end where it has to stop short, unless one line is longer than `limit`."""
-    data = logs.read(log, offset, min(left, limit))
+    data = storage.read_log(log, offset, min(left, limit))
     return data if len(data) == left else data[: data.rfind(b"\n") + 1] or data
 
 

@@ -6,16 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from rota.backends.protocol import Backend
 from rota.errors import RotaError
 from rota.lifecycle.endings import outputs_saved
-from rota.lifecycle.model import Job, rank_order
+from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
-from rota.store.disk import remove_tree
 from rota.store.jobs import changing
-from rota.store.layout import Layout
 from rota.store.stores import Stores
 from rota.store.trees import Staging, claim
-from rota.store.written import Merged, Source
+from rota.store.written import Merged
 
 _log = logging.getLogger(__name__)
 
@@ -23,19 +22,10 @@ _WORKERS = 4
 _RETRY_SECONDS = 2.0
 
 
-def output_sources(job: Job, layout: Layout) -> list[Source]:
-    """In order of precedence: the latest attempt, and within it the lowest rank."""
-    names = rank_order(job.spec)
-    return [
-        Source(layout.outputs(job.id, attempt, name), name, attempt)
-        for attempt in range(job.attempt, 0, -1)
-        for name in names
-    ]
-
-
 class OutputSaver:
-    def __init__(self, stores: Stores, on_change: Callable[[list[str]], None]) -> None:
+    def __init__(self, stores: Stores, backend: Backend, on_change: Callable[[list[str]], None]) -> None:
         self._stores = stores
+        self._backend = backend
         self._on_change = on_change
         self._due: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._taken: set[str] = set()
@@ -66,8 +56,7 @@ class OutputSaver:
             self._on_change([job.id])
 
     def _save(self, job: Job) -> None:
-        sources = output_sources(job, self._stores.layout)
-        merged = Merged(sources)
+        merged = self._backend.written(job, "outputs")
         with self._stores.trees.staging() as staging:
             digest = self._stores.trees.add(staging, list(_staged(merged, staging)), job.owner, time.time())
         with changing(self._stores.database) as changes:
@@ -78,8 +67,7 @@ class OutputSaver:
         self._on_change([job.id])
         if merged.is_whole:
             try:
-                for source in sources:
-                    remove_tree(source.folder)
+                self._backend.drop_outputs(job)
             except OSError:
                 _log.exception("cannot tidy up after job %s", job.id)
 
@@ -88,7 +76,9 @@ class OutputSaver:
             with changing(self._stores.database) as changes:
                 for stored in changes.load([job.id]):
                     if stored.outcome:
-                        stored.obstacle = f"cannot save its outputs yet: {getattr(error, 'strerror', error)}"
+                        stored.obstacle = (
+                            f"cannot save its outputs yet: {getattr(error, 'strerror', None) or error}"
+                        )
         except RotaError:
             _log.warning("cannot record why job %s is held up", job.id)
 

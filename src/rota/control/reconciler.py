@@ -8,87 +8,105 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from rota.backends.protocol import Backend, Launch, Rendering
+from rota.backends.protocol import Backend, Launch, Runner
 from rota.control.inbox import Inbox, News
-from rota.errors import RotaError
+from rota.errors import RotaError, Unavailable
 from rota.lifecycle import attempts, endings
 from rota.lifecycle.model import Job, Placement
 from rota.scheduler.ledger import Ledger
-from rota.scheduler.resources import Room
-from rota.store import logs, queries
+from rota.store import queries, vault
 from rota.store.jobs import Changes, changing, load_jobs, load_renderings
+from rota.store.lease import Term
 from rota.store.stores import Stores
 
 _log = logging.getLogger(__name__)
-
 _RETRY_SECONDS = 1.0
 
 
 class Reconciler:
+    _runner: Runner
+
     def __init__(
-        self, stores: Stores, backend: Backend, inbox: Inbox, on_pass: Callable[[list[Job]], None]
+        self, stores: Stores, backend: Backend, term: Term, on_pass: Callable[[list[Job]], None]
     ) -> None:
         """`on_pass` is given the jobs that each pass looked at, as they were committed."""
+        self.inbox = Inbox()
         self._stores = stores
         self._backend = backend
-        self._inbox = inbox
+        self._term = term
         self._on_pass = on_pass
-        self._ledger = Ledger()
+        self._ledger = Ledger(backend.needs)
         self._explained: dict[str, str] = {}
         self._launches: dict[str, Launch] = {}
+        self._in_step = False
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="reconciler", daemon=True)
-        self.rooms: list[Room] = []
-        """What was free after the last pass."""
 
-    def start(self) -> None:
-        self._backend.open(self._inbox.report)
-        self._recover()
+    def start(self, after: "Reconciler | None") -> None:
+        self._thread = threading.Thread(target=self._run, args=[after], name="reconciler", daemon=True)
         self._thread.start()
+
+    def start_over(self) -> None:
+        """For when changes may have been missed."""
+        self._in_step = False
+        self.inbox.touch()
 
     def close(self) -> None:
         self._closing.set()
-        self._inbox.touch()
-        self._thread.join()
-        self._backend.close()
+        self.inbox.touch()
 
-    def _run(self) -> None:
-        in_step = True
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self, former: "Reconciler | None") -> None:
+        if former:
+            former.join()
+        self._runner = self._backend.lead(self.inbox.report, self._term)
+        news: News = {}
         while not self._closing.is_set():
-            news = self._inbox.take()
             try:
-                if not in_step:
+                if not self._in_step:
+                    self._in_step = True
                     self._recover()
-                self._pass(news)
-                in_step = True
-            except Exception:
-                _log.exception("a pass failed and was rolled back; trying again")
-                in_step = False
-                self._inbox.report([fact for facts in news.values() for fact in facts])
+                news = self.inbox.take()
+                if not self._closing.is_set():
+                    self._pass(news)
+            except Exception as error:
+                expected = isinstance(error, Unavailable)
+                _log.error(
+                    "a pass was rolled back, and will be tried again: %s", error, exc_info=not expected
+                )
+                self._in_step = False
+                self.inbox.report([fact for facts in news.values() for fact in facts])
+                self.inbox.touch(news)
                 self._closing.wait(_RETRY_SECONDS)
+            news = {}
+        self._runner.close()
 
     def _recover(self) -> None:
         """Rebuilds what is in memory from the store, and hears from the tasks before anything is decided."""
-        self._ledger, self._explained, self._launches = Ledger(), {}, {}
+        self._ledger, self._explained, self._launches = Ledger(self._backend.needs), {}, {}
         self._ledger.set_nodes(self._backend.nodes())
         with self._stores.database.read() as connection:
             jobs = load_jobs(connection, queries.open_ids(connection))
         for job in jobs:
             self._ledger.update(job)
-        self.rooms = self._ledger.rooms()
-        self._act(jobs)
-        self._inbox.touch(job.id for job in jobs)
+        if self._act(jobs):
+            self._runner.recovered()
+        self.inbox.touch(job.id for job in jobs)
 
     def _pass(self, news: News) -> None:
         with changing(self._stores.database) as changes:
+            self._term.fence(changes.connection)
             now = time.time()
-            for job in changes.load(news):
+            jobs = changes.load(news)
+            with_secrets = [job for job in jobs if job.has_live_attempt and _has_secrets(job)]
+            for job in jobs:
                 attempts.observe(job, news[job.id], now)
                 attempts.advance(job, now, self._last_output(job))
                 self._ledger.update(job)
+            vault.unpin(changes.connection, [job.seq for job in with_secrets if not job.has_live_attempt])
             self._schedule(changes, now)
         jobs = list(changes.jobs.values())
-        self.rooms = self._ledger.rooms()
         self._act(jobs)
         self._on_pass(jobs)
 
@@ -108,52 +126,58 @@ class Reconciler:
                     job.reason = reasons[job.id]
             self._ledger.update(job)
             if job.id in decision.starts and not job.has_live_attempt:
-                self._inbox.touch()
+                self.inbox.touch()
 
     def _admit(self, changes: Changes, job: Job, placements: list[Placement], now: float) -> None:
         attempts.begin(job, placements, now)
+        connection = changes.connection
         try:
-            launch = self._launch(changes.connection, job, self._backend.render(job))
+            secrets = self._stores.vault.secrets(connection, job.owner, job.spec.secret_names)
+            rendering, made = self._runner.render(job)
+            launch = Launch(rendering, self._inherited(connection, job), secrets | made)
         except RotaError as error:
             endings.abandon(job, str(error), now)
-        else:
-            changes.add_rendering(job, launch.rendering)
-            self._launches[job.id] = launch
+            return
+        if launch.secrets:
+            self._stores.vault.pin(connection, job.seq, launch.secrets)
+        changes.add_rendering(job, rendering)
+        self._launches[job.id] = launch
 
-    def _act(self, jobs: Iterable[Job]) -> None:
+    def _act(self, jobs: Iterable[Job]) -> bool:
+        """Whether it went well for all of them."""
+        all_well = True
         for job in jobs:
-            alarm = attempts.next_deadline(job, self._last_output(job))
             try:
-                self._backend.sync(job, partial(self._launch_of, job))
+                self._runner.sync(job, partial(self._launch_of, job))
+                alarm = attempts.next_deadline(job, self._last_output(job))
             except Exception:
                 # One job's trouble must not hold up the others.
-                _log.exception("cannot act on job %s; trying again", job.id)
-                alarm = time.time() + _RETRY_SECONDS
+                _log.exception("cannot act on job %s; trying again", job.id, extra={"job": job.id})
+                alarm, all_well = time.time() + _RETRY_SECONDS, False
             self._launches.pop(job.id, None)
-            self._inbox.set_alarm(job.id, alarm)
+            self.inbox.set_alarm(job.id, alarm)
+        return all_well
 
     def _launch_of(self, job: Job) -> Launch:
         if job.id in self._launches:
             return self._launches[job.id]
         with self._stores.database.read() as connection:
             rendering = load_renderings(connection, job.seq, job.attempt)[job.attempt]
-            try:
-                return self._launch(connection, job, rendering)
-            except RotaError:
-                # Its secret was deleted while it ran. Its tasks must still be followed and stopped.
-                return Launch(rendering, None, {})
+            return Launch(
+                rendering, self._inherited(connection, job), self._stores.vault.pinned(connection, job.seq)
+            )
 
-    def _launch(self, connection: Connection, job: Job, rendering: Rendering) -> Launch:
-        vault = self._stores.vault
-        inherited = vault.environment(connection, job.environment) if job.environment else None
-        return Launch(rendering, inherited, vault.secrets(connection, job.owner, job.spec.secrets))
+    def _inherited(self, connection: Connection, job: Job) -> dict[str, str] | None:
+        return self._stores.vault.environment(connection, job.environment) if job.environment else None
 
     def _last_output(self, job: Job) -> float:
         if not (job.spec.stall_timeout and job.has_live_attempt):
             return 0
         # A task that waits out a back-off and then starts afresh has not stalled.
-        restarts = [task.not_before or task.started_at or 0 for task in job.tasks]
-        written = (
-            logs.last_written(self._stores.layout.log(job.id, job.attempt, task.name)) for task in job.tasks
+        return max(
+            self._runner.last_output(job), *(task.not_before or task.started_at or 0 for task in job.tasks)
         )
-        return max(*restarts, *written)
+
+
+def _has_secrets(job: Job) -> bool:
+    return bool(job.spec.secret_names or job.spec.ssh)

@@ -11,21 +11,21 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
-from rota.control import checkpoints, views
+from rota.control import views
 from rota.control.engine import Engine
 from rota.errors import CodeRequired, Conflict, InvalidInput, NotFound
 from rota.lifecycle.attempts import IN_LINE
 from rota.lifecycle.model import Job, task_slots
+from rota.scheduler.ledger import task_needs
 from rota.scheduler.reasons import never_fits
-from rota.scheduler.resources import needs_of
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.fields import Line
 from rota.spec.loading import LoadedJob, load_job
 from rota.spec.problems import Problem, refuse
 from rota.spec.source import check_size
 from rota.store import queries, trees
-from rota.store.disk import remove_tree
 from rota.store.jobs import Submission, changing, load_jobs
+from rota.store.layout import job_key
 from rota.text import quote
 from rota.wire import Git, Receipt
 
@@ -101,17 +101,16 @@ class _Draft:
 
 def submit(engine: Engine, user: str, requests: Sequence[JobRequest], origin: Origin) -> list[Receipt]:
     """All the jobs are stored, or none."""
-    drafts = []
-    for request in requests:
-        document, source = _read(request)
-        git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
-        draft = _draft(user, document, request, Submission(request.filename, source, git))
-        if draft.job.spec.code is None:
-            draft.job.workdir = origin.workdir
-        else:
-            draft.job.code = request.code
-        drafts.append(draft)
-    return _store(engine, user, drafts, origin.environment)
+    drafts = [_draft_of(engine, user, request, origin) for request in requests]
+    return _store(engine, user, drafts, origin.environment if engine.backend.inherits else None)
+
+
+def checked_draft(engine: Engine, user: str, request: JobRequest, origin: Origin) -> tuple[Job, list[str]]:
+    """The job that a submission would store, and its warnings."""
+    draft = _draft_of(engine, user, request, origin)
+    with engine.stores.database.read() as connection:
+        _require_secrets(engine, connection, draft)
+    return draft.job, draft.loaded.warnings
 
 
 def clone(engine: Engine, user: str, reference: str, request: CloneRequest) -> Receipt:
@@ -123,21 +122,33 @@ def clone(engine: Engine, user: str, reference: str, request: CloneRequest) -> R
         environment = engine.stores.vault.environment(connection, inherits) if inherits else None
     if "code" in request.overrides:
         raise InvalidInput("a clone runs the original's exact code; submit a new job for other code")
-    document = Document(f"job {original.id}", original.spec.model_dump(mode="json"))
-    draft = _draft(user, document, request, Submission(kept.filename, kept.source, kept.git, original.id))
+    keys = original.spec.model_dump(mode="json") | {"timeout": original.timeout}
+    submission = Submission(kept.filename, kept.source, kept.git, original.id)
+    draft = _draft(engine, user, Document(f"job {original.id}", keys), request, submission)
     draft.job.code, draft.job.workdir = original.code, original.workdir
     if not request.resume:
         return _store(engine, user, [draft], environment)[0]
-
-    created = False
+    warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
     try:
-        checkpoints.copy(engine.stores.layout, original.id, draft.job.id)
+        _warn(draft, warnings)
         (receipt,) = _store(engine, user, [draft], environment)
         created = receipt["created"]
         return receipt
     finally:
         if not created:
-            remove_tree(engine.stores.layout.job(draft.job.id))
+            engine.backend.forget([draft.job])
+            engine.stores.storage.delete_folder(job_key(draft.job.id))
+
+
+def _draft_of(engine: Engine, user: str, request: JobRequest, origin: Origin) -> _Draft:
+    document, source = _read(request)
+    git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
+    draft = _draft(engine, user, document, request, Submission(request.filename, source, git))
+    if draft.job.spec.code is not None:
+        draft.job.code = request.code
+    elif engine.backend.inherits:
+        draft.job.workdir = origin.workdir
+    return draft
 
 
 def _read(request: JobRequest) -> tuple[Document, str]:
@@ -151,7 +162,9 @@ def _read(request: JobRequest) -> tuple[Document, str]:
     return document, source
 
 
-def _draft(user: str, document: Document, variation: Variation, submission: Submission) -> _Draft:
+def _draft(
+    engine: Engine, user: str, document: Document, variation: Variation, submission: Submission
+) -> _Draft:
     loaded = load_job(
         document, params=variation.params, param_texts=variation.param_texts, overrides=variation.overrides
     )
@@ -162,7 +175,18 @@ def _draft(user: str, document: Document, variation: Variation, submission: Subm
     job.note(now, "submitted", f"submitted by {user}{origin}")
     for warning in loaded.warnings:
         job.note(now, "warning", warning)
-    return _Draft(loaded, job, submission, variation.idempotency_key)
+    draft = _Draft(loaded, job, submission, variation.idempotency_key)
+    review = engine.backend.review(job, loaded)
+    refuse(document, review.errors)
+    _require_room(engine, draft)
+    _warn(draft, [f"{document.where(path)}: {message}" for path, message in review.warnings])
+    return draft
+
+
+def _warn(draft: _Draft, warnings: list[str]) -> None:
+    for warning in warnings:
+        draft.loaded.warnings.append(warning)
+        draft.job.note(draft.job.submitted_at, "warning", warning)
 
 
 def _new_id() -> str:
@@ -176,8 +200,6 @@ def _new_id() -> str:
 def _store(
     engine: Engine, user: str, drafts: list[_Draft], environment: dict[str, str] | None
 ) -> list[Receipt]:
-    for draft in drafts:
-        _require_room(engine, draft)
     with changing(engine.stores.database) as changes:
         connection = changes.connection
         for draft in drafts:
@@ -205,22 +227,22 @@ def _store(
             job=views.summary(job),
             created=job is draft.job,
             warnings=draft.loaded.warnings,
-            commands=[] if job.code else [role.command for role in job.spec.roles.values()],
+            commands=[] if job.code or job.workdir else [role.command for role in job.spec.roles.values()],
         )
         for draft, job in zip(drafts, jobs, strict=True)
     ]
 
 
 def _require_room(engine: Engine, draft: _Draft) -> None:
-    spec = draft.job.spec
-    if misfit := never_fits(needs_of(spec), engine.backend.nodes()):
+    spec, nodes = draft.job.spec, engine.backend.nodes()
+    if nodes and (misfit := never_fits(task_needs(spec, engine.backend.needs), nodes)):
         role = () if misfit.task is None else draft.loaded.role_path(task_slots(spec)[misfit.task][0])
         refuse(draft.loaded.document, [Problem((*role, *misfit.key), f"can never run: {misfit.message}")])
 
 
 def _require_secrets(engine: Engine, connection: Connection, draft: _Draft) -> None:
     try:
-        engine.stores.vault.secrets(connection, draft.job.owner, draft.job.spec.secrets)
+        engine.stores.vault.secrets(connection, draft.job.owner, draft.job.spec.secret_names)
     except NotFound as error:
         refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
 

@@ -72,12 +72,19 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
 def record(connection: Connection, job: Row[Any]) -> wire.JobRecord:
     submission = queries.submission_of(connection, job.seq)
     renderings = load_renderings(connection, job.seq)
+    statuses: dict[int, dict[str, Any]] = {attempt: {} for attempt in renderings}
+    for task in queries.tasks_of(connection, job.seq):
+        if task.status:
+            statuses[task.attempt][f"{task.role}-{task.replica}"] = task.status
     return wire.JobRecord(
         filename=submission.filename,
         source=submission.source,
         spec=json.loads(submission.spec),
         workdir=job.workdir,
-        attempts=[wire.Rendered(attempt=attempt, rendering=plan) for attempt, plan in renderings.items()],
+        attempts=[
+            wire.Rendered(attempt=attempt, rendering=plan, statuses=statuses[attempt])
+            for attempt, plan in renderings.items()
+        ],
     )
 
 
@@ -93,6 +100,7 @@ def _task(task: Row[Any]) -> wire.TaskInfo:
         signal=task.signal,
         restarts=task.restarts,
         node=task.node,
+        pod=task.pod,
         gpus=task.gpus,
         pid=task.pid,
         started_at=_optional_timestamp(task.started_at),

@@ -33,14 +33,14 @@ def _notes(connection: Connection, job: Row[Any]) -> list[str]:
         left = format_duration(job.attempt_started_at + job.timeout - now)
         return [f"It times out in {left}. Give it longer with `rota extend {job.id} DURATION`."]
     if job.state == "failed" and job.failure is None and job.started_at:
-        return [f"Go on from its checkpoints with `rota clone --resume {job.id}`."]
+        return [f"If it wrote checkpoints, go on from them with `rota clone --resume {job.id}`."]
     return []
 
 
 def _place_in_line(connection: Connection, job: Row[Any], now: float) -> list[str]:
     count, ahead = queries.ahead_of(connection, job.priority, job.seq, _NAMED)
     notes = [f"Behind {plural(count, 'job')}: {_names(ahead, count)}." if count else "It is first in line."]
-    active = JobFilter(states=("starting", "running", "stopping"))
+    active = JobFilter(states=queries.ACTIVE_STATES)
     holders = queries.page(connection, active, before=None, limit=1000)
     if holders:
         notes.append(f"In use by {plural(len(holders), 'job')}: {_names(holders[:_NAMED], len(holders))}.")

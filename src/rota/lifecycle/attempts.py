@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from rota.lifecycle.causes import diagnose
-from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles
-from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Reported, Started
-from rota.lifecycle.model import Job, Placement, Task, Verdict, task_slots
+from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles, first_failure
+from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
+from rota.lifecycle.model import NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
 from rota.text import format_duration, plural
 
 IN_LINE = "waiting for its turn"
+_WAIT_FOR_THE_PEER = 5.0
 
 
 def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
@@ -32,6 +33,8 @@ def observe(job: Job, facts: Iterable[Fact], now: float) -> None:
             continue
         if isinstance(fact, Started):
             _started(job, task, fact, now)
+        elif isinstance(fact, Noticed):
+            task.reason, task.node, task.pod = fact.obstacle, fact.node or task.node, fact.pod or task.pod
         elif isinstance(fact, Reported):
             job.values = dict(list((job.values | fact.values).items())[:MAX_VALUES])
         else:
@@ -45,12 +48,16 @@ def advance(job: Job, now: float, last_output: float = 0) -> None:
         job.reason = IN_LINE
     if not job.has_live_attempt:
         return
+    if job.not_before and (job.not_before <= now or not any(task.is_live for task in job.tasks)):
+        stop(job, "failed", first_failure(job)["summary"], now)
     for limit, verdict, reason in _limits(job, last_output):
         if job.verdict is None and limit <= now:
             stop(job, verdict, reason, now)
     for task in job.tasks:
         if task.not_before is not None and (job.verdict or task.not_before <= now):
             task.not_before = None
+    held_up = (f"{task.name}: {task.reason}" for task in job.tasks if task.is_live and task.reason)
+    job.obstacle = next(held_up, None)
     if not any(task.is_live for task in job.tasks):
         close_attempt(job, now)
 
@@ -63,7 +70,7 @@ def next_deadline(job: Job, last_output: float = 0) -> float | None:
 
 
 def stop(job: Job, verdict: Verdict, reason: str, now: float) -> None:
-    job.verdict = verdict
+    job.verdict, job.not_before = verdict, None
     if any(task.is_live for task in job.tasks):
         job.move(now, "stopping", reason)
     else:
@@ -82,7 +89,9 @@ def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, str]]:
 
 
 def _started(job: Job, task: Task, fact: Started, now: float) -> None:
-    task.state, task.reason, task.pid, task.started_at = "running", "", fact.pid, fact.at
+    if task.state != "running":
+        task.state, task.reason, task.pid, task.started_at = "running", "", fact.pid, fact.at
+        task.failure = None
     job.started_at = job.started_at or fact.at
     job.attempt_started_at = job.attempt_started_at or fact.at
     if job.state == "starting" and all(task.started_at for task in job.tasks):
@@ -93,11 +102,17 @@ def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
     job.has_outputs |= fact.has_outputs
     if fact.warning:
         job.note(now, "warning", fact.warning)
-    task.exit_code, task.signal, task.ended_at = fact.exit_code, fact.signal, fact.at
+    task.exit_code, task.signal, task.ended_at, task.status = (
+        fact.exit_code,
+        fact.signal,
+        fact.at,
+        fact.status,
+    )
     if fact.stopped:
-        task.state, task.reason = "cancelled", "stopped by Rota"
-    elif fact.exit_code == 0 and not fact.lost and not fact.out_of_memory:
-        task.state, task.reason = "succeeded", ""
+        before = f"; before that it {task.reason}" if task.failure and task.reason else ""
+        task.state, task.reason = "cancelled", f"stopped by Rota{before}"
+    elif fact.exit_code == 0 and not (fact.lost or fact.out_of_memory or fact.cause):
+        task.state, task.reason, task.failure = "succeeded", "", None
     else:
         _failed(job, task, fact, now)
     if job.verdict is None:
@@ -106,8 +121,9 @@ def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
 
 def _failed(job: Job, task: Task, fact: Ended, now: float) -> None:
     failure = diagnose(fact)
-    task.reason = failure["summary"].removeprefix(f"{task.name} ")
-    if not fact.lost and job.verdict is None and allows(job.spec.roles[task.role].restarts, task.restarts):
+    task.failure, task.reason = failure, failure["summary"].removeprefix(f"{task.name} ")
+    may_restart = not fact.lost and fact.cause not in NEVER_STARTED and job.verdict is None
+    if may_restart and allows(job.spec.roles[task.role].restarts, task.restarts):
         delay = back_off(job, task.restarts)
         task.restarts += 1
         task.state, task.not_before = "starting", now + delay
@@ -118,14 +134,17 @@ def _failed(job: Job, task: Task, fact: Ended, now: float) -> None:
             f"{failure['summary']}; restart {task.restarts} in {format_duration(delay)}",
         )
     else:
-        task.state, task.failure, task.lost = "failed", failure, bool(fact.lost)
+        task.state, task.lost = "failed", bool(fact.lost)
         job.note(now, "task_failed", failure["summary"])
 
 
 def _judge(job: Job, task: Task, now: float) -> None:
-    if task.failure and task.lost:
-        stop(job, "lost", task.failure["summary"], now)
-    elif task.failure and task.role in failing_roles(job):
-        stop(job, "failed", task.failure["summary"], now)
-    elif reason := completion(job):
+    if task.state == "failed" and (task.lost or task.never_started or task.role in failing_roles(job)):
+        failure = first_failure(job)
+        if failure["cause"] == "peer_lost":
+            # The peer is most likely on its way out, with the real cause. Stopping it would hide that.
+            job.not_before = job.not_before or now + _WAIT_FOR_THE_PEER
+        else:
+            stop(job, "lost" if task.lost else "failed", failure["summary"], now)
+    elif job.not_before is None and (reason := completion(job)):
         stop(job, "succeeded", reason, now)

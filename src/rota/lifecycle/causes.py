@@ -28,6 +28,11 @@ _SIGNS = [
             r"No module named '?([\w.]{1,200})",
             "missing module {}; install it, or add it to `setup`",
         ),
+        (
+            "peer_lost",
+            r"Connection (?:closed|reset) by (?:remote )?peer|ncclRemoteError|remote process exited",
+            "it lost its connection to a peer",
+        ),
         ("disk_full", r"No space left on device|Disk quota exceeded", "the disk is full"),
         (
             "port_in_use",
@@ -36,6 +41,7 @@ _SIGNS = [
         ),
     ]
 ]
+_SHELL_LINE_AS_PROGRAM = re.compile(r"rota: [^\s:]+ [^:]*: command not found$")
 _MISSING_COMMAND = re.compile(r": ([^\s:]{1,200}): (?:command not found|not found|No such file or directory)")
 
 
@@ -44,6 +50,8 @@ def diagnose(ended: Ended) -> Failure:
     cause, explanation = _cause(ended, lines)
     if ended.lost:
         summary = f"was lost: {ended.lost}"
+    elif ended.problem:
+        cause, summary = ended.cause, ended.problem
     else:
         summary = f"was killed by {ended.signal}" if ended.signal else f"exited with code {ended.exit_code}"
         summary += f": {explanation}" if explanation else ""
@@ -66,6 +74,8 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
     if ended.signal:
         return None, None
     if ended.exit_code == 127:
+        if lines and _SHELL_LINE_AS_PROGRAM.match(lines[-1]):
+            return "missing_command", "missing command; to run a line of shell, give `sh -c 'LINE'`"
         missing = next(filter(None, map(_MISSING_COMMAND.search, reversed(lines))), None)
         return (
             "missing_command",

@@ -1,11 +1,12 @@
 """What follows an attempt once all its tasks are gone: a retry, a pause or a final state."""
 
+import math
 from collections import Counter
 
-from rota.lifecycle.model import Job, Task
+from rota.lifecycle.model import HOPELESS, Job
 from rota.spec.fields import Limit
 from rota.text import format_duration, plural
-from rota.wire import JobState
+from rota.wire import Failure, JobState
 
 FREE_LOSSES = 10
 MAX_BACKOFF = 300.0
@@ -53,8 +54,12 @@ def close_attempt(job: Job, now: float) -> None:
     verdict, job.verdict = job.verdict, None
     request, job.request = job.request, None
     if request == "cancel":
+        if failing_roles(job):
+            job.failure = first_failure(job)
         finish(job, "cancelled", job.reason, EXIT_CANCELLED, now)
         return
+    if verdict not in ("failed", "lost") and completion(job) and _failed_before_it_was_complete(job):
+        verdict = "failed"
     # Work that was complete before the stop reached it is not done again.
     if verdict not in ("failed", "lost") and (success := completion(job)):
         job.failure = None
@@ -63,18 +68,19 @@ def close_attempt(job: Job, now: float) -> None:
 
     reason, delay = job.reason, 0.0
     if verdict != "interrupted":
-        culprit = _culprit(job) if verdict in ("failed", "lost") else None
-        job.failure = culprit.failure if culprit else None
-        cause = job.failure["summary"] if job.failure else job.reason
-        if culprit and culprit.lost and job.losses < FREE_LOSSES:
+        culprit = first_failure(job) if verdict in ("failed", "lost") else None
+        # A job that ran out of time may have spent it restarting a task.
+        job.failure = culprit or next((task.failure for task in job.tasks if task.failure), None)
+        cause = culprit["summary"] if culprit else job.reason
+        if culprit and culprit["cause"] == "lost" and job.losses < FREE_LOSSES:
             job.losses += 1
             reason = f"{cause}; starting again at no cost to its retries ({job.losses} of {FREE_LOSSES})"
-        elif allows(job.spec.retries, job.retries_used) or (verdict == "stalled" and job.retries_used == 0):
+        elif _may_retry(job, verdict):
             delay = back_off(job, job.retries_used)
             job.retries_used += 1
             reason = f"{cause}; retry {job.retries_used} after {format_duration(delay)}"
         else:
-            exit_code = (culprit.exit_code or 1) if culprit else EXIT_TIMEOUT
+            exit_code = (culprit["exit_code"] or 1) if culprit else EXIT_TIMEOUT
             finish(job, "failed", cause + _tries(job), exit_code, now)
             return
     if request == "pause":
@@ -111,11 +117,37 @@ def outputs_saved(job: Job, digest: str, warnings: list[str], now: float) -> Non
     job.move(now, state, job.reason)
 
 
-def _culprit(job: Job) -> Task:
-    """The task that failed first. A loss is noticed late, so it goes before the failures that it causes."""
+def _may_retry(job: Job, verdict: str | None) -> bool:
+    if job.failure and job.failure["cause"] in HOPELESS:
+        return False
+    return allows(job.spec.retries, job.retries_used) or (verdict == "stalled" and job.retries_used == 0)
+
+
+def first_failure(job: Job) -> Failure:
+    """A loss is noticed late, so it goes before the failures that it causes. Losing a peer goes last."""
     roles = failing_roles(job)
-    candidates = [task for task in job.tasks if task.state == "failed" and (task.lost or task.role in roles)]
-    return min(candidates, key=lambda task: (not task.lost, task.ended_at))
+    failures = [
+        ((not task.lost, task.failure["cause"] == "peer_lost", task.ended_at), task.failure)
+        for task in job.tasks
+        if task.failure and task.state == "failed" and (task.lost or task.never_started or task.role in roles)
+    ]
+    return min(failures, key=lambda entry: entry[0])[1]
+
+
+def _failed_before_it_was_complete(job: Job) -> bool:
+    """Ends are reported once a task is cleared away, which is not always the order that they happened in."""
+
+    def moment(role: str, state: str, count: Limit | None) -> float:
+        ends = sorted(task.ended_at or 0 for task in job.tasks if (task.role, task.state) == (role, state))
+        return ends[count - 1] if isinstance(count, int) and count <= len(ends) else math.inf
+
+    roles = job.spec.roles
+    if (failed := min(moment(name, "failed", role.fail_after) for name, role in roles.items())) == math.inf:
+        return False
+    all_done = max(task.ended_at or 0 for task in job.tasks if not roles[task.role].helper)
+    return failed < min(
+        all_done, *(moment(name, "succeeded", role.succeed_after) for name, role in roles.items())
+    )
 
 
 def _tries(job: Job) -> str:

@@ -16,6 +16,17 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Noticed:
+    """Where the task is, and what holds it up, if anything does."""
+
+    key: RunKey
+    at: float
+    obstacle: str = ""
+    node: str | None = None
+    pod: str | None = None
+
+
+@dataclass(frozen=True)
 class Reported:
     """The task printed `::value` lines."""
 
@@ -37,9 +48,13 @@ class Ended:
     lost: str | None = None
     """What was lost, if the task did not end by any fault of its own."""
     out_of_memory: str | None = None
+    cause: str | None = None
+    """With `problem`: why it failed, where the backend knows better than its output."""
+    problem: str | None = None
+    status: dict[str, Any] | None = None
     tail: bytes = b""
     has_outputs: bool = False
     warning: str | None = None
 
 
-Fact = Started | Reported | Ended
+Fact = Started | Noticed | Reported | Ended

@@ -8,6 +8,11 @@ from rota.wire import FINAL_STATES, Failure, JobState, TaskState
 
 Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrupted"]
 
+HOPELESS = frozenset({"bad_image", "rejected"})
+"""Causes that a retry would only meet again."""
+NEVER_STARTED = HOPELESS | {"image_pull"}
+"""These end the attempt whatever `restarts` and `fail_after` say, since its tasks only start together."""
+
 
 class RunKey(NamedTuple):
     """One run of one task. `restart` counts the runs before it in the same attempt."""
@@ -47,6 +52,9 @@ class Task:
     restarts: int = 0
     not_before: float | None = None
     pid: int | None = None
+    pod: str | None = None
+    status: dict[str, Any] | None = None
+    """The last that Kubernetes said of its pod."""
     exit_code: int | None = None
     signal: str | None = None
     lost: bool = False
@@ -61,6 +69,10 @@ class Task:
     @property
     def is_live(self) -> bool:
         return self.state in ("starting", "running")
+
+    @property
+    def never_started(self) -> bool:
+        return self.failure is not None and self.failure["cause"] in NEVER_STARTED
 
 
 @dataclass
@@ -131,7 +143,9 @@ def task_slots(spec: NativeSpec) -> list[tuple[str, int]]:
     return [(name, replica) for name, role in spec.roles.items() for replica in range(role.replicas)]
 
 
-def rank_order(spec: NativeSpec) -> list[str]:
-    """Task names by rank, then the helpers."""
-    slots = sorted(task_slots(spec), key=lambda slot: spec.roles[slot[0]].helper)
-    return [f"{role}-{replica}" for role, replica in slots]
+def output_order(job: Job) -> list[tuple[int, str]]:
+    """Attempts and task names, in the order that their outputs win: the latest, then the lowest rank."""
+    slots = sorted(task_slots(job.spec), key=lambda slot: job.spec.roles[slot[0]].helper)
+    return [
+        (attempt, f"{role}-{replica}") for attempt in range(job.attempt, 0, -1) for role, replica in slots
+    ]

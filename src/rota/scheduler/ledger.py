@@ -1,15 +1,26 @@
 """Who waits and who holds what, kept up to date one job at a time."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from rota.lifecycle.model import Job, Placement
 from rota.scheduler.policy import Decision, Request, schedule
-from rota.scheduler.resources import Need, Node, Room, need_of, needs_of
+from rota.scheduler.resources import Need, Node, Room
+from rota.spec.models import NativeSpec
+
+NeedsByRole = Callable[[NativeSpec], Mapping[str, Need]]
+
+
+def task_needs(spec: NativeSpec, needs_by_role: NeedsByRole) -> tuple[Need, ...]:
+    """One for each task, in file order."""
+    needs = needs_by_role(spec)
+    return tuple(need for name, role in spec.roles.items() for need in [needs[name]] * role.replicas)
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, needs_by_role: NeedsByRole) -> None:
+        self._needs_by_role = needs_by_role
+        self._nodes: Sequence[Node] = ()
         self._rooms: dict[str, Room] = {}
         self._held: dict[str, list[tuple[Need, Placement]]] = {}
         self._requests: dict[str, Request] = {}
@@ -17,8 +28,9 @@ class Ledger:
         self._changed = False
 
     def set_nodes(self, nodes: Sequence[Node]) -> None:
-        if list(nodes) == [room.node for room in self._rooms.values()]:
+        if nodes is self._nodes or nodes == self._nodes:
             return
+        self._nodes = nodes
         self._rooms = {node.name: Room.empty(node) for node in nodes}
         for holdings in self._held.values():
             self._take(holdings)
@@ -30,7 +42,7 @@ class Ledger:
     def update(self, job: Job) -> None:
         self._update_request(job)
         live = [task for task in job.tasks if task.is_live]
-        needs = {name: need_of(job.spec.roles[name]) for name in {task.role for task in live}}
+        needs = self._needs_by_role(job.spec) if live else {}
         holdings = [(needs[task.role], Placement(task.node, tuple(task.gpus))) for task in live]
         if holdings == self._held.get(job.id, []):
             return
@@ -57,7 +69,8 @@ class Ledger:
         if waits == (job.id in self._requests):
             return
         if waits:
-            request = self._requests[job.id] = Request(job.id, job.priority, job.seq, needs_of(job.spec))
+            needs = task_needs(job.spec, self._needs_by_role)
+            request = self._requests[job.id] = Request(job.id, job.priority, job.seq, needs)
             bisect.insort(self._line, request, key=lambda request: request.turn)
         else:
             turn = self._requests.pop(job.id).turn

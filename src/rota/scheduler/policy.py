@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from rota.lifecycle.model import Placement
-from rota.scheduler.placement import largest_first, place
+from rota.scheduler.placement import groups_for, largest_first, place
 from rota.scheduler.reasons import never_fits, shortage
 from rota.scheduler.resources import Need, Room
 
@@ -41,8 +41,14 @@ def schedule(rooms: Sequence[Room], waiting: Iterable[Request]) -> Decision:
             for need, placement in zip(request.needs, placements, strict=True):
                 free[placement.node].take(need, placement.gpus)
             continue
-        if misfit := never_fits(request.needs, nodes):
-            decision.reasons[request.job_id] = f"cannot start on the machines there are now: {misfit.message}"
+        if not _fits_alone(request.needs, rooms):
+            # No end of a job would let it start, so nothing is kept for it.
+            misfit = never_fits(request.needs, nodes) if nodes else None
+            decision.reasons[request.job_id] = (
+                f"cannot start on the machines there are now: {misfit.message}"
+                if misfit
+                else shortage(request.needs, list(free.values()))
+            )
             continue
         if first_blocked and place(request.needs, [room.copy() for room in free.values()]):
             decision.reasons[request.job_id] = (
@@ -52,13 +58,19 @@ def schedule(rooms: Sequence[Room], waiting: Iterable[Request]) -> Decision:
             decision.reasons[request.job_id] = shortage(request.needs, list(free.values()))
         first_blocked = first_blocked or request.job_id
         _reserve(request.needs, unreserved)
-        if all(room.cpu <= 0 for room in unreserved):
+        if all(room.cpu <= 0 or room.node.closed for room in unreserved):
             break
     return decision
 
 
+def _fits_alone(needs: Sequence[Need], rooms: Sequence[Room]) -> bool:
+    return place(needs, [Room.empty(room.node) for room in rooms]) is not None
+
+
 def _reserve(needs: Sequence[Need], rooms: Sequence[Room]) -> None:
     """Keeps for a blocked job the places that are nearest to being free."""
+    if needs[0].constraints.together:
+        rooms = next(group for group in reversed(groups_for(needs, rooms)) if _fits_alone(needs, group))
     targets = [Room.empty(room.node) for room in rooms]
     for position in largest_first(needs):
         need = needs[position]

@@ -1,11 +1,11 @@
-"""Wires the parts together, and serves until told to stop."""
+"""Serves until told to stop."""
 
 import asyncio
 import gc
 import logging
 import os
 import pwd
-import secrets
+import resource
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,17 +14,12 @@ from types import FrameType
 import uvicorn
 
 from rota.api.app import create_app
-from rota.backends.local.backend import LocalBackend
 from rota.control.engine import Engine
 from rota.home import Address, Home
 from rota.server.lock import HomeLock
+from rota.server.logs import start_logging
 from rota.server.settings import load_settings
-from rota.store.database import Database
-from rota.store.disk import private_file, remove_tree
-from rota.store.layout import Layout
-from rota.store.stores import Stores
-from rota.store.trees import TreeStore
-from rota.store.vault import Vault
+from rota.server.wiring import build_engine, token_of
 from rota.version import __version__
 
 _log = logging.getLogger(__name__)
@@ -32,23 +27,15 @@ _log = logging.getLogger(__name__)
 _HOME_CHECK_SECONDS = 30
 
 
-def open_stores(home: Home) -> Stores:
-    database = Database(home.database)
-    database.migrate()
-    layout = Layout(home.path)
-    remove_tree(layout.scratch)
-    layout.scratch.mkdir()
-    vault = Vault(private_file(home.secret_key, lambda: secrets.token_bytes(32)))
-    return Stores(database, layout, TreeStore(database, layout), vault)
-
-
 def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
     settings = load_settings(home.config)
-    stores = open_stores(home)
-    token = private_file(home.token, lambda: secrets.token_urlsafe(32).encode()).decode().strip()
-    engine = Engine(stores, LocalBackend(settings.local, stores.layout), settings.retention)
+    start_logging(settings.log_format)
+    _allow_many_files()
+    host = settings.listen.host
+    engine = build_engine(home, settings)
+    owner = settings.owner or _unix_user()
     config = uvicorn.Config(
-        create_app(engine, token, _owner()),
+        create_app(engine, token_of(home, settings), owner, is_private=host in ("127.0.0.1", "localhost")),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -58,19 +45,26 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
         timeout_keep_alive=120,
         timeout_graceful_shutdown=2,
     )
-    with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
-        address = Address(os.getpid(), f"http://127.0.0.1:{listener.getsockname()[1]}", __version__)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, settings.listen.port), family=family, backlog=2048) as listener:
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        address = Address(os.getpid(), f"http://{reachable}:{listener.getsockname()[1]}", __version__)
         lock.announce(address)
         on_ready()
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-        logging.getLogger("rota").setLevel(logging.INFO)
         _log.info("serving %s at %s", home.path, address.url)
         engine.start()
         gc.freeze()
         _Server(config, engine, lock).run([listener])
 
 
-def _owner() -> str:
+def _allow_many_files() -> None:
+    """Each follower and each running pod takes a connection, and tasks inherit this limit too."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
+
+
+def _unix_user() -> str:
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:

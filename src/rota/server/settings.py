@@ -1,21 +1,56 @@
 """`config.yaml` in ROTA_HOME. It is read when the server starts."""
 
+import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.local.machine import LocalSettings
 from rota.spec.document import parse_document
-from rota.spec.fields import Duration, Section
-from rota.spec.problems import validate
+from rota.spec.fields import Duration, Line, Section, matching, whole_number
+from rota.spec.problems import Problem, refuse, validate
 from rota.spec.source import read_source
 
 
+class Listen(Section):
+    host: Line = "127.0.0.1"
+    port: Annotated[int, whole_number(0, 65535)] = 0
+    """By default, a free one."""
+
+
 class Settings(Section):
-    backend: Literal["local"] = "local"
+    backend: Literal["local", "kubernetes"] = "local"
     local: LocalSettings = LocalSettings()
+    kubernetes: KubernetesSettings = KubernetesSettings()
+    database: str | None = None
+    """A PostgreSQL URL. By default, SQLite in the home."""
+    storage: (
+        Annotated[str, matching(r"/.*|s3://\S+", "a folder's whole path, or s3://BUCKET/FOLDER")] | None
+    ) = None
+    """Where logs and files go. By default, the home."""
+    s3_endpoint: Annotated[str, matching(r"https?://\S+", "a URL such as https://s3.example.org")] | None = (
+        None
+    )
+    listen: Listen = Listen()
+    owner: Line | None = None
+    """The name of whoever holds the token. By default, the Unix user's."""
+    token_file: Line | None = None
+    secret_key_file: Line | None = None
+    """Replicas must share these two. By default they are made in the home."""
+    log_format: Literal["text", "json"] = "text"
     retention: Duration = 7 * 86400
     """How long a removed job can still be restored."""
 
 
 def load_settings(path: Path) -> Settings:
-    return validate(Settings, parse_document(read_source(path), str(path))) if path.exists() else Settings()
+    document = parse_document(read_source(path) if path.exists() else "{}", str(path))
+    settings = validate(Settings, document)
+    # A URL holds a password, so it may come from a variable and stay out of the file.
+    settings = settings.model_copy(update={"database": os.environ.get("ROTA_DATABASE") or settings.database})
+    if settings.database and not settings.database.startswith(("postgresql://", "postgres://")):
+        refuse(
+            document, [Problem(("database",), "expected a URL such as postgresql://user:password@host/rota")]
+        )
+    if settings.backend == "local" and (settings.storage or "").startswith("s3://"):
+        refuse(document, [Problem(("storage",), "local tasks write their own logs, so it must be a folder")])
+    return settings

@@ -1,30 +1,72 @@
 """Rules that span several keys of a job file."""
 
+import json
 from collections.abc import Iterator
+
+from pydantic import ValidationError
 
 from rota.spec.document import KeyPath
 from rota.spec.fields import MAX_VALUE_BYTES
-from rota.spec.models import MAX_PORTS, MAX_TASKS, ROLE_SHORTHAND, JobSpec, NativeSpec, Role
+from rota.spec.models import MAX_PORTS, MAX_TASKS, ROLE_SHORTHAND, JobSpec, NativeSpec, Role, object_roles
+from rota.spec.objects import KubernetesObject
 from rota.spec.problems import Problem
 from rota.spec.references import OPENING, Scope, look_up, names_in, scope_of
 from rota.spec.shell import ShellVariables
 from rota.text import plural
 
+GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 CLIENT_VARIABLES = ("ROTA_HOME", "ROTA_URL", "ROTA_TOKEN")
+_NOT_FOR_OBJECTS = (
+    *("code", "image", "setup", "node_labels", "tolerations", "together"),
+    *("ssh", "infiniband", "host_network", "privileged"),
+)
 _MAX_RENDERED_BYTES = 1_000_000
 """Linux gives a process 2 MiB for its arguments and variables together."""
 
 
 def role_path(spec: JobSpec, role: str) -> KeyPath:
-    return ("roles", role) if spec.roles else ()
+    return ("object", "manifest") if spec.object else ("roles", role) if spec.roles else ()
 
 
 def shape_problems(spec: JobSpec) -> Iterator[Problem]:
+    if spec.object:
+        yield from _object_problems(spec, spec.object)
+        return
     if not spec.roles and spec.command is None:
         yield Problem((), "there is nothing to run; add a line such as `command: python train.py`")
     for key in ROLE_SHORTHAND:
         if spec.roles and key in spec.model_fields_set and getattr(spec, key) != getattr(_BLANK, key):
             yield Problem((key,), "cannot stand beside `roles`; move it into a role")
+
+
+def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem]:
+    for key in (*ROLE_SHORTHAND, *_NOT_FOR_OBJECTS):
+        if getattr(spec, key) != getattr(_BLANK, key):
+            yield Problem((key,), "cannot stand beside `object`; say it in the manifest")
+    here = ("object", "manifest")
+    if not all(isinstance(given.manifest.get(key), str) for key in ("apiVersion", "kind")):
+        yield Problem(here, "needs an `apiVersion` and a `kind`")
+        return
+    if OPENING in json.dumps(given.manifest):
+        yield Problem(here, "cannot hold a reference; pass the value through the job's `env`")
+    for key, rule in zip(("succeeded", "failed"), given.rules(), strict=True):
+        if rule is None:
+            yield Problem(("object",), f"needs a `{key}` rule for this kind, such as `status.phase == Done`")
+    try:
+        roles = {name: role.model_dump() for name, role in object_roles(given).items()}
+        if not roles:
+            raise ValueError("has no pod template, so there is nothing to queue it by")
+        # The native form lists the roles that the templates give, and must load again as it is.
+        derived = JobSpec.model_validate({"roles": roles}).roles
+    except ValidationError:
+        yield Problem(
+            here, f"a pod template has more than {MAX_TASKS:,} replicas, or resources that no node has"
+        )
+    except ValueError as error:
+        yield Problem(here, str(error))
+    else:
+        if spec.roles not in (None, derived):
+            yield Problem(("roles",), "cannot stand beside `object`; its pod templates are the roles")
 
 
 def problems(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
@@ -49,7 +91,7 @@ def problems(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
 
 def warnings(spec: JobSpec) -> Iterator[Problem]:
     for path, name in variables(spec):
-        if name == "CUDA_VISIBLE_DEVICES":
+        if name in GPU_VARIABLES:
             yield Problem(path, "is ignored, because Rota hands out the GPUs; ask with `resources: {gpu: N}`")
 
 
@@ -119,6 +161,8 @@ def _reference_problems(spec: JobSpec, scope: Scope) -> Iterator[Problem]:
 
 def _role_problems(path: KeyPath, role: Role) -> Iterator[Problem]:
     replicas = plural(role.replicas, "replica")
+    if role.resources.gpu_model and not role.resources.gpu:
+        yield Problem((*path, "resources", "gpu_model"), "names a model, but asks for no GPU; add `gpu: 1`")
     if role.succeed_after and role.helper:
         yield Problem((*path, "succeed_after"), "a helper cannot complete a job; remove it or `helper`")
     elif role.succeed_after and role.succeed_after > role.replicas:

@@ -4,6 +4,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from rota.spec.cluster import (
+    DeviceName,
+    LabelKey,
+    LabelValue,
+    Registry,
+    Tolerations,
+    Volumes,
+    parse_one_or_more,
+)
 from rota.spec.fields import (
     Cpu,
     Duration,
@@ -22,6 +31,7 @@ from rota.spec.fields import (
     reads,
     whole_number,
 )
+from rota.spec.objects import KubernetesObject, Template, templates_of
 from rota.spec.scalars import typed
 from rota.spec.units import describe
 
@@ -57,6 +67,12 @@ class Resources(Section):
     """Memory for each task, such as 4Gi. A task that uses more is killed."""
     gpu: Gpu = 0
     """Whole GPUs for each task, or a fraction of one."""
+    gpu_model: Annotated[list[Line], reads(parse_one_or_more, str | list[str])] = Field(default_factory=list)
+    """On Kubernetes: the GPU models that will do, such as [A100, H100]."""
+    devices: dict[DeviceName, Annotated[int, whole_number(1, _MANY)]] = Field(default_factory=dict)
+    """On Kubernetes: other resources that nodes offer, such as {amd.com/gpu: 1}."""
+    shm: Size | None = None
+    """On Kubernetes: the size of /dev/shm. What is written there counts as memory."""
 
 
 class Port(Section):
@@ -82,6 +98,10 @@ class _Runnable(Section):
     """Environment variables."""
     setup: Text | None = None
     """Shell commands that run in each task, before its command."""
+    node_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
+    """On Kubernetes: labels that a task's node must have."""
+    tolerations: Tolerations = Field(default_factory=list)
+    """On Kubernetes: taints to put up with, as `key`, `key=value` or `key=value:effect`."""
 
 
 class _RoleKeys(Section):
@@ -135,12 +155,36 @@ class _JobKeys(_Runnable):
     """Restarts the job once no task has printed for this long."""
     grace: Duration = 10
     """From SIGTERM to SIGKILL."""
+    together: LabelKey | None = None
+    """On Kubernetes: all tasks go to nodes with one value of this label, such as a rack's."""
+    volumes: Volumes = Field(default_factory=list)
+    """On Kubernetes: the administrator's volumes by name, and the job's own where that is allowed."""
+    registry: Registry | None = None
+    """On Kubernetes: how to sign in to a private image registry."""
+    ssh: bool = False
+    """On Kubernetes: the tasks can reach each other by ssh, as mpirun and DeepSpeed need."""
+    infiniband: bool = False
+    """On Kubernetes: the tasks get the site's InfiniBand devices."""
+    host_network: bool = False
+    """On Kubernetes: the tasks use their nodes' own network, if the administrator allows it."""
+    privileged: bool = False
+    """On Kubernetes: the tasks are privileged containers, if the administrator allows it."""
+    object: KubernetesObject | None = None
+    """On Kubernetes: the job is this object, such as a PyTorchJob, in place of a command or roles."""
 
 
 class NativeSpec(_JobKeys):
     """A job with its shorthand expanded and its defaults filled in."""
 
     roles: dict[Identifier, Role]
+
+    @property
+    def secret_names(self) -> list[str]:
+        """Every stored secret that the job uses."""
+        of_volumes = (name for volume in self.volumes if volume.csi for name in volume.csi.secret.values())
+        return list(
+            dict.fromkeys([*self.secrets, *of_volumes, *([self.registry.secret] if self.registry else [])])
+        )
 
 
 ROLE_SHORTHAND = ("command", *_RoleKeys.model_fields)
@@ -157,8 +201,26 @@ class JobSpec(_RoleKeys, _JobKeys):
 
 def expand(spec: JobSpec, name: str) -> NativeSpec:
     values: dict[str, Any] = {key: getattr(spec, key) for key in _JobKeys.model_fields}
-    roles = spec.roles or {
-        "main": Role.model_construct(**{key: getattr(spec, key) for key in ROLE_SHORTHAND})
-    }
+    if spec.object:
+        roles = object_roles(spec.object)
+    else:
+        roles = spec.roles or {
+            "main": Role.model_construct(**{key: getattr(spec, key) for key in ROLE_SHORTHAND})
+        }
     values |= {"name": spec.name or name, "roles": roles}
     return NativeSpec.model_construct(**values)
+
+
+def object_roles(given: KubernetesObject) -> dict[str, Role]:
+    """A role for each pod template, so that the object is queued and shown as any job is."""
+    return {each.role: _role_for(each, given.kind) for each in templates_of(given.manifest) if each.replicas}
+
+
+def _role_for(template: Template, kind: str) -> Role:
+    requests = template.requests
+    resources = Resources.model_construct(
+        cpu=max(requests.get("cpu", 0), 1) / 1000,
+        memory=requests["memory"] if requests.get("memory", 0) >= 10**6 else None,
+        devices={name: count for name, count in requests.items() if "/" in name},
+    )
+    return Role.model_construct(command=[kind], replicas=template.replicas, resources=resources)

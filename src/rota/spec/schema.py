@@ -12,5 +12,5 @@ def job_schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
         "title": "Rota job file",
-        "anyOf": [{"required": ["command"]}, {"required": ["roles"]}],
+        "anyOf": [{"required": [key]} for key in ("command", "roles", "object")],
     }

@@ -1,14 +1,15 @@
-"""Connections, transactions and migration. Whatever is particular to one database stays in this file."""
+"""Transactions and migration. What is particular to one database is in `sqlite` or `postgres`."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import ClassVar, cast
 
-from sqlalchemy import URL, Column, Connection, Insert, MetaData, String, Table, create_engine, event, inspect
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy import Column, Connection, Engine, Insert, MetaData, String, Table, inspect
+from sqlalchemy.exc import DatabaseError, InterfaceError, InternalError, OperationalError
 
 from rota.errors import Unavailable
 from rota.store.tables import metadata
@@ -18,34 +19,55 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 _VERSIONS = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self._name = str(path)
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "timeout": 30},
-            pool_size=4,
-            max_overflow=-1,
-            hide_parameters=True,
-        )
-        event.listen(self._engine, "connect", _configure_sqlite)
-        # Writers wait here in turn; SQLite's own wait is a series of sleeps.
+class Database(ABC):
+    is_shared: ClassVar[bool]
+    """Whether several servers may use it at once."""
+    _BEGIN_READ: ClassVar[str]
+    _BEGIN_WRITE: ClassVar[str]
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.name = name
+        self._engine = engine
+        # This server's writers wait here in turn, and hold no connection while they do.
         self._writing = threading.Lock()
 
     def close(self) -> None:
         self._engine.dispose()
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def read(self) -> AbstractContextManager[Connection]:
         """One consistent view."""
-        with self._transaction("BEGIN") as connection:
-            yield connection
+        return self._transaction(self._BEGIN_READ)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """On disk when the block ends. Writers never overlap."""
-        with self._writing, self._transaction("BEGIN IMMEDIATE") as connection:
+        """On disk when the block ends. Writers never overlap, on any server."""
+        with self._writing, self._transaction(self._BEGIN_WRITE) as connection:
             yield connection
+
+    @abstractmethod
+    def moving_blobs(self, *, alone: bool) -> AbstractContextManager[object]:
+        """A lock across servers, so that a sweep, alone, takes no blob that a new tree counts on."""
+
+    @abstractmethod
+    def announce(self, connection: Connection, job_ids: Collection[str]) -> None:
+        """Tells the other servers, when this transaction commits, that these jobs have changed."""
+
+    @abstractmethod
+    def listen(self, hear: Callable[[list[str] | None], None]) -> None:
+        """`hear` gets what other servers announce, or None when some of that may have been missed."""
+
+    def migrate(self) -> None:
+        try:
+            with self.write() as connection:
+                version = _version_of(connection)
+                if version < SCHEMA_VERSION:
+                    (run_migrations if version else _create)(connection)
+        except DatabaseError as error:
+            raise Unavailable(f"the database {self.name} cannot be opened: {error.orig}") from error
+        if version > SCHEMA_VERSION:
+            raise Unavailable(
+                f"{self.name} was written by a newer Rota (schema {version}); upgrade Rota to open it"
+            )
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -53,22 +75,9 @@ class Database:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
-        except OperationalError as error:
-            raise Unavailable(f"the database {self._name} cannot be used: {error.orig}") from error
-
-    def migrate(self) -> None:
-        try:
-            with self.read() as connection:
-                version = _version_of(connection)
-        except DatabaseError as error:
-            raise Unavailable(f"the database {self._name} cannot be read: {error.orig}") from error
-        if version > SCHEMA_VERSION:
-            raise Unavailable(
-                f"{self._name} was written by a newer Rota (schema {version}); upgrade Rota to open it"
-            )
-        if version < SCHEMA_VERSION:
-            with self.write() as connection:
-                (run_migrations if version else _create)(connection)
+        except (OperationalError, InterfaceError, InternalError) as error:
+            problem = " ".join(str(error.orig).split())
+            raise Unavailable(f"the database {self.name} cannot be used: {problem}") from error
 
 
 def run_migrations(connection: Connection) -> None:
@@ -80,28 +89,25 @@ def run_migrations(connection: Connection) -> None:
     command.upgrade(settings, "head")
 
 
-def _create(connection: Connection) -> None:
-    """Makes what the migrations would, as a test shows. Alembic would cost the server 10 MiB for life."""
-    metadata.create_all(connection)
-    _VERSIONS.create(connection, checkfirst=True)
-    connection.execute(_VERSIONS.insert(), {"version_num": SCHEMA_VERSION})
-
-
 def upsert(connection: Connection, table: Table) -> Insert:
     """An insert that replaces the row with the same primary key."""
-    statement = sqlite.insert(table)
+    statement = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
     others = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     if not others:
-        return statement.on_conflict_do_nothing()
-    return statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=others)
+        return cast(Insert, statement.on_conflict_do_nothing())
+    return cast(
+        Insert, statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=others)
+    )
+
+
+def _create(connection: Connection) -> None:
+    """Makes what the migrations would, as a test shows. Alembic would cost the server 10 MiB for life."""
+    metadata.create_all(connection, checkfirst=False)
+    _VERSIONS.create(connection, checkfirst=True)
+    connection.execute(_VERSIONS.insert(), {"version_num": SCHEMA_VERSION})
 
 
 def _version_of(connection: Connection) -> str:
     if not inspect(connection).has_table(_VERSIONS.name):
         return ""
     return connection.scalar(_VERSIONS.select()) or ""
-
-
-def _configure_sqlite(connection: Any, _record: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")

@@ -129,11 +129,15 @@ class Changes:
     def insert(self, table: str, rows: list[Row]) -> None:
         self._execute(_INSERT[table], rows)
 
-    def flush(self) -> None:
+    def flush(self) -> list[str]:
+        """Returns the ids of the jobs that are new or have changed."""
+        changed_ids = []
         changed_jobs, changed_tasks, new_tasks, new_events = [], [], [], []
         for job in self.jobs.values():
-            if (row := _changing_row(job)) != self._stored_jobs[job.id]:
+            if differs := (row := _changing_row(job)) != self._stored_jobs[job.id]:
                 changed_jobs.append(row | {"of_job": job.seq})
+            if differs or job.new_events:
+                changed_ids.append(job.id)
             stored = self._stored_tasks[job.id]
             for task, before in stored:
                 if vars(task) != before:
@@ -148,6 +152,7 @@ class Changes:
         self.insert("tasks", new_tasks)
         self.insert("attempts", self._renderings)
         self.insert("events", new_events)
+        return changed_ids
 
     def _track(self, job: Job) -> None:
         self.jobs[job.id] = job
@@ -165,7 +170,7 @@ def changing(database: Database) -> Iterator[Changes]:
     with database.write() as connection:
         changes = Changes(connection)
         yield changes
-        changes.flush()
+        database.announce(connection, changes.flush())
 
 
 def _changing_row(job: Job) -> Row:

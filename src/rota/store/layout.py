@@ -1,30 +1,37 @@
-"""Where a job's files lie on disk."""
+"""Where a job's files lie: as keys in any storage, and as paths where that is a folder."""
 
 from pathlib import Path
+
+
+def job_key(job_id: str) -> str:
+    return f"jobs/{job_id[:2]}/{job_id}"
+
+
+def task_key(job_id: str, attempt: int, task: str) -> str:
+    return f"{job_key(job_id)}/{attempt}.{task}"
+
+
+def log_key(job_id: str, attempt: int, task: str) -> str:
+    return f"{task_key(job_id, attempt, task)}/log"
+
+
+def blob_key(digest: str) -> str:
+    return f"blobs/{digest[:2]}/{digest}"
 
 
 class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.blobs = root / "blobs"
-        self.scratch = root / "scratch"
-        """Emptied when the server starts."""
-        self._jobs = root / "jobs"
-
-    def job(self, job_id: str) -> Path:
-        return self._jobs.joinpath(job_id[:2], job_id)
 
     def checkpoints(self, job_id: str) -> Path:
-        return self._jobs.joinpath(job_id[:2], job_id, "checkpoints")
+        return self.root / f"{job_key(job_id)}/checkpoints"
 
     def task(self, job_id: str, attempt: int, task: str) -> Path:
-        return self._jobs.joinpath(job_id[:2], job_id, f"{attempt}.{task}")
+        return self.root / task_key(job_id, attempt, task)
 
     def log(self, job_id: str, attempt: int, task: str) -> Path:
-        return self.task(job_id, attempt, task) / "log"
+        return self.root / log_key(job_id, attempt, task)
 
     def outputs(self, job_id: str, attempt: int, task: str) -> Path:
-        return self.task(job_id, attempt, task) / "outputs"
-
-    def blob(self, digest: str) -> Path:
-        return self.blobs.joinpath(digest[:2], digest)
+        return self.root / f"{task_key(job_id, attempt, task)}/outputs"

@@ -1,10 +1,14 @@
 """Deletes removed jobs for good."""
 
+from collections.abc import Callable
+
 from sqlalchemy import Connection, delete, exists, func, insert, select
 
+from rota.lifecycle.model import Job
 from rota.store.database import Database
-from rota.store.disk import remove_tree
-from rota.store.layout import Layout
+from rota.store.jobs import load_jobs
+from rota.store.layout import job_key
+from rota.store.storage import Storage
 from rota.store.tables import environments, idempotency_keys, jobs, purged_jobs, unsettled_trees
 from rota.store.trees import unsettle
 
@@ -12,13 +16,26 @@ _BATCH = 200
 _PURGEABLE = (jobs.c.removed_at.is_not(None), jobs.c.ended_at.is_not(None))
 
 
-def purge_jobs(database: Database, layout: Layout, removed_before: float, now: float) -> None:
-    while _delete_rows(database, removed_before, now):
-        pass
+def purge_jobs(
+    database: Database,
+    storage: Storage,
+    removed_before: float,
+    now: float,
+    forget: Callable[[list[Job]], None],
+) -> None:
+    """`forget` deletes what a backend keeps of these jobs elsewhere."""
+    due = select(jobs.c.id).where(*_PURGEABLE, jobs.c.removed_at <= removed_before).limit(_BATCH)
+    while True:
+        with database.read() as connection:
+            batch = load_jobs(connection, connection.scalars(due))
+        if not batch:
+            break
+        forget(batch)
+        _delete_rows(database, [job.id for job in batch], now)
     with database.read() as connection:
         ids = connection.scalars(select(purged_jobs.c.id)).all()
     for id in ids:
-        remove_tree(layout.job(id))
+        storage.delete_folder(job_key(id))
         with database.write() as connection:
             connection.execute(delete(purged_jobs).where(purged_jobs.c.id == id))
 
@@ -35,10 +52,9 @@ def forget_keys(connection: Connection, seq: int) -> None:
     connection.execute(delete(idempotency_keys).where(idempotency_keys.c.job == seq))
 
 
-def _delete_rows(database: Database, removed_before: float, now: float) -> int:
+def _delete_rows(database: Database, ids: list[str], now: float) -> None:
     with database.write() as connection:
-        due = select(jobs).where(*_PURGEABLE, jobs.c.removed_at <= removed_before).limit(_BATCH)
-        rows = connection.execute(due).all()
+        rows = connection.execute(select(jobs).where(*_PURGEABLE, jobs.c.id.in_(ids))).all()
         if rows:
             connection.execute(delete(jobs).where(jobs.c.seq.in_([row.seq for row in rows])))
             # Noted in the same commit, so that a crash cannot leave their files behind.
@@ -47,4 +63,3 @@ def _delete_rows(database: Database, removed_before: float, now: float) -> int:
             unused = ~exists().where(jobs.c.environment == environments.c.id)
             theirs = environments.c.id.in_({row.environment for row in rows})
             connection.execute(delete(environments).where(theirs, unused))
-    return len(rows)

@@ -13,6 +13,7 @@ from rota.text import quote
 from rota.wire import FINAL_STATES, JobState
 
 _OPEN_STATES = [state for state in get_args(JobState) if state not in FINAL_STATES]
+ACTIVE_STATES = ("starting", "running", "stopping")
 _SHOWN_CANDIDATES = 5
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
 _BY_KEYS = (
@@ -56,14 +57,22 @@ class JobFilter:
         return conditions
 
 
-def find(connection: Connection, reference: str, *, removed: bool = False) -> Row[Any]:
-    """The job with this id, or else the only one with this name, or the only one whose id starts so."""
+def find(connection: Connection, reference: str, *, removed: bool | None = False) -> Row[Any]:
+    """The job with this id, or else the only one with this name, or the only one whose id starts so.
+
+    With `removed` None, a whole id finds its job either way.
+    """
     exact = connection.execute(_BY_ID, {"id": reference}).first()
-    if exact and (exact.removed_at is not None) == removed:
+    if exact and removed in (None, exact.removed_at is not None):
         return exact
+    removed = bool(removed)
     if exact and not removed:
         raise NotFound(f"job {reference} was removed; bring it back with `rota restore {reference}`")
-    for matches in (jobs.c.name == reference, jobs.c.id.between(reference, reference + "z" * 32)):
+    # The range uses the index. It is not enough alone, since some collations pass over case and punctuation.
+    starts = jobs.c.id.between(reference, reference + "z" * 32) & jobs.c.id.startswith(
+        reference, autoescape=True
+    )
+    for matches in (jobs.c.name == reference, starts):
         query = select(jobs).where(matches, _is_removed(removed)).order_by(jobs.c.seq.desc())
         found = connection.execute(query.limit(_SHOWN_CANDIDATES + 1)).all() if reference else []
         if len(found) == 1:
@@ -88,8 +97,8 @@ def counts(connection: Connection, wanted: JobFilter) -> dict[str, int]:
     return dict(connection.execute(query).all())
 
 
-def open_ids(connection: Connection) -> Sequence[str]:
-    return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(_OPEN_STATES))).all()
+def open_ids(connection: Connection, states: Sequence[str] = _OPEN_STATES) -> Sequence[str]:
+    return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(states))).all()
 
 
 def ahead_of(connection: Connection, priority: int, seq: int, limit: int) -> tuple[int, Sequence[Row[Any]]]:

@@ -133,6 +133,8 @@ tasks = Table(
     Column("restarts", Integer, nullable=False),
     Column("not_before", Double),
     Column("pid", Integer),
+    Column("pod", Text),
+    Column("status", _OptionalJson),
     Column("exit_code", Integer),
     Column("signal", Text),
     Column("lost", Boolean, nullable=False),
@@ -182,6 +184,22 @@ environments = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("sealed", LargeBinary, nullable=False),
+)
+
+# What a live attempt was given, since a secret may be changed or deleted while it runs.
+attempt_secrets = Table(
+    "attempt_secrets", metadata, _job_column(), Column("sealed", LargeBinary, nullable=False)
+)
+
+site = Table("site", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("term", BigInteger, nullable=False),
+    Column("expires_at", Double, nullable=False),
 )
 
 secrets = Table(

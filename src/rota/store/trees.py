@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -14,8 +13,8 @@ from sqlalchemy import Connection, delete, exists, select
 
 from rota.snapshot.tree import Entry, decode, encode
 from rota.store.database import Database, upsert
-from rota.store.disk import sync
-from rota.store.layout import Layout
+from rota.store.layout import blob_key
+from rota.store.storage import Storage
 from rota.store.tables import jobs, tree_blobs, trees, unsettled_trees
 
 UNCLAIMED_SECONDS = 24 * 3600
@@ -40,31 +39,28 @@ class Staging:
 
 
 class TreeStore:
-    def __init__(self, database: Database, layout: Layout) -> None:
+    def __init__(self, database: Database, storage: Storage, scratch: Path) -> None:
         self._database = database
-        self._layout = layout
-        # Held while blobs come or go, so that a sweep never takes one that a new tree counts on.
-        self._moving = threading.Lock()
+        self._storage = storage
+        self._scratch = scratch
 
     @contextmanager
     def staging(self) -> Iterator[Staging]:
-        with tempfile.TemporaryDirectory(dir=self._layout.scratch) as folder:
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             yield Staging(Path(folder))
 
     def add(self, staging: Staging, entries: list[Entry], owner: str, now: float) -> str:
         digest, _ = staging.keep(BytesIO(encode(entries)))
         blobs = {digest} | {entry.content for entry in entries if entry.is_file}
-        for blob in blobs:
-            if not self._layout.blob(blob).exists():
-                sync(staging.folder / blob)
-        with self._moving:
+        with self._database.moving_blobs(alone=False):
             # The blobs are listed before they exist, so that a crash leaves none that a sweep cannot find.
             with self._database.write() as connection:
                 unsettle(connection, [digest], now + UNCLAIMED_SECONDS)
                 connection.execute(
                     upsert(connection, tree_blobs), [{"tree": digest, "blob": b} for b in blobs]
                 )
-            self._move_in(staging, blobs)
+            files = {blob_key(blob): staging.folder / blob for blob in blobs}
+            self._storage.keep({key: file for key, file in files.items() if not self._storage.has(key)})
             with self._database.write() as connection:
                 connection.execute(
                     upsert(connection, trees), {"digest": digest, "owner": owner, "stored_at": now}
@@ -72,10 +68,11 @@ class TreeStore:
         return digest
 
     def entries(self, digest: str) -> list[Entry]:
-        return decode(self._layout.blob(digest).read_bytes())
+        with self._storage.open(blob_key(digest)) as manifest:
+            return decode(manifest.read())
 
     def open(self, entry: Entry) -> IO[bytes]:
-        return self._layout.blob(entry.content).open("rb")
+        return self._storage.open(blob_key(entry.content))
 
     def sweep(self, now: float) -> None:
         """Deletes the trees that no job refers to, and the blobs that only they hold."""
@@ -83,7 +80,7 @@ class TreeStore:
             due = select(unsettled_trees.c.digest).where(unsettled_trees.c.check_after <= now)
             digests = connection.scalars(due).all()
         for digest in digests:
-            with self._moving:
+            with self._database.moving_blobs(alone=True):
                 self._settle(digest, now)
 
     def _settle(self, digest: str, now: float) -> None:
@@ -103,20 +100,10 @@ class TreeStore:
                 select(tree_blobs.c.blob).where(tree_blobs.c.tree == digest, ~shared)
             ).all()
         for blob in blobs:
-            self._layout.blob(blob).unlink(missing_ok=True)
+            self._storage.delete(blob_key(blob))
         with self._database.write() as connection:
             connection.execute(delete(tree_blobs).where(tree_blobs.c.tree == digest))
             connection.execute(delete(unsettled_trees).where(this))
-
-    def _move_in(self, staging: Staging, blobs: set[str]) -> None:
-        folders = set()
-        for blob in blobs:
-            if not (target := self._layout.blob(blob)).exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                (staging.folder / blob).replace(target)
-                folders |= {target.parent, self._layout.blobs}
-        for folder in folders:
-            sync(folder)
 
 
 def owns(connection: Connection, owner: str, digest: str) -> bool:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from rota.errors import Conflict, NotFound
 from rota.store.database import upsert
-from rota.store.tables import environments, secrets
+from rota.store.tables import attempt_secrets, environments, secrets
 from rota.text import quote
 
 _NONCE_BYTES = 12
@@ -23,6 +23,11 @@ class Vault:
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(hmac.digest(key, b"encrypt", "sha256"))
         self._naming_key = hmac.digest(key, b"name", "sha256")
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells keys apart, and gives nothing of them away."""
+        return hmac.new(self._naming_key, b"fingerprint", "sha256").hexdigest()
 
     def keep_environment(self, connection: Connection, environment: Mapping[str, str]) -> str:
         """Jobs from the same shell share one copy."""
@@ -53,6 +58,15 @@ class Vault:
                 raise NotFound(f"there is no secret {quote(name)}; store it with `rota secret set {name}`")
         return found
 
+    def pin(self, connection: Connection, seq: int, values: Mapping[str, str]) -> None:
+        """Keeps the secrets of a job's attempt as they are now, until `unpin`."""
+        sealed = self._seal(json.dumps(values).encode(), f"job {seq}")
+        connection.execute(upsert(connection, attempt_secrets), {"job": seq, "sealed": sealed})
+
+    def pinned(self, connection: Connection, seq: int) -> dict[str, str]:
+        sealed = connection.scalar(select(attempt_secrets.c.sealed).where(attempt_secrets.c.job == seq))
+        return dict(json.loads(self._unseal(sealed, f"job {seq}"))) if sealed else {}
+
     def _seal(self, plain: bytes, label: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, plain, label.encode())
@@ -62,6 +76,11 @@ class Vault:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
         except InvalidTag:
             raise Conflict("its secrets were stored under another secret.key; put that file back") from None
+
+
+def unpin(connection: Connection, seqs: Sequence[int]) -> None:
+    if seqs:
+        connection.execute(delete(attempt_secrets).where(attempt_secrets.c.job.in_(seqs)))
 
 
 def list_secrets(connection: Connection, owner: str) -> Sequence[Row[Any, Any]]:

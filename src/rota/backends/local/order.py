@@ -20,6 +20,7 @@ class Order(NamedTuple):
     checkpoints: str
     hostfile: str
     hosts: str
+    umask: int
     grace: float
     memory: int | None
     secrets: list[str]

@@ -1,6 +1,7 @@
 """An attempt as local processes: the stored plan, and the order for each run made from it."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -8,13 +9,14 @@ from collections.abc import Mapping, Sequence
 
 from rota.backends.commands import command_of
 from rota.backends.local.order import RUN_MARKER, Order
-from rota.backends.local.ports import PortPool
 from rota.backends.local.runs import Run, marker_of, workdir_of
 from rota.backends.peers import RANK_VARIABLES, Endpoint, Peers
+from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
 from rota.lifecycle.model import Job, Task
 from rota.spec.checks import CLIENT_VARIABLES
 from rota.store.layout import Layout
+from rota.wire import UMASK_VARIABLE
 
 _HOST = "127.0.0.1"
 _SHELL = shutil.which("bash") or "/bin/sh"
@@ -70,7 +72,10 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         doorbell=doorbell,
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
-        env=_base_environment(launch.inherited) | launch.secrets | plan["env"] | own,
+        env=_base_environment(launch.inherited)
+        | {name: launch.secrets[name] for name in job.spec.secrets}
+        | plan["env"]
+        | own,
         workdir=plan["workdir"],
         owns_workdir=job.workdir is None,
         blobs=str(layout.blobs),
@@ -79,10 +84,16 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
         hostfile=plan["env"]["ROTA_HOSTFILE"],
         hosts=launch.rendering["hostfile"],
+        umask=_umask(launch.inherited or {}),
         grace=job.spec.grace,
         memory=job.spec.roles[task.role].resources.memory,
         secrets=list(launch.secrets.values()),
     )
+
+
+def _umask(inherited: Mapping[str, str]) -> int:
+    written = inherited.get(UMASK_VARIABLE, "")
+    return int(written, 8) if re.fullmatch("[0-7]{3}", written) else 0o022
 
 
 def _base_environment(inherited: Mapping[str, str] | None) -> dict[str, str]:

@@ -11,10 +11,11 @@ from typing import Any
 from rota.backends.local import journal
 from rota.backends.local.order import Order
 from rota.backends.local.survivors import kill_survivors
-from rota.backends.reports import last_output, typed_values
+from rota.backends.reports import last_output, signal_name, typed_values
 from rota.lifecycle.facts import Ended, Fact, Reported, Started
 from rota.lifecycle.model import RunKey
-from rota.store.layout import Layout
+from rota.store.layout import task_key
+from rota.store.storage import Folder
 from rota.text import format_bytes, quote
 
 
@@ -27,9 +28,9 @@ def workdir_of(folder: Path) -> Path:
 
 
 class Run:
-    def __init__(self, key: RunKey, layout: Layout) -> None:
+    def __init__(self, key: RunKey, storage: Folder) -> None:
         self.key = key
-        self.folder = layout.task(key.job_id, key.attempt, key.task)
+        self.folder = storage.root / task_key(key.job_id, key.attempt, key.task)
         self.journal = str(self.folder / f"run-{key.restart}")
         self.order: Order | None = None
         """Kept until a supervisor has claimed the run."""
@@ -37,7 +38,7 @@ class Run:
         self.is_over = False
         self.is_clearing = False
         """Its supervisor is dead, and what it left is being killed."""
-        self._layout = layout
+        self._storage = storage
         self._offset = 0
         self._supervisor: int | None = None
         self._leader: int | None = None
@@ -129,13 +130,17 @@ class Run:
                 f"{self.key.task} left files such as {quote(record['left_behind'])} in its working folder, "
                 f"{workdir_of(self.folder)}; only what is in $ROTA_OUTPUT_DIR becomes an output"
             )
+        elif record.get("left_running") and self.key.replica == 0:
+            warning = (
+                f"{self.key.task} left processes running, which Rota stopped; end its command with `wait`"
+            )
         if record.get("stopped") and not self._stopping:
             lost = "its supervisor was sent SIGTERM, as when the machine shuts down"
         return self._end(
             record["at"],
             log_start=record.get("log_start", 0),
             exit_code=record.get("exit_code"),
-            signal=_signal_name(record.get("signal")),
+            signal=signal_name(record.get("signal")),
             stopped=bool(record.get("stopped")) and not lost,
             lost=lost,
             out_of_memory=out_of_memory,
@@ -145,12 +150,9 @@ class Run:
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:
         self.is_over, self.order = True, None
-        log = self._layout.log(self.key.job_id, self.key.attempt, self.key.task)
-        tail = b"" if how.get("exit_code") == 0 or how.get("stopped") else last_output(log, log_start)
+        tail = (
+            b""
+            if how.get("exit_code") == 0 or how.get("stopped")
+            else last_output(self._storage, self.key, log_start)
+        )
         return Ended(self.key, at, tail=tail, **how)
-
-
-def _signal_name(number: int | None) -> str | None:
-    if number is None:
-        return None
-    return next((known.name for known in signal.Signals if known == number), f"signal {number}")

@@ -15,6 +15,7 @@ from rota.backends.local import journal, processes
 from rota.backends.local.order import Order
 from rota.backends.local.recorder import Recorder
 from rota.backends.local.workspace import Workspace
+from rota.backends.output import LINGER
 
 _READ_BYTES = 64 * 1024
 _TICK = 0.25
@@ -38,6 +39,7 @@ class _Supervisor:
         self._leader: int | None = None
         self._ending: dict[str, object] = {}
         self._kill_at: float | None = None
+        self._linger_until = 0.0
         self._memory_check_at = 0.0
         self._oom_kills = 0
         self._oom_check_at = 0.0
@@ -86,6 +88,7 @@ class _Supervisor:
         output, writer = os.pipe()
         # The search for the program uses this process's own PATH.
         os.putenv("PATH", order.env.get("PATH", os.defpath))
+        os.umask(order.umask)
         started_at = time.time()
         try:
             self._leader = os.posix_spawnp(
@@ -147,6 +150,8 @@ class _Supervisor:
     def _leader_ended(self, status: int) -> None:
         exit_code = status if status >= 0 else 128 - status
         self._ending |= {"at": time.time(), "exit_code": exit_code, "signal": -status if status < 0 else None}
+        if exit_code == 0:
+            self._linger_until = time.monotonic() + min(self._order.grace, LINGER)
         killed_by_another = exit_code == 128 + signal.SIGKILL and self._kill_at is None
         if killed_by_another and processes.kernel_oom_kills() > self._oom_kills:
             self._ending["kernel_oom"] = True
@@ -154,8 +159,10 @@ class _Supervisor:
     def _act(self) -> float | None:
         """Does what is due, and returns how long to wait for the next thing."""
         now = time.monotonic()
+        if self._kill_at is None and not self._stop_asked and now < self._linger_until:
+            return _KILL_TICK
         if self._kill_at is None and (self._stop_asked or "at" in self._ending):
-            self._ending["stopped"] = "at" not in self._ending
+            self._ending |= {"stopped": "at" not in self._ending, "left_running": bool(self._linger_until)}
             self._kill_at = now + self._order.grace
             processes.signal_all(self._leader, signal.SIGTERM)
             processes.signal_all(self._leader, signal.SIGCONT)

@@ -86,6 +86,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("removed_at IS NOT NULL"),
     )
     op.create_index("jobs_by_state", "jobs", ["state", "seq"], unique=False)
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("term", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table("purged_jobs", sa.Column("id", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("id"))
     op.create_table(
         "secrets",
@@ -94,6 +102,12 @@ def upgrade() -> None:
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("owner", "name"),
+    )
+    op.create_table(
+        "site",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "tree_blobs",
@@ -114,6 +128,13 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("check_after", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
+        "attempt_secrets",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job"),
     )
     op.create_table(
         "attempts",
@@ -178,6 +199,8 @@ def upgrade() -> None:
         sa.Column("restarts", sa.Integer(), nullable=False),
         sa.Column("not_before", sa.Double(), nullable=True),
         sa.Column("pid", sa.Integer(), nullable=True),
+        sa.Column("pod", sa.Text(), nullable=True),
+        sa.Column("status", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("exit_code", sa.Integer(), nullable=True),
         sa.Column("signal", sa.Text(), nullable=True),
         sa.Column("lost", sa.Boolean(), nullable=False),

@@ -1,8 +1,8 @@
-"""Hands out free TCP ports on this machine."""
+"""Hands out TCP ports that no other job holds."""
 
 import random
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rota.errors import Conflict
 
@@ -11,8 +11,18 @@ _FIRST, _LAST = 10_000, 29_000
 _TRIES = 2000
 
 
+def _is_unused_here(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind(("", port))
+        except OSError:
+            return False
+    return True
+
+
 class PortPool:
-    def __init__(self) -> None:
+    def __init__(self, is_unused: Callable[[int], bool] = _is_unused_here) -> None:
+        self._is_unused = is_unused
         self._held: dict[str, set[int]] = {}
         self._taken: set[int] = set()
         # Walking on from a random start keeps two servers apart, and leaves a used port the longest rest.
@@ -35,16 +45,7 @@ class PortPool:
             first = self._next if self._next + count <= _LAST else _FIRST
             self._next = first + count
             ports = range(first, first + count)
-            if self._taken.isdisjoint(ports) and all(map(_is_unused, ports)):
+            if self._taken.isdisjoint(ports) and all(map(self._is_unused, ports)):
                 self.hold(job_id, ports)
                 return first
         raise Conflict(f"no free port is left between {_FIRST} and {_LAST}")
-
-
-def _is_unused(port: int) -> bool:
-    with socket.socket() as probe:
-        try:
-            probe.bind(("", port))
-        except OSError:
-            return False
-    return True

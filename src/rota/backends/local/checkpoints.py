@@ -4,17 +4,18 @@ import os
 import shutil
 from contextlib import suppress
 
-from rota.errors import Conflict
+from rota.backends.protocol import nothing_to_resume
+from rota.lifecycle.model import Job
 from rota.store.layout import Layout
-from rota.store.written import Merged, Source
+from rota.store.written import FolderSource, Merged
 
 
-def copy(layout: Layout, from_job: str, to_job: str) -> None:
-    merged = Merged([Source(layout.checkpoints(from_job))])
+def copy(layout: Layout, job: Job, clone: Job) -> list[str]:
+    merged = Merged([FolderSource(layout.checkpoints(job.id))])
     entries = merged.entries
     if not entries:
-        raise Conflict(f"job {from_job} wrote nothing to ROTA_CHECKPOINT_DIR; clone it without --resume")
-    target = layout.checkpoints(to_job)
+        raise nothing_to_resume(job)
+    target = layout.checkpoints(clone.id)
     target.mkdir(parents=True)
     for entry in entries:
         path = target / entry.path
@@ -32,3 +33,4 @@ def copy(layout: Layout, from_job: str, to_job: str) -> None:
                 os.utime(file.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
                 os.chmod(file.fileno(), status.st_mode & 0o777)
                 os.fsync(file.fileno())
+    return merged.warnings

@@ -1,0 +1,55 @@
+"""What Prometheus is told. It is worked out when asked for, so it costs nothing in between."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from rota.control.engine import Engine
+from rota.scheduler.resources import BASIC, WHOLE
+from rota.store import queries
+from rota.store.queries import JobFilter
+from rota.wire import JobState
+
+CONTENT_TYPE = CONTENT_TYPE_LATEST
+
+
+class _Site(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        with self._engine.stores.database.read() as connection:
+            counts = queries.counts(connection, JobFilter())
+        jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])
+        for state in get_args(JobState):
+            jobs.add_metric([state], counts.get(state, 0))
+        units = "CPUs, GPUs and bytes"
+        capacity = GaugeMetricFamily(
+            "rota_capacity", f"What open nodes have, in {units}.", labels=["resource"]
+        )
+        free = GaugeMetricFamily("rota_free", f"What is free on them, in {units}.", labels=["resource"])
+        rooms = [room for room in self._engine.rooms() if not (room.node.closed or room.node.pool)]
+        for resource in BASIC:
+            scale = 1 if resource == "memory" else WHOLE
+            capacity.add_metric([resource], sum(room.node.amount(resource) for room in rooms) / scale)
+            free.add_metric([resource], sum(room.amount(resource) for room in rooms) / scale)
+        requests = CounterMetricFamily("rota_kubernetes_requests", "Made by this replica.", labels=["method"])
+        for method, count in self._engine.backend.requests().items():
+            requests.add_metric([method], count)
+        yield requests
+        leads = self._engine.leadership.term.is_current()
+        yield from (
+            jobs,
+            capacity,
+            free,
+            GaugeMetricFamily("rota_leader", "1 if this replica schedules.", leads),
+        )
+
+
+def exposition(engine: Engine) -> bytes:
+    site = CollectorRegistry()
+    site.register(_Site(engine))
+    return generate_latest(site) + generate_latest(REGISTRY)

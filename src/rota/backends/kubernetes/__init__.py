@@ -1,0 +1,1 @@
+"""Tasks as plain pods. `plan` is pure, `link` talks to the cluster, and `run` and `objects` drive."""

@@ -1,0 +1,132 @@
+"""The Kubernetes backend."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from rota.backends.kubernetes import doctor
+from rota.backends.kubernetes.link.api import Api, Credentials
+from rota.backends.kubernetes.link.cluster import Cluster
+from rota.backends.kubernetes.link.loop import Crew, Loop
+from rota.backends.kubernetes.objects.rendering import render_object
+from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.plan.needs import need_of
+from rota.backends.kubernetes.plan.rendering import render
+from rota.backends.kubernetes.plan.review import review
+from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.transfers import outputs_folder
+from rota.backends.kubernetes.runner import KubernetesRunner
+from rota.backends.kubernetes.settings import KubernetesSettings
+from rota.backends.kubernetes.written import Written
+from rota.backends.ports import PortPool
+from rota.backends.protocol import Rendering, Report, Review, WrittenArea
+from rota.errors import Conflict, InvalidInput
+from rota.lifecycle.model import Job
+from rota.scheduler.resources import Need, Node
+from rota.spec.loading import LoadedJob
+from rota.spec.models import NativeSpec
+from rota.store.lease import Term
+from rota.store.stores import Stores
+from rota.store.written import Merged
+from rota.wire import Check, ServerImage
+
+_FIRST_ANSWER = 5.0
+_SERVER_CONTAINER = "server"
+
+
+class KubernetesBackend:
+    name = "kubernetes"
+    inherits = False
+
+    def __init__(self, settings: KubernetesSettings, stores: Stores, site_id: str) -> None:
+        credentials = Credentials(settings.context)
+        self._site = Site(settings, site_id, settings.namespace or credentials.namespace)
+        self._stores = stores
+        self._loop = Loop()
+        self._loop.wait_for(self._connect(credentials))
+        self._written = Written(self._site, self._api, self._cluster, stores)
+
+    async def _connect(self, credentials: Credentials) -> None:
+        self._api = Api(credentials)
+        self._cluster = Cluster(self._api, self._site)
+        self._crew = Crew()
+        self._crew.start(self._cluster.watch())
+        # The first submission should be checked against real nodes, but the server starts without them too.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._cluster.has_answered.wait(), _FIRST_ANSWER)
+
+    def lead(self, report: Report, term: Term) -> KubernetesRunner:
+        context = Context(self._site, self._cluster, self._stores, report, term, self._api)
+        return KubernetesRunner(self._loop, context, self._render, self._host_ports())
+
+    def close(self) -> None:
+        self._loop.wait_for(self._crew.dismiss())
+        self._loop.wait_for(self._api.close())
+
+    def nodes(self) -> Sequence[Node]:
+        return self._cluster.nodes
+
+    def needs(self, spec: NativeSpec) -> Mapping[str, Need]:
+        return {name: need_of(self._site.settings, spec, role) for name, role in spec.roles.items()}
+
+    def review(self, job: Job, loaded: LoadedJob) -> Review:
+        return review(self._site, job, loaded.role_path)
+
+    def preview(self, job: Job) -> Rendering:
+        return self._render(job, self._host_ports())
+
+    def written(self, job: Job, area: WrittenArea) -> Merged:
+        return Merged(
+            self._loop.wait_for(
+                (self._written.outputs if area == "outputs" else self._written.checkpoints)(job)
+            )
+        )
+
+    def drop_outputs(self, job: Job) -> None:
+        self._stores.storage.delete_folder(outputs_folder(job.id))
+
+    def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
+        self._loop.wait_for(self._written.copy_checkpoints(original, clone))
+        return []
+
+    def forget(self, jobs: Sequence[Job]) -> None:
+        self._loop.wait_for(self._written.delete_checkpoints(jobs))
+
+    def examine(self) -> list[Check]:
+        return self._loop.wait_for(doctor.examine(self._api, self._cluster, self._site))
+
+    def requests(self) -> Mapping[str, int]:
+        return dict(self._api.calls)
+
+    def own_image(self, new: str | None) -> ServerImage:
+        if (own := self._site.settings.deployment) is None:
+            raise Conflict("this server does not know its own Deployment; set `kubernetes.deployment`")
+        path = "/apis/apps/v1/namespaces/{}/deployments/{}".format(*own.split("/"))
+        patch = {"spec": {"template": {"spec": {"containers": [{"name": _SERVER_CONTAINER, "image": new}]}}}}
+        deployment = self._loop.wait_for(
+            self._api.call("PATCH", path, patch) if new else self._api.call("GET", path)
+        )
+        spec, status = deployment["spec"], deployment["status"]
+        image = next(
+            each["image"]
+            for each in spec["template"]["spec"]["containers"]
+            if each["name"] == _SERVER_CONTAINER
+        )
+        is_observed = status.get("observedGeneration") == deployment["metadata"]["generation"]
+        updated = (
+            status.get("updatedReplicas", 0) - status.get("unavailableReplicas", 0) if is_observed else 0
+        )
+        return ServerImage(image=image, replicas=spec["replicas"], updated=max(updated, 0))
+
+    def _host_ports(self) -> PortPool:
+        return PortPool(lambda port: not any(port in node.foreign.ports for node in self._cluster.nodes))
+
+    def _render(self, job: Job, ports: PortPool) -> Rendering:
+        # The settings may have changed since it was submitted.
+        for problem in review(self._site, job, lambda role: ("roles", role)).errors:
+            raise InvalidInput(f"{'.'.join(map(str, problem.path))}: {problem.message}".removeprefix(": "))
+        return (
+            render_object(self._site, job)
+            if job.spec.object
+            else render(self._site, job, self._cluster.nodes, ports)
+        )

@@ -1,0 +1,1 @@
+"""The connection to the cluster, and what is known of it."""

@@ -1,0 +1,193 @@
+"""Requests to the API server. The official client reads the credentials, and does no more."""
+
+import asyncio
+import json
+import os
+import ssl
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from kubernetes import config
+from kubernetes.client.configuration import Configuration
+from yarl import URL
+
+from rota.backends.kubernetes.settings import Manifest
+from rota.errors import InvalidInput, Unavailable
+
+_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
+_LONGEST_EVENT = 8 * 1024**2
+_AT_ONCE = 32
+_PLURALS = {"NetworkPolicy": "networkpolicies"}
+NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, ConnectionError)
+
+
+class Unreachable(Unavailable):
+    """No answer, or none that says anything about the request. It may have been carried out."""
+
+
+class Rejected(Unavailable):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.http_status = status
+
+
+def failure(status: int, body: bytes) -> Unavailable:
+    try:
+        message = str(json.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        message = body.decode(errors="replace").strip() or f"status {status}"
+    message = " ".join(message.split())[:1000]
+    if status in (401, 408, 429) or status >= 500:
+        return Unreachable(f"Kubernetes cannot serve requests now: {message}")
+    return Rejected(status, message)
+
+
+def unreachable(error: BaseException) -> Unreachable:
+    cause = getattr(error, "os_error", error)
+    detail = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
+    return Unreachable(f"Kubernetes does not answer: {detail or 'timed out'}")
+
+
+def path_of(manifest: Manifest) -> str:
+    """Of the collection that it belongs to."""
+    version, kind = manifest["apiVersion"], manifest["kind"]
+    namespace = manifest["metadata"].get("namespace")
+    within = f"/namespaces/{namespace}" if namespace else ""
+    return (
+        f"/{'apis' if '/' in version else 'api'}/{version}{within}/{_PLURALS.get(kind, kind.lower() + 's')}"
+    )
+
+
+def pod_path(namespace: str, name: str) -> str:
+    return f"/api/v1/namespaces/{namespace}/pods/{name}"
+
+
+class Credentials:
+    """From KUBECONFIG if that is set, else the pod's service account, else ~/.kube/config."""
+
+    def __init__(self, context: str | None) -> None:
+        self._given: Any = Configuration()
+        loaders: Any = config
+        try:
+            if "KUBERNETES_SERVICE_HOST" in os.environ and not os.environ.get("KUBECONFIG"):
+                loaders.load_incluster_config(self._given)
+                self.namespace = _ACCOUNT_NAMESPACE.read_text().strip()
+            else:
+                loaders.load_kube_config(context=context, client_configuration=self._given)
+                contexts, current = loaders.list_kube_config_contexts()
+                chosen = next((each for each in contexts if each["name"] == context), current)
+                self.namespace = chosen["context"].get("namespace") or "default"
+        except Exception as error:  # It raises whatever its YAML parser and the file system do.
+            raise InvalidInput(f"cannot read the cluster's credentials; check KUBECONFIG: {error}") from None
+        self.host: str = self._given.host.rstrip("/")
+        self.tls = ssl.create_default_context(cafile=self._given.ssl_ca_cert)
+        if not self._given.verify_ssl:
+            self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
+        if self._given.cert_file:
+            self.tls.load_cert_chain(self._given.cert_file, self._given.key_file)
+        self.options = {"proxy": self._given.proxy, "server_hostname": self._given.tls_server_name}
+
+    def headers(self) -> dict[str, str]:
+        """It may run the kubeconfig's plug-in, to renew a token."""
+        return {each["key"]: each["value"] for each in self._given.auth_settings().values() if each["value"]}
+
+
+class Api:
+    """Make and use it on one event loop."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=credentials.tls, limit=0),
+            read_bufsize=_LONGEST_EVENT,
+            headers={"User-Agent": "rota"},
+        )
+        self.calls: Counter[str] = Counter()
+        """How many requests have been made, by method."""
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def call(self, method: str, path: str, body: object = None, /, **query: str) -> Any:
+        kind = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        data = None if body is None else json.dumps(body)
+        async with self._turns, self._request(method, path, query, _TIMEOUT, data, kind) as response:
+            return await response.json(content_type=None)
+
+    async def create(self, manifest: Manifest, path: str | None = None) -> None:
+        """Names hold the job's id, so one that is taken is this very object."""
+        try:
+            await self.call("POST", path or path_of(manifest), manifest, fieldValidation="Strict")
+        except Rejected as error:
+            if error.http_status != 409 or "already exists" not in str(error):
+                raise
+
+    async def delete(self, path: str, **options: object) -> None:
+        try:
+            await self.call("DELETE", path, {"propagationPolicy": "Background", **options})
+        except Rejected as error:
+            if error.http_status != 404:
+                raise
+
+    @asynccontextmanager
+    async def stream(self, path: str, silence: float, /, **query: str) -> AsyncIterator[aiohttp.StreamReader]:
+        """It counts as broken after `silence` seconds with no data."""
+        async with self._request(
+            "GET", path, query, aiohttp.ClientTimeout(sock_connect=5, sock_read=silence)
+        ) as response:
+            yield response.content
+
+    async def socket(self, path: str, query: list[tuple[str, str]], protocol: str) -> Any:
+        self.calls["EXEC"] += 1
+        options: Any = self._credentials.options
+        try:
+            async with self._turns, asyncio.timeout(_TIMEOUT.total):
+                return await self._session.ws_connect(
+                    URL(self._credentials.host + path).with_query(query),
+                    protocols=[protocol],
+                    headers=self._credentials.headers(),
+                    heartbeat=30,
+                    **options,
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            advice = "; see `rota doctor`" if error.status == 403 else ""
+            raise failure(
+                error.status, f"cannot run a command in the pod (status {error.status}){advice}".encode()
+            ) from None
+        except NETWORK_ERRORS as error:
+            raise unreachable(error) from None
+
+    @asynccontextmanager
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        timeout: aiohttp.ClientTimeout,
+        data: str | None = None,
+        kind: str = "application/json",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        self.calls[method] += 1
+        headers = self._credentials.headers() | {"Content-Type": kind}
+        options: Any = self._credentials.options
+        try:
+            async with self._session.request(
+                method,
+                self._credentials.host + path,
+                params=query,
+                data=data,
+                headers=headers,
+                timeout=timeout,
+                **options,
+            ) as response:
+                if response.status >= 300:
+                    raise failure(response.status, await response.read())
+                yield response
+        except (*NETWORK_ERRORS, json.JSONDecodeError) as error:
+            raise unreachable(error) from None

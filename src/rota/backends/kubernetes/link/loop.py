@@ -1,0 +1,53 @@
+"""The thread on which everything that talks to the cluster runs."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from rota.store.lease import Deposed
+
+_log = logging.getLogger(__name__)
+_STORAGE_THREADS = 16
+
+Value = TypeVar("Value")
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_STORAGE_THREADS, "storage"))
+        threading.Thread(target=self._loop.run_forever, name="kubernetes", daemon=True).start()
+
+    def wait_for(self, work: Coroutine[Any, Any, Value]) -> Value:
+        """From another thread."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def soon(self, callback: Callable[[], object]) -> None:
+        """From another thread. Callbacks run in the order that they were given."""
+        self._loop.call_soon_threadsafe(callback)
+
+
+class Crew:
+    """Tasks that end together."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, Value]) -> asyncio.Task[Value]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._done)
+        return task
+
+    async def dismiss(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _done(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, Deposed):
+            _log.error("unexpected trouble in %s", task.get_coro(), exc_info=error)

@@ -1,0 +1,293 @@
+"""One attempt of an object: created, watched until a rule holds, snapshotted, and deleted with its pods.
+
+Each task stands for one pod of a template at a time. A pod that replaces another goes on in its log.
+"""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import asdict
+from functools import partial
+
+from rota.backends.kubernetes.link.api import pod_path
+from rota.backends.kubernetes.objects.kubelet_log import Cursor, Reading
+from rota.backends.kubernetes.plan import names
+from rota.backends.kubernetes.run import status
+from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.driver import Driver, Ending, ended
+from rota.backends.kubernetes.run.gang import Gang
+from rota.backends.kubernetes.settings import Manifest
+from rota.backends.output import ValueScanner
+from rota.backends.reports import last_output, typed_values
+from rota.errors import Unavailable
+from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
+from rota.lifecycle.model import RunKey
+from rota.spec.objects import holds
+from rota.store.layout import job_key, log_key
+from rota.text import format_duration
+
+_SILENCE = 120.0
+"""Following has been known to stall when the kubelet rotates a log."""
+_TIME_TO_DRAIN = 30.0
+_READ_BYTES = 1024**2
+
+
+class ObjectRun(Driver):
+    def __init__(self, context: Context, gang: Gang, *, stopping: bool) -> None:
+        super().__init__(context, stopping=stopping)
+        job = self._job = gang.job
+        assert job.spec.object
+        self._gang, self._given = gang, job.spec.object
+        self._name = names.attempt_name(job.id, job.attempt)
+        self._keys = {task.name: job.key_of(task) for task in job.tasks}
+        self._record_key = f"{job_key(job.id)}/{job.attempt}.object"
+        self._record: Manifest = {"tasks": {}, "drained": [], "values": {}}
+        self._has_started = job.state == "running"
+        self._object: Manifest | None = None
+        self._pods: dict[str, Manifest] = {}
+        """By uid, as they were last seen."""
+        self._noticed: dict[str, tuple[str, str | None, str | None]] = {}
+        self._writing = asyncio.Lock()
+        gang.join(self)
+
+    def see(self, item: Manifest) -> None:
+        if names.ROLE not in item["metadata"]["labels"]:
+            self._object = item
+        else:
+            self._pods[item["metadata"]["uid"]] = item
+        self.wake()
+
+    @property
+    def _live_pods(self) -> dict[str, Manifest]:
+        pods = self.context.cluster.pods.of(self._job.id).values()
+        return {
+            pod["metadata"]["uid"]: pod
+            for pod in pods
+            if pod["metadata"]["labels"].get(names.ATTEMPT) == str(self._job.attempt)
+        }
+
+    async def _drive(self) -> None:
+        self._record = await self.recall(self._record_key) or self._record
+        await self.until(lambda: True)
+        self._pods |= self._live_pods
+        self._object = self.context.cluster.objects.of(self._job.id).get(self._name, self._object)
+        if "endings" not in self._record:
+            ending = await self._live()
+            await self.until(lambda: self._is_drained() or self.has_lasted("draining", True, _TIME_TO_DRAIN))
+            await self._save(endings=self._endings(ending))
+        path = f"{self._gang.rendering['path']}/{self._name}"
+        await self.persist("delete its object", lambda: self.context.api.delete(path))
+        await self._remove_pods()
+        await self.persist("delete what its pods shared", partial(self._gang.leave, self))
+        await self.persist("report its end", partial(asyncio.to_thread, self._report))
+
+    async def _live(self) -> Ending:
+        if not self._record.get("created"):
+            if ending := await self.create(f"its {self._given.kind}", self._create):
+                return ending
+            await self._save(created=True)
+        return await self.until(self._step)
+
+    async def _create(self) -> None:
+        await self._gang.create_shared()
+        await self.context.api.create(self._gang.rendering["object"], self._gang.rendering["path"])
+
+    def _step(self) -> Ending | None:
+        kind, cluster, settings = self._given.kind, self.context.cluster, self.context.site.settings
+        self._follow_pods()
+        if not self._has_started and any(
+            pod["status"].get("phase") != "Pending" for pod in self._pods.values()
+        ):
+            self._has_started, self.heard_at = True, time.time()
+            self.context.report([Started(key, time.time()) for key in self._keys.values()])
+        succeeded, failed = self._given.rules()
+        if self._object and holds(str(failed), self._object):
+            return ended(
+                cause="object_failed", problem=f"failed with its {kind}: {_message(self._object) or failed}"
+            )
+        if self._object and holds(str(succeeded), self._object):
+            return ended(exit_code=0)
+        if self.stopping:
+            return ended(stopped=True)
+        unwatched = (
+            cluster.kinds[kind].trouble if kind in cluster.kinds else f"{kind} is no longer allowed here"
+        )
+        is_missing = not unwatched and self._name not in cluster.objects.of(self._job.id)
+        # One that has only just been made may not have been heard of yet.
+        if self.has_lasted("missing", is_missing, 0 if self._object else _TIME_TO_DRAIN):
+            return ended(lost=f"its {kind} was deleted")
+        hindrance = next(filter(None, map(status.hindrance, self._live_pods.values())), "")
+        no_pods = "" if self._pods else f"no operator has made pods for its {kind} yet"
+        self.held_up("start", unwatched or hindrance or no_pods)
+        if hopeless := next(filter(status.image_is_hopeless, self._live_pods.values()), None):
+            return ended(cause="bad_image", problem=f"could not start: {status.pull_failure(hopeless)}")
+        if self.has_lasted("start", not self._has_started, settings.start_timeout):
+            return ended(
+                lost=f"no pod came up within {format_duration(settings.start_timeout)}: {self.obstacle}"
+            )
+        return None
+
+    def _follow_pods(self) -> None:
+        """Gives each new pod to a task of its role: one that has had none, or else one whose pod is done."""
+        tasks, drained = self._record["tasks"], self._record["drained"]
+        for uid, pod in sorted(
+            self._pods.items(), key=lambda item: (len(name := item[1]["metadata"]["name"]), name)
+        ):
+            if uid in drained:
+                continue
+            task = next((name for name, state in tasks.items() if state["uid"] == uid), None)
+            if task is None:
+                role = pod["metadata"]["labels"].get(names.ROLE)
+                free = (
+                    name
+                    for name, key in self._keys.items()
+                    if names.slug(key.role) == role
+                    and (name not in tasks or self._is_done(tasks[name]["uid"]))
+                )
+                if (task := min(free, key=lambda name: name in tasks, default=None)) is None:
+                    continue
+                tasks[task] = {"uid": uid, "written": tasks.get(task, {}).get("written", 0), "cursor": {}}
+            self.once(f"log {uid}", partial(self._copy_log, task, uid))
+
+    def _is_done(self, uid: str) -> bool:
+        return uid in self._record["drained"] or uid not in self._pods
+
+    def _is_drained(self) -> bool:
+        """Pods that still run are followed until they are gone."""
+        self._follow_pods()
+        return all(self._is_done(uid) for uid, pod in self._pods.items() if status.is_over(pod))
+
+    async def _copy_log(self, task: str, uid: str) -> None:
+        pause = 0.1
+        while uid in self._live_pods:
+            pod = self._pods[uid]
+            container = pod["spec"]["containers"][0]["name"]
+            run: Manifest = next(
+                (each for each in pod["status"].get("containerStatuses") or [] if each["name"] == container),
+                {},
+            )
+            was_over = status.is_over(pod)
+            if "containerID" in run:
+                with suppress(Unavailable, OSError):
+                    await self._read_log(task, pod, container, run["containerID"], to_the_end=was_over)
+                    if was_over:
+                        break
+                    pause = 0.1
+            elif was_over:
+                break
+            await asyncio.sleep(pause := min(pause * 2, 1.0))
+        await self._save(drained=[*self._record["drained"], uid])
+
+    async def _read_log(
+        self, task: str, pod: Manifest, container: str, run: str, *, to_the_end: bool
+    ) -> None:
+        cursor = Cursor(**self._record["tasks"][task]["cursor"])
+        cursor = cursor if cursor.container == run else Cursor(run)
+        query = {"container": container, "follow": "true", "timestamps": "true"}
+        query |= {"sinceTime": cursor.second} if cursor.second else {}
+        reading = Reading(cursor, self._gang.masked)
+        path = pod_path(self._gang.namespace, pod["metadata"]["name"])
+        async with self.context.api.stream(f"{path}/log", _SILENCE, **query) as stream:
+            while data := await stream.read(_READ_BYTES):
+                await self._write(task, reading.feed(data), cursor)
+                await asyncio.sleep(self.context.stores.storage.linger)
+        if to_the_end:
+            await self._write(task, reading.finish(), cursor)
+
+    async def _write(self, task: str, data: bytes, cursor: Cursor) -> None:
+        if not data:
+            return
+        key, state, storage = self._keys[task], self._record["tasks"][task], self.context.stores.storage
+        log = log_key(key.job_id, key.attempt, task)
+        self.context.term.check()
+        await asyncio.to_thread(storage.write_log, log, state["written"], data)
+        await asyncio.to_thread(storage.sync_log, log)
+        state |= {"written": state["written"] + len(data), "cursor": asdict(cursor)}
+        self.heard_at = time.time()
+        if values := ValueScanner().feed(data):
+            self.context.report([Reported(key, self.heard_at, typed_values(values))])
+        await self._save(values=dict(list((self._record["values"] | values).items())[:MAX_VALUES]))
+
+    async def _save(self, **changes: object) -> None:
+        self._record |= changes
+        async with self._writing:
+            await self.remember(self._record_key, deepcopy(self._record))
+
+    async def _remove_pods(self) -> None:
+        """An operator may leave them to the garbage collector, or not own them at all."""
+
+        async def remove(name: str, grace: int) -> None:
+            path = pod_path(self._gang.namespace, name)
+            await self.persist(
+                "delete its pods", lambda: self.context.api.delete(path, gracePeriodSeconds=grace)
+            )
+
+        def are_gone() -> bool:
+            self._follow_pods()
+            grace = math.ceil(self._job.spec.grace) or 1
+            is_late = self.has_lasted("deleting", True, grace + self.context.site.settings.node_timeout)
+            for uid, pod in self._live_pods.items():
+                self.once(
+                    f"delete {uid} {is_late}",
+                    partial(remove, pod["metadata"]["name"], 0 if is_late else grace),
+                )
+            return not self._live_pods
+
+        await self.until(are_gone)
+
+    def _endings(self, ending: Ending) -> dict[str, Ending]:
+        """A failure is put down to the first pod that failed, or else to the first task."""
+        pods = {task: self._pod_of(task) for task in self._keys}
+        codes = {task: _exit_code(pod) for task, pod in pods.items()}
+        culprit = next((task for task, code in codes.items() if code), next(iter(self._keys)))
+        endings: dict[str, Ending] = {}
+        for task, pod in pods.items():
+            shares_it = task == culprit or ending.get("exit_code") == 0
+            own = {"exit_code": 0} if codes[task] == 0 else {"stopped": True}
+            endings[task] = (
+                {"exit_code": codes[task], **ending} if shares_it else {"at": ending["at"] + 0.001, **own}
+            )
+            snapshot = {"object": self._object} if task == next(iter(self._keys)) and self._object else {}
+            endings[task]["status"] = (pod.get("status", {}) | snapshot) or None
+        return endings
+
+    def _pod_of(self, task: str) -> Manifest:
+        return self._pods.get(self._record["tasks"].get(task, {}).get("uid"), {})
+
+    def _report(self) -> None:
+        facts: list[Fact] = []
+        for task, ending in self._record["endings"].items():
+            key: RunKey = self._keys[task]
+            tail = last_output(self.context.stores.storage, key, 0) if "cause" in ending else b""
+            facts += [
+                Reported(key, ending["at"], typed_values(self._record["values"])),
+                Ended(key, tail=tail, **ending),
+            ]
+        self.context.report(facts)
+
+    def _notice(self) -> None:
+        facts = []
+        for task, key in self._keys.items():
+            pod = self._pod_of(task)
+            now = (self.obstacle, pod.get("spec", {}).get("nodeName"), pod.get("metadata", {}).get("name"))
+            if now != self._noticed.get(task, ("", None, None)):
+                self._noticed[task] = now
+                facts.append(Noticed(key, time.time(), *now))
+        if facts:
+            self.context.report(facts)
+
+
+def _exit_code(pod: Manifest) -> int | None:
+    name = pod["spec"]["containers"][0]["name"] if pod else ""
+    code: int | None = status.state(pod, name).get("terminated", {}).get("exitCode")
+    return code
+
+
+def _message(live: Manifest) -> str:
+    """Where the operators that Rota knows say what went wrong."""
+    told = live.get("status", {})
+    failed = [each for each in told.get("conditions") or [] if each.get("type") == "Failed"]
+    message = told.get("applicationState", {}).get("errorMessage") or (failed and failed[0].get("message"))
+    return " ".join(str(message or "").split())[:600]

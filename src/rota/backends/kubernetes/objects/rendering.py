@@ -1,0 +1,89 @@
+"""The object as it is created: named by Rota, with the job's user, volumes and variables in its pods."""
+
+from copy import deepcopy
+
+from rota.backends.commands import command_of
+from rota.backends.kubernetes.plan import names, pods, secrets
+from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.plan.shared import network_policies
+from rota.backends.kubernetes.plan.volumes import Mounts, mounts_of
+from rota.backends.kubernetes.settings import Manifest
+from rota.backends.protocol import Rendering
+from rota.lifecycle.model import Job
+from rota.spec.checks import GPU_VARIABLES
+from rota.spec.objects import SPARK, Template, at, templates_of
+
+
+def render_object(site: Site, job: Job) -> Rendering:
+    assert job.spec.object
+    manifest, mounts = deepcopy(job.spec.object.manifest), mounts_of(site.settings, job)
+    given = manifest.get("metadata") or {}
+    kept = {key: given[key] for key in ("labels", "annotations") if given.get(key)}
+    manifest["metadata"] = pods.merged(kept, site.metadata(job))
+    fit = _fit_spark if manifest["kind"] == SPARK else _fit_pod
+    for template in templates_of(manifest):
+        fit(site, job, manifest, template, mounts)
+    return {
+        "namespace": site.namespace(job),
+        "shared": [*secrets.secrets_of(site, job, {}, mounts), *network_policies(site, job)],
+        "object": manifest,
+        "path": site.settings.kind_path(manifest["kind"], site.namespace(job)),
+        "ports": [],
+    }
+
+
+def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mounts: Mounts) -> None:
+    holder = at(manifest, template.path[:-1])
+    spec = holder["spec"]
+    for container in (*(spec.get("initContainers") or []), *(spec.get("containers") or [])):
+        container.update(pods.merged(container, _container_parts(site, job, template, mounts)))
+    owners = [owner | {"volumeMounts": owner["volumeMounts"][1:]} for owner in pods.owners(site, job, mounts)]
+    ours = {
+        "securityContext": pods.security_context(site, job),
+        "automountServiceAccountToken": bool(spec.get("serviceAccountName") or spec.get("serviceAccount")),
+        "volumes": mounts.volumes(),
+        "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
+    }
+    if owners:
+        spec["initContainers"] = owners + (spec.get("initContainers") or [])
+    holder.update(pods.merged(holder, {"metadata": {"labels": _labels(site, job, template)}, "spec": ours}))
+
+
+def _fit_spark(site: Site, job: Job, manifest: Manifest, template: Template, mounts: Mounts) -> None:
+    spec = manifest["spec"]
+    own_parts = {
+        "labels": _labels(site, job, template),
+        "podSecurityContext": pods.security_context(site, job),
+    }
+    spec[template.role] = pods.merged(
+        spec[template.role], _container_parts(site, job, template, mounts) | own_parts
+    )
+    spec.update(
+        pods.merged(spec, {"volumes": mounts.volumes(), "imagePullSecrets": secrets.pull_secrets(site, job)})
+    )
+
+
+def _labels(site: Site, job: Job, template: Template) -> dict[str, str]:
+    return site.labels(job) | {names.ROLE: names.slug(template.role)}
+
+
+def _container_parts(site: Site, job: Job, template: Template, mounts: Mounts) -> Manifest:
+    own = command_of(job, next(iter(job.spec.roles))).env
+    has_device = any("/" in name for name in template.requests)
+    variables = {
+        **site.settings.env,
+        **{name: value for name, value in own.items() if name not in GPU_VARIABLES},
+        **({} if has_device else pods.NO_GPUS),
+        "ROTA_JOB_ID": job.id,
+        "ROTA_ATTEMPT": str(job.attempt),
+        **({"ROTA_CHECKPOINT_DIR": names.CHECKPOINTS} if names.CHECKPOINTS in mounts.by_path else {}),
+    }
+    from_secrets = [secrets.from_secret(job, name) for name in job.spec.secrets if name not in GPU_VARIABLES]
+    restricted = (
+        {} if site.settings.allow.privileged else {"securityContext": {"allowPrivilegeEscalation": False}}
+    )
+    return {
+        "env": [*from_secrets, *pods.env_list(variables)],
+        "volumeMounts": mounts.volume_mounts(),
+        **restricted,
+    }

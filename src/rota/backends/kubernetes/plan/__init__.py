@@ -1,0 +1,1 @@
+"""From a job and the settings to manifests. Nothing here talks to a cluster."""

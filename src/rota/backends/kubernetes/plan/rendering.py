@@ -1,0 +1,251 @@
+"""An attempt as manifests: a pod for each task, and the objects that they share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+from rota.backends.commands import command_of
+from rota.backends.kubernetes.plan import names, pods, scripts, secrets, ssh
+from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.plan.needs import container_resources, need_of
+from rota.backends.kubernetes.plan.shared import network_policies, pod_groups, service, volcano_annotations
+from rota.backends.kubernetes.plan.volumes import mounts_of
+from rota.backends.kubernetes.settings import Manifest
+from rota.backends.output import LINGER
+from rota.backends.peers import Endpoint, Peers
+from rota.backends.ports import PortPool
+from rota.backends.protocol import Rendering
+from rota.lifecycle.model import Job, Task
+from rota.scheduler.constraints import is_model
+from rota.scheduler.resources import Node, fixed_ports
+from rota.spec.checks import GPU_VARIABLES
+
+TIME_TO_FETCH = 60
+"""Seconds past `grace` that a pod which somebody deletes is kept, for its logs and outputs to be fetched."""
+_FIRST_PORT = 20_000
+
+
+class _Ports:
+    """On the host's network they come from the pool. A pod with its own network can count from the start."""
+
+    def __init__(self, job: Job, pool: PortPool) -> None:
+        self._job, self._pool = job, pool
+        self._fixed = {port for role in job.spec.roles.values() for port in fixed_ports(role)}
+        if job.spec.host_network:
+            pool.hold(job.id, self._fixed)
+        self._next = _FIRST_PORT
+
+    def pick(self, many: int = 1) -> int:
+        if self._job.spec.host_network:
+            return self._pool.pick(self._job.id, many)
+        first = next(port for port in count(self._next) if self._fixed.isdisjoint(range(port, port + many)))
+        self._next = first + many
+        return first
+
+    def restart_at(self, port: int) -> None:
+        self._next = port
+
+
+def render(site: Site, job: Job, nodes: Sequence[Node], pool: PortPool) -> Rendering:
+    attempt = _Attempt(site, job, nodes, pool)
+    return {
+        "namespace": site.namespace(job),
+        "shared": attempt.shared(),
+        "pods": [attempt.pod(task) for task in job.tasks],
+        "hosts": [endpoint.host for endpoint in attempt.endpoints] if attempt.has_peers else [],
+        "ports": pool.held_by(job.id),
+    }
+
+
+class _Attempt:
+    def __init__(self, site: Site, job: Job, nodes: Sequence[Node], pool: PortPool) -> None:
+        self._site, self._job, self._settings = site, job, site.settings
+        self._nodes = {node.name: node for node in nodes}
+        self._name = names.attempt_name(job.id, job.attempt)
+        self._domain = f"{self._name}.{site.namespace(job)}.svc.{site.settings.cluster_domain}"
+        self._user = site.settings.user(job.owner)
+        self._mounts = mounts_of(site.settings, job)
+        self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
+        self._commands = {name: command_of(job, name) for name in job.spec.roles}
+        self.has_peers = len(job.tasks) > 1 or job.spec.ssh
+        ports = _Ports(job, pool)
+        self._master_port = ports.pick()
+        self.endpoints, self._ssh_ports = [], []
+        for task in job.tasks:
+            ports.restart_at(self._master_port + 1)
+            named = {
+                name: each.port or ports.pick(each.count)
+                for name, each in job.spec.roles[task.role].ports.items()
+            }
+            host = (
+                f"{names.hostname(task.role, task.replica)}.{self._domain}" if self.has_peers else "127.0.0.1"
+            )
+            self.endpoints.append(Endpoint(host, named, ports.pick()))
+            self._ssh_ports.append(ports.pick() if job.spec.ssh else 0)
+        self._peers = Peers(job, self.endpoints, self._master_port)
+
+    def shared(self) -> list[Manifest]:
+        site, job = self._site, self._job
+        # What is the same for every task, and grows with their number, is stored once.
+        entries = {
+            "wrapper": scripts.WRAPPER,
+            "hosts": self._peers.hostfile(),
+            "peers": self._peers.as_json,
+            "cluster": self._peers.tensorflow_cluster,
+        }
+        if job.spec.ssh:
+            hosts = [
+                ssh.Host([task.name, names.hostname(task.role, task.replica)], endpoint.host, port)
+                for task, endpoint, port in zip(job.tasks, self.endpoints, self._ssh_ports, strict=True)
+            ]
+            entries |= ssh.files(hosts, job.owner, self._user)
+        return [
+            *secrets.secrets_of(site, job, entries, self._mounts),
+            *([service(site, job)] if self.has_peers else []),
+            *network_policies(site, job),
+            *pod_groups(site, job, [self._needs[task.role] for task in job.tasks]),
+        ]
+
+    def pod(self, task: Task) -> Manifest:
+        site, job = self._site, self._job
+        role = job.spec.roles[task.role]
+        image = str(role.image or job.spec.image or self._settings.image)
+        owners = pods.owners(site, job, self._mounts)
+        volumes = self._mounts.volumes()
+        if role.resources.shm:
+            volumes.append(
+                {"name": "rota-shm", "emptyDir": {"medium": "Memory", "sizeLimit": str(role.resources.shm)}}
+            )
+        spec = {
+            "containers": [
+                *owners,
+                self._container(task, image, waits_for_owner=bool(owners)),
+                pods.keeper(site, image),
+            ],
+            "volumes": volumes + ([ssh.volume(self._name)] if job.spec.ssh else []),
+            "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
+            "terminationGracePeriodSeconds": math.ceil(job.spec.grace) + TIME_TO_FETCH,
+            "hostname": names.hostname(task.role, task.replica),
+            **(
+                {"subdomain": self._name, "dnsConfig": {"searches": [self._domain]}} if self.has_peers else {}
+            ),
+            **(
+                {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"} if job.spec.host_network else {}
+            ),
+            **self._placement(task),
+        }
+        metadata = pods.merged(
+            site.metadata(job, names.pod_name(job.key_of(task))),
+            {
+                "labels": {names.ROLE: names.slug(task.role), "rota/index": str(task.replica)},
+                "annotations": {"rota/name": job.name, **volcano_annotations(site, job)},
+            },
+        )
+        return pods.pod(site, job, metadata, {key: value for key, value in spec.items() if value})
+
+    def _container(self, task: Task, image: str, *, waits_for_owner: bool) -> Manifest:
+        spec = self._job.spec
+        script, arguments, _ = self._commands[task.role]
+        gates = {"owned": waits_for_owner, "code": spec.code is not None, "peers": self.has_peers}
+        grace = math.ceil(spec.grace)
+        options = [str(grace), str(min(grace, LINGER)), " ".join(name for name in gates if gates[name])]
+        command = ["shell", script, *arguments] if script else ["exec", *arguments]
+        security: Manifest = {"privileged": True} if spec.privileged else {"allowPrivilegeEscalation": False}
+        if spec.infiniband:
+            security["capabilities"] = {"add": ["IPC_LOCK"]}
+        mounts = [
+            pods.HOME_MOUNT,
+            *self._mounts.volume_mounts(),
+            *(ssh.mounts(self._user) if spec.ssh else []),
+        ]
+        if spec.roles[task.role].resources.shm:
+            mounts.append({"name": "rota-shm", "mountPath": "/dev/shm"})
+        return pods.container(
+            self._site, names.TASK_CONTAINER, image, 'eval "$ROTA_WRAPPER"', *options, *command
+        ) | {
+            "env": self._env(task),
+            "resources": container_resources(self._settings, self._needs[task.role]),
+            "securityContext": security,
+            "volumeMounts": mounts,
+            **({"ports": self._host_ports(task)} if spec.host_network else {}),
+        }
+
+    def _env(self, task: Task) -> list[Manifest]:
+        job, need = self._job, self._needs[task.role]
+        infiniband = (
+            self._settings.infiniband.env if job.spec.infiniband and self._settings.infiniband else {}
+        )
+        own = {
+            name: value for name, value in self._commands[task.role].env.items() if name not in GPU_VARIABLES
+        }
+        defaults = self._peers.defaults(task, tensorflow_cluster="$(ROTA_TF_CLUSTER)")
+        tf_config = defaults.pop("TF_CONFIG")
+        has_gpu = bool(need.gpu or job.spec.roles[task.role].resources.gpu)
+        plain = {
+            **defaults,
+            **pods.user_variables(self._site, job),
+            **self._settings.env,
+            **infiniband,
+            **own,
+            **self._peers.identity(task),
+            # The container sees only its own GPUs, counted from 0.
+            "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(max(need.devices, has_gpu)))),
+            **({} if has_gpu else pods.NO_GPUS),
+            "ROTA_OUTPUT_DIR": names.OUTPUTS,
+            "ROTA_CHECKPOINT_DIR": names.CHECKPOINTS,
+            "ROTA_HOSTFILE": f"{names.HOME}/hostfile",
+            **({"ROTA_SSH_PORT": str(self._ssh_ports[task.position])} if job.spec.ssh else {}),
+        }
+        del plain["ROTA_PEERS"]
+        stored = {
+            "ROTA_WRAPPER": "wrapper",
+            "ROTA_HOSTS": "hosts",
+            "ROTA_PEERS": "peers",
+            "ROTA_TF_CLUSTER": "cluster",
+        }
+        named = [name for name in job.spec.secrets if name not in (*plain, *GPU_VARIABLES)]
+        return [
+            *(secrets.from_secret(job, name, key) for name, key in stored.items()),
+            *(secrets.from_secret(job, name) for name in named),
+            *([] if "TF_CONFIG" in (*plain, *named) else [{"name": "TF_CONFIG", "value": tf_config}]),
+            *pods.env_list(plain),
+        ]
+
+    def _host_ports(self, task: Task) -> list[Manifest]:
+        """Declared, so that Kubernetes keeps other pods that want them off the node."""
+        endpoint, declared = self.endpoints[task.position], self._job.spec.roles[task.role].ports
+        ports = [
+            first + step for name, first in endpoint.ports.items() for step in range(declared[name].count)
+        ]
+        ports += [endpoint.tensorflow_port, self._ssh_ports[task.position]]
+        if endpoint.host == self._peers.master_host:
+            ports.append(self._master_port)
+        return [{"containerPort": port, "hostPort": port} for port in ports if port]
+
+    def _placement(self, task: Task) -> Manifest:
+        node, wanted = self._nodes[task.node], self._needs[task.role].constraints
+        labels: Mapping[str, str] = dict(wanted.labels) | (
+            self._settings.pools[node.pool].labels if node.pool else {}
+        )
+        if wanted.together:
+            labels = {**labels, wanted.together: node.labels[wanted.together]}
+        term: Manifest = {}
+        if not (node.pool or self._settings.scheduler):
+            term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node.name]}]}
+        elif wanted.gpu_models:
+            present = {each.gpu_model for each in self._nodes.values()}
+            models = sorted(
+                model for model in present if any(is_model(asked, model) for asked in wanted.gpu_models)
+            )
+            term = {
+                "matchExpressions": [
+                    {"key": self._settings.gpu_model_label, "operator": "In", "values": models}
+                ]
+            }
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+        return {
+            "schedulerName": self._settings.scheduler,
+            "nodeSelector": labels,
+            "tolerations": pods.tolerations(wanted.tolerances),
+            "affinity": term and {"nodeAffinity": required},
+        }

@@ -1,0 +1,48 @@
+"""What the site has against a job. It is asked at submission, and again before each attempt."""
+
+from collections.abc import Callable, Iterator
+
+from rota.backends.kubernetes.objects.rules import object_problems
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, Site
+from rota.backends.kubernetes.plan.volumes import mounts_of
+from rota.backends.protocol import Review
+from rota.lifecycle.model import Job
+from rota.spec.document import KeyPath
+from rota.spec.problems import Problem
+
+
+def review(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Review:
+    spec = job.spec
+    mounts = mounts_of(site.settings, job)
+    errors = [
+        *mounts.problems,
+        *(object_problems(site, job) if spec.object else _problems(site, job, role_path)),
+    ]
+    may_run_again = spec.retries or spec.stall_timeout or any(role.restarts for role in spec.roles.values())
+    warnings = []
+    if may_run_again and CHECKPOINTS not in mounts.by_path and not spec.object:
+        message = "there is no shared volume for checkpoints, so a retry finds ROTA_CHECKPOINT_DIR empty"
+        warnings.append(Problem(("retries",), f"{message}; an administrator sets `kubernetes.checkpoints`"))
+    return Review(errors, warnings)
+
+
+def _problems(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Iterator[Problem]:
+    settings, spec = site.settings, job.spec
+    for key in ("host_network", "privileged"):
+        if getattr(spec, key) and not getattr(settings.allow, key):
+            yield Problem((key,), f"needs an administrator's permission, in `kubernetes.allow.{key}`")
+    if spec.infiniband and not settings.infiniband:
+        yield Problem(("infiniband",), "this site has none; an administrator sets `kubernetes.infiniband`")
+    for name, role in spec.roles.items():
+        here, resources = role_path(name), role.resources
+        if not (role.image or spec.image or settings.image):
+            yield Problem(here, "needs an `image` to run on Kubernetes, such as `image: python:3.12`")
+        if 0 < resources.gpu < 1 and not settings.gpu_sharing:
+            message = (
+                "this cluster does not share GPUs; ask for a whole one, or have `kubernetes.gpu_sharing` set"
+            )
+            yield Problem((*here, "resources", "gpu"), message)
+        if resources.shm and resources.memory and resources.shm > resources.memory:
+            yield Problem(
+                (*here, "resources", "shm"), "counts as memory, and is more than `memory`; raise that"
+            )

@@ -1,0 +1,35 @@
+"""The shell that runs in pods. It needs only what coreutils or BusyBox bring beside `sh` and `tar`."""
+
+from importlib.resources import files
+
+_SOURCE = files(__package__).joinpath("task.sh").read_text()
+WRAPPER = "".join(f"{line.strip()}\n" for line in _SOURCE.splitlines() if line.strip()[:1] not in ("", "#"))
+
+# It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
+KEEP = "trap : TERM; trap 'exit 0' USR1; echo $$ >/rota/keeper.pid; while :; do sleep 86400 & wait; done"
+RELEASE = "read -r pid </rota/keeper.pid && kill -USR1 $pid"
+STOP = "read -r pid </rota/task.pid && kill -TERM $pid"
+CHOWN = 'owner=$1; shift; chown -h "$owner" "$@"; [ ! -d /rota ] || : >/rota/gate-owned'
+
+_NAP = "sleep 0.05 2>/dev/null || sleep 1"
+RECEIVE_CODE = """
+if [ -e /rota/gate-code ]; then cat >/dev/null
+else mkdir -p /rota/work && tar -xf - -C /rota/work && : >/rota/gate-code; fi
+"""
+# An image that has no tool to look a name up is taken at its word.
+RESOLVE = f"""
+until [ -e /rota/up ]; do {_NAP}; done
+if command -v getent >/dev/null; then for host; do getent ahosts "$host" >/dev/null || exit; done
+elif command -v nslookup >/dev/null; then for host; do nslookup "$host" >/dev/null || exit; done; fi
+"""
+LET_GO = ": >/rota/gate-peers"
+AWAIT_END = f"until [ -e /rota/ended ]; do {_NAP}; done; cat /rota/ended"
+FOLLOW_SPOOL = ': >>/rota/log; exec tail -f -c "+$1" /rota/log'
+READ_SPOOL = ': >>/rota/log; exec tail -c "+$1" /rota/log'
+PACK = '[ ! -L "$1" ] && cd "$1" 2>/dev/null && [ -n "$(ls -A)" ] || exit 0; exec tar -cf - .'
+NOTHING_THERE = 3
+COPY_CHECKPOINTS = f"""
+until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done
+cd /from && [ -n "$(ls -A)" ] || exit {NOTHING_THERE}; cp -a ./. /to
+"""
+EMPTY = 'for folder; do chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.[!.]* "$folder"/..?*; done'

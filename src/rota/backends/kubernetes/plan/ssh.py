@@ -1,0 +1,80 @@
+"""`ssh: true`: a key that only this attempt has, and the files that make ssh and sshd use it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+
+from rota.backends.kubernetes.plan.names import slug
+from rota.backends.kubernetes.plan.secrets import hidden
+from rota.backends.kubernetes.settings import Manifest, User
+
+PRIVATE_KEY = "ssh key"
+_FILES = ("key", "authorized_keys", "known_hosts", "config", "sshd_config", "session", "passwd")
+
+_CLIENT = """\
+Host *
+  IdentityFile /rota/ssh/key
+  GlobalKnownHostsFile /rota-ssh/known_hosts
+  BatchMode yes
+  LogLevel ERROR
+"""
+_SERVER = """\
+HostKey /rota/ssh/key
+PidFile /rota/ssh/pid
+AuthorizedKeysFile /rota-ssh/authorized_keys
+AuthenticationMethods publickey
+StrictModes no
+MaxStartups 2048
+ForceCommand /bin/sh /rota-ssh/session
+"""
+# What a launcher starts on another task must see that task's PATH and variables.
+_SESSION = """\
+exec "$(command -v bash || echo /bin/sh)" -c '. /rota/ssh/env 2>/dev/null; cd "$(cat /rota/ssh/folder)"
+[ -n "$SSH_ORIGINAL_COMMAND" ] || exec "$0"; eval "$SSH_ORIGINAL_COMMAND"'
+"""
+
+
+class Host(NamedTuple):
+    names: Sequence[str]
+    address: str
+    port: int
+
+
+def new_keys() -> dict[str, str]:
+    """One pair serves as every task's host key and user key."""
+    key = Ed25519PrivateKey.generate()
+    public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+    return {
+        PRIVATE_KEY: key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()).decode(),
+        "ssh public key": f"{public}\n",
+        "ssh known hosts": f"rota-peer {public}\n",
+    }
+
+
+def files(hosts: Sequence[Host], owner: str, user: User) -> dict[str, str]:
+    """Entries of the attempt's Secret."""
+    peers = "".join(
+        f"Host {' '.join(dict.fromkeys(host.names))} {host.address}\n"
+        f"  HostName {host.address}\n  Port {host.port}\n  HostKeyAlias rota-peer\n"
+        for host in hosts
+    )
+    passwd = f"root:*:0:0::/root:/bin/sh\n{slug(owner)}:*:{user.uid}:{user.gid}::/rota/home:/bin/sh\n"
+    keys = [hidden(name) for name in (PRIVATE_KEY, "ssh public key", "ssh known hosts")]
+    contents = [*keys, peers + _CLIENT, _SERVER, _SESSION, passwd]
+    return {f"ssh.{name}": content for name, content in zip(_FILES, contents, strict=True)}
+
+
+def volume(secret: str) -> Manifest:
+    items = [{"key": f"ssh.{name}", "path": name} for name in _FILES]
+    return {"name": "rota-ssh", "secret": {"secretName": secret, "items": items}}
+
+
+def mounts(user: User) -> list[Manifest]:
+    # ssh refuses to run for a uid that /etc/passwd does not list.
+    placed = {"config": "/etc/ssh/ssh_config"} | ({"passwd": "/etc/passwd"} if user.uid else {})
+    return [
+        {"name": "rota-ssh", "mountPath": "/rota-ssh"},
+        *({"name": "rota-ssh", "mountPath": path, "subPath": name} for name, path in placed.items()),
+    ]

@@ -1,0 +1,100 @@
+# The first process of a task's container. It waits for its gates, runs the command, copies the output to the
+# spool, and ends every process before it does. It must run in dash, BusyBox and bash.
+# Arguments: grace and linger in seconds, the gates, `shell` or `exec`, and the command.
+# Variables start with rota_, so that none changes one that the task is given.
+rota_grace=$1 rota_linger=$2 rota_gates=$3 rota_mode=$4
+shift 4
+rota_leader= rota_copier= rota_sshd= rota_timer= rota_began=
+rota_path=$PATH
+PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin
+
+rota_nap() { sleep 0.05 2>/dev/null || sleep 1; }
+
+# Sets rota_pids to the task's processes. Where the container shares them with others, only its leader is known.
+rota_survivors() {
+    rota_pids=
+    if [ $$ != 1 ]; then
+        kill -0 "$rota_leader" 2>/dev/null && rota_pids=$rota_leader
+    else
+        for rota_pid in /proc/[0-9]*; do
+            case ${rota_pid#/proc/} in
+                1 | "$rota_copier" | "$rota_sshd" | "$rota_timer") ;;
+                *) rota_pids="$rota_pids ${rota_pid#/proc/}" ;;
+            esac
+        done
+    fi
+    [ -n "$rota_pids" ]
+}
+
+rota_wait_at_most() {
+    sleep "$1" &
+    rota_timer=$!
+    while rota_survivors && kill -0 $rota_timer 2>/dev/null; do rota_nap; done
+    kill -KILL $rota_timer 2>/dev/null
+    wait $rota_timer 2>/dev/null
+}
+
+# $1 is `exited` or `stopped`, and $2 the exit code if it is known.
+rota_end() {
+    trap : TERM
+    rota_ended=$(date +%s.%N)
+    exec 3>&-
+    [ "$2" = 0 ] && rota_survivors && rota_wait_at_most "$rota_linger"
+    if rota_survivors; then
+        kill -TERM $rota_pids 2>/dev/null
+        kill -CONT $rota_pids 2>/dev/null
+        rota_wait_at_most "$rota_grace"
+    fi
+    rota_sshd=
+    while rota_survivors; do
+        kill -KILL $rota_pids 2>/dev/null
+        rota_nap
+    done
+    [ -z "$rota_copier" ] || [ $$ != 1 ] || wait $rota_copier
+    echo "$1 ${2:-143} $rota_ended ${rota_began:-never}" | tee /rota/ending >/dev/termination-log
+    mv /rota/ending /rota/ended
+    exit "${2:-143}"
+}
+
+trap 'rota_end stopped' TERM
+echo $$ >/rota/task.pid
+mkdir -p /rota/work /rota/outputs /rota/checkpoints /rota/home && mkfifo /rota/pipe || exit 126
+printf %s "$ROTA_HOSTS" >/rota/hostfile
+unset ROTA_HOSTS ROTA_WRAPPER
+[ -w "$HOME" ] || export HOME=/rota/home
+case $rota_gates in *code*) cd /rota/work ;; esac
+
+# Through a pipe, since `echo >/dev/stderr` would empty a file.
+tee -a /rota/log </rota/pipe &
+rota_copier=$!
+exec 3>/rota/pipe
+
+if [ -e /rota-ssh/key ]; then
+    (umask 077 && mkdir /rota/ssh && cat /rota-ssh/key >/rota/ssh/key)
+    (PATH=$rota_path && export -p >/rota/ssh/env && pwd >/rota/ssh/folder)
+    mkdir -p /run/sshd 2>/dev/null
+    if ! rota_program=$(command -v sshd); then
+        echo 'rota: `ssh: true` needs OpenSSH in the image: sshd: command not found' >&3
+        rota_end exited 127
+    fi
+    "$rota_program" -f /rota-ssh/sshd_config -p "$ROTA_SSH_PORT" >&3 2>&3 3>&- || rota_end exited 126
+    until [ -s /rota/ssh/pid ]; do rota_nap; done
+    read -r rota_sshd </rota/ssh/pid
+fi
+
+: >/rota/up
+for rota_gate in $rota_gates; do
+    until [ -e "/rota/gate-$rota_gate" ]; do rota_nap; done
+done
+
+if [ "$rota_mode" = shell ]; then
+    rota_script=$1
+    shift
+    set -- "$(command -v bash || echo /bin/sh)" -c "$rota_script" rota "$@"
+fi
+rota_began=$(date +%s.%N)
+(PATH=$rota_path && exec "$@") </dev/null >&3 2>&3 3>&- &
+rota_leader=$!
+exec 3>&-
+wait $rota_leader 2>/dev/null
+rota_end exited $?

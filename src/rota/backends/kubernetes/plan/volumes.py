@@ -1,0 +1,198 @@
+"""The volumes that a job gets: the administrator's, those it asks for, and the one for its checkpoints."""
+
+import hashlib
+import posixpath
+from dataclasses import dataclass, field, replace
+
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, HOME, attempt_name, fill
+from rota.backends.kubernetes.settings import Allow, KubernetesSettings, Manifest, SiteVolume
+from rota.lifecycle.model import Job
+from rota.spec.cluster import Csi, Volume, VolumeSource
+from rota.spec.problems import Problem
+from rota.text import quote, suggest
+
+AZURE_BLOB = "blob.csi.azure.com"
+_RESERVED = (HOME, "/proc", "/sys", "/dev")
+_ADMINISTRATORS_ATTRIBUTES = ("secret", "mountoptions")
+"""With these a job could name another's Secret, or a folder on the node."""
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Manifest
+    path: str
+    sub_path: str = ""
+    read_only: bool = False
+    chown: bool = False
+
+
+@dataclass
+class Mounts:
+    by_path: dict[str, Mount] = field(default_factory=dict)
+    secrets: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The Secrets that drivers need: for each, its keys and the stored secrets that hold their values."""
+    problems: list[Problem] = field(default_factory=list)
+
+    def add(self, mount: Mount) -> None:
+        if other := self.by_path.get(mount.path):
+            if (other.source, other.sub_path) != (mount.source, mount.sub_path):
+                raise ValueError(f"another volume is mounted at {mount.path} already; choose another `mount`")
+            mount = replace(other, read_only=other.read_only or mount.read_only)
+        self.by_path[mount.path] = mount
+
+    def volumes(self) -> list[Manifest]:
+        return [{"name": f"rota-volume-{number}", **source} for number, source in enumerate(self._sources())]
+
+    def volume_mounts(self, *, only_to_chown: bool = False) -> list[Manifest]:
+        sources = self._sources()
+        return [
+            {"name": f"rota-volume-{sources.index(mount.source)}", "mountPath": path}
+            | ({"subPath": mount.sub_path} if mount.sub_path else {})
+            | ({"readOnly": True} if mount.read_only else {})
+            for path, mount in sorted(self.by_path.items())
+            if not only_to_chown or (mount.chown and not mount.read_only)
+        ]
+
+    def _sources(self) -> list[Manifest]:
+        """Each once, since a pod that lists one claim twice never starts."""
+        sources = [mount.source for mount in self.by_path.values()]
+        return [source for at, source in enumerate(sources) if source not in sources[:at]]
+
+
+def mounts_of(settings: KubernetesSettings, job: Job) -> Mounts:
+    mounts = Mounts()
+    offered = _offered(settings, job)
+    attached = [Volume(name=name) for name, volume in offered.items() if not volume.on_request]
+    for position, asked in enumerate([*attached, *job.spec.volumes], -len(attached)):
+        try:
+            if asked.mount and (asked.mount == "/" or any(is_under(asked.mount, path) for path in _RESERVED)):
+                raise ValueError(f"{asked.mount} is the system's or Rota's own; choose another `mount`")
+            if asked.name:
+                mounts.add(_named(settings, job, offered, asked, mounts))
+            else:
+                mounts.add(_own(settings, job, asked, mounts))
+        except ValueError as error:
+            mounts.problems.append(Problem(("volumes", position) if position >= 0 else (), str(error)))
+    if checkpoints := checkpoint_mount(settings, job, CHECKPOINTS, mounts):
+        mounts.add(checkpoints)
+    if job.spec.infiniband and settings.infiniband:
+        mounts.by_path |= {
+            path: Mount({"hostPath": {"path": path}}, path) for path in settings.infiniband.mounts
+        }
+    return mounts
+
+
+def checkpoint_mount(settings: KubernetesSettings, job: Job, path: str, mounts: Mounts) -> Mount | None:
+    if (volume := _offered(settings, job).get(settings.checkpoints or "")) is None:
+        return None
+    mount = _of_site(settings, job, volume, mounts)
+    return Mount(
+        mount.source, path, posixpath.join(mount.sub_path, "checkpoints", job.id), chown=volume.chown
+    )
+
+
+def is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def require_allowed(allow: Allow, given: VolumeSource) -> None:
+    """Raises ValueError unless a job may declare this source itself."""
+    if given.host_path and not any(is_under(given.host_path, folder) for folder in allow.host_paths):
+        raise _not_allowed(f"the host path {given.host_path}", "host_paths")
+    if given.nfs and given.nfs.server not in allow.nfs_servers:
+        raise _not_allowed(f"the NFS server {quote(given.nfs.server)}", "nfs_servers")
+    if given.claim and given.claim not in allow.claims:
+        raise _not_allowed(f"the claim {given.claim}", "claims")
+    if given.csi and given.csi.driver not in allow.csi_drivers:
+        raise _not_allowed(f"the CSI driver {given.csi.driver}", "csi_drivers")
+    for name in given.csi.attributes if given.csi else ():
+        if any(word in name.lower() for word in _ADMINISTRATORS_ATTRIBUTES):
+            raise ValueError(
+                f"only an administrator's volume may set {quote(name)}; give credentials in `secret`"
+            )
+
+
+def _not_allowed(what: str, setting: str) -> ValueError:
+    return ValueError(f"{what} needs an administrator's permission, in `kubernetes.allow.{setting}`")
+
+
+def _offered(settings: KubernetesSettings, job: Job) -> dict[str, SiteVolume]:
+    if job.queue in settings.queues_without_volumes:
+        return {}
+    return {
+        name: each
+        for name, each in settings.volumes.items()
+        if each.queues is None or job.queue in each.queues
+    }
+
+
+def _named(
+    settings: KubernetesSettings, job: Job, offered: dict[str, SiteVolume], asked: Volume, mounts: Mounts
+) -> Mount:
+    if (volume := offered.get(str(asked.name))) is None:
+        advice = suggest(str(asked.name), offered, "volumes")
+        raise ValueError(f"the queue {job.queue} has no volume {asked.name}; {advice}")
+    mount = _of_site(settings, job, volume, mounts)
+    if asked.sub_path and mount.sub_path:
+        # The kubelet follows links as far as the volume's root, which here is above what the user may see.
+        raise ValueError(
+            f"{asked.name} is part of a larger volume, so it takes no `sub_path`; mount all of it"
+        )
+    read_only = mount.read_only or asked.read_only
+    return replace(
+        mount, path=asked.mount or mount.path, sub_path=asked.sub_path or mount.sub_path, read_only=read_only
+    )
+
+
+def _of_site(settings: KubernetesSettings, job: Job, volume: SiteVolume, mounts: Mounts) -> Mount:
+    # The part with placeholders becomes a sub-path, which the kubelet makes, and keeps inside the volume.
+    whole = volume.host_path or (volume.nfs.path if volume.nfs else "")
+    root = whole[: whole.rfind("/", 0, whole.index("{"))] or "/" if "{" in whole else whole
+    within = posixpath.join(whole.removeprefix(root).lstrip("/"), volume.sub_path or "").rstrip("/")
+    source = _source(settings, job, volume, root, mounts, volume.secret_name)
+    return Mount(
+        source, fill(volume.mount, job), fill(within, job), volume.read_only, volume.chown and "{" in within
+    )
+
+
+def _own(settings: KubernetesSettings, job: Job, asked: Volume, mounts: Mounts) -> Mount:
+    if job.queue in settings.queues_without_volumes:
+        raise ValueError(f"jobs in the queue {job.queue} can have no volumes")
+    require_allowed(settings.allow, asked)
+    root, within = asked.nfs.path if asked.nfs else "", asked.sub_path or ""
+    if asked.host_path:
+        # Mounted from the allowed folder down, so that no link on the node can lead out of it.
+        root = next(folder for folder in settings.allow.host_paths if is_under(asked.host_path, folder))
+        within = posixpath.join(asked.host_path.removeprefix(root).lstrip("/"), within).rstrip("/")
+    return Mount(_source(settings, job, asked, root, mounts, None), str(asked.mount), within, asked.read_only)
+
+
+def _source(
+    settings: KubernetesSettings, job: Job, given: VolumeSource, root: str, mounts: Mounts, secret: str | None
+) -> Manifest:
+    if given.csi:
+        return {"csi": _csi(settings, job, given.csi, mounts, secret)}
+    if given.nfs:
+        return {"nfs": {"server": given.nfs.server, "path": root}}
+    if given.claim:
+        return {"persistentVolumeClaim": {"claimName": given.claim}}
+    return {"hostPath": {"path": root, "type": "Directory"}}
+
+
+def _csi(settings: KubernetesSettings, job: Job, given: Csi, mounts: Mounts, secret: str | None) -> Manifest:
+    attributes = {name: fill(value, job) for name, value in given.attributes.items()}
+    if given.secret:
+        secret = f"{attempt_name(job.id, job.attempt)}-{_digest(given.secret)}"
+        mounts.secrets[secret] = given.secret
+    if given.driver == AZURE_BLOB:
+        if secret:
+            attributes["secretName"] = secret
+        if settings.blob_cache:
+            cache = posixpath.join(fill(settings.blob_cache, job), f"{job.id}-{_digest(given.attributes)}")
+            attributes["mountOptions"] = f"{attributes.get('mountOptions', '')} --tmp-path={cache}".strip()
+    reference = {"nodePublishSecretRef": {"name": secret}} if secret else {}
+    return {"driver": given.driver, "volumeAttributes": attributes, **reference}
+
+
+def _digest(values: dict[str, str]) -> str:
+    return hashlib.sha256(repr(sorted(values.items())).encode()).hexdigest()[:8]

@@ -1,0 +1,1 @@
+"""Takes each pod from its creation to its deletion."""

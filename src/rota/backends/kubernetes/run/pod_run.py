@@ -1,0 +1,323 @@
+"""One run of a task. It has ended once its pod is created, let go, followed, emptied and deleted."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+from rota.backends.kubernetes.link.api import pod_path
+from rota.backends.kubernetes.link.execute import Result, execute
+from rota.backends.kubernetes.plan import names, scripts
+from rota.backends.kubernetes.plan.names import KEEPER, TASK_CONTAINER
+from rota.backends.kubernetes.run import status, transfers
+from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.driver import Driver, Ending, ended
+from rota.backends.kubernetes.run.gang import Gang
+from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
+from rota.backends.kubernetes.settings import Manifest
+from rota.backends.reports import last_output, typed_values
+from rota.errors import Unavailable
+from rota.lifecycle.facts import Ended, Noticed, Reported, Started
+from rota.lifecycle.model import RunKey, Task
+from rota.store.layout import log_key, task_key
+from rota.text import format_duration
+
+_SLOW_START = 10.0
+_PAST_GRACE = 30.0
+"""How long a pod is given to obey a stop, and then to give up its logs, before it is deleted regardless."""
+
+
+class PodRun(Driver):
+    _copy: SpoolCopy
+
+    def __init__(self, context: Context, gang: Gang, key: RunKey, task: Task, *, stopping: bool) -> None:
+        super().__init__(context, stopping=stopping)
+        self.key, self.name = key, names.pod_name(key)
+        self._gang, self._settings = gang, context.site.settings
+        manifest = gang.rendering["pods"][task.position]
+        self._manifest = manifest | {"metadata": manifest["metadata"] | {"name": self.name}}
+        self._path = pod_path(gang.namespace, self.name)
+        self._records = task_key(key.job_id, key.attempt, key.task)
+        self._is_gated = bool(gang.rendering["hosts"]) or gang.job.code is not None
+        self._has_started = task.state == "running"
+        self._pod: Manifest | None = None
+        """As it was last seen, even if it is gone."""
+        self._noticed: tuple[str, str | None, str | None] = ("", None, None)
+        gang.join(key)
+        if gang.rendering["hosts"]:
+            gang.hosts[key] = gang.rendering["hosts"][task.position]
+            if not self._has_started:
+                gang.all_up.expect(key)
+                gang.all_resolved.expect(key)
+
+    def see(self, item: Manifest) -> None:
+        self._pod = item
+        self.wake()
+
+    @property
+    def _exists(self) -> bool:
+        return self.name in self.context.cluster.pods.of(self.key.job_id)
+
+    @property
+    def _node(self) -> str | None:
+        return self._pod["spec"].get("nodeName") if self._pod else None
+
+    async def _drive(self) -> None:
+        record = f"{self._records}/end-{self.key.restart}"
+        if (ending := await self.recall(record)) is None:
+            await self._open_log()
+            ending = await self._live()
+            self._leave_the_gang(ending)
+            await self._crew.dismiss()
+            ending = await self._collect(ending)
+            ending |= {"values": self._copy.mark.values, "log_start": self._copy.mark.log_start}
+            # On disk before the pod goes, or the next leader would take it for lost, or run it again.
+            await self.remember(record, ending)
+        self._leave_the_gang(ending)
+        self.heard_at = self.heard_at or ending["at"]
+        await self._remove()
+        await self.persist("report its end", partial(asyncio.to_thread, self._report, ending))
+
+    async def _open_log(self) -> None:
+        storage, log = self.context.stores.storage, log_key(*self.key[:2], self.key.task)
+        record = f"{self._records}/mark-{self.key.restart}"
+        if (mark := await self.recall(record)) is None:
+            start = (
+                await self.persist("read its log", partial(asyncio.to_thread, storage.log_size, log))
+                if self.key.restart
+                else 0
+            )
+            mark = {"log_start": start, "written": start}
+            if start:
+                await self.remember(record, mark)
+        self._copy = SpoolCopy(storage, log, self._gang.masked, Mark(**mark), partial(self.store, record))
+
+    async def _live(self) -> Ending:
+        await self.until(lambda: True)
+        self._pod = self.context.cluster.pods.of(self.key.job_id).get(self.name, self._pod)
+        if self._pod is None:
+            if self._has_started:
+                return ended(lost="its pod was deleted")
+            if ending := await self.create("its pod", self._create):
+                return ending
+        return await self.until(self._step)
+
+    async def _create(self) -> None:
+        await self._gang.create_shared()
+        await self.context.api.create(self._manifest)
+
+    def _step(self) -> Ending | None:
+        """Looks at the pod, sets going whatever is due, and returns the ending once there is one."""
+        pod = self._pod or {"metadata": {}, "spec": {}}
+        if not self._is_gated:
+            self._start(status.started_at(pod, time.time()))
+        if ending := status.ending(pod, stopping=self.stopping) or self._loss():
+            return ending
+        if status.runs(pod, KEEPER):
+            self.once("follow", self._follow)
+        if self.stopping and self.has_lasted("stopping", True, self._gang.job.spec.grace + _PAST_GRACE):
+            return ended(stopped=True)
+        if disruption := status.disruption(pod):
+            # The kubelet reports no container's end while it waits for the keeper, so the keeper is asked.
+            is_late = self.has_lasted("disrupted", True, self._gang.job.spec.grace + _PAST_GRACE)
+            if is_late or not status.runs(pod, TASK_CONTAINER):
+                return ended(lost=disruption)
+            note = self.once(
+                "await", lambda: self.persist("see it end", lambda: self._run(scripts.AWAIT_END))
+            )
+            return status.ending(pod, stopping=self.stopping, note=note.said) if note else None
+        if self.stopping:
+            return self.once("stop", self._stop)
+        if not self._has_started:
+            is_up = self._is_gated and status.runs(pod, TASK_CONTAINER) and status.runs(pod, KEEPER)
+            return (self.once("release", self._let_go) if is_up else None) or self._failure_to_start(pod)
+        return None
+
+    def _loss(self) -> Ending | None:
+        if self._pod and not self._exists:
+            return ended(lost=status.disruption(self._pod) or "its pod was deleted")
+        is_away = self._node is not None and not self.context.cluster.is_ready(self._node)
+        self.held_up("node", f"its node, {self._node}, is not ready" if is_away else "")
+        if self.has_lasted("node", is_away, self._settings.node_timeout):
+            return ended(lost=f"its node, {self._node}, stopped answering")
+        return None
+
+    def _failure_to_start(self, pod: Manifest) -> Ending | None:
+        settings = self._settings
+        is_up = status.runs(pod, TASK_CONTAINER)
+        if self.has_lasted("slow", not is_up, _SLOW_START):
+            self.once("events", self._explain_slow_start)
+        self.held_up("start", status.hindrance(pod))
+        if failure := status.pull_failure(pod):
+            if status.image_is_hopeless(pod):
+                return ended(cause="bad_image", problem=f"could not start: {failure}")
+            if self.has_lasted("pull", True, settings.pull_timeout):
+                return ended(cause="image_pull", problem=f"could not start: {failure}")
+        # A pod that Rota has sent to one node has no other to hope for.
+        is_pinned = "matchFields" in str(self._manifest["spec"].get("affinity"))
+        if self.has_lasted("schedule", is_pinned and status.unschedulable(pod), settings.schedule_timeout):
+            return ended(lost=status.unschedulable(pod))
+        # One that only waits for its peers leaves it to them to say what is wrong.
+        only_waits = self._gang.all_up.missing and self.key not in self._gang.all_up.missing
+        if self.has_lasted("start", True, settings.start_timeout + (_PAST_GRACE if only_waits else 0)):
+            late = f"its pod did not come up within {format_duration(settings.start_timeout)}"
+            return ended(lost=f"{late}: {self.obstacle}" if self.obstacle else late)
+        return None
+
+    async def _explain_slow_start(self) -> None:
+        """Only events tell of a volume that cannot be mounted, or a pull that takes long."""
+        path, about = f"/api/v1/namespaces/{self._gang.namespace}/events", f"involvedObject.name={self.name}"
+        pause = _SLOW_START
+        try:
+            while not status.runs(self._pod, TASK_CONTAINER):
+                with suppress(Unavailable):
+                    events = (await self.context.api.call("GET", path, fieldSelector=about))["items"]
+                    self.held_up("events", status.latest_event(events))
+                await asyncio.sleep(pause := pause * 1.5)
+        finally:
+            self.held_up("events", "")
+
+    async def _let_go(self) -> Ending | None:
+        gang = self._gang
+        if digest := gang.job.code:
+            sent = await self.persist(
+                "send its code", lambda: transfers.send_code(self.context, self._path, digest)
+            )
+            if sent.code == 127:
+                return ended(cause="bad_image", problem=f"could not start: its image needs tar: {sent.said}")
+            if sent.code:
+                return ended(lost=f"its code could not be unpacked: {sent.said}")
+        if gang.hosts:
+            await gang.all_up.meet(self.key)
+            await self.persist("look its peers up", self._resolve)
+            await gang.all_resolved.meet(self.key)
+            await self.persist("start it", lambda: self._run(scripts.LET_GO))
+        self._start(time.time())
+        return None
+
+    async def _resolve(self) -> None:
+        if (await self._run(scripts.RESOLVE, *self._gang.hosts.values())).code:
+            raise Unavailable("the cluster's DNS does not know them")
+
+    def _start(self, at: float | None) -> None:
+        if at is not None and not self._has_started:
+            self._has_started = True
+            for doing in ("start", "events"):
+                self.held_up(doing, "")
+            self.context.report([Started(self.key, at)])
+
+    async def _follow(self) -> None:
+        async def follow() -> None:
+            self.heard_at = time.time()
+            try:
+                await transfers.copy_spool(self.context, self._path, self._copy, self._heard, follow=True)
+            finally:
+                self.heard_at = None
+
+        await self.persist("copy its log", follow)
+
+    def _heard(self, at: float, values: dict[str, str]) -> None:
+        self.heard_at = at
+        self.held_up("copy its log", "")
+        if values:
+            self.context.report([Reported(self.key, at, typed_values(values))])
+
+    async def _stop(self) -> Ending | None:
+        """The pod is not deleted to stop it, since its outputs may take longer to fetch than any grace."""
+
+        async def signal() -> None:
+            if (await self._run(scripts.STOP, container=TASK_CONTAINER)).code:
+                raise Unavailable("its container is only just starting")
+
+        if not status.runs(self._pod, TASK_CONTAINER):
+            try:
+                # The status lags, so it may have started all the same.
+                await signal()
+            except Unavailable:
+                return ended(stopped=True)
+        else:
+            await self.persist("stop it", signal)
+        return None
+
+    def _leave_the_gang(self, ending: Ending) -> None:
+        self._gang.hosts.pop(self.key, None)
+        # Its peers are not let go if it never came up.
+        if self._has_started or ending.get("began"):
+            self._gang.all_up.excuse(self.key)
+            self._gang.all_resolved.excuse(self.key)
+
+    async def _collect(self, ending: Ending) -> Ending:
+        """Fetches the rest of the log, and the outputs."""
+        gap = ""
+        if self._has_started or "exit_code" in ending or status.runs(self._pod, TASK_CONTAINER):
+            fetching = self.aside(self._fetch())
+            gap = await self.until(lambda: "" if fetching.done() else self._why_out_of_reach())
+            if not gap:
+                ending["has_outputs"], ending["warning"] = fetching.result()
+            await self._crew.dismiss()
+        await self.persist("write its log", partial(asyncio.to_thread, self._copy.finish, gap))
+        if gap and ending.get("exit_code") == 0:
+            ending = ended(lost=f"it finished, but its outputs could not be fetched: {gap}")
+        return ending | {"status": (self._pod or {}).get("status")}
+
+    async def _fetch(self) -> tuple[bool, str | None]:
+        context, path = self.context, self._path
+        await self.persist(
+            "copy its log", lambda: transfers.copy_spool(context, path, self._copy, self._heard, follow=False)
+        )
+        return await self.persist(
+            "fetch its outputs", lambda: transfers.save_outputs(context, path, self.key)
+        )
+
+    def _why_out_of_reach(self) -> str | None:
+        if self._pod is None:
+            return "its pod was deleted"
+        if loss := self._loss():
+            return str(loss["lost"])
+        if "terminated" in status.state(self._pod, KEEPER) or status.is_over(self._pod):
+            return status.disruption(self._pod) or "its pod ended"
+        cannot = self._obstacles.get("copy its log") if self.stopping else None
+        return cannot if self.has_lasted("unreadable", cannot, _PAST_GRACE) else None
+
+    async def _remove(self) -> None:
+        await self.until(lambda: True)
+        self._pod = self.context.cluster.pods.of(self.key.job_id).get(self.name, self._pod)
+        if self._exists and status.runs(self._pod, KEEPER) and self.context.cluster.is_ready(str(self._node)):
+            with suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(5):
+                    await self._run(scripts.RELEASE)
+        await self._delete(grace=1)
+        # No kubelet will confirm it on a node that is lost.
+        if await self.until(lambda: "gone" if not self._exists else self._loss()) != "gone":
+            await self._delete(grace=0)
+        self.held_up("node", "")
+        await self.persist("delete what its pods shared", partial(self._gang.leave, self.key))
+
+    async def _delete(self, grace: int) -> None:
+        await self.persist(
+            "delete its pod", lambda: self.context.api.delete(self._path, gracePeriodSeconds=grace)
+        )
+
+    async def _run(self, script: str, *arguments: str, container: str = KEEPER) -> Result:
+        return await execute(self.context.api, self._path, container, script, arguments)
+
+    def _report(self, ending: Ending) -> None:
+        how = {name: value for name, value in ending.items() if name not in ("values", "log_start", "began")}
+        went_well = how.get("exit_code") == 0 or how.get("stopped")
+        tail = b"" if went_well else last_output(self.context.stores.storage, self.key, ending["log_start"])
+        began = [Started(self.key, ending["began"])] if ending.get("began") else []
+        self.context.report(
+            [
+                *began,
+                Reported(self.key, ending["at"], typed_values(ending["values"])),
+                Ended(self.key, tail=tail, **how),
+            ]
+        )
+
+    def _notice(self) -> None:
+        # A pod is named only once its node is known, which saves a commit.
+        if (
+            now := (self.obstacle, self._node, self.name if self._node or self.obstacle else None)
+        ) != self._noticed:
+            self._noticed = now
+            self.context.report([Noticed(self.key, time.time(), *now)])

@@ -1,0 +1,147 @@
+"""Reads a pod's status: whether its task runs, what holds it up, and how it ended. Pure."""
+
+import re
+import signal
+from datetime import datetime
+
+from rota.backends.kubernetes.link.capacity import condition
+from rota.backends.kubernetes.plan.names import TASK_CONTAINER
+from rota.backends.kubernetes.run.driver import Ending, ended
+from rota.backends.kubernetes.settings import Manifest
+from rota.backends.reports import signal_name
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
+_HOPELESS_IMAGES = ("InvalidImageName", "ErrImageNeverPull")
+_REFUSED_PULL = re.compile(
+    r"not found|manifest unknown|unauthorized|denied|forbidden|no match for platform", re.IGNORECASE
+)
+_ROUTINE = ("ContainerCreating", "PodInitializing")
+_OWN_EXCESS = re.compile(r"exceed(s|ed) (the|its) (total |local ephemeral storage )?limit", re.IGNORECASE)
+_DISRUPTIONS = {
+    "PreemptionByScheduler": "its pod was preempted by Kubernetes",
+    "DeletionByTaintManager": "its pod was evicted from a tainted node",
+    "EvictionByEvictionAPI": "its pod was evicted, as when a node is drained",
+    "DeletionByPodGC": "its pod was deleted with its node",
+    "TerminationByKubelet": "its pod was ended by its node",
+}
+_NOTE = re.compile(
+    r"(exited|stopped) ([0-9]{1,3}) ([0-9]{1,12}(?:\.[0-9]+)?)\S* (?:([0-9]{1,12}(?:\.[0-9]+)?)|never)"
+)
+
+
+def state(pod: Manifest | None, container: str) -> Manifest:
+    statuses = (pod or {}).get("status", {}).get("containerStatuses") or []
+    return next((each.get("state", {}) for each in statuses if each["name"] == container), {})
+
+
+def runs(pod: Manifest | None, container: str) -> bool:
+    return "running" in state(pod, container)
+
+
+def is_over(pod: Manifest) -> bool:
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def started_at(pod: Manifest, now: float) -> float | None:
+    """Of the task's container. Kubernetes gives whole seconds."""
+    task = state(pod, TASK_CONTAINER)
+    if note := _NOTE.match(task.get("terminated", {}).get("message", "")):
+        return min(float(note[4]), now) if note[4] else None
+    written = task.get("running", {}).get("startedAt")
+    return min(datetime.fromisoformat(written).timestamp() + 1, now) if written else None
+
+
+def unschedulable(pod: Manifest) -> str:
+    scheduled = condition(pod, "PodScheduled")
+    if scheduled.get("status") != "False":
+        return ""
+    return f"its pod cannot be scheduled: {_plain(scheduled).partition(' preemption:')[0]}"
+
+
+def pull_failure(pod: Manifest) -> str:
+    for image, waiting in _waiting(pod):
+        if waiting.get("reason") in _PULL_FAILURES + _HOPELESS_IMAGES:
+            return f"cannot pull the image {image}: {_plain(waiting)}"
+    return ""
+
+
+def image_is_hopeless(pod: Manifest) -> bool:
+    return any(
+        waiting.get("reason") in _HOPELESS_IMAGES
+        or (waiting.get("reason") in _PULL_FAILURES and _REFUSED_PULL.search(waiting.get("message", "")))
+        for _, waiting in _waiting(pod)
+    )
+
+
+def hindrance(pod: Manifest) -> str:
+    others = (
+        f"its container cannot start: {_plain(each)}"
+        for _, each in _waiting(pod)
+        if each.get("reason") not in _ROUTINE
+    )
+    return unschedulable(pod) or pull_failure(pod) or next(others, "")
+
+
+def latest_event(events: list[Manifest]) -> str:
+    """The last warning, or else the last word of any kind."""
+    ordered = sorted(
+        events, key=lambda event: (event.get("type") == "Warning", event.get("lastTimestamp") or "")
+    )
+    return f"its pod is not up yet: {_plain(ordered[-1])}" if ordered else "its pod is not up yet"
+
+
+def disruption(pod: Manifest) -> str:
+    """Why the pod is being ended from outside, if it is. One that is only announced may never happen."""
+    status, target = pod.get("status", {}), condition(pod, "DisruptionTarget")
+    is_deleted = "deletionTimestamp" in pod["metadata"]
+    if status.get("reason") == "Evicted":
+        return f"its pod was evicted: {_plain(status)}"
+    if status.get("phase") == "Failed" and status.get("reason"):
+        return f"its node ended its pod: {_plain(status)}"
+    if target.get("status") == "True" and (is_deleted or is_over(pod)):
+        return _DISRUPTIONS.get(target.get("reason", ""), f"its pod was disrupted: {_plain(target)}")
+    return "its pod was deleted" if is_deleted else ""
+
+
+def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending | None:
+    """None while the task may still run. `note` is the wrapper's last word, if that was fetched."""
+    terminated = state(pod, TASK_CONTAINER).get("terminated")
+    if terminated is None and note is None and not is_over(pod):
+        return None
+    terminated, disrupted = terminated or {}, disruption(pod)
+    noted = _NOTE.match(note or terminated.get("message", ""))
+    code = int(noted[2]) if noted else terminated.get("exitCode")
+    how = ended(
+        exit_code=code, signal=signal_name(code - 128) if code and 128 < code < 128 + signal.NSIG else None
+    )
+    if noted:
+        how |= {"at": float(noted[3]), "began": noted[4] and float(noted[4])}
+    if terminated.get("reason") == "OOMKilled" and code:
+        return how | {"out_of_memory": "Kubernetes killed it; raise `resources.memory`"}
+    if noted and noted[1] == "exited":
+        return how
+    if _OWN_EXCESS.search(disrupted):
+        return how | {"cause": "evicted", "problem": f"used too much space, and {disrupted}"}
+    if disrupted:
+        return ended(lost=disrupted)
+    if noted:
+        return ended(stopped=True) if stopping else ended(lost="its container was sent SIGTERM")
+    if terminated.get("reason") in ("StartError", "ContainerCannotRun"):
+        return ended(
+            cause="bad_image", problem=f"could not start; its image needs /bin/sh: {_plain(terminated)}"
+        )
+    if code is None or "Unknown" in terminated.get("reason", ""):
+        return ended(lost="its node restarted")
+    return how
+
+
+def _waiting(pod: Manifest) -> list[tuple[str, Manifest]]:
+    status = pod.get("status", {})
+    containers = (status.get("initContainerStatuses") or []) + (status.get("containerStatuses") or [])
+    return [
+        (each["image"], each["state"]["waiting"]) for each in containers if "waiting" in each.get("state", {})
+    ]
+
+
+def _plain(told: Manifest) -> str:
+    return " ".join(str(told.get("message") or told.get("reason", "")).split())[:600].rstrip(".")

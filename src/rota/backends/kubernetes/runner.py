@@ -1,0 +1,167 @@
+"""The leader's side: keeps a driver going for each live task, and clears away what has none."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from rota.backends.kubernetes.link.api import pod_path
+from rota.backends.kubernetes.link.loop import Crew, Loop
+from rota.backends.kubernetes.objects.object_run import ObjectRun
+from rota.backends.kubernetes.plan import names, ssh
+from rota.backends.kubernetes.run import status
+from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.driver import Driver
+from rota.backends.kubernetes.run.gang import Gang
+from rota.backends.kubernetes.run.pod_run import PodRun
+from rota.backends.kubernetes.settings import Manifest
+from rota.backends.ports import PortPool
+from rota.backends.protocol import Launch, Rendering
+from rota.errors import Unavailable
+from rota.lifecycle.model import Job
+
+
+@dataclass
+class _Attempt:
+    gang: Gang
+    drivers: dict[str, Driver] = field(default_factory=dict)
+    """By the name of the pod or object."""
+
+
+class KubernetesRunner:
+    """The reconciler's thread calls the public methods. The rest runs on the loop."""
+
+    def __init__(
+        self, loop: Loop, context: Context, render: Callable[[Job, PortPool], Rendering], ports: PortPool
+    ) -> None:
+        self._loop, self._context, self._render, self._ports = loop, context, render, ports
+        self._launched: dict[str, int] = {}
+        self._attempts: dict[str, _Attempt] = {}
+        self._crew = Crew()
+        self._clearing: set[str] = set()
+        self._has_recovered = False
+        loop.soon(self._listen)
+
+    def render(self, job: Job) -> tuple[Rendering, dict[str, str]]:
+        self._ports.release(job.id)
+        return self._render(job, self._ports), ssh.new_keys() if job.spec.ssh else {}
+
+    def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
+        given = None
+        if not job.has_live_attempt:
+            self._ports.release(job.id)
+            if self._launched.pop(job.id, None) is None:
+                return
+        elif self._launched.get(job.id) != job.attempt:
+            given = launch()
+            self._ports.hold(job.id, given.rendering["ports"])
+            self._launched[job.id] = job.attempt
+        self._loop.soon(partial(self._sync, replace(job, tasks=[replace(task) for task in job.tasks]), given))
+
+    def recovered(self) -> None:
+        self._loop.soon(self._clear_all)
+
+    def last_output(self, job: Job) -> float:
+        drivers = list(attempt.drivers.values()) if (attempt := self._attempts.get(job.id)) else []
+        return max((driver.heard_at or time.time() for driver in drivers), default=time.time())
+
+    def close(self) -> None:
+        self._loop.wait_for(self._close())
+
+    def _listen(self) -> None:
+        self._context.cluster.on_item = self._see
+        self._context.cluster.on_nodes = self._see_nodes
+
+    async def _close(self) -> None:
+        self._context.cluster.on_item = lambda _: None
+        self._context.cluster.on_nodes = lambda _: None
+        await self._crew.dismiss()
+
+    def _sync(self, job: Job, launch: Launch | None) -> None:
+        if launch:
+            self._attempts[job.id] = _Attempt(Gang(self._context, job, launch))
+        elif not job.has_live_attempt:
+            del self._attempts[job.id]
+            self._clear(job.id)
+            return
+        attempt, stopping = self._attempts[job.id], job.state == "stopping"
+        makers: dict[str, Callable[[], Driver]] = {
+            names.pod_name(key): partial(PodRun, self._context, attempt.gang, key, task, stopping=stopping)
+            for task in job.tasks
+            if task.is_live and task.not_before is None
+            for key in [job.key_of(task)]
+        }
+        if job.spec.object:
+            name = names.attempt_name(job.id, job.attempt)
+            makers = {name: partial(ObjectRun, self._context, attempt.gang, stopping=stopping)}
+        attempt.drivers = {name: driver for name, driver in attempt.drivers.items() if name in makers}
+        for name, make in makers.items():
+            if name not in attempt.drivers:
+                attempt.drivers[name] = make()
+                self._crew.start(attempt.drivers[name].drive())
+            elif stopping:
+                attempt.drivers[name].stop()
+
+    def _see(self, item: Manifest) -> None:
+        metadata = item["metadata"]
+        job_id = metadata["labels"].get(names.JOB, "")
+        if self._is_stray(item):
+            self._clear(job_id)
+        elif attempt := self._attempts.get(job_id):
+            name = (
+                names.attempt_name(job_id, attempt.gang.job.attempt)
+                if attempt.gang.job.spec.object
+                else metadata["name"]
+            )
+            if driver := attempt.drivers.get(name):
+                driver.see(item)
+
+    def _see_nodes(self, is_serious: bool) -> None:
+        self._context.report([])
+        if is_serious:
+            for attempt in self._attempts.values():
+                for driver in attempt.drivers.values():
+                    driver.wake()
+            if self._has_recovered:
+                self._clear_all()
+
+    def _is_stray(self, item: Manifest) -> bool:
+        labels = item["metadata"]["labels"]
+        if names.ERRAND in labels:
+            return status.is_over(item)
+        attempt = self._attempts.get(labels.get(names.JOB, ""))
+        return attempt is None or labels.get(names.ATTEMPT) != str(attempt.gang.job.attempt)
+
+    def _clear_all(self) -> None:
+        self._has_recovered = True
+        for job_id in {*self._context.cluster.pods.by_job, *self._context.cluster.objects.by_job}:
+            self._clear(job_id)
+
+    def _clear(self, job_id: str) -> None:
+        """A stale leader's last request may have landed late, or a database been restored."""
+        cluster, settings = self._context.cluster, self._context.site.settings
+        if not self._has_recovered or cluster.trouble:
+            return
+        for owned in (cluster.pods, cluster.objects):
+            for name, item in owned.of(job_id).items():
+                metadata = item["metadata"]
+                if (
+                    self._is_stray(item)
+                    and "deletionTimestamp" not in metadata
+                    and name not in self._clearing
+                ):
+                    namespace = metadata["namespace"]
+                    is_pod = owned is cluster.pods
+                    path = (
+                        pod_path(namespace, name)
+                        if is_pod
+                        else f"{settings.kind_path(item['kind'], namespace)}/{name}"
+                    )
+                    self._clearing.add(name)
+                    self._crew.start(self._delete(name, path))
+
+    async def _delete(self, name: str, path: str) -> None:
+        with suppress(Unavailable):
+            await self._context.api.delete(path, gracePeriodSeconds=1)
+        self._clearing.discard(name)

@@ -1,0 +1,205 @@
+"""The `kubernetes` section of the settings."""
+
+import os
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from rota.spec.cluster import (
+    AbsolutePath,
+    DeviceName,
+    ImageName,
+    LabelKey,
+    LabelValue,
+    ObjectName,
+    Tolerations,
+    VolumeSource,
+)
+from rota.spec.fields import (
+    Cpu,
+    Identifier,
+    Line,
+    Section,
+    Size,
+    Text,
+    TimeLimit,
+    VariableName,
+    matching,
+    whole_number,
+)
+from rota.spec.scalars import typed
+from rota.text import quote, suggest
+
+_Id = Annotated[int, whole_number(0, 2**31 - 1)]
+_Count = Annotated[int, whole_number(0, 1_000_000)]
+Manifest = dict[str, Any]
+
+
+def check_placeholders(text: str, known: tuple[str, ...] = ("user", "queue", "job")) -> str:
+    for name in re.findall(r"\{([^}]*)\}?", text):
+        if name not in known:
+            raise ValueError(
+                f"holds the unknown placeholder {quote(name)}; {suggest(name, known, 'placeholders')}"
+            )
+    return text
+
+
+def _check_namespace(text: str) -> str:
+    check_placeholders(text, ("user", "queue"))
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", re.sub(r"\{\w+\}", "x" * 24, text)):
+        raise ValueError(
+            "expected up to 63 lower-case letters, digits and -, where a placeholder counts as 24"
+        )
+    return text
+
+
+class User(Section):
+    uid: _Id
+    gid: _Id
+    groups: list[_Id] = Field(default_factory=list)
+    organisation: Line | None = None
+
+
+class SiteVolume(VolumeSource):
+    mount: AbsolutePath
+    queues: list[Identifier] | None = None
+    """The queues that have it. By default, all."""
+    on_request: bool = False
+    """Only jobs that name it get it."""
+    chown: bool = True
+    """Give a folder that has a placeholder in its path to the user."""
+    secret_name: ObjectName | None = None
+    """A Secret in the job's namespace, for a CSI driver."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if not self.kinds:
+            raise ValueError("needs one of claim, host_path, nfs and csi")
+        attributes = self.csi.attributes.values() if self.csi else ()
+        for text in (self.mount, self.sub_path, self.host_path, self.nfs and self.nfs.path, *attributes):
+            check_placeholders(text or "")
+        return self
+
+
+class Allow(Section):
+    """What jobs may ask for by themselves."""
+
+    host_paths: list[AbsolutePath] = Field(default_factory=list)
+    nfs_servers: list[Line] = Field(default_factory=list)
+    claims: list[ObjectName] = Field(default_factory=list)
+    csi_drivers: list[ObjectName] = Field(default_factory=list)
+    host_network: bool = False
+    privileged: bool = False
+
+
+class Pool(Section):
+    """Nodes that an autoscaler adds when pods wait for them."""
+
+    max_nodes: Annotated[int, whole_number(1, 10_000)]
+    labels: Annotated[dict[LabelKey, LabelValue], Field(min_length=1)]
+    """They tell the pool's nodes from all others."""
+    taints: Tolerations = Field(default_factory=list)
+    cpu: Cpu
+    memory: Size
+    gpu: _Count = 0
+    devices: dict[DeviceName, _Count] = Field(default_factory=dict)
+
+
+class GpuSharing(Section):
+    resource: DeviceName
+    """What nodes offer a slice of a GPU as, such as nvidia.com/gpu.shared."""
+    slices: Annotated[int, whole_number(2, 1000)]
+    """How many make a whole GPU."""
+
+
+class InfiniBand(Section):
+    devices: dict[DeviceName, _Count] = Field(default_factory=dict)
+    mounts: list[AbsolutePath] = Field(default_factory=list)
+    env: dict[VariableName, Text] = Field(default_factory=dict)
+
+
+class Kind(Section):
+    api_version: Annotated[
+        str, matching(r"[a-z0-9][-a-z0-9.]*/v[a-z0-9]+", "a version such as kubeflow.org/v1")
+    ]
+    plural: ObjectName | None = None
+    """By default, the kind in lower case with an s."""
+    service_accounts: list[ObjectName] = Field(default_factory=list)
+    """Those that its pods may run under, as Spark's driver must."""
+
+
+class NetworkPolicy(Section):
+    enabled: bool = True
+    allow_from: Annotated[list[Manifest], BeforeValidator(typed)] = Field(default_factory=list)
+    """NetworkPolicy peers that may reach tasks too."""
+
+
+class KubernetesSettings(Section):
+    context: Line | None = None
+    namespace: Annotated[Line, AfterValidator(_check_namespace)] | None = None
+    """May hold {user} and {queue}. By default, the context's or the service account's."""
+    cluster_domain: ObjectName = "cluster.local"
+    image: ImageName | None = None
+    """For jobs that name none."""
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    helper_image: ImageName = "busybox:1.37"
+    """Gives new folders to their user, as root, which a job's own image must never be."""
+    env: dict[VariableName, Text] = Field(default_factory=dict)
+    users: dict[Line, User] = Field(default_factory=dict)
+    organisation: Line | None = None
+
+    scheduler: ObjectName | None = None
+    """`volcano`, or another scheduler's name. It then picks the nodes."""
+    volcano_queue: ObjectName = "default"
+    pools: dict[Identifier, Pool] = Field(default_factory=dict)
+    gpu_resource: DeviceName = "nvidia.com/gpu"
+    gpu_model_label: LabelKey = "nvidia.com/gpu.product"
+    gpu_sharing: GpuSharing | None = None
+    infiniband: InfiniBand | None = None
+
+    volumes: dict[Identifier, SiteVolume] = Field(default_factory=dict)
+    queues_without_volumes: list[Identifier] = Field(default_factory=list)
+    checkpoints: Identifier | None = None
+    """The volume that holds every ROTA_CHECKPOINT_DIR."""
+    blob_cache: Annotated[AbsolutePath, AfterValidator(check_placeholders)] | None = None
+    """A folder on the nodes' fast disk, where Azure Blob volumes cache files."""
+
+    allow: Allow = Allow()
+    kinds: dict[Identifier, Kind] = Field(default_factory=dict)
+    network_policy: NetworkPolicy = NetworkPolicy()
+    pod_patch: Annotated[Manifest, BeforeValidator(typed)] = Field(default_factory=dict)
+
+    start_timeout: TimeLimit = 900
+    """For all of a job's pods to come up."""
+    schedule_timeout: TimeLimit = 30
+    """For a pod to get the node that Rota chose."""
+    pull_timeout: TimeLimit = 120
+    """For a pull that keeps failing to work."""
+    node_timeout: TimeLimit = 60
+    """For a node that is not ready to come back."""
+
+    deployment: Annotated[str, matching(r"[-a-z0-9]+/[-a-z0-9.]+", "NAMESPACE/NAME")] | None = None
+    """The server's own, for `rota admin image`."""
+
+    @model_validator(mode="after")
+    def _checkpoints_have_a_volume(self) -> Self:
+        if self.checkpoints is None:
+            return self
+        if self.checkpoints not in self.volumes:
+            raise ValueError(
+                f"`checkpoints` names no volume; {suggest(self.checkpoints, self.volumes, 'volumes')}"
+            )
+        if self.volumes[self.checkpoints].read_only:
+            raise ValueError("`checkpoints` names a read-only volume; choose one that tasks can write to")
+        return self
+
+    def user(self, name: str) -> User:
+        """One who is not listed runs as the server does."""
+        return self.users.get(name) or User(uid=os.getuid(), gid=os.getgid())
+
+    def kind_path(self, kind: str, namespace: str | None = None) -> str:
+        allowed = self.kinds[kind]
+        within = f"/namespaces/{namespace}" if namespace else ""
+        return f"/apis/{allowed.api_version}{within}/{allowed.plural or kind.lower() + 's'}"

@@ -1,0 +1,162 @@
+"""Orders runs from the launcher, and watches their journals."""
+
+import logging
+import os
+import select
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+from rota.backends.local import journal
+from rota.backends.local.dispatch import Dispatcher
+from rota.backends.local.machine import Machine
+from rota.backends.local.rendering import order_for, render
+from rota.backends.local.runs import Run
+from rota.backends.ports import PortPool
+from rota.backends.protocol import Launch, Rendering, Report
+from rota.lifecycle.facts import Fact
+from rota.lifecycle.model import Job, RunKey, Task
+from rota.store.layout import Layout
+from rota.store.storage import Folder
+
+_log = logging.getLogger(__name__)
+
+_SAFETY_NET = 1.0
+"""Nothing rings when the supervisor of an earlier server dies, so every run is also looked at this often."""
+_CLEARING_TICK = 0.02
+_REORDER_AFTER = 2.0
+
+
+@dataclass
+class _Attempt:
+    number: int
+    launch: Launch
+    runs: dict[RunKey, Run] = field(default_factory=dict)
+
+
+class LocalRunner:
+    def __init__(self, machine: Machine, storage: Folder, report: Report) -> None:
+        self._machine = machine
+        self._storage = storage
+        self._layout = Layout(storage.root)
+        self._doorbell = str(storage.root / "doorbell")
+        self._booted_at = psutil.boot_time()
+        self._ports = PortPool()
+        self._attempts: dict[str, _Attempt] = {}
+        self._watched: dict[bytes, Run] = {}
+        self._lock = threading.Lock()
+        self._closing = False
+        self._report = report
+        if not os.path.exists(self._doorbell):
+            os.mkfifo(self._doorbell, 0o600)
+        # Open for writing too, so that it never reads as ended.
+        self._rings = os.open(self._doorbell, os.O_RDWR | os.O_NONBLOCK)
+        self._dispatcher = Dispatcher()
+        self._watcher = threading.Thread(target=self._watch, name="local-watcher", daemon=True)
+        self._watcher.start()
+
+    def close(self) -> None:
+        self._closing = True
+        journal.poke(self._doorbell, "")
+        self._watcher.join()
+        os.close(self._rings)
+        self._dispatcher.close()
+
+    def render(self, job: Job) -> tuple[Rendering, dict[str, str]]:
+        self._ports.release(job.id)
+        return render(job, self._layout, self._ports, self._machine.devices), {}
+
+    def recovered(self) -> None:
+        """A supervisor runs only what was ordered, so there is nothing to clear away."""
+
+    def last_output(self, job: Job) -> float:
+        latest = 0.0
+        for task in job.tasks:
+            with suppress(FileNotFoundError):
+                latest = max(latest, self._layout.log(job.id, job.attempt, task.name).stat().st_mtime)
+        return latest
+
+    def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
+        if not job.has_live_attempt:
+            self._attempts.pop(job.id, None)
+            self._ports.release(job.id)
+            return
+        attempt = self._attempts.get(job.id)
+        if attempt is None or attempt.number != job.attempt:
+            attempt = self._attempts[job.id] = _Attempt(job.attempt, launch())
+            self._ports.hold(job.id, attempt.launch.rendering["ports"])
+        due = {job.key_of(task): task for task in job.tasks if task.is_live and task.not_before is None}
+        attempt.runs = {key: run for key, run in attempt.runs.items() if key in due}
+        with self._lock:
+            for key, task in due.items():
+                if key not in attempt.runs:
+                    attempt.runs[key] = self._take_on(job, task, attempt.launch)
+                elif job.state == "stopping":
+                    self._tell(attempt.runs[key].stop())
+
+    def _take_on(self, job: Job, task: Task, launch: Launch) -> Run:
+        """Adopts the run if it has begun, and otherwise orders it."""
+        run = Run(job.key_of(task), self._storage)
+        facts = run.stop() if job.state == "stopping" else run.look()
+        if not run.is_claimed and not run.is_over and job.state != "stopping":
+            # A claim is not flushed to disk, so after a restart of the machine its absence proves nothing.
+            if task.state == "running" or launch.rendering["at"] < self._booted_at:
+                facts.append(run.lose("the machine restarted"))
+            else:
+                run.order = order_for(job, task, run, launch, self._layout, self._doorbell)
+                self._order(run)
+        if not self._watched:
+            journal.poke(self._doorbell, "")
+        self._watched[journal.short_name(run.journal)] = run
+        self._tell(facts)
+        return run
+
+    def _order(self, run: Run) -> None:
+        if run.order:
+            run.ordered_at = time.monotonic()
+            self._dispatcher.send(run.order)
+
+    def _tell(self, facts: Sequence[Fact]) -> None:
+        if facts:
+            self._report(facts)
+
+    def _watch(self) -> None:
+        rings = select.poll()
+        rings.register(self._rings, select.POLLIN)
+        sweep_at = 0.0
+        unread = b""
+        again: set[bytes] = set()
+        while not self._closing:
+            wait = _CLEARING_TICK if again else max(sweep_at - time.monotonic(), 0)
+            if rings.poll(wait * 1000 if self._watched else None):
+                *names, unread = (unread + os.read(self._rings, 65536)).split(b"\n")
+                again.update(names)
+            with self._lock:
+                if time.monotonic() >= sweep_at:
+                    sweep_at = time.monotonic() + _SAFETY_NET
+                    again.update(self._watched)
+                again = self._look_at(again)
+
+    def _look_at(self, names: Iterable[bytes]) -> set[bytes]:
+        """Returns those that need another look soon."""
+        facts: list[Fact] = []
+        again = set()
+        for name in names:
+            if (run := self._watched.get(name)) is None:
+                continue
+            try:
+                facts += run.look()
+                if time.monotonic() > run.ordered_at + _REORDER_AFTER:
+                    self._order(run)
+            except OSError:
+                _log.exception("cannot follow %s", run.journal)
+            if run.is_over:
+                del self._watched[name]
+            elif run.is_clearing:
+                again.add(name)
+        self._tell(facts)
+        return again

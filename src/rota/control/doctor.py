@@ -1,0 +1,35 @@
+"""Checks that this server can do its work, and names what is missing."""
+
+import os
+
+from rota.control.engine import Engine
+from rota.errors import RotaError
+from rota.store import queries
+from rota.store.stores import Stores
+from rota.text import plural
+from rota.wire import Check
+
+
+def examine(engine: Engine) -> list[Check]:
+    return [_database(engine.stores), _storage(engine.stores), *engine.backend.examine()]
+
+
+def _database(stores: Stores) -> Check:
+    try:
+        with stores.database.read() as connection:
+            open_jobs = plural(len(queries.open_ids(connection)), "open job")
+    except RotaError as error:
+        return Check(name="database", result="problem", message=str(error))
+    return Check(name="database", result="ok", message=f"{stores.database.name}, with {open_jobs}")
+
+
+def _storage(stores: Stores) -> Check:
+    key = f"probe-{os.urandom(8).hex()}"
+    try:
+        stores.storage.put(key, b"probe")
+        with stores.storage.open(key) as file:
+            file.read()
+        stores.storage.delete(key)
+    except OSError as error:
+        return Check(name="storage", result="problem", message=f"cannot keep logs and files: {error}")
+    return Check(name="storage", result="ok", message="logs and files can be written and read")

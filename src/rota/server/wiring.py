@@ -1,0 +1,132 @@
+"""Builds a server's parts from its settings. An optional library loads only if a setting needs it."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rota.backends.local.backend import LocalBackend
+from rota.backends.protocol import Backend
+from rota.control.engine import Engine
+from rota.errors import InvalidInput
+from rota.home import Home
+from rota.server.settings import Settings
+from rota.store import queries, site
+from rota.store.database import Database
+from rota.store.disk import private_file, remove_tree
+from rota.store.lease import Leadership, Lease
+from rota.store.sqlite import Sqlite
+from rota.store.storage import Folder, Storage
+from rota.store.stores import Stores
+from rota.store.trees import TreeStore
+from rota.store.vault import Vault
+
+_LEAST_KEY_BYTES = 16
+
+
+def build_engine(home: Home, settings: Settings) -> Engine:
+    database, leadership = _database(home, settings)
+    database.migrate()
+    remove_tree(home.scratch)
+    home.scratch.mkdir()
+    storage = _storage(home, settings)
+    vault = Vault(_key(settings.secret_key_file, home.secret_key))
+    stores = Stores(database, storage, TreeStore(database, storage, home.scratch), vault, home.scratch)
+    site_id = _join_the_site(stores, settings, leadership)
+    return Engine(stores, _backend(settings, stores, site_id), leadership, settings.retention)
+
+
+def token_of(home: Home, settings: Settings) -> str:
+    token = _key(settings.token_file, home.token).strip()
+    if settings.token_file:
+        # Where the personal client looks for it.
+        home.token.unlink(missing_ok=True)
+        private_file(home.token, lambda: token)
+    return token.decode()
+
+
+def _key(given: str | None, default: Path) -> bytes:
+    if given is None:
+        return private_file(default, lambda: secrets.token_urlsafe(32).encode())
+    if len(key := Path(given).read_bytes().strip()) < _LEAST_KEY_BYTES:
+        raise InvalidInput(f"{given} is too short to be safe; fill it with `openssl rand -hex 32`")
+    return key
+
+
+@contextmanager
+def _needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InvalidInput(
+            f"these settings need {error.name}; install Rota with its extra, as in `pip install '.[{extra}]'`"
+        ) from None
+
+
+def _database(home: Home, settings: Settings) -> tuple[Database, Leadership]:
+    if settings.database is None:
+        return Sqlite(home.database), Leadership()
+    with _needing("postgres"):
+        from rota.store.postgres import Postgres
+
+    database = Postgres(settings.database)
+    return database, Lease(
+        database, private_file(home.replica_id, lambda: secrets.token_hex(8).encode()).decode()
+    )
+
+
+def _storage(home: Home, settings: Settings) -> Storage:
+    if settings.storage and settings.storage.startswith("s3://"):
+        with _needing("s3"):
+            from rota.store.s3 import Bucket
+
+        return Bucket(settings.storage, settings.s3_endpoint)
+    root = Path(settings.storage or home.path)
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Folder(root)
+
+
+def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -> str:
+    """Refuses settings that disagree with what is stored. Returns the id that marks this site's pods."""
+    with stores.database.write() as connection:
+        if site.settle(connection, "key", stores.vault.fingerprint) != stores.vault.fingerprint:
+            raise InvalidInput(
+                "the database was made with another secret key; set `secret_key_file` to that one"
+            )
+        if (
+            settings.backend == "local"
+            and isinstance(leadership, Lease)
+            and leadership.is_held_by_another(connection)
+        ):
+            raise InvalidInput(
+                "another server uses this database; only `backend: kubernetes` can have replicas"
+            )
+        if (before := site.settle(connection, "backend", settings.backend)) != settings.backend:
+            if running := queries.open_ids(connection, queries.ACTIVE_STATES):
+                raise InvalidInput(
+                    f"job {running[0]} still runs on the {before} backend; set `backend: {before}` again, "
+                    "and pause or cancel what runs before you change it"
+                )
+            site.change(connection, "backend", settings.backend)
+        site_id = site.settle(connection, "id", secrets.token_hex(6))
+        is_first = site.settle(connection, "storage", "") == ""
+    marker = f"site-{site_id}"
+    if is_first:
+        stores.storage.put(marker, b"Rota's database counts on the files here.\n")
+        with stores.database.write() as connection:
+            site.change(connection, "storage", "marked")
+    elif not stores.storage.has(marker):
+        raise InvalidInput(
+            "`storage` is not where this database's logs and files are; point it at the same place as before "
+            f"and as the other replicas, or copy blobs, jobs and {marker} there"
+        )
+    return site_id
+
+
+def _backend(settings: Settings, stores: Stores, site_id: str) -> Backend:
+    if settings.backend == "local" and isinstance(stores.storage, Folder):
+        return LocalBackend(settings.local, stores.storage)
+    with _needing("kubernetes"):
+        from rota.backends.kubernetes.backend import KubernetesBackend
+
+    return KubernetesBackend(settings.kubernetes, stores, site_id)

@@ -1,0 +1,88 @@
+"""PostgreSQL, for several replicas of the server."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from typing import Any
+
+import psycopg
+from sqlalchemy import Connection, create_engine, func, select
+
+from rota.errors import InvalidInput
+from rota.store.database import Database
+from rota.store.jobs import in_batches
+
+_log = logging.getLogger(__name__)
+
+_WRITE_LOCK, _BLOB_LOCK = 0x726F7401, 0x726F7402
+_CHANNEL = "rota_jobs"
+_NOTICE_LOST_PEERS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+}
+# A server that freezes in a transaction must not hold the others up for longer than a takeover may take.
+_IMPATIENT = "SET LOCAL idle_in_transaction_session_timeout = '6s'"
+
+
+class Postgres(Database):
+    is_shared = True
+    _BEGIN_READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    _BEGIN_WRITE = f"{_IMPATIENT}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._options: dict[str, Any] = _NOTICE_LOST_PEERS | psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.ProgrammingError:
+            # The library's message would repeat the password.
+            raise InvalidInput(
+                "`database` is not a URL such as postgresql://user:password@host/rota"
+            ) from None
+        engine = create_engine(
+            "postgresql+psycopg://",
+            connect_args=self._options | {"client_encoding": "utf8"},
+            pool_size=5,
+            max_overflow=15,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+        super().__init__(
+            engine, f"{self._options.get('dbname', '')} at {self._options.get('host', 'localhost')}"
+        )
+        self._sender = os.urandom(6).hex()
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        self._closed.set()
+        super().close()
+
+    def write_aside(self) -> AbstractContextManager[Connection]:
+        """A write that does not wait for the other writers."""
+        return self._transaction(_IMPATIENT)
+
+    def moving_blobs(self, *, alone: bool) -> AbstractContextManager[object]:
+        return self._transaction(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_BLOB_LOCK})")
+
+    def announce(self, connection: Connection, job_ids: Collection[str]) -> None:
+        for batch in in_batches(job_ids):
+            connection.execute(select(func.pg_notify(_CHANNEL, " ".join([self._sender, *batch]))))
+
+    def listen(self, hear: Callable[[list[str] | None], None]) -> None:
+        threading.Thread(target=self._listen, args=[hear], name="listener", daemon=True).start()
+
+    def _listen(self, hear: Callable[[list[str] | None], None]) -> None:
+        while not self._closed.is_set():
+            try:
+                with psycopg.connect(**self._options, autocommit=True) as connection:
+                    connection.execute(f"LISTEN {_CHANNEL}")
+                    hear(None)
+                    for notice in connection.notifies():
+                        sender, *job_ids = notice.payload.split()
+                        if sender != self._sender:
+                            hear(job_ids)
+            except psycopg.Error as error:
+                _log.warning("cannot hear the other replicas: %s", error)
+                self._closed.wait(1)

@@ -1,0 +1,18 @@
+"""Facts about the whole installation, which all its replicas must agree on."""
+
+from sqlalchemy import Connection, select
+
+from rota.store.database import upsert
+from rota.store.tables import site
+
+
+def settle(connection: Connection, name: str, proposal: str) -> str:
+    """The stored value, which becomes `proposal` if there is none."""
+    if (value := connection.scalar(select(site.c.value).where(site.c.name == name))) is not None:
+        return str(value)
+    change(connection, name, proposal)
+    return proposal
+
+
+def change(connection: Connection, name: str, value: str) -> None:
+    connection.execute(upsert(connection, site), {"name": name, "value": value})

@@ -1,0 +1,116 @@
+"""A real cluster, seen through kubectl, and a site in a namespace of its own.
+
+KUBECONFIG            any cluster with two nodes that the tests may have to themselves
+ROTA_TEST_IMAGE       an image with sh, tar, python3 and sshd; the tests touch no cluster unless it is set
+ROTA_TEST_SHARED      a folder that this machine and every node have at the same path
+ROTA_TEST_CONTROL     a program that takes `stop PART`, `start PART` and `image NAME DIR`, for the fault tests
+ROTA_TEST_HOST        the address at which pods reach this machine, for the chart's test
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.support import needs
+from tests.support.site import Site
+from tests.support.waiting import eventually
+
+JOB_KINDS = "pods,secrets,services,networkpolicies"
+
+
+def variable(name, what):
+    return os.environ.get(name) or needs.missing(f"{what} in {name}")
+
+
+def kubectl(*arguments, input=None, check=True):
+    command = [needs.program("kubectl"), "--request-timeout=60s", *map(str, arguments)]
+    result = subprocess.run(command, input=input, capture_output=True, text=True)
+    assert result.returncode == 0 or not check, result.stderr
+    return result.stdout
+
+
+def apply(*manifests, namespace="default"):
+    kubectl(
+        "apply",
+        "--server-side",
+        "-n",
+        namespace,
+        "-f",
+        "-",
+        input=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}),
+    )
+
+
+def control(*arguments):
+    subprocess.run(
+        [variable("ROTA_TEST_CONTROL", "a program that controls the cluster"), *arguments], check=True
+    )
+
+
+def node_names():
+    return kubectl("get", "nodes", "-o", "jsonpath={.items[*].metadata.name}").split()
+
+
+def await_cluster():
+    def is_whole():
+        nodes = json.loads(kubectl("get", "nodes", "-o", "json", check=False) or '{"items": []}')["items"]
+        return nodes and all(
+            not node["spec"].get("taints")
+            and any((c["type"], c["status"]) == ("Ready", "True") for c in node["status"]["conditions"])
+            for node in nodes
+        )
+
+    eventually(is_whole, "every node to be ready", patience=180)
+
+
+class ClusterSite(Site):
+    def __init__(self, folder, settings=None, **kubernetes):
+        self.image = variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
+        needs.module("kubernetes")
+        self.namespace = f"rota-test-{os.urandom(4).hex()}"
+        self.disk = Path(variable("ROTA_TEST_SHARED", "a folder that the nodes share"), self.namespace)
+        (self.disk / "shared").mkdir(parents=True)
+        (self.disk / "kept").mkdir()
+        (self.disk / "shared").chmod(0o777)
+        kubectl("create", "namespace", self.namespace)
+        volumes = {
+            "shared": {"host_path": f"{self.disk}/shared", "mount": f"{self.disk}/shared"},
+            "kept": {"host_path": f"{self.disk}/kept", "mount": "/kept", "on_request": True},
+        }
+        self.kubernetes = {
+            "namespace": self.namespace,
+            "volumes": volumes,
+            "checkpoints": "kept",
+            "helper_image": self.image,
+        }
+        self.kubernetes |= kubernetes
+        super().__init__(
+            folder,
+            {"backend": "kubernetes", "kubernetes": self.kubernetes, **(settings or {})},
+            self.disk / "shared",
+        )
+        self.job_defaults = {"image": self.image}
+
+    def set(self, **kubernetes):
+        self.kubernetes |= kubernetes
+        self.configure(kubernetes=self.kubernetes)
+
+    def kubectl(self, *arguments, **options):
+        return kubectl("-n", self.namespace, *arguments, **options)
+
+    def get(self, kinds, job=None):
+        selector = f"rota/job={job.id}" if job else "rota/site"
+        return json.loads(self.kubectl("get", kinds, "-l", selector, "-o", "json"))["items"]
+
+    def check_nothing_is_left(self):
+        left = [item["metadata"] for item in self.get(JOB_KINDS)]
+        assert [each["name"] for each in left if "rota/errand" not in each["labels"]] == []
+
+    def close(self):
+        try:
+            super().close()
+        finally:
+            kubectl("delete", "namespace", self.namespace, "--wait=false")
+            shutil.rmtree(self.disk, ignore_errors=True)

@@ -1,0 +1,57 @@
+"""Fixtures for the parts that a machine may lack."""
+
+import os
+
+import pytest
+
+from tests.support.cluster import ClusterSite, variable
+from tests.support.servers import S3_KEYS, PostgreSql, SeaweedFs
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = PostgreSql()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [
+            name for name in os.environ if name.upper().startswith("AWS_") or name.upper().endswith("_PROXY")
+        ]:
+            patch.delenv(name)
+        for name, value in S3_KEYS.items():
+            patch.setenv(name, value)
+        server = SeaweedFs(tmp_path_factory.mktemp("s3"))
+        yield server
+        server.close()
+
+
+@pytest.fixture(scope="session")
+def _long_lived_kubernetes(request, tmp_path_factory):
+    variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
+    stores = {
+        "database": request.getfixturevalue("postgres").new_database(),
+        **request.getfixturevalue("s3").new_settings(),
+    }
+    site = ClusterSite(tmp_path_factory.mktemp("site"), stores)
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def kubernetes(_long_lived_kubernetes):
+    """A server on PostgreSQL and S3 that tests share, one after the other."""
+    _long_lived_kubernetes.client.status()
+    yield _long_lived_kubernetes
+    _long_lived_kubernetes.drain()
+
+
+@pytest.fixture
+def own(tmp_path):
+    """A server on the cluster for this test alone, with SQLite and a folder."""
+    site = ClusterSite(tmp_path)
+    yield site
+    site.close()
