@@ -42,6 +42,20 @@ def local(_long_lived_local):
     _long_lived_local.drain()
 
 
+@pytest.fixture(scope="session")
+def _long_lived_on_postgres(tmp_path_factory, postgres):
+    site = Site(tmp_path_factory.mktemp("site"), {"local": MACHINE, "database": postgres.new_database()})
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def local_on_postgres(_long_lived_on_postgres):
+    _long_lived_on_postgres.client.status()
+    yield _long_lived_on_postgres
+    _long_lived_on_postgres.drain()
+
+
 @pytest.fixture
 def fresh(tmp_path):
     """A server for this test alone."""

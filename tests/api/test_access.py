@@ -15,6 +15,9 @@ def test_every_route_needs_the_token(local):
     assert status == 200
     assert "/api/v1/jobs" in schema["paths"]
     for path, methods in schema["paths"].items():
+        if path in ("/healthz", "/readyz"):
+            assert request(local, "GET", path, Authorization=None) == (200, "ok")
+            continue
         for method in methods:
             for token in (None, "Bearer wrong", "Bearer "):
                 assert (
@@ -79,3 +82,9 @@ def test_a_bad_body_gets_a_message(local, body):
 def test_odd_names_find_nothing(local, path):
     status, body = request(local, "GET", f"/api/v1{path}")
     assert status in (404, 422) or body["jobs"] == []
+
+
+def test_metrics_count_jobs_and_room(fresh):
+    fresh.run("false", "failed")
+    lines = request(fresh, "GET", "/metrics")[1].splitlines()
+    assert {'rota_jobs{state="failed"} 1.0', 'rota_free{resource="gpu"} 4.0', "rota_leader 1.0"} <= set(lines)

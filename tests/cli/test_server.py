@@ -1,5 +1,6 @@
 """The personal server's life."""
 
+import json
 import os
 import subprocess
 import sys
@@ -61,3 +62,40 @@ def test_commands_do_not_load_the_servers_libraries(local):
     )
     assert b"rota.client.transport" in result.stderr.split()
     assert {b"pydantic", b"sqlalchemy", b"fastapi", b"ruamel.yaml"}.isdisjoint(result.stderr.split())
+
+
+def test_it_deletes_nothing_that_was_in_its_home(fresh):
+    (fresh.home.path / "scratch").mkdir()
+    (fresh.home.path / "scratch/mine").touch()
+    fresh.cli("ls")
+    assert (fresh.home.path / "scratch/mine").exists()
+
+
+def test_a_dry_run_and_the_doctor_work_here_too(fresh):
+    assert "- echo" in fresh.cli("run", "--dry-run", "--", "echo").stdout
+    assert fresh.json("ls") == []
+    assert {check["name"]: check["result"] for check in fresh.json("doctor")} == dict.fromkeys(
+        ["database", "storage", "machine"], "ok"
+    )
+    assert "not deployed on Kubernetes" in fresh.cli("admin", "image", exits=2).stderr
+
+
+def test_settings_that_disagree_with_what_is_stored_are_refused(fresh, tmp_path):
+    job = fresh.submit("sleep 600")
+    eventually(lambda: job.state == "running")
+    (tmp_path / "key").write_text("another key, long enough")
+    for key, value, words in [
+        ("storage", str(tmp_path / "elsewhere"), "copy blobs, jobs and site-"),
+        ("secret_key_file", str(tmp_path / "key"), "another secret key"),
+        ("backend", "kubernetes", f"job {job.id} still runs on the local backend"),
+        ("database", "mysql://x", "postgresql://"),
+    ]:
+        fresh.configure(**{key: value})
+        assert words in fresh.cli("ls", exits=2).stderr
+        fresh.configure(**{key: None})
+
+
+def test_its_log_can_be_json(fresh):
+    fresh.configure(log_format="json")
+    fresh.cli("ls")
+    assert json.loads(fresh.home.server_log.read_text().splitlines()[0])["logger"] == "rota.server.serving"

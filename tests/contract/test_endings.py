@@ -140,3 +140,34 @@ def test_what_can_never_fit_is_refused_at_once(site, resources):
     with pytest.raises(rota.InvalidInput, match=r"can never run: a task needs .* has \d"):
         site.submit("true", resources=resources)
     assert site.client.jobs()["total"] == before
+
+
+def test_a_task_that_lost_its_peer_is_not_blamed_for_it(site):
+    gate = site.gate()
+    job = site.submit(
+        roles={
+            "master": {
+                "command": "echo 'RuntimeError: Connection closed by peer'; exit 1",
+                "resources": SMALL,
+            },
+            "worker": {"command": f"echo ValueError; {gate.wait}; exit 5", "resources": SMALL},
+        }
+    )
+    eventually(lambda: [task["state"] for task in job.info()["tasks"]][:1] == ["failed"])
+    gate.open()
+    info = finished(job, "failed")
+    assert (info["exit_code"], info["failure"]["last_lines"]) == (5, ["ValueError"])
+
+
+def test_the_end_of_a_pipe_gets_to_finish(site):
+    job = site.run('(sleep 0.3; echo late >"$ROTA_OUTPUT_DIR/f") &')
+    assert [file["path"] for file in job.files()] == ["f"]
+
+
+def test_a_job_that_times_out_while_restarting_keeps_the_failure(site):
+    info = site.run("echo boom; exit 3", "failed", restarts=5, backoff=600, timeout=6).info()
+    assert (info["exit_code"], info["failure"]["exit_code"], info["failure"]["last_lines"]) == (
+        124,
+        3,
+        ["boom"],
+    )

@@ -60,3 +60,29 @@ def test_one_folder_of_the_code_comes_back_with_progress(site, tmp_path):
     assert seen[-1] == (5, 5)
     with pytest.raises(rota.NotFound, match="did you mean 'configs'"):
         job.files("code", path="config")
+
+
+def test_what_an_earlier_attempt_wrote_is_set_aside(site, tmp_path):
+    write = 'echo $ROTA_ATTEMPT >>"$ROTA_OUTPUT_DIR/m.csv"; [ $ROTA_ATTEMPT = 2 ]'
+    job = site.run(write, retries=1, backoff=0)
+    job.download(tmp_path / "out")
+    assert contents(tmp_path / "out") == {"m.csv": "2\n", "earlier-attempts/1/m.csv": "1\n"}
+    assert "earlier-attempts" in job.info()["warnings"][0]
+
+
+def test_hard_links_and_whole_paths_to_its_own_files_survive(site, tmp_path):
+    site.run('cd "$ROTA_OUTPUT_DIR"; echo x >a; ln a b; mkdir d; ln -s "$PWD/a" d/c').download(
+        tmp_path / "out"
+    )
+    assert contents(tmp_path / "out") == dict.fromkeys(["a", "b", "d/c"], "x\n")
+
+
+def test_code_does_not_replace_an_edit_unless_forced(site, tmp_path):
+    (tmp_path / "f").write_text("submitted")
+    job = site.run("true", code=".")
+    (tmp_path / "f").write_text("edited")
+    with pytest.raises(rota.Conflict, match="--force"):
+        job.download(tmp_path, "code")
+    assert contents(tmp_path) == {"f": "edited"}
+    job.download(tmp_path, "code", force=True)
+    assert contents(tmp_path) == {"f": "submitted"}

@@ -46,6 +46,7 @@ def test_a_running_job_can_be_given_longer(site):
     assert job.info()["timeout"] == 7200
     with pytest.raises(rota.InvalidInput, match="longer"):
         job.extend("1m")
+    assert job.clone().info()["timeout"] == 7200
 
 
 def test_what_has_ended_stays_so(site):
@@ -73,3 +74,15 @@ def test_a_waiting_job_says_why_and_starts_when_there_is_room(site):
     assert holder.id in " ".join(waiter.why()["notes"])
     holder.cancel()
     finished(waiter)
+
+
+def test_a_resuming_clone_finds_the_link_to_the_latest_checkpoint(site):
+    keep = 'cd "$ROTA_CHECKPOINT_DIR"; cat latest || { echo step10 >10; ln -s "$PWD/10" latest; }'
+    assert output(site.run(keep).clone(resume=True).wait()) == "step10\n"
+
+
+def test_whoever_waits_for_a_job_sees_it_end_when_it_is_removed(site):
+    job = reaches(site.submit("sleep 600", name="a/b"), "running")
+    waiter = site.client.job("a/b")
+    job.remove(force=True)
+    assert waiter.wait().state == "cancelled"

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from rota.errors import Conflict
 from rota.lifecycle import attempts, endings, requests
 from rota.lifecycle.facts import Ended, Started
-from rota.lifecycle.model import Job, Placement, task_slots
-from rota.spec.document import document_of
-from rota.spec.loading import load_job
+from rota.lifecycle.model import Placement, task_slots
+from tests.support.jobs import job_of
 
 ENDINGS = {
     "succeed": {"exit_code": 0},
@@ -33,11 +32,6 @@ specs = st.builds(
     *(roles, roles, st.booleans(), st.sampled_from([None, 1, 2]), st.integers(0, 2)),
 )
 actions = st.sampled_from([*ENDINGS, *ENDINGS, "start", "obey", "obey", "cancel", "pause", "resume", "idle"])
-
-
-def job_of(keys):
-    spec = load_job(document_of(keys, "job")).spec
-    return Job("id", "name", "owner", "default", 0, {}, spec, 0, timeout=spec.timeout)
 
 
 def step(job, action, which, now):

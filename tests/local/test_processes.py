@@ -155,3 +155,22 @@ def test_jobs_cancelled_just_after_submission_leave_nothing(local):
         finished(job, "cancelled")
     assert local.in_use() == 0
     assert not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "600.125"]]
+
+
+def test_a_failure_counts_from_its_exit_not_from_when_its_strays_are_gone(local):
+    gate = local.gate()
+    roles = {
+        "a": {"command": f"(trap '' TERM; echo up; {gate.wait}) & sleep 0.1; echo $$; exit 3"},
+        "b": {"command": "until [ -e go ]; do sleep 0.02; done", "succeed_after": 1},
+    }
+    job = local.submit(roles=roles, grace=60)
+    leader = int(eventually(lambda: [word for word in output(job, task="a").split() if word.isdigit()])[0])
+    eventually(lambda: not psutil.pid_exists(leader))
+    open("go", "w").close()
+    reaches(job, "stopping")
+    gate.open()
+    assert finished(job, "failed")["exit_code"] == 3
+
+
+def test_tasks_get_the_submitters_umask(local):
+    assert local.cli("run", "--", "sh", "-c", "umask", umask=0o027).stdout == "0027\n"

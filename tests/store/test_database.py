@@ -1,4 +1,6 @@
-"""The schema, and what its migrations make."""
+"""The schema, its migrations, and transactions."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -6,27 +8,18 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from rota.errors import Unavailable
+from rota.store import site
 from rota.store.database import SCHEMA_VERSION, run_migrations
-from rota.store.sqlite import Sqlite
 from rota.store.tables import metadata
 
 
-@pytest.fixture
-def database(tmp_path):
-    database = Sqlite(tmp_path / "rota.db")
-    database.migrate()
-    yield database
-    database.close()
-
-
 @pytest.mark.parametrize("by_migrations", [False, True])
-def test_a_new_database_and_a_migrated_one_have_the_declared_schema(tmp_path, by_migrations):
-    database = Sqlite(tmp_path / "rota.db")
+def test_a_new_database_and_a_migrated_one_have_the_declared_schema(blank, by_migrations):
     if by_migrations:
-        with database.write() as connection:
+        with blank.write() as connection:
             run_migrations(connection)
-    database.migrate()
-    with database.read() as connection:
+    blank.migrate()
+    with blank.read() as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == SCHEMA_VERSION
@@ -37,3 +30,26 @@ def test_a_newer_schema_is_left_alone(database):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(Unavailable, match="newer Rota"):
         database.migrate()
+
+
+def test_writers_never_overlap(database):
+    def add_one(_):
+        with database.write() as connection:
+            site.change(connection, "count", str(int(site.settle(connection, "count", "0")) + 1))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add_one, range(40)))
+    with database.read() as connection:
+        assert site.settle(connection, "count", "") == "40"
+
+
+def test_a_read_sees_one_moment(database):
+    def set_to(value):
+        with database.write() as connection:
+            site.change(connection, "x", value)
+
+    set_to("before")
+    with database.read() as connection:
+        assert site.settle(connection, "x", "") == "before"
+        set_to("after")
+        assert site.settle(connection, "x", "") == "before"

@@ -15,4 +15,7 @@ def request(site, method, path, body=None, **headers):
     ) as connection:
         connection.request(method, path, payload, {name: value for name, value in given.items() if value})
         response = connection.getresponse()
-        return response.status, json.loads(response.read() or "null")
+        content = response.read().decode()
+        return response.status, json.loads(content) if "json" in response.getheader(
+            "Content-Type", ""
+        ) else content

@@ -286,7 +286,8 @@ class PodRun(Driver):
             with suppress(Unavailable, TimeoutError):
                 async with asyncio.timeout(5):
                     await self._run(scripts.RELEASE)
-        await self._delete(grace=1)
+        # With its task's container gone, the pod holds nothing that is worth the kubelet's three seconds.
+        await self._delete(grace=0 if "terminated" in status.state(self._pod, TASK_CONTAINER) else 1)
         # No kubelet will confirm it on a node that is lost.
         if await self.until(lambda: "gone" if not self._exists else self._loss()) != "gone":
             await self._delete(grace=0)
