@@ -26,7 +26,7 @@ class Home:
 
             path = platformdirs.user_data_dir("rota")
         self.path = Path(path).expanduser().resolve()
-        self.config = self.path / "config.yaml"
+        self.config = Path(os.environ.get("ROTA_CONFIG") or self.path / "config.yaml").resolve()
         self.database = self.path / "rota.db"
         self.token = self.path / "token"
         self.secret_key = self.path / "secret.key"

@@ -50,7 +50,9 @@ def test_the_smallest_job_gets_every_default():
         "main": {
             "command": "python train.py",
             "replicas": 1,
-            "resources": {"cpu": 1, "gpu": 0},
+            "resources": {"cpu": 1, "gpu": 0, "gpu_model": [], "devices": {}},
+            "node_labels": {},
+            "tolerations": [],
             "restarts": 0,
             "fail_after": 1,
             "helper": False,
@@ -65,6 +67,7 @@ def test_the_smallest_job_gets_every_default():
         "retries": 0,
         "backoff": 1,
         "grace": 10,
+        **dict.fromkeys(["ssh", "infiniband", "host_network", "privileged"], False),
     }
 
 
@@ -77,7 +80,7 @@ def test_a_full_job():
         7200,
         ["ps", "worker"],
     )
-    assert worker.resources.model_dump() == {"cpu": 0.5, "memory": 2**32, "gpu": 0.5}
+    assert worker.resources.model_dump(exclude_defaults=True) == {"cpu": 0.5, "memory": 2**32, "gpu": 0.5}
     assert [(port.port, port.count) for port in worker.ports.values()] == [(2222, 1), (3000, 2), (None, 1)]
 
 

@@ -65,6 +65,23 @@ def await_cluster():
     eventually(is_whole, "every node to be ready", patience=180)
 
 
+def restore_gpus(node):
+    """They are only a count, which a kubelet that restarts with no device plug-in sets to 0."""
+    await_cluster()
+
+    def has_them():
+        patch = json.dumps({"status": {"capacity": {"nvidia.com/gpu": "4"}}})
+        kubectl("patch", "node", node, "--subresource=status", "-p", patch)
+        return (
+            json.loads(kubectl("get", "node", node, "-o", "json"))["status"]["allocatable"].get(
+                "nvidia.com/gpu"
+            )
+            == "4"
+        )
+
+    eventually(has_them, f"{node}'s GPUs")
+
+
 class ClusterSite(Site):
     def __init__(self, folder, settings=None, **kubernetes):
         self.image = variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")

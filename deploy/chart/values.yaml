@@ -1,0 +1,35 @@
+# Built from deploy/Dockerfile. Required.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+replicas: 2
+
+# A Secret whose entries become the server's variables. Required.
+# It holds ROTA_DATABASE, a PostgreSQL URL, and for S3 the usual AWS_* variables.
+envSecret: ""
+
+# A ReadWriteMany claim for logs and files. Give this, or `storage: s3://...` under `settings`.
+storageClaim: ""
+
+# A Secret with the entries `token` and `secret-key`. By default the chart makes one, and keeps it when the
+# release is uninstalled: stored secrets cannot be read without it.
+keysSecret: ""
+
+# Where tasks run. By default, the release's name and "-jobs". With {user} or {queue} in it, Rota makes the
+# namespaces, and its rights then cover the whole cluster.
+jobsNamespace: ""
+createJobsNamespace: true
+
+# Rota's own settings, as in config.yaml.
+settings:
+  owner: admin
+  log_format: json
+
+service:
+  type: ClusterIP
+  port: 80
+
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+nodeSelector: {}
+tolerations: []

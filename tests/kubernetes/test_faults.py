@@ -1,0 +1,178 @@
+"""Each thing that goes wrong with a pod gets a plain reason and the right retry."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.cluster import apply, kubectl
+from tests.support.site import finished, output, printed, reaches, reaches_reason
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.cluster
+
+FIRST_ATTEMPT_WAITS = "trap 'echo saved; touch $ROTA_OUTPUT_DIR/f; exit 1' TERM; echo try $ROTA_ATTEMPT; [ $ROTA_ATTEMPT = 2 ] || { sleep 600 & wait; }"
+
+
+@contextmanager
+def refusing(site, operation):
+    """An admission policy that refuses this for the site's pods."""
+    name, version = site.namespace, "admissionregistration.k8s.io/v1"
+    rule = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": [operation],
+        "resources": ["pods", "configmaps"],
+    }
+    within = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "false", "message": "not today"}],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"], "matchResources": within}
+    site.kubectl("create", "configmap", "probe")
+    apply(
+        {
+            "apiVersion": version,
+            "kind": "ValidatingAdmissionPolicy",
+            "metadata": {"name": name},
+            "spec": policy,
+        },
+        {
+            "apiVersion": version,
+            "kind": "ValidatingAdmissionPolicyBinding",
+            "metadata": {"name": name},
+            "spec": binding,
+        },
+    )
+    probe = ["create", "configmap", "other"] if operation == "CREATE" else ["delete", "configmap", "probe"]
+    try:
+        eventually(lambda: not site.kubectl(*probe, "--dry-run=server", check=False))
+        yield
+    finally:
+        kubectl("delete", "validatingadmissionpolicy,validatingadmissionpolicybinding", name)
+        eventually(lambda: site.kubectl(*probe, "--dry-run=server", check=False))
+        site.kubectl("delete", "configmap", "probe")
+
+
+def evict(site, pod):
+    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})
+    kubectl(
+        "create",
+        "--raw",
+        f"/api/v1/namespaces/{site.namespace}/pods/{pod}/eviction",
+        "-f",
+        "-",
+        input=eviction,
+    )
+
+
+def delete(site, pod):
+    site.kubectl("delete", "pod", pod, "--wait=false")
+
+
+@pytest.mark.parametrize(("end", "words"), [(delete, "its pod was deleted"), (evict, "its pod was evicted")])
+def test_a_pod_ended_from_outside_costs_no_retry_and_loses_nothing(kubernetes, end, words):
+    job = kubernetes.submit(FIRST_ATTEMPT_WAITS, grace=300)
+    printed(job, "try 1")
+    end(kubernetes, reaches(job, "running").info()["tasks"][0]["pod"])
+    assert words in finished(job)["tasks"][0]["reason"]
+    assert output(job) == "try 1\nsaved\ntry 2\n"
+    assert [file["path"] for file in job.files()] == ["f"]
+
+
+def test_a_pod_that_vanished_while_the_server_was_down_leaves_a_marked_gap(own):
+    job = own.submit(FIRST_ATTEMPT_WAITS)
+    printed(job, "try 1")
+    pod = reaches(job, "running").info()["tasks"][0]["pod"]
+    own.kill_server()
+    own.kubectl("delete", "pod", pod, "--force", "--grace-period=0")
+    finished(job)
+    assert (
+        output(job) == "try 1\n[rota: gap: output may be missing here, because its pod was deleted]\ntry 2\n"
+    )
+
+
+def test_more_than_the_kubelet_keeps_is_printed_while_the_server_is_down(own):
+    gate, done = own.gate(), own.shared / "done"
+    own.client.set_secret("S", "1234567")
+    job = own.submit(
+        f"seq 1500000; {gate.wait}; seq 1500001 6000000; sleep 11; echo end; touch {done}", secrets=["S"]
+    )
+    printed(job, "1500000\n", tail=1)
+    own.client.set_secret("S", "changed meanwhile")
+    own.kill_server()
+    gate.open()
+    eventually(done.exists)
+    finished(job)
+    expected = "".join(f"{number}\n" for number in range(1, 6000001)).replace("1234567", "***") + "end\n"
+    assert output(job).partition(expected) == ("", expected, "")
+
+
+def test_an_image_that_cannot_exist_fails_at_once(kubernetes):
+    info = kubernetes.run("true", "failed", image="Not An Image", retries=3).info()
+    assert (info["attempt"], info["failure"]["cause"]) == (1, "bad_image")
+    assert "cannot pull the image Not An Image" in info["reason"]
+
+
+def test_a_pull_that_keeps_failing_uses_a_retry_and_no_peer_starts(own):
+    own.set(pull_timeout=1)
+    roles = {
+        "good": {"command": "echo ran"},
+        "bad": {"command": "true", "image": "registry.invalid/a", "fail_after": "unlimited"},
+    }
+    job = own.run(state="failed", roles=roles, retries=1, backoff=0)
+    assert (job.info()["attempt"], job.info()["failure"]["cause"], output(job)) == (2, "image_pull", "")
+
+
+def test_a_gang_that_does_not_come_up_is_released_and_requeued(own):
+    own.set(
+        start_timeout=12,
+        volumes={"late": {"host_path": f"{own.disk}/late", "mount": "/late"}},
+        checkpoints=None,
+    )
+    job = own.submit("true", replicas=2)
+    reaches_reason(job, "is not a directory")
+    eventually(lambda: job.info()["attempt"] == 2)
+    (own.disk / "late").mkdir()
+    assert any("did not come up within 12s" in task["reason"] for task in finished(job)["tasks"])
+
+
+def test_a_pod_that_cannot_be_scheduled_gives_its_place_back(own):
+    own.set(schedule_timeout=1, pod_patch={"spec": {"nodeSelector": {"no": "such"}}})
+    job = own.submit("true")
+    eventually(lambda: job.info()["attempt"] == 2)
+    own.set(pod_patch={})
+    assert "was lost: its pod cannot be scheduled: 0/2 nodes" in finished(job)["tasks"][0]["reason"]
+
+
+def test_a_create_that_is_rejected_five_times_fails_the_job(kubernetes):
+    with refusing(kubernetes, "CREATE"):
+        info = kubernetes.run("true", "failed", retries=3).info()
+    assert info["attempt"] == 1
+    assert "rejected its pod 5 times" in info["reason"]
+    assert "not today" in info["reason"]
+
+
+def test_a_refused_delete_holds_up_only_that_job(kubernetes):
+    job = reaches(kubernetes.submit("sleep 600"), "running")
+    with refusing(kubernetes, "DELETE"):
+        job.cancel()
+        reaches_reason(job, "not today")
+        printed(kubernetes.submit("echo others run; sleep 600"), "others run")
+        assert job.state == "stopping"
+    finished(job, "cancelled")
+
+
+def test_a_pod_of_no_live_attempt_is_cleared_away_and_another_sites_is_not(kubernetes):
+    job = kubernetes.run("true")
+    (pod,) = job.record()["attempts"][0]["rendering"]["pods"]
+    labels = pod["metadata"]["labels"] | {"rota/site": "another"}
+    apply(
+        pod,
+        pod | {"metadata": pod["metadata"] | {"name": "theirs", "labels": labels}},
+        namespace=kubernetes.namespace,
+    )
+    eventually(lambda: [each["metadata"]["name"] for each in kubernetes.get("pods")] == ["theirs"])
+    kubernetes.kubectl("delete", "pod", "theirs", "--grace-period=1")
+    assert output(job) == ""

@@ -1,0 +1,256 @@
+"""Jobs that are a Kubernetes object."""
+
+import json
+from copy import deepcopy
+
+import pytest
+
+from rota.errors import InvalidInput
+from rota.spec.objects import holds
+from tests.support.cluster import apply, kubectl
+from tests.support.jobs import job_of
+from tests.support.plans import errors_of, plan_of
+from tests.support.site import finished, output, printed, reaches, reaches_reason
+from tests.support.waiting import eventually
+
+KINDS = {
+    "PyTorchJob": {"api_version": "kubeflow.org/v1"},
+    "FLApp": {"api_version": "fedlearner.k8s.io/v1alpha1"},
+    "SparkApplication": {"api_version": "sparkoperator.k8s.io/v1beta2", "service_accounts": ["spark"]},
+    "Job": {"api_version": "batch/v1"},
+}
+
+
+def template(image="image", script="true", container=(), **pod):
+    main = {
+        "name": "main",
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["sh", "-c", script],
+    }
+    main["resources"] = {"requests": {"cpu": "100m"}, "limits": {"nvidia.com/gpu": 1}}
+    return {"spec": {"restartPolicy": "Never", "containers": [main | dict(container)], **pod}}
+
+
+def job_keys(kind, spec, **keys):
+    return {
+        "object": {"manifest": {"apiVersion": KINDS[kind]["api_version"], "kind": kind, "spec": spec}},
+        **keys,
+    }
+
+
+def pytorch(**changes):
+    replicas = {
+        "Master": {"template": template(**changes)},
+        "Worker": {"replicas": 3, "template": template()},
+    }
+    return job_keys("PyTorchJob", {"pytorchReplicaSpecs": replicas})
+
+
+def spark(driver=(), **spec):
+    parts = {
+        "driver": {"cores": 2, "memory": "4g", "serviceAccount": "spark", **dict(driver)},
+        "executor": {"memory": "512m"},
+    }
+    return job_keys(
+        "SparkApplication", {"dynamicAllocation": {"enabled": True, "maxExecutors": 5}, **parts, **spec}
+    )
+
+
+def sizes(keys):
+    roles = job_of(keys).spec.roles
+    return {
+        name: (role.replicas, role.resources.cpu, role.resources.memory, role.resources.devices)
+        for name, role in roles.items()
+    }
+
+
+def test_its_templates_give_the_resources_that_it_is_queued_by():
+    one_gpu = (0.1, None, {"nvidia.com/gpu": 1})
+    assert sizes(pytorch()) == {"master": (1, *one_gpu), "worker": (3, *one_gpu)}
+    assert sizes(spark()) == {"driver": (1, 2, int(1.1 * 2**32), {}), "executor": (5, 1, 896 * 2**20, {})}
+    assert job_of(job_of(pytorch()).spec.model_dump(mode="json")).spec == job_of(pytorch()).spec
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        (pytorch() | {"command": "x"}, "cannot stand beside `object`"),
+        (pytorch() | {"roles": {"master": {"command": "x"}}}, "its pod templates are the roles"),
+        (job_keys("FLApp", {}), "no pod template"),
+        (job_keys("Job", {"parallelism": 5000, "template": template()}), "1,024"),
+        (job_keys("Job", {"parallelism": -1, "template": template()}), "whole number"),
+        (pytorch(script="${{ params.a }}"), "through the job's `env`"),
+        (pytorch(container={"resources": {"limits": {"cpu": "lots"}}}), "'lots'"),
+        (pytorch(container={"resources": []}) | {"object": {"manifest": {"kind": "X"}}}, "apiVersion"),
+        (
+            {"object": {"manifest": {"apiVersion": "a/v1", "kind": "X", "spec": {"t": template()}}}},
+            "needs a `succeeded` rule",
+        ),
+        (spark(dynamicAllocation={"enabled": True}), "maxExecutors"),
+    ],
+)
+def test_what_a_job_file_may_not_say(keys, words):
+    with pytest.raises(InvalidInput, match=words):
+        job_of(keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        (pytorch(hostNetwork=True), "allow.host_network"),
+        (pytorch(hostPID=True), "hostPID: is not allowed"),
+        (pytorch(nodeName="n"), "nodeName: is not allowed"),
+        (pytorch(serviceAccountName="spark"), "service_accounts"),
+        (pytorch(securityContext={"runAsUser": 5}), "run as their owner"),
+        (pytorch(container={"securityContext": {"privileged": True}}), "allow.privileged"),
+        (
+            pytorch(container={"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}}),
+            "allow.privileged",
+        ),
+        (pytorch(initContainers=[{"name": "i", "securityContext": {"runAsUser": 5}}]), "run as their owner"),
+        (pytorch(container={"ports": [{"hostPort": 22}]}), "allow.host_network"),
+        (pytorch(container={"env": [{"name": "A", "valueFrom": {"secretKeyRef": {}}}]}), "another's Secret"),
+        (pytorch(container={"volumeMounts": [{"name": "rota-volume-0", "mountPath": "/all"}]}), "clashes"),
+        (pytorch(volumes=[{"name": "v", "hostPath": {"path": "/"}}]), "use the job's `volumes`"),
+        (pytorch(volumes=[{"name": "v", "projected": {}}]), "not allowed in a template"),
+        (pytorch(volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]), "allow.claims"),
+        (pytorch(volumes=["v"]), "not laid out"),
+        (spark(volumes=[{"name": "v", "hostPath": {"path": "/"}}]), "use the job's `volumes`"),
+        (spark(sparkConf={"spark.kubernetes.driver.podTemplateFile": "x"}), "not allowed here"),
+        (spark(driver={"sidecars": []}), "sidecars: is not allowed"),
+        (spark(driver={"serviceAccount": "admin"}), "service_accounts"),
+    ],
+)
+def test_its_pods_obey_the_sites_rules(keys, words):
+    assert words in errors_of(keys, kinds=KINDS)
+
+
+def test_only_allowed_kinds_run():
+    assert "kubernetes.kinds" in errors_of(pytorch(), kinds={"Job": KINDS["Job"]})
+
+
+def test_its_pods_get_the_user_the_volumes_and_the_variables():
+    settings = {
+        "kinds": KINDS,
+        "users": {"alice": {"uid": 7, "gid": 8}},
+        "volumes": {"d": {"claim": "d", "mount": "/d"}},
+    }
+    given = pytorch() | {"env": {"LR": "${{ params.lr }}"}, "params": {"lr": 0.1}}
+    untouched = deepcopy(given)
+    worker = plan_of(given, **settings)["object"]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]
+    assert given == untouched
+    assert worker["metadata"]["labels"]["rota/role"] == "worker"
+    assert (
+        worker["spec"]["securityContext"]["runAsUser"],
+        worker["spec"]["automountServiceAccountToken"],
+    ) == (7, False)
+    assert {"name": "LR", "value": "0.1"} in worker["spec"]["containers"][0]["env"]
+    made = plan_of(spark(), **settings)["object"]["spec"]
+    assert (
+        made["volumes"]
+        == worker["spec"]["volumes"]
+        == [{"name": "rota-volume-0", "persistentVolumeClaim": {"claimName": "d"}}]
+    )
+    assert (
+        made["executor"]["podSecurityContext"]["runAsUser"],
+        made["driver"]["volumeMounts"][0]["mountPath"],
+    ) == (7, "/d")
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("status.conditions.Succeeded == True", True),
+        ("status.conditions.Failed == True", False),
+        ("status.a.n == 1|2", True),
+        ("status.a.n.deeper == 2", False),
+        ("status.absent == null", False),
+    ],
+)
+def test_rules(rule, expected):
+    conditions = [{"type": "Failed", "status": "False"}, {"type": "Succeeded", "status": "True"}]
+    assert holds(rule, {"status": {"conditions": conditions, "a": {"n": 2}}}) is expected
+
+
+@pytest.mark.cluster
+def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
+    own.set(kinds={"Job": KINDS["Job"]})
+    own.client.set_secret("S", "hunter2")
+    gate = own.gate()
+    script = f"seq 300; echo $S; {gate.wait}; seq 301 600; echo ::value n=600"
+    spec = {"parallelism": 2, "completions": 2, "template": template(own.image, script)}
+    job = own.client.submit(job_keys("Job", spec, secrets=["S"]))
+    for task in ("main-0", "main-1"):
+        printed(job, "***", task=task)
+    assert sum(node["gpu_used"] for node in own.client.status()["nodes"]) == 2
+    own.kill_server()
+    gate.open()
+    info = finished(job)
+    lines = [*map(str, range(1, 301)), "***", *map(str, range(301, 601)), "::value n=600"]
+    assert [output(job, task=task["name"]).splitlines() for task in info["tasks"]] == [lines] * 2
+    assert (info["values"], len({task["pod"] for task in info["tasks"]})) == ({"n": 600}, 2)
+    assert job.record()["attempts"][0]["statuses"]["main-0"]["object"]["status"]["succeeded"] == 2
+    assert own.get("jobs,pods") == []
+
+    spec = {"backoffLimit": 1, "template": template(own.image, "echo boom; exit 4")}
+    failed = own.client.submit(job_keys("Job", spec))
+    info = finished(failed, "failed")
+    assert (info["exit_code"], output(failed)) == (4, "boom\nboom\n")
+    assert "backoff limit" in info["reason"]
+
+
+@pytest.mark.cluster
+def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_stop(own):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}]
+    spec = {
+        "group": "fedlearner.k8s.io",
+        "scope": "Namespaced",
+        "names": {"kind": "FLApp", "plural": "flapps"},
+        "versions": versions,
+    }
+    crd = "flapps.fedlearner.k8s.io"
+    apply(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": crd},
+            "spec": spec,
+        }
+    )
+
+    def operate(job):
+        """What the operator would do."""
+        (app,) = eventually(lambda: own.get("flapps", job))
+        reaches_reason(job, "no operator has made pods")
+        pod = {"apiVersion": "v1", "kind": "Pod", **app["spec"]["flReplicaSpecs"]["Worker"]["template"]}
+        pod["metadata"]["name"] = f"{app['metadata']['name']}-worker"
+        apply(pod, namespace=own.namespace)
+        printed(reaches(job, "running"), "up")
+        return lambda state: own.kubectl(
+            "patch",
+            "flapp",
+            app["metadata"]["name"],
+            "--type=merge",
+            "-p",
+            json.dumps({"status": {"appState": state}}),
+        )
+
+    try:
+        kubectl("wait", "--for=condition=Established", f"crd/{crd}")
+        own.set(kinds={"FLApp": KINDS["FLApp"]})
+        worker = template(own.image, "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait")
+        first = own.client.submit(job_keys("FLApp", {"flReplicaSpecs": {"Worker": {"template": worker}}}))
+        operate(first)("FLStateComplete")
+        finished(first)
+        second = first.clone()
+        operate(second)("FLStateRunning")
+        second.cancel()
+        finished(second, "cancelled")
+        assert second.record()["attempts"][0]["statuses"]["worker-0"]["object"]["status"] == {
+            "appState": "FLStateRunning"
+        }
+        assert (output(second), own.get("flapps,pods")) == ("up\nbye\n", [])
+    finally:
+        kubectl("delete", "crd", crd)

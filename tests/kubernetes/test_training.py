@@ -1,0 +1,82 @@
+"""The digits example trains across both nodes, through one fault after another."""
+
+import pytest
+
+from tests.support.cluster import await_cluster, control, restore_gpus
+from tests.support.images import image_with
+from tests.support.site import REPOSITORY, finished, output, reaches_reason
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.cluster
+
+EPOCHS = 500
+
+
+def epochs(job, **query):
+    return [
+        int(line.split()[1][:-1])
+        for line in output(job, task="worker-0", **query).splitlines()
+        if line.startswith("epoch ")
+    ]
+
+
+def goes_on(job, attempt):
+    """Waits until that attempt has trained some more, and returns its tasks."""
+    eventually(lambda: job.info()["attempt"] >= attempt, patience=240)
+    seen = len(epochs(job, attempt=attempt))
+    eventually(lambda: len(epochs(job, attempt=attempt)) > seen + 1, patience=240)
+    return [task for task in job.info()["tasks"] if task["attempt"] == attempt]
+
+
+def test_digits_survives_a_deleted_pod_a_stopped_node_a_stopped_control_plane_and_a_killed_server(
+    own, tmp_path
+):
+    image = image_with("torch", tmp_path / "layer", "torch", "scikit-learn")
+    own.set(node_timeout=3)
+    keys = {"image": image, "gpu": 3, "retries": 0, "timeout": "20m"}
+    job = own.client.submit(
+        REPOSITORY / "examples/digits/job.yaml", params={"epochs": EPOCHS}, overrides=keys
+    )
+    tasks = goes_on(job, 1)
+    assert len({task["node"] for task in tasks}) == 2
+
+    own.kubectl("delete", "pod", tasks[1]["pod"], "--wait=false")
+    tasks = goes_on(job, 2)
+
+    control("stop", tasks[1]["node"])
+    try:
+        eventually(lambda: job.state == "queued", patience=240)
+        reaches_reason(job, "1 node is not ready")
+    finally:
+        control("start", tasks[1]["node"])
+        restore_gpus(tasks[1]["node"])
+    goes_on(job, 3)
+
+    own.kill_server()
+    goes_on(job, 3)
+
+    control("stop", "control")
+    try:
+        reaches_reason(job, "Kubernetes does not answer")
+        queued = own.submit("true", resources={"cpu": 0.1})
+        reaches_reason(queued, "Kubernetes does not answer")
+    finally:
+        control("start", "control")
+        await_cluster()
+
+    finished(queued)
+    job.wait(600)
+    info = finished(job)
+    assert (info["attempt"], info["values"]["test_accuracy"] > 0.95) == (3, True)
+    assert job.download(tmp_path / "out") == [tmp_path / "out/model.pt"]
+    for attempt in (1, 2, 3):
+        seen = epochs(job, attempt=attempt)
+        assert seen == list(range(seen[0], seen[-1] + 1))
+        assert (
+            seen[0] == 1
+            if attempt == 1
+            else f"resuming after epoch {seen[0] - 1}" in output(job, attempt=attempt)
+        )
+    assert seen[-1] == EPOCHS
+    gaps = [(chunk.attempt, chunk.task) for chunk in job.logs() if b"[rota: gap" in chunk.data]
+    assert gaps == [(2, "worker-1")]

@@ -1,0 +1,61 @@
+"""Renders jobs for Kubernetes with no cluster."""
+
+from rota.backends.kubernetes.link.capacity import nodes_to_come
+from rota.backends.kubernetes.objects.rendering import render_object
+from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.plan.needs import need_of
+from rota.backends.kubernetes.plan.rendering import render
+from rota.backends.kubernetes.plan.review import review
+from rota.backends.kubernetes.settings import KubernetesSettings
+from rota.backends.ports import PortPool
+from rota.lifecycle import attempts
+from rota.lifecycle.model import task_slots
+from rota.scheduler.placement import place
+from rota.scheduler.resources import Node, Room
+from rota.spec.document import document_of
+from rota.spec.problems import validate
+from tests.support.jobs import job_of
+
+
+def node(name, model="", **labels):
+    others = dict.fromkeys(["pods", "rdma/hca", "example.org/fpga", "nvidia.com/gpu.shared"], 100)
+    return Node(name, 64_000, 2**40, 4, numbers_gpus=False, gpu_model=model, others=others, labels=labels)
+
+
+NODES = (node("a"), node("b"))
+
+
+def _reviewed(keys, owner, settings):
+    settings = validate(
+        KubernetesSettings, document_of({"users": {owner: {"uid": 0, "gid": 0}}} | settings, "config")
+    )
+    site = Site(settings, "site", settings.namespace or "default")
+    job = job_of(keys if "object" in keys else {"command": "true", "image": "image"} | keys, owner, "j1")
+    return site, job, review(site, job, lambda _: ())
+
+
+def errors_of(keys, **settings):
+    return "\n".join(
+        f"{'.'.join(map(str, path))}: {text}" for path, text in _reviewed(keys, "alice", settings)[2].errors
+    )
+
+
+def plan_of(keys, owner="alice", nodes=NODES, **settings):
+    """The rendering, with the job and its warnings; or None if it does not fit."""
+    site, job, verdict = _reviewed(keys, owner, settings)
+    assert not verdict.errors
+    nodes = [*nodes, *nodes_to_come(site.settings, nodes)]
+    needs = [need_of(site.settings, job.spec, job.spec.roles[role]) for role, _ in task_slots(job.spec)]
+    if (placements := place(needs, list(map(Room.empty, nodes)))) is None:
+        return None
+    attempts.begin(job, placements, 0)
+    plan = render_object(site, job) if job.spec.object else render(site, job, nodes, PortPool(lambda _: True))
+    return plan | {"job": job, "warnings": " ".join(warning.message for warning in verdict.warnings)}
+
+
+def task_of(pod):
+    return next(container for container in pod["spec"]["containers"] if container["name"] == "task")
+
+
+def variables_of(pod):
+    return {variable["name"]: variable.get("value") for variable in task_of(pod)["env"]}
