@@ -60,7 +60,7 @@ def release(request, tmp_path):
             "-f",
             tmp_path / "values",
             "--wait",
-            "--timeout=3m",
+            "--timeout=2m",
         )
         yield name
     finally:

@@ -215,7 +215,7 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
         {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": crd},
+            "metadata": {"name": crd, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
             "spec": spec,
         }
     )

@@ -47,6 +47,9 @@ def image_with(name, layer, *packages):
                 shutil.copy2(file.locate(), target / file)
     if any(package.startswith("rota") for package in packages):
         shutil.copytree(REPOSITORY / "src/rota", target / "rota", dirs_exist_ok=True)
+        # The S3 client does not start without these, which the Dockerfile's base image has.
+        (layer / "etc/ssl/certs").mkdir(parents=True)
+        shutil.copy(target / "certifi/cacert.pem", layer / "etc/ssl/certs/ca-certificates.crt")
     (layer / "usr/local/bin").mkdir()
     os.symlink("/usr/bin/python3", layer / "usr/local/bin/python")
     control("image", image := f"dev.local/{name}:latest", layer)

@@ -53,9 +53,9 @@ class ObjectRun(Driver):
         gang.join(self)
 
     def see(self, item: Manifest) -> None:
-        if names.ROLE not in item["metadata"]["labels"]:
+        if item.get("kind") == self._given.kind:
             self._object = item
-        else:
+        elif names.ERRAND not in item["metadata"]["labels"]:
             self._pods[item["metadata"]["uid"]] = item
         self.wake()
 

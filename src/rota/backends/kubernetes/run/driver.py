@@ -94,6 +94,8 @@ class Driver:
     async def until(self, look: Callable[[], Value | None]) -> Value:
         """Looks whenever something changes. Nothing is concluded while the cluster cannot be seen."""
         while True:
+            # What a stale leader sees is the work of the new one, and means nothing to it.
+            self.context.term.check()
             self._woken.clear()
             self._alarm = float("inf")
             if self.trouble:
@@ -122,6 +124,7 @@ class Driver:
         try:
             while True:
                 try:
+                    self.context.term.check()
                     return await step()
                 except Deposed:
                     raise

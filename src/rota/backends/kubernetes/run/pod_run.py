@@ -256,7 +256,10 @@ class PodRun(Driver):
                 ending["has_outputs"], ending["warning"] = fetching.result()
             await self._crew.dismiss()
         await self.persist("write its log", partial(asyncio.to_thread, self._copy.finish, gap))
-        if gap and ending.get("exit_code") == 0:
+        if gap and ending.get("stopped"):
+            # Most likely it was lost before the stop, and is why its peers failed.
+            ending = ended(lost=gap)
+        elif gap and ending.get("exit_code") == 0:
             ending = ended(lost=f"it finished, but its outputs could not be fetched: {gap}")
         return ending | {"status": (self._pod or {}).get("status")}
 
