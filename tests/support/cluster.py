@@ -1,11 +1,4 @@
-"""A real cluster, seen through kubectl, and a site in a namespace of its own.
-
-KUBECONFIG            any cluster with two nodes that the tests may have to themselves
-ROTA_TEST_IMAGE       an image with sh, tar, python3 and sshd; the tests touch no cluster unless it is set
-ROTA_TEST_SHARED      a folder that this machine and every node have at the same path
-ROTA_TEST_CONTROL     a program that takes `stop PART`, `start PART` and `image NAME DIR`, for the fault tests
-ROTA_TEST_HOST        the address at which pods reach this machine, for the chart's test
-"""
+"""A real cluster, seen through kubectl, and a site in a namespace of its own. See docs/architecture.md."""
 
 import json
 import os
