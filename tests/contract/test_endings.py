@@ -171,3 +171,7 @@ def test_a_job_that_times_out_while_restarting_keeps_the_failure(site):
         3,
         ["boom"],
     )
+
+
+def test_sigint_reaches_a_task(site):
+    assert site.run("kill -INT $$; sleep 600", "failed").info()["failure"]["signal"] == "SIGINT"

@@ -11,7 +11,11 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster
 
-FIRST_ATTEMPT_WAITS = "trap 'echo saved; touch $ROTA_OUTPUT_DIR/f; exit 1' TERM; echo try $ROTA_ATTEMPT; [ $ROTA_ATTEMPT = 2 ] || { sleep 600 & wait; }"
+FIRST_ATTEMPT_WAITS = """
+trap 'echo saved; touch $ROTA_OUTPUT_DIR/f; exit 1' TERM
+echo try $ROTA_ATTEMPT
+[ $ROTA_ATTEMPT = 2 ] || { sleep 600 & wait; }
+"""
 
 
 @contextmanager
@@ -144,6 +148,22 @@ def test_a_pod_that_cannot_be_scheduled_gives_its_place_back(own):
     eventually(lambda: job.info()["attempt"] == 2)
     own.set(pod_patch={})
     assert "was lost: its pod cannot be scheduled: 0/2 nodes" in finished(job)["tasks"][0]["reason"]
+    pinned = ["affinity" in each["rendering"]["pods"][0]["spec"] for each in job.record()["attempts"]]
+    assert pinned[:2] == [True, False]
+
+
+def test_outputs_past_the_limit_are_cut_with_a_warning(own):
+    own.set(fetch_limit="2Mi")
+    job = own.run("head -c 9000000 /dev/zero >$ROTA_OUTPUT_DIR/large")
+    assert (job.files(), "larger than 2 MiB" in job.info()["warnings"][0]) == ([], True)
+
+
+def test_a_task_whose_keeper_is_killed_starts_again_at_once(kubernetes):
+    job = kubernetes.submit(FIRST_ATTEMPT_WAITS)
+    printed(job, "try 1")
+    pod = reaches(job, "running").info()["tasks"][0]["pod"]
+    kubernetes.kubectl("exec", pod, "-c", "keeper", "--", "sh", "-c", "kill -USR1 1", check=False)
+    assert "keeps its log was killed" in finished(job)["tasks"][0]["reason"]
 
 
 def test_a_create_that_is_rejected_five_times_fails_the_job(kubernetes):

@@ -2,14 +2,16 @@
 
 import json
 from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 
 from rota.errors import InvalidInput
+from rota.scheduler.constraints import Taint
 from rota.spec.objects import holds
 from tests.support.cluster import apply, kubectl
 from tests.support.jobs import job_of
-from tests.support.plans import errors_of, plan_of
+from tests.support.plans import errors_of, node, plan_of
 from tests.support.site import finished, output, printed, reaches, reaches_reason
 from tests.support.waiting import eventually
 
@@ -51,6 +53,7 @@ def spark(driver=(), **spec):
     parts = {
         "driver": {"cores": 2, "memory": "4g", "serviceAccount": "spark", **dict(driver)},
         "executor": {"memory": "512m"},
+        "mainApplicationFile": "local:///app.py",
     }
     return job_keys(
         "SparkApplication", {"dynamicAllocation": {"enabled": True, "maxExecutors": 5}, **parts, **spec}
@@ -99,6 +102,11 @@ def test_what_a_job_file_may_not_say(keys, words):
     ("keys", "words"),
     [
         (pytorch(hostNetwork=True), "allow.host_network"),
+        (job_keys("Job", {"manualSelector": True, "template": template()}), "pods of other jobs"),
+        (pytorch(securityContext={"fsGroup": 1}), "allow.privileged"),
+        (pytorch(tolerations=[{"operator": "Exists"}]), "allow.privileged"),
+        (spark(mainApplicationFile="--conf"), "expected a URI"),
+        (spark(sparkConf={"spark.executorEnv.NVIDIA_VISIBLE_DEVICES": "all"}), "not allowed here"),
         (pytorch(hostPID=True), "hostPID: is not allowed"),
         (pytorch(nodeName="n"), "nodeName: is not allowed"),
         (pytorch(serviceAccountName="spark"), "service_accounts"),
@@ -124,6 +132,24 @@ def test_what_a_job_file_may_not_say(keys, words):
 )
 def test_its_pods_obey_the_sites_rules(keys, words):
     assert words in errors_of(keys, kinds=KINDS)
+
+
+def test_it_is_queued_for_the_nodes_that_its_templates_choose():
+    keys = pytorch(nodeSelector={"rack": "b"}, tolerations=[{"key": "team", "operator": "Exists"}])
+    assert plan_of(keys, kinds=KINDS) is None
+    tainted = replace(node("b", rack="b"), taints=(Taint("team", "x"),))
+    assert plan_of(keys, nodes=[node("a"), tainted], kinds=KINDS)["job"].tasks[0].node == "b"
+
+
+def test_it_keeps_no_time_to_live_and_a_container_with_no_gpu_sees_none():
+    pod = template(container={"resources": {"limits": {"rdma/hca": 1}}})
+    made = plan_of(job_keys("Job", {"ttlSecondsAfterFinished": 0, "template": pod}), kinds=KINDS)["object"][
+        "spec"
+    ]
+    assert list(made) == ["template"]
+    assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in made["template"]["spec"]["containers"][0][
+        "env"
+    ]
 
 
 def test_only_allowed_kinds_run():

@@ -124,6 +124,8 @@ def test_registry_credentials_become_a_pull_secret():
         ({"image": None}, "needs an `image`"),
         ({"host_network": True}, "allow.host_network"),
         ({"privileged": True}, "allow.privileged"),
+        ({"tolerations": ["node-role.kubernetes.io/control-plane"]}, "allow.privileged"),
+        ({"volumes": [{"name": "kept", "mount": "/all"}]}, "has no volume kept"),
         ({"infiniband": True}, "this site has none"),
         ({"resources": {"gpu": 0.5}}, "does not share GPUs"),
         ({"resources": {"shm": "2Gi", "memory": "1Gi"}}, "counts as memory"),
@@ -142,7 +144,9 @@ def test_registry_credentials_become_a_pull_secret():
 )
 def test_what_the_site_refuses(keys, words):
     allow = {"host_paths": ["/scratch"], "csi_drivers": [BLOB["driver"]]}
-    assert words in errors_of(keys, volumes={"data": DATA, "home": HOME}, allow=allow)
+    assert words in errors_of(
+        keys, volumes={"data": DATA, "home": HOME, "kept": {"claim": "k"}}, checkpoints="kept", allow=allow
+    )
 
 
 @pytest.mark.parametrize(
@@ -163,6 +167,8 @@ def test_no_path_climbs(volume):
     [
         ({"volumes": {"a": {"claim": "c", "mount": "/{usr}"}}}, "did you mean 'user'"),
         ({"volumes": {"a": {"mount": "/a"}}}, "needs one of"),
+        ({"volumes": {"a": {"claim": "c", "mount": "/rota"}}}, "Rota's own"),
+        ({"volumes": {"a": {"claim": "c"}}}, "has no `mount`"),
         ({"checkpoints": "nope"}, "names no volume"),
         ({"namespace": "Rota_{user}"}, "lower-case"),
     ],

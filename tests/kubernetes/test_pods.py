@@ -128,9 +128,11 @@ def test_placement_by_taint_model_label_and_rack(kubernetes):
 
 
 def test_every_peer_resolves_before_any_command_starts(kubernetes):
-    look_up = "for host in $(cut -d' ' -f1 $ROTA_HOSTFILE) main-0 main-3; do getent hosts $host || exit; done; sleep 3"
-    job = kubernetes.run(look_up, replicas=4, resources={"cpu": 0.1, "gpu": 2})
-    assert len({line.split()[0] for line in output(job).splitlines()}) == 4
+    look_up = "getent hosts $(cut -d' ' -f1 $ROTA_HOSTFILE) main-0 main-3 && echo found && sleep 600"
+    job = kubernetes.submit(look_up, replicas=4, resources={"cpu": 0.1, "gpu": 2})
+    for rank in range(4):
+        lines = printed(job, "found", task=f"main-{rank}").splitlines()[:-1]
+        assert len({line.split()[0] for line in lines}) == 4
 
 
 def test_shm_has_the_size_asked_for(kubernetes):
@@ -148,10 +150,13 @@ def test_writing_to_dev_stderr_does_not_empty_the_log(kubernetes):
 def test_tasks_reach_each_other_by_ssh_with_their_environment(own, uid):
     own.configure(owner="alice")
     own.set(users={"alice": {"uid": uid, "gid": uid}})
+    launch = """
+        ssh worker-0 'echo $WHO $(id -u)'
+        ssh $(tail -n1 $ROTA_HOSTFILE | cut -d' ' -f1) hostname
+        cat /rota/ssh/key
+    """
     roles = {
-        "launcher": {
-            "command": "ssh worker-0 'echo $WHO $(id -u)'; ssh $(tail -n1 $ROTA_HOSTFILE | cut -d' ' -f1) hostname; cat /rota/ssh/key"
-        },
+        "launcher": {"command": launch},
         "worker": {"command": "sleep 600", "helper": True, "env": {"WHO": "worker"}},
     }
     assert output(own.run(roles=roles, ssh=True), task="launcher") == f"worker {uid}\nlauncher-0\n***"
@@ -195,8 +200,10 @@ def test_a_purge_deletes_the_checkpoints(own):
 def test_jobs_on_the_host_network_get_ports_of_their_own(own):
     own.set(allow={"host_network": True})
     listen = (
-        "import os, socket, time; ports = [int(os.environ[name]) for name in ('ROTA_PORT_A', 'MASTER_PORT')][: 2 - int(os.environ['RANK'])]\n"
-        "held = [socket.create_server(('', port)) for port in ports]; print('on', socket.gethostname()); time.sleep(600)"
+        "import os, socket, time\n"
+        "names = ['ROTA_PORT_A', 'MASTER_PORT'][: 2 - int(os.environ['RANK'])]\n"
+        "held = [socket.create_server(('', int(os.environ[name]))) for name in names]\n"
+        "print('on', socket.gethostname()); time.sleep(600)"
     )
     on_first = {"node_labels": {"kubernetes.io/hostname": node_names()[0]}, "resources": SMALL}
     jobs = [

@@ -1,9 +1,12 @@
 """Reading what Kubernetes says, including what the test cluster cannot be made to say."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rota.backends.kubernetes.link.api import Rejected, failure
 from rota.backends.kubernetes.objects.kubelet_log import ROTATED, Cursor, Reading
 from rota.backends.kubernetes.run import spool, status
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
@@ -51,6 +54,19 @@ PREEMPTED = [{"type": "DisruptionTarget", "status": "True", "reason": "Preemptio
         (pod(phase="Failed", reason="OutOfcpu", message="Node didn't have enough"), "lost", "have enough"),
         (pod(STOPPED, deleted=True, conditions=PREEMPTED), "lost", "preempted"),
         (pod({"exitCode": 3, "message": "exited 3 9 8"}, deleted=True), "exit_code", "3"),
+        (
+            pod({"exitCode": 128, "reason": "StartError", "message": "nvidia-container-cli: device error"}),
+            "lost",
+            "device error",
+        ),
+        (
+            pod(
+                phase="Failed",
+                initContainerStatuses=[{"name": "i", "state": {"terminated": {"exitCode": 2}}}],
+            ),
+            "cause",
+            "init_container",
+        ),
         (pod({"exitCode": 255, "reason": "Unknown"}), "lost", "node restarted"),
         (pod({"exitCode": 128, "reason": "StartError", "message": "no /bin/sh"}), "cause", "bad_image"),
     ],
@@ -79,6 +95,20 @@ def test_a_pull_is_waited_for_only_if_it_may_yet_work(reason, message, hopeless)
         containerStatuses=[{"image": "a:b", "state": {"waiting": {"reason": reason, "message": message}}}]
     )
     assert (bool(status.pull_failure(waiting)), status.image_is_hopeless(waiting)) == (True, hopeless)
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "counts"),
+    [
+        (403, "exceeded quota", True),
+        (500, "failed calling webhook x", True),
+        (500, "etcdserver: request timed out", False),
+        (409, "Operation cannot be fulfilled on resourcequotas", False),
+        (429, "too many requests", False),
+    ],
+)
+def test_which_answers_count_as_rejections(code, message, counts):
+    assert isinstance(failure(code, json.dumps({"message": message}).encode()), Rejected) == counts
 
 
 def test_amounts():

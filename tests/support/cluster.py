@@ -87,7 +87,7 @@ class ClusterSite(Site):
         kubectl("create", "namespace", self.namespace)
         volumes = {
             "shared": {"host_path": f"{self.disk}/shared", "mount": f"{self.disk}/shared"},
-            "kept": {"host_path": f"{self.disk}/kept", "mount": "/kept", "on_request": True},
+            "kept": {"host_path": f"{self.disk}/kept"},
         }
         self.kubernetes = {
             "namespace": self.namespace,

@@ -102,9 +102,17 @@ class SeaweedFs:
         ports = dict(zip(parts, free_ports(len(parts)), strict=True))
         options = {
             **ports,
-            **{"dir": folder, "ip": HOST, "ip.bind": HOST, "s3": "true", "s3.config": folder / "s3.json"},
-            **{"s3.port.iceberg": 0, "master.telemetry": "false", "master.raftHashicorp": "true"},
-            **{"master.volumeSizeLimitMB": 256, "volume.max": 16, "volume.minFreeSpace": "100MiB"},
+            "dir": folder,
+            "ip": HOST,
+            "ip.bind": HOST,
+            "s3": "true",
+            "s3.config": folder / "s3.json",
+            "s3.port.iceberg": 0,
+            "master.telemetry": "false",
+            "master.raftHashicorp": "true",
+            "master.volumeSizeLimitMB": 256,
+            "volume.max": 16,
+            "volume.minFreeSpace": "100MiB",
         }
         command = [needs.program("weed"), "server", *(f"-{name}={value}" for name, value in options.items())]
         with (folder / "log").open("wb") as log:

@@ -26,7 +26,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-capacity}
 {{- include "rota.subjects" . }}
 ---
-# To run jobs. It can make and delete Secrets, and read none.
+# To run jobs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ ternary "ClusterRole" "Role" $everywhere }}
 metadata:

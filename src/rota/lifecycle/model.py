@@ -10,7 +10,7 @@ Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrup
 
 HOPELESS = frozenset({"bad_image", "rejected"})
 """Causes that a retry would only meet again."""
-NEVER_STARTED = HOPELESS | {"image_pull"}
+NEVER_STARTED = HOPELESS | {"image_pull", "init_container"}
 """These end the attempt whatever `restarts` and `fail_after` say, since its tasks only start together."""
 
 

@@ -53,15 +53,17 @@ def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem
         if rule is None:
             yield Problem(("object",), f"needs a `{key}` rule for this kind, such as `status.phase == Done`")
     try:
-        roles = {name: role.model_dump() for name, role in object_roles(given).items()}
+        roles = {name: role.model_dump(warnings=False) for name, role in object_roles(given).items()}
         if not roles:
             raise ValueError("has no pod template, so there is nothing to queue it by")
         # The native form lists the roles that the templates give, and must load again as it is.
         derived = JobSpec.model_validate({"roles": roles}).roles
     except ValidationError:
         yield Problem(
-            here, f"a pod template has more than {MAX_TASKS:,} replicas, or resources that no node has"
+            here, f"a pod template has more than {MAX_TASKS:,} replicas, or bad resources or labels"
         )
+    except (AttributeError, TypeError):
+        yield Problem(here, "a pod template in it is not laid out as Kubernetes expects")
     except ValueError as error:
         yield Problem(here, str(error))
     else:

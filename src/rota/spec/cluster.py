@@ -24,6 +24,10 @@ _label_value = matching(rf"({_NAME})?", "a label's value of up to 63 letters, di
 LabelValue = Annotated[Text, AfterValidator(_label_value)]
 
 
+def is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
 def _plain_path(path: str) -> str:
     if ".." in path.split("/") or ":" in path:
         raise ValueError(f"{quote(path)} may hold neither `..` nor `:`; write the path out")

@@ -9,6 +9,7 @@ from rota.spec.cluster import (
     LabelKey,
     LabelValue,
     Registry,
+    Toleration,
     Tolerations,
     Volumes,
     parse_one_or_more,
@@ -31,7 +32,7 @@ from rota.spec.fields import (
     reads,
     whole_number,
 )
-from rota.spec.objects import KubernetesObject, Template, templates_of
+from rota.spec.objects import KubernetesObject, Template, at, templates_of
 from rota.spec.scalars import typed
 from rota.spec.units import describe
 
@@ -213,14 +214,26 @@ def expand(spec: JobSpec, name: str) -> NativeSpec:
 
 def object_roles(given: KubernetesObject) -> dict[str, Role]:
     """A role for each pod template, so that the object is queued and shown as any job is."""
-    return {each.role: _role_for(each, given.kind) for each in templates_of(given.manifest) if each.replicas}
+    return {each.role: _role_for(each, given) for each in templates_of(given.manifest) if each.replicas}
 
 
-def _role_for(template: Template, kind: str) -> Role:
-    requests = template.requests
+def _role_for(template: Template, given: KubernetesObject) -> Role:
+    requests, pod = template.requests, at(given.manifest, template.path)
     resources = Resources.model_construct(
         cpu=max(requests.get("cpu", 0), 1) / 1000,
         memory=requests["memory"] if requests.get("memory", 0) >= 10**6 else None,
         devices={name: count for name, count in requests.items() if "/" in name},
     )
-    return Role.model_construct(command=[kind], replicas=template.replicas, resources=resources)
+    return Role.model_construct(
+        command=[given.kind],
+        replicas=template.replicas,
+        resources=resources,
+        node_labels={**(given.manifest["spec"].get("nodeSelector") or {}), **(pod.get("nodeSelector") or {})},
+        tolerations=[
+            Toleration.model_construct(
+                key=each["key"], value=each.get("value") or None, effect=each.get("effect") or None
+            )
+            for each in pod.get("tolerations") or []
+            if each.get("key")
+        ],
+    )

@@ -10,6 +10,7 @@ from typing import ClassVar, cast
 
 from sqlalchemy import Column, Connection, Engine, Insert, MetaData, String, Table, inspect
 from sqlalchemy.exc import DatabaseError, InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from rota.errors import Unavailable
 from rota.store.tables import metadata
@@ -70,14 +71,16 @@ class Database(ABC):
             )
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, begin: str, engine: Engine | None = None) -> Iterator[Connection]:
         try:
-            with self._engine.begin() as connection:
+            with (engine or self._engine).begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
         except (OperationalError, InterfaceError, InternalError) as error:
             problem = " ".join(str(error.orig).split())
             raise Unavailable(f"the database {self.name} cannot be used: {problem}") from error
+        except PoolTimeout:
+            raise Unavailable(f"the database {self.name} is too busy; try again") from None
 
 
 def run_migrations(connection: Connection) -> None:

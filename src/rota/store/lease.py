@@ -92,8 +92,8 @@ class Lease(Leadership):
         while not self._closing.is_set():
             try:
                 (self._renew if self.term.is_current() else self._take)()
-            except RotaError as error:
-                _log.warning("cannot reach the lease: %s", error)
+            except Exception as error:
+                _log.warning("cannot reach the lease: %s", error, exc_info=not isinstance(error, RotaError))
             if known is not (current := self.term if self.term.is_current() else None):
                 known = current
                 _log.info("this replica %s", f"leads, in term {known.number}" if known else "no longer leads")

@@ -41,13 +41,16 @@ class Postgres(Database):
             raise InvalidInput(
                 "`database` is not a URL such as postgresql://user:password@host/rota"
             ) from None
-        engine = create_engine(
-            "postgresql+psycopg://",
-            connect_args=self._options | {"client_encoding": "utf8"},
-            pool_size=5,
-            max_overflow=15,
-            pool_pre_ping=True,
-            hide_parameters=True,
+        engine, self._aside = (
+            create_engine(
+                "postgresql+psycopg://",
+                connect_args=self._options | {"client_encoding": "utf8"},
+                pool_size=size,
+                max_overflow=3 * size,
+                pool_pre_ping=True,
+                hide_parameters=True,
+            )
+            for size in (5, 1)
         )
         super().__init__(
             engine, f"{self._options.get('dbname', '')} at {self._options.get('host', 'localhost')}"
@@ -57,11 +60,12 @@ class Postgres(Database):
 
     def close(self) -> None:
         self._closed.set()
+        self._aside.dispose()
         super().close()
 
     def write_aside(self) -> AbstractContextManager[Connection]:
-        """A write that does not wait for the other writers."""
-        return self._transaction(_IMPATIENT)
+        """A write that does not wait for the other writers, or for a connection."""
+        return self._transaction(_IMPATIENT, self._aside)
 
     def moving_blobs(self, *, alone: bool) -> AbstractContextManager[object]:
         return self._transaction(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_BLOB_LOCK})")

@@ -50,10 +50,7 @@ def manifest_for(site: Site, job: Job, folders: Mapping[str, Job]) -> Manifest:
         site.metadata(job, f"rota-{job.id}-errand-{os.urandom(4).hex()}"), {"labels": {names.ERRAND: "true"}}
     )
     del metadata["labels"][names.ATTEMPT]
-    manifest = pods.pod(site, job, metadata, spec)
-    # A patch that names the task's container would add one with no image.
-    manifest["spec"]["containers"] = [each for each in manifest["spec"]["containers"] if "image" in each]
-    return manifest
+    return pods.pod(site, job, metadata, spec)
 
 
 @asynccontextmanager

@@ -159,9 +159,25 @@ class KubernetesRunner:
                         else f"{settings.kind_path(item['kind'], namespace)}/{name}"
                     )
                     self._clearing.add(name)
-                    self._crew.start(self._delete(name, path))
+                    self._crew.start(self._delete(name, [path, *self._shared_with(metadata)]))
 
-    async def _delete(self, name: str, path: str) -> None:
-        with suppress(Unavailable):
-            await self._context.api.delete(path, gracePeriodSeconds=1)
+    def _shared_with(self, metadata: Manifest) -> list[str]:
+        """Rota may not list these, so they are found by the name of the stray's attempt."""
+        if (attempt := metadata["labels"].get(names.ATTEMPT)) is None:
+            return []
+        name, within = (
+            names.attempt_name(metadata["labels"][names.JOB], attempt),
+            f"namespaces/{metadata['namespace']}",
+        )
+        return [
+            *(f"/api/v1/{within}/secrets/{name}{ending}" for ending in ("", "-registry")),
+            f"/api/v1/{within}/services/{name}",
+            f"/apis/networking.k8s.io/v1/{within}/networkpolicies/{name}",
+            f"/apis/scheduling.volcano.sh/v1beta1/{within}/podgroups/{name}",
+        ]
+
+    async def _delete(self, name: str, paths: list[str]) -> None:
+        for path in reversed(paths):
+            with suppress(Unavailable):
+                await self._context.api.delete(path, gracePeriodSeconds=1)
         self._clearing.discard(name)

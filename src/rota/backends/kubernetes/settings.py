@@ -15,6 +15,7 @@ from rota.spec.cluster import (
     ObjectName,
     Tolerations,
     VolumeSource,
+    is_under,
 )
 from rota.spec.fields import (
     Cpu,
@@ -45,6 +46,12 @@ def check_placeholders(text: str, known: tuple[str, ...] = ("user", "queue", "jo
     return text
 
 
+def check_mount(path: str | None) -> None:
+    reserved = ("/rota", "/rota-ssh", "/proc", "/sys", "/dev", "/etc/passwd", "/etc/ssh/ssh_config")
+    if path and (path == "/" or any(is_under(path, folder) for folder in reserved)):
+        raise ValueError(f"{path} is the system's or Rota's own; choose another `mount`")
+
+
 def _check_namespace(text: str) -> str:
     check_placeholders(text, ("user", "queue"))
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", re.sub(r"\{\w+\}", "x" * 24, text)):
@@ -62,7 +69,8 @@ class User(Section):
 
 
 class SiteVolume(VolumeSource):
-    mount: AbsolutePath
+    mount: AbsolutePath | None = None
+    """Only the one for checkpoints needs none."""
     queues: list[Identifier] | None = None
     """The queues that have it. By default, all."""
     on_request: bool = False
@@ -76,6 +84,7 @@ class SiteVolume(VolumeSource):
     def _is_sound(self) -> Self:
         if not self.kinds:
             raise ValueError("needs one of claim, host_path, nfs and csi")
+        check_mount(self.mount)
         attributes = self.csi.attributes.values() if self.csi else ()
         for text in (self.mount, self.sub_path, self.host_path, self.nfs and self.nfs.path, *attributes):
             check_placeholders(text or "")
@@ -171,6 +180,8 @@ class KubernetesSettings(Section):
     network_policy: NetworkPolicy = NetworkPolicy()
     pod_patch: Annotated[Manifest, BeforeValidator(typed)] = Field(default_factory=dict)
 
+    fetch_limit: Size = 50 * 1024**3
+    """Of one task's outputs, or a job's checkpoints. They pass through the server's own disk."""
     start_timeout: TimeLimit = 900
     """For all of a job's pods to come up."""
     schedule_timeout: TimeLimit = 30
@@ -184,7 +195,10 @@ class KubernetesSettings(Section):
     """The server's own, for `rota admin image`."""
 
     @model_validator(mode="after")
-    def _checkpoints_have_a_volume(self) -> Self:
+    def _volumes_have_a_use(self) -> Self:
+        for name, volume in self.volumes.items():
+            if volume.mount is None and name != self.checkpoints:
+                raise ValueError(f"the volume {name} has no `mount`; say where tasks should see it")
         if self.checkpoints is None:
             return self
         if self.checkpoints not in self.volumes:

@@ -14,7 +14,7 @@ from rota.backends.kubernetes.link.api import Api, Rejected, pod_path
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.execute import execute
 from rota.backends.kubernetes.plan import names, scripts
-from rota.backends.kubernetes.plan.names import CHECKPOINTS, KEEPER, OUTPUTS, Site
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, KEEPER, OUTPUTS, OWNER, Site
 from rota.backends.kubernetes.run import status
 from rota.backends.kubernetes.run.transfers import outputs_folder, outputs_name, pack
 from rota.backends.protocol import nothing_to_resume
@@ -49,7 +49,7 @@ class Written:
                 job, folder, CHECKPOINTS, await self._from_live_pods(job, CHECKPOINTS, Path(folder.name))
             )
         async with self._errand(job, {"/from": job}) as pod:
-            await pack(self.api, pod, "/from", tar := Path(folder.name, "tar"))
+            await self._pack(job, pod, "/from", tar := Path(folder.name, "tar"))
         return [TarSource(folder, tar.name, CHECKPOINTS)] if tar.stat().st_size else []
 
     async def copy_checkpoints(self, original: Job, clone: Job) -> None:
@@ -59,11 +59,9 @@ class Written:
                     f"the queue {job.queue} has no volume for checkpoints; clone it without --resume"
                 )
         manifest = errands.manifest_for(self.site, clone, {"/from": original, "/to": clone})
-        waits = (
-            "wait"
-            if len(manifest["spec"]["containers"]) > 1 and self.site.settings.user(clone.owner).uid
-            else ""
-        )
+        waits = "wait" if any(each["name"] == OWNER for each in manifest["spec"]["containers"]) else ""
+        if self.site.only_namespace is None:
+            await self.api.create_namespace(self.site.namespace(clone))
         async with errands.errand(self.api, self.cluster, manifest) as pod:
             result = await execute(self.api, pod, KEEPER, scripts.COPY_CHECKPOINTS, [waits])
         if result.code == scripts.NOTHING_THERE:
@@ -88,6 +86,13 @@ class Written:
                     "the checkpoints of %s stay on their volume: %s", [job.id for job in batch], error
                 )
 
+    async def _pack(self, job: Job, pod: str, folder: str, into: Path) -> None:
+        result = await pack(self.api, pod, folder, into, self.site.settings.fetch_limit)
+        if result.code > 128:
+            raise Unavailable("its pod ended while it was being read")
+        if result.code > 1:
+            raise Conflict(f"cannot read all the files of job {job.id}: {result.said}")
+
     def _errand(self, job: Job, folders: Mapping[str, Job]) -> AbstractAsyncContextManager[str]:
         return errands.errand(self.api, self.cluster, errands.manifest_for(self.site, job, folders))
 
@@ -99,8 +104,8 @@ class Written:
             if pod and status.runs(pod, KEEPER):
                 tar = into / outputs_name(key)
                 try:
-                    await pack(
-                        self.api, pod_path(pod["metadata"]["namespace"], names.pod_name(key)), within, tar
+                    await self._pack(
+                        job, pod_path(pod["metadata"]["namespace"], names.pod_name(key)), within, tar
                     )
                 except Unavailable as error:
                     tar.unlink()

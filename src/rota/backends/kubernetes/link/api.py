@@ -42,7 +42,11 @@ def failure(status: int, body: bytes) -> Unavailable:
     except (ValueError, KeyError, TypeError):
         message = body.decode(errors="replace").strip() or f"status {status}"
     message = " ".join(message.split())[:1000]
-    if status in (401, 408, 429) or status >= 500:
+    # A webhook that fails is a rejection too. A conflict is a race, as between pods for a quota.
+    is_passing = (status >= 500 and "webhook" not in message) or (
+        status == 409 and "already exists" not in message
+    )
+    if is_passing or status in (401, 408, 429):
         return Unreachable(f"Kubernetes cannot serve requests now: {message}")
     return Rejected(status, message)
 
@@ -125,8 +129,12 @@ class Api:
         try:
             await self.call("POST", path or path_of(manifest), manifest, fieldValidation="Strict")
         except Rejected as error:
-            if error.http_status != 409 or "already exists" not in str(error):
+            if error.http_status != 409:
                 raise
+
+    async def create_namespace(self, name: str) -> None:
+        metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "rota"}}
+        await self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
 
     async def delete(self, path: str, **options: object) -> None:
         try:

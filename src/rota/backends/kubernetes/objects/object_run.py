@@ -6,7 +6,6 @@ Each task stands for one pod of a template at a time. A pod that replaces anothe
 import asyncio
 import math
 import time
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict
 from functools import partial
@@ -24,7 +23,7 @@ from rota.backends.reports import last_output, typed_values
 from rota.errors import Unavailable
 from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey
-from rota.spec.objects import holds
+from rota.spec.objects import SPARK, at, holds, templates_of
 from rota.store.layout import job_key, log_key
 from rota.text import format_duration
 
@@ -42,6 +41,7 @@ class ObjectRun(Driver):
         self._gang, self._given = gang, job.spec.object
         self._name = names.attempt_name(job.id, job.attempt)
         self._keys = {task.name: job.key_of(task) for task in job.tasks}
+        self._templates = templates_of(self._given.manifest)
         self._record_key = f"{job_key(job.id)}/{job.attempt}.object"
         self._record: Manifest = {"tasks": {}, "drained": [], "values": {}}
         self._has_started = job.state == "running"
@@ -73,6 +73,10 @@ class ObjectRun(Driver):
         await self.until(lambda: True)
         self._pods |= self._live_pods
         self._object = self.context.cluster.objects.of(self._job.id).get(self._name, self._object)
+        for task, state in self._record["tasks"].items():
+            if state["uid"] not in (*self._pods, *self._record["drained"]):
+                await self._mark_a_gap(task)
+                await self._save(drained=[*self._record["drained"], state["uid"]])
         if "endings" not in self._record:
             ending = await self._live()
             await self.until(lambda: self._is_drained() or self.has_lasted("draining", True, _TIME_TO_DRAIN))
@@ -123,10 +127,11 @@ class ObjectRun(Driver):
         self.held_up("start", unwatched or hindrance or no_pods)
         if hopeless := next(filter(status.image_is_hopeless, self._live_pods.values()), None):
             return ended(cause="bad_image", problem=f"could not start: {status.pull_failure(hopeless)}")
-        if self.has_lasted("start", not self._has_started, settings.start_timeout):
-            return ended(
-                lost=f"no pod came up within {format_duration(settings.start_timeout)}: {self.obstacle}"
-            )
+        pending = [uid for uid, pod in self._live_pods.items() if pod["status"].get("phase") == "Pending"]
+        waits = [self.has_lasted(uid, True, settings.start_timeout) for uid in pending]
+        if self.has_lasted("start", not self._has_started, settings.start_timeout) or any(waits):
+            late = f"its pods did not come up within {format_duration(settings.start_timeout)}"
+            return ended(lost=f"{late}: {self.obstacle}" if self.obstacle else late)
         return None
 
     def _follow_pods(self) -> None:
@@ -160,25 +165,44 @@ class ObjectRun(Driver):
         return all(self._is_done(uid) for uid, pod in self._pods.items() if status.is_over(pod))
 
     async def _copy_log(self, task: str, uid: str) -> None:
-        pause = 0.1
+        pause, is_whole = 0.1, False
         while uid in self._live_pods:
             pod = self._pods[uid]
-            container = pod["spec"]["containers"][0]["name"]
-            run: Manifest = next(
-                (each for each in pod["status"].get("containerStatuses") or [] if each["name"] == container),
-                {},
-            )
-            was_over = status.is_over(pod)
-            if "containerID" in run:
-                with suppress(Unavailable, OSError):
-                    await self._read_log(task, pod, container, run["containerID"], to_the_end=was_over)
-                    if was_over:
-                        break
-                    pause = 0.1
-            elif was_over:
-                break
+            container, was_over = self._main_container(task), status.is_over(pod)
+            run = status.of_container(pod, container).get("containerID")
+            is_whole = run is None
+            try:
+                if run:
+                    await self._read_log(task, pod, container, run, to_the_end=was_over)
+                    pause, is_whole = 0.1, True
+                self.held_up(f"log {task}", "")
+                if was_over:
+                    break
+            except (Unavailable, OSError) as error:
+                if pause >= 1 and "timed out" not in str(error).lower():
+                    self.held_up(f"log {task}", f"cannot copy the log of {task} yet: {error}")
+                # The log of a pod that is being deleted goes first, after its stream has ended by itself.
+                is_whole = pause < 1 and "deletionTimestamp" in pod["metadata"]
             await asyncio.sleep(pause := min(pause * 2, 1.0))
+        self.held_up(f"log {task}", "")
+        if not is_whole:
+            await self._mark_a_gap(task)
         await self._save(drained=[*self._record["drained"], uid])
+
+    async def _mark_a_gap(self, task: str) -> None:
+        line = b"[rota: gap: output may be missing here, because its pod went before its log was read]\n"
+        await self.persist("write its log", partial(self._write, task, line, Cursor()))
+
+    def _main_container(self, task: str) -> str:
+        """The template's first, since an injected sidecar may come before it in the pod."""
+        template = next(each for each in self._templates if each.role == self._keys[task].role)
+        pod = (
+            at(self._given.manifest, template.path)
+            if self._given.kind != SPARK
+            else self._pod_of(task)["spec"]
+        )
+        names_in_it = [str(container.get("name")) for container in pod["containers"]]
+        return next((name for name in names_in_it if name.startswith("spark-kubernetes")), names_in_it[0])
 
     async def _read_log(
         self, task: str, pod: Manifest, container: str, run: str, *, to_the_end: bool
@@ -240,7 +264,7 @@ class ObjectRun(Driver):
     def _endings(self, ending: Ending) -> dict[str, Ending]:
         """A failure is put down to the first pod that failed, or else to the first task."""
         pods = {task: self._pod_of(task) for task in self._keys}
-        codes = {task: _exit_code(pod) for task, pod in pods.items()}
+        codes = {task: self._exit_code(task) if pod else None for task, pod in pods.items()}
         culprit = next((task for task, code in codes.items() if code), next(iter(self._keys)))
         endings: dict[str, Ending] = {}
         for task, pod in pods.items():
@@ -252,6 +276,12 @@ class ObjectRun(Driver):
             snapshot = {"object": self._object} if task == next(iter(self._keys)) and self._object else {}
             endings[task]["status"] = (pod.get("status", {}) | snapshot) or None
         return endings
+
+    def _exit_code(self, task: str) -> int | None:
+        code: int | None = (
+            status.state(self._pod_of(task), self._main_container(task)).get("terminated", {}).get("exitCode")
+        )
+        return code
 
     def _pod_of(self, task: str) -> Manifest:
         return self._pods.get(self._record["tasks"].get(task, {}).get("uid"), {})
@@ -277,12 +307,6 @@ class ObjectRun(Driver):
                 facts.append(Noticed(key, time.time(), *now))
         if facts:
             self.context.report(facts)
-
-
-def _exit_code(pod: Manifest) -> int | None:
-    name = pod["spec"]["containers"][0]["name"] if pod else ""
-    code: int | None = status.state(pod, name).get("terminated", {}).get("exitCode")
-    return code
 
 
 def _message(live: Manifest) -> str:

@@ -12,6 +12,7 @@ from rota.backends.protocol import Rendering
 from rota.lifecycle.model import Job
 from rota.spec.checks import GPU_VARIABLES
 from rota.spec.objects import SPARK, Template, at, templates_of
+from rota.spec.quantities import requests_of
 
 
 def render_object(site: Site, job: Job) -> Rendering:
@@ -20,6 +21,10 @@ def render_object(site: Site, job: Job) -> Rendering:
     given = manifest.get("metadata") or {}
     kept = {key: given[key] for key in ("labels", "annotations") if given.get(key)}
     manifest["metadata"] = pods.merged(kept, site.metadata(job))
+    # Rota deletes it, once it has seen how it ended.
+    for section in (manifest["spec"], manifest["spec"].get("runPolicy") or {}):
+        for key in ("ttlSecondsAfterFinished", "timeToLiveSeconds"):
+            section.pop(key, None)
     fit = _fit_spark if manifest["kind"] == SPARK else _fit_pod
     for template in templates_of(manifest):
         fit(site, job, manifest, template, mounts)
@@ -36,7 +41,8 @@ def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mount
     holder = at(manifest, template.path[:-1])
     spec = holder["spec"]
     for container in (*(spec.get("initContainers") or []), *(spec.get("containers") or [])):
-        container.update(pods.merged(container, _container_parts(site, job, template, mounts)))
+        asked = requests_of({"containers": [container]})
+        container.update(pods.merged(container, _container_parts(site, job, asked, mounts)))
     owners = [owner | {"volumeMounts": owner["volumeMounts"][1:]} for owner in pods.owners(site, job, mounts)]
     ours = {
         "securityContext": pods.security_context(site, job),
@@ -56,7 +62,7 @@ def _fit_spark(site: Site, job: Job, manifest: Manifest, template: Template, mou
         "podSecurityContext": pods.security_context(site, job),
     }
     spec[template.role] = pods.merged(
-        spec[template.role], _container_parts(site, job, template, mounts) | own_parts
+        spec[template.role], _container_parts(site, job, template.requests, mounts) | own_parts
     )
     spec.update(
         pods.merged(spec, {"volumes": mounts.volumes(), "imagePullSecrets": secrets.pull_secrets(site, job)})
@@ -67,13 +73,13 @@ def _labels(site: Site, job: Job, template: Template) -> dict[str, str]:
     return site.labels(job) | {names.ROLE: names.slug(template.role)}
 
 
-def _container_parts(site: Site, job: Job, template: Template, mounts: Mounts) -> Manifest:
+def _container_parts(site: Site, job: Job, asked: dict[str, int], mounts: Mounts) -> Manifest:
     own = command_of(job, next(iter(job.spec.roles))).env
-    has_device = any("/" in name for name in template.requests)
+    has_gpu = any(name.startswith("nvidia.com/") or name == site.settings.gpu_resource for name in asked)
     variables = {
         **site.settings.env,
         **{name: value for name, value in own.items() if name not in GPU_VARIABLES},
-        **({} if has_device else pods.NO_GPUS),
+        **({} if has_gpu else pods.NO_GPUS),
         "ROTA_JOB_ID": job.id,
         "ROTA_ATTEMPT": str(job.attempt),
         **({"ROTA_CHECKPOINT_DIR": names.CHECKPOINTS} if names.CHECKPOINTS in mounts.by_path else {}),

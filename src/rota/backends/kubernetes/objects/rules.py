@@ -1,15 +1,16 @@
-"""An object's pod templates obey the rules that Rota's own pods do. An unlisted key is refused."""
+"""An object's pod templates obey the rules that Rota's own pods do."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rota.backends.kubernetes.plan.names import HOME, Site
-from rota.backends.kubernetes.plan.volumes import is_under, mounts_of, require_allowed
+from rota.backends.kubernetes.plan.needs import guards_the_cluster
+from rota.backends.kubernetes.plan.volumes import mounts_of, require_allowed
 from rota.backends.kubernetes.settings import Manifest
 from rota.lifecycle.model import Job
 from rota.spec.checks import GPU_VARIABLES
-from rota.spec.cluster import VolumeSource
+from rota.spec.cluster import VolumeSource, is_under
 from rota.spec.document import KeyPath
 from rota.spec.objects import SPARK, at, templates_of
 from rota.spec.problems import Problem
@@ -77,7 +78,7 @@ _SPARK_POD_KEYS = {
 }
 # These reach the pods, or their number and size, without going through `driver` and `executor`.
 _SPARK_BACK_DOORS = re.compile(
-    r"spark\.(kubernetes\.|master|dynamicAllocation\.|memory\.offHeap|(driver|executor)\.(instances|cores|memory|resource|pyspark))"
+    r"spark\.(kubernetes\.|master|executorEnv\.|dynamicAllocation\.|memory\.offHeap|(driver|executor)\.(instances|cores|memory|resource|pyspark))"
 )
 _HARMLESS_SECURITY = {"runAsNonRoot", "readOnlyRootFilesystem", "fsGroupChangePolicy"}
 _HARMLESS_VOLUMES = ("emptyDir", "downwardAPI")
@@ -118,6 +119,9 @@ class _Rules:
         if self.manifest["kind"] == SPARK:
             yield from self._spark(self.manifest["spec"])
             return
+        for key in ("selector", "manualSelector"):
+            if key in self.manifest["spec"]:
+                yield Problem(("spec", key), "could take over the pods of other jobs; take it out")
         for template in templates_of(self.manifest):
             if template.path[-1] != "spec" or len(template.path) < 3:
                 yield Problem(
@@ -137,6 +141,9 @@ class _Rules:
         yield from _only(spec, ("spec",), _SPARK_KEYS)
         if spec.get("mode", "cluster") != "cluster":
             yield Problem(("spec", "mode"), "must be `cluster`, or the driver would run inside the operator")
+        if not re.match(r"\w[\w+.-]*:/|/", spec.get("mainApplicationFile", "")):
+            # Anything else could reach spark-submit as an option.
+            yield Problem(("spec", "mainApplicationFile"), "expected a URI such as local:///app/main.py")
         for key in filter(_SPARK_BACK_DOORS.match, map(str.strip, spec.get("sparkConf") or {})):
             yield Problem(
                 ("spec", "sparkConf", key), "is not allowed here; say it under `driver` or `executor`"
@@ -171,6 +178,9 @@ class _Rules:
                 yield Problem(
                     (*path, "imagePullSecrets", position), "is not the site's; use the job's `registry`"
                 )
+        for position, toleration in enumerate(pod.get("tolerations") or []):
+            if guards_the_cluster(toleration.get("key")) and not settings.allow.privileged:
+                yield _needs_leave((*path, "tolerations", position), "privileged")
         yield from self._security(pod.get(security) or {}, (*path, security))
         for position, volume in enumerate(pod.get("volumes") or []):
             try:
@@ -226,7 +236,6 @@ class _Rules:
         own = {
             "runAsUser": user.uid,
             "runAsGroup": user.gid,
-            "fsGroup": user.gid,
             "supplementalGroups": user.groups,
         }
         for key, value in context.items():

@@ -8,10 +8,12 @@ from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.lifecycle.model import Job, RunKey
 
 SITE, JOB, ATTEMPT, ROLE, ERRAND = (f"rota/{name}" for name in ("site", "job", "attempt", "role", "errand"))
-TASK_CONTAINER, KEEPER = "task", "keeper"
+TASK_CONTAINER, KEEPER, OWNER = "task", "keeper", "owner"
 HOME = "/rota"
 """A folder that a pod's containers share."""
 OUTPUTS, CHECKPOINTS = f"{HOME}/outputs", f"{HOME}/checkpoints"
+
+UNSCHEDULABLE = "its pod cannot be scheduled"
 
 _HASHED = re.compile(r".*-[0-9a-f]{8}")
 

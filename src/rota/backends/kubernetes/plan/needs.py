@@ -37,6 +37,11 @@ def need_of(settings: KubernetesSettings, spec: NativeSpec, role: Role) -> Need:
     )
 
 
+def guards_the_cluster(taint: str | None) -> bool:
+    """Whether tolerating it could put a task on the control plane. With no key, every taint is tolerated."""
+    return not taint or taint.startswith("node-role.kubernetes.io/") or taint == "CriticalAddonsOnly"
+
+
 def container_resources(settings: KubernetesSettings, need: Need) -> dict[str, dict[str, str]]:
     """There is no CPU limit: it would only throttle a task on a node that has CPUs to spare."""
     amounts = {"memory": need.memory, settings.gpu_resource: need.devices, **dict(need.others), PODS: 0}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rota.backends.kubernetes.plan import scripts
-from rota.backends.kubernetes.plan.names import HOME, KEEPER, Site, slug
+from rota.backends.kubernetes.plan.names import HOME, KEEPER, OWNER, Site, slug
 from rota.backends.kubernetes.plan.volumes import Mounts
 from rota.backends.kubernetes.settings import Manifest
 from rota.lifecycle.model import Job
@@ -70,9 +70,7 @@ def owners(site: Site, job: Job, mounts: Mounts) -> list[Manifest]:
         return []
     theirs = [mount | {"mountPath": f"/owned/{number}"} for number, mount in enumerate(theirs)]
     paths = [mount["mountPath"] for mount in theirs]
-    made = container(
-        site, "owner", site.settings.helper_image, scripts.CHOWN, f"{user.uid}:{user.gid}", *paths
-    )
+    made = container(site, OWNER, site.settings.helper_image, scripts.CHOWN, f"{user.uid}:{user.gid}", *paths)
     made["securityContext"] |= {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}}
     return [made | {"volumeMounts": [HOME_MOUNT, *theirs]}]
 
@@ -86,7 +84,10 @@ def pod(site: Site, job: Job, metadata: Manifest, spec: Manifest) -> Manifest:
         "volumes": [{"name": "rota", "emptyDir": {}}],
     }
     manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": merged(basics, spec)}
-    return dict(merged(manifest, site.settings.pod_patch))
+    patched: Manifest = merged(manifest, site.settings.pod_patch)
+    # The patch may name a container that this pod does not have.
+    patched["spec"]["containers"] = [each for each in patched["spec"]["containers"] if "image" in each]
+    return patched
 
 
 def merged(base: Any, patch: Any) -> Any:

@@ -53,6 +53,7 @@ def render(site: Site, job: Job, nodes: Sequence[Node], pool: PortPool) -> Rende
         "shared": attempt.shared(),
         "pods": [attempt.pod(task) for task in job.tasks],
         "hosts": [endpoint.host for endpoint in attempt.endpoints] if attempt.has_peers else [],
+        "pooled": [task.position for task in job.tasks if attempt.is_pooled(task)],
         "ports": pool.held_by(job.id),
     }
 
@@ -83,6 +84,9 @@ class _Attempt:
             self.endpoints.append(Endpoint(host, named, ports.pick()))
             self._ssh_ports.append(ports.pick() if job.spec.ssh else 0)
         self._peers = Peers(job, self.endpoints, self._master_port)
+
+    def is_pooled(self, task: Task) -> bool:
+        return self._nodes[task.node].pool is not None
 
     def shared(self) -> list[Manifest]:
         site, job = self._site, self._job
@@ -230,7 +234,9 @@ class _Attempt:
         if wanted.together:
             labels = {**labels, wanted.together: node.labels[wanted.together]}
         term: Manifest = {}
-        if not (node.pool or self._settings.scheduler):
+        # Kubernetes may know better why that node would not do: a sidecar's size, or a claim's zone.
+        was_refused = self._job.failure and names.UNSCHEDULABLE in self._job.failure["summary"]
+        if not (node.pool or self._settings.scheduler or was_refused):
             term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node.name]}]}
         elif wanted.gpu_models:
             present = {each.gpu_model for each in self._nodes.values()}

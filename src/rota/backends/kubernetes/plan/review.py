@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from rota.backends.kubernetes.objects.rules import object_problems
 from rota.backends.kubernetes.plan.names import CHECKPOINTS, Site
+from rota.backends.kubernetes.plan.needs import guards_the_cluster
 from rota.backends.kubernetes.plan.volumes import mounts_of
 from rota.backends.protocol import Review
 from rota.lifecycle.model import Job
@@ -37,6 +38,10 @@ def _problems(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Iter
         here, resources = role_path(name), role.resources
         if not (role.image or spec.image or settings.image):
             yield Problem(here, "needs an `image` to run on Kubernetes, such as `image: python:3.12`")
+        for toleration in (*spec.tolerations, *role.tolerations):
+            if guards_the_cluster(toleration.key) and not settings.allow.privileged:
+                message = "needs an administrator's permission, in `kubernetes.allow.privileged`"
+                yield Problem((*here, "tolerations"), f"{toleration.key} {message}")
         if 0 < resources.gpu < 1 and not settings.gpu_sharing:
             message = (
                 "this cluster does not share GPUs; ask for a whole one, or have `kubernetes.gpu_sharing` set"

@@ -19,8 +19,16 @@ else mkdir -p /rota/work && tar -xf - -C /rota/work && : >/rota/gate-code; fi
 # An image that has no tool to look a name up is taken at its word.
 RESOLVE = f"""
 until [ -e /rota/up ]; do {_NAP}; done
-if command -v getent >/dev/null; then for host; do getent ahosts "$host" >/dev/null || exit; done
-elif command -v nslookup >/dev/null; then for host; do nslookup "$host" >/dev/null || exit; done; fi
+if command -v getent >/dev/null; then look="getent ahosts"
+elif command -v nslookup >/dev/null; then look=nslookup
+else look=true; fi
+misses=0
+while read -r host; do
+    until $look "$host" </dev/null >/dev/null 2>&1; do
+        [ $((misses += 1)) -lt 40 ] || {{ echo "$host"; exit 1; }}
+        {_NAP}
+    done
+done
 """
 LET_GO = ": >/rota/gate-peers"
 AWAIT_END = f"until [ -e /rota/ended ]; do {_NAP}; done; cat /rota/ended"

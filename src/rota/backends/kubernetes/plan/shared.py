@@ -9,6 +9,7 @@ from rota.lifecycle.model import Job
 from rota.scheduler.resources import Need
 
 VOLCANO = "volcano"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 
 
 def service(site: Site, job: Job) -> Manifest:
@@ -63,4 +64,4 @@ def pod_groups(site: Site, job: Job, needs: Sequence[Need]) -> list[Manifest]:
 
 def volcano_annotations(site: Site, job: Job) -> dict[str, str]:
     is_volcano = site.settings.scheduler == VOLCANO
-    return {"scheduling.k8s.io/group-name": attempt_name(job.id, job.attempt)} if is_volcano else {}
+    return {VOLCANO_GROUP: attempt_name(job.id, job.attempt)} if is_volcano else {}

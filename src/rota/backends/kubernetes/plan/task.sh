@@ -92,6 +92,10 @@ if [ "$rota_mode" = shell ]; then
     shift
     set -- "$(command -v bash || echo /bin/sh)" -c "$rota_script" rota "$@"
 fi
+# A shell starts what it puts in the background with these ignored. Only GNU's env can undo that.
+if env --default-signal=INT,QUIT /bin/sh -c : 2>/dev/null; then
+    set -- "$(command -v env)" --default-signal=INT,QUIT /bin/sh -c 'exec "$@"' rota "$@"
+fi
 rota_began=$(date +%s.%N)
 (PATH=$rota_path && exec "$@") </dev/null >&3 2>&3 3>&- &
 rota_leader=$!

@@ -4,15 +4,14 @@ import hashlib
 import posixpath
 from dataclasses import dataclass, field, replace
 
-from rota.backends.kubernetes.plan.names import CHECKPOINTS, HOME, attempt_name, fill
-from rota.backends.kubernetes.settings import Allow, KubernetesSettings, Manifest, SiteVolume
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, attempt_name, fill
+from rota.backends.kubernetes.settings import Allow, KubernetesSettings, Manifest, SiteVolume, check_mount
 from rota.lifecycle.model import Job
-from rota.spec.cluster import Csi, Volume, VolumeSource
+from rota.spec.cluster import Csi, Volume, VolumeSource, is_under
 from rota.spec.problems import Problem
 from rota.text import quote, suggest
 
 AZURE_BLOB = "blob.csi.azure.com"
-_RESERVED = (HOME, "/proc", "/sys", "/dev")
 _ADMINISTRATORS_ATTRIBUTES = ("secret", "mountoptions")
 """With these a job could name another's Secret, or a folder on the node."""
 
@@ -61,12 +60,12 @@ class Mounts:
 
 def mounts_of(settings: KubernetesSettings, job: Job) -> Mounts:
     mounts = Mounts()
-    offered = _offered(settings, job)
+    # The one for checkpoints holds those of every job.
+    offered = {name: each for name, each in _offered(settings, job).items() if name != settings.checkpoints}
     attached = [Volume(name=name) for name, volume in offered.items() if not volume.on_request]
     for position, asked in enumerate([*attached, *job.spec.volumes], -len(attached)):
         try:
-            if asked.mount and (asked.mount == "/" or any(is_under(asked.mount, path) for path in _RESERVED)):
-                raise ValueError(f"{asked.mount} is the system's or Rota's own; choose another `mount`")
+            check_mount(asked.mount)
             if asked.name:
                 mounts.add(_named(settings, job, offered, asked, mounts))
             else:
@@ -89,10 +88,6 @@ def checkpoint_mount(settings: KubernetesSettings, job: Job, path: str, mounts: 
     return Mount(
         mount.source, path, posixpath.join(mount.sub_path, "checkpoints", job.id), chown=volume.chown
     )
-
-
-def is_under(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def require_allowed(allow: Allow, given: VolumeSource) -> None:
@@ -151,7 +146,11 @@ def _of_site(settings: KubernetesSettings, job: Job, volume: SiteVolume, mounts:
     within = posixpath.join(whole.removeprefix(root).lstrip("/"), volume.sub_path or "").rstrip("/")
     source = _source(settings, job, volume, root, mounts, volume.secret_name)
     return Mount(
-        source, fill(volume.mount, job), fill(within, job), volume.read_only, volume.chown and "{" in within
+        source,
+        fill(volume.mount or "", job),
+        fill(within, job),
+        volume.read_only,
+        volume.chown and "{" in within,
     )
 
 

@@ -56,10 +56,7 @@ class Gang:
             if self._exists:
                 return
             if self._context.site.only_namespace is None:
-                metadata = {"name": self.namespace, "labels": {"app.kubernetes.io/managed-by": "rota"}}
-                await self._context.api.create(
-                    {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-                )
+                await self._context.api.create_namespace(self.namespace)
             manifests = (secrets.revealed(each, self.job, self._secrets) for each in self.rendering["shared"])
             await _all(self._context.api.create(each) for each in manifests)
             self._exists = True

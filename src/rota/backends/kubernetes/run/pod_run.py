@@ -9,6 +9,8 @@ from rota.backends.kubernetes.link.api import pod_path
 from rota.backends.kubernetes.link.execute import Result, execute
 from rota.backends.kubernetes.plan import names, scripts
 from rota.backends.kubernetes.plan.names import KEEPER, TASK_CONTAINER
+from rota.backends.kubernetes.plan.pods import merged
+from rota.backends.kubernetes.plan.shared import VOLCANO_GROUP
 from rota.backends.kubernetes.run import status, transfers
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.driver import Driver, Ending, ended
@@ -24,7 +26,8 @@ from rota.text import format_duration
 
 _SLOW_START = 10.0
 _PAST_GRACE = 30.0
-"""How long a pod is given to obey a stop, and then to give up its logs, before it is deleted regardless."""
+"""How long past its grace a pod is given to obey a stop."""
+_LAST_PATIENCE = 300.0
 
 
 class PodRun(Driver):
@@ -35,10 +38,13 @@ class PodRun(Driver):
         self.key, self.name = key, names.pod_name(key)
         self._gang, self._settings = gang, context.site.settings
         manifest = gang.rendering["pods"][task.position]
-        self._manifest = manifest | {"metadata": manifest["metadata"] | {"name": self.name}}
+        # A task that restarts alone cannot make a whole gang for Volcano.
+        alone = {"annotations": {VOLCANO_GROUP: None}} if key.restart else {}
+        self._manifest = merged(manifest, {"metadata": {"name": self.name, **alone}})
         self._path = pod_path(gang.namespace, self.name)
         self._records = task_key(key.job_id, key.attempt, key.task)
         self._is_gated = bool(gang.rendering["hosts"]) or gang.job.code is not None
+        self._waits_for_a_pool = task.position in gang.rendering["pooled"]
         self._has_started = task.state == "running"
         self._pod: Manifest | None = None
         """As it was last seen, even if it is gone."""
@@ -115,6 +121,8 @@ class PodRun(Driver):
             return ending
         if status.runs(pod, KEEPER):
             self.once("follow", self._follow)
+        elif "terminated" in status.state(pod, KEEPER) and not status.disruption(pod):
+            return ended(lost="the container that keeps its log was killed")
         if self.stopping and self.has_lasted("stopping", True, self._gang.job.spec.grace + _PAST_GRACE):
             return ended(stopped=True)
         if disruption := status.disruption(pod):
@@ -153,9 +161,9 @@ class PodRun(Driver):
                 return ended(cause="bad_image", problem=f"could not start: {failure}")
             if self.has_lasted("pull", True, settings.pull_timeout):
                 return ended(cause="image_pull", problem=f"could not start: {failure}")
-        # A pod that Rota has sent to one node has no other to hope for.
-        is_pinned = "matchFields" in str(self._manifest["spec"].get("affinity"))
-        if self.has_lasted("schedule", is_pinned and status.unschedulable(pod), settings.schedule_timeout):
+        # There was room for it, unless it waits for a pool to grow or is in another scheduler's hands.
+        had_room = not (settings.scheduler or self._waits_for_a_pool)
+        if self.has_lasted("schedule", had_room and status.unschedulable(pod), settings.schedule_timeout):
             return ended(lost=status.unschedulable(pod))
         # One that only waits for its peers leaves it to them to say what is wrong.
         only_waits = self._gang.all_up.missing and self.key not in self._gang.all_up.missing
@@ -196,8 +204,10 @@ class PodRun(Driver):
         return None
 
     async def _resolve(self) -> None:
-        if (await self._run(scripts.RESOLVE, *self._gang.hosts.values())).code:
-            raise Unavailable("the cluster's DNS does not know them")
+        hosts = "".join(f"{host}\n" for host in self._gang.hosts.values()).encode()
+        result = await execute(self.context.api, self._path, KEEPER, scripts.RESOLVE, feed=iter([hosts]))
+        if result.code:
+            raise Unavailable(f"the cluster's DNS does not know {result.said}")
 
     def _start(self, at: float | None) -> None:
         if at is not None and not self._has_started:
@@ -279,8 +289,9 @@ class PodRun(Driver):
             return str(loss["lost"])
         if "terminated" in status.state(self._pod, KEEPER) or status.is_over(self._pod):
             return status.disruption(self._pod) or "its pod ended"
-        cannot = self._obstacles.get("copy its log") if self.stopping else None
-        return cannot if self.has_lasted("unreadable", cannot, _PAST_GRACE) else None
+        # A job that is told to stop must end some day, even if nothing can be fetched from it.
+        cannot = self._obstacles.get("copy its log") or self._obstacles.get("fetch its outputs")
+        return cannot if self.has_lasted("unreadable", self.stopping and cannot, _LAST_PATIENCE) else None
 
     async def _remove(self) -> None:
         await self.until(lambda: True)

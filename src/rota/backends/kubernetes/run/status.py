@@ -5,7 +5,7 @@ import signal
 from datetime import datetime
 
 from rota.backends.kubernetes.link.capacity import condition
-from rota.backends.kubernetes.plan.names import TASK_CONTAINER
+from rota.backends.kubernetes.plan.names import TASK_CONTAINER, UNSCHEDULABLE
 from rota.backends.kubernetes.run.driver import Ending, ended
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.reports import signal_name
@@ -29,9 +29,13 @@ _NOTE = re.compile(
 )
 
 
-def state(pod: Manifest | None, container: str) -> Manifest:
+def of_container(pod: Manifest | None, container: str) -> Manifest:
     statuses = (pod or {}).get("status", {}).get("containerStatuses") or []
-    return next((each.get("state", {}) for each in statuses if each["name"] == container), {})
+    return next((each for each in statuses if each["name"] == container), {})
+
+
+def state(pod: Manifest | None, container: str) -> Manifest:
+    return dict(of_container(pod, container).get("state", {}))
 
 
 def runs(pod: Manifest | None, container: str) -> bool:
@@ -55,7 +59,7 @@ def unschedulable(pod: Manifest) -> str:
     scheduled = condition(pod, "PodScheduled")
     if scheduled.get("status") != "False":
         return ""
-    return f"its pod cannot be scheduled: {_plain(scheduled).partition(' preemption:')[0]}"
+    return f"{UNSCHEDULABLE}: {_plain(scheduled).partition(' preemption:')[0]}"
 
 
 def pull_failure(pod: Manifest) -> str:
@@ -127,9 +131,15 @@ def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending 
     if noted:
         return ended(stopped=True) if stopping else ended(lost="its container was sent SIGTERM")
     if terminated.get("reason") in ("StartError", "ContainerCannotRun"):
-        return ended(
-            cause="bad_image", problem=f"could not start; its image needs /bin/sh: {_plain(terminated)}"
-        )
+        if "/bin/sh" in _plain(terminated):
+            return ended(
+                cause="bad_image", problem=f"could not start; its image needs /bin/sh: {_plain(terminated)}"
+            )
+        return ended(lost=f"its node could not start its container: {_plain(terminated)}")
+    for each in pod["status"].get("initContainerStatuses") or []:
+        if code is None and (failed := each.get("state", {}).get("terminated", {}).get("exitCode")):
+            problem = f"could not start: its init container {each['name']} exited with code {failed}"
+            return ended(cause="init_container", problem=problem)
     if code is None or "Unknown" in terminated.get("reason", ""):
         return ended(lost="its node restarted")
     return how

@@ -15,6 +15,7 @@ from rota.backends.kubernetes.run.spool import SpoolCopy
 from rota.lifecycle.model import RunKey
 from rota.store.layout import job_key
 from rota.store.tars import as_tar
+from rota.text import format_bytes
 
 
 def outputs_folder(job_id: str) -> str:
@@ -26,12 +27,25 @@ def outputs_name(key: RunKey) -> str:
     return f"{key.attempt}.{key.task}.{key.restart}"
 
 
-async def pack(api: Api, pod: str, folder: str, into: Path) -> Result:
-    """Writes a tar of `folder`, or an empty file if it holds nothing."""
+class _Enough(Exception):
+    pass
+
+
+async def pack(api: Api, pod: str, folder: str, into: Path, limit: int) -> Result:
+    """Writes a tar of `folder`, or an empty file if it holds nothing. Code 1 means that a file changed."""
+
+    async def take(data: bytes) -> None:
+        await asyncio.to_thread(file.write, data)
+        if file.tell() > limit:
+            raise _Enough
+
     with into.open("wb") as file:
-        return await execute(
-            api, pod, KEEPER, scripts.PACK, [folder], take=lambda data: asyncio.to_thread(file.write, data)
-        )
+        try:
+            return await execute(api, pod, KEEPER, scripts.PACK, [folder], take=take)
+        except _Enough:
+            return Result(
+                2, f"they are larger than {format_bytes(limit)}, the site's `kubernetes.fetch_limit`"
+            )
 
 
 async def send_code(context: Context, pod: str, digest: str) -> Result:
@@ -68,7 +82,7 @@ async def save_outputs(context: Context, pod: str, key: RunKey) -> tuple[bool, s
     """Whether there were any, and a warning."""
     with tempfile.TemporaryDirectory(dir=context.stores.scratch) as folder:
         tar = Path(folder, "tar")
-        result = await pack(context.api, pod, OUTPUTS, tar)
+        result = await pack(context.api, pod, OUTPUTS, tar, context.site.settings.fetch_limit)
         if result.code > 128:
             raise Unreachable("its pod ended while they were being read")
         if has_any := tar.stat().st_size > 0:
