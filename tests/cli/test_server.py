@@ -41,7 +41,9 @@ def test_bad_settings_are_named(fresh, text, words):
 
 
 def test_settings_saved_on_windows_apply(fresh):
-    fresh.home.config.write_bytes("local:\r\n  cpu: 3\r\n  memory: 4GB\r\n".encode("utf-8-sig"))
+    fresh.home.config.write_bytes(
+        "backend: Local\r\nlocal:\r\n  cpu: 3\r\n  memory: 4GB\r\n".encode("utf-8-sig")
+    )
     (node,) = fresh.client.status()["nodes"]
     assert (node["cpu"], node["memory"]) == (3, 4 * 10**9)
 

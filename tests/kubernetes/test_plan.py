@@ -221,6 +221,14 @@ def test_devices_shm_infiniband_and_the_sites_variables():
     ]
 
 
+def test_a_toleration_may_be_written_as_kubectl_or_a_manifest_has_it():
+    written = ["a=1:noschedule", {"key": "b", "operator": "Exists"}]
+    assert plan_of({"tolerations": written})["pods"][0]["spec"]["tolerations"] == [
+        {"key": "a", "operator": "Equal", "value": "1", "effect": "NoSchedule"},
+        {"key": "b", "operator": "Exists"},
+    ]
+
+
 def test_a_task_with_no_gpu_cannot_name_the_nodes():
     assert (
         variables_of(plan_of({"env": {"NVIDIA_VISIBLE_DEVICES": "all"}})["pods"][0])["NVIDIA_VISIBLE_DEVICES"]

@@ -1,15 +1,19 @@
 """`config.yaml` in ROTA_HOME. It is read when the server starts."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.local.machine import LocalSettings
 from rota.spec.document import parse_document
-from rota.spec.fields import Duration, Line, Section, matching, whole_number
+from rota.spec.fields import Duration, Line, Section, in_any_case, matching, whole_number
 from rota.spec.problems import Problem, refuse, validate
 from rota.spec.source import read_source
+
+_Backend = Literal["local", "kubernetes"]
+_LogFormat = Literal["text", "json"]
 
 
 class Listen(Section):
@@ -19,7 +23,7 @@ class Listen(Section):
 
 
 class Settings(Section):
-    backend: Literal["local", "kubernetes"] = "local"
+    backend: Annotated[_Backend, in_any_case(_Backend)] = "local"
     local: LocalSettings = LocalSettings()
     kubernetes: KubernetesSettings = KubernetesSettings()
     database: str | None = None
@@ -37,7 +41,7 @@ class Settings(Section):
     token_file: Line | None = None
     secret_key_file: Line | None = None
     """Replicas must share these two. By default they are made in the home."""
-    log_format: Literal["text", "json"] = "text"
+    log_format: Annotated[_LogFormat, in_any_case(_LogFormat)] = "text"
     retention: Duration = 7 * 86400
     """How long a removed job can still be restored."""
 
@@ -46,7 +50,11 @@ def load_settings(path: Path) -> Settings:
     document = parse_document(read_source(path) if path.exists() else "{}", str(path))
     settings = validate(Settings, document)
     # A URL holds a password, so it may come from a variable and stay out of the file.
-    settings = settings.model_copy(update={"database": os.environ.get("ROTA_DATABASE") or settings.database})
+    url = (os.environ.get("ROTA_DATABASE") or settings.database or "").strip()
+    # People who know SQLAlchemy name a driver.
+    settings = settings.model_copy(
+        update={"database": re.sub(r"^postgresql\+\w+:", "postgresql:", url) or None}
+    )
     if settings.database and not settings.database.startswith(("postgresql://", "postgres://")):
         refuse(
             document, [Problem(("database",), "expected a URL such as postgresql://user:password@host/rota")]

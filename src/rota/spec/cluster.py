@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from rota.spec.fields import Identifier, Line, Section, Text, VariableName, matching, reads
+from rota.spec.fields import Identifier, Line, Section, Text, VariableName, in_any_case, matching, reads
 from rota.text import quote
 
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -50,15 +50,21 @@ AbsolutePath = Annotated[Line, AfterValidator(_absolute)]
 RelativePath = Annotated[Line, AfterValidator(_relative)]
 
 
+_Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
 class Toleration(Section):
     key: LabelKey
     value: LabelValue | None = None
     """By default, any."""
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    effect: Annotated[_Effect, in_any_case(_Effect)] | None = None
     """By default, any."""
 
 
 def _parse_toleration(value: object) -> object:
+    if isinstance(value, dict) and value.get("operator") in ("Exists", "Equal"):
+        # Pasted from a manifest. Whether there is a value says the same.
+        return {key: item for key, item in value.items() if key != "operator"}
     if not isinstance(value, str):
         return value
     rest, _, effect = value.partition(":")

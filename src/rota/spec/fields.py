@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from rota.spec.scalars import Plain, as_text, resolve, typed
 from rota.spec.units import describe, parse_duration, parse_number, parse_size
-from rota.text import quote
+from rota.text import quote, suggest
 
 MAX_VALUE_BYTES = 100_000
 """Linux refuses an argument or variable of more than 128 KiB."""
@@ -119,6 +119,20 @@ def _positive(seconds: float) -> float:
     if seconds <= 0:
         raise ValueError("must be longer than 0s; leave it out for no limit")
     return seconds
+
+
+def in_any_case(choices: Any) -> BeforeValidator:
+    """For a Literal of words."""
+    by_lower = {word.lower(): word for word in get_args(choices)}
+
+    def parse(value: object) -> object:
+        if str(value).lower() not in by_lower:
+            raise ValueError(
+                f"unknown value {describe(value)}; {suggest(str(value), by_lower.values(), 'values')}"
+            )
+        return by_lower[str(value).lower()]
+
+    return BeforeValidator(parse)
 
 
 def matching(pattern: str, expected: str) -> BeforeValidator:

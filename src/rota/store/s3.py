@@ -130,7 +130,9 @@ class Bucket:
 
     def write_log(self, key: str, offset: int, data: bytes) -> None:
         start = offset - offset % SEGMENT
-        data = self.read_log(key, start, offset - start) + data
+        if len(before_it := self.read_log(key, start, offset - start)) < offset - start:
+            raise OSError(f"S3: {key} is shorter than what was written to it")
+        data = before_it + data
         if start + len(data) <= (before := self._sizes.get(key, 0)):
             return
         for at in range(0, len(data), SEGMENT):

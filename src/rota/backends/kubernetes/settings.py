@@ -26,12 +26,14 @@ from rota.spec.fields import (
     Text,
     TimeLimit,
     VariableName,
+    in_any_case,
     matching,
     whole_number,
 )
 from rota.spec.scalars import typed
 from rota.text import quote, suggest
 
+_PullPolicy = Literal["Always", "IfNotPresent", "Never"]
 _Id = Annotated[int, whole_number(0, 2**31 - 1)]
 _Count = Annotated[int, whole_number(0, 1_000_000)]
 Manifest = dict[str, Any]
@@ -151,7 +153,7 @@ class KubernetesSettings(Section):
     cluster_domain: ObjectName = "cluster.local"
     image: ImageName | None = None
     """For jobs that name none."""
-    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    image_pull_policy: Annotated[_PullPolicy, in_any_case(_PullPolicy)] = "IfNotPresent"
     image_pull_secrets: list[ObjectName] = Field(default_factory=list)
     helper_image: ImageName = "busybox:1.37"
     """Gives new folders to their user, as root, which a job's own image must never be."""
