@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,8 @@ def pytest_configure():
     # No test may reach the server or the GPUs of whoever runs it.
     for name in [name for name in os.environ if name.startswith("ROTA_") and "_TEST_" not in name]:
         del os.environ[name]
+    # A shell starts background commands with Ctrl-C ignored, which every child would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 
