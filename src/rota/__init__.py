@@ -3,7 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from rota.errors import Conflict, InvalidInput, NotFound, RotaError, Unauthorized, Unavailable
+from rota.errors import (
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    NotFound,
+    RateLimited,
+    RotaError,
+    Unauthorized,
+    Unavailable,
+)
 from rota.version import __version__
 
 if TYPE_CHECKING:
@@ -29,12 +38,14 @@ else:
 __all__ = [
     "Client",
     "Conflict",
+    "Forbidden",
     "InvalidInput",
     "Job",
     "JobSpec",
     "LogChunk",
     "LogPage",
     "NotFound",
+    "RateLimited",
     "RotaError",
     "Unauthorized",
     "Unavailable",

@@ -48,6 +48,20 @@ class Unauthorized(RotaError):
     status = 401
 
 
+class Forbidden(RotaError):
+    """The caller is known, and may not do that."""
+
+    code = "forbidden"
+    status = 403
+
+
+class RateLimited(RotaError):
+    """Too much was asked too fast. `details["retry_after"]` is how many seconds to wait."""
+
+    code = "rate_limited"
+    status = 429
+
+
 class Unavailable(RotaError):
     """The server cannot be reached or started, or cannot store anything right now."""
 
@@ -62,7 +76,4 @@ class CodeRequired(RotaError):
     status = 428
 
 
-BY_CODE = {
-    error.code: error
-    for error in (InvalidInput, TooLarge, NotFound, Conflict, Unauthorized, Unavailable, CodeRequired)
-}
+BY_CODE = {error.code: error for error in [*RotaError.__subclasses__(), *InvalidInput.__subclasses__()]}

@@ -29,6 +29,9 @@ class Home:
         self.config = Path(os.environ.get("ROTA_CONFIG") or self.path / "config.yaml").resolve()
         self.database = self.path / "rota.db"
         self.token = self.path / "token"
+        self.certificate = self.path / "server.pem"
+        """A copy of the one that the server uses, if it does."""
+        self.login = self.path / "login.json"
         self.secret_key = self.path / "secret.key"
         self.replica_id = self.path / "replica.id"
         self.scratch = self.path / ".rota-scratch"

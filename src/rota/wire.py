@@ -21,6 +21,7 @@ JobState = Literal[
     "skipped",
 ]
 TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
+QueueRole = Literal["viewer", "member", "reviewer", "admin"]
 Area = Literal["outputs", "code", "checkpoints"]
 
 UMASK_VARIABLE = "ROTA_UMASK"
@@ -43,6 +44,15 @@ class Failure(TypedDict):
     cause: str | None
     summary: str
     last_lines: list[str]
+
+
+class Approval(TypedDict):
+    digest: str
+    """Of the spec, the code and the images."""
+    why: str
+    verdict: Literal["pending", "approved", "rejected"]
+    reviewer: str | None
+    note: str | None
 
 
 class TaskInfo(TypedDict):
@@ -89,6 +99,9 @@ class JobSummary(TypedDict):
 class JobInfo(JobSummary):
     params: dict[str, Any]
     timeout: float | None
+    preemptible: bool
+    preemptions: int
+    approval: Approval | None
     values: dict[str, Any]
     results: str | None
     failure: Failure | None
@@ -138,6 +151,7 @@ class Explanation(TypedDict):
     reason: str
     notes: list[str]
     failure: Failure | None
+    estimated_start: str | None
 
 
 class LogChunk(TypedDict):
@@ -183,11 +197,15 @@ class NodeInfo(TypedDict):
     cpu: float
     memory: int
     gpu: int
+    gpu_model: str
     cpu_used: float
     memory_used: int
     gpu_used: float
     note: str
-    """Why nothing starts on it, or that it is yet to be made."""
+    """Why nothing starts on it, that it is yet to be made, or that it keeps losing jobs."""
+    jobs: int
+    queues: list[str]
+    """Those that have it to themselves."""
 
 
 class Status(TypedDict):
@@ -197,6 +215,126 @@ class Status(TypedDict):
     leads: bool
     """Whether the replica that answered is the one that schedules."""
     nodes: list[NodeInfo]
+
+
+class Member(TypedDict):
+    name: str
+    """A user, or `org:NAME` for all of an organisation."""
+    role: QueueRole
+    from_sign_in: bool
+    """Whether it follows from the user's groups at the identity provider."""
+
+
+class QueueInfo(TypedDict):
+    name: str
+    settings: dict[str, Any]
+    guarantee: dict[str, float]
+    """By `gpu`, `cpu`, `memory` in bytes, `gpu:MODEL`, or a device's name. So are the next three."""
+    ceiling: dict[str, float]
+    used: dict[str, float]
+    borrowed: dict[str, float]
+    recent_usage: float
+    """The part of the cluster that it has held, with the past counting for ever less."""
+    running: int
+    waiting: int
+    in_review: int
+    my_roles: list[QueueRole]
+    members: list[Member] | None
+    """Only for those who have a role in it."""
+
+
+class QueueChange(TypedDict):
+    settings: dict[str, Any]
+    warnings: list[str]
+
+
+class UsageRow(TypedDict):
+    """Of the user, queue and organisation, those that were not asked for are null."""
+
+    user: str | None
+    queue: str | None
+    organisation: str | None
+    gpu_hours: float
+    cpu_hours: float
+    attempts: int
+
+
+class PastRole(TypedDict):
+    replicas: int
+    cpu: float
+    memory: int
+    gpu: float
+    gpu_model: list[str]
+
+
+class PastJob(TypedDict):
+    id: str
+    queue: str
+    user: str
+    priority: int
+    preemptible: bool | None
+    """Null if it left that to its queue."""
+    timeout: float | None
+    grace: float
+    submitted_at: str
+    duration: float
+    """Of all its attempts together."""
+    roles: list[PastRole]
+
+
+class UserInfo(TypedDict):
+    name: str
+    organisation: str | None
+    is_admin: bool
+    is_disabled: bool
+    unix_user: str | None
+    sign_in: list[Literal["password", "sso", "owner's token"]]
+    roles: dict[str, list[QueueRole]]
+    """By queue."""
+
+
+class OrganisationInfo(TypedDict):
+    name: str
+    description: str | None
+    users: int
+
+
+class TokenInfo(TypedDict):
+    id: str
+    user: str
+    name: str
+    created_at: str
+    expires_at: str
+
+
+class NewToken(TokenInfo):
+    token: str
+    """It is shown this once."""
+
+
+class SignInWays(TypedDict):
+    password: bool
+    sso: bool
+
+
+class SignInStart(TypedDict):
+    url: str
+    ticket: str
+
+
+class AuditEntry(TypedDict):
+    at: str
+    user: str
+    action: str
+    target: str
+    detail: str
+    allowed: bool
+    address: str
+
+
+class AuditPage(TypedDict):
+    entries: list[AuditEntry]
+    next: str | None
 
 
 class Check(TypedDict):

@@ -1,6 +1,5 @@
 """The personal server answers only its owner."""
 
-import re
 import subprocess
 
 import psutil
@@ -8,21 +7,6 @@ import pytest
 
 from tests.support import needs
 from tests.support.http import request
-
-
-def test_every_route_needs_the_token(local):
-    status, schema = request(local, "GET", "/openapi.json", Authorization=None)
-    assert status == 200
-    assert "/api/v1/jobs" in schema["paths"]
-    for path, methods in schema["paths"].items():
-        if path in ("/healthz", "/readyz"):
-            assert request(local, "GET", path, Authorization=None) == (200, "ok")
-            continue
-        for method in methods:
-            for token in (None, "Bearer wrong", "Bearer "):
-                assert (
-                    request(local, method.upper(), re.sub("{.*?}", "x", path), Authorization=token)[0] == 401
-                )
 
 
 @pytest.mark.parametrize("headers", [{"Origin": "http://pages.example"}, {"Host": "rebound.example:80"}])

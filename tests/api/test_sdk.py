@@ -15,6 +15,7 @@ def test_the_public_names_are_chosen():
     assert {name for name in rota.__all__ if getattr(rota, name)} == {
         *("Client", "Job", "JobSpec", "LogChunk", "LogPage", "__version__"),
         *("RotaError", "InvalidInput", "NotFound", "Conflict", "Unauthorized", "Unavailable"),
+        *("Forbidden", "RateLimited"),
     }
 
 

@@ -9,8 +9,9 @@ from rota.backends.kubernetes.plan.review import review
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.ports import PortPool
 from rota.lifecycle import attempts
-from rota.lifecycle.model import task_slots
-from rota.scheduler.placement import place
+from rota.scheduler.gangs import Shape
+from rota.scheduler.ledger import roles_of
+from rota.scheduler.placement import first_fit
 from rota.scheduler.resources import Node, Room
 from rota.spec.document import document_of
 from rota.spec.problems import validate
@@ -45,8 +46,8 @@ def plan_of(keys, owner="alice", nodes=NODES, **settings):
     site, job, verdict = _reviewed(keys, owner, settings)
     assert not verdict.errors
     nodes = [*nodes, *nodes_to_come(site.settings, nodes)]
-    needs = [need_of(site.settings, job.spec, job.spec.roles[role]) for role, _ in task_slots(job.spec)]
-    if (placements := place(needs, list(map(Room.empty, nodes)))) is None:
+    needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
+    if (placements := first_fit(Shape(roles_of(job.spec, lambda _: needs)), map(Room.empty, nodes))) is None:
         return None
     attempts.begin(job, placements, 0)
     plan = render_object(site, job) if job.spec.object else render(site, job, nodes, PortPool(lambda _: True))

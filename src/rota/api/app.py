@@ -1,14 +1,22 @@
 """Puts the routes together."""
 
-from fastapi import FastAPI
+from collections.abc import Iterator
+from typing import cast
+
+from fastapi import APIRouter, FastAPI
+from fastapi.routing import APIRoute
 from starlette.types import ASGIApp
 
-from rota.api import files, health, jobs, logs, site
+from rota.api import capacity, files, health, jobs, logs, people, queues, reviews, signing_in, site
+from rota.api.context import permissions_of
 from rota.api.errors import handle_errors
 from rota.api.guard import Guard
+from rota.control.access import Permission
 from rota.control.engine import Engine
 from rota.version import __version__
 from rota.wire import ErrorBody
+
+_VERSIONED = (jobs, logs, files, reviews, queues, capacity, people, signing_in, site)
 
 
 class _Api(FastAPI):
@@ -18,7 +26,7 @@ class _Api(FastAPI):
         return schema | {"security": [{"token": []}]}
 
 
-def create_app(engine: Engine, token: str, owner: str, *, is_private: bool) -> ASGIApp:
+def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
     app = _Api(
         title="Rota",
         version=__version__,
@@ -30,8 +38,19 @@ def create_app(engine: Engine, token: str, owner: str, *, is_private: bool) -> A
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine = engine
-    for routes in (jobs, logs, files, site):
-        app.include_router(routes.router, prefix="/api/v1")
-    app.include_router(health.router)
+    public = {("GET", "/openapi.json")}
+    for prefix, router in [*(("/api/v1", each.router) for each in _VERSIONED), ("", health.router)]:
+        public.update(_declare_permissions(router, prefix))
+        app.include_router(router, prefix=prefix)
     handle_errors(app)
-    return Guard(app, token, owner, is_private=is_private)
+    return Guard(app, engine, token, public, is_private=is_private)
+
+
+def _declare_permissions(router: APIRouter, prefix: str) -> Iterator[tuple[str, str]]:
+    """Writes them into the schema, and yields the method and path of each public route."""
+    for route in cast(list[APIRoute], router.routes):
+        permissions = permissions_of(route)
+        route.openapi_extra = (route.openapi_extra or {}) | {"x-permissions": permissions}
+        if permissions == [Permission.PUBLIC]:
+            route.openapi_extra["security"] = []
+            yield from ((method, prefix + route.path) for method in route.methods or ())

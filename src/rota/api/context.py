@@ -1,32 +1,96 @@
-"""What routes are given."""
+"""What routes are given. A route gets its call only by naming a permission, which is checked on the way."""
 
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Path, Query, Request
-from pydantic import AfterValidator
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 from sqlalchemy import Row
 
 from rota.api.guard import ESCAPED_SLASH
+from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
+from rota.spec.fields import Identifier
 from rota.store import queries
 
 
-class _Call(NamedTuple):
+class Call(NamedTuple):
     engine: Engine
-    user: str
+    caller: Caller
 
 
-async def _call(request: Request) -> _Call:
-    return _Call(request.app.state.engine, request.scope["user"])
+class JobCall(NamedTuple):
+    engine: Engine
+    caller: Caller
+    job: str
+    """A reference that finds no job but one that the caller has the permission for."""
 
 
-Call = Annotated[_Call, Depends(_call)]
-JobReference = Annotated[
-    str,
-    Path(description="An id, a unique prefix of one, or a unique name."),
-    AfterValidator(lambda reference: reference.replace(ESCAPED_SLASH, "/")),
-]
+def call_of(request: Request) -> Call:
+    return Call(request.app.state.engine, request.scope["user"])
+
+
+class _Check:
+    def __init__(self, permission: Permission) -> None:
+        self.permission = permission
+
+
+class _Anywhere(_Check):
+    async def __call__(self, request: Request) -> Call:
+        call = call_of(request)
+        call.caller.require_anywhere(self.permission)
+        return call
+
+
+class _OnQueue(_Check):
+    async def __call__(self, request: Request, queue: Identifier) -> Call:
+        call = call_of(request)
+        call.caller.require(self.permission, queue)
+        return call
+
+
+class _OnJob(_Check):
+    def __init__(self, permission: Permission, *, removed: bool | None = None) -> None:
+        super().__init__(permission)
+        self._removed = removed
+
+    async def __call__(
+        self,
+        request: Request,
+        job: Annotated[str, Path(description="An id, a unique prefix of one, or a unique name.")],
+    ) -> JobCall:
+        call, reference = call_of(request), job.replace(ESCAPED_SLASH, "/")
+        return JobCall(
+            *call, reference if call.caller.is_admin else await run_in_threadpool(self._id, call, reference)
+        )
+
+    def _id(self, call: Call, reference: str) -> str:
+        with call.engine.stores.database.read() as connection:
+            job = queries.find(connection, reference, removed=self._removed, sight=call.caller.sight)
+        call.caller.require_on_job(self.permission, job)
+        return str(job.id)
+
+
+Anyone = Annotated[Call, Depends(_Anywhere(Permission.PUBLIC))]
+SignedIn = Annotated[Call, Depends(_Anywhere(Permission.SIGNED_IN))]
+Submitting = Annotated[Call, Depends(_Anywhere(Permission.SUBMIT))]
+Administering = Annotated[Call, Depends(_Anywhere(Permission.ADMINISTER))]
+ManagingQueue = Annotated[Call, Depends(_OnQueue(Permission.MANAGE_QUEUE))]
+ReadingJob = Annotated[JobCall, Depends(_OnJob(Permission.READ_JOB))]
+ChangingJob = Annotated[JobCall, Depends(_OnJob(Permission.CHANGE_JOB))]
+ChangingRemovedJob = Annotated[JobCall, Depends(_OnJob(Permission.CHANGE_JOB, removed=True))]
+ReviewingJob = Annotated[JobCall, Depends(_OnJob(Permission.REVIEW_JOB))]
+
 WaitSeconds = Annotated[float, Query(ge=0, le=60, description="How long to hold the request for news.")]
+Cursor = Annotated[str | None, Query(pattern="^[0-9]{1,18}$", description="The last page's `next`.")]
+PageSize = Annotated[int, Query(ge=1, le=1000)]
+
+
+def permissions_of(route: APIRoute) -> list[Permission]:
+    checks: list[object] = [dependency.call for dependency in route.dependant.dependencies]
+    if not (named := [check.permission for check in checks if isinstance(check, _Check)]):
+        raise TypeError(f"the route {route.name} names no permission")
+    return named
 
 
 def find_job(engine: Engine, reference: str, even_removed: bool = False) -> Row[Any]:

@@ -3,10 +3,11 @@
 import json
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from rota.errors import InvalidInput, NotFound, RotaError, Unauthorized, Unavailable
+from rota.errors import Forbidden, InvalidInput, NotFound, RateLimited, RotaError, Unauthorized, Unavailable
 from rota.text import quote
 from rota.wire import ErrorBody
 
@@ -14,12 +15,22 @@ from rota.wire import ErrorBody
 def error_response(error: RotaError, status: int | None = None) -> Response:
     body = ErrorBody(code=error.code, message=str(error), details=error.details)
     headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else {}
+    if isinstance(error, RateLimited):
+        headers["Retry-After"] = str(error.details["retry_after"])
     return Response(json.dumps(body), status or error.status, headers, "application/json")
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RotaError)
     async def known(_: Request, error: RotaError) -> Response:
+        return error_response(error)
+
+    @app.exception_handler(Forbidden)
+    async def forbidden(request: Request, error: Forbidden) -> Response:
+        engine, path = app.state.engine, request.scope["raw_path"].decode("latin-1")
+        await run_in_threadpool(
+            engine.record_refusal, request.scope["user"], request.method, path, str(error)
+        )
         return error_response(error)
 
     @app.exception_handler(RequestValidationError)

@@ -9,8 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from rota import wire
-from rota.api.context import Call, JobReference
-from rota.control import files
+from rota.api.context import ReadingJob, Submitting
+from rota.control import files, submit
 from rota.store.tars import as_tar
 
 router = APIRouter(tags=["files"])
@@ -23,23 +23,23 @@ _BINARY = {"schema": {"type": "string", "format": "binary"}}
     "/code", status_code=201, openapi_extra={"requestBody": {"content": {"application/zip": _BINARY}}}
 )
 async def upload_code(
-    call: Call,
+    call: Submitting,
     request: Request,
     filtered: Annotated[bool, Query(description="The ignore files in the zip have been applied.")] = False,
 ) -> wire.CodeInfo:
     """Stores a zip by its content, and returns the digest to submit with."""
     stores = call.engine.stores
-    with tempfile.TemporaryFile(dir=stores.scratch) as upload:
+    with submit.within_rate(*call, 1), tempfile.TemporaryFile(dir=stores.scratch) as upload:
         async for chunk in request.stream():
             await run_in_threadpool(upload.write, chunk)
-        return await run_in_threadpool(files.store_code, stores, call.user, upload, filtered=filtered)
+        return await run_in_threadpool(files.store_code, stores, call.caller, upload, filtered=filtered)
 
 
 @router.get("/jobs/{job}/files/{area}")
-def list_files(call: Call, job: JobReference, area: wire.Area, path: Within = "") -> list[wire.FileInfo]:
+def list_files(call: ReadingJob, area: wire.Area, path: Within = "") -> list[wire.FileInfo]:
     return [
         wire.FileInfo(path=os.fsencode(entry.path).decode(errors="replace"), kind=entry.kind, size=entry.size)
-        for entry in files.files_of(call.engine, job, area, path).entries
+        for entry in files.files_of(call.engine, call.job, area, path).entries
         if entry.kind != "folder"
     ]
 
@@ -49,9 +49,9 @@ def list_files(call: Call, job: JobReference, area: wire.Area, path: Within = ""
     response_class=StreamingResponse,
     responses={200: {"content": {"application/x-tar": _BINARY}}},
 )
-def download_files(call: Call, job: JobReference, area: wire.Area, path: Within = "") -> StreamingResponse:
+def download_files(call: ReadingJob, area: wire.Area, path: Within = "") -> StreamingResponse:
     """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
-    chosen = files.files_of(call.engine, job, area, path)
+    chosen = files.files_of(call.engine, call.job, area, path)
     size = sum(entry.size for entry in chosen.entries)
     return StreamingResponse(
         as_tar(chosen.entries, chosen.open), media_type="application/x-tar", headers={"Rota-Size": str(size)}

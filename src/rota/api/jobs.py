@@ -3,20 +3,31 @@
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from rota import wire
-from rota.api.context import Call, JobReference, WaitSeconds, find_job
-from rota.control import actions, previews, submit, views, why
-from rota.lifecycle import requests
+from rota.api.context import (
+    ChangingJob,
+    ChangingRemovedJob,
+    Cursor,
+    PageSize,
+    ReadingJob,
+    SignedIn,
+    Submitting,
+    WaitSeconds,
+    call_of,
+    find_job,
+)
+from rota.control import previews, submit, views, why
+from rota.control.actions import Actions
 from rota.spec.fields import TimeLimit
+from rota.spec.models import Priority
 from rota.store import queries
 from rota.store.queries import JobFilter
 
 MAX_BATCH = 10_000
-MAX_PAGE = 1000
 
 router = APIRouter(tags=["jobs"])
 
@@ -30,6 +41,7 @@ class Batch(submit.Origin):
 
 
 async def _filter(
+    request: Request,
     state: Annotated[list[wire.JobState] | None, Query(max_length=20)] = None,
     owner: str | None = None,
     queue: str | None = None,
@@ -37,69 +49,59 @@ async def _filter(
     label: Annotated[list[str] | None, Query(max_length=20, description="`key` or `key=value`.")] = None,
     removed: bool = False,
 ) -> JobFilter:
-    return JobFilter(state or (), owner, queue, name, label or (), removed)
+    return JobFilter(state or (), owner, queue, name, label or (), removed, call_of(request).caller.sight)
 
 
 Wanted = Annotated[JobFilter, Depends(_filter)]
 
 
 @router.post("/jobs", status_code=201, responses={200: {"model": wire.Receipt}})
-def submit_job(call: Call, submission: Submission, response: Response) -> wire.Receipt:
+def submit_job(call: Submitting, submission: Submission, response: Response) -> wire.Receipt:
     """Stores a job. With an idempotency key that is known, it answers 200 with the first job."""
-    (receipt,) = submit.submit(call.engine, call.user, [submission], submission)
+    (receipt,) = submit.submit(*call, [submission], submission)
     response.status_code = 201 if receipt["created"] else 200
     return receipt
 
 
 @router.post("/previews")
-def preview_job(call: Call, submission: Submission) -> wire.Preview:
+def preview_job(call: Submitting, submission: Submission) -> wire.Preview:
     """A dry run: what the job would be rendered to. Its code need not be uploaded, and nothing is stored."""
-    return previews.preview(call.engine, call.user, submission, submission)
+    return previews.preview(*call, submission, submission)
 
 
 @router.post("/batches", status_code=201)
-def submit_batch(call: Call, batch: Batch) -> list[wire.Receipt]:
+def submit_batch(call: Submitting, batch: Batch) -> list[wire.Receipt]:
     """Stores all the jobs, or none."""
-    return submit.submit(call.engine, call.user, batch.jobs, batch)
+    return submit.submit(*call, batch.jobs, batch)
 
 
 @router.get("/jobs")
-def list_jobs(
-    call: Call,
-    wanted: Wanted,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
-    cursor: Annotated[
-        str | None, Query(pattern="^[0-9]{1,18}$", description="The last page's `next`.")
-    ] = None,
-) -> wire.JobPage:
-    """Newest first."""
+def list_jobs(call: SignedIn, wanted: Wanted, limit: PageSize = 50, cursor: Cursor = None) -> wire.JobPage:
+    """The caller's own and those of their queues, newest first."""
     with call.engine.stores.database.read() as connection:
-        rows = queries.page(connection, wanted, before=int(cursor) if cursor else None, limit=limit + 1)
-        total = sum(queries.counts(connection, wanted).values())
-    following = str(rows[limit - 1].seq) if len(rows) > limit else None
-    return wire.JobPage(jobs=[views.summary(row) for row in rows[:limit]], total=total, next=following)
+        return views.page(connection, wanted, cursor, limit)
 
 
 @router.get("/counts")
-def count_jobs(call: Call, wanted: Wanted) -> dict[str, int]:
+def count_jobs(call: SignedIn, wanted: Wanted) -> dict[str, int]:
     """How many jobs are in each state."""
     with call.engine.stores.database.read() as connection:
         return queries.counts(connection, wanted)
 
 
 @router.get("/jobs/{job}")
-def show_job(call: Call, job: JobReference) -> wire.JobInfo:
+def show_job(call: ReadingJob) -> wire.JobInfo:
     with call.engine.stores.database.read() as connection:
-        return views.info(connection, queries.find(connection, job))
+        return views.info(connection, queries.find(connection, call.job))
 
 
 @router.get("/jobs/{job}/summary")
 async def summarise_job(
-    call: Call, job: JobReference, wait: WaitSeconds = 0, even_removed: bool = False
+    call: ReadingJob, wait: WaitSeconds = 0, even_removed: bool = False
 ) -> wire.JobSummary:
     """With `wait`, it answers once the job has ended or the time is up."""
     deadline = time.monotonic() + wait
-    row = await run_in_threadpool(find_job, call.engine, job, even_removed)
+    row = await run_in_threadpool(find_job, call.engine, call.job, even_removed)
     if wait and row.state not in wire.FINAL_STATES:
         with call.engine.bell.listening(row.id) as listener:
             while True:
@@ -112,61 +114,56 @@ async def summarise_job(
 
 
 @router.get("/jobs/{job}/record")
-def show_record(call: Call, job: JobReference) -> wire.JobRecord:
+def show_record(call: ReadingJob) -> wire.JobRecord:
     """The job as it was submitted, its native form, and what each attempt was rendered to."""
     with call.engine.stores.database.read() as connection:
-        return views.record(connection, queries.find(connection, job))
+        return views.record(connection, queries.find(connection, call.job))
 
 
 @router.get("/jobs/{job}/why")
-def explain_job(call: Call, job: JobReference) -> wire.Explanation:
-    with call.engine.stores.database.read() as connection:
-        return why.explain(connection, queries.find(connection, job))
+def explain_job(call: ReadingJob) -> wire.Explanation:
+    return why.explain(*call)
 
 
 @router.post("/jobs/{job}/cancel")
-def cancel_job(call: Call, job: JobReference) -> wire.JobSummary:
-    return actions.change(
-        call.engine, job, lambda found, now: requests.cancel(found, call.user, now), removed=None
-    )
+def cancel_job(call: ChangingJob) -> wire.JobSummary:
+    return Actions(*call).cancel()
 
 
 @router.post("/jobs/{job}/pause")
-def pause_job(call: Call, job: JobReference) -> wire.JobSummary:
-    return actions.change(call.engine, job, lambda found, now: requests.pause(found, call.user, now))
+def pause_job(call: ChangingJob) -> wire.JobSummary:
+    return Actions(*call).pause()
 
 
 @router.post("/jobs/{job}/resume")
-def resume_job(call: Call, job: JobReference) -> wire.JobSummary:
-    return actions.change(call.engine, job, lambda found, now: requests.resume(found, call.user, now))
+def resume_job(call: ChangingJob) -> wire.JobSummary:
+    return Actions(*call).resume()
 
 
 @router.post("/jobs/{job}/extend")
-def extend_job(
-    call: Call, job: JobReference, timeout: Annotated[TimeLimit, Body(embed=True)]
-) -> wire.JobSummary:
+def extend_job(call: ChangingJob, timeout: Annotated[TimeLimit, Body(embed=True)]) -> wire.JobSummary:
     """Sets a longer timeout, in total."""
-    return actions.change(
-        call.engine, job, lambda found, now: requests.extend(found, timeout, call.user, now)
-    )
+    return Actions(*call).extend(timeout)
+
+
+@router.post("/jobs/{job}/priority")
+def prioritise_job(call: ChangingJob, priority: Annotated[Priority, Body(embed=True)]) -> wire.JobSummary:
+    """While it waits."""
+    return Actions(*call).prioritise(priority)
 
 
 @router.post("/jobs/{job}/clone", status_code=201)
-def clone_job(call: Call, job: JobReference, request: submit.CloneRequest | None = None) -> wire.Receipt:
-    return submit.clone(call.engine, call.user, job, request or submit.CloneRequest())
+def clone_job(call: ReadingJob, _: Submitting, request: submit.CloneRequest | None = None) -> wire.Receipt:
+    return submit.clone(*call, request or submit.CloneRequest())
 
 
 @router.delete("/jobs/{job}")
-def remove_job(call: Call, job: JobReference, force: bool = False) -> wire.JobSummary:
+def remove_job(call: ChangingJob, force: bool = False) -> wire.JobSummary:
     """Hides the job until it is purged. `force` cancels it first."""
-    return actions.change(
-        call.engine, job, lambda found, now: requests.remove(found, call.user, now, force=force)
-    )
+    return Actions(*call).remove(force=force)
 
 
 @router.post("/jobs/{job}/restore")
-def restore_job(call: Call, job: JobReference) -> wire.JobSummary:
+def restore_job(call: ChangingRemovedJob) -> wire.JobSummary:
     """Brings back a removed job that is not yet purged."""
-    return actions.change(
-        call.engine, job, lambda found, now: requests.restore(found, call.user, now), removed=True
-    )
+    return Actions(*call).restore()

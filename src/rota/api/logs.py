@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
 
 from rota import wire
-from rota.api.context import Call, JobReference, WaitSeconds, find_job
+from rota.api.context import ReadingJob, WaitSeconds, find_job
 from rota.control.logs import LogQuery, read_page
 
 MAX_PAGE_BYTES = 1024**2
@@ -19,8 +19,7 @@ router = APIRouter(tags=["logs"])
 
 @router.get("/jobs/{job}/logs")
 async def read_logs(
-    call: Call,
-    job: JobReference,
+    call: ReadingJob,
     task: Annotated[str | None, Query(description="ROLE-INDEX, or a role.")] = None,
     attempt: Annotated[int | None, Query(ge=1)] = None,
     tail: Annotated[
@@ -33,7 +32,7 @@ async def read_logs(
     """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""
     deadline = time.monotonic() + wait
     query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0)
-    job = (await run_in_threadpool(find_job, call.engine, job, cursor is not None)).id
+    job = (await run_in_threadpool(find_job, call.engine, call.job, cursor is not None)).id
     with call.engine.bell.listening(job) as listener:
         while True:
             reading = await run_in_threadpool(read_page, call.engine.stores, job, query)

@@ -1,5 +1,6 @@
 """What Prometheus is told. It is worked out when asked for, so it costs nothing in between."""
 
+import time
 from collections.abc import Iterator
 from typing import get_args
 
@@ -8,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from rota.control.engine import Engine
-from rota.scheduler.resources import BASIC, WHOLE
+from rota.scheduler.resources import BASIC, scale_of
 from rota.store import queries
 from rota.store.queries import JobFilter
 from rota.wire import JobState
@@ -23,17 +24,21 @@ class _Site(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._engine.stores.database.read() as connection:
             counts = queries.counts(connection, JobFilter())
+            state = self._engine.picture(connection, time.time()).state
         jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])
-        for state in get_args(JobState):
-            jobs.add_metric([state], counts.get(state, 0))
+        for name in get_args(JobState):
+            jobs.add_metric([name], counts.get(name, 0))
         units = "CPUs, GPUs and bytes"
         capacity = GaugeMetricFamily(
             "rota_capacity", f"What open nodes have, in {units}.", labels=["resource"]
         )
         free = GaugeMetricFamily("rota_free", f"What is free on them, in {units}.", labels=["resource"])
-        rooms = [room for room in self._engine.rooms() if not (room.node.closed or room.node.pool)]
+        rooms = [room for room in state.floor.rooms.values() if not (room.node.closed or room.node.pool)]
+        held = GaugeMetricFamily("rota_held", f"What queues hold, in {units}.", labels=["queue", "resource"])
         for resource in BASIC:
-            scale = 1 if resource == "memory" else WHOLE
+            scale = scale_of(resource)
+            for queue, account in state.accounts.by_name.items():
+                held.add_metric([queue, resource], account.held[resource] / scale)
             capacity.add_metric([resource], sum(room.node.amount(resource) for room in rooms) / scale)
             free.add_metric([resource], sum(room.amount(resource) for room in rooms) / scale)
         requests = CounterMetricFamily("rota_kubernetes_requests", "Made by this replica.", labels=["method"])
@@ -45,6 +50,7 @@ class _Site(Collector):
             jobs,
             capacity,
             free,
+            held,
             GaugeMetricFamily("rota_leader", "1 if this replica schedules.", leads),
         )
 

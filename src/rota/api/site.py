@@ -1,79 +1,61 @@
 """Routes about the server itself, and the caller's secrets."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Body
 
 from rota import wire
-from rota.api.context import Call
-from rota.control import doctor
-from rota.control.views import timestamp
-from rota.scheduler.resources import WHOLE
+from rota.api.context import Administering, SignedIn
+from rota.control import doctor, nodes, secrets
 from rota.spec.cluster import ImageName
 from rota.spec.fields import Text, VariableName
-from rota.store import vault
 from rota.version import __version__
 
 router = APIRouter(tags=["server"])
 
 
 @router.get("/status")
-def show_status(call: Call) -> wire.Status:
-    nodes = [
-        wire.NodeInfo(
-            name=room.node.name,
-            cpu=room.node.cpu / WHOLE,
-            memory=room.node.memory,
-            gpu=room.node.gpus,
-            cpu_used=(room.node.cpu - room.cpu) / WHOLE,
-            memory_used=room.node.memory - room.memory,
-            gpu_used=(room.node.gpu - room.gpu) / WHOLE,
-            note=room.node.closed or ("can be added" if room.node.pool else ""),
-        )
-        for room in call.engine.rooms()
-    ]
+def show_status(call: SignedIn) -> wire.Status:
     return wire.Status(
         version=__version__,
         backend=call.engine.backend.name,
-        user=call.user,
+        user=call.caller.name,
         leads=call.engine.leadership.term.is_current(),
-        nodes=nodes,
+        nodes=nodes.listing(call.engine),
     )
 
 
 @router.get("/doctor")
-def examine_server(call: Call) -> list[wire.Check]:
+def examine_server(call: Administering) -> list[wire.Check]:
     return doctor.examine(call.engine)
 
 
 @router.get("/admin/image")
-def show_image(call: Call) -> wire.ServerImage:
+def show_image(call: Administering) -> wire.ServerImage:
     """The image that the server itself runs from."""
     return call.engine.backend.own_image(None)
 
 
 @router.put("/admin/image")
-def change_image(call: Call, image: Annotated[ImageName, Body(embed=True)]) -> wire.ServerImage:
+def change_image(call: Administering, image: Annotated[ImageName, Body(embed=True)]) -> wire.ServerImage:
     """Rolls the server's replicas over to another image."""
+    # First, since this replica may not outlive the change.
+    with call.engine.stores.database.write() as connection:
+        call.caller.did(connection, "server.image", image)
     return call.engine.backend.own_image(image)
 
 
 @router.get("/secrets")
-def list_secrets(call: Call) -> list[wire.SecretInfo]:
+def list_secrets(call: SignedIn) -> list[wire.SecretInfo]:
     """Names only. No route returns a value."""
-    with call.engine.stores.database.read() as connection:
-        rows = vault.list_secrets(connection, call.user)
-    return [wire.SecretInfo(name=row.name, updated_at=timestamp(row.updated_at)) for row in rows]
+    return secrets.listing(*call)
 
 
 @router.put("/secrets/{name}", status_code=204)
-def set_secret(call: Call, name: VariableName, value: Annotated[Text, Body(embed=True)]) -> None:
-    with call.engine.stores.database.write() as connection:
-        call.engine.stores.vault.set_secret(connection, call.user, name, value, time.time())
+def set_secret(call: SignedIn, name: VariableName, value: Annotated[Text, Body(embed=True)]) -> None:
+    secrets.save(*call, name, value)
 
 
 @router.delete("/secrets/{name}", status_code=204)
-def delete_secret(call: Call, name: VariableName) -> None:
-    with call.engine.stores.database.write() as connection:
-        vault.delete_secret(connection, call.user, name)
+def delete_secret(call: SignedIn, name: VariableName) -> None:
+    secrets.remove(*call, name)

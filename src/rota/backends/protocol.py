@@ -75,6 +75,21 @@ class Backend(Protocol):
     def review(self, job: Job, loaded: LoadedJob) -> Review:
         """What this backend has against a submission."""
 
+    def require_privacy(self) -> None:
+        """Raises Conflict unless several users can be kept apart, or need not be."""
+
+    def unix_user(self, user: str, chosen: str | None) -> str | None:
+        """Whom a user's tasks run as on this machine, if anyone. Conflict if they cannot run."""
+
+    def keeps_checkpoints(self, job: Job) -> bool:
+        """Whether it would find them again after a preemption."""
+
+    def checkpoint_bytes(self, job: Job) -> int:
+        """Of those that the server itself keeps."""
+
+    def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
+        """With every image that it runs named by digest. InvalidInput if one cannot be."""
+
     def preview(self, job: Job) -> Rendering:
         """What `render` would give, with nothing reserved."""
 

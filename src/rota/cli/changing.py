@@ -1,4 +1,4 @@
-"""Commands that change a job: cancel, pause, resume, extend, rm and restore."""
+"""Commands that change a job: cancel, pause, resume, extend, priority, rm and restore."""
 
 from collections.abc import Callable, Iterable
 
@@ -10,7 +10,7 @@ from rota.client.client import Client
 from rota.client.job import Job
 
 
-def _change(references: Iterable[str], action: Callable[[Job], None]) -> None:
+def change_each(references: Iterable[str], action: Callable[[Job], None]) -> None:
     client = Client()
 
     def change_one(reference: str) -> None:
@@ -30,7 +30,7 @@ def cancel(references: tuple[str, ...]) -> None:
     Example:
       rota cancel digits k3f
     """
-    _change(references, Job.cancel)
+    change_each(references, Job.cancel)
 
 
 @click.command()
@@ -42,7 +42,7 @@ def pause(references: tuple[str, ...]) -> None:
     Example:
       rota pause digits
     """
-    _change(references, Job.pause)
+    change_each(references, Job.pause)
 
 
 @click.command()
@@ -54,7 +54,7 @@ def resume(references: tuple[str, ...]) -> None:
     Example:
       rota resume digits
     """
-    _change(references, Job.resume)
+    change_each(references, Job.resume)
 
 
 @click.command()
@@ -70,6 +70,21 @@ def extend(reference: str, timeout: str) -> None:
     job = Client().job(reference)
     job.extend(timeout)
     say(f"job {job.id} may now run for {timeout}")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@options.one_job
+@click.argument("value", type=int)
+def priority(reference: str, value: int) -> None:
+    """Change a job's priority. Larger runs first, within its queue.
+
+    \b
+    Example:
+      rota priority digits 10
+    """
+    job = Client().job(reference)
+    job.set_priority(value)
+    say(f"job {job.id} has the priority {value}")
 
 
 @click.command()

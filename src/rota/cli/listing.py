@@ -7,20 +7,10 @@ import click
 from rota.cli import options
 from rota.cli.display import ago, print_json, print_table, say
 from rota.client.client import Client
-from rota.text import format_duration, suggest
+from rota.text import format_duration
 from rota.wire import JobState, JobSummary
 
 _PAGE = 1000
-
-
-def _states(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    states = [state.strip().lower() for each in given for state in each.split(",")]
-    for state in states:
-        if state not in get_args(JobState):
-            raise click.BadParameter(
-                f"{state!r} is not a state; {suggest(state, get_args(JobState), 'states')}"
-            )
-    return states
 
 
 @click.command()
@@ -29,7 +19,7 @@ def _states(_context: click.Context, _parameter: click.Parameter, given: tuple[s
     "-s",
     metavar="STATE",
     multiple=True,
-    callback=_states,
+    callback=options.words_from(get_args(JobState), "state"),
     shell_complete=lambda _context, _parameter, start: [s for s in get_args(JobState) if s.startswith(start)],
     help="Only these states.",
 )
@@ -38,9 +28,7 @@ def _states(_context: click.Context, _parameter: click.Parameter, given: tuple[s
 @click.option("--queue", help="Only this queue's.")
 @click.option("--label", "-l", metavar="KEY[=VALUE]", multiple=True, help="Only with this label.")
 @click.option("--removed", is_flag=True, help="Removed jobs that can still be restored.")
-@click.option(
-    "--limit", "-n", type=click.IntRange(1), metavar="N", default=50, show_default=True, help="At most."
-)
+@options.limit
 @click.option("--counts", is_flag=True, help="How many are in each state.")
 @options.as_json
 def ls(limit: int, counts: bool, as_json: bool, **wanted: Any) -> None:
@@ -70,13 +58,25 @@ def ls(limit: int, counts: bool, as_json: bool, **wanted: Any) -> None:
     elif not jobs:
         say("no job matches" if any(wanted.values()) else "no jobs yet; try `rota run -- echo hello`")
     else:
-        print_table(["ID", "NAME", "STATE", "SUBMITTED", "DURATION", "REASON"], [_row(job) for job in jobs])
+        is_shared = (
+            not client._transport.is_personal or len({(job["owner"], job["queue"]) for job in jobs}) > 1
+        )
+        header = ["ID", "NAME", *["OWNER", "QUEUE"] * is_shared, "STATE", "SUBMITTED", "DURATION", "REASON"]
+        print_table(header, [_row(job, is_shared) for job in jobs])
         if page["next"]:
             say(f"the newest {len(jobs):,} of {page['total']:,}; see more with --limit")
 
 
-def _row(job: JobSummary) -> list[object]:
+def _row(job: JobSummary, is_shared: bool) -> list[object]:
     name = job["name"] if len(job["name"]) <= 40 else f"{job['name'][:29]}…{job['name'][-10:]}"
     duration = None if job["duration"] is None else format_duration(job["duration"])
     reason = "" if job["state"] == "succeeded" else job["reason"]
-    return [job["id"], name, job["state"], ago(job["submitted_at"]), duration, reason]
+    return [
+        job["id"],
+        name,
+        *[job["owner"], job["queue"]] * is_shared,
+        job["state"],
+        ago(job["submitted_at"]),
+        duration,
+        reason,
+    ]

@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from rota.cli.display import say
-from rota.errors import Conflict, InvalidInput, NotFound, RotaError
+from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, RotaError
 from rota.version import __version__
 
 # Only the module of the command that runs is imported.
@@ -25,12 +25,27 @@ _COMMANDS = {
     "pause": "changing",
     "resume": "changing",
     "extend": "changing",
+    "priority": "changing",
     "clone": "submitting",
     "rm": "changing",
     "restore": "changing",
     "secret": "secrets",
+    "queues": "queues",
+    "nodes": "capacity",
+    "usage": "capacity",
+    "reviews": "reviewing",
+    "approve": "reviewing",
+    "reject": "reviewing",
+    "simulate": "simulating",
+    "login": "signing_in",
+    "logout": "signing_in",
+    "whoami": "signing_in",
+    "passwd": "signing_in",
+    "token": "tokens",
+    "users": "people",
+    "organisations": "people",
+    "audit": "people",
     "server": "serving",
-    "token": "serving",
     "doctor": "administering",
     "admin": "administering",
     "schema": "checking",
@@ -83,7 +98,7 @@ def main() -> None:
     except RotaError as error:
         for line in str(error).splitlines():
             say(line, label="error", colour="red")
-        sys.exit(2 if isinstance(error, InvalidInput | NotFound | Conflict) else 1)
+        sys.exit(2 if isinstance(error, InvalidInput | NotFound | Conflict | Forbidden) else 1)
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:

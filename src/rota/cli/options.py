@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import click
@@ -10,7 +11,8 @@ from click.shell_completion import CompletionItem
 from rota.cli.display import inert, say
 from rota.client.client import Client
 from rota.client.submission import variation
-from rota.errors import Conflict, InvalidInput, NotFound, RotaError
+from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, RotaError
+from rota.text import quote, suggest
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -54,7 +56,58 @@ idempotency_key = click.option(
 )
 
 
-def _pairs(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+limit = click.option(
+    "--limit", "-n", type=click.IntRange(1), metavar="N", default=50, show_default=True, help="At most."
+)
+
+
+def user_name(typed: str) -> str:
+    return typed.strip().lower()
+
+
+def member_name(typed: str) -> str:
+    return typed.strip() if ":" in typed else user_name(typed)
+
+
+def moment(flag: str, text: str) -> Callable[[Command], Command]:
+    return click.option(
+        flag, metavar="TIME", callback=_moment, help=f"A date, or a time ago such as 7d. {text}"
+    )
+
+
+def _moment(_context: click.Context, _parameter: click.Parameter, typed: str | None) -> datetime | None:
+    from rota.spec.units import parse_duration
+
+    if typed is None:
+        return None
+    text = typed.strip().removesuffix(" ago")
+    try:
+        if text[-1:].isalpha() and "-" not in text:
+            return datetime.now().astimezone() - timedelta(seconds=parse_duration(text))
+        return datetime.fromisoformat(text.upper().replace("/", "-")).astimezone()
+    except (ValueError, OverflowError):
+        expected = (
+            "a date with the year first, such as 2026-11-30 or '2026-11-30 14:00', or a time ago such as 7d"
+        )
+        raise click.BadParameter(f"expected {expected}, not {quote(typed)}") from None
+
+
+def words_from(
+    known: Sequence[str], noun: str
+) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], list[str]]:
+    """For an option that is repeated, or has commas."""
+
+    def parse(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+        words = [word.strip().lower() for each in given for word in each.split(",")]
+        for word in words:
+            if word not in known:
+                raise click.BadParameter(f"{quote(word)} is not a {noun}; {suggest(word, known, f'{noun}s')}")
+        return words
+
+    return parse
+
+
+def pairs(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     for pair in given:
         if "=" not in pair:
             raise click.BadParameter(f"expected NAME=VALUE, not {pair!r}")
@@ -70,7 +123,7 @@ def varying(command: Command) -> Command:
         (("--env", "-e", "env"), "Set a variable."),
         (("--param", "-p", "params"), "Set a param."),
     ]:
-        command = click.option(*flags, metavar="NAME=VALUE", multiple=True, callback=_pairs, help=text)(
+        command = click.option(*flags, metavar="NAME=VALUE", multiple=True, callback=pairs, help=text)(
             command
         )
     return command
@@ -89,7 +142,7 @@ def for_each(references: Iterable[str], action: Callable[[str], None]) -> None:
     for reference in references:
         try:
             action(reference)
-        except (InvalidInput, NotFound, Conflict) as error:
+        except (InvalidInput, NotFound, Conflict, Forbidden) as error:
             say(str(error), label="error", colour="red")
             failed = True
     if failed:

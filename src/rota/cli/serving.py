@@ -1,4 +1,4 @@
-"""`rota server` and `rota token`."""
+"""`rota server`."""
 
 import os
 import sys
@@ -6,12 +6,11 @@ import sys
 import click
 
 from rota.cli import options
-from rota.cli.display import print_json, print_table, say
+from rota.cli.capacity import print_nodes
+from rota.cli.display import print_json, say
 from rota.client import personal
-from rota.client.client import Client
-from rota.errors import InvalidInput
+from rota.client.transport import Transport
 from rota.home import Home
-from rota.text import format_bytes
 
 _EXIT_NOT_RUNNING = 3
 
@@ -79,7 +78,7 @@ def status(as_json: bool) -> None:
     """
     home = Home()
     address = home.address()
-    details = Client(address.url, home.token.read_text()).status() if address else None
+    details = Transport(None, None, home).call("GET", "/status") if address else None
     if as_json:
         where = address._asdict() if address else {"pid": None, "url": None}
         print_json({"running": address is not None, "home": str(home.path), **where, **(details or {})})
@@ -87,30 +86,7 @@ def status(as_json: bool) -> None:
         click.echo(
             f"Rota {address.version} is running at {address.url} (pid {address.pid}), in {home.path}\n"
         )
-        rows = [
-            (
-                node["name"],
-                f"{node['cpu_used']:g} of {node['cpu']:g}",
-                f"{format_bytes(node['memory_used'])} of {format_bytes(node['memory'])}",
-                f"{node['gpu_used']:g} of {node['gpu']}",
-                node["note"],
-            )
-            for node in details["nodes"]
-        ]
-        print_table(["NODE", "CPU", "MEMORY", "GPU", ""], rows)
+        print_nodes(details["nodes"])
     else:
         click.echo(f"No server is running in {home.path}")
     sys.exit(0 if address else _EXIT_NOT_RUNNING)
-
-
-@click.command()
-def token() -> None:
-    """Print the bearer token that the client uses.
-
-    \b
-    Example:
-      curl -H "Authorization: Bearer $(rota token)" "$URL/api/v1/jobs"
-    """
-    if not (value := Client()._transport.token()):
-        raise InvalidInput("ROTA_URL is set, but ROTA_TOKEN is not")
-    click.echo(value)

@@ -8,8 +8,8 @@ from rota.cli import options
 from rota.cli.display import coloured_state, inert, local_time, print_json, print_table
 from rota.client.client import Client
 from rota.spec.scalars import as_text
-from rota.text import format_duration
-from rota.wire import Failure, JobInfo
+from rota.text import format_duration, plural
+from rota.wire import Approval, Failure, JobInfo
 
 _EVENTS_SHOWN = 30
 
@@ -72,7 +72,9 @@ def _print_job(job: JobInfo) -> None:
         "Reason": job["reason"],
         "Exit code": job["exit_code"],
         "Owner": job["owner"],
-        "Queue": f"{job['queue']}, priority {job['priority']}",
+        "Queue": f"{job['queue']}, priority {job['priority']}{', preemptible' * job['preemptible']}",
+        "Preempted": plural(job["preemptions"], "time") if job["preemptions"] else None,
+        "Review": job["approval"] and _review(job["approval"]),
         "Submitted": local_time(job["submitted_at"]),
         "Started": job["started_at"] and local_time(job["started_at"]),
         "Ended": job["ended_at"] and local_time(job["ended_at"]),
@@ -116,6 +118,13 @@ def _print_job(job: JobInfo) -> None:
         click.echo(f"({hidden} earlier events are in --json)")
     if job["failure"]:
         print_last_lines(job["failure"])
+
+
+def _review(approval: Approval) -> str:
+    by, note = (approval["reviewer"] or ""), (approval["note"] or "")
+    return (
+        f"{approval['verdict']}{by and f' by {by}'}{note and f': {note}'} (digest {approval['digest'][:16]})"
+    )
 
 
 def _pairs(values: Mapping[str, object]) -> str:

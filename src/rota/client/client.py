@@ -3,21 +3,24 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
-from urllib.parse import quote
 
 from rota import wire
+from rota.client import login
 from rota.client.job import Job, job_path
 from rota.client.submission import Draft, Submission, variation, warn_about
-from rota.client.transport import Transport
+from rota.client.transport import Transport, path_of
 from rota.errors import NotFound
 from rota.home import Home
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from rota.client.submission import JobLike
 
 
 class Client:
-    """Talks to the server at `url` or ROTA_URL, or else to the personal server, which it starts if need be.
+    """Talks to the server at `url` or ROTA_URL, or else to the one of `rota login`, or else to the personal
+    server, which it starts if need be.
 
     One client may be shared between threads.
     """
@@ -27,7 +30,11 @@ class Client:
     ) -> None:
         if url is None and home is None:
             url = os.environ.get("ROTA_URL", "").strip() or None
-        self._transport = Transport(url, (token or os.environ.get("ROTA_TOKEN", "")).strip(), Home(home))
+        token, ca_file = (token or os.environ.get("ROTA_TOKEN", "")).strip(), os.environ.get("ROTA_CA_FILE")
+        folder = Home(home)
+        if (saved := login.load(folder)) and (url or saved.url).rstrip("/") == saved.url:
+            url, token, ca_file = saved.url, token or saved.token, ca_file or saved.ca_file
+        self._transport = Transport(url, token, folder, ca_file or None)
 
     def __enter__(self) -> Self:
         return self
@@ -123,14 +130,35 @@ class Client:
     def status(self) -> wire.Status:
         return cast(wire.Status, self._transport.call("GET", "/status"))
 
+    def queues(self) -> list[wire.QueueInfo]:
+        return list(self._transport.call("GET", "/queues"))
+
+    def nodes(self) -> list[wire.NodeInfo]:
+        return list(self._transport.call("GET", "/nodes"))
+
+    def usage(
+        self,
+        *,
+        by: str | Sequence[str] = ("user", "queue"),
+        since: "datetime | None" = None,
+        until: "datetime | None" = None,
+    ) -> list[wire.UsageRow]:
+        """GPU- and CPU-hours by any of `user`, `queue` and `organisation`. A time with no zone is local."""
+        start, end = (at and at.astimezone().isoformat() for at in (since, until))
+        return list(self._transport.call("GET", "/usage", by=by, since=start, until=end))
+
+    def reviews(self, *, limit: int = 50, cursor: str | None = None) -> wire.JobPage:
+        """The jobs that wait for a review which the caller may give."""
+        return cast(wire.JobPage, self._transport.call("GET", "/reviews", limit=limit, cursor=cursor))
+
     def secrets(self) -> list[wire.SecretInfo]:
         return list(self._transport.call("GET", "/secrets"))
 
     def set_secret(self, name: str, value: str) -> None:
-        self._transport.call("PUT", f"/secrets/{quote(name, safe='')}", {"value": value})
+        self._transport.call("PUT", path_of("secrets", name), {"value": value})
 
     def delete_secret(self, name: str) -> None:
-        self._transport.call("DELETE", f"/secrets/{quote(name, safe='')}")
+        self._transport.call("DELETE", path_of("secrets", name))
 
 
 def _checked_path(reference: str) -> str:

@@ -2,13 +2,24 @@
 
 import socket
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import SplitResult
 
 from httptools import HttpParserError, HttpResponseParser
 
+from rota.errors import InvalidInput, Unavailable
+
 _TIMEOUT = 600.0
 _RECEIVE_BYTES = 256 * 1024
+
+
+class Trust(NamedTuple):
+    """What a server's certificate is checked against."""
+
+    ca_file: str | None = None
+    """By default, the system's authorities."""
+    is_pinned: bool = False
+    """The file holds the server's very certificate, so its name does not matter."""
 
 
 class Response:
@@ -55,7 +66,7 @@ class Response:
 
 
 class Connection:
-    def __init__(self, url: SplitResult) -> None:
+    def __init__(self, url: SplitResult, trust: Trust) -> None:
         self._url = url
         secure = url.scheme == "https"
         # As bytes, which spares loading the codec for international names.
@@ -63,11 +74,7 @@ class Connection:
         self._socket = socket.create_connection((host, url.port or (443 if secure else 80)), _TIMEOUT)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if secure:
-            import ssl
-
-            self._socket = ssl.create_default_context().wrap_socket(
-                self._socket, server_hostname=url.hostname
-            )
+            self._socket = _secured(self._socket, url, trust)
 
     def close(self) -> None:
         self._socket.close()
@@ -89,3 +96,22 @@ class Connection:
             body.seek(0)
             self._socket.sendfile(body)
         return Response(self._socket)
+
+
+def _secured(plain: socket.socket, url: SplitResult, trust: Trust) -> socket.socket:
+    import ssl
+
+    with plain:
+        try:
+            context = ssl.create_default_context(cafile=trust.ca_file)
+        except OSError as error:
+            raise InvalidInput(f"cannot read certificates from {trust.ca_file}: {error.strerror}") from None
+        context.check_hostname = not trust.is_pinned
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        try:
+            return context.wrap_socket(plain, server_hostname=url.hostname)
+        except ssl.SSLCertVerificationError as error:
+            raise Unavailable(
+                f"the certificate of {url.netloc} is not trusted: {error.verify_message.rstrip('.')}; "
+                "name its authority with `rota login --ca-file`, or ROTA_CA_FILE"
+            ) from None

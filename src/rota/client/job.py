@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
-from urllib.parse import quote
 
 from rota import wire
 from rota.client.submission import variation, warn_about
-from rota.client.transport import Transport
+from rota.client.transport import Transport, path_of
 
 _LONG_POLL = 30.0
 
@@ -39,7 +38,7 @@ class LogPage(NamedTuple):
 
 
 def job_path(reference: str) -> str:
-    return "/jobs/" + quote(reference, safe="", errors="replace")
+    return path_of("jobs", reference)
 
 
 class Job:
@@ -101,6 +100,17 @@ class Job:
     def extend(self, timeout: str | float) -> None:
         """Sets a longer timeout, in total: `"3h"`, or seconds."""
         self._change("extend", {"timeout": timeout})
+
+    def set_priority(self, priority: int) -> None:
+        """While it waits. Larger runs first."""
+        self._change("priority", {"priority": priority})
+
+    def approve(self, note: str | None = None, *, digest: str | None = None) -> None:
+        """With `digest`, only if that is how the digest in `info()["approval"]` starts."""
+        self._change("approve", {"note": note, "digest": digest})
+
+    def reject(self, note: str | None = None) -> None:
+        self._change("reject", {"note": note})
 
     def remove(self, *, force: bool = False) -> None:
         """Hides the job until it is purged. `force` cancels it first."""

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 from urllib.parse import SplitResult, urlencode, urlsplit
+from urllib.parse import quote as escape
 
 from rota.client import personal
-from rota.client.connection import Connection, Response
+from rota.client.connection import Connection, Response, Trust
 from rota.errors import BY_CODE, InvalidInput, RotaError, TooLarge, Unavailable
 from rota.home import Home
 from rota.text import format_bytes, quote
@@ -22,11 +23,12 @@ _PATIENCE = 60.0
 class Transport:
     """With no `url` it talks to the personal server, and starts it when it is not running."""
 
-    def __init__(self, url: str | None, token: str | None, home: Home) -> None:
+    def __init__(self, url: str | None, token: str | None, home: Home, ca_file: str | None = None) -> None:
         self.home = home
         self.is_personal = url is None
-        self._url = url or ""
+        self.url = url or ""
         self._token = token or ""
+        self._trust = Trust(ca_file)
         self._idle: list[Connection] = []
         self._lock = threading.Lock()
         self._has_answered = False
@@ -73,7 +75,7 @@ class Transport:
         try:
             return json.loads(content or "null")
         except ValueError:
-            raise Unavailable(f"{self._url} does not answer as a Rota server; check ROTA_URL") from None
+            raise Unavailable(f"{self.url} does not answer as a Rota server; check ROTA_URL") from None
 
     def _send(
         self,
@@ -101,7 +103,7 @@ class Transport:
                 self.close()
                 deadline = deadline or time.monotonic() + _PATIENCE * (self._has_answered or self.is_personal)
                 if time.monotonic() >= deadline:
-                    raise Unavailable(f"cannot reach the server at {self._url}: {error}") from None
+                    raise Unavailable(f"cannot reach the server at {self.url}: {error}") from None
                 time.sleep(pause)
                 pause = min(pause * 2 + 0.02, 1.0)
                 continue
@@ -119,11 +121,12 @@ class Transport:
             self._find_server()
         if not (self._token.isascii() and self._token.isprintable()):
             raise InvalidInput("the token holds characters that no token has; copy ROTA_TOKEN again")
-        return Connection(_split(self._url))
+        return Connection(split_url(self.url), self._trust)
 
     def _find_server(self) -> None:
-        self._url = personal.ensure_running(self.home).url
+        self.url = personal.ensure_running(self.home).url
         self._token = self.home.token.read_text().strip()
+        self._trust = Trust(str(self.home.certificate), is_pinned=True)
 
     def _error(self, status: int, content: bytes) -> RotaError:
         try:
@@ -131,10 +134,16 @@ class Transport:
             return BY_CODE.get(body["code"], RotaError)(body["message"], body["details"])
         except (ValueError, KeyError, TypeError):
             hint = f"see {self.home.server_log}" if self.is_personal else "check ROTA_URL"
-            return Unavailable(f"the server at {self._url} answered with status {status}; {hint}")
+            return Unavailable(f"the server at {self.url} answered with status {status}; {hint}")
 
 
-def _split(url: str) -> SplitResult:
+def path_of(*names: str) -> str:
+    if not all(name.strip() for name in names):
+        raise InvalidInput("a name is empty")
+    return "".join(f"/{escape(name, safe='', errors='replace')}" for name in names)
+
+
+def split_url(url: str) -> SplitResult:
     with suppress(ValueError):
         parts = urlsplit(url)
         is_plain = url.isascii() and url.isprintable() and " " not in url and parts.port != 0

@@ -2,6 +2,7 @@
 
 import os
 
+from rota.control import nodes
 from rota.control.engine import Engine
 from rota.errors import RotaError
 from rota.store import queries
@@ -11,7 +12,12 @@ from rota.wire import Check
 
 
 def examine(engine: Engine) -> list[Check]:
-    return [_database(engine.stores), _storage(engine.stores), *engine.backend.examine()]
+    return [
+        _database(engine.stores),
+        _storage(engine.stores),
+        *engine.backend.examine(),
+        *nodes.examine(engine),
+    ]
 
 
 def _database(stores: Stores) -> Check:

@@ -1,17 +1,27 @@
 """The running parts of a server, as the actions of users need them."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection
 
 from rota.backends.protocol import Backend
+from rota.control import picture
+from rota.control.access import Caller
 from rota.control.bell import Bell
 from rota.control.janitor import Janitor
 from rota.control.outputs import OutputSaver
+from rota.control.planner import Planner
+from rota.control.rates import Rate
 from rota.control.reconciler import Reconciler
+from rota.control.settings import Options
+from rota.errors import RateLimited
 from rota.lifecycle.model import Job
 from rota.scheduler.ledger import Ledger
-from rota.scheduler.resources import Room
-from rota.store import queries
-from rota.store.jobs import load_jobs
+from rota.scheduler.resources import Node
+from rota.scheduler.state import State
+from rota.spec.queues import QueueSpec
 from rota.store.lease import Leadership
 from rota.store.stores import Stores
 
@@ -19,12 +29,19 @@ from rota.store.stores import Stores
 class Engine:
     """Every replica serves. The one that leads also runs a reconciler, a new one for each term."""
 
-    def __init__(self, stores: Stores, backend: Backend, leadership: Leadership, retention: float) -> None:
+    def __init__(self, stores: Stores, backend: Backend, leadership: Leadership, options: Options) -> None:
         self.stores = stores
         self.backend = backend
         self.leadership = leadership
         self.bell = Bell()
-        self._janitor = Janitor(stores, backend, retention)
+        self.options = options
+        self.sign_ins = Rate(options.access.sign_ins_per_minute, "failed sign-ins")
+        self.sign_ins_by_address = Rate(10 * options.access.sign_ins_per_minute, "sign-ins from one address")
+        self.submissions = Rate(options.access.submissions_per_minute, "submissions")
+        self._refusals = Rate(60, "recorded refusals")
+        self._idle: tuple[Mapping[str, QueueSpec], Sequence[Node], State] | None = None
+        self._idle_lock = threading.Lock()
+        self._janitor = Janitor(stores, backend, options.retention)
         self._saver = OutputSaver(stores, backend, self.changed)
         self._reconciler: Reconciler | None = None
 
@@ -47,14 +64,39 @@ class Engine:
         if self._reconciler:
             self._reconciler.inbox.touch(job_ids)
 
-    def rooms(self) -> list[Room]:
-        """What is free. It is read from the store, so every replica says the same."""
-        ledger = Ledger(self.backend.needs)
-        ledger.set_nodes(self.backend.nodes())
-        with self.stores.database.read() as connection:
-            for job in load_jobs(connection, queries.open_ids(connection, queries.ACTIVE_STATES)):
-                ledger.update(job)
-        return ledger.rooms()
+    @contextmanager
+    def announcing(self, news: str) -> Iterator[Connection]:
+        """A write that the leader must hear of."""
+        with self.stores.database.write() as connection:
+            yield connection
+            self.stores.database.announce(connection, [news])
+        self.changed([news])
+
+    def record_refusal(self, caller: Caller, action: str, target: str, why: str) -> None:
+        # Or anyone with a token could fill the log.
+        with suppress(RateLimited):
+            self._refusals.spend(caller.name)
+            with self.stores.database.write() as connection:
+                caller.did(connection, action, target, why, allowed=False)
+
+    def picture(self, connection: Connection, now: float, *, with_usage: bool = False) -> Ledger:
+        """Who holds what. It is read from the store, so every replica says the same."""
+        jobs = picture.active_jobs(connection)
+        return picture.ledger_of(
+            connection, self.backend, self.options.scheduler, jobs, now, with_usage=with_usage
+        )
+
+    @contextmanager
+    def idle_site(self, queues: Mapping[str, QueueSpec]) -> Iterator[State]:
+        """The nodes at their best, with no job on them."""
+        with self._idle_lock:
+            nodes = self.backend.nodes()
+            if self._idle is None or self._idle[0] != queues:
+                self._idle = queues, (), State(picture.rules_of(queues, self.options.scheduler))
+            if self._idle[1] is not nodes:
+                self._idle = queues, nodes, self._idle[2]
+                self._idle[2].set_nodes([node.at_its_best() for node in nodes])
+            yield self._idle[2]
 
     def _heard(self, job_ids: list[str] | None) -> None:
         if job_ids is not None:
@@ -69,7 +111,8 @@ class Engine:
         if former:
             former.close()
         if (term := self.leadership.term).is_current():
-            self._reconciler = Reconciler(self.stores, self.backend, term, self._after_pass)
+            planner = Planner(self.backend, self.options.scheduler)
+            self._reconciler = Reconciler(self.stores, self.backend, planner, term, self._after_pass)
             self._reconciler.start(after=former)
 
     def _after_pass(self, jobs: list[Job]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO
 
+from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.errors import NotFound
 from rota.lifecycle.model import Job
@@ -25,11 +26,13 @@ class Files:
     open: Callable[[Entry], IO[bytes]]
 
 
-def store_code(stores: Stores, user: str, upload: IO[bytes], *, filtered: bool) -> CodeInfo:
+def store_code(stores: Stores, caller: Caller, upload: IO[bytes], *, filtered: bool) -> CodeInfo:
     archive = CodeArchive(upload, filtered=filtered)
     with stores.trees.staging() as staging:
         entries = archive.entries(staging.keep)
-        digest = stores.trees.add(staging, entries, user, time.time())
+        digest = stores.trees.add(staging, entries, caller.name, time.time())
+    with stores.database.write() as connection:
+        caller.did(connection, "code.upload", digest)
     return CodeInfo(digest=digest, files=sum(e.is_file for e in entries), size=sum(e.size for e in entries))
 
 

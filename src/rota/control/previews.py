@@ -2,23 +2,30 @@
 
 import time
 
+from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.submit import JobRequest, Origin, checked_draft
 from rota.errors import Unavailable
 from rota.lifecycle import attempts
-from rota.scheduler.ledger import task_needs
-from rota.scheduler.placement import place
+from rota.scheduler.ledger import request_of, roles_of
+from rota.scheduler.placement import first_fit, place
 from rota.scheduler.reasons import shortage
 from rota.scheduler.resources import Room
 from rota.wire import Preview
 
 
-def preview(engine: Engine, user: str, request: JobRequest, origin: Origin) -> Preview:
-    job, warnings = checked_draft(engine, user, request, origin)
-    needs, rooms = task_needs(job.spec, engine.backend.needs), engine.rooms()
-    if (placements := place(needs, rooms)) is None:
-        warnings.append(f"it would be {shortage(needs, rooms)}")
-        placements = place(needs, [Room.empty(room.node.at_its_best()) for room in rooms])
+def preview(engine: Engine, caller: Caller, request: JobRequest, origin: Origin) -> Preview:
+    job, warnings = checked_draft(engine, caller, request, origin)
+    with engine.stores.database.read() as connection:
+        state = engine.picture(connection, time.time()).state
+    shape = request_of(state, job, roles_of(job.spec, engine.backend.needs)).shape
+    if job.approval:
+        warnings.append(f"it would be {job.reason}")
+    if (placements := place(state.floor, shape)) is None:
+        warnings.append(f"it would be {shortage(state, shape)}")
+        placements = first_fit(
+            shape, (Room.empty(room.node.at_its_best()) for room in state.floor.rooms.values())
+        )
     if placements is None:
         raise Unavailable("no node is known yet, so nothing can be placed; see `rota doctor`")
     attempts.begin(job, placements, time.time())

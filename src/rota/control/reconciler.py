@@ -10,24 +10,30 @@ from sqlalchemy import Connection
 
 from rota.backends.protocol import Backend, Launch, Runner
 from rota.control.inbox import Inbox, News
+from rota.control.planner import Planner
 from rota.errors import RotaError, Unavailable
-from rota.lifecycle import attempts, endings
+from rota.lifecycle import attempts, endings, reviews
 from rota.lifecycle.model import Job, Placement
-from rota.scheduler.ledger import Ledger
-from rota.store import queries, vault
-from rota.store.jobs import Changes, changing, load_jobs, load_renderings
+from rota.store import vault
+from rota.store.jobs import Changes, changing, load_renderings
 from rota.store.lease import Term
 from rota.store.stores import Stores
 
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1.0
+_DECIDE_AGAIN = "@again"
 
 
 class Reconciler:
     _runner: Runner
 
     def __init__(
-        self, stores: Stores, backend: Backend, term: Term, on_pass: Callable[[list[Job]], None]
+        self,
+        stores: Stores,
+        backend: Backend,
+        planner: Planner,
+        term: Term,
+        on_pass: Callable[[list[Job]], None],
     ) -> None:
         """`on_pass` is given the jobs that each pass looked at, as they were committed."""
         self.inbox = Inbox()
@@ -35,8 +41,7 @@ class Reconciler:
         self._backend = backend
         self._term = term
         self._on_pass = on_pass
-        self._ledger = Ledger(backend.needs)
-        self._explained: dict[str, str] = {}
+        self._planner = planner
         self._launches: dict[str, Launch] = {}
         self._in_step = False
         self._closing = threading.Event()
@@ -84,12 +89,9 @@ class Reconciler:
 
     def _recover(self) -> None:
         """Rebuilds what is in memory from the store, and hears from the tasks before anything is decided."""
-        self._ledger, self._explained, self._launches = Ledger(self._backend.needs), {}, {}
-        self._ledger.set_nodes(self._backend.nodes())
+        self._launches = {}
         with self._stores.database.read() as connection:
-            jobs = load_jobs(connection, queries.open_ids(connection))
-        for job in jobs:
-            self._ledger.update(job)
+            jobs = self._planner.start(connection, time.time())
         if self._act(jobs):
             self._runner.recovered()
         self.inbox.touch(job.id for job in jobs)
@@ -98,40 +100,29 @@ class Reconciler:
         with changing(self._stores.database) as changes:
             self._term.fence(changes.connection)
             now = time.time()
+            self._planner.hear(changes.connection, news, now)
             jobs = changes.load(news)
-            with_secrets = [job for job in jobs if job.has_live_attempt and _has_secrets(job)]
+            live = [job for job in jobs if job.has_live_attempt]
             for job in jobs:
                 attempts.observe(job, news[job.id], now)
                 attempts.advance(job, now, self._last_output(job))
-                self._ledger.update(job)
-            vault.unpin(changes.connection, [job.seq for job in with_secrets if not job.has_live_attempt])
-            self._schedule(changes, now)
+                self._planner.update(job, now)
+            closed = [job for job in live if not job.has_live_attempt]
+            vault.unpin(changes.connection, [job.seq for job in closed if _has_secrets(job)])
+            self._planner.close_attempts(changes, closed, now)
+            for job, placements in self._planner.plan(changes, now):
+                self._admit(changes, job, placements, now)
+                self._planner.update(job, now)
         jobs = list(changes.jobs.values())
         self._act(jobs)
+        self.inbox.set_alarm(_DECIDE_AGAIN, self._planner.again_at(now))
         self._on_pass(jobs)
-
-    def _schedule(self, changes: Changes, now: float) -> None:
-        self._ledger.set_nodes(self._backend.nodes())
-        if (decision := self._ledger.decide()) is None:
-            return
-        stale = dict.fromkeys(self._explained.keys() - decision.reasons.keys(), attempts.IN_LINE)
-        fresh = {id: reason for id, reason in decision.reasons.items() if self._explained.get(id) != reason}
-        self._explained, reasons = decision.reasons, stale | fresh
-        for job in changes.load(dict.fromkeys([*decision.starts, *reasons])):
-            # A user may have cancelled or paused it since the ledger last heard.
-            if job.state == "queued" and job.not_before is None:
-                if job.id in decision.starts:
-                    self._admit(changes, job, decision.starts[job.id], now)
-                else:
-                    job.reason = reasons[job.id]
-            self._ledger.update(job)
-            if job.id in decision.starts and not job.has_live_attempt:
-                self.inbox.touch()
 
     def _admit(self, changes: Changes, job: Job, placements: list[Placement], now: float) -> None:
         attempts.begin(job, placements, now)
         connection = changes.connection
         try:
+            reviews.check(job)
             secrets = self._stores.vault.secrets(connection, job.owner, job.spec.secret_names)
             rendering, made = self._runner.render(job)
             launch = Launch(rendering, self._inherited(connection, job), secrets | made)

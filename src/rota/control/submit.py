@@ -4,26 +4,29 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
-from rota.control import views
+from rota.control import terms, views
+from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.errors import CodeRequired, Conflict, InvalidInput, NotFound
 from rota.lifecycle.attempts import IN_LINE
 from rota.lifecycle.model import Job, task_slots
-from rota.scheduler.ledger import task_needs
-from rota.scheduler.reasons import never_fits
+from rota.scheduler.admission import never_starts
+from rota.scheduler.ledger import request_of, roles_of
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.fields import Line
 from rota.spec.loading import LoadedJob, load_job
 from rota.spec.problems import Problem, refuse
 from rota.spec.source import check_size
-from rota.store import queries, trees
+from rota.store import queries, queues, trees
 from rota.store.jobs import Submission, changing, load_jobs
 from rota.store.layout import job_key
 from rota.text import quote
@@ -81,6 +84,16 @@ class Origin(BaseModel):
     environment: dict[Annotated[str, Field(pattern=r"^[^\x00=]+$")], NoNul] | None = None
 
 
+class _Desk:
+    """What all the jobs of one submission are checked against."""
+
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self.engine, self.caller = engine, caller
+        self.inherits = engine.backend.inherits and caller.is_owner
+        with engine.stores.database.read() as connection:
+            self.queues = queues.load(connection)
+
+
 @dataclass
 class _Draft:
     loaded: LoadedJob
@@ -88,7 +101,7 @@ class _Draft:
     submission: Submission
     key: str | None
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         what = [
             self.job.spec.model_dump(mode="json"),
@@ -99,39 +112,65 @@ class _Draft:
         return hashlib.sha256(json.dumps(what).encode()).hexdigest()
 
 
-def submit(engine: Engine, user: str, requests: Sequence[JobRequest], origin: Origin) -> list[Receipt]:
+def submit(engine: Engine, caller: Caller, requests: Sequence[JobRequest], origin: Origin) -> list[Receipt]:
     """All the jobs are stored, or none."""
-    drafts = [_draft_of(engine, user, request, origin) for request in requests]
-    return _store(engine, user, drafts, origin.environment if engine.backend.inherits else None)
+    with within_rate(engine, caller, len(requests)):
+        desk = _Desk(engine, caller)
+        drafts = [_draft_of(desk, request, origin) for request in requests]
+        return _store(desk, drafts, origin.environment if desk.inherits else None)
 
 
-def checked_draft(engine: Engine, user: str, request: JobRequest, origin: Origin) -> tuple[Job, list[str]]:
+@contextmanager
+def within_rate(engine: Engine, caller: Caller, count: int) -> Iterator[None]:
+    """A submission that is only asked for its code will come again, so it counts as one."""
+    if not caller.is_owner:
+        engine.submissions.spend(caller.name, count)
+    try:
+        yield
+    except CodeRequired:
+        engine.submissions.spend(caller.name, 1 - count)
+        raise
+
+
+def checked_draft(
+    engine: Engine, caller: Caller, request: JobRequest, origin: Origin
+) -> tuple[Job, list[str]]:
     """The job that a submission would store, and its warnings."""
-    draft = _draft_of(engine, user, request, origin)
+    with within_rate(engine, caller, 1):
+        desk = _Desk(engine, caller)
+        draft = _draft_of(desk, request, origin)
     with engine.stores.database.read() as connection:
         _require_secrets(engine, connection, draft)
+        terms.hold_for_review(engine, connection, desk.queues, [draft.job])
     return draft.job, draft.loaded.warnings
 
 
-def clone(engine: Engine, user: str, reference: str, request: CloneRequest) -> Receipt:
-    with engine.stores.database.read() as connection:
+def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest) -> Receipt:
+    with within_rate(engine, caller, 1), engine.stores.database.read() as connection:
         row = queries.find(connection, reference)
         (original,) = load_jobs(connection, [row.id])
         kept = queries.submission_of(connection, row.seq)
-        inherits = original.environment if original.owner == user else None
+        is_own = original.owner == caller.name
+        inherits = original.environment if is_own else None
         environment = engine.stores.vault.environment(connection, inherits) if inherits else None
     if "code" in request.overrides:
         raise InvalidInput("a clone runs the original's exact code; submit a new job for other code")
-    keys = original.spec.model_dump(mode="json") | {"timeout": original.timeout}
+    keys = original.spec.model_dump(mode="json") | (
+        {"timeout": original.timeout} if original.spec.timeout else {}
+    )
     submission = Submission(kept.filename, kept.source, kept.git, original.id)
-    draft = _draft(engine, user, Document(f"job {original.id}", keys), request, submission)
-    draft.job.code, draft.job.workdir = original.code, original.workdir
+    desk = _Desk(engine, caller)
+    draft = _draft(desk, Document(f"job {original.id}", keys), request, submission)
+    draft.job.code, draft.job.workdir = original.code, original.workdir if is_own else None
+    if original.code and not is_own:
+        with engine.stores.database.write() as connection:
+            trees.share(connection, original.code, original.owner, caller.name)
     if not request.resume:
-        return _store(engine, user, [draft], environment)[0]
+        return _store(desk, [draft], environment)[0]
     warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
     try:
         _warn(draft, warnings)
-        (receipt,) = _store(engine, user, [draft], environment)
+        (receipt,) = _store(desk, [draft], environment)
         created = receipt["created"]
         return receipt
     finally:
@@ -140,13 +179,13 @@ def clone(engine: Engine, user: str, reference: str, request: CloneRequest) -> R
             engine.stores.storage.delete_folder(job_key(draft.job.id))
 
 
-def _draft_of(engine: Engine, user: str, request: JobRequest, origin: Origin) -> _Draft:
+def _draft_of(desk: _Desk, request: JobRequest, origin: Origin) -> _Draft:
     document, source = _read(request)
     git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
-    draft = _draft(engine, user, document, request, Submission(request.filename, source, git))
+    draft = _draft(desk, document, request, Submission(request.filename, source, git))
     if draft.job.spec.code is not None:
         draft.job.code = request.code
-    elif engine.backend.inherits:
+    elif desk.inherits:
         draft.job.workdir = origin.workdir
     return draft
 
@@ -162,9 +201,8 @@ def _read(request: JobRequest) -> tuple[Document, str]:
     return document, source
 
 
-def _draft(
-    engine: Engine, user: str, document: Document, variation: Variation, submission: Submission
-) -> _Draft:
+def _draft(desk: _Desk, document: Document, variation: Variation, submission: Submission) -> _Draft:
+    engine, user = desk.engine, desk.caller.name
     loaded = load_job(
         document, params=variation.params, param_texts=variation.param_texts, overrides=variation.overrides
     )
@@ -176,10 +214,13 @@ def _draft(
     for warning in loaded.warnings:
         job.note(now, "warning", warning)
     draft = _Draft(loaded, job, submission, variation.idempotency_key)
-    review = engine.backend.review(job, loaded)
-    refuse(document, review.errors)
-    _require_room(engine, draft)
-    _warn(draft, [f"{document.where(path)}: {message}" for path, message in review.warnings])
+    of_queue = terms.apply(engine, desk.caller, desk.queues, job)
+    refuse(document, of_queue.errors)
+    of_backend = engine.backend.review(job, loaded)
+    refuse(document, of_backend.errors)
+    _require_room(desk, draft)
+    warnings = (*of_queue.warnings, *of_backend.warnings)
+    _warn(draft, [f"{document.where(path)}: {message}" for path, message in warnings])
     return draft
 
 
@@ -197,20 +238,24 @@ def _new_id() -> str:
     return _ID_LETTERS[number % len(_ID_LETTERS)] + "".join(rest)
 
 
-def _store(
-    engine: Engine, user: str, drafts: list[_Draft], environment: dict[str, str] | None
-) -> list[Receipt]:
+def _store(desk: _Desk, drafts: list[_Draft], environment: dict[str, str] | None) -> list[Receipt]:
+    engine, user = desk.engine, desk.caller.name
+    terms.require_storage(engine, desk.caller, desk.queues, [draft.job for draft in drafts])
     with changing(engine.stores.database) as changes:
         connection = changes.connection
         for draft in drafts:
             _require_secrets(engine, connection, draft)
         _require_code(connection, user, drafts)
         new, ids = _sort_out_repeats(connection, user, drafts)
-        if new and environment is not None:
+        terms.hold_for_review(engine, connection, desk.queues, [draft.job for draft in new])
+        if environment is not None and (heirs := [draft.job for draft in new if not draft.job.approval]):
             stored = engine.stores.vault.keep_environment(connection, environment)
-            for draft in new:
-                draft.job.environment = stored
+            for job in heirs:
+                job.environment = stored
         changes.add([(draft.job, draft.submission) for draft in new])
+        cloned_from = drafts[0].submission.cloned_from if drafts else None
+        action = "job.clone" if cloned_from else "job.submit"
+        desk.caller.did(connection, action, (draft.job.id for draft in new), cloned_from or "")
         changes.insert(
             "idempotency_keys",
             [
@@ -233,9 +278,12 @@ def _store(
     ]
 
 
-def _require_room(engine: Engine, draft: _Draft) -> None:
-    spec, nodes = draft.job.spec, engine.backend.nodes()
-    if nodes and (misfit := never_fits(task_needs(spec, engine.backend.needs), nodes)):
+def _require_room(desk: _Desk, draft: _Draft) -> None:
+    job, spec = draft.job, draft.job.spec
+    with desk.engine.idle_site(desk.queues) as idle:
+        request = request_of(idle, job, roles_of(spec, desk.engine.backend.needs))
+        misfit, job.gpus = never_starts(idle, request), request.shape.gpu
+    if misfit:
         role = () if misfit.task is None else draft.loaded.role_path(task_slots(spec)[misfit.task][0])
         refuse(draft.loaded.document, [Problem((*role, *misfit.key), f"can never run: {misfit.message}")])
 

@@ -46,6 +46,13 @@ def summary(job: Job | Row[Any]) -> wire.JobSummary:
     )
 
 
+def page(connection: Connection, wanted: queries.JobFilter, cursor: str | None, limit: int) -> wire.JobPage:
+    rows = queries.page(connection, wanted, before=int(cursor) if cursor else None, limit=limit + 1)
+    total = sum(queries.counts(connection, wanted).values())
+    following = str(rows[limit - 1].seq) if len(rows) > limit else None
+    return wire.JobPage(jobs=[summary(row) for row in rows[:limit]], total=total, next=following)
+
+
 def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
     submission = queries.submission_of(connection, job.seq)
     spec = parse_spec(submission.spec)
@@ -55,6 +62,9 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
         **summary(job),
         params=spec.params,
         timeout=job.timeout,
+        preemptible=job.preemptible,
+        preemptions=job.preemptions,
+        approval=job.approval,
         values=job.values,
         results=str(results) if results else None,
         failure=job.failure,

@@ -1,32 +1,60 @@
 """Why a job waits, or why it ended, and what to do about it."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from rota.control import views
-from rota.store import queries
-from rota.store.queries import JobFilter
+from rota.control import picture, views
+from rota.control.access import Caller
+from rota.control.engine import Engine
+from rota.control.forecast import forecast
+from rota.lifecycle.attempts import IN_LINE
+from rota.lifecycle.model import Job
+from rota.scheduler.reasons import standing, why_waiting
+from rota.store import people, queries
+from rota.store.jobs import load_jobs
 from rota.text import format_duration, plural
 from rota.wire import Explanation
 
 _NAMED = 5
+_FORESEEN = 300
+"""Waiting jobs. With more of them ahead, playing the scheduler forward would take too long."""
 
 
-def explain(connection: Connection, job: Row[Any]) -> Explanation:
-    return Explanation(
-        state=job.state, reason=views.reason_of(job), notes=_notes(connection, job), failure=job.failure
-    )
-
-
-def _notes(connection: Connection, job: Row[Any]) -> list[str]:
+def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
     now = time.time()
-    if job.state == "queued" and job.not_before:
-        return [f"It joins the queue again in {format_duration(job.not_before - now)}."]
+    with engine.stores.database.read() as connection:
+        job = queries.find(connection, reference)
+        told = Explanation(
+            state=job.state, reason=views.reason_of(job), notes=[], failure=job.failure, estimated_start=None
+        )
+        if job.state == "queued" and not job.not_before:
+            _place_in_line(engine, caller, connection, job, told, now)
+        else:
+            told["notes"] = _notes(connection, job, now)
+        if job.preemptions and job.state in ("queued", "running"):
+            last = [event for event in queries.events_of(connection, job.seq) if event.kind == "preempted"][
+                -1
+            ]
+            cause = last.message.removeprefix("preempted: ")
+            told["notes"].append(f"It was preempted {plural(job.preemptions, 'time')}, last because {cause}.")
+    return told
+
+
+def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
     if job.state == "queued":
-        return _place_in_line(connection, job, now)
+        return [f"It joins the queue again in {format_duration(job.not_before - now)}."]
+    if job.state == "review":
+        members = (each for each in people.all_members(connection) if each.queue == job.queue)
+        names = dict.fromkeys(
+            m.name for m in members if m.role in ("reviewer", "admin") and m.name != job.owner
+        )
+        who = ", ".join([*list(names)[: 4 * _NAMED], "any other administrator"])
+        return [f"It can be approved with `rota approve {job.id}` by: {who}."]
     if job.state == "paused":
         return [f"It holds no resources. Go on with `rota resume {job.id}`."]
     if job.state == "running" and job.timeout:
@@ -37,20 +65,57 @@ def _notes(connection: Connection, job: Row[Any]) -> list[str]:
     return []
 
 
-def _place_in_line(connection: Connection, job: Row[Any], now: float) -> list[str]:
-    count, ahead = queries.ahead_of(connection, job.priority, job.seq, _NAMED)
-    notes = [f"Behind {plural(count, 'job')}: {_names(ahead, count)}." if count else "It is first in line."]
-    active = JobFilter(states=queries.ACTIVE_STATES)
-    holders = queries.page(connection, active, before=None, limit=1000)
-    if holders:
-        notes.append(f"In use by {plural(len(holders), 'job')}: {_names(holders[:_NAMED], len(holders))}.")
-    ends = [holder.timeout and (holder.attempt_started_at or now) + holder.timeout for holder in holders]
-    if holders and not count and all(ends):
-        notes.append(f"By their timeouts, it should start within {format_duration(max(ends) - now)}.")
+def _place_in_line(
+    engine: Engine, caller: Caller, connection: Connection, job: Row[Any], told: Explanation, now: float
+) -> None:
+    front = queries.front_of_line(connection, _FORESEEN)
+    active = picture.active_jobs(connection)
+    jobs = [*active, *load_jobs(connection, dict.fromkeys([*front, job.id]))]
+    draw = partial(
+        picture.ledger_of, connection, engine.backend, engine.options.scheduler, jobs, now, with_usage=True
+    )
+    ledger, notes = draw(), told["notes"]
+    state, request = ledger.state, ledger.state.waiting[job.id]
+    if (reason := why_waiting(ledger.scheduler, job.id)) != IN_LINE and "to stop and leave" not in job.reason:
+        told["reason"] = reason
+    notes += standing(state, request)
+    if job.reserved_at:
+        notes.append(
+            "Room is reserved for it: later jobs use that only if they can be stopped or end in time."
+        )
+    if job.id not in front:
+        notes.append(f"Behind about {plural(queries.count_ahead(connection, job), 'job')} of its queue.")
+        notes.append("Its start cannot be estimated: too many jobs are ahead of it.")
+        return
+    ahead, start, goes_by_history = forecast(connection, job.id, jobs, draw, now)
+    notes.append(f"Behind {_names(caller, ahead)}." if ahead else "It is first in line.")
+    arena = state.arena(request.shape)
+    nodes = {name for group in state.floor.groups() if group.kind in arena for name in group.names}
+    holders = [each for each in active if any(task.is_live and task.node in nodes for task in each.tasks)]
+    if holders := [each for each in holders if each.gpus] or holders if request.shape.gpu else holders:
+        notes.append(f"In use by {_names(caller, holders)}.")
+    if start is None:
+        cause = (
+            "that depends on jobs that have no timeout and no earlier run"
+            if arena
+            else "no node will take it"
+        )
+        notes.append(f"Its start cannot be estimated: {cause}.")
+        return
+    told["estimated_start"], wait = views.timestamp(start), format_duration(start - now)
+    if goes_by_history:
+        notes.append(f"By their timeouts and earlier runs, it should start in about {wait}.")
     else:
-        notes.append("Its start cannot be estimated: that depends on how long the jobs before it run.")
-    return notes
+        notes.append(f"By their timeouts, it should start within {wait}.")
 
 
-def _names(jobs: Sequence[Row[Any]], count: int) -> str:
-    return ", ".join(f"{job.id} ({job.name})" for job in jobs) + (", ..." if count > len(jobs) else "")
+def _names(caller: Caller, jobs: Sequence[Job]) -> str:
+    """Of other queues' jobs, only how many there are."""
+    sight = caller.sight
+    seen = [job for job in jobs if sight is None or sight.covers(job)]
+    names = [
+        f"{job.id} ({job.name}{f', of {job.owner}' * (job.owner != caller.name)})" for job in seen[:_NAMED]
+    ]
+    unseen = Counter(job.queue for job in jobs if sight and not sight.covers(job))
+    counts = [f"{count} of the queue {queue}" for queue, count in unseen.most_common(_NAMED)]
+    return f"{plural(len(jobs), 'job')}: {', '.join([*names, *['...'] * (len(seen) > _NAMED), *counts])}"

@@ -14,7 +14,7 @@ _WAIT_FOR_THE_PEER = 5.0
 
 def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
     job.attempt += 1
-    job.attempt_started_at = None
+    job.attempt_started_at = job.passed_at = job.reserved_at = None
     job.tasks = [
         Task(job.attempt, position, role, replica, placement.node, list(placement.gpus))
         for position, ((role, replica), placement) in enumerate(
@@ -75,6 +75,14 @@ def stop(job: Job, verdict: Verdict, reason: str, now: float) -> None:
         job.move(now, "stopping", reason)
     else:
         job.reason = reason
+
+
+def preempt(job: Job, reason: str, now: float) -> None:
+    """It is queued again once its tasks are gone, at no cost to its retries."""
+    if job.has_live_attempt and job.verdict is None and job.not_before is None:
+        job.preemptions += 1
+        job.note(now, "preempted", reason)
+        stop(job, "interrupted", reason, now)
 
 
 def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, str]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from rota.spec.models import NativeSpec
-from rota.wire import FINAL_STATES, Failure, JobState, TaskState
+from rota.wire import FINAL_STATES, Approval, Failure, JobState, TaskState
 
 Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrupted"]
 
@@ -91,6 +91,12 @@ class Job:
     workdir: str | None = None
     environment: str | None = None
     """Names the submitter's stored environment."""
+    organisation: str | None = None
+    unix_user: str | None = None
+    """Whom its local tasks run as, if not the server's own user."""
+    gpus: int = 0
+    """Of all its tasks, in thousandths."""
+    preemptible: bool = False
 
     state: JobState = "queued"
     reason: str = ""
@@ -99,6 +105,12 @@ class Job:
     attempt: int = 0
     retries_used: int = 0
     losses: int = 0
+    preemptions: int = 0
+    approval: Approval | None = None
+    passed_at: float | None = None
+    reserved_at: float | None = None
+    placed_at: float | None = None
+    """When the scheduler let a later job pass it, reserved room for it, and gave it its room."""
     not_before: float | None = None
     timeout: float | None = None
     verdict: Verdict | None = None
@@ -115,6 +127,8 @@ class Job:
     attempt_started_at: float | None = None
     ended_at: float | None = None
     removed_at: float | None = None
+    kept_bytes: int | None = None
+    """Of its logs and checkpoints, once it has ended and a limit has asked."""
 
     tasks: list[Task] = field(default_factory=list)
     new_events: list[Event] = field(default_factory=list)

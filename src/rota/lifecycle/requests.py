@@ -20,11 +20,13 @@ def cancel(job: Job, user: str, now: float) -> None:
 
 def pause(job: Job, user: str, now: float) -> None:
     _require_open(job, "paused")
+    if job.state == "review":
+        raise Conflict(f"job {job.id} waits for a review, so it cannot be paused; cancel it if need be")
     reason = f"paused by {user}"
     if job.state == "paused" or job.request == "pause":
         return
     if not job.has_live_attempt:
-        job.not_before = None
+        job.not_before = job.passed_at = job.reserved_at = None
         job.move(now, "paused", reason)
         return
     job.request = "pause"
@@ -47,6 +49,8 @@ def extend(job: Job, timeout: float, user: str, now: float) -> None:
     _require_open(job, "given more time")
     if job.verdict == "timeout":
         raise Conflict(f"job {job.id} has already timed out; go on with `rota clone --resume {job.id}`")
+    if job.approval:
+        raise Conflict(f"the review of job {job.id} covers its timeout; submit it again with a longer one")
     if job.timeout is None:
         raise Conflict(f"job {job.id} has no timeout, so there is none to extend")
     if timeout < job.timeout:
@@ -56,6 +60,13 @@ def extend(job: Job, timeout: float, user: str, now: float) -> None:
     if timeout > job.timeout:
         job.timeout = timeout
         job.note(now, "extended", f"timeout set to {format_duration(timeout)} by {user}")
+
+
+def prioritise(job: Job, priority: int, user: str, now: float) -> None:
+    _require_open(job, "given another priority")
+    if priority != job.priority:
+        job.priority = priority
+        job.note(now, "prioritised", f"priority set to {priority} by {user}")
 
 
 def remove(job: Job, user: str, now: float, *, force: bool) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -29,8 +30,13 @@ class Constraints:
     tolerances: tuple[Tolerance, ...] = ()
     together: str | None = None
     """A label that the nodes of all the job's tasks must have one value of."""
+    own_nodes_of: str | None = None
+    """The job's queue, if that has nodes of its own."""
+    barred: frozenset[str] = frozenset()
+    """GPU models, as nodes name them, of which the job's queue or user may have no more."""
 
 
+@lru_cache(maxsize=4096)
 def is_model(asked: str, product: str) -> bool:
     """By whole words: `A100` is an `NVIDIA-A100-SXM4-80GB`, and `A10` is not."""
     return set(_words(asked)) <= set(_words(product))

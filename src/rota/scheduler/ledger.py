@@ -1,78 +1,129 @@
-"""Who waits and who holds what, kept up to date one job at a time."""
+"""Keeps a scheduler in step with the stored jobs."""
 
-import bisect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from rota.lifecycle.model import Job, Placement
-from rota.scheduler.policy import Decision, Request, schedule
-from rota.scheduler.resources import Need, Node, Room
+from rota.scheduler.gangs import Holding, Request, Roles
+from rota.scheduler.mix import Demand
+from rota.scheduler.policy import TIME_TO_LEAVE, Decision
+from rota.scheduler.reasons import why_waiting
+from rota.scheduler.resources import Need, Node
+from rota.scheduler.rules import Amounts, Rules
+from rota.scheduler.scheduler import Scheduler
+from rota.scheduler.state import State
 from rota.spec.models import NativeSpec
 
 NeedsByRole = Callable[[NativeSpec], Mapping[str, Need]]
+_EXPLAINED = 20
 
 
-def task_needs(spec: NativeSpec, needs_by_role: NeedsByRole) -> tuple[Need, ...]:
-    """One for each task, in file order."""
+class PastUse(NamedTuple):
+    queue: str
+    user: str
+    amounts: Amounts
+    start: float
+    end: float
+
+
+def roles_of(spec: NativeSpec, needs_by_role: NeedsByRole) -> Roles:
     needs = needs_by_role(spec)
-    return tuple(need for name, role in spec.roles.items() for need in [needs[name]] * role.replicas)
+    return tuple((needs[name], role.replicas) for name, role in spec.roles.items())
+
+
+def request_of(state: State, job: Job, roles: Roles) -> Request:
+    queue = state.rules.account_for(job.queue)
+    shape = state.shape_of(queue, roles)
+    request = Request(job.id, queue, job.owner, job.priority, job.seq, shape, job.preemptible, job.timeout)
+    request.grace, request.evictions = job.spec.grace, job.preemptions
+    request.passed_at, request.reserved_at = job.passed_at, job.reserved_at
+    return request
 
 
 class Ledger:
-    def __init__(self, needs_by_role: NeedsByRole) -> None:
+    def __init__(self, needs_by_role: NeedsByRole, rules: Rules, nodes: Sequence[Node]) -> None:
+        self.scheduler = Scheduler(rules, nodes)
+        self.state = self.scheduler.state
         self._needs_by_role = needs_by_role
-        self._nodes: Sequence[Node] = ()
-        self._rooms: dict[str, Room] = {}
-        self._held: dict[str, list[tuple[Need, Placement]]] = {}
-        self._requests: dict[str, Request] = {}
-        self._line: list[Request] = []
-        self._changed = False
+        self._nodes = nodes
+        self._changed = True
+        self._due_at: float | None = None
+
+    @property
+    def again_at(self) -> float | None:
+        """When there is next something to decide, if nothing else happens."""
+        return 0 if self._changed else self._due_at
+
+    def restore(
+        self, jobs: Iterable[Job], past: Iterable[PastUse], mix: Iterable[Demand], now: float
+    ) -> None:
+        self.state.floor.mix.see(mix)
+        for job in sorted(jobs, key=lambda job: (job.placed_at or 0, job.seq)):
+            self.update(job, now)
+        so_far = (
+            PastUse(each.request.queue, each.request.user, each.charge, each.started_at, now)
+            for each in self.state.holdings.values()
+        )
+        for queue, user, amounts, start, end in (*past, *so_far):
+            account = self.state.accounts.of(self.state.rules.account_for(queue))
+            for usage in (account.usage, account.usage_of[user]):
+                usage.recall(self.state.accounts.size_of(amounts), start, end, now)
 
     def set_nodes(self, nodes: Sequence[Node]) -> None:
-        if nodes is self._nodes or nodes == self._nodes:
-            return
-        self._nodes = nodes
-        self._rooms = {node.name: Room.empty(node) for node in nodes}
-        for holdings in self._held.values():
-            self._take(holdings)
-        self._changed = True
+        if nodes is not self._nodes:
+            self._nodes = nodes
+            self._changed |= self.state.set_nodes(nodes)
 
-    def rooms(self) -> list[Room]:
-        return [room.copy() for room in self._rooms.values()]
-
-    def update(self, job: Job) -> None:
-        self._update_request(job)
-        live = [task for task in job.tasks if task.is_live]
-        needs = self._needs_by_role(job.spec) if live else {}
-        holdings = [(needs[task.role], Placement(task.node, tuple(task.gpus))) for task in live]
-        if holdings == self._held.get(job.id, []):
-            return
-        for need, placement in self._held.pop(job.id, []):
-            if room := self._rooms.get(placement.node):
-                room.give_back(need, placement.gpus)
-        if holdings:
-            self._held[job.id] = holdings
-            self._take(holdings)
-        self._changed = True
-
-    def decide(self) -> Decision | None:
-        """None if nothing has changed since the last decision."""
-        changed, self._changed = self._changed, False
-        return schedule(list(self._rooms.values()), self._line) if changed else None
-
-    def _take(self, holdings: list[tuple[Need, Placement]]) -> None:
-        for need, placement in holdings:
-            if room := self._rooms.get(placement.node):
-                room.take(need, placement.gpus)
-
-    def _update_request(self, job: Job) -> None:
-        waits = job.state == "queued" and job.not_before is None
-        if waits == (job.id in self._requests):
-            return
-        if waits:
-            needs = task_needs(job.spec, self._needs_by_role)
-            request = self._requests[job.id] = Request(job.id, job.priority, job.seq, needs)
-            bisect.insort(self._line, request, key=lambda request: request.turn)
+    def update(self, job: Job, now: float) -> None:
+        if live := [task for task in job.tasks if task.is_live]:
+            self._hold(job, [(task.position, Placement(task.node, tuple(task.gpus))) for task in live], now)
+        elif job.state == "queued" and job.not_before is None:
+            self._wait(job, now)
         else:
-            turn = self._requests.pop(job.id).turn
-            del self._line[bisect.bisect_left(self._line, turn, key=lambda request: request.turn)]
+            self._changed |= self.scheduler.forget(job.id, now)
+
+    def decide(self, now: float) -> Decision | None:
+        """None if nothing has changed since the last decision."""
+        if not self._changed and (self._due_at is None or self._due_at > now):
+            return None
+        decision = self.scheduler.decide(now)
+        self._changed, self._due_at = False, decision.again_at
+        return decision
+
+    def reasons(self, decision: Decision) -> dict[str, str]:
+        """For the jobs at the front. Wording them all would make a long line slow."""
+        waiting = self.state.waiting
+        front = waiting if len(waiting) <= _EXPLAINED else decision.first | decision.behind
+        ids = islice((id for id in front if id in waiting), _EXPLAINED)
+        return {
+            id: why_waiting(self.scheduler, id, decision.behind.get(id))
+            for id in (*ids, *islice(self.state.promises, _EXPLAINED))
+        }
+
+    def _request(self, job: Job) -> Request:
+        return request_of(self.state, job, roles_of(job.spec, self._needs_by_role))
+
+    def _wait(self, job: Job, now: float) -> None:
+        promise = self.state.promises.get(job.id)
+        known = promise.request if promise else self.state.waiting.get(job.id)
+        if known and (known.priority, known.timeout) == (job.priority, job.timeout):
+            return
+        self.scheduler.forget(job.id, now)
+        (self.scheduler.queue if known or job.attempt else self.scheduler.submit)(self._request(job))
         self._changed = True
+
+    def _hold(self, job: Job, places: list[tuple[int, Placement]], now: float) -> None:
+        before = self.state.holdings.get(job.id)
+        request = before.request if before else self._request(job)
+        tasks = [(request.shape.needs[position], placement) for position, placement in places]
+        since = job.placed_at or now
+        ends_by = job.timeout and (job.attempt_started_at or since) + job.timeout + request.grace
+        leaves_by = None
+        if job.state == "stopping" or job.not_before:
+            leaves_by = (before and before.leaves_by) or now + request.grace + TIME_TO_LEAVE
+        if before and (before.tasks, before.leaves_by, before.promised_until) == (tasks, leaves_by, None):
+            before.ends_by = ends_by
+        else:
+            self.scheduler.hold(Holding(request, tasks, since, ends_by, leaves_by), now)
+            self._changed = True

@@ -1,55 +1,85 @@
-"""Fits all the tasks of a job onto nodes, or none."""
+"""Finds places for all the tasks of a job, or for none. It leaves the rooms as they were."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rota.lifecycle.model import Placement
+from rota.scheduler.floor import Floor
+from rota.scheduler.gangs import Shape
 from rota.scheduler.resources import Need, Room
 
 
-def place(needs: Sequence[Need], rooms: Sequence[Room]) -> list[Placement] | None:
-    """Takes what the tasks need from `rooms`, or leaves them as they were."""
-    return next(filter(None, (_place_within(needs, group) for group in groups_for(needs, rooms))), None)
+def has_room(floor: Floor, shape: Shape) -> bool:
+    """A quick test, which is exact for a job whose tasks are all alike and may go anywhere."""
+    for need, missing in shape.counts.items():
+        for group in floor.fitting(need):
+            if (missing := missing - group.room.copies(need) * len(group.names)) <= 0:
+                break
+        else:
+            return False
+    return True
 
 
-def groups_for(needs: Sequence[Need], rooms: Sequence[Room]) -> list[Sequence[Room]]:
+def place(floor: Floor, shape: Shape, spare: Mapping[str, Room] | None = None) -> list[Placement] | None:
+    """Where it fragments the GPUs least. On the nodes in `spare`, it may use only what that leaves."""
+    spare = spare or {}
+    if not has_room(floor, shape):
+        return None
+    if not shape.together and (placements := _by_rank(floor, shape, spare)):
+        return placements
+    names = {name: None for need in shape.counts for group in floor.fitting(need) for name in group.names}
+    return first_fit(shape, [spare.get(name) or floor.rooms[name] for name in names])
+
+
+def first_fit(shape: Shape, rooms: Iterable[Room]) -> list[Placement] | None:
+    """Fills the fullest nodes first."""
+    for group in groups_for(shape, sorted(rooms, key=_fullness)):
+        if placements := _first_fit_within(shape, group):
+            return placements
+    return None
+
+
+def groups_for(shape: Shape, rooms: Sequence[Room]) -> list[Sequence[Room]]:
     """The sets of nodes that the job may spread over, the fullest first."""
-    if (label := needs[0].constraints.together) is None:
+    if shape.together is None:
         return [rooms]
     groups: dict[str | None, list[Room]] = {}
     for room in rooms:
-        groups.setdefault(room.node.labels.get(label), []).append(room)
+        groups.setdefault(room.node.labels.get(shape.together), []).append(room)
     return sorted(
-        groups.values(), key=lambda group: tuple(map(sum, zip(*map(_fullness, group), strict=True)))
+        groups.values(),
+        key=lambda group: [sum(each) for each in zip(*(_fullness(r)[:3] for r in group), strict=True)],
     )
 
 
-def largest_first(needs: Sequence[Need]) -> list[int]:
-    def size(position: int) -> tuple[int, ...]:
-        need = needs[position]
-        # A task that only some nodes suit must choose before the others fill them.
-        choosy = len(need.constraints.labels) + bool(need.constraints.gpu_models)
-        return choosy, need.gpu, len(need.others), need.cpu, need.memory
-
-    return sorted(range(len(needs)), key=size, reverse=True)
+def _fullness(room: Room) -> tuple[int, int, int, str]:
+    return room.node.pool is not None, room.gpu, room.cpu, room.node.name
 
 
-def _fullness(room: Room) -> tuple[int, int, int]:
-    # The fullest node goes first, which keeps whole nodes free for large tasks. One not yet made goes last.
-    return room.node.pool is not None, room.gpu, room.cpu
+def _by_rank(floor: Floor, shape: Shape, avoiding: Mapping[str, Room]) -> list[Placement] | None:
+    if len(shape.needs) == 1:
+        return [found] if (found := floor.best(shape.needs[0], avoiding)) else None
+    placed: dict[int, Placement] = {}
+    for position in shape.order:
+        if (found := floor.best(shape.needs[position], avoiding)) is None:
+            break
+        floor.take(shape.needs[position], found)
+        placed[position] = found
+    for position, placement in placed.items():
+        floor.give_back(shape.needs[position], placement)
+    return [placed[position] for position in sorted(placed)] if len(placed) == len(shape.needs) else None
 
 
-def _place_within(needs: Sequence[Need], rooms: Sequence[Room]) -> list[Placement] | None:
-    placed: dict[int, tuple[Room, tuple[int, ...]]] = {}
-    ordered = sorted(rooms, key=_fullness)
-    for position in largest_first(needs):
-        need = needs[position]
-        for room in ordered:
-            if (devices := room.devices_for(need)) is not None:
-                room.take(need, devices)
-                placed[position] = room, devices
-                break
-        else:
-            for taken, (room, devices) in placed.items():
-                room.give_back(needs[taken], devices)
+def _first_fit_within(shape: Shape, rooms: Sequence[Room]) -> list[Placement] | None:
+    rooms = list(rooms)
+    placed: dict[int, Placement] = {}
+    first_with_room: dict[Need, int] = {}
+    for position in shape.order:
+        need = shape.needs[position]
+        able = (at for at in range(first_with_room.get(need, 0), len(rooms)) if rooms[at].fits(need))
+        if (at := next(able, None)) is None:
             return None
-    return [Placement(placed[position][0].node.name, placed[position][1]) for position in range(len(needs))]
+        first_with_room[need] = at
+        room = rooms[at] = rooms[at].copy()
+        placed[position] = Placement(room.node.name, room.devices_for(need))
+        room.take(need, placed[position].gpus)
+    return [placed[position] for position in sorted(placed)]

@@ -1,87 +1,290 @@
-"""The queue: by priority, then age. A later job starts only on what no earlier one is waiting for."""
+"""One decision: first the jobs within their queues' guarantees, then the rest by fair share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from rota.lifecycle.model import Placement
-from rota.scheduler.placement import groups_for, largest_first, place
-from rota.scheduler.reasons import never_fits, shortage
-from rota.scheduler.resources import Need, Room
+from rota.scheduler import preemption
+from rota.scheduler.gangs import Holding, Request, Shape
+from rota.scheduler.gates import Gates
+from rota.scheduler.line import Line
+from rota.scheduler.placement import has_room, place
+from rota.scheduler.preemption import Eviction
+from rota.scheduler.resources import Room
+from rota.scheduler.state import State
+from rota.scheduler.turns import Turns
+from rota.scheduler.victims import May, Plan
+
+TIME_TO_LEAVE = 60.0
+"""Past its grace. A job that takes longer is not counted on to go."""
+_EFFORT = 64
+"""In tasks placed. A decision that would take more leaves the rest to the next, so that news is heard."""
+_NODES_PER_EFFORT = 4
+_LONG_SEARCH = 500
+_REST_AFTER_LONG_SEARCH = 30.0
 
 
-@dataclass(frozen=True)
-class Request:
-    job_id: str
-    priority: int
-    seq: int
-    needs: tuple[Need, ...]
-
-    @property
-    def turn(self) -> tuple[int, int]:
-        return -self.priority, self.seq
+class Preemption(NamedTuple):
+    by: Request
+    why: Literal["borrowed", "passed", "moved"]
 
 
 @dataclass
 class Decision:
     starts: dict[str, list[Placement]] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)
-    """For the waiting jobs that were looked at. The rest wait behind them."""
+    preemptions: dict[str, Preemption] = field(default_factory=dict)
+    marked: dict[str, Request] = field(default_factory=dict)
+    """Waiting jobs whose `passed_at` or `reserved_at` has been set."""
+    first: dict[str, None] = field(default_factory=dict)
+    """Jobs at the front of their queues that could not start."""
+    behind: dict[str, str] = field(default_factory=dict)
+    """Jobs that would have started but for another, which comes first."""
+    again_at: float | None = None
+    """When to decide again, even if nothing has changed."""
 
 
-def schedule(rooms: Sequence[Room], waiting: Iterable[Request]) -> Decision:
-    """`waiting` is in turn order, and is read only for as long as a job could still start."""
-    decision = Decision()
-    nodes = [room.node for room in rooms]
-    free = {room.node.name: room.copy() for room in rooms}
-    unreserved = [room.copy() for room in rooms]
-    first_blocked = None
-    for request in waiting:
-        if (placements := place(request.needs, unreserved)) is not None:
-            decision.starts[request.job_id] = placements
-            for need, placement in zip(request.needs, placements, strict=True):
-                free[placement.node].take(need, placement.gpus)
-            continue
-        if not _fits_alone(request.needs, rooms):
-            # No end of a job would let it start, so nothing is kept for it.
-            misfit = never_fits(request.needs, nodes) if nodes else None
-            decision.reasons[request.job_id] = (
-                f"cannot start on the machines there are now: {misfit.message}"
-                if misfit
-                else shortage(request.needs, list(free.values()))
-            )
-            continue
-        if first_blocked and place(request.needs, [room.copy() for room in free.values()]):
-            decision.reasons[request.job_id] = (
-                f"waiting behind job {first_blocked}, for which the free room is kept"
-            )
-        else:
-            decision.reasons[request.job_id] = shortage(request.needs, list(free.values()))
-        first_blocked = first_blocked or request.job_id
-        _reserve(request.needs, unreserved)
-        if all(room.cpu <= 0 or room.node.closed for room in unreserved):
-            break
-    return decision
+class Round:
+    def __init__(self, state: State, turns: Turns, resting: dict[Shape, float], now: float) -> None:
+        """`resting` holds the shapes that a long search found no victims for, and when to search again."""
+        self._state, self._turns, self._resting, self._now = state, turns, resting, now
+        self._decision = Decision()
+        self._gates = Gates(state, self._decision.behind)
+        self._effort = 0.0
 
+    def decide(self) -> Decision:
+        state, now = self._state, self._now
+        self._keep_promises()
+        freed, state.freed = state.freed, {}
+        state.unblock(freed)
+        self._turns.review(freed, now, self._decision.marked)
+        for shape in [shape for shape, until in self._resting.items() if until <= now]:
+            del self._resting[shape]
+        for queue in sorted(
+            (name for name in state.lines if state.rules.of(name).guarantee), key=self._score
+        ):
+            self._serve_guarantee(queue)
+        self._serve_by_share()
+        promised = (holding.promised_until or now for holding in state.promises.values())
+        times = [*promised, *self._resting.values(), *[now] * (self._is_spent or bool(state.freed))]
+        self._decision.again_at = min(times, default=None)
+        return self._decision
 
-def _fits_alone(needs: Sequence[Need], rooms: Sequence[Room]) -> bool:
-    return place(needs, [Room.empty(room.node) for room in rooms]) is not None
+    @property
+    def _is_spent(self) -> bool:
+        return self._effort >= _EFFORT
 
+    def _score(self, queue: str) -> float:
+        account = self._state.accounts.of(queue)
+        return account.usage.score(self._now) / account.rules.share
 
-def _reserve(needs: Sequence[Need], rooms: Sequence[Room]) -> None:
-    """Keeps for a blocked job the places that are nearest to being free."""
-    if needs[0].constraints.together:
-        rooms = next(group for group in reversed(groups_for(needs, rooms)) if _fits_alone(needs, group))
-    targets = [Room.empty(room.node) for room in rooms]
-    for position in largest_first(needs):
-        need = needs[position]
-        able = [
-            (room, target, devices)
-            for room, target in zip(rooms, targets, strict=True)
-            if (devices := target.devices_for(need)) is not None
+    def _keep_promises(self) -> None:
+        rooms = self._state.floor.rooms
+        for holding in list(self._state.promises.values()):
+            tasks = [(need, rooms.get(where.node), where.gpus) for need, where in holding.tasks]
+            is_void = any(room is None or room.node.mismatch(need) for need, room, _ in tasks)
+            if not is_void and not any(room and room.is_overdrawn(need, gpus) for need, room, gpus in tasks):
+                self._hold(holding.request, [where for _, where in holding.tasks], None)
+            elif is_void or (holding.promised_until or 0) <= self._now:
+                self._state.release(holding, self._now)
+                self._state.enter(holding.request)
+
+    def _in_order(self, queue: str, wanted: Callable[[Request], bool]) -> Iterator[tuple[Request, Shape]]:
+        """The jobs that no limit holds back, each with the shape that keeps it within the limits."""
+        usage_of, gates = self._state.accounts.of(queue).usage_of, self._gates
+        for request in self._state.lines[queue].in_order(
+            lambda user: usage_of[user].score(self._now),
+            lambda each: wanted(each) and not gates.is_shut(each),
+        ):
+            if self._is_spent:
+                return
+            if (barred := gates.admit(request)) is None:
+                self._decision.first[request.id] = None
+                if not self._state.rules.backfill:
+                    return
+            else:
+                yield request, request.shape.without(barred)
+
+    def _serve_guarantee(self, queue: str) -> None:
+        state, line = self._state, self._state.lines[queue]
+        account = state.accounts.of(queue)
+        first: list[tuple[Request, Shape]] = []
+        tried: set[Shape] = set()
+
+        def is_hopeful(shape: Shape) -> bool:
+            return not shape.gpu or shape.gpu + account.staying["gpu"] <= account.due.get("gpu", math.inf)
+
+        if self._is_spent or not (line.head or any(map(is_hopeful, line.shapes))):
+            return
+        for request, shape in self._in_order(queue, lambda each: not first or each.shape not in tried):
+            if not self._claim(line, request, shape, first):
+                if not first and self._turns.may_lead(request, shape):
+                    first.append((request, shape))
+                tried.update(each for each in line.shapes if each not in tried and not is_hopeful(each))
+                if request.preemptible or state.accounts.within_guarantee(request) is None:
+                    tried.add(request.shape)
+                if len(tried) >= len(line.shapes) and tried.issuperset(line.shapes):
+                    return
+
+    def _claim(self, line: Line, request: Request, shape: Shape, passed: list[tuple[Request, Shape]]) -> bool:
+        """Starts the job, or makes room for it, if it is within the guarantee."""
+        state, plan = self._state, Plan(self._state, self._now)
+        barred = state.accounts.within_guarantee(request)
+        if barred is None and request is line.head:
+            for usurper in preemption.usurpers(state, request) or ():
+                plan.evict(usurper)
+            barred = state.accounts.within_guarantee(request, plan.given_back[request.queue])
+        if barred is None:
+            return False
+        shape = request.shape.without(barred | shape.needs[0].constraints.barred)
+        left, staying = state.accounts.left_by_others(request.queue), state.accounts.of(request.queue).staying
+        own = staying - plan.given_back[request.queue] + Counter(shape.charge)
+        is_obtainable = all(own[each] <= most for each, most in left.items() if each in shape.charge)
+        if not state.arena(shape) or not (is_obtainable or has_room(state.floor, shape)):
+            return False
+        self._turns.pass_over(passed, request.queue, self._now, self._decision.marked)
+        if self._start(line, request, shape, is_due=True):
+            return True
+        if request.id in self._decision.behind or shape in self._resting or not self._may_stop(line, request):
+            return False
+        # An overdue reservation is worth a preemption elsewhere.
+        if kept := self._turns.overdue_nodes(request):
+            if self._evict(request, shape, preemption.reclaim(plan.fork(), state, request, shape, kept)):
+                return True
+            if self._start(line, request, shape, is_due=True, even_on=kept):
+                return True
+        return self._evict(request, shape, preemption.reclaim(plan, state, request, shape))
+
+    def _may_stop(self, line: Line, request: Request) -> bool:
+        """One that cannot be preempted does not, where it might take what its queue's head waits for."""
+        return request.preemptible or line.head in (None, request) or line.goes_before_head(request)
+
+    def _serve_by_share(self) -> None:
+        state = self._state
+        blocked: dict[str, tuple[Request, Shape]] = {}
+
+        def jobs_of(queue: str) -> Iterator[tuple[Request, Shape]]:
+            return self._in_order(queue, lambda each: not (each.shape.is_blocked and queue in blocked))
+
+        jobs = {queue: jobs_of(queue) for queue in state.lines}
+        heap = [(self._turns.precedence(queue), self._score(queue), queue) for queue in jobs]
+        heapq.heapify(heap)
+        while heap and not self._is_spent:
+            precedence, _, queue = heapq.heappop(heap)
+            if (line := state.lines.get(queue)) is None or (job := next(jobs[queue], None)) is None:
+                continue
+            request, shape = job
+            is_head = request is line.head
+            if not self._borrow(line, request, shape, blocked):
+                if queue not in blocked and self._turns.may_lead(request, shape):
+                    blocked[queue] = job
+                    self._decision.first[request.id] = None
+                if is_head:
+                    self._turns.pass_over(blocked.values(), queue, self._now, self._decision.marked)
+                if queue in blocked and (not state.rules.backfill or all(s.is_blocked for s in line.shapes)):
+                    continue
+            heapq.heappush(heap, (math.inf if is_head else precedence, self._score(queue), queue))
+
+    def _borrow(
+        self, line: Line, request: Request, shape: Shape, blocked: dict[str, tuple[Request, Shape]]
+    ) -> bool:
+        state = self._state
+        fits = not request.shape.is_blocked and has_room(state.floor, shape)
+        if not fits and shape is request.shape:
+            state.block(shape)
+        if fits or request is line.head:
+            self._turns.pass_over(blocked.values(), request.queue, self._now, self._decision.marked)
+        if fits and self._start(line, request, shape, is_due=False):
+            return True
+        reservation = self._turns.reservations.get(request.id)
+        if not (reservation and reservation.may_be_due) or reservation.shape in self._resting:
+            return False
+        eviction = preemption.overtake(Plan(state, self._now), request, shape, reservation.ready)
+        if eviction.placements is None:
+            reservation.look_at(list(reservation.ready), self._now)
+        return self._evict(request, shape, eviction)
+
+    def _start(
+        self, line: Line, request: Request, shape: Shape, *, is_due: bool, even_on: Collection[str] = ()
+    ) -> bool:
+        """On free room. It keeps clear of reserved room if it can, and uses it only if it may."""
+        ends_by = self._now + request.timeout + request.grace if request.timeout else math.inf
+        head = None if line.head is request or line.goes_before_head(request) else line.head
+        if head and not (
+            self._gates.leaves_enough(request, head) or self._turns.is_sooner(ends_by, head, self._now)
+        ):
+            self._decision.behind[request.id] = head.id
+            return False
+        if not has_room(self._state.floor, shape):
+            return False
+        ahead = self._turns.ahead_of(request)
+        binding = [
+            each
+            for each in ahead
+            if not (request.preemptible or self._turns.is_sooner(ends_by, each.request, self._now))
+            and not (is_due and each.request.queue != request.queue)
         ]
-        if not able:
-            continue
-        room, target, devices = max(able, key=lambda entry: (min(entry[0].gpu, need.gpu), entry[0].cpu))
-        target.take(need, devices)
-        freest = sorted(range(len(room.shares)), key=lambda device: -room.shares[device])
-        room.take(need, freest[: need.devices])
+        kept = self._turns.overdue_nodes(request) if is_due and not even_on else ()
+        for avoided in [ahead, *[binding] * (binding != ahead and not kept)]:
+            spare: dict[str, Room] = {}
+            for reservation in avoided:
+                reservation.spare(spare)
+            if placements := place(self._state.floor, shape, spare):
+                self._hold(request, placements, None)
+                return True
+        if binding and not kept:
+            self._decision.behind[request.id] = binding[0].request.id
+        return False
+
+    def _evict(self, request: Request, shape: Shape, eviction: Eviction) -> bool:
+        state, (plan, placements) = self._state, eviction
+        self._effort += plan.nodes_seen / _NODES_PER_EFFORT if placements else 0
+        if placements is None:
+            if plan.nodes_seen > _LONG_SEARCH:
+                self._resting[shape] = self._now + _REST_AFTER_LONG_SEARCH
+                self._effort += _EFFORT
+            return False
+        for victim in sorted(plan.victims.values(), key=lambda victim: -victim.size):
+            # One that has yet to start just goes back in line.
+            if self._decision.starts.pop(victim.request.id, None) or victim.promised_until is not None:
+                state.release(victim, self._now)
+                state.enter(victim.request)
+                continue
+            why = self._ground(victim, request)
+            self._decision.preemptions[victim.request.id] = Preemption(request, why)
+            state.hold(replace(victim, leaves_by=self._now + victim.request.grace + TIME_TO_LEAVE), self._now)
+        leaving = (each.leaves_by or 0 for where in placements for each in state.on_node[where.node].values())
+        self._hold(request, placements, max(self._now + 1, *leaving, 0))
+        state.freed[placements[0].node] = None
+        return True
+
+    def _ground(self, victim: Holding, request: Request) -> Literal["borrowed", "passed", "moved"]:
+        if preemption.has_passed(victim, request) is not May.NOT:
+            return "passed"
+        is_other = victim.request.queue != request.queue
+        return (
+            "borrowed"
+            if is_other and self._state.accounts.of(victim.request.queue).borrows(victim.charge, {})
+            else "moved"
+        )
+
+    def _hold(self, request: Request, placements: list[Placement], promised_until: float | None) -> None:
+        state = self._state
+        if request.id in state.waiting:
+            state.withdraw(request)
+        if self._turns.reservations.pop(request.id, None):
+            state.freed[placements[0].node] = None
+        ends_by = self._now + request.timeout + request.grace if request.timeout else None
+        tasks = list(zip(request.shape.needs, placements, strict=True))
+        # A job has passed only those that were blocked when it was promised its room.
+        since = (
+            state.promises[request.id].started_at if request.id in state.promises else state.stamp(self._now)
+        )
+        state.hold(Holding(request, tasks, since, ends_by, None, promised_until), self._now)
+        if promised_until is None:
+            request.passed_at = request.reserved_at = None
+            self._decision.starts[request.id] = placements
+            self._effort += len(placements)

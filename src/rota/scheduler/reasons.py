@@ -1,99 +1,130 @@
-"""Why a job does not fit, in numbers."""
+"""Why a job waits, or was preempted, in numbers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from rota.scheduler.placement import place
-from rota.scheduler.resources import BASIC, Need, Node, Room, describe_amount, format_amount
+from rota.lifecycle.attempts import IN_LINE
+from rota.scheduler.accounts import Excess, Limit
+from rota.scheduler.floor import Group, Kind
+from rota.scheduler.gangs import Request, Shape
+from rota.scheduler.placement import has_room, place
+from rota.scheduler.policy import Preemption
+from rota.scheduler.resources import BASIC, MODEL, Need, describe_amount, format_amount
+from rota.scheduler.scheduler import Scheduler
+from rota.scheduler.state import State
 from rota.text import plural
 
 
-class Misfit(NamedTuple):
-    message: str
-    task: int | None = None
-    """The position of a task that is at fault."""
-    key: tuple[str, ...] = ()
-    """The key of its role that is."""
+def why_waiting(scheduler: Scheduler, job_id: str, behind: str | None = None) -> str:
+    """`behind` is the job that the last decision let go before it."""
+    state = scheduler.state
+    if promise := state.promises.get(job_id):
+        on_nodes = {id for _, where in promise.tasks for id in state.on_node[where.node]}
+        return f"waiting for {plural(len(on_nodes & state.leaving.keys()), 'job')} to stop and leave its room"
+    request = state.waiting[job_id]
+    excesses = list(state.accounts.excesses(request, state.accounts.limits(request)))
+    barred = state.accounts.barred(excesses)
+    shape = request.shape.without(barred or frozenset())
+    if barred is None or (barred and not state.arena(shape) and state.arena(request.shape)):
+        return _at_limit(min(excesses, key=lambda excess: excess.resource.startswith(MODEL)), request)
+    if not has_room(state.floor, shape) or (
+        (len(shape.counts) > 1 or shape.together) and not place(state.floor, shape)
+    ):
+        return shortage(state, shape)
+    if behind in scheduler.turns.reservations:
+        return f"waiting behind job {behind}, for which the free room is kept"
+    return f"waiting behind job {behind}, which is first in line for the same limit" if behind else IN_LINE
 
 
-def never_fits(needs: Sequence[Need], nodes: Sequence[Node]) -> Misfit | None:
-    """Why the job would not fit even if nothing else ran."""
-    nodes = [node.at_its_best() for node in nodes]
-    if place(needs, [Room.empty(node) for node in nodes]) is not None:
-        return None
-    alone = len(nodes) == 1 and nodes[0].numbers_gpus
-    for need in dict.fromkeys(needs):
-        if not (suitable := [node for node in nodes if not node.mismatch(need)]):
-            return Misfit(
-                f"no node suits it: {_tally(node.mismatch(need) for node in nodes)}", needs.index(need)
-            )
-        largest = "this machine" if alone else f"the largest {'suitable ' * (len(suitable) < len(nodes))}node"
-        for resource in _resources([need]):
-            if need.amount(resource) > (most := max(node.amount(resource) for node in suitable)):
-                wanted, had = (
-                    describe_amount(resource, need.amount(resource)),
-                    describe_amount(resource, most),
-                )
-                message = f"a task needs {wanted}, but {largest} has {had}; ask for less"
-                return Misfit(message, needs.index(need), _key(resource))
-    for resource in _resources(needs):
-        amounts = [need.amount(resource) for need in needs]
-        if sum(amounts) > (total := sum(node.amount(resource) for node in nodes)):
-            message = (
-                f"its {len(needs)} tasks need {describe_amount(resource, sum(amounts))} together, but "
-                f"{'this machine has' if alone else 'all nodes have'} {describe_amount(resource, total)}"
-            )
-            return Misfit(f"{message}; ask for less", amounts.index(max(amounts)), _key(resource))
-    for port, users in Counter(port for need in needs for port in need.ports).most_common(1):
-        if users > len(nodes):
-            machines = (
-                "there is only one machine" if len(nodes) == 1 else f"there are only {len(nodes)} nodes"
-            )
-            culprit = next(position for position, need in enumerate(needs) if port in need.ports)
-            message = (
-                f"{users} tasks each need port {port}, but {machines}; leave the number out to get free ports"
-            )
-            return Misfit(message, culprit, ("ports",))
-    if label := needs[0].constraints.together:
-        return Misfit(f"no nodes with one value of {label} can hold all its tasks; ask for less")
-    return Misfit("its tasks fit in total, but cannot be divided among the nodes and GPUs; ask for less")
+def standing(state: State, request: Request) -> list[str]:
+    """How the job's queue stands to its guarantee, in sentences."""
+    account, charge = state.accounts.of(request.queue), request.shape.charge
+    if not any(queue.guarantee for queue in state.rules.queues.values()):
+        return []
+    shares = [
+        f"{format_amount(resource, account.staying[resource])} of its guaranteed "
+        f"{describe_amount(resource, most)}"
+        for resource, most in account.rules.guarantee.items()
+        if ("gpu" if resource.startswith(MODEL) else resource) in charge
+    ]
+    holds = f"holds {' and '.join(shares)}" if shares else "has no guarantee of what it asks for"
+    if state.accounts.within_guarantee(request) is not None:
+        return [f"The queue {account.name} {holds}, so this job may take back what was lent."]
+    return [f"The queue {account.name} {holds}, so this job starts only on idle room, by fair share."]
 
 
-def shortage(needs: Sequence[Need], rooms: Sequence[Room]) -> str:
+def why_preempted(preemption: Preemption) -> str:
+    by = preemption.by
+    return {
+        "borrowed": f"preempted: the queue {by.queue} takes back what it lent, for job {by.id}",
+        "passed": f"preempted: it ran ahead of job {by.id}, which can now start",
+        "moved": f"preempted: it is moved to other GPUs, to make room for job {by.id}",
+    }[preemption.why]
+
+
+def name_limit(limit: Limit) -> str:
+    return {
+        "ceiling": "the ceiling of the queue {}",
+        "user": "the limit for each user in the queue {}",
+        "guarantee": "the guarantee of the queue {}",
+        "unpromised": "what no queue is guaranteed",
+    }[limit.name].format(*limit.scope)
+
+
+def shortage(state: State, shape: Shape) -> str:
     """Why the job does not fit now."""
-    kinds = list(dict.fromkeys(needs))
-    for need in kinds:
-        if all(reasons := [room.node.mismatch(need) for room in rooms]):
-            return f"waiting for a node that it may use: {_tally(reasons)}"
-    barred = [[room.node.mismatch(need) for need in kinds] for room in rooms]
-    usable = [room for room, whys in zip(rooms, barred, strict=True) if not all(whys)]
-    others = [whys[0] for whys in barred if all(whys)]
-    aside = f" ({_tally(others)})" if others else ""
-    for resource in _resources(needs):
-        wanted = sum(need.amount(resource) for need in needs)
-        if wanted > (free := sum(room.amount(resource) for room in usable)):
-            total = format_amount(resource, sum(room.node.amount(resource) for room in usable))
-            foreign = sum(room.node.foreign.amount(resource) for room in usable)
+    kinds = list(state.floor.kinds.values())
+    for need in shape.counts:
+        if all(kind.node.mismatch(need) for kind in kinds):
+            return f"waiting for a node that it may use: {_why_not(kinds, need)}"
+    usable = {kind for kind in kinds if not all(map(kind.node.mismatch, shape.counts))}
+    others = [kind for kind in kinds if kind not in usable]
+    aside = f" ({_why_not(others, shape.needs[0])})" if others else ""
+
+    def groups() -> Iterable[Group]:
+        return (group for group in state.floor.groups() if group.kind in usable)
+
+    for resource, wanted in shape.charge.items():
+        if resource in BASIC:
+            free = sum(kind.free[BASIC.index(resource)] for kind in usable)
+            foreign = sum(kind.foreign[BASIC.index(resource)] for kind in usable)
+        else:
+            free, foreign = sum(group.room.amount(resource) * len(group.names) for group in groups()), 0
+        if wanted > free:
+            total = format_amount(resource, sum(kind.node.amount(resource) * kind.count for kind in usable))
             held = f", and other workloads hold {format_amount(resource, foreign)}" if foreign else ""
             supply = f"{format_amount(resource, free)} of {total} free{held}"
             return f"waiting for {describe_amount(resource, wanted)}: {supply}{aside}"
-    taken = {port for room in usable for port in room.taken_ports}
-    if clashes := [port for need in needs for port in need.ports & taken]:
+    ports = frozenset[int]().union(*(need.ports for need in shape.counts))
+    if ports and (
+        clashes := [port for group in groups() for port in group.room.taken_ports if port in ports]
+    ):
         return f"waiting for port {min(clashes)}, which another job holds"
-    between = f"values of {label}" if (label := needs[0].constraints.together) else "nodes or GPUs"
+    between = f"values of {shape.together}" if shape.together else "nodes or GPUs"
     return f"waiting for room: enough is free in total, but it is split between {between}{aside}"
 
 
-def _resources(needs: Sequence[Need]) -> list[str]:
+def resources_of(needs: Iterable[Need]) -> list[str]:
     return [*BASIC, *dict.fromkeys(name for need in needs for name, _ in need.others)]
 
 
-def _key(resource: str) -> tuple[str, ...]:
-    return ("resources", resource) if resource in BASIC else ("resources", "devices", resource)
-
-
-def _tally(reasons: Iterable[str]) -> str:
-    counts = Counter(reasons).most_common(5)
-    told = (f"{plural(count, 'node')} {'is' if count == 1 else 'are'} {reason}" for reason, count in counts)
+def tally(reasons: Counter[str]) -> str:
+    told = (
+        f"{plural(n, 'node')} {'is' if n == 1 else 'are'} {reason}" for reason, n in reasons.most_common(5)
+    )
     return ", ".join(told) or "none is known"
+
+
+def _why_not(kinds: Iterable[Kind], need: Need) -> str:
+    reasons: Counter[str] = Counter()
+    for kind in kinds:
+        reasons[kind.node.mismatch(need)] += kind.count
+    return tally(reasons)
+
+
+def _at_limit(excess: Excess, request: Request) -> str:
+    limit, resource, asked = excess
+    used, most = (format_amount(resource, each.get(resource, 0)) for each in (limit.used, limit.amounts))
+    holder = {"ceiling": "the queue holds", "user": f"{request.user} holds"}.get(limit.name)
+    holds = f"{holder} {used}" if holder else f"jobs that may not be preempted hold {used}"
+    return f"waiting for {describe_amount(resource, asked)}: {name_limit(limit)} is {most}, and {holds}"

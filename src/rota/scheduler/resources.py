@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from rota.scheduler.constraints import Constraints, Taint, is_model
+from rota.scheduler.links import Links, best_linked
 from rota.spec.models import Role
 from rota.text import format_bytes, plural
 
 WHOLE = 1000
 BASIC = ("gpu", "cpu", "memory")
 ANYWHERE = Constraints()
+MODEL = "gpu:"
+"""With a GPU model after it, this names a resource that queues can be limited in."""
+_ANY_NUMBER = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,18 @@ class Need:
     """Whatever else nodes count, such as other accelerators."""
     constraints: Constraints = ANYWHERE
 
-    @property
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.cpu, self.memory, self.gpu, self.ports, self.others, self.constraints))
+
+    @cached_property
     def devices(self) -> int:
         return -(-self.gpu // WHOLE)
 
-    @property
+    @cached_property
     def share(self) -> int:
         """Of each of its devices."""
         return min(self.gpu, WHOLE)
@@ -58,6 +70,9 @@ class Node:
     """What other workloads hold."""
     pool: str | None = None
     """It does not exist yet, but this autoscaling pool can add it."""
+    links: Links = ()
+    queues: frozenset[str] = frozenset()
+    """Those that have it to themselves."""
 
     @property
     def gpu(self) -> int:
@@ -65,6 +80,9 @@ class Node:
 
     def amount(self, resource: str) -> int:
         return int(getattr(self, resource)) if resource in BASIC else self.others.get(resource, 0)
+
+    def without_others(self) -> "Node":
+        return replace(self, foreign=NOTHING)
 
     def at_its_best(self) -> "Node":
         """Without what may be gone tomorrow."""
@@ -75,6 +93,10 @@ class Node:
         if self.closed:
             return self.closed
         rules = need.constraints
+        if rules.own_nodes_of and rules.own_nodes_of not in self.queues:
+            return f"not one of the queue {rules.own_nodes_of}'s own"
+        if self.queues and not rules.own_nodes_of:
+            return f"kept for the queue {min(self.queues)}"
         for taint in self.taints:
             if not any(tolerance.covers(taint) for tolerance in rules.tolerances):
                 return f"tainted {taint.key}"
@@ -87,32 +109,34 @@ class Node:
             return f"not labelled {rules.together}"
         if rules.gpu_models and not any(is_model(model, self.gpu_model) for model in rules.gpu_models):
             return f"fitted with {self.gpu_model}" if self.gpu_model else "of no known GPU model"
+        if need.gpu and self.gpu_model in rules.barred:
+            return f"fitted with {self.gpu_model}, of which it may have no more"
         return ""
 
 
-@dataclass
+@dataclass(slots=True)
 class Room:
-    """What is left of a node."""
+    """What is left of a node. It is below zero while room is promised that another job has yet to leave."""
 
     node: Node
     cpu: int
     memory: int
     shares: list[int]
     """What is left of each GPU or, where they are only counted, of all."""
-    taken_ports: set[int]
+    taken_ports: list[int]
     others: dict[str, int]
 
     @classmethod
     def empty(cls, node: Node) -> "Room":
         """With no task of Rota's."""
         shares = [WHOLE] * node.gpus if node.numbers_gpus else [node.gpu]
-        room = cls(node, node.cpu, node.memory, shares, set(), dict(node.others))
+        room = cls(node, node.cpu, node.memory, shares, [], dict(node.others))
         room.take(node.foreign, ())
         return room
 
     @property
     def gpu(self) -> int:
-        return sum(max(share, 0) for share in self.shares)
+        return sum([share for share in self.shares if share > 0])
 
     def amount(self, resource: str) -> int:
         return max(getattr(self, resource) if resource in BASIC else self.others.get(resource, 0), 0)
@@ -122,24 +146,51 @@ class Room:
             self.node, self.cpu, self.memory, self.shares.copy(), self.taken_ports.copy(), self.others.copy()
         )
 
-    def devices_for(self, need: Need) -> tuple[int, ...] | None:
-        """The GPUs that the task would get, or None if it does not fit. Fractions fill used GPUs first."""
-        if need.cpu > self.cpu or need.memory > max(self.memory, 0) or need.ports & self.taken_ports:
-            return None
-        if any(count > self.others.get(name, 0) for name, count in need.others) or self.node.mismatch(need):
-            return None
+    def copies(self, need: Need) -> int:
+        """How many such tasks there is room for, whether or not the node suits them."""
+        most = self.cpu // need.cpu if need.cpu else _ANY_NUMBER
+        if need.gpu and self.node.numbers_gpus:
+            share = need.share
+            most = min(most, sum([left // share for left in self.shares if left >= share]) // need.devices)
+        elif need.gpu:
+            most = min(most, self.shares[0] // need.gpu)
+        if most <= 0:
+            return 0
+        if need.memory:
+            most = min(most, self.memory // need.memory)
+        for name, count in need.others:
+            most = min(most, self.others.get(name, 0) // count if count else most)
+        if need.ports:
+            most = min(most, need.ports.isdisjoint(self.taken_ports))
+        return max(most, 0)
+
+    def fits(self, need: Need) -> bool:
+        return self.copies(need) > 0 and not self.node.mismatch(need)
+
+    def devices_for(self, need: Need, left: int | None = None) -> tuple[int, ...]:
+        """For a task that fits. A fraction takes a GPU with `left` free, by default the fullest that does."""
         if not (need.gpu and self.node.numbers_gpus):
-            return () if need.gpu <= self.gpu else None
-        usable = sorted((left, device) for device, left in enumerate(self.shares) if left >= need.share)
-        return tuple(device for _, device in usable[: need.devices]) if len(usable) >= need.devices else None
+            return ()
+        left = left or min(share for share in self.shares if share >= need.share)
+        free = [device for device, share in enumerate(self.shares) if share == left]
+        if self.node.links and left == WHOLE:
+            return best_linked(self.node.links, free, need.devices)
+        return tuple(free[: need.devices])
+
+    def is_overdrawn(self, need: Need, devices: Iterable[int]) -> bool:
+        """Whether a task that has been given room here must still wait for it."""
+        lefts = [self.shares[device] for device in (devices if self.node.numbers_gpus else [0]) if need.gpu]
+        lefts += [self.cpu, need.memory and self.memory, *(self.others[name] for name, _ in need.others)]
+        return min(lefts) < 0 or any(self.taken_ports.count(port) > 1 for port in need.ports)
 
     def take(self, need: Need, devices: Iterable[int]) -> None:
         self._add(need, devices, -1)
-        self.taken_ports |= need.ports
+        self.taken_ports += need.ports
 
     def give_back(self, need: Need, devices: Iterable[int]) -> None:
         self._add(need, devices, +1)
-        self.taken_ports -= need.ports
+        for port in need.ports:
+            self.taken_ports.remove(port)
 
     def _add(self, need: Need, devices: Iterable[int], sign: int) -> None:
         self.cpu += sign * need.cpu
@@ -168,13 +219,18 @@ def need_of(role: Role) -> Need:
     )
 
 
+def scale_of(resource: str) -> int:
+    """How many of the scheduler's units make one of the user's."""
+    return WHOLE if resource in ("cpu", "gpu") or resource.startswith(MODEL) else 1
+
+
 def format_amount(resource: str, amount: int) -> str:
-    if resource == "memory":
-        return format_bytes(amount)
-    return f"{amount / WHOLE:g}" if resource in BASIC else f"{amount:,}"
+    return format_bytes(amount) if resource == "memory" else f"{amount / scale_of(resource):,.10g}"
 
 
 def describe_amount(resource: str, amount: int) -> str:
     if resource in ("cpu", "gpu"):
         return plural(amount / WHOLE, resource.upper())
+    if resource.startswith(MODEL):
+        return plural(amount / WHOLE, f"{resource.removeprefix(MODEL)} GPU")
     return f"{format_amount(resource, amount)} of {resource}"

@@ -4,8 +4,8 @@ import asyncio
 import gc
 import logging
 import os
-import pwd
 import resource
+import shutil
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,10 +15,11 @@ import uvicorn
 
 from rota.api.app import create_app
 from rota.control.engine import Engine
+from rota.errors import InvalidInput
 from rota.home import Address, Home
 from rota.server.lock import HomeLock
 from rota.server.logs import start_logging
-from rota.server.settings import load_settings
+from rota.server.settings import Tls, load_settings
 from rota.server.wiring import build_engine, token_of
 from rota.version import __version__
 
@@ -33,9 +34,9 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
     _allow_many_files()
     host = settings.listen.host
     engine = build_engine(home, settings)
-    owner = settings.owner or _unix_user()
+    is_private, tls = host in ("127.0.0.1", "localhost"), settings.listen.tls
     config = uvicorn.Config(
-        create_app(engine, token_of(home, settings), owner, is_private=host in ("127.0.0.1", "localhost")),
+        create_app(engine, token_of(home, settings), is_private=is_private),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -45,13 +46,18 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
         timeout_keep_alive=120,
         timeout_graceful_shutdown=2,
     )
+    if tls:
+        _load_tls(config, home, tls)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, settings.listen.port), family=family, backlog=2048) as listener:
         reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        address = Address(os.getpid(), f"http://{reachable}:{listener.getsockname()[1]}", __version__)
+        url = f"{'https' if tls else 'http'}://{reachable}:{listener.getsockname()[1]}"
+        address = Address(os.getpid(), url, __version__)
         lock.announce(address)
         on_ready()
         _log.info("serving %s at %s", home.path, address.url)
+        if not (is_private or tls):
+            _log.warning("passwords and tokens cross the network in the clear, unless a proxy adds TLS")
         engine.start()
         gc.freeze()
         _Server(config, engine, lock).run([listener])
@@ -64,11 +70,18 @@ def _allow_many_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
 
 
-def _unix_user() -> str:
+def _load_tls(config: uvicorn.Config, home: Home, tls: Tls) -> None:
+    config.ssl_certfile, config.ssl_keyfile = tls.certificate, tls.key
+    # With no password at all, OpenSSL would ask the terminal for one.
+    config.ssl_keyfile_password = "none"
     try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())
+        config.load()
+        shutil.copyfile(tls.certificate, home.certificate)
+    except OSError as error:
+        raise InvalidInput(
+            f"listen.tls: cannot use {tls.certificate} with {tls.key}: {error.strerror}; "
+            "they must be a PEM certificate and its key, with no passphrase"
+        ) from None
 
 
 class _Server(uvicorn.Server):

@@ -7,19 +7,29 @@ from typing import Annotated, Literal
 
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.local.machine import LocalSettings
+from rota.control.settings import AccessSettings, OidcSettings
+from rota.spec.cluster import AbsolutePath
 from rota.spec.document import parse_document
 from rota.spec.fields import Duration, Line, Section, in_any_case, matching, whole_number
 from rota.spec.problems import Problem, refuse, validate
+from rota.spec.queues import SchedulerSettings
 from rota.spec.source import read_source
 
 _Backend = Literal["local", "kubernetes"]
 _LogFormat = Literal["text", "json"]
 
 
+class Tls(Section):
+    certificate: AbsolutePath
+    """A PEM file, with the chain after the server's own."""
+    key: AbsolutePath
+
+
 class Listen(Section):
     host: Line = "127.0.0.1"
     port: Annotated[int, whole_number(0, 65535)] = 0
     """By default, a free one."""
+    tls: Tls | None = None
 
 
 class Settings(Section):
@@ -36,6 +46,9 @@ class Settings(Section):
         None
     )
     listen: Listen = Listen()
+    scheduler: SchedulerSettings = SchedulerSettings()
+    access: AccessSettings = AccessSettings()
+    oidc: OidcSettings | None = None
     owner: Line | None = None
     """The name of whoever holds the token. By default, the Unix user's."""
     token_file: Line | None = None

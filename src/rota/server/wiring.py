@@ -1,17 +1,21 @@
 """Builds a server's parts from its settings. An optional library loads only if a setting needs it."""
 
+import os
+import pwd
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from rota.backends.local.backend import LocalBackend
 from rota.backends.protocol import Backend
 from rota.control.engine import Engine
-from rota.errors import InvalidInput
+from rota.control.settings import Options
+from rota.errors import Conflict, InvalidInput
 from rota.home import Home
 from rota.server.settings import Settings
-from rota.store import queries, site
+from rota.store import people, queries, site
 from rota.store.database import Database
 from rota.store.disk import private_file, remove_tree
 from rota.store.lease import Leadership, Lease
@@ -33,7 +37,11 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     vault = Vault(_key(settings.secret_key_file, home.secret_key))
     stores = Stores(database, storage, TreeStore(database, storage, home.scratch), vault, home.scratch)
     site_id = _join_the_site(stores, settings, leadership)
-    return Engine(stores, _backend(settings, stores, site_id), leadership, settings.retention)
+    owner = settings.owner or _unix_user()
+    options = Options(owner, settings.retention, settings.scheduler, settings.access, settings.oidc)
+    engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
+    _check_users(engine)
+    return engine
 
 
 def token_of(home: Home, settings: Settings) -> str:
@@ -43,6 +51,28 @@ def token_of(home: Home, settings: Settings) -> str:
         home.token.unlink(missing_ok=True)
         private_file(home.token, lambda: token)
     return token.decode()
+
+
+def _unix_user() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())
+
+
+def _check_users(engine: Engine) -> None:
+    with engine.stores.database.read() as connection:
+        users = people.all_users(connection)
+    if (owner := engine.options.owner) in (user.name for user in users):
+        raise InvalidInput(f"{owner} is a user here, so `owner` must be set to another name")
+    if engine.options.oidc:
+        with _needing("oidc"):
+            import_module("rota.control.oidc")
+    if engine.options.oidc or not all(user.is_disabled for user in users):
+        try:
+            engine.backend.require_privacy()
+        except Conflict as error:
+            raise InvalidInput(f"several users cannot share this machine: {error}") from None
 
 
 def _key(given: str | None, default: Path) -> bytes:

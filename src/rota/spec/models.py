@@ -86,6 +86,7 @@ class Port(Section):
 Command = Annotated[str | list[str], reads(_parse_command, str | bool | list[str | float | bool])]
 Ports = Annotated[dict[Identifier, Port], reads(_parse_ports, list[str] | dict[str, Port | int | None])]
 Replicas = Annotated[int, whole_number(1, MAX_TASKS)]
+Priority = Annotated[int, whole_number(-_MANY, _MANY)]
 Retries = Annotated[Limit, whole_number(0, _MANY, unlimited=True)]
 FailAfter = Annotated[Limit, whole_number(1, MAX_TASKS, unlimited=True)]
 
@@ -136,8 +137,10 @@ class _JobKeys(_Runnable):
     """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
     queue: Identifier = "default"
     """The queue that the job waits in."""
-    priority: Annotated[int, whole_number(-_MANY, _MANY)] = 0
-    """Larger runs first."""
+    priority: Priority = 0
+    """Larger runs first, within the queue."""
+    preemptible: bool | None = None
+    """Whether it may borrow, and so be stopped and queued again. By default the queue decides."""
     labels: dict[Key, Line] = Field(default_factory=dict)
     """Tags to filter by."""
     params: dict[Key, Param] = Field(default_factory=dict)

@@ -28,19 +28,19 @@ def apply_params(document: Document, values: Mapping[str, Any], texts: Mapping[s
     declared = declared_params(document)
     parsed = {name: parse_typed_text(text, typed(declared.get(name))) for name, text in texts.items()}
     for name, value in {**values, **parsed}.items():
-        _set(document, ("params", name), value, f"--param {quote(name)[1:-1]}")
+        set_value(document, ("params", name), value, f"--param {quote(name)[1:-1]}")
 
 
 def apply_overrides(document: Document, overrides: Mapping[str, Any]) -> None:
     for key, value in overrides.items():
         flag = _FLAGS.get(key, f"--{quote(key)[1:-1]}")
         if key in _ROLE_KEYS:
-            _set(document, (*_main_role(document, flag), *_ROLE_KEYS[key]), value, flag)
+            set_value(document, (*_main_role(document, flag), *_ROLE_KEYS[key]), value, flag)
         elif isinstance(value, dict):
             for name, item in value.items():
-                _set(document, (key, name), item, f"{flag} {quote(name)[1:-1]}")
+                set_value(document, (key, name), item, f"{flag} {quote(name)[1:-1]}")
         else:
-            _set(document, (key,), value, flag)
+            set_value(document, (key,), value, flag)
 
 
 def _main_role(document: Document, flag: str) -> KeyPath:
@@ -62,7 +62,7 @@ def _is_helper(role: object) -> bool:
         return False
 
 
-def _set(document: Document, path: KeyPath, value: object, flag: str) -> None:
+def set_value(document: Document, path: KeyPath, value: object, flag: str) -> None:
     # Each level is copied, since an alias shares it with other places and a caller may still hold it.
     section = document.value = dict(document.value)
     for key in path[:-1]:

@@ -1,18 +1,19 @@
 """Finding, listing and counting jobs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from rota.errors import InvalidInput, NotFound
+from rota.lifecycle.model import Job
 from rota.store.jobs import in_batches
 from rota.store.tables import events, idempotency_keys, jobs, labels, submissions, tasks
 from rota.text import quote
 from rota.wire import FINAL_STATES, JobState
 
-_OPEN_STATES = [state for state in get_args(JobState) if state not in FINAL_STATES]
+OPEN_STATES = [state for state in get_args(JobState) if state not in FINAL_STATES]
 ACTIVE_STATES = ("starting", "running", "stopping")
 _SHOWN_CANDIDATES = 5
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
@@ -22,6 +23,19 @@ _BY_KEYS = (
     .where(idempotency_keys.c.owner == bindparam("owner"))
     .where(idempotency_keys.c.key.in_(bindparam("keys", expanding=True)))
 )
+
+
+class Sight(NamedTuple):
+    """The jobs that one who is not an administrator sees: their own, and those of their queues."""
+
+    user: str
+    queues: Collection[str]
+
+    def condition(self) -> ColumnElement[bool]:
+        return (jobs.c.owner == self.user) | jobs.c.queue.in_(self.queues)
+
+    def covers(self, job: Row[Any] | Job) -> bool:
+        return job.owner == self.user or job.queue in self.queues
 
 
 @dataclass(frozen=True)
@@ -34,9 +48,20 @@ class JobFilter:
     labels: Sequence[str] = ()
     """Each is `key` or `key=value`."""
     removed: bool = False
+    sight: Sight | None = None
+    not_of: str | None = None
+    """An owner."""
+    among: Collection[str] | None = None
+    """Queues."""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions = [_is_removed(self.removed)]
+        if self.sight:
+            conditions.append(self.sight.condition())
+        if self.not_of is not None:
+            conditions.append(jobs.c.owner != self.not_of)
+        if self.among is not None:
+            conditions.append(jobs.c.queue.in_(self.among))
         if self.states:
             conditions.append(jobs.c.state.in_(self.states))
         if self.owner is not None:
@@ -57,12 +82,16 @@ class JobFilter:
         return conditions
 
 
-def find(connection: Connection, reference: str, *, removed: bool | None = False) -> Row[Any]:
+def find(
+    connection: Connection, reference: str, *, removed: bool | None = False, sight: Sight | None = None
+) -> Row[Any]:
     """The job with this id, or else the only one with this name, or the only one whose id starts so.
 
-    With `removed` None, a whole id finds its job either way.
+    With `removed` None, a whole id finds its job either way. With `sight`, a name is first the user's own.
     """
     exact = connection.execute(_BY_ID, {"id": reference}).first()
+    if exact and sight and not sight.covers(exact):
+        exact = None
     if exact and removed in (None, exact.removed_at is not None):
         return exact
     removed = bool(removed)
@@ -72,7 +101,10 @@ def find(connection: Connection, reference: str, *, removed: bool | None = False
     starts = jobs.c.id.between(reference, reference + "z" * 32) & jobs.c.id.startswith(
         reference, autoescape=True
     )
-    for matches in (jobs.c.name == reference, starts):
+    ways = [jobs.c.name == reference, starts]
+    if sight:
+        ways = [ways[0] & (jobs.c.owner == sight.user), *(way & sight.condition() for way in ways)]
+    for matches in ways:
         query = select(jobs).where(matches, _is_removed(removed)).order_by(jobs.c.seq.desc())
         found = connection.execute(query.limit(_SHOWN_CANDIDATES + 1)).all() if reference else []
         if len(found) == 1:
@@ -97,19 +129,50 @@ def counts(connection: Connection, wanted: JobFilter) -> dict[str, int]:
     return dict(connection.execute(query).all())
 
 
-def open_ids(connection: Connection, states: Sequence[str] = _OPEN_STATES) -> Sequence[str]:
+def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Sequence[str]:
     return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(states))).all()
 
 
-def ahead_of(connection: Connection, priority: int, seq: int, limit: int) -> tuple[int, Sequence[Row[Any]]]:
-    """How many queued jobs come first, and the first few of them."""
-    ahead = (
-        jobs.c.state == "queued",
-        jobs.c.not_before.is_(None),
-        (jobs.c.priority > priority) | ((jobs.c.priority == priority) & (jobs.c.seq < seq)),
-    )
-    first = select(jobs).where(*ahead).order_by(jobs.c.priority.desc(), jobs.c.seq).limit(limit)
-    return connection.scalar(select(func.count()).where(*ahead)) or 0, connection.execute(first).all()
+def counts_by_queue(connection: Connection) -> dict[tuple[str, str], int]:
+    """Of the open jobs, by queue and state."""
+    keys = jobs.c.queue, jobs.c.state
+    query = select(*keys, func.count()).where(jobs.c.state.in_(OPEN_STATES)).group_by(*keys)
+    return {(queue, state): count for queue, state, count in connection.execute(query)}
+
+
+def front_of_line(connection: Connection, limit: int) -> list[str]:
+    """The ids of the first queued jobs by priority and age, and of all that later ones have passed."""
+    waiting = select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.not_before.is_(None))
+    first = waiting.order_by(jobs.c.priority.desc(), jobs.c.seq).limit(limit)
+    return [*connection.scalars(first), *connection.scalars(waiting.where(jobs.c.passed_at.is_not(None)))]
+
+
+def count_ahead(connection: Connection, job: Row[Any]) -> int:
+    """Of its own queue's waiting jobs, by priority and age."""
+    earlier = (jobs.c.priority > job.priority) | ((jobs.c.priority == job.priority) & (jobs.c.seq < job.seq))
+    query = select(func.count()).where(jobs.c.state == "queued", jobs.c.queue == job.queue, earlier)
+    return connection.scalar(query) or 0
+
+
+def reserved_before(connection: Connection, at: float) -> str | None:
+    """The id of a waiting job that has had room reserved since before then."""
+    query = select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.reserved_at < at)
+    found: str | None = connection.scalar(query.limit(1))
+    return found
+
+
+def past_durations(connection: Connection, owner: str, name: str, limit: int) -> Sequence[float]:
+    """Of the user's latest jobs of this name that succeeded at their first attempt."""
+    alike = jobs.c.name == name, jobs.c.owner == owner, jobs.c.state == "succeeded", jobs.c.attempt == 1
+    query = select(jobs.c.ended_at - jobs.c.placed_at).where(*alike).order_by(jobs.c.seq.desc()).limit(limit)
+    return connection.scalars(query).all()
+
+
+def open_gpus(connection: Connection, owner: str, queue: str) -> int:
+    """What a user's jobs in a queue hold or are cleared to hold, in thousandths."""
+    cleared = jobs.c.state.in_([state for state in OPEN_STATES if state != "review"])
+    query = select(func.sum(jobs.c.gpus)).where(cleared, jobs.c.owner == owner, jobs.c.queue == queue)
+    return int(connection.scalar(query) or 0)
 
 
 def by_keys(connection: Connection, owner: str, keys: Iterable[str]) -> dict[str, tuple[str, str]]:

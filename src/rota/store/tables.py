@@ -43,18 +43,27 @@ jobs = Table(
     Column("name", Text, nullable=False),
     Column("owner", Text, nullable=False),
     Column("queue", Text, nullable=False),
-    Column("priority", Integer, nullable=False),
     Column("labels", JSON, nullable=False),
     Column("submitted_at", Double, nullable=False),
     Column("code", Text),
     Column("workdir", Text),
     Column("environment", Text),
+    Column("organisation", Text),
+    Column("unix_user", Text),
+    Column("gpus", BigInteger, nullable=False),
+    Column("preemptible", Boolean, nullable=False),
     Column("state", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
     Column("reason", Text, nullable=False),
     Column("obstacle", Text),
     Column("attempt", Integer, nullable=False),
     Column("retries_used", Integer, nullable=False),
     Column("losses", Integer, nullable=False),
+    Column("preemptions", Integer, nullable=False),
+    Column("approval", _OptionalJson),
+    Column("passed_at", Double),
+    Column("reserved_at", Double),
+    Column("placed_at", Double),
     Column("not_before", Double),
     Column("timeout", Double),
     Column("verdict", Text),
@@ -69,10 +78,12 @@ jobs = Table(
     Column("attempt_started_at", Double),
     Column("ended_at", Double),
     Column("removed_at", Double),
+    Column("kept_bytes", BigInteger),
     Index("jobs_by_id", "id", unique=True),
     Index("jobs_by_state", "state", "seq"),
     Index("jobs_by_name", "name", "seq"),
     Index("jobs_by_owner", "owner", "seq"),
+    Index("jobs_by_queue", "queue", "seq"),
     _sparse_index("jobs_by_code", "code"),
     _sparse_index("jobs_by_outputs", "outputs"),
     _sparse_index("jobs_by_environment", "environment"),
@@ -160,6 +171,7 @@ trees = Table(
     Column("digest", Text, primary_key=True),
     Column("owner", Text, primary_key=True),
     Column("stored_at", Double, nullable=False),
+    Column("size", BigInteger, nullable=False),
 )
 
 tree_blobs = Table(
@@ -209,4 +221,91 @@ secrets = Table(
     Column("name", Text, primary_key=True),
     Column("sealed", LargeBinary, nullable=False),
     Column("updated_at", Double, nullable=False),
+)
+
+organisations = Table(
+    "organisations", metadata, Column("name", Text, primary_key=True), Column("description", Text)
+)
+
+# A user is disabled, never deleted, so that nobody inherits a name with its jobs and secrets.
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("organisation", Text, ForeignKey("organisations.name")),
+    Column("is_admin", Boolean, nullable=False),
+    Column("is_admin_by_group", Boolean, nullable=False),
+    Column("is_disabled", Boolean, nullable=False),
+    Column("unix_user", Text),
+    Column("password", Text),
+    Column("uses_sso", Boolean, nullable=False),
+    Column("subject", Text),
+    _sparse_index("users_by_subject", "subject", unique=True),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("from_sign_in", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Index("tokens_by_owner", "owner"),
+)
+
+queues = Table(
+    "queues", metadata, Column("name", Text, primary_key=True), Column("settings", Text, nullable=False)
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("queue", Text, primary_key=True),
+    Column("role", Text, primary_key=True),
+    Column("from_sign_in", Boolean, primary_key=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("allowed", Boolean, nullable=False),
+    Column("address", Text, nullable=False),
+    Index("audit_by_actor", "actor", "seq"),
+)
+
+# A row for each attempt that has ended. It outlives the job.
+usage = Table(
+    "usage",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("job_id", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("organisation", Text),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double, nullable=False),
+    Column("gpu", Double, nullable=False),
+    Column("cpu", Double, nullable=False),
+    Column("memory", Double, nullable=False),
+    Column("request", JSON, nullable=False),
+    Index("usage_by_end", "ended_at"),
+)
+
+node_marks = Table(
+    "node_marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("drained", Text),
+    Column("set_aside_until", Double),
+    Column("losses", JSON, nullable=False),
 )

@@ -62,9 +62,9 @@ class TreeStore:
             files = {blob_key(blob): staging.folder / blob for blob in blobs}
             self._storage.keep({key: file for key, file in files.items() if not self._storage.has(key)})
             with self._database.write() as connection:
-                connection.execute(
-                    upsert(connection, trees), {"digest": digest, "owner": owner, "stored_at": now}
-                )
+                size = sum(entry.size for entry in entries)
+                row = {"digest": digest, "owner": owner, "stored_at": now, "size": size}
+                connection.execute(upsert(connection, trees), row)
         return digest
 
     def entries(self, digest: str) -> list[Entry]:
@@ -109,6 +109,13 @@ class TreeStore:
 def owns(connection: Connection, owner: str, digest: str) -> bool:
     """Only those who stored a tree may use it: knowing its digest is not enough."""
     return bool(connection.scalar(select(exists().where(trees.c.digest == digest, trees.c.owner == owner))))
+
+
+def share(connection: Connection, digest: str, owner: str, reader: str) -> None:
+    """With one who may read it, and so could download it and store it again."""
+    stored = select(trees).where(trees.c.digest == digest, trees.c.owner == owner)
+    for row in connection.execute(stored).mappings().all():
+        connection.execute(upsert(connection, trees), {**row, "owner": reader})
 
 
 def unsettle(connection: Connection, digests: list[str], check_after: float) -> None:

@@ -67,6 +67,17 @@ class Vault:
         sealed = connection.scalar(select(attempt_secrets.c.sealed).where(attempt_secrets.c.job == seq))
         return dict(json.loads(self._unseal(sealed, f"job {seq}"))) if sealed else {}
 
+    def wrap(self, value: object, label: str) -> str:
+        """For a client to keep, unread and unchanged."""
+        return self._seal(json.dumps(value).encode(), label).hex()
+
+    def unwrap(self, wrapped: str, label: str) -> Any:
+        """None if it is not what `wrap` gave."""
+        try:
+            return json.loads(self._unseal(bytes.fromhex(wrapped), label))
+        except (Conflict, ValueError):
+            return None
+
     def _seal(self, plain: bytes, label: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, plain, label.encode())

@@ -1,5 +1,6 @@
 """Reads what tasks wrote. It is untrusted: no link is followed, and only plain files open."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -86,6 +87,8 @@ class FolderSource:
     folder: Path
     task: str = ""
     attempt: int = 0
+    is_foreign: bool = False
+    """It is another Unix user's, who may have put a hard link in it to a file that they cannot read."""
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
         return _walk(self.folder, merged)
@@ -94,9 +97,13 @@ class FolderSource:
         *folders, name = entry.path.split("/")
         with _opened(self.folder, folders) as folder:
             descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
             os.close(descriptor)
             raise FileNotFoundError(entry.path)
+        if self.is_foreign and status.st_uid != self.folder.lstat().st_uid:
+            os.close(descriptor)
+            raise PermissionError(errno.EACCES, "it is not the user's own file", entry.path)
         return os.fdopen(descriptor, "rb")
 
 

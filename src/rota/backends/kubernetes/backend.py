@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from rota.backends.kubernetes import doctor
+from rota.backends.kubernetes.errands import has_volume
 from rota.backends.kubernetes.link.api import Api, Credentials
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.loop import Crew, Loop
 from rota.backends.kubernetes.objects.rendering import render_object
+from rota.backends.kubernetes.plan.images import fix_images
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
@@ -71,6 +73,21 @@ class KubernetesBackend:
 
     def review(self, job: Job, loaded: LoadedJob) -> Review:
         return review(self._site, job, loaded.role_path)
+
+    def require_privacy(self) -> None:
+        """Each task has a pod to itself."""
+
+    def unix_user(self, user: str, chosen: str | None) -> str | None:
+        return None
+
+    def keeps_checkpoints(self, job: Job) -> bool:
+        return has_volume(self._site, job)
+
+    def checkpoint_bytes(self, job: Job) -> int:
+        return 0
+
+    def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
+        return fix_images(spec, self._site.settings.image, list(self._cluster.images.values()))
 
     def preview(self, job: Job) -> Rendering:
         return self._render(job, self._host_ports())

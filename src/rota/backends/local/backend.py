@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rota.backends.local import checkpoints
+from rota.backends.local.accounts import Accounts
 from rota.backends.local.machine import LocalSettings, detect
 from rota.backends.local.rendering import render
 from rota.backends.local.runner import LocalRunner
@@ -15,7 +16,7 @@ from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem
 from rota.store.disk import remove_tree
-from rota.store.layout import Layout
+from rota.store.layout import job_key
 from rota.store.lease import Term
 from rota.store.storage import Folder
 from rota.store.written import FolderSource, Merged
@@ -31,10 +32,10 @@ class LocalBackend:
         self._machine = detect(settings)
         self._nodes = [self._machine.node]
         self._storage = storage
-        self._layout = Layout(storage.root)
+        self._accounts = Accounts(settings, storage.root)
 
     def lead(self, report: Report, term: Term) -> LocalRunner:
-        return LocalRunner(self._machine, self._storage, report)
+        return LocalRunner(self._machine, self._storage, self._accounts, report)
 
     def close(self) -> None:
         """It holds nothing."""
@@ -54,12 +55,30 @@ class LocalBackend:
             )
         return Review()
 
+    def require_privacy(self) -> None:
+        self._accounts.require_privacy()
+
+    def unix_user(self, user: str, chosen: str | None) -> str | None:
+        return self._accounts.unix_user(user, chosen)
+
+    def keeps_checkpoints(self, job: Job) -> bool:
+        return True
+
+    def checkpoint_bytes(self, job: Job) -> int:
+        return sum(entry.size for entry in self.written(job, "checkpoints").entries)
+
+    def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
+        """Local processes run without one."""
+        return spec
+
     def preview(self, job: Job) -> Rendering:
-        return render(job, self._layout, PortPool(), self._machine.devices)
+        return render(job, self._accounts.layout(job), PortPool(), self._machine.devices)
 
     def written(self, job: Job, area: WrittenArea) -> Merged:
+        if area == "outputs":
+            return Merged(self._outputs(job))
         return Merged(
-            self._outputs(job) if area == "outputs" else [FolderSource(self._layout.checkpoints(job.id))]
+            [FolderSource(self._accounts.layout(job).checkpoints(job.id), is_foreign=bool(job.unix_user))]
         )
 
     def drop_outputs(self, job: Job) -> None:
@@ -67,10 +86,12 @@ class LocalBackend:
             remove_tree(source.folder)
 
     def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
-        return checkpoints.copy(self._layout, original, clone)
+        return checkpoints.copy(self.written(original, "checkpoints"), original, clone, self._accounts)
 
     def forget(self, jobs: Sequence[Job]) -> None:
-        """All of them is in the storage."""
+        for job in jobs:
+            if job.unix_user:
+                remove_tree(self._accounts.layout(job).root / job_key(job.id))
 
     def examine(self) -> list[Check]:
         node = self._machine.node
@@ -85,6 +106,8 @@ class LocalBackend:
 
     def _outputs(self, job: Job) -> list[FolderSource]:
         return [
-            FolderSource(self._layout.outputs(job.id, attempt, task), task, attempt)
+            FolderSource(
+                self._accounts.layout(job).outputs(job.id, attempt, task), task, attempt, bool(job.unix_user)
+            )
             for attempt, task in output_order(job)
         ]

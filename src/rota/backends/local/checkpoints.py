@@ -4,19 +4,19 @@ import os
 import shutil
 from contextlib import suppress
 
+from rota.backends.local.accounts import Accounts
 from rota.backends.protocol import nothing_to_resume
 from rota.lifecycle.model import Job
-from rota.store.layout import Layout
-from rota.store.written import FolderSource, Merged
+from rota.store.written import Merged
 
 
-def copy(layout: Layout, job: Job, clone: Job) -> list[str]:
-    merged = Merged([FolderSource(layout.checkpoints(job.id))])
+def copy(merged: Merged, job: Job, clone: Job, accounts: Accounts) -> list[str]:
     entries = merged.entries
     if not entries:
         raise nothing_to_resume(job)
-    target = layout.checkpoints(clone.id)
-    target.mkdir(parents=True)
+    target = accounts.prepared_layout(clone).checkpoints(clone.id)
+    # The first of its tasks gives it to the clone's user.
+    target.mkdir(0o700, parents=True)
     for entry in entries:
         path = target / entry.path
         if entry.kind == "folder":

@@ -24,3 +24,5 @@ class Order(NamedTuple):
     grace: float
     memory: int | None
     secrets: list[str]
+    user: tuple[int, int, list[int]] | None
+    """The uid, gid and groups to run as, if not the server's."""

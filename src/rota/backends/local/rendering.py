@@ -8,8 +8,9 @@ import time
 from collections.abc import Mapping, Sequence
 
 from rota.backends.commands import command_of
+from rota.backends.local.accounts import Account, describe_account
 from rota.backends.local.order import RUN_MARKER, Order
-from rota.backends.local.runs import Run, marker_of, workdir_of
+from rota.backends.local.runs import Run, marker_of
 from rota.backends.peers import RANK_VARIABLES, Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
@@ -25,6 +26,7 @@ _BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
 
 
 def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) -> Rendering:
+    """`layout` is of the files that its tasks see."""
     roles = job.spec.roles
     fixed = [port for role in roles.values() for port in role.ports.values()]
     ports.hold(job.id, (port.port + step for port in fixed if port.port for step in range(port.count)))
@@ -59,20 +61,22 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
             "ROTA_HOSTFILE": f"{folder}/hostfile",
         }
         argv = [_SHELL, "-c", script, "rota", *arguments] if script else arguments
-        workdir = job.workdir or str(workdir_of(folder))
+        workdir = job.workdir or str(folder / "work")
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
-    return {"tasks": tasks, "hostfile": peers.hostfile(), "ports": ports.held_by(job.id), "at": time.time()}
+    plan = {"tasks": tasks, "hostfile": peers.hostfile(), "ports": ports.held_by(job.id), "at": time.time()}
+    return plan | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 
 def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str) -> Order:
     plan = launch.rendering["tasks"][task.position]
+    user = launch.rendering.get("user")
     own = {"PWD": plan["workdir"], RUN_MARKER: marker_of(run.key)}
     return Order(
         journal=run.journal,
         doorbell=doorbell,
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
-        env=_base_environment(launch.inherited)
+        env=_base_environment(launch.inherited, user)
         | {name: launch.secrets[name] for name in job.spec.secrets}
         | plan["env"]
         | own,
@@ -88,6 +92,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         grace=job.spec.grace,
         memory=job.spec.roles[task.role].resources.memory,
         secrets=list(launch.secrets.values()),
+        user=user and (user["uid"], user["gid"], user["groups"]),
     )
 
 
@@ -96,7 +101,10 @@ def _umask(inherited: Mapping[str, str]) -> int:
     return int(written, 8) if re.fullmatch("[0-7]{3}", written) else 0o022
 
 
-def _base_environment(inherited: Mapping[str, str] | None) -> dict[str, str]:
+def _base_environment(inherited: Mapping[str, str] | None, user: Account | None) -> dict[str, str]:
+    if user:
+        shared = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
+        return shared | {"HOME": user["home"], "USER": user["name"], "LOGNAME": user["name"]}
     if inherited is None:
         return {name: os.environ[name] for name in _BASE_VARIABLES if name in os.environ}
     # A job that was submitted from inside a task must not take on that task's identity.

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from rota.backends.local import journal
+from rota.backends.local.accounts import Accounts
 from rota.backends.local.dispatch import Dispatcher
 from rota.backends.local.machine import Machine
 from rota.backends.local.rendering import order_for, render
@@ -39,7 +40,8 @@ class _Attempt:
 
 
 class LocalRunner:
-    def __init__(self, machine: Machine, storage: Folder, report: Report) -> None:
+    def __init__(self, machine: Machine, storage: Folder, accounts: Accounts, report: Report) -> None:
+        self._accounts = accounts
         self._machine = machine
         self._storage = storage
         self._layout = Layout(storage.root)
@@ -68,7 +70,7 @@ class LocalRunner:
 
     def render(self, job: Job) -> tuple[Rendering, dict[str, str]]:
         self._ports.release(job.id)
-        return render(job, self._layout, self._ports, self._machine.devices), {}
+        return render(job, self._accounts.prepared_layout(job), self._ports, self._machine.devices), {}
 
     def recovered(self) -> None:
         """A supervisor runs only what was ordered, so there is nothing to clear away."""
@@ -100,7 +102,7 @@ class LocalRunner:
 
     def _take_on(self, job: Job, task: Task, launch: Launch) -> Run:
         """Adopts the run if it has begun, and otherwise orders it."""
-        run = Run(job.key_of(task), self._storage)
+        run = Run(job.key_of(task), self._storage, launch.rendering["tasks"][task.position]["workdir"])
         facts = run.stop() if job.state == "stopping" else run.look()
         if not run.is_claimed and not run.is_over and job.state != "stopping":
             # A claim is not flushed to disk, so after a restart of the machine its absence proves nothing.

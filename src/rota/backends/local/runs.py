@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from rota.backends.local import journal
@@ -23,13 +22,10 @@ def marker_of(key: RunKey) -> str:
     return f"{key.job_id}.{key.attempt}.{key.task}.{key.restart}"
 
 
-def workdir_of(folder: Path) -> Path:
-    return folder / "work"
-
-
 class Run:
-    def __init__(self, key: RunKey, storage: Folder) -> None:
+    def __init__(self, key: RunKey, storage: Folder, workdir: str) -> None:
         self.key = key
+        self._workdir = workdir
         self.folder = storage.root / task_key(key.job_id, key.attempt, key.task)
         self.journal = str(self.folder / f"run-{key.restart}")
         self.order: Order | None = None
@@ -128,7 +124,7 @@ class Run:
         if record.get("left_behind") and self.key.replica == 0:
             warning = (
                 f"{self.key.task} left files such as {quote(record['left_behind'])} in its working folder, "
-                f"{workdir_of(self.folder)}; only what is in $ROTA_OUTPUT_DIR becomes an output"
+                f"{self._workdir}; only what is in $ROTA_OUTPUT_DIR becomes an output"
             )
         elif record.get("left_running") and self.key.replica == 0:
             warning = (

@@ -4,7 +4,6 @@ It is a fork of the launcher. Whatever it needs is imported up front, because an
 installed files while it runs.
 """
 
-import errno
 import os
 import select
 import signal
@@ -14,6 +13,7 @@ from contextlib import suppress
 from rota.backends.local import journal, processes
 from rota.backends.local.order import Order
 from rota.backends.local.recorder import Recorder
+from rota.backends.local.spawning import spawn, why_not
 from rota.backends.local.workspace import Workspace
 from rota.backends.output import LINGER
 
@@ -21,7 +21,6 @@ _READ_BYTES = 64 * 1024
 _TICK = 0.25
 _KILL_TICK = 0.02
 _OOM_WINDOW = 10.0
-_RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 
 def supervise(order: Order) -> None:
@@ -91,18 +90,9 @@ class _Supervisor:
         os.umask(order.umask)
         started_at = time.time()
         try:
-            self._leader = os.posix_spawnp(
-                order.argv[0],
-                order.argv,
-                order.env,
-                file_actions=[(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)],
-                setsid=True,
-                setsigdef=_RESET_SIGNALS,
-            )
+            self._leader = spawn(order, writer)
         except (OSError, ValueError) as error:
-            missing = isinstance(error, ValueError) or error.errno == errno.ENOENT
-            problem = "command not found" if missing else getattr(error, "strerror", "")
-            self._fail_to_start(127 if missing else 126, f"{order.argv[0]}: {problem}")
+            self._fail_to_start(*why_not(order, error))
             return None
         os.close(writer)
         os.set_blocking(output, False)

@@ -1,5 +1,6 @@
 """The folders of one run: made before its command, and tidied after it."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -11,20 +12,26 @@ from rota.backends.local.order import Order
 class Workspace:
     def __init__(self, order: Order) -> None:
         self._order = order
+        self._mode = 0o700 if order.user else 0o777
         self._copied: dict[str, tuple[int, int]] = {}
 
     def prepare(self) -> None:
         order = self._order
-        os.makedirs(order.outputs, exist_ok=True)
-        os.makedirs(order.checkpoints, exist_ok=True)
+        if order.user:
+            os.umask(0o022)
+        for folder in (order.outputs, order.checkpoints):
+            os.makedirs(folder, self._mode, exist_ok=True)
         with open(order.hostfile, "wb", buffering=0) as hostfile:
             hostfile.write(order.hosts.encode())
         if order.owns_workdir:
             # A restart gets the submitted code again, whatever the last run did to it.
             shutil.rmtree(order.workdir, ignore_errors=True)
-            os.mkdir(order.workdir)
+            os.mkdir(order.workdir, self._mode)
         if order.code:
             self._check_out(order.code)
+        if order.user:
+            for folder in (order.outputs, order.checkpoints, order.workdir):
+                _hand_over(folder, *order.user[:2])
         os.chdir(order.workdir)
 
     def has_outputs(self) -> bool:
@@ -39,7 +46,10 @@ class Workspace:
         if not self._order.owns_workdir:
             return []
         kept = []
-        for folder, _, names, descriptor in os.fwalk(self._order.workdir, topdown=False):
+        for folder, folders, names, descriptor in os.fwalk(self._order.workdir, topdown=False):
+            for name in folders:
+                with suppress(OSError):
+                    os.rmdir(name, dir_fd=descriptor)
             for name in names:
                 path = os.path.join(folder, name)
                 with suppress(OSError):
@@ -47,8 +57,8 @@ class Workspace:
                         os.unlink(name, dir_fd=descriptor)
                     else:
                         kept.append(os.path.relpath(path, self._order.workdir))
-            with suppress(OSError):
-                os.rmdir(folder)
+        with suppress(OSError):
+            os.rmdir(self._order.workdir)
         return kept
 
     def _check_out(self, digest: str) -> None:
@@ -70,6 +80,20 @@ class Workspace:
 
     def _blob(self, digest: str) -> str:
         return os.path.join(self._order.blobs, digest[:2], digest)
+
+
+def _hand_over(folder: str, uid: int, gid: int) -> None:
+    """Nobody else can enter it meanwhile. It is done once, since later the user may put links in it."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if os.fstat(descriptor).st_uid == os.geteuid():
+            for parent, folders, files in os.walk(folder):
+                for name in folders + files:
+                    os.lchown(os.path.join(parent, name), uid, gid)
+            os.fchown(descriptor, uid, gid)
+    finally:
+        os.close(descriptor)
 
 
 def _stamp(path: str, folder: int | None = None) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """What every replica knows of the cluster: its nodes, what is free on them, and this site's own objects."""
 
 import asyncio
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -47,10 +48,12 @@ class Owned:
 
 
 class Cluster:
-    """It lives on the event loop. Other threads read only `nodes` and `trouble`."""
+    """It lives on the event loop. Other threads read only `nodes`, `images` and `trouble`."""
 
     def __init__(self, api: Api, site: Site) -> None:
         self.nodes: Sequence[Node] = ()
+        self.images: dict[str, list[list[str]]] = {}
+        """For each node, the names of each image that it has."""
         self.pods, self.objects = Owned(), Owned()
         self.on_item: Callable[[Manifest], None] = lambda _: None
         """Gets each pod or object of this site's when it changes, and once more when it is gone."""
@@ -95,10 +98,12 @@ class Cluster:
         if item is None:
             name = self._names.pop(uid)
             if name not in self._names.values():
-                del self._bare[name]
+                del self._bare[name], self.images[name]
         else:
             node = capacity.node_of(self._site.settings, item)
             name = self._names[uid] = node.name
+            listed = item["status"].get("images") or []
+            self.images[name] = [list(map(sys.intern, image.get("names") or [])) for image in listed]
             if self._bare.get(name) == node:
                 return
             self._bare[name] = node

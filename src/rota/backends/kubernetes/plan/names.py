@@ -68,7 +68,9 @@ class Site:
         return {SITE: self.id, JOB: job.id, ATTEMPT: str(job.attempt)}
 
     def labels(self, job: Job) -> dict[str, str]:
-        organisation = self.settings.user(job.owner).organisation or self.settings.organisation
+        organisation = (
+            job.organisation or self.settings.user(job.owner).organisation or self.settings.organisation
+        )
         return {
             "app.kubernetes.io/managed-by": "rota",
             **self.selector(job),

@@ -9,6 +9,19 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("allowed", sa.Boolean(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("audit_by_actor", "audit", ["actor", "seq"], unique=False)
+    op.create_table(
         "environments",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
@@ -21,18 +34,27 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
-        sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("labels", sa.JSON(), nullable=False),
         sa.Column("submitted_at", sa.Double(), nullable=False),
         sa.Column("code", sa.Text(), nullable=True),
         sa.Column("workdir", sa.Text(), nullable=True),
         sa.Column("environment", sa.Text(), nullable=True),
+        sa.Column("organisation", sa.Text(), nullable=True),
+        sa.Column("unix_user", sa.Text(), nullable=True),
+        sa.Column("gpus", sa.BigInteger(), nullable=False),
+        sa.Column("preemptible", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("obstacle", sa.Text(), nullable=True),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("retries_used", sa.Integer(), nullable=False),
         sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("preemptions", sa.Integer(), nullable=False),
+        sa.Column("approval", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("passed_at", sa.Double(), nullable=True),
+        sa.Column("reserved_at", sa.Double(), nullable=True),
+        sa.Column("placed_at", sa.Double(), nullable=True),
         sa.Column("not_before", sa.Double(), nullable=True),
         sa.Column("timeout", sa.Double(), nullable=True),
         sa.Column("verdict", sa.Text(), nullable=True),
@@ -47,6 +69,7 @@ def upgrade() -> None:
         sa.Column("attempt_started_at", sa.Double(), nullable=True),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("removed_at", sa.Double(), nullable=True),
+        sa.Column("kept_bytes", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("seq"),
         sqlite_autoincrement=True,
     )
@@ -77,6 +100,7 @@ def upgrade() -> None:
         postgresql_where=sa.text("outputs IS NOT NULL"),
     )
     op.create_index("jobs_by_owner", "jobs", ["owner", "seq"], unique=False)
+    op.create_index("jobs_by_queue", "jobs", ["queue", "seq"], unique=False)
     op.create_index(
         "jobs_by_removal",
         "jobs",
@@ -94,7 +118,35 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
+    op.create_table(
+        "members",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("from_sign_in", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "queue", "role", "from_sign_in"),
+    )
+    op.create_table(
+        "node_marks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("drained", sa.Text(), nullable=True),
+        sa.Column("set_aside_until", sa.Double(), nullable=True),
+        sa.Column("losses", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "organisations",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table("purged_jobs", sa.Column("id", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("id"))
+    op.create_table(
+        "queues",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table(
         "secrets",
         sa.Column("owner", sa.Text(), nullable=False),
@@ -110,6 +162,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "tokens",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("from_sign_in", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("hash"),
+    )
+    op.create_index("tokens_by_owner", "tokens", ["owner"], unique=False)
+    op.create_table(
         "tree_blobs",
         sa.Column("tree", sa.Text(), nullable=False),
         sa.Column("blob", sa.Text(), nullable=False),
@@ -121,6 +185,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("stored_at", sa.Double(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("digest", "owner"),
     )
     op.create_table(
@@ -129,6 +194,22 @@ def upgrade() -> None:
         sa.Column("check_after", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("digest"),
     )
+    op.create_table(
+        "usage",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("organisation", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=False),
+        sa.Column("gpu", sa.Double(), nullable=False),
+        sa.Column("cpu", sa.Double(), nullable=False),
+        sa.Column("memory", sa.Double(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("usage_by_end", "usage", ["ended_at"], unique=False)
     op.create_table(
         "attempt_secrets",
         sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -209,4 +290,29 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job", "attempt", "position"),
+    )
+    op.create_table(
+        "users",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("organisation", sa.Text(), nullable=True),
+        sa.Column("is_admin", sa.Boolean(), nullable=False),
+        sa.Column("is_admin_by_group", sa.Boolean(), nullable=False),
+        sa.Column("is_disabled", sa.Boolean(), nullable=False),
+        sa.Column("unix_user", sa.Text(), nullable=True),
+        sa.Column("password", sa.Text(), nullable=True),
+        sa.Column("uses_sso", sa.Boolean(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["organisation"],
+            ["organisations.name"],
+        ),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index(
+        "users_by_subject",
+        "users",
+        ["subject"],
+        unique=True,
+        sqlite_where=sa.text("subject IS NOT NULL"),
+        postgresql_where=sa.text("subject IS NOT NULL"),
     )

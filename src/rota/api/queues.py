@@ -1,0 +1,43 @@
+"""Routes about queues and their members."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+
+from rota import wire
+from rota.api.context import Administering, ManagingQueue, SignedIn
+from rota.control import queues
+from rota.spec.fields import Identifier, Line
+
+router = APIRouter(tags=["queues"])
+
+MemberName = Annotated[Line, Path(description="A user, or `org:NAME` for all of an organisation.")]
+
+
+@router.get("/queues")
+def list_queues(call: SignedIn) -> list[wire.QueueInfo]:
+    return queues.listing(*call)
+
+
+@router.put("/queues/{queue}")
+def set_queue(call: ManagingQueue, queue: Identifier, edit: queues.QueueEdit) -> wire.QueueChange:
+    """Makes the queue, or changes it."""
+    return queues.save(*call, queue, edit)
+
+
+@router.delete("/queues/{queue}", status_code=204)
+def remove_queue(call: Administering, queue: Identifier) -> None:
+    queues.remove(*call, queue)
+
+
+@router.put("/queues/{queue}/members/{member}/{role}", status_code=204)
+def grant_role(call: ManagingQueue, queue: Identifier, member: MemberName, role: wire.QueueRole) -> None:
+    queues.grant(*call, queue, member, role)
+
+
+@router.delete("/queues/{queue}/members/{member}", status_code=204)
+def revoke_role(
+    call: ManagingQueue, queue: Identifier, member: MemberName, role: wire.QueueRole | None = None
+) -> None:
+    """By default, all the member's roles."""
+    queues.revoke(*call, queue, member, role)

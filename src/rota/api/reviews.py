@@ -1,0 +1,42 @@
+"""Routes for reviewers."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict
+
+from rota import wire
+from rota.api.context import Cursor, PageSize, ReviewingJob, SignedIn
+from rota.control import views
+from rota.control.access import Permission
+from rota.control.actions import Actions
+from rota.spec.fields import Line
+from rota.store.queries import JobFilter
+
+router = APIRouter(tags=["reviews"])
+
+
+class Verdict(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    note: Line | None = None
+    digest: Line | None = None
+    """The approval's digest as the reviewer saw it, or its start."""
+
+
+@router.get("/reviews")
+def list_reviews(call: SignedIn, limit: PageSize = 50, cursor: Cursor = None) -> wire.JobPage:
+    """The jobs that wait for a review which the caller may give. Newest first."""
+    caller = call.caller
+    queues = None if caller.is_admin else caller.queues_for(Permission.REVIEW_JOB)
+    with call.engine.stores.database.read() as connection:
+        return views.page(connection, JobFilter(["review"], not_of=caller.name, among=queues), cursor, limit)
+
+
+@router.post("/jobs/{job}/approve")
+def approve_job(call: ReviewingJob, verdict: Verdict | None = None) -> wire.JobSummary:
+    return Actions(*call).review(approved=True, **(verdict or Verdict()).model_dump())
+
+
+@router.post("/jobs/{job}/reject")
+def reject_job(call: ReviewingJob, verdict: Verdict | None = None) -> wire.JobSummary:
+    """The job fails, with the note as its reason."""
+    return Actions(*call).review(approved=False, **(verdict or Verdict()).model_dump())

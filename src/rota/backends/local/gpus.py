@@ -1,0 +1,78 @@
+"""This machine's GPUs, as NVIDIA's management library tells of them."""
+
+import logging
+import os
+from collections import Counter
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from rota.scheduler.links import Links
+
+_log = logging.getLogger(__name__)
+
+_NVLINK = 1000
+"""Worth more than any path over PCIe, which the library ranks from 0, the nearest, to 50."""
+
+
+class Gpus(NamedTuple):
+    devices: list[str]
+    """What CUDA calls each."""
+    model: str = ""
+    """Empty unless all are of one."""
+    links: Links = ()
+
+
+NONE = Gpus([])
+
+
+def detect() -> Gpus:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        try:
+            devices = _visible([str(number) for number in range(pynvml.nvmlDeviceGetCount())])
+            with suppress(pynvml.NVMLError):
+                return _described(devices)
+            return Gpus(devices)
+        finally:
+            pynvml.nvmlShutdown()
+    except pynvml.NVMLError as error:
+        _log.info("no NVIDIA GPU: %s", error)
+        return NONE
+
+
+def _visible(numbers: list[str]) -> list[str]:
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None:
+        return numbers
+    names = dict.fromkeys(name.strip() for name in chosen.split(","))
+    return [name for name in names if name in numbers or name.startswith(("GPU-", "MIG-"))]
+
+
+def _described(devices: list[str]) -> Gpus:
+    import pynvml
+
+    handles = [
+        pynvml.nvmlDeviceGetHandleByIndex(int(name))
+        if name.isdigit()
+        else pynvml.nvmlDeviceGetHandleByUUID(name)
+        for name in devices
+    ]
+    models = Counter(map(pynvml.nvmlDeviceGetName, handles))
+    links = tuple(tuple(0 if one is other else _speed(one, other) for other in handles) for one in handles)
+    return Gpus(devices, next(iter(models)) if len(models) == 1 else "", links)
+
+
+def _speed(one: Any, other: Any) -> int:
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        if (
+            pynvml.nvmlDeviceGetP2PStatus(one, other, pynvml.NVML_P2P_CAPS_INDEX_NVLINK)
+            == pynvml.NVML_P2P_STATUS_OK
+        ):
+            return _NVLINK
+    with suppress(pynvml.NVMLError):
+        return int(pynvml.NVML_TOPOLOGY_SYSTEM - pynvml.nvmlDeviceGetTopologyCommonAncestor(one, other))
+    return 0

@@ -1,0 +1,69 @@
+"""Starts a task's command, in a session of its own, as the server's user or as another."""
+
+import errno
+import os
+import signal
+from typing import NoReturn
+
+from rota.backends.local.order import Order
+
+_RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+
+
+def spawn(order: Order, output: int) -> int:
+    if order.user is None:
+        redirects = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
+        return os.posix_spawnp(
+            order.argv[0],
+            order.argv,
+            order.env,
+            file_actions=redirects,
+            setsid=True,
+            setsigdef=_RESET_SIGNALS,
+        )
+    # Or the task could not open /dev/stdout.
+    os.fchown(output, *order.user[:2])
+    started, on_exec = os.pipe()
+    if (pid := os.fork()) == 0:
+        _become(order, *order.user, output)
+    os.close(on_exec)
+    os.read(started, 1)
+    os.close(started)
+    return pid
+
+
+def why_not(order: Order, error: OSError | ValueError) -> tuple[int, str]:
+    """The exit code and the words that a shell would give."""
+    if isinstance(error, ValueError) or error.errno == errno.ENOENT:
+        return 127, f"{order.argv[0]}: command not found"
+    return 126, f"{order.argv[0]}: {error.strerror}"
+
+
+def _become(order: Order, uid: int, gid: int, groups: list[int], output: int) -> NoReturn:
+    code = 126
+    try:
+        signal.set_wakeup_fd(-1)
+        for number in (*_RESET_SIGNALS, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        os.setsid()
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.setgroups(groups)
+        os.setgid(gid)
+        os.setuid(uid)
+        # A folder on the PATH that the user may not enter must not hide that the program is missing.
+        name = order.argv[0]
+        paths = (
+            [name]
+            if "/" in name
+            else [os.path.join(each, name) for each in order.env.get("PATH", os.defpath).split(":")]
+        )
+        found = next((path for path in paths if os.access(path, os.X_OK) and os.path.isfile(path)), None)
+        if found is None and "/" not in name:
+            raise FileNotFoundError(errno.ENOENT, name)
+        os.execve(found or name, order.argv, order.env)
+    except (OSError, ValueError) as error:
+        code, problem = why_not(order, error)
+        os.write(2, os.fsencode(f"rota: {problem}\n"))
+    finally:
+        os._exit(code)

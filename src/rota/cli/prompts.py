@@ -1,0 +1,16 @@
+"""Asking for what must not stand on a command line."""
+
+import sys
+
+import click
+
+from rota.errors import InvalidInput
+
+
+def read_hidden(label: str, *, twice: bool = False) -> str:
+    """From the terminal, or else one line of standard input."""
+    if sys.stdin.isatty():
+        return str(click.prompt(label, hide_input=True, confirmation_prompt=twice, err=True))
+    if not (line := sys.stdin.buffer.readline(8192).decode("utf-8-sig", "replace").rstrip("\r\n")):
+        raise InvalidInput(f"no {label.lower()} was given; type it, or pipe it in")
+    return line

@@ -1,0 +1,82 @@
+"""Showing nodes, and draining them."""
+
+import time
+
+from rota import wire
+from rota.control import picture
+from rota.control.access import Caller
+from rota.control.engine import Engine
+from rota.errors import NotFound
+from rota.lifecycle.nodes import NodeMark
+from rota.scheduler.resources import WHOLE, Node
+from rota.store import queues
+from rota.text import format_duration, quote, suggest
+
+
+def listing(engine: Engine) -> list[wire.NodeInfo]:
+    now = time.time()
+    with engine.stores.database.read() as connection:
+        marks, state = queues.load_marks(connection), engine.picture(connection, now).state
+    return [
+        wire.NodeInfo(
+            name=name,
+            cpu=room.node.cpu / WHOLE,
+            memory=room.node.memory,
+            gpu=room.node.gpus,
+            gpu_model=room.node.gpu_model,
+            cpu_used=(room.node.cpu - room.cpu) / WHOLE,
+            memory_used=room.node.memory - room.memory,
+            gpu_used=(room.node.gpu - room.gpu) / WHOLE,
+            note=_note(room.node, marks.get(name) or NodeMark(name), now),
+            jobs=len(state.on_node[name]),
+            queues=sorted(room.node.queues),
+        )
+        for name, room in sorted(state.floor.rooms.items(), key=lambda item: item[1].node.pool or "")
+    ]
+
+
+def examine(engine: Engine) -> list[wire.Check]:
+    now = time.time()
+    with engine.stores.database.read() as connection:
+        marks = queues.load_marks(connection)
+    return [
+        wire.Check(name=f"node {name}", result="warning", message=_suspicion(mark, now))
+        for name, mark in marks.items()
+        if mark.suspects(now)
+    ]
+
+
+def drain(engine: Engine, caller: Caller, name: str, reason: str | None) -> None:
+    """Jobs that run on it go on."""
+    _mark(
+        engine,
+        caller,
+        "node.drain",
+        NodeMark(name, f"drained by {caller.name}{f': {reason}' if reason else ''}"),
+    )
+
+
+def undrain(engine: Engine, caller: Caller, name: str) -> None:
+    """It also forgets the jobs that were lost on it."""
+    _mark(engine, caller, "node.undrain", NodeMark(name))
+
+
+def _mark(engine: Engine, caller: Caller, action: str, mark: NodeMark) -> None:
+    with engine.announcing(picture.MARKS_CHANGED) as connection:
+        known = [*(node.name for node in engine.backend.nodes()), *queues.load_marks(connection)]
+        if mark.name not in known:
+            raise NotFound(f"there is no node {quote(mark.name)}; {suggest(mark.name, known, 'nodes')}")
+        queues.save_marks(connection, [mark])
+        caller.did(connection, action, mark.name, mark.drained or "")
+
+
+def _note(node: Node, mark: NodeMark, now: float) -> str:
+    own = node.closed if node.closed not in ("drained", "set aside") else ""
+    notes = [own, mark.drained, mark.suspects(now) and _suspicion(mark, now), node.pool and "can be added"]
+    return "; ".join(note for note in notes if note)
+
+
+def _suspicion(mark: NodeMark, now: float) -> str:
+    lost = f"the unrelated jobs {', '.join(mark.suspects(now))} were lost on it"
+    left = (mark.set_aside_until or 0) - now
+    return f"set aside for {format_duration(left)} more: {lost}" if left > 0 else lost

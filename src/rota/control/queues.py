@@ -1,0 +1,169 @@
+"""Showing and changing queues and their members."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Connection
+
+from rota import wire
+from rota.control import picture, users
+from rota.control.access import Caller
+from rota.control.engine import Engine
+from rota.errors import Conflict, Forbidden, InvalidInput, NotFound
+from rota.scheduler.resources import BASIC, describe_amount, scale_of
+from rota.scheduler.rules import DEFAULT_QUEUE, Amounts
+from rota.scheduler.state import State
+from rota.spec.document import Document, parse_document
+from rota.spec.overrides import set_value
+from rota.spec.problems import validate
+from rota.spec.queues import QueueSpec
+from rota.spec.scalars import Plain
+from rota.store import people, queries, queues
+from rota.text import plural, quote, suggest
+
+_OF_ITS_OWN_ADMINISTRATORS = ("description", "user_limit", "min_priority", "max_priority")
+_NAMED_BY_ANY_TEXT = ("gpu_models", "devices")
+
+
+class QueueEdit(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    source: str | None = None
+    """All its settings, as YAML or JSON. Without it, those that it has are kept."""
+    filename: str = "queue"
+    changes: dict[str, Any] = {}
+    """By paths such as `guarantee.gpu`. Null or empty text unsets one."""
+
+
+def listing(engine: Engine, caller: Caller) -> list[wire.QueueInfo]:
+    now = time.time()
+    with engine.stores.database.read() as connection:
+        specs, members = queues.load(connection), people.all_members(connection)
+        state, counts = engine.picture(connection, now, with_usage=True).state, Counter[tuple[str, str]]()
+        for (queue, job_state), count in queries.counts_by_queue(connection).items():
+            counts[state.rules.account_for(queue), job_state] += count
+    infos, is_divided = [], any(queue.guarantee for queue in state.rules.queues.values())
+    for name, spec in ({DEFAULT_QUEUE: QueueSpec()} | specs).items():
+        account = state.accounts.of(name)
+        due = {**account.rules.guarantee, "gpu": account.rules.guaranteed_gpus} if is_divided else {}
+        its = (
+            wire.Member(name=m.name, role=m.role, from_sign_in=m.from_sign_in)
+            for m in members
+            if m.queue == name
+        )
+        infos.append(
+            wire.QueueInfo(
+                name=name,
+                settings=spec.model_dump(mode="json", exclude_defaults=True),
+                guarantee=_shown(account.rules.guarantee),
+                ceiling=_shown(account.rules.ceiling),
+                used=_shown(dict.fromkeys(BASIC, 0) | +account.held),
+                borrowed=_shown({each: max(account.held[each] - most, 0) for each, most in due.items()}),
+                recent_usage=round(account.usage.average(now), 6),
+                running=sum(counts[name, each] for each in queries.ACTIVE_STATES),
+                waiting=counts[name, "queued"],
+                in_review=counts[name, "review"],
+                my_roles=sorted(caller.roles.get(name, ())),
+                members=list(its) if caller.is_admin or name in caller.roles else None,
+            )
+        )
+    return infos
+
+
+def save(engine: Engine, caller: Caller, name: str, edit: QueueEdit) -> wire.QueueChange:
+    with engine.announcing(picture.QUEUES_CHANGED) as connection:
+        specs = queues.load(connection)
+        if name not in specs:
+            caller.require_admin()
+        if (twin := {each.lower(): each for each in (*specs, DEFAULT_QUEUE)}.get(name.lower(), name)) != name:
+            raise Conflict(f"there is a queue {twin} already; two names cannot differ only in letter case")
+        before = specs.get(name) or QueueSpec()
+        spec = specs[name] = validate(QueueSpec, _document(name, before, edit))
+        changed = [key for key in QueueSpec.model_fields if getattr(spec, key) != getattr(before, key)]
+        if not caller.is_admin and (
+            beyond := [key for key in changed if key not in _OF_ITS_OWN_ADMINISTRATORS]
+        ):
+            allowed = ", ".join(_OF_ITS_OWN_ADMINISTRATORS)
+            raise Forbidden(
+                f"`{beyond[0]}` takes an administrator of the server; one of a queue sets {allowed}"
+            )
+        if spec.organisation:
+            users.require_organisation(connection, spec.organisation)
+        queues.save(connection, name, spec)
+        settings = spec.model_dump(mode="json", exclude_defaults=True)
+        caller.did(connection, "queue.set", name, json.dumps({key: settings.get(key) for key in changed}))
+    return wire.QueueChange(settings=settings, warnings=_warnings(engine, specs, name))
+
+
+def remove(engine: Engine, caller: Caller, name: str) -> None:
+    with engine.announcing(picture.QUEUES_CHANGED) as connection:
+        _require(connection, name)
+        if count := sum(n for (queue, _), n in queries.counts_by_queue(connection).items() if queue == name):
+            raise Conflict(f"the queue {name} has {plural(count, 'open job')}; see `rota ls --queue {name}`")
+        queues.remove(connection, name)
+        people.revoke(connection, queue=name)
+        caller.did(connection, "queue.remove", name)
+
+
+def grant(engine: Engine, caller: Caller, name: str, member: str, role: wire.QueueRole) -> None:
+    with engine.stores.database.write() as connection:
+        _require(connection, name)
+        if member.startswith(people.ORGANISATION):
+            users.require_organisation(connection, member.removeprefix(people.ORGANISATION))
+        elif member == engine.options.owner:
+            raise Conflict(f"{member} holds the server's own token, and so has every role already")
+        else:
+            users.find(connection, member)
+        people.grant(connection, name, member, role)
+        caller.did(connection, "queue.grant", name, f"{role} to {member}")
+
+
+def revoke(engine: Engine, caller: Caller, name: str, member: str, role: wire.QueueRole | None) -> None:
+    with engine.stores.database.write() as connection:
+        if not people.revoke(connection, queue=name, name=member, **({"role": role} if role else {})):
+            raise NotFound(f"{quote(member)} has no {f'role {role}' if role else 'role'} in the queue {name}")
+        caller.did(connection, "queue.revoke", name, f"{role or 'every role'} from {member}")
+
+
+def _require(connection: Connection, name: str) -> None:
+    if name not in (known := [DEFAULT_QUEUE, *queues.load(connection)]):
+        raise NotFound(f"there is no queue {quote(name)}; {suggest(name, known, 'queues')}")
+
+
+def _document(name: str, before: QueueSpec, edit: QueueEdit) -> Document:
+    document = Document(f"queue {name}", before.model_dump(mode="json", exclude_defaults=True))
+    if edit.source is not None:
+        document = parse_document(edit.source, edit.filename)
+    if edit.changes and not isinstance(document.value, dict):
+        raise InvalidInput(f"{document.name}: expected a mapping of `key: value` lines")
+    for written, value in edit.changes.items():
+        path = tuple(written.split(".", 2))
+        set_value(document, path, Plain(value) if isinstance(value, str) else value, quote(written)[1:-1])
+        if value in (None, "") and len(path) == 3 and path[1] in _NAMED_BY_ANY_TEXT:
+            document.value[path[0]][path[1]].pop(path[2], None)
+    return document
+
+
+def _warnings(engine: Engine, specs: Mapping[str, QueueSpec], name: str) -> list[str]:
+    state = State(picture.rules_of(specs, engine.options.scheduler))
+    if not state.set_nodes([node.at_its_best() for node in engine.backend.nodes()]):
+        return []
+    if specs[name].nodes:
+        has_some = any(name in room.node.queues for room in state.floor.rooms.values())
+        return (
+            [] if has_some else ["no node matches its `nodes`, so none of its jobs can run; see `rota nodes`"]
+        )
+    return [
+        f"the queues are guaranteed {describe_amount(resource, amount)} together, but the shared nodes have "
+        f"{describe_amount(resource, state.accounts.capacity[resource])}, so not every guarantee can be kept"
+        for resource, amount in state.accounts.promised.items()
+        if amount > state.accounts.capacity[resource]
+    ]
+
+
+def _shown(amounts: Amounts) -> dict[str, float]:
+    return {resource: amount / scale_of(resource) for resource, amount in amounts.items()}

@@ -1,0 +1,64 @@
+"""The settings that decide what users may do."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rota.spec.cluster import parse_one_or_more
+from rota.spec.fields import Identifier, Line, Section, TimeLimit, in_any_case, matching, reads, whole_number
+from rota.spec.queues import SchedulerSettings
+
+_Role = Literal["viewer", "member", "reviewer", "admin"]
+Role = Annotated[_Role, in_any_case(_Role)]
+_Rate = Annotated[int, whole_number(1, 10**9)]
+_Lines = Annotated[list[Line], reads(parse_one_or_more, str | list[str])]
+SafeUrl = Annotated[
+    str,
+    matching(
+        r"https://\S+|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/\S*)?",
+        "an https URL, or an http one on loopback",
+    ),
+]
+UserName = Annotated[
+    str,
+    matching(
+        r"[a-z0-9_][a-z0-9_.@+-]{0,127}", "a name of lower-case letters, digits and the characters _ . @ + -"
+    ),
+]
+
+
+class AccessSettings(Section):
+    sign_in_lasts: TimeLimit = 7 * 86400
+    longest_token: TimeLimit = 365 * 86400
+    sign_ins_per_minute: _Rate = 10
+    """Failed ones, for each user from one address. An address may fail ten times as often in all."""
+    submissions_per_minute: _Rate = 10_000
+    """Jobs and uploads, for each user."""
+
+
+class OidcSettings(Section):
+    issuer: SafeUrl
+    client_id: Line
+    client_secret_file: Line | None = None
+    server_url: SafeUrl
+    """Where browsers reach this server."""
+    scopes: _Lines = Field(default_factory=lambda: ["openid", "profile", "groups"])
+    name_claim: Line = "preferred_username"
+    groups_claim: Line = "groups"
+    groups: dict[Line, dict[Identifier, Annotated[list[Role], reads(parse_one_or_more, str | list[str])]]] = (
+        Field(default_factory=dict)
+    )
+    """For each group, its roles by queue."""
+    administrators: _Lines = Field(default_factory=list)
+    """Groups."""
+
+
+@dataclass(frozen=True)
+class Options:
+    owner: str
+    """The name of whoever holds the server's own token."""
+    retention: float
+    scheduler: SchedulerSettings
+    access: AccessSettings
+    oidc: OidcSettings | None

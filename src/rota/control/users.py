@@ -1,0 +1,161 @@
+"""Users and organisations, as administrators keep them."""
+
+import time
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Connection, Row
+
+from rota import wire
+from rota.control.access import Caller
+from rota.control.engine import Engine
+from rota.control.passwords import Password, hashed
+from rota.errors import Conflict, NotFound
+from rota.spec.fields import Identifier, matching
+from rota.store import people, queues
+from rota.text import plural, quote, suggest
+
+
+class UserChange(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    organisation: Identifier | None = None
+    is_admin: bool = False
+    is_disabled: bool = False
+    unix_user: Annotated[str, matching(r"\w[\w.@$-]{0,63}", "the name of a Unix user")] | None = None
+    """Whom their local tasks run as. By default, the Unix user of the same name."""
+    password: Password | None = None
+    uses_sso: bool = False
+    """The next person of this name whom the identity provider vouches for becomes this user."""
+
+
+def enrol(engine: Engine, connection: Connection, name: str) -> None:
+    engine.backend.require_privacy()
+    if name == engine.options.owner:
+        raise Conflict(f"{name} is the name of whoever holds the server's own token; choose another")
+    _require_own_account(connection, name, name)
+    people.add_user(connection, name)
+
+
+def save(engine: Engine, caller: Caller, name: str, change: UserChange, *, is_new: bool) -> wire.UserInfo:
+    values = change.model_dump(exclude_unset=True)
+    told = ", ".join(
+        f"{key}={'***' if key == 'password' and value else value}" for key, value in values.items()
+    )
+    if change.password:
+        values["password"] = hashed(change.password)
+    if "uses_sso" in values:
+        values |= {"subject": None, "is_admin_by_group": False}
+    with engine.stores.database.write() as connection:
+        if is_new and people.user(connection, name):
+            raise Conflict(f"there is a user {name} already; change them with `rota users set`")
+        if is_new:
+            enrol(engine, connection, name)
+        find(connection, name)
+        if change.organisation:
+            require_organisation(connection, change.organisation)
+        if "unix_user" in values:
+            _require_own_account(connection, name, change.unix_user or name)
+        people.change_user(connection, name, values)
+        if "uses_sso" in values:
+            people.revoke(connection, name=name, from_sign_in=True)
+        if change.is_disabled or "password" in values:
+            theirs = people.tokens_of(connection, name, time.time())
+            ended = (each.id for each in theirs if change.is_disabled or each.from_sign_in)
+            people.revoke_tokens(connection, name, ended)
+        caller.did(connection, "user.add" if is_new else "user.change", name, told)
+        return _info(connection, find(connection, name))
+
+
+def find(connection: Connection, name: str) -> Row[Any]:
+    if (user := people.user(connection, name)) is None:
+        raise NotFound(f"there is no user {quote(name)}; see `rota users`")
+    return user
+
+
+def listing(engine: Engine) -> list[wire.UserInfo]:
+    with engine.stores.database.read() as connection:
+        return [
+            _OWNER | {"name": engine.options.owner},
+            *(_info(connection, each) for each in people.all_users(connection)),
+        ]
+
+
+def describe(engine: Engine, caller: Caller) -> wire.UserInfo:
+    if caller.is_owner:
+        return _OWNER | {"name": caller.name}
+    with engine.stores.database.read() as connection:
+        return _info(connection, find(connection, caller.name))
+
+
+def organisations(engine: Engine) -> list[wire.OrganisationInfo]:
+    with engine.stores.database.read() as connection:
+        rows = people.all_organisations(connection)
+    return [
+        wire.OrganisationInfo(name=row.name, description=row.description, users=row.users) for row in rows
+    ]
+
+
+def save_organisation(engine: Engine, caller: Caller, name: str, description: str | None) -> None:
+    with engine.stores.database.write() as connection:
+        people.set_organisation(connection, name, description)
+        caller.did(connection, "organisation.set", name, description or "")
+
+
+def remove_organisation(engine: Engine, caller: Caller, name: str) -> None:
+    with engine.stores.database.write() as connection:
+        users = require_organisation(connection, name).users
+        theirs = sum(spec.organisation == name for spec in queues.load(connection).values())
+        if users or theirs:
+            raise Conflict(
+                f"{name} still has {plural(users, 'user')} and {plural(theirs, 'queue')}; move them first"
+            )
+        people.delete_organisation(connection, name)
+        caller.did(connection, "organisation.remove", name)
+
+
+def require_organisation(connection: Connection, name: str) -> Row[Any]:
+    known = {row.name: row for row in people.all_organisations(connection)}
+    if name not in known:
+        advice = suggest(name, known, "organisations")
+        raise NotFound(
+            f"there is no organisation {quote(name)}; {advice} (`rota organisations add` makes one)"
+        )
+    return known[name]
+
+
+_OWNER = wire.UserInfo(
+    name="",
+    organisation=None,
+    is_admin=True,
+    is_disabled=False,
+    unix_user=None,
+    sign_in=["owner's token"],
+    roles={},
+)
+
+
+def _require_own_account(connection: Connection, name: str, account: str) -> None:
+    for other in people.all_users(connection):
+        if other.name != name and (other.unix_user or other.name) == account:
+            raise Conflict(
+                f"the tasks of {other.name} run as the Unix user {account}, so those of {name} cannot"
+            )
+
+
+def _info(connection: Connection, user: Row[Any]) -> wire.UserInfo:
+    roles = people.roles_of(connection, user.name, user.organisation)
+    info = wire.UserInfo(
+        name=user.name,
+        organisation=user.organisation,
+        is_admin=user.is_admin or user.is_admin_by_group,
+        is_disabled=user.is_disabled,
+        unix_user=user.unix_user,
+        sign_in=["password"] if user.password else [],
+        roles={queue: sorted(roles[queue]) for queue in sorted(roles)},
+    )
+    if user.uses_sso:
+        info["sign_in"].append("sso")
+    return info

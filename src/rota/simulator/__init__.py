@@ -1,0 +1,1 @@
+"""Replays jobs on the scheduler that servers use, and says how they fared."""

@@ -1,0 +1,81 @@
+"""What attempts have held, and what jobs keep in the storage."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import BigInteger, Connection, Row, case, cast, func, select, union
+
+from rota.scheduler.ledger import PastUse
+from rota.scheduler.resources import BASIC
+from rota.store.queries import Sight
+from rota.store.tables import jobs, trees, usage
+
+_STEP = 600
+"""Seconds. Attempts that began and ended this close together are recalled as one."""
+
+
+def recent(connection: Connection, since: float) -> Iterator[PastUse]:
+    began, ended = (
+        cast(at / _STEP, BigInteger).label(at.name[0]) for at in (usage.c.started_at, usage.c.ended_at)
+    )
+    seconds = usage.c.ended_at - usage.c.started_at
+    query = (
+        select(
+            usage.c.queue,
+            usage.c.owner,
+            func.min(usage.c.started_at),
+            func.max(usage.c.ended_at),
+            began,
+            ended,
+        )
+        .add_columns(*(func.sum(usage.c[each] * seconds) for each in BASIC))
+        .where(usage.c.ended_at > since, seconds > 0)
+        .group_by(usage.c.queue, usage.c.owner, "s", "e")
+    )
+    for queue, owner, start, end, _, _, *totals in connection.execute(query):
+        amounts = {each: round(total / (end - start)) for each, total in zip(BASIC, totals, strict=True)}
+        yield PastUse(queue, owner, amounts, start, end)
+
+
+def latest_requests(connection: Connection, limit: int) -> Sequence[dict[str, Any]]:
+    """Oldest first."""
+    latest = select(usage.c.request, usage.c.gpu).order_by(usage.c.seq.desc()).limit(limit).subquery()
+    return connection.scalars(select(latest.c.request).where(latest.c.gpu > 0)).all()[::-1]
+
+
+def totals(
+    connection: Connection, by: Sequence[str], since: float, until: float, sight: Sight | None
+) -> Sequence[Sequence[Any]]:
+    """For each group: its keys, thousandths of GPUs and of CPUs times seconds, and how many attempts."""
+    start = case((usage.c.started_at < since, since), else_=usage.c.started_at)
+    seconds = case((usage.c.ended_at > until, until), else_=usage.c.ended_at) - start
+    keys = [usage.c[name] for name in by]
+    sums = func.sum(usage.c.gpu * seconds), func.sum(usage.c.cpu * seconds), func.count()
+    query = select(*keys, *sums).where(usage.c.ended_at >= since, usage.c.started_at < until).group_by(*keys)
+    if sight:
+        query = query.where((usage.c.owner == sight.user) | usage.c.queue.in_(sight.queues))
+    return connection.execute(query).all()
+
+
+def attempts_since(connection: Connection, since: float, limit: int) -> Sequence[Row[Any]]:
+    query = select(usage).where(usage.c.ended_at >= since).order_by(usage.c.ended_at).limit(limit)
+    return connection.execute(query).all()
+
+
+def unmeasured(connection: Connection, owner: str, queue: str) -> Sequence[str]:
+    """The user's ended jobs whose `kept_bytes` is not known yet."""
+    ended = jobs.c.ended_at.is_not(None), jobs.c.kept_bytes.is_(None)
+    return connection.scalars(select(jobs.c.id).where(*_theirs(owner, queue), *ended)).all()
+
+
+def stored_bytes(connection: Connection, owner: str, queue: str) -> int:
+    """Code and outputs that several jobs share count once."""
+    theirs = _theirs(owner, queue)
+    digests = union(select(jobs.c.code).where(*theirs), select(jobs.c.outputs).where(*theirs))
+    in_trees = select(func.sum(trees.c.size)).where(trees.c.owner == owner, trees.c.digest.in_(digests))
+    beside = select(func.sum(jobs.c.kept_bytes)).where(*theirs)
+    return int(connection.scalar(in_trees) or 0) + int(connection.scalar(beside) or 0)
+
+
+def _theirs(owner: str, queue: str) -> tuple[Any, ...]:
+    return jobs.c.owner == owner, jobs.c.queue == queue, jobs.c.removed_at.is_(None)
