@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+PROVIDER := tests/support/provider
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test test-fast lint bench install
@@ -24,8 +25,10 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.rota
 	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
+	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
+	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 
-install: $(VENV)/.dev $(VENV)/.examples
+install: $(VENV)/.dev $(VENV)/.examples $(if $(shell command -v npm),$(PROVIDER)/node_modules)
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
@@ -41,4 +44,8 @@ $(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
 
 $(VENV)/.examples: examples/requirements.txt | $(VENV)/pyvenv.cfg
 	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(PROVIDER)/node_modules: $(PROVIDER)/package-lock.json
+	cd $(PROVIDER) && npm ci --silent --no-audit --no-fund --no-update-notifier --ignore-scripts
 	@touch $@

@@ -7,6 +7,30 @@ import pytest
 
 from rota.backends.local import processes
 from rota.backends.local.machine import LocalSettings, detect
+from rota.scheduler.resources import Need, Room
+
+
+def stand_in(monkeypatch):
+    """Three GPUs, of which the first and the last are joined by NVLink."""
+    answers = {
+        "nvmlInit": lambda: None,
+        "nvmlShutdown": lambda: None,
+        "nvmlDeviceGetCount": lambda: 3,
+        "nvmlDeviceGetHandleByIndex": lambda index: index,
+        "nvmlDeviceGetHandleByUUID": lambda uuid: uuid,
+        "nvmlDeviceGetName": lambda _: "NVIDIA A100",
+        "nvmlDeviceGetP2PStatus": lambda one, other, _: pynvml.NVML_P2P_STATUS_OK + ({one, other} != {0, 2}),
+        "nvmlDeviceGetTopologyCommonAncestor": lambda *_: pynvml.NVML_TOPOLOGY_NODE,
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(pynvml, name, answer)
+
+
+def test_the_model_and_links_are_read(monkeypatch):
+    stand_in(monkeypatch)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    node = detect(LocalSettings()).node
+    assert (node.gpu_model, Room.empty(node).devices_for(Need(1, gpu=2000))) == ("NVIDIA A100", (0, 2))
 
 
 @pytest.mark.parametrize(
@@ -22,8 +46,7 @@ from rota.backends.local.machine import LocalSettings, detect
     ],
 )
 def test_devices(monkeypatch, visible, setting, devices):
-    for name, value in {"nvmlInit": None, "nvmlShutdown": None, "nvmlDeviceGetCount": 3}.items():
-        monkeypatch.setattr(pynvml, name, lambda value=value: value)
+    stand_in(monkeypatch)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)

@@ -1,5 +1,6 @@
 """Lending, preemption, fair share and backfill, each on a site small enough to work out by hand."""
 
+import random
 from collections import Counter
 
 import pytest
@@ -171,6 +172,34 @@ def test_a_stream_of_small_jobs_does_not_starve_a_gang(queue, preemptible):
     assert (
         runs(nodes(2), [*stream, job("gang", 1000, 10, 4, "a", replicas=2)], a={}, b={})["gang"][0][0] < 1700
     )
+
+
+def test_a_queue_that_fills_its_guarantee_with_small_jobs_does_not_starve_its_gang():
+    stream = [job(f"{queue}{at}", at * 40, 300, 1, queue) for queue in "ab" for at in range(500)]
+    ran = runs(nodes(2), [*stream, job("gang", 1000, 10, 4, "a")], a=4, b=4)
+    assert ran["gang"][0][0] < 10_000 < ran["a499"][0][0]
+
+
+def test_queues_with_backlogs_seldom_preempt():
+    draw = random.Random(0)
+    jobs = [
+        job(f"j{at}", 0, draw.randint(600, 7200), draw.choice([1, 1, 1, 2, 4, 8]), draw.choice("abcd"))
+        for at in range(600)
+    ]
+    assert (
+        sum(len(each) - 1 for each in runs(nodes(20, 8), jobs, **dict.fromkeys("abcd", 40)).values())
+        < len(jobs) / 3
+    )
+
+
+@pytest.mark.parametrize("count", [3, 1000])
+def test_the_one_node_that_borrowers_could_free_is_found_among_many(count):
+    """Every other node also holds a job that may not be stopped."""
+    lone = job("lone", 0, LONG, 4, "a", cpu=64)
+    firm = [job(f"firm{at}", 1, LONG, 1, "c", cpu=40, preemptible=False) for at in range(count - 1)]
+    newer = [job(f"newer{at}", 2, LONG, 3, "a") for at in range(count - 1)]
+    ran = runs(nodes(count), [lone, *firm, *newer, job("due", 100, 9, 4, "b")], a=0, b=4, c=count)
+    assert (preempted(ran), ran["due"][0][0] < 120) == ({"lone"}, True)
 
 
 def test_a_stream_of_higher_priorities_starves_nobody():

@@ -16,6 +16,5 @@ def request(site, method, path, body=None, **headers):
         connection.request(method, path, payload, {name: value for name, value in given.items() if value})
         response = connection.getresponse()
         content = response.read().decode()
-        return response.status, json.loads(content) if "json" in response.getheader(
-            "Content-Type", ""
-        ) else content
+        is_json = content and "json" in response.getheader("Content-Type", "")
+        return response.status, json.loads(content) if is_json else content

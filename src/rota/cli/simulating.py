@@ -12,6 +12,7 @@ from rota.cli import options
 from rota.cli.display import inert, print_json, print_table, say, write_csv
 from rota.client.client import Client
 from rota.errors import InvalidInput
+from rota.heap import shorten_pauses
 from rota.simulator import files, history, replay
 from rota.simulator.report import RUN_COLUMNS, Figures, Report, Spread, report_on, runs_of
 from rota.simulator.timeline import Timeline, timeline_of
@@ -70,6 +71,7 @@ def simulate(
         raise InvalidInput(
             "--plot needs matplotlib; install Rota with its extra, as in `pip install '.[plot]'`"
         )
+    shorten_pauses()
     workload = _from_server(since) if from_server else Workload()
     if nodes:
         files.read_nodes(workload, nodes)

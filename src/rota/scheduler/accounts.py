@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from rota.scheduler.constraints import is_model
 from rota.scheduler.floor import Floor
-from rota.scheduler.gangs import Holding, Request, charge_of
+from rota.scheduler.gangs import Holding, Request, Shape, charge_of
+from rota.scheduler.line import Line
 from rota.scheduler.resources import BASIC, MODEL
 from rota.scheduler.rules import Amounts, QueueRules, Rules
 from rota.scheduler.shares import Usage
@@ -51,11 +52,16 @@ class Account:
     """Its staying, preemptible jobs, in the order that they started."""
     uncovered: dict[str, Holding] = field(default_factory=dict)
     """Those of them that its guarantee is not for."""
+    _beyond: tuple[object, set[Shape]] = field(default_factory=lambda: (None, set()))
 
     def borrowers(self) -> dict[str, Holding]:
         """No other job of the queue borrows."""
         is_over = any(self.staying[resource] > due for resource, due in self.due.items())
         return self.evictable if is_over else self.uncovered
+
+    def claimed(self, resource: str) -> int:
+        """What it holds of its guarantee on the shared nodes."""
+        return 0 if self.rules.nodes else min(self.staying[resource], self.rules.guarantee.get(resource, 0))
 
     def covers(self, charge: Amounts) -> bool:
         """Whether its guarantee is for this sort of job at all."""
@@ -63,6 +69,23 @@ class Account:
         if "gpu" in charge:
             return "gpu" in guarantee or any(key.startswith(MODEL) for key in charge.keys() & guarantee)
         return not guarantee.keys().isdisjoint(charge)
+
+    def beyond(self, line: Line) -> set[Shape]:
+        """Those that would surely borrow. It is quick, and leaves the GPU models to `within_guarantee`."""
+        lefts = {resource: max(due - self.staying[resource], 0) for resource, due in self.due.items()}
+        if self._beyond[0] != (key := (line.edition, *lefts.items())):
+            guarantee, shapes = self.rules.guarantee.keys(), line.shapes
+            has_gpus = any(each == "gpu" or each.startswith(MODEL) for each in guarantee)
+            if "gpu" not in lefts:
+                lefts["gpu"] = max(
+                    (left for each, left in lefts.items() if each.startswith(MODEL)), default=0
+                )
+            most = lefts.pop("gpu") * has_gpus
+            found = {s for s in shapes if (s.gpu > most if s.gpu else guarantee.isdisjoint(s.charge))}
+            for resource, left in lefts.items():
+                found.update([each for each in shapes if each.charge.get(resource, 0) > left])
+            self._beyond = key, found
+        return self._beyond[1].copy()
 
     def borrows(self, charge: Amounts, less: Amounts) -> bool:
         """Whether a job that holds `charge` is beyond the guarantee, once `less` has been given back."""
@@ -80,6 +103,8 @@ class Accounts:
         """Of the open nodes that no queue has to itself."""
         self._total = [0, 0, 0]
         self._firm_unpromised: Counter[str] = Counter()
+        self._claimed: Counter[str] = Counter()
+        """What queues on the shared nodes hold of their guarantees."""
         self._models = {
             key: _NONE
             for queue in rules.queues.values()
@@ -142,8 +167,10 @@ class Accounts:
         counters = [account.held, account.held_by[request.user]]
         counters += [account.staying] * is_staying + [account.firm] * (not request.preemptible)
         for resource, amount in holding.charge.items():
+            claimed = account.claimed(resource)
             for counter in counters:
                 counter[resource] += sign * amount
+            self._claimed[resource] += account.claimed(resource) - claimed
             if not request.preemptible and resource in account.unpromised:
                 self._firm_unpromised[resource] += sign * amount
         account.usage.change(sign * holding.size, now)
@@ -199,10 +226,8 @@ class Accounts:
         own = self.of(queue)
         if own.rules.nodes:
             return {}
-        others = [each for each in self.by_name.values() if each is not own and not each.rules.nodes]
         return {
-            resource: self.capacity[resource]
-            - sum(min(each.staying[resource], each.rules.guarantee.get(resource, 0)) for each in others)
+            resource: self.capacity[resource] - self._claimed[resource] + own.claimed(resource)
             for resource in self.promised
             if not resource.startswith(MODEL)
         }

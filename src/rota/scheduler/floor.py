@@ -8,13 +8,16 @@ import bisect
 import heapq
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
+from operator import attrgetter
 
 from rota.lifecycle.model import Placement
 from rota.scheduler.mix import Mix, Supply, Valuer
 from rota.scheduler.resources import WHOLE, Need, Node, Room
 
 _MOST_RANKINGS = 1024
+_SEEN_PER_SCORE = 8
+_SERIAL = attrgetter("serial")
 
 
 @dataclass(eq=False)
@@ -22,10 +25,14 @@ class Kind:
     """Nodes that differ in nothing that a job has asked about."""
 
     node: Node
-    count: int = 0
+    names: dict[str, None] = field(default_factory=dict)
     free: list[int] = field(default_factory=lambda: [0, 0, 0])
     """Of all of them together, in the order of BASIC."""
     foreign: list[int] = field(default_factory=lambda: [0, 0, 0])
+
+    @property
+    def count(self) -> int:
+        return len(self.names)
 
 
 @dataclass(eq=False, slots=True)
@@ -53,12 +60,18 @@ class _Ranking:
     valuer: Valuer | None = None
     suits: dict[Kind, bool] = field(default_factory=dict)
 
+    def tidy(self) -> None:
+        self.unscored = [group for group in self.unscored if group.names]
+        self.heap = sorted(entry for entry in self.heap if entry[-1].names)
+
 
 class Floor:
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.mix = Mix()
         self.rooms: dict[str, Room] = {}
         self.kinds: dict[Hashable, Kind] = {}
+        self.groups_seen = 0
+        """By all the rankings so far, as a measure of work."""
         self._labels: tuple[str, ...] = ()
         self._kind_of: dict[str, Kind] = {}
         self._group_of: dict[str, Group] = {}
@@ -73,12 +86,14 @@ class Floor:
         node = room.node
         kind = self._kind_of[node.name] = self.kinds.setdefault(self._signature(node), Kind(node))
         self.rooms[node.name] = room
+        kind.names[node.name] = None
         self._tally(kind, node, +1)
         self._join(room)
 
     def remove(self, name: str) -> Room:
         self._leave(name)
         kind, room = self._kind_of.pop(name), self.rooms.pop(name)
+        del kind.names[name]
         self._tally(kind, room.node, -1)
         if not kind.count:
             del self.kinds[self._signature(room.node)]
@@ -115,6 +130,14 @@ class Floor:
         ranking = self._ranking(need)
         yield from (group for group in ranking.unscored if group.names)
         yield from (entry[-1] for entry in ranking.heap if entry[-1].names)
+        # Whoever gets here has passed all the groups that are gone, and would again.
+        ranking.tidy()
+
+    def names_of(self, kinds: Collection[Kind]) -> list[str]:
+        return list(chain(*(kind.names for kind in self.kinds.values() if kind in kinds)))
+
+    def kind_of(self, name: str) -> Kind | None:
+        return self._kind_of.get(name)
 
     def best(self, need: Need, avoiding: Collection[str] = ()) -> Placement | None:
         """Where the task would leave the most of use to others."""
@@ -140,7 +163,9 @@ class Floor:
         if not self._log or ranking.seen == self._log[-1].serial:
             return ranking
         suits, cpu, gpu = ranking.suits, need.cpu, need.gpu
-        for group in self._log[bisect.bisect(self._log, ranking.seen, key=lambda group: group.serial) :]:
+        new = self._log[bisect.bisect(self._log, ranking.seen, key=_SERIAL) :]
+        self.groups_seen += len(new)
+        for group in new:
             if group.names and group.gpu >= gpu and group.room.cpu >= cpu:
                 if group.kind not in suits:
                     suits[group.kind] = not group.kind.node.mismatch(need)
@@ -148,8 +173,7 @@ class Floor:
                     ranking.unscored.append(group)
         ranking.seen = self._log[-1].serial
         if len(ranking.heap) + len(ranking.unscored) > 2 * len(self._groups) + 16:
-            ranking.unscored = [group for group in ranking.unscored if group.names]
-            ranking.heap = sorted(entry for entry in ranking.heap if entry[-1].names)
+            ranking.tidy()
         return ranking
 
     def _score(self, need: Need, ranking: _Ranking) -> None:
@@ -166,6 +190,7 @@ class Floor:
         ]
         if not options:
             return
+        self.groups_seen += _SEEN_PER_SCORE * len(options)
         worth = valuer.worth(
             [*(groups[at].supply.after(need, left) for at, left in options), *(g.supply for g in groups)]
         )
@@ -186,7 +211,6 @@ class Floor:
         return sizes, labels, node.gpu_model, node.taints, node.closed, node.pool, node.queues
 
     def _tally(self, kind: Kind, node: Node, sign: int) -> None:
-        kind.count += sign
         for at, amount in enumerate((node.foreign.gpu, node.foreign.cpu, node.foreign.memory)):
             kind.foreign[at] += sign * amount
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rota.lifecycle.model import Placement
-from rota.scheduler.resources import BASIC, Need, Room
+from rota.scheduler.resources import BASIC, Need
 
 Roles = tuple[tuple[Need, int], ...]
 """What each role's tasks need and how many they are, in file order."""
@@ -26,8 +26,6 @@ class Shape:
         """The tasks' positions, the hardest to place first."""
         self.waiting = 0
         """How many requests."""
-        self.is_blocked = False
-        """It did not fit, and nothing that could help has been freed since."""
         self._variants: dict[frozenset[str], Shape] = {}
 
     def without(self, models: frozenset[str]) -> "Shape":
@@ -37,9 +35,6 @@ class Shape:
         if models not in self._variants:
             self._variants[models] = Shape(constrained(self.roles, barred=models))
         return self._variants[models]
-
-    def could_use(self, room: Room) -> bool:
-        return any(room.fits(need) for need in self.counts)
 
 
 @dataclass(eq=False, slots=True)
@@ -54,6 +49,8 @@ class Request:
     timeout: float | None = None
     grace: float = 0
     evictions: int = 0
+    is_due: bool = False
+    """When it was submitted, its queue's guarantee had room for it and for all that waited before it."""
     passed_at: float | None = None
     """When a later job of its queue first went ahead of it."""
     reserved_at: float | None = None

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from rota.lifecycle.model import Placement
@@ -15,17 +16,19 @@ from rota.scheduler.line import Line
 from rota.scheduler.placement import has_room, place
 from rota.scheduler.preemption import Eviction
 from rota.scheduler.resources import Room
+from rota.scheduler.searches import Searches
 from rota.scheduler.state import State
 from rota.scheduler.turns import Turns
 from rota.scheduler.victims import May, Plan
 
 TIME_TO_LEAVE = 60.0
 """Past its grace. A job that takes longer is not counted on to go."""
-_EFFORT = 64
+_EFFORT = 48
 """In tasks placed. A decision that would take more leaves the rest to the next, so that news is heard."""
 _NODES_PER_EFFORT = 4
-_LONG_SEARCH = 500
-_REST_AFTER_LONG_SEARCH = 30.0
+_GROUPS_PER_EFFORT = 1000
+_NODES_SEARCHED_IN_VAIN = 192
+"""In one decision, past which a search that fails is not repeated at the next."""
 
 
 class Preemption(NamedTuple):
@@ -48,12 +51,14 @@ class Decision:
 
 
 class Round:
-    def __init__(self, state: State, turns: Turns, resting: dict[Shape, float], now: float) -> None:
-        """`resting` holds the shapes that a long search found no victims for, and when to search again."""
-        self._state, self._turns, self._resting, self._now = state, turns, resting, now
+    def __init__(self, state: State, turns: Turns, searches: Searches, now: float) -> None:
+        self._state, self._turns, self._searches, self._now = state, turns, searches, now
         self._decision = Decision()
         self._gates = Gates(state, self._decision.behind)
-        self._effort = 0.0
+        self._effort = self._in_vain = 0.0
+        self._groups_seen = state.floor.groups_seen
+        self._kept_from: dict[Shape, str] = {}
+        """Shapes that fit only on reserved room, and whose that is."""
 
     def decide(self) -> Decision:
         state, now = self._state, self._now
@@ -61,15 +66,14 @@ class Round:
         freed, state.freed = state.freed, {}
         state.unblock(freed)
         self._turns.review(freed, now, self._decision.marked)
-        for shape in [shape for shape, until in self._resting.items() if until <= now]:
-            del self._resting[shape]
+        self._searches.wake(now)
         for queue in sorted(
             (name for name in state.lines if state.rules.of(name).guarantee), key=self._score
         ):
             self._serve_guarantee(queue)
         self._serve_by_share()
         promised = (holding.promised_until or now for holding in state.promises.values())
-        times = [*promised, *self._resting.values(), *[now] * (self._is_spent or bool(state.freed))]
+        times = [*promised, *self._searches.resting.values(), *[now] * (self._is_spent or bool(state.freed))]
         self._decision.again_at = min(times, default=None)
         return self._decision
 
@@ -77,13 +81,24 @@ class Round:
     def _is_spent(self) -> bool:
         return self._effort >= _EFFORT
 
+    def _count_effort(self, effort: float) -> None:
+        """Call only after a step that the next decision need not repeat, or none might ever get further."""
+        before, self._groups_seen = self._groups_seen, self._state.floor.groups_seen
+        self._effort += effort + (self._groups_seen - before) / _GROUPS_PER_EFFORT
+
     def _score(self, queue: str) -> float:
         account = self._state.accounts.of(queue)
         return account.usage.score(self._now) / account.rules.share
 
     def _keep_promises(self) -> None:
-        rooms = self._state.floor.rooms
-        for holding in list(self._state.promises.values()):
+        state, rooms = self._state, self._state.floor.rooms
+        near = {id for name in state.freed for id in state.on_node[name]} if state.promises else ()
+        due = [
+            each
+            for id, each in state.promises.items()
+            if id in near or (each.promised_until or 0) <= self._now
+        ]
+        for holding in due:
             tasks = [(need, rooms.get(where.node), where.gpus) for need, where in holding.tasks]
             is_void = any(room is None or room.node.mismatch(need) for need, room, _ in tasks)
             if not is_void and not any(room and room.is_overdrawn(need, gpus) for need, room, gpus in tasks):
@@ -92,12 +107,13 @@ class Round:
                 self._state.release(holding, self._now)
                 self._state.enter(holding.request)
 
-    def _in_order(self, queue: str, wanted: Callable[[Request], bool]) -> Iterator[tuple[Request, Shape]]:
+    def _in_order(
+        self, queue: str, skipped: Callable[[], Collection[Shape]]
+    ) -> Iterator[tuple[Request, Shape]]:
         """The jobs that no limit holds back, each with the shape that keeps it within the limits."""
         usage_of, gates = self._state.accounts.of(queue).usage_of, self._gates
         for request in self._state.lines[queue].in_order(
-            lambda user: usage_of[user].score(self._now),
-            lambda each: wanted(each) and not gates.is_shut(each),
+            lambda user: usage_of[user].score(self._now), skipped, gates.is_shut
         ):
             if self._is_spent:
                 return
@@ -110,30 +126,29 @@ class Round:
 
     def _serve_guarantee(self, queue: str) -> None:
         state, line = self._state, self._state.lines[queue]
-        account = state.accounts.of(queue)
         first: list[tuple[Request, Shape]] = []
-        tried: set[Shape] = set()
-
-        def is_hopeful(shape: Shape) -> bool:
-            return not shape.gpu or shape.gpu + account.staying["gpu"] <= account.due.get("gpu", math.inf)
-
-        if self._is_spent or not (line.head or any(map(is_hopeful, line.shapes))):
+        if self._is_spent:
             return
-        for request, shape in self._in_order(queue, lambda each: not first or each.shape not in tried):
-            if not self._claim(line, request, shape, first):
-                if not first and self._turns.may_lead(request, shape):
-                    first.append((request, shape))
-                tried.update(each for each in line.shapes if each not in tried and not is_hopeful(each))
-                if request.preemptible or state.accounts.within_guarantee(request) is None:
-                    tried.add(request.shape)
-                if len(tried) >= len(line.shapes) and tried.issuperset(line.shapes):
-                    return
+        tried = state.accounts.of(queue).beyond(line)
+        if len(tried) == len(line.shapes) and not line.head:
+            return
+        for request, shape in self._in_order(queue, lambda: tried if first else ()):
+            if self._claim(line, request, shape, first):
+                continue
+            if not first and self._turns.may_lead(request, shape):
+                first.append((request, shape))
+            if (is_beyond := state.accounts.within_guarantee(request) is None) and request.shape not in tried:
+                tried.update(state.accounts.of(queue).beyond(line))
+            if request.preemptible or is_beyond:
+                tried.add(request.shape)
+            if len(tried) >= len(line.shapes) and tried.issuperset(line.shapes):
+                return
 
     def _claim(self, line: Line, request: Request, shape: Shape, passed: list[tuple[Request, Shape]]) -> bool:
         """Starts the job, or makes room for it, if it is within the guarantee."""
         state, plan = self._state, Plan(self._state, self._now)
         barred = state.accounts.within_guarantee(request)
-        if barred is None and request is line.head:
+        if barred is None and request is line.head and preemption.may_insist(state, request, self._now):
             for usurper in preemption.usurpers(state, request) or ():
                 plan.evict(usurper)
             barred = state.accounts.within_guarantee(request, plan.given_back[request.queue])
@@ -148,15 +163,20 @@ class Round:
         self._turns.pass_over(passed, request.queue, self._now, self._decision.marked)
         if self._start(line, request, shape, is_due=True):
             return True
-        if request.id in self._decision.behind or shape in self._resting or not self._may_stop(line, request):
+        if (
+            request.id in self._decision.behind
+            or shape in self._searches.resting
+            or not self._may_stop(line, request)
+        ):
             return False
+        reclaim = partial(preemption.reclaim, state, request, shape, turn=self._searches.turn_of(shape))
         # An overdue reservation is worth a preemption elsewhere.
         if kept := self._turns.overdue_nodes(request):
-            if self._evict(request, shape, preemption.reclaim(plan.fork(), state, request, shape, kept)):
+            if self._evict(request, shape, reclaim(plan.fork(), avoiding=kept)):
                 return True
             if self._start(line, request, shape, is_due=True, even_on=kept):
                 return True
-        return self._evict(request, shape, preemption.reclaim(plan, state, request, shape))
+        return self._evict(request, shape, reclaim(plan))
 
     def _may_stop(self, line: Line, request: Request) -> bool:
         """One that cannot be preempted does not, where it might take what its queue's head waits for."""
@@ -165,9 +185,15 @@ class Round:
     def _serve_by_share(self) -> None:
         state = self._state
         blocked: dict[str, tuple[Request, Shape]] = {}
+        unpassed: dict[str, tuple[Request, Shape]] = {}
+
+        def pass_over(queue: str) -> None:
+            passed = unpassed | ({queue: blocked[queue]} if queue in blocked else {})
+            self._turns.pass_over(passed.values(), queue, self._now, self._decision.marked)
+            unpassed.clear()
 
         def jobs_of(queue: str) -> Iterator[tuple[Request, Shape]]:
-            return self._in_order(queue, lambda each: not (each.shape.is_blocked and queue in blocked))
+            return self._in_order(queue, lambda: state.blocked if queue in blocked else ())
 
         jobs = {queue: jobs_of(queue) for queue in state.lines}
         heap = [(self._turns.precedence(queue), self._score(queue), queue) for queue in jobs]
@@ -178,29 +204,29 @@ class Round:
                 continue
             request, shape = job
             is_head = request is line.head
-            if not self._borrow(line, request, shape, blocked):
+            if not self._borrow(line, request, shape, pass_over):
                 if queue not in blocked and self._turns.may_lead(request, shape):
-                    blocked[queue] = job
+                    blocked[queue] = unpassed[queue] = job
                     self._decision.first[request.id] = None
                 if is_head:
-                    self._turns.pass_over(blocked.values(), queue, self._now, self._decision.marked)
-                if queue in blocked and (not state.rules.backfill or all(s.is_blocked for s in line.shapes)):
+                    pass_over(queue)
+                if queue in blocked and not state.rules.backfill:
                     continue
             heapq.heappush(heap, (math.inf if is_head else precedence, self._score(queue), queue))
 
-    def _borrow(
-        self, line: Line, request: Request, shape: Shape, blocked: dict[str, tuple[Request, Shape]]
-    ) -> bool:
+    def _borrow(self, line: Line, request: Request, shape: Shape, pass_over: Callable[[str], None]) -> bool:
         state = self._state
-        fits = not request.shape.is_blocked and has_room(state.floor, shape)
-        if not fits and shape is request.shape:
+        is_blocked = request.shape in state.blocked
+        fits = not is_blocked and has_room(state.floor, shape)
+        if not (fits or is_blocked) and shape is request.shape:
             state.block(shape)
+            self._count_effort(0)
         if fits or request is line.head:
-            self._turns.pass_over(blocked.values(), request.queue, self._now, self._decision.marked)
+            pass_over(request.queue)
         if fits and self._start(line, request, shape, is_due=False):
             return True
         reservation = self._turns.reservations.get(request.id)
-        if not (reservation and reservation.may_be_due) or reservation.shape in self._resting:
+        if not (reservation and reservation.may_be_due) or reservation.shape in self._searches.resting:
             return False
         eviction = preemption.overtake(Plan(state, self._now), request, shape, reservation.ready)
         if eviction.placements is None:
@@ -213,6 +239,10 @@ class Round:
         """On free room. It keeps clear of reserved room if it can, and uses it only if it may."""
         ends_by = self._now + request.timeout + request.grace if request.timeout else math.inf
         head = None if line.head is request or line.goes_before_head(request) else line.head
+        is_ordinary = not (is_due or request.preemptible or request.timeout) and head is line.head
+        if is_ordinary and shape in self._kept_from:
+            self._decision.behind[request.id] = self._kept_from[shape]
+            return False
         if head and not (
             self._gates.leaves_enough(request, head) or self._turns.is_sooner(ends_by, head, self._now)
         ):
@@ -237,16 +267,20 @@ class Round:
                 return True
         if binding and not kept:
             self._decision.behind[request.id] = binding[0].request.id
+            if is_ordinary:
+                self._kept_from[shape] = binding[0].request.id
         return False
 
     def _evict(self, request: Request, shape: Shape, eviction: Eviction) -> bool:
         state, (plan, placements) = self._state, eviction
-        self._effort += plan.nodes_seen / _NODES_PER_EFFORT if placements else 0
+        self._in_vain += 0 if placements else plan.nodes_seen
+        if placements or self._in_vain > _NODES_SEARCHED_IN_VAIN:
+            self._count_effort(plan.nodes_seen / _NODES_PER_EFFORT)
         if placements is None:
-            if plan.nodes_seen > _LONG_SEARCH:
-                self._resting[shape] = self._now + _REST_AFTER_LONG_SEARCH
-                self._effort += _EFFORT
+            if self._in_vain > _NODES_SEARCHED_IN_VAIN:
+                self._searches.fail(shape, sum(kind.count for kind in state.arena(shape)), self._now)
             return False
+        self._searches.succeed(shape)
         for victim in sorted(plan.victims.values(), key=lambda victim: -victim.size):
             # One that has yet to start just goes back in line.
             if self._decision.starts.pop(victim.request.id, None) or victim.promised_until is not None:
@@ -287,4 +321,4 @@ class Round:
         if promised_until is None:
             request.passed_at = request.reserved_at = None
             self._decision.starts[request.id] = placements
-            self._effort += len(placements)
+            self._count_effort(len(placements))

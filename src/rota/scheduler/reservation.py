@@ -5,16 +5,18 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from rota.scheduler.gangs import Holding, Request, Shape
 from rota.scheduler.placement import first_fit, groups_for
-from rota.scheduler.preemption import has_passed
+from rota.scheduler.preemption import has_passed, passers
 from rota.scheduler.resources import Need, Room
+from rota.scheduler.searches import SAMPLE
 from rota.scheduler.state import State
 from rota.scheduler.victims import May, Plan
 
 _NODES_COMPARED = 64
+_NODES_AT_ONCE = 32
 
 
 class Reservation:
@@ -30,7 +32,10 @@ class Reservation:
         """The tasks that room is kept for, by node. Empty if there is no way to hold them all."""
         fitting = (name for need in shape.counts for each in state.floor.fitting(need) for name in each.names)
         leaving = (where.node for holding in state.leaving.values() for _, where in holding.tasks)
-        self.look_at([*fitting, *leaving] if is_new else state.floor.rooms, now)
+        # No other queue's job has passed a new one.
+        theirs = (where.node for holding in passers(state, request) for _, where in holding.tasks)
+        self._unseen = dict.fromkeys(theirs if is_new else state.floor.names_of(state.arena(shape)))
+        self.look_at([*self.spots, *fitting, *leaving], now)
 
     @property
     def may_be_due(self) -> bool:
@@ -40,13 +45,18 @@ class Reservation:
         )
 
     def look_at(self, names: Iterable[str], now: float) -> None:
-        """Call with the nodes that have gained room or changed."""
+        """Call with the nodes that have gained room or changed. Of very many, some wait for later calls."""
         plan, rooms = Plan(self._state, now), self._state.floor.rooms
-        for name in dict.fromkeys(names):
+        new = dict.fromkeys(names)
+        self._unseen |= new
+        own = [name for name in self.spots if name in new]
+        most = None if len(rooms) <= 2 * SAMPLE else _NODES_AT_ONCE + len(self.spots)
+        for name in dict.fromkeys([*own, *islice(chain(new, self._unseen), most)]):
+            del self._unseen[name]
             self.ready.pop(name, None)
             if name in self.spots and not (name in rooms and _holds(_emptied(rooms[name]), self.spots[name])):
                 self.spots = self._choose(now)
-            if name not in rooms:
+            if self._state.floor.kind_of(name) not in self._state.arena(self.shape):
                 continue
             room = plan.without(name, self._right)
             if copies := Counter({need: room.copies(need) for need in self.shape.counts if room.fits(need)}):

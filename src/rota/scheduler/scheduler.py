@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from rota.scheduler.gangs import Holding, Request, Shape
+from rota.scheduler.gangs import Holding, Request
 from rota.scheduler.mix import demand_of
 from rota.scheduler.policy import Decision, Round
 from rota.scheduler.resources import Node
 from rota.scheduler.rules import Rules
+from rota.scheduler.searches import Searches
 from rota.scheduler.state import State
 from rota.scheduler.turns import Turns
 
@@ -17,12 +18,13 @@ class Scheduler:
     def __init__(self, rules: Rules, nodes: Sequence[Node] = ()) -> None:
         self.state = State(rules)
         self.turns = Turns(self.state)
-        self._resting: dict[Shape, float] = {}
+        self._searches = Searches()
         self.state.set_nodes(nodes)
 
     def submit(self, request: Request) -> None:
         """A new job, from which placement learns too."""
         self.state.floor.mix.see(map(demand_of, request.shape.needs[:8]))
+        request.is_due = self.state.is_due(request)
         self.queue(request)
 
     def queue(self, request: Request) -> None:
@@ -50,4 +52,4 @@ class Scheduler:
         return True
 
     def decide(self, now: float) -> Decision:
-        return Round(self.state, self.turns, self._resting, now).decide()
+        return Round(self.state, self.turns, self._searches, now).decide()

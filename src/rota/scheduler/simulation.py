@@ -30,8 +30,6 @@ class Play:
     remaining: float
     stretches: list[Stretch] = field(default_factory=list)
     is_done: bool = False
-    is_due: bool = False
-    """It was within its queue's guarantee when it was submitted."""
 
 
 class Simulation:
@@ -46,7 +44,7 @@ class Simulation:
     def expect(self, play: Play) -> None:
         """A job that is yet to be submitted."""
         self.adopt(play)
-        self._at(play.submitted_at, lambda: self._submit(play), is_arrival=True)
+        self._at(play.submitted_at, lambda: self._scheduler.submit(play.request), is_arrival=True)
 
     def adopt(self, play: Play) -> None:
         """A job that the scheduler knows already."""
@@ -75,15 +73,6 @@ class Simulation:
                 self._start(self._plays[id], placements)
             self._alarm = math.inf if decision.again_at is None else decision.again_at
             yield decision
-
-    def _submit(self, play: Play) -> None:
-        state, request = self._scheduler.state, play.request
-        line = state.lines.get(request.queue)
-        if state.rules.of(request.queue).guarantee and (not line or len(line.shapes) < 100):
-            # The queue's jobs that wait already have a claim on the guarantee too.
-            earlier = sum(shape.gpu * waiting for shape, waiting in line.shapes.items()) if line else 0
-            play.is_due = state.accounts.within_guarantee(request, {"gpu": -earlier}) is not None
-        self._scheduler.submit(request)
 
     def _start(self, play: Play, placements: list[Placement]) -> None:
         play.stretches.append(Stretch(placements, self.now, self.now + play.remaining))

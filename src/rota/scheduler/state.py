@@ -9,10 +9,11 @@ from rota.scheduler.accounts import Accounts
 from rota.scheduler.floor import Floor, Kind
 from rota.scheduler.gangs import Holding, Request, Roles, Shape
 from rota.scheduler.line import Line
-from rota.scheduler.resources import Node, Room
+from rota.scheduler.placement import has_room
+from rota.scheduler.resources import Need, Node, Room
 from rota.scheduler.rules import Rules
 
-_FEW_NODES = 4
+_FEW_NODES = 16
 
 
 class State:
@@ -28,9 +29,11 @@ class State:
         self.on_node: defaultdict[str, dict[str, Holding]] = defaultdict(dict)
         self.freed: dict[str, None] = {}
         """The nodes that have gained room since the last decision."""
+        self.blocked: set[Shape] = set()
+        """The shapes that did not fit, and for which not enough has been freed since."""
+        self._blocked_by: dict[Need, dict[Shape, None]] = {}
         self._given: dict[str, Node] = {}
         self._shapes: WeakValueDictionary[Roles, Shape] = WeakValueDictionary()
-        self._blocked: list[Shape] = []
         self._arenas: WeakKeyDictionary[Shape, frozenset[Kind]] = WeakKeyDictionary()
         self._stamp = -math.inf
 
@@ -69,6 +72,12 @@ class State:
         self.accounts.count_capacity()
         return True
 
+    def is_due(self, request: Request) -> bool:
+        """Whether its queue's guarantee has room for it beside all the queue's other jobs."""
+        line = self.lines.get(request.queue)
+        others = (line.gpu if line else 0) - request.shape.gpu * (request.id in self.waiting)
+        return self.accounts.within_guarantee(request, {"gpu": -others}) is not None
+
     def enter(self, request: Request) -> None:
         self.waiting[request.id] = request
         request.shape.waiting += 1
@@ -79,6 +88,8 @@ class State:
     def withdraw(self, request: Request) -> None:
         del self.waiting[request.id]
         request.shape.waiting -= 1
+        if not request.shape.waiting and request.shape in self.blocked:
+            self._unblock(request.shape)
         self.lines[request.queue].remove(request)
         if not self.lines[request.queue].by_age:
             del self.lines[request.queue]
@@ -121,19 +132,27 @@ class State:
             index.pop(holding.request.id, None)
 
     def block(self, shape: Shape) -> None:
-        if not shape.is_blocked:
-            shape.is_blocked = True
-            self._blocked.append(shape)
+        self.blocked.add(shape)
+        for need in shape.counts:
+            self._blocked_by.setdefault(need, {})[shape] = None
 
     def unblock(self, freed: Iterable[str]) -> None:
-        """Those shapes that could use the room on these nodes."""
+        """Those shapes that fit, now that these nodes have more room."""
         rooms = [self.floor.rooms[name] for name in freed if name in self.floor.rooms]
-        if not rooms:
-            return
-        for shape in self._blocked:
-            if not shape.waiting or len(rooms) > _FEW_NODES or any(map(shape.could_use, rooms)):
-                shape.is_blocked = False
-        self._blocked = [shape for shape in self._blocked if shape.is_blocked]
+        if len(rooms) > _FEW_NODES:
+            gaining = list(self._blocked_by)
+        else:
+            gaining = [need for room in rooms for need in filter(room.fits, self._blocked_by)]
+        for shape in dict.fromkeys(shape for need in gaining for shape in self._blocked_by[need]):
+            if has_room(self.floor, shape):
+                self._unblock(shape)
+
+    def _unblock(self, shape: Shape) -> None:
+        self.blocked.remove(shape)
+        for need in shape.counts:
+            del self._blocked_by[need][shape]
+            if not self._blocked_by[need]:
+                del self._blocked_by[need]
 
     def arena(self, shape: Shape) -> frozenset[Kind]:
         """The kinds of node that it could use. Empty if they could not hold it even with nothing on them."""

@@ -107,7 +107,6 @@ class Turns:
     def _reserve(self, request: Request, shape: Shape, now: float, marked: Marked) -> None:
         if is_new := request.reserved_at is None:
             request.reserved_at, marked[request.id] = self._state.stamp(now), request
-        is_new = is_new and (request.passed_at or 0) >= now
         if (reservation := Reservation(self._state, request, shape, now, is_new=is_new)).spots:
             self.reservations[request.id] = reservation
         else:

@@ -13,6 +13,7 @@ from rota.scheduler.resources import Need, Room
 from rota.scheduler.state import State
 
 _NODES_COMPARED = 128
+_GOOD_NODES_COMPARED = 16
 _GROUPS_COMPARED = 8
 _SETS_COMPARED = 300
 _RESTART_SECONDS = 60
@@ -37,13 +38,18 @@ class Plan:
         self.victims: dict[str, Holding] = {}
         self.given_back: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By queue."""
-        self.nodes_seen = 0
-        self._state, self._now = state, now
+        self._nodes_seen = [0]
+        self._state, self.now = state, now
         self._rooms: dict[str, Room] = {}
 
+    @property
+    def nodes_seen(self) -> int:
+        """By this plan and all that were forked with it."""
+        return self._nodes_seen[0]
+
     def fork(self) -> "Plan":
-        fork = Plan(self._state, self._now)
-        fork.victims, fork.nodes_seen = dict(self.victims), self.nodes_seen
+        fork = Plan(self._state, self.now)
+        fork.victims, fork._nodes_seen = dict(self.victims), self._nodes_seen
         fork.given_back |= {queue: amounts.copy() for queue, amounts in self.given_back.items()}
         fork._rooms = {name: room.copy() for name, room in self._rooms.items()}
         return fork
@@ -103,8 +109,8 @@ class Plan:
                 heapq.heappush(heap, (self._cost(victims), self._room(name).gpu, name))
 
         while True:
-            while len(heap) < _NODES_COMPARED and (name := next(nodes, None)) is not None:
-                self.nodes_seen += 1
+            while not self._is_enough(heap) and (name := next(nodes, None)) is not None:
+                self._nodes_seen[0] += 1
                 consider(name)
             if not heap:
                 return
@@ -124,6 +130,11 @@ class Plan:
             for other in self._distinct([name, *touched]):
                 if other in seen or self._is_alike(other, name, need):
                     consider(other)
+
+    def _is_enough(self, heap: Sequence[tuple[_Cost, int, str]]) -> bool:
+        """No other node could do with fewer victims than none or, after those with room, than one."""
+        fewest = 1 if len(self._state.floor.rooms) > _NODES_COMPARED else 0
+        return len(heap) >= (_GOOD_NODES_COMPARED if heap and heap[0][0][0] <= fewest else _NODES_COMPARED)
 
     def _cheapest(self, name: str, need: Need, right: Right) -> list[Holding] | None:
         if self._state.floor.rooms[name].node.mismatch(need):
@@ -204,7 +215,7 @@ class Plan:
             self._rooms[name] = self._state.floor.rooms[name].copy()
             on_node = self._state.on_node[name].values() if self._state.leaving else ()
             # One that has overstayed may never go.
-            leaving = [each for each in on_node if each.leaves_by is not None and each.leaves_by > self._now]
+            leaving = [each for each in on_node if each.leaves_by is not None and each.leaves_by > self.now]
             self._rooms[name] = self._freed(name, leaving)
         return self._rooms[name]
 
@@ -224,7 +235,7 @@ class Plan:
         """It counts for more each time, so that one job is not picked over and over."""
         if holding.promised_until is not None:
             return 0
-        seconds = max(self._now - holding.started_at, 0) + _RESTART_SECONDS
+        seconds = max(self.now - holding.started_at, 0) + _RESTART_SECONDS
         return holding.size * seconds * (1 + holding.request.evictions)
 
     def _is_alike(self, one: str, other: str, need: Need) -> bool:

@@ -1,7 +1,6 @@
 """Serves until told to stop."""
 
 import asyncio
-import gc
 import logging
 import os
 import resource
@@ -16,6 +15,7 @@ import uvicorn
 from rota.api.app import create_app
 from rota.control.engine import Engine
 from rota.errors import InvalidInput
+from rota.heap import shorten_pauses
 from rota.home import Address, Home
 from rota.server.lock import HomeLock
 from rota.server.logs import start_logging
@@ -59,7 +59,7 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
         if not (is_private or tls):
             _log.warning("passwords and tokens cross the network in the clear, unless a proxy adds TLS")
         engine.start()
-        gc.freeze()
+        shorten_pauses()
         _Server(config, engine, lock).run([listener])
 
 

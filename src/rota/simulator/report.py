@@ -106,7 +106,7 @@ def _figures(outcomes: Sequence[Outcome], span: float | None) -> Figures:
     ended = [] if span is None else ran
     waits = [each.play.stretches[0].start - each.job.submitted_at for each in ended]
     completions = [each.play.stretches[-1].end - each.job.submitted_at for each in ended]
-    due = [wait for each, wait in zip(ended, waits, strict=True) if each.play.is_due]
+    due = [wait for each, wait in zip(ended, waits, strict=True) if each.play.request.is_due]
     gpu_seconds = sum(
         gpus_of(each) * (end - start) for each in ended for _, start, end in each.play.stretches
     )
