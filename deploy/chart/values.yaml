@@ -15,6 +15,12 @@ storageClaim: ""
 # release is uninstalled: stored secrets cannot be read without it.
 keysSecret: ""
 
+# A Secret of the type kubernetes.io/tls. With it, the server speaks only HTTPS.
+tlsSecret: ""
+
+# A Secret with the entry `client-secret`, for `settings.oidc`.
+oidcSecret: ""
+
 # Where tasks run. By default, the release's name and "-jobs". With {user} or {queue} in it, Rota makes the
 # namespaces, and its rights then cover the whole cluster.
 jobsNamespace: ""
@@ -27,7 +33,8 @@ settings:
 
 service:
   type: ClusterIP
-  port: 80
+  # By default 80, or 443 with tlsSecret.
+  port: null
 
 resources:
   requests: {cpu: 250m, memory: 256Mi}

@@ -10,6 +10,7 @@ import pytest
 
 import rota
 from tests.support import needs
+from tests.support.certificates import make_certificate
 from tests.support.cluster import kubectl, variable
 from tests.support.images import image_with
 from tests.support.servers import S3_KEYS
@@ -27,7 +28,7 @@ def helm(*arguments):
 
 
 @pytest.fixture
-def release(request, tmp_path):
+def release(request, tmp_path, monkeypatch):
     variable("ROTA_TEST_HOST", "an address at which pods reach this machine")
     postgres, s3 = map(request.getfixturevalue, ("postgres", "s3"))
     name = f"rota-{os.urandom(3).hex()}"
@@ -35,6 +36,7 @@ def release(request, tmp_path):
     values = {
         "image": image_with("rota", tmp_path / "layer", "rota[all]"),
         "envSecret": "env",
+        "tlsSecret": "tls",
         "settings": settings,
     }
     (tmp_path / "values").write_text(json.dumps(values))
@@ -51,17 +53,13 @@ def release(request, tmp_path):
             "env",
             *(f"--from-literal={k}={v}" for k, v in env.items()),
         )
-        helm(
-            "install",
-            name,
-            REPOSITORY / "deploy/chart",
-            "-n",
-            name,
-            "-f",
-            tmp_path / "values",
-            "--wait",
-            "--timeout=2m",
-        )
+        helm("install", name, REPOSITORY / "deploy/chart", "-n", name, "-f", tmp_path / "values")
+        # The replicas wait for their certificate, which must name the Service's address.
+        address = kubectl("-n", name, "get", "service", name, "-o", "jsonpath={.spec.clusterIP}")
+        authority, certificate, key = make_certificate(tmp_path, f"IP:{address}")
+        monkeypatch.setenv("ROTA_CA_FILE", authority)
+        kubectl("-n", name, "create", "secret", "tls", "tls", "--cert", certificate, "--key", key)
+        kubectl("-n", name, "rollout", "status", f"deployment/{name}", "--timeout=120s")
         yield name
     finally:
         subprocess.run(["helm", "uninstall", name, "-n", name], capture_output=True)
@@ -72,7 +70,7 @@ def test_it_runs_a_job_through_a_change_of_its_own_image(release, tmp_path):
     def read(kind, name, path):
         return kubectl("-n", release, "get", kind, name, "-o", f"jsonpath={{{path}}}")
 
-    url = f"http://{read('service', release, '.spec.clusterIP')}"
+    url = f"https://{read('service', release, '.spec.clusterIP')}"
     token = base64.b64decode(read("secret", f"{release}-keys", ".data.token")).decode()
 
     def cli(*arguments):

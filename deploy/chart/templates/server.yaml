@@ -1,3 +1,5 @@
+{{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tlsSecret) }}
+{{- $secrets := dict "keys" (include "rota.keys" .) "tls" .Values.tlsSecret "oidc" .Values.oidcSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -51,9 +53,12 @@ spec:
             - secretRef: {name: {{ .Values.envSecret | quote }}}
           ports:
             - {name: http, containerPort: 8080}
-          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 1, failureThreshold: 600}
-          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 3, timeoutSeconds: 5}
+          startupProbe:
+            {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }} }, periodSeconds: 1, failureThreshold: 600}
+          livenessProbe:
+            {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }} }, timeoutSeconds: 5, failureThreshold: 6}
+          readinessProbe:
+            {httpGet: {path: /readyz, port: http, scheme: {{ $scheme }} }, periodSeconds: 3, timeoutSeconds: 5}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -63,7 +68,11 @@ spec:
             - {name: home, mountPath: /var/lib/rota}
             - {name: tmp, mountPath: /tmp}
             - {name: settings, mountPath: /etc/rota/settings}
-            - {name: keys, mountPath: /etc/rota/keys}
+            {{- range $name, $secret := $secrets }}
+            {{- if $secret }}
+            - {name: {{ $name }}, mountPath: /etc/rota/{{ $name }} }
+            {{- end }}
+            {{- end }}
             {{- if .Values.storageClaim }}
             - {name: storage, mountPath: /storage}
             {{- end }}
@@ -71,7 +80,11 @@ spec:
         - {name: home, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
         - {name: settings, configMap: {name: {{ .Release.Name | quote }}}}
-        - {name: keys, secret: {secretName: {{ include "rota.keys" . | quote }}}}
+        {{- range $name, $secret := $secrets }}
+        {{- if $secret }}
+        - {name: {{ $name }}, secret: {secretName: {{ $secret | quote }} } }
+        {{- end }}
+        {{- end }}
         {{- if .Values.storageClaim }}
         - {name: storage, persistentVolumeClaim: {claimName: {{ .Values.storageClaim | quote }}}}
         {{- end }}
@@ -85,4 +98,4 @@ spec:
   type: {{ .Values.service.type }}
   selector: {{- include "rota.labels" . | nindent 4 }}
   ports:
-    - {name: http, port: {{ .Values.service.port }}, targetPort: http}
+    - {name: http, port: {{ include "rota.port" . }}, targetPort: http}
