@@ -20,6 +20,7 @@ JobState = Literal[
     "cancelled",
     "skipped",
 ]
+JobKind = Literal["job", "sweep", "trial", "workflow"]
 TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
 QueueRole = Literal["viewer", "member", "reviewer", "admin"]
 Area = Literal["outputs", "code", "checkpoints"]
@@ -82,6 +83,9 @@ class Event(TypedDict):
 class JobSummary(TypedDict):
     id: str
     name: str
+    kind: JobKind
+    parent: str | None
+    """The sweep or workflow that it belongs to."""
     owner: str
     queue: str
     priority: int
@@ -96,7 +100,19 @@ class JobSummary(TypedDict):
     duration: float | None
 
 
+class Part(JobSummary):
+    """A job of a sweep or workflow."""
+
+    params: dict[str, Any]
+    score: float | None
+    """The last value of its sweep's metric, if that is finite."""
+    diverged: bool
+
+
 class JobInfo(JobSummary):
+    jobs: list[Part]
+    """A workflow's in file order, or up to 20,000 of a sweep's with the best first."""
+    best: Part | None
     params: dict[str, Any]
     timeout: float | None
     preemptible: bool
@@ -111,6 +127,42 @@ class JobInfo(JobSummary):
     cloned_from: str | None
     tasks: list[TaskInfo]
     events: list[Event]
+
+
+class PartEvent(Event):
+    id: str
+    name: str
+
+
+class Timeline(TypedDict):
+    events: list[PartEvent]
+    cursor: str
+    more: bool
+    done: bool
+
+
+class Series(TypedDict):
+    name: str
+    task: str
+    attempt: int
+    count: int
+    """Before it was thinned."""
+    steps: list[float]
+    values: list[float | Literal["NaN", "Infinity", "-Infinity"]]
+
+
+class TemplateInfo(TypedDict):
+    name: str
+    version: int
+    owner: str
+    created_at: str
+    description: str | None
+    params: dict[str, dict[str, Any]]
+    """Each one's `default`, which is null if it must be given, and what `param_types` says of it."""
+
+
+class TemplateDetails(TemplateInfo):
+    source: str
 
 
 class Receipt(TypedDict):

@@ -31,7 +31,7 @@ PYTHON = "docker.io/library/python"
 def test_a_tag_stands_for_the_digest_that_the_nodes_have(image, on_nodes, expected):
     spec = job_of({"command": "true", "image": image}).spec
     if "@" in expected:
-        assert fix_images(spec, None, on_nodes).roles["main"].image == expected
+        assert fix_images(spec, None, on_nodes).image == expected
     else:
         with pytest.raises(rota.InvalidInput, match=expected):
             fix_images(spec, None, on_nodes)

@@ -152,7 +152,7 @@ class Site:
 
     def drain(self):
         """Ends every job, and fails on whatever the server logged as an error."""
-        open_states = ["review", "queued", "starting", "running", "stopping", "paused"]
+        open_states = ["waiting", "review", "queued", "starting", "running", "stopping", "paused"]
         while jobs := self.client.jobs(state=open_states, limit=1000)["jobs"]:
             handles = [self.client.job(job["id"]) for job in jobs]
             for job in handles:

@@ -34,14 +34,15 @@ ALLOWED = {
             "list_jobs count_jobs list_reviews list_queues list_nodes show_usage show_status show_metrics",
         ),
         (USERS, "show_me change_password list_tokens create_token revoke_token sign_out"),
-        (USERS, "list_secrets set_secret delete_secret"),
-        ({*MEMBERS, "outsider"}, "upload_code"),
+        (USERS, "list_secrets set_secret delete_secret list_templates show_template"),
+        ({*MEMBERS, "outsider"}, "upload_code publish_template remove_template"),
         (MEMBERS, "submit_job submit_batch preview_job clone_job"),
         (IN_THE_QUEUE, "show_job summarise_job show_record explain_job read_logs list_files download_files"),
         (
             {"author", *MANAGERS},
             "cancel_job pause_job resume_job extend_job prioritise_job remove_job restore_job",
         ),
+        (IN_THE_QUEUE, "read_timeline read_metrics"),
         ({"reviewer", *MANAGERS}, "approve_job reject_job"),
         (MANAGERS, "set_queue grant_role revoke_role"),
         (
@@ -56,6 +57,7 @@ ALLOWED = {
 JOB = {"command": "true", "queue": "lab", "timeout": 60}
 BODIES = {
     "submit_job": {"spec": JOB},
+    "publish_template": {"spec": JOB},
     "preview_job": {"spec": JOB},
     "submit_batch": {"jobs": [{"spec": JOB}]},
     "upload_code": b"PK\x05\x06" + bytes(18),
@@ -162,7 +164,7 @@ def test_the_audit_log_has_what_was_done_and_what_was_refused(site):
     entries = site.json("audit", "--limit", 4)[::-1]
     assert [(entry["user"], entry["action"], entry["target"], entry["allowed"]) for entry in entries] == [
         ("author", "job.submit", job.id, True),
-        ("member", "POST", f"/api/v1/jobs/{job.id}/cancel", False),
+        ("member", f"POST /api/v1/jobs/{job.id}/cancel", job.id, False),
         ("manager", "job.cancel", job.id, True),
         ("author", "secret.set", "KEY", True),
     ]

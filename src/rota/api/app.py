@@ -7,7 +7,20 @@ from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp
 
-from rota.api import capacity, files, health, jobs, logs, people, queues, reviews, signing_in, site
+from rota.api import (
+    capacity,
+    files,
+    health,
+    jobs,
+    logs,
+    people,
+    queues,
+    reviews,
+    series,
+    signing_in,
+    site,
+    templates,
+)
 from rota.api.context import permissions_of
 from rota.api.errors import handle_errors
 from rota.api.guard import Guard
@@ -16,7 +29,7 @@ from rota.control.engine import Engine
 from rota.version import __version__
 from rota.wire import ErrorBody
 
-_VERSIONED = (jobs, logs, files, reviews, queues, capacity, people, signing_in, site)
+_VERSIONED = (jobs, logs, files, series, templates, reviews, queues, capacity, people, signing_in, site)
 
 
 class _Api(FastAPI):

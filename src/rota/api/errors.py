@@ -28,8 +28,9 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(Forbidden)
     async def forbidden(request: Request, error: Forbidden) -> Response:
         engine, path = app.state.engine, request.scope["raw_path"].decode("latin-1")
+        action, target = f"{request.method} {path}"[:200], request.path_params.get("job") or path
         await run_in_threadpool(
-            engine.record_refusal, request.scope["user"], request.method, path, str(error)
+            engine.record_refusal, request.scope["user"], action, target.replace("\0", "/"), str(error)
         )
         return error_response(error)
 

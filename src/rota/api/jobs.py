@@ -20,8 +20,9 @@ from rota.api.context import (
     call_of,
     find_job,
 )
-from rota.control import previews, submit, views, why
+from rota.control import clones, previews, submit, views, why
 from rota.control.actions import Actions
+from rota.control.drafts import JobRequest, Origin
 from rota.spec.fields import TimeLimit
 from rota.spec.models import Priority
 from rota.store import queries
@@ -32,12 +33,12 @@ MAX_BATCH = 10_000
 router = APIRouter(tags=["jobs"])
 
 
-class Submission(submit.JobRequest, submit.Origin):
+class Submission(JobRequest, Origin):
     pass
 
 
-class Batch(submit.Origin):
-    jobs: Annotated[list[submit.JobRequest], Field(max_length=MAX_BATCH)]
+class Batch(Origin):
+    jobs: Annotated[list[JobRequest], Field(max_length=MAX_BATCH)]
 
 
 async def _filter(
@@ -48,8 +49,13 @@ async def _filter(
     name: Annotated[str | None, Query(max_length=255, description="`*` stands for any characters.")] = None,
     label: Annotated[list[str] | None, Query(max_length=20, description="`key` or `key=value`.")] = None,
     removed: bool = False,
+    within: Annotated[
+        str | None, Query(description="The id of a sweep or workflow, or `*` for all jobs.")
+    ] = None,
 ) -> JobFilter:
-    return JobFilter(state or (), owner, queue, name, label or (), removed, call_of(request).caller.sight)
+    return JobFilter(
+        state or (), owner, queue, name, label or (), removed, call_of(request).caller.sight, within
+    )
 
 
 Wanted = Annotated[JobFilter, Depends(_filter)]
@@ -120,6 +126,13 @@ def show_record(call: ReadingJob) -> wire.JobRecord:
         return views.record(connection, queries.find(connection, call.job))
 
 
+@router.get("/jobs/{job}/timeline")
+def read_timeline(call: ReadingJob, cursor: Cursor = None, limit: PageSize = 1000) -> wire.Timeline:
+    """What has happened to the jobs of a sweep or workflow, in order. To follow, go on until `done`."""
+    with call.engine.stores.database.read() as connection:
+        return views.timeline(connection, queries.find(connection, call.job, removed=None), cursor, limit)
+
+
 @router.get("/jobs/{job}/why")
 def explain_job(call: ReadingJob) -> wire.Explanation:
     return why.explain(*call)
@@ -153,8 +166,8 @@ def prioritise_job(call: ChangingJob, priority: Annotated[Priority, Body(embed=T
 
 
 @router.post("/jobs/{job}/clone", status_code=201)
-def clone_job(call: ReadingJob, _: Submitting, request: submit.CloneRequest | None = None) -> wire.Receipt:
-    return submit.clone(*call, request or submit.CloneRequest())
+def clone_job(call: ReadingJob, _: Submitting, request: clones.CloneRequest | None = None) -> wire.Receipt:
+    return clones.clone(*call, request or clones.CloneRequest())
 
 
 @router.delete("/jobs/{job}")

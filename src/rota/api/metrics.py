@@ -23,7 +23,7 @@ class _Site(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with self._engine.stores.database.read() as connection:
-            counts = queries.counts(connection, JobFilter())
+            counts = queries.counts(connection, JobFilter(within="*"))
             state = self._engine.picture(connection, time.time()).state
         jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])
         for name in get_args(JobState):

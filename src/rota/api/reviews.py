@@ -28,7 +28,9 @@ def list_reviews(call: SignedIn, limit: PageSize = 50, cursor: Cursor = None) ->
     caller = call.caller
     queues = None if caller.is_admin else caller.queues_for(Permission.REVIEW_JOB)
     with call.engine.stores.database.read() as connection:
-        return views.page(connection, JobFilter(["review"], not_of=caller.name, among=queues), cursor, limit)
+        return views.page(
+            connection, JobFilter(["review"], within="*", not_of=caller.name, among=queues), cursor, limit
+        )
 
 
 @router.post("/jobs/{job}/approve")

@@ -22,9 +22,16 @@ class Command(NamedTuple):
     env: dict[str, str]
 
 
-def command_of(job: Job, role_name: str) -> Command:
+def input_trees(job: Job) -> dict[str, str | None]:
+    """The outputs that it is given, by their job's name. None is an empty folder."""
+    return dict(job.inputs.get("trees", {}))
+
+
+def command_of(job: Job, role_name: str, inputs: str) -> Command:
+    """`inputs` is the folder that holds the outputs of the jobs that it needs."""
     spec, role = job.spec, job.spec.roles[role_name]
-    scope = scope_of(spec, job.id)
+    folders = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
+    scope = scope_of(spec, job.id, job.inputs.get("values", {}) | folders)
     variables = ShellVariables(scope)
     setup = "\n".join(variables.rewrite(part) for part in (spec.setup, role.setup) if part)
     if isinstance(role.command, str):
@@ -34,4 +41,5 @@ def command_of(job: Job, role_name: str) -> Command:
     if setup:
         script = _WITH_SETUP.format(setup=setup, command=script)
     env = {name: substitute(value, scope) for name, value in (spec.env | role.env).items()}
+    env |= {"ROTA_INPUT_DIR": inputs} if input_trees(job) else {}
     return Command(script or None, arguments, env | variables.values)

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from rota.errors import Conflict
 from rota.lifecycle.facts import Fact
-from rota.lifecycle.model import Job
+from rota.lifecycle.model import Job, RunKey
 from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -29,6 +29,16 @@ class Launch(NamedTuple):
     """The submitter's environment."""
     secrets: dict[str, str]
     """The stored ones that the job names, and those that the backend made for the attempt."""
+
+
+class Sample(NamedTuple):
+    """What a task uses."""
+
+    cpu: float
+    memory: int
+    gpu: float | None = None
+    """How busy its GPUs are, in per cent."""
+    gpu_memory: int | None = None
 
 
 class Review(NamedTuple):
@@ -89,6 +99,9 @@ class Backend(Protocol):
 
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         """With every image that it runs named by digest. InvalidInput if one cannot be."""
+
+    def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
+        """Of those of their tasks that it can tell of."""
 
     def preview(self, job: Job) -> Rendering:
         """What `render` would give, with nothing reserved."""

@@ -1,5 +1,6 @@
 """`rota check` and `rota schema`, which need no server."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,19 +30,27 @@ def check(file: str, as_json: bool, **varied: Any) -> None:
     from rota.spec.document import parse_document
     from rota.spec.loading import load_job
 
-    draft = Draft.of(file, options.variation_from(varied))
+    draft = Draft.of(Path(file), options.variation_from(varied))
     request = draft.request
     document = parse_document(request["source"], request["filename"])
     loaded = load_job(document, param_texts=request["param_texts"], overrides=request["overrides"])
-    warnings = loaded.warnings
-    if loaded.spec.code is not None:
-        code = Code(draft.code_path(loaded.spec.code), document.where(("code",)), private=Home().path)
+    jobs = list(loaded.jobs.values()) or [loaded]
+    warnings = [
+        *(loaded.warnings if loaded.jobs else ()),
+        *(warning for job in jobs for warning in job.warnings),
+    ]
+    for written, job in {job.spec.code: job for job in jobs if job.spec.code is not None}.items():
+        code = Code(draft.code_path(written), job.document.where(("code",)), private=Home().path)
         code.check()
         warnings += code.warnings
     for warning in warnings:
         say(warning, label="warning", colour="yellow")
     if as_json:
-        print_json(loaded.spec.model_dump(mode="json"))
+        print_json(loaded.native_form())
+    elif loaded.jobs:
+        click.echo(f"{inert(file)} is valid: a workflow of {plural(len(jobs), 'job')}")
+    elif sweep := loaded.spec.sweep:
+        click.echo(f"{inert(file)} is valid: a {sweep.search} sweep of {plural(sweep.trials, 'trial')}")
     else:
         roles = loaded.spec.roles.values()
         tasks = plural(sum(role.replicas for role in roles), "task")

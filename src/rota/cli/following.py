@@ -8,6 +8,7 @@ import click
 
 from rota.cli import options
 from rota.cli.display import say
+from rota.cli.group_following import print_logs
 from rota.cli.log_printer import LogPrinter
 from rota.client.client import Client
 from rota.client.job import Job
@@ -36,7 +37,12 @@ def logs(
       rota logs k3f --attempt 1 --raw > first.log
     """
     printer = LogPrinter(raw=raw)
-    for page in Client().job(reference).log_pages(follow=follow, tail=tail, task=task, attempt=attempt):
+    job = Client().job(reference)
+    if _is_group(job):
+        if task or attempt:
+            raise InvalidInput(f"--task and --attempt take one job; `rota show {job.id}` lists them")
+        print_logs(job, printer, follow=follow, tail=tail)
+    for page in () if _is_group(job) else job.log_pages(follow=follow, tail=tail, task=task, attempt=attempt):
         for chunk in page.chunks:
             printer.print(chunk, named=page.tasks > 1)
     printer.end_line()
@@ -87,11 +93,19 @@ def follow_to_the_end(job: Job, greeting: str) -> int:
     return job.exit_code or 0
 
 
+def _is_group(job: Job) -> bool:
+    return job._summary["kind"] in ("sweep", "workflow")
+
+
 def _follow(job: Job, printer: LogPrinter) -> None:
     from rota.cli.showing import print_last_lines
 
     told, tasks = "waiting for its turn", 1
-    for page in job.log_pages(follow=True):
+    if _is_group(job):
+        if job._summary["state"] == "review":
+            say(f"review: {job._summary['reason']}")
+        print_logs(job, printer, follow=True, tell=True)
+    for page in () if _is_group(job) else job.log_pages(follow=True):
         tasks = page.tasks
         for chunk in page.chunks:
             printer.print(chunk, named=tasks > 1)

@@ -27,6 +27,7 @@ _PAGE = 1000
 @click.option("--owner", help="Only this user's.")
 @click.option("--queue", help="Only this queue's.")
 @click.option("--label", "-l", metavar="KEY[=VALUE]", multiple=True, help="Only with this label.")
+@click.option("--within", metavar="ID", help="The jobs of this sweep or workflow, or with * of all.")
 @click.option("--removed", is_flag=True, help="Removed jobs that can still be restored.")
 @options.limit
 @click.option("--counts", is_flag=True, help="How many are in each state.")
@@ -41,6 +42,8 @@ def ls(limit: int, counts: bool, as_json: bool, **wanted: Any) -> None:
       rota ls --counts
     """
     client = Client()
+    if wanted["within"] not in (None, "*"):
+        wanted["within"] = client.job(wanted["within"]).id
     if counts:
         by_state = client.counts(**wanted)
         if as_json:

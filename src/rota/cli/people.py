@@ -136,7 +136,7 @@ def remove_organisation(name: str) -> None:
 
 
 @click.command()
-@click.option("--user", help="Only what this user did.")
+@click.option("--user", type=options.user_name, help="Only what this user did.")
 @click.option("--action", help="Only this action, such as job.cancel.")
 @click.option("--target", help="Only what was done to this job, queue, user or node.")
 @options.moment("--since", "Only from then on.")

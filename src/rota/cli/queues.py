@@ -122,7 +122,7 @@ def remove_queue(name: str) -> None:
       rota queues rm debug
     """
     Client()._transport.call("DELETE", path_of("queues", name))
-    say(f"queue {name} removed")
+    say(f"queue {name} {'has no settings now' if name == 'default' else 'removed'}")
 
 
 @queues.command()

@@ -6,6 +6,8 @@ from rota.cli import options
 from rota.cli.changing import change_each
 from rota.cli.display import ago, print_json, print_table, say
 from rota.client.client import Client
+from rota.client.job import Job
+from rota.errors import InvalidInput
 
 _note = click.option("--note", "-m", help="For the job's owner.")
 
@@ -57,7 +59,16 @@ def approve(references: tuple[str, ...], note: str | None, digest: str | None) -
     Example:
       rota approve k3f --note 'fine until Friday'
     """
-    change_each(references, lambda job: job.approve(note, digest=digest))
+
+    def approve_one(job: Job) -> None:
+        # Its owner chooses a job's name, and could give another job the one that the reviewer has just typed.
+        if not job.id.startswith(tuple(filter(None, map(str.strip, references)))):
+            raise InvalidInput(
+                f"{job.name} is the name of job {job.id}; approve by id, as `rota reviews` lists it"
+            )
+        job.approve(note, digest=digest)
+
+    change_each(references, approve_one)
 
 
 @click.command()

@@ -12,6 +12,7 @@ from rota.text import format_duration, plural
 from rota.wire import Approval, Failure, JobInfo
 
 _EVENTS_SHOWN = 30
+_PARTS_SHOWN = 50
 
 
 @click.command()
@@ -20,7 +21,7 @@ _EVENTS_SHOWN = 30
 @click.option("--rendered", is_flag=True, help="Print the native form, and what each attempt ran.")
 @options.as_json
 def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
-    """Show one job: its state, tasks and timeline.
+    """Show one job with its tasks and timeline, a workflow with its jobs, or a sweep with its trials ranked.
 
     \b
     Examples:
@@ -67,12 +68,12 @@ def print_last_lines(failure: Failure, *, err: bool = False) -> None:
 
 
 def _print_job(job: JobInfo) -> None:
-    git = job["git"]
+    git, best = job["git"], job["best"]
     facts = {
         "Reason": job["reason"],
         "Exit code": job["exit_code"],
         "Owner": job["owner"],
-        "Queue": f"{job['queue']}, priority {job['priority']}{', preemptible' * job['preemptible']}",
+        "Queue": f"{job['queue'] or 'several'}, priority {job['priority']}{', preemptible' * job['preemptible']}",
         "Preempted": plural(job["preemptions"], "time") if job["preemptions"] else None,
         "Review": job["approval"] and _review(job["approval"]),
         "Submitted": local_time(job["submitted_at"]),
@@ -87,12 +88,16 @@ def _print_job(job: JobInfo) -> None:
         "Code": job["code"] and job["code"][:12],
         "Commit": git
         and f"{git['commit'][:12]} on {git['branch'] or 'no branch'}{', with edits' * git['dirty']}",
+        "Best": best and f"{best['name']} ({best['id']}): {_pairs(best['params'])}",
+        "Part of": job["parent"],
         "Clone of": job["cloned_from"],
     }
     click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {coloured_state(job['state'])}")
     for label, value in facts.items():
         if value not in (None, ""):
             click.echo(f"  {label:<10} {inert(value)}")
+    if job["jobs"]:
+        _print_parts(job)
     if job["tasks"]:
         click.echo()
         rows = [
@@ -118,6 +123,40 @@ def _print_job(job: JobInfo) -> None:
         click.echo(f"({hidden} earlier events are in --json)")
     if job["failure"]:
         print_last_lines(job["failure"])
+
+
+def _print_parts(group: JobInfo) -> None:
+    parts = group["jobs"][:_PARTS_SHOWN]
+    click.echo()
+    if group["kind"] == "workflow":
+        rows = [
+            (p["name"], p["id"], p["state"], p["duration"] and format_duration(p["duration"]), p["reason"])
+            for p in parts
+        ]
+        print_table(["JOB", "ID", "STATE", "DURATION", "REASON"], rows)
+    else:
+        names = [
+            name
+            for name in parts[0]["params"]
+            if any(p["params"][name] != group["params"].get(name) for p in parts)
+        ]
+        ranked = [
+            [
+                rank if part["score"] is not None else None,
+                *(part["name"], part["id"], part["state"]),
+                "diverged" if part["diverged"] else _short(part["score"]),
+                *(_short(part["params"][name]) for name in names),
+                "" if part["state"] == "succeeded" else part["reason"],
+            ]
+            for rank, part in enumerate(parts, 1)
+        ]
+        print_table(["RANK", "TRIAL", "ID", "STATE", "SCORE", *names, "REASON"], ranked)
+    if len(group["jobs"]) > len(parts):
+        click.echo(f"(more are in --json, and in `rota ls --within {group['id']}`)")
+
+
+def _short(value: object) -> str | None:
+    return f"{value:.6g}" if isinstance(value, float) else None if value is None else as_text(value)
 
 
 def _review(approval: Approval) -> str:

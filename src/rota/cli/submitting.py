@@ -1,4 +1,4 @@
-"""`rota run` and `rota clone`."""
+"""`rota run`, `clone`, `rerun` and `fork`."""
 
 import sys
 from io import StringIO
@@ -34,7 +34,7 @@ class _RunCommand(click.Command):
 def run(
     files: tuple[str, ...], command: list[str], detach: bool, dry_run: bool, key: str | None, **varied: Any
 ) -> None:
-    """Submit a job, follow it, and exit with its exit code.
+    """Submit a job, sweep, workflow or template:NAME, follow it, and exit with its exit code.
 
     Ctrl-C detaches; the job keeps running.
 
@@ -80,14 +80,47 @@ def clone(references: tuple[str, ...], resume: bool, follow: bool, key: str | No
     """
     if len(references) > 1 and (follow or key):
         raise click.UsageError("--follow and --idempotency-key take one job")
-    client = Client()
+    client, request = Client(), {"resume": resume}
+    options.for_each(
+        references, lambda each: _clone(client, each, options.variation_from(varied, key) | request, follow)
+    )
 
-    def clone_one(reference: str) -> None:
-        request = options.variation_from(varied, key) | {"resume": resume}
-        receipt = client._transport.call("POST", f"{job_path(client.job(reference).id)}/clone", request)
-        _announce(Job(client._transport, receipt["job"]), receipt, follow=follow)
 
-    options.for_each(references, clone_one)
+@click.command()
+@options.one_job
+@click.option("--follow", "-f", is_flag=True, help="Follow it, as `rota run` does.")
+@options.varying
+@options.idempotency_key
+def rerun(reference: str, follow: bool, key: str | None, **varied: Any) -> None:
+    """Run a workflow again from the jobs that did not succeed, and print the new id.
+
+    \b
+    Example:
+      rota rerun pipeline
+    """
+    _clone(Client(), reference, options.variation_from(varied, key) | {"from_failed": True}, follow)
+
+
+@click.command()
+@options.one_job
+@click.option("--reuse", metavar="JOBS", multiple=True, help="Take these jobs' results from the original.")
+@click.option("--follow", "-f", is_flag=True, help="Follow it, as `rota run` does.")
+@options.varying
+@options.idempotency_key
+def fork(reference: str, reuse: tuple[str, ...], follow: bool, key: str | None, **varied: Any) -> None:
+    """Run a workflow with other params, reusing some of its finished jobs, and print the new id.
+
+    \b
+    Example:
+      rota fork pipeline --reuse prepare --param epochs=50
+    """
+    names = [name.strip() for each in reuse for name in each.split(",") if name.strip()]
+    _clone(Client(), reference, options.variation_from(varied, key) | {"reuse": names}, follow)
+
+
+def _clone(client: Client, reference: str, request: dict[str, Any], follow: bool) -> None:
+    receipt = client._transport.call("POST", f"{job_path(client.job(reference).id)}/clone", request)
+    _announce(Job(client._transport, receipt["job"]), receipt, follow=follow)
 
 
 def _print_preview(preview: Preview) -> None:

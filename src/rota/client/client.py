@@ -53,7 +53,7 @@ class Client:
         overrides: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Job:
-        """Submits a job file, a dict or a JobSpec. The job is on disk when this returns.
+        """Submits a job file, `template:NAME`, a dict or a JobSpec. The job is on disk when this returns.
 
         `overrides` takes top-level keys of a job file, and `cpu`, `memory` and `gpu`.
         """
@@ -92,10 +92,14 @@ class Client:
         name: str | None = None,
         label: str | Sequence[str] = (),
         removed: bool = False,
+        within: str | None = None,
         limit: int = 50,
         cursor: str | None = None,
     ) -> wire.JobPage:
-        """One page, newest first. `name` may hold `*`; a `label` is `key` or `key=value`."""
+        """One page, newest first. `name` may hold `*`; a `label` is `key` or `key=value`.
+
+        The jobs of sweeps and workflows are listed only `within` their id, or `*`.
+        """
         wanted = {
             "state": state,
             "owner": owner,
@@ -103,6 +107,7 @@ class Client:
             "name": name,
             "label": label,
             "removed": removed,
+            "within": within,
         }
         return cast(wire.JobPage, self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **wanted))
 
@@ -115,6 +120,7 @@ class Client:
         name: str | None = None,
         label: str | Sequence[str] = (),
         removed: bool = False,
+        within: str | None = None,
     ) -> dict[str, int]:
         """How many jobs are in each state."""
         wanted = {
@@ -124,6 +130,7 @@ class Client:
             "name": name,
             "label": label,
             "removed": removed,
+            "within": within,
         }
         return dict(self._transport.call("GET", "/counts", **wanted))
 

@@ -3,7 +3,7 @@
 import binascii
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -125,10 +125,22 @@ class Job:
         idempotency_key: str | None = None,
     ) -> "Job":
         """A new job with the same code. With `resume` it starts from a copy of the checkpoints."""
-        request = variation(params, overrides, idempotency_key) | {"resume": resume}
-        receipt = self._transport.call("POST", f"{self._path}/clone", request)
-        warn_about([receipt])
-        return Job(self._transport, receipt["job"])
+        return self._clone(variation(params, overrides, idempotency_key) | {"resume": resume})
+
+    def rerun(self) -> "Job":
+        """Of a workflow that has ended: a new one, which reuses the jobs that succeeded."""
+        return self._clone(variation() | {"from_failed": True})
+
+    def fork(self, *, params: Mapping[str, Any] | None = None, reuse: Iterable[str] = ()) -> "Job":
+        """Of a workflow: a new one, which takes the results of the jobs named in `reuse` from this."""
+        return self._clone(variation(params) | {"reuse": [reuse] if isinstance(reuse, str) else list(reuse)})
+
+    def metrics(self, *names: str, points: int | None = None, system: bool = False) -> list[wire.Series]:
+        """Its series, or a sweep's best trial's. `points` thins each; `system` adds what its tasks use."""
+        found: list[wire.Series] = self._transport.call(
+            "GET", f"{self._path}/metrics", name=names, points=points, system=system
+        )
+        return [series | {"values": list(map(float, series["values"]))} for series in found]
 
     def logs(
         self,
@@ -189,6 +201,11 @@ class Job:
             return unpack(
                 response, Path(folder), progress or (lambda *_: None), overwrite=force or area != "code"
             )
+
+    def _clone(self, request: dict[str, Any]) -> "Job":
+        receipt = self._transport.call("POST", f"{self._path}/clone", request)
+        warn_about([receipt])
+        return Job(self._transport, receipt["job"])
 
     def _change(self, action: str, body: object = None) -> None:
         self._summary = self._transport.call("POST", f"{self._path}/{action}", body)

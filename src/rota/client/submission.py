@@ -7,18 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from rota.client.transport import Transport
+from rota.client.transport import Transport, path_of
 from rota.errors import CodeRequired, InvalidInput
 from rota.snapshot.repository import repository_of
 from rota.spec.source import read_source
 from rota.text import quote
-from rota.wire import UMASK_VARIABLE, Git, Preview, Receipt
+from rota.wire import UMASK_VARIABLE, Git, Preview, Receipt, TemplateInfo
 
 if TYPE_CHECKING:
     from rota.client.code import Code
     from rota.spec.models import JobSpec
 
     JobLike = str | os.PathLike[str] | Mapping[str, Any] | JobSpec
+
+_TEMPLATE = "template:"
 
 
 def variation(
@@ -45,6 +47,8 @@ class Draft:
 
     @classmethod
     def of(cls, job: "JobLike", varied: dict[str, Any], name: str = "job") -> "Draft":
+        if isinstance(job, str) and job.startswith(_TEMPLATE):
+            return cls({"template": job.removeprefix(_TEMPLATE), **varied}, Path())
         if isinstance(job, str | os.PathLike):
             path = Path(job)
             return cls(
@@ -74,18 +78,15 @@ class Submission:
 
     def send(self) -> list[Receipt]:
         origin = self._origin()
-        # The server asks for code twice at most: first for its digest, and then for its content.
-        for last in (False, False, True):
-            try:
-                receipts = self._post(origin)
-                break
-            except CodeRequired as required:
-                if last:
-                    raise
-                self._supply(required.details["missing"])
+        jobs = [draft.request for draft in self._drafts]
+        receipts: list[Receipt] = self._post("/batches", {"jobs": jobs, **origin})
         for draft, receipt in zip(self._drafts, receipts, strict=True):
             receipt["warnings"] += draft.warnings + _local_files(receipt)
         return receipts
+
+    def publish(self, name: str) -> TemplateInfo:
+        (draft,) = self._drafts
+        return cast(TemplateInfo, self._post(path_of("templates", name), draft.request))
 
     def _origin(self) -> dict[str, Any]:
         try:
@@ -97,9 +98,14 @@ class Submission:
             draft.request["git"] = git
         return {"workdir": str(here), "environment": _environment()} if self._transport.is_personal else {}
 
-    def _post(self, origin: dict[str, Any]) -> list[Receipt]:
-        jobs = [draft.request for draft in self._drafts]
-        return list(self._transport.call("POST", "/batches", {"jobs": jobs, **origin}))
+    def _post(self, path: str, body: dict[str, Any]) -> Any:
+        # The server asks for code twice at most: first for its digest, and then for its content.
+        for _ in range(2):
+            try:
+                return self._transport.call("POST", path, body)
+            except CodeRequired as required:
+                self._supply(required.details["missing"])
+        return self._transport.call("POST", path, body)
 
     def _supply(self, missing: list[dict[str, Any]]) -> None:
         from rota.client.code import Code
@@ -110,11 +116,12 @@ class Submission:
             path = draft.code_path(item["path"])
             if path not in self._code:
                 code = self._code[path] = Code(path, item["where"], private=self._transport.home.path)
-                draft.warnings = code.warnings
+                draft.warnings += code.warnings
                 digests[path] = code.digest() or code.upload(self._transport)
             elif path not in digests:
                 digests[path] = self._code[path].upload(self._transport)
-            draft.request |= {"code": digests[path], "git": self._git_at(path)}
+            draft.request.setdefault("codes", {})[item["path"]] = digests[path]
+            draft.request["git"] = self._git_at(path)
 
     def _git_at(self, path: Path) -> Git | None:
         repository = repository_of(path)

@@ -3,16 +3,14 @@
 import time
 from collections.abc import Callable
 
-from sqlalchemy import Connection
-
-from rota.control import terms, views
+from rota.control import groups, terms, views
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.errors import Conflict
 from rota.lifecycle import requests, reviews
 from rota.lifecycle.model import Job
 from rota.store import purge, queries, queues
-from rota.store.jobs import changing
+from rota.store.jobs import Changes, changing
 from rota.text import format_duration
 from rota.wire import JobSummary
 
@@ -25,46 +23,59 @@ class Actions:
         self._user = caller.name
 
     def cancel(self) -> JobSummary:
-        return self._change("cancel", lambda _, job, now: requests.cancel(job, self._user, now), removed=None)
-
-    def pause(self) -> JobSummary:
-        return self._change("pause", lambda _, job, now: requests.pause(job, self._user, now))
-
-    def resume(self) -> JobSummary:
-        return self._change("resume", lambda _, job, now: requests.resume(job, self._user, now))
-
-    def restore(self) -> JobSummary:
         return self._change(
-            "restore", lambda _, job, now: requests.restore(job, self._user, now), removed=True
+            "cancel", lambda changes, job, now: groups.cancel(changes, job, self._user, now), removed=None
         )
 
+    def pause(self) -> JobSummary:
+        return self._change("pause", lambda changes, job, now: groups.pause(changes, job, self._user, now))
+
+    def resume(self) -> JobSummary:
+        return self._change("resume", lambda changes, job, now: groups.resume(changes, job, self._user, now))
+
+    def restore(self) -> JobSummary:
+        def restore(changes: Changes, job: Job, now: float) -> None:
+            _require_whole(job, "restored")
+            groups.for_all(changes, job, lambda each: requests.restore(each, self._user, now))
+
+        return self._change("restore", restore, removed=True)
+
     def remove(self, *, force: bool) -> JobSummary:
-        def remove(connection: Connection, job: Job, now: float) -> None:
-            requests.remove(job, self._user, now, force=force)
-            purge.forget_keys(connection, job.seq)
+        def remove(changes: Changes, job: Job, now: float) -> None:
+            _require_whole(job, "removed")
+            groups.for_all(
+                changes,
+                job,
+                lambda each: requests.remove(each, self._user, now, force=force or each is not job),
+            )
+            purge.forget_keys(changes.connection, job.seq)
 
         return self._change("remove", remove)
 
     def extend(self, timeout: float) -> JobSummary:
-        def extend(connection: Connection, job: Job, now: float) -> None:
+        def extend(changes: Changes, job: Job, now: float) -> None:
+            connection = changes.connection
             is_longer = timeout > (job.timeout or timeout)
             requests.extend(job, timeout, self._user, now)
             terms.require_short_enough(queues.load(connection).get(job.queue), job)
             is_bound = is_longer and job.has_live_attempt and not (job.preemptible or self._caller.is_admin)
-            if is_bound and (waiting := queries.reserved_before(connection, job.placed_at or now)):
-                raise Conflict(f"job {job.id} runs ahead of job {waiting}, which counts on it to end in time")
+            if is_bound and queries.reserved_before(connection, job.placed_at or now):
+                raise Conflict(f"job {job.id} runs ahead of another, which counts on it to end in time")
 
         return self._change("extend", extend, format_duration(timeout))
 
     def prioritise(self, priority: int) -> JobSummary:
-        def prioritise(connection: Connection, job: Job, now: float) -> None:
+        def prioritise(changes: Changes, job: Job, now: float) -> None:
             requests.prioritise(job, priority, self._user, now)
-            terms.require_within_bounds(queues.load(connection).get(job.queue), job)
+            terms.require_within_bounds(queues.load(changes.connection).get(job.queue), job)
+            for each in groups.open_jobs_of(changes, job):
+                if each.verdict != "succeeded":
+                    prioritise(changes, each, now)
 
         return self._change("prioritise", prioritise, str(priority))
 
     def review(self, *, approved: bool, note: str | None, digest: str | None) -> JobSummary:
-        def review(_: Connection, job: Job, now: float) -> None:
+        def review(_: Changes, job: Job, now: float) -> None:
             reviews.decide(job, self._user, approved=approved, note=note, digest=digest, now=now)
 
         return self._change("approve" if approved else "reject", review, note or "")
@@ -72,19 +83,25 @@ class Actions:
     def _change(
         self,
         action: str,
-        request: Callable[[Connection, Job, float], None],
+        request: Callable[[Changes, Job, float], None],
         detail: str = "",
         *,
         removed: bool | None = False,
     ) -> JobSummary:
         with changing(self._engine.stores.database) as changes:
             (job,) = changes.load([queries.find(changes.connection, self._reference, removed=removed).id])
-            if action in ("resume", "extend", "prioritise"):
+            if action in ("resume", "extend", "prioritise") and job.queue:
                 # Who has left a queue can still stop their jobs, but get no more out of it.
                 self._caller.require(Permission.SUBMIT, job.queue)
-            request(changes.connection, job, time.time())
+            request(changes, job, time.time())
             if action == "approve" and job.approval:
                 detail = f"{job.approval['digest']} {detail}".strip()
-            self._caller.did(changes.connection, f"job.{action}", job.id, detail)
-        self._engine.changed([job.id])
+            if job.new_events:
+                self._caller.did(changes.connection, f"job.{action}", job.id, detail)
+        self._engine.changed(list(changes.jobs))
         return views.summary(job)
+
+
+def _require_whole(job: Job, action: str) -> None:
+    if job.parent:
+        raise Conflict(f"job {job.id} is part of {job.parent}, which is {action} only as a whole")

@@ -11,11 +11,15 @@ from rota.control import picture
 from rota.control.access import Caller
 from rota.control.bell import Bell
 from rota.control.janitor import Janitor
+from rota.control.notifier import Notifier
 from rota.control.outputs import OutputSaver
 from rota.control.planner import Planner
 from rota.control.rates import Rate
 from rota.control.reconciler import Reconciler
+from rota.control.sampler import Sampler
 from rota.control.settings import Options
+from rota.control.sweeper import Sweeper
+from rota.control.worker import Worker
 from rota.errors import RateLimited
 from rota.lifecycle.model import Job
 from rota.scheduler.ledger import Ledger
@@ -44,6 +48,7 @@ class Engine:
         self._janitor = Janitor(stores, backend, options.retention)
         self._saver = OutputSaver(stores, backend, self.changed)
         self._reconciler: Reconciler | None = None
+        self._workers: list[Worker] = []
 
     def start(self) -> None:
         self.stores.database.listen(self._heard)
@@ -52,6 +57,7 @@ class Engine:
         self.leadership.start(self._follow_the_lease)
 
     def close(self) -> None:
+        self._dismiss_workers()
         if self._reconciler:
             self._reconciler.close()
             self._reconciler.join()
@@ -110,13 +116,28 @@ class Engine:
         former, self._reconciler = self._reconciler, None
         if former:
             former.close()
+        self._dismiss_workers()
         if (term := self.leadership.term).is_current():
+            self._workers = [
+                Sweeper(self.stores, term, self.changed),
+                Sampler(self.stores, self.backend, term, self.options.monitoring, self.changed),
+                Notifier(self.stores, term, self.options.destinations, self.changed),
+            ]
             planner = Planner(self.backend, self.options.scheduler)
             self._reconciler = Reconciler(self.stores, self.backend, planner, term, self._after_pass)
             self._reconciler.start(after=former)
+            for worker in self._workers:
+                worker.start()
+
+    def _dismiss_workers(self) -> None:
+        workers, self._workers = self._workers, []
+        for worker in workers:
+            worker.close()
 
     def _after_pass(self, jobs: list[Job]) -> None:
         self.bell.ring(job.id for job in jobs)
+        for worker in self._workers:
+            worker.notice(jobs)
         for job in jobs:
             self._saver.notice(job)
             if job.removed_at is not None:

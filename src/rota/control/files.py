@@ -13,7 +13,7 @@ from rota.errors import NotFound
 from rota.lifecycle.model import Job
 from rota.snapshot.archive import CodeArchive
 from rota.snapshot.tree import Entry, is_within
-from rota.store import queries
+from rota.store import groups, queries
 from rota.store.jobs import load_jobs
 from rota.store.stores import Stores
 from rota.text import quote, suggest
@@ -70,6 +70,15 @@ def _outputs(engine: Engine, job: Job) -> Files:
     stores = engine.stores
     if job.outputs:
         return _stored(stores, job.outputs)
+    if job.kind == "workflow":
+        with stores.database.read() as connection:
+            ended = [row for row in groups.children(connection, job.id) if row.outputs]
+        entries = [
+            e._replace(path=f"{row.name}/{e.path}")
+            for row in ended
+            for e in stores.trees.entries(row.outputs)
+        ]
+        return Files(entries, stores.trees.open)
     merged = engine.backend.written(job, "outputs")
     # The job may end at any moment, and its files then move into the store.
     if digest := _load(stores, job.id).outputs:

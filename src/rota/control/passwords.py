@@ -16,6 +16,7 @@ from rota import wire
 from rota.control import tokens
 from rota.control.access import Caller
 from rota.control.engine import Engine
+from rota.control.rates import Rate
 from rota.errors import Conflict, Unauthorized
 from rota.store import people
 
@@ -35,7 +36,12 @@ def hashed(password: str, salt: bytes | None = None, cost: int = _COST) -> str:
 @contextmanager
 def attempt(engine: Engine, caller: Caller, action: str) -> Iterator[None]:
     """Counts against the limits, and is recorded, unless the block succeeds."""
-    keys = (engine.sign_ins_by_address, caller.address), (engine.sign_ins, (caller.name, caller.address))
+    keys: tuple[tuple[Rate, object], ...] = (
+        (engine.sign_ins_by_address, caller.address),
+        (engine.sign_ins, (caller.name, caller.address)),
+    )
+    # Through a provider there is no name to guess a password for.
+    keys = keys[: 1 + bool(caller.name)]
     for rate, key in keys:
         rate.spend(key)
     try:
@@ -64,7 +70,9 @@ def sign_in(engine: Engine, name: str, password: str, address: str) -> wire.NewT
 
 def sign_out(engine: Engine, caller: Caller) -> None:
     if caller.token is None:
-        raise Conflict("the server's own token cannot be revoked; replace its file and restart the server")
+        raise Conflict(
+            "the server's own token is replaced in its file; then restart, and see `rota token ls --all`"
+        )
     with engine.stores.database.write() as connection:
         people.revoke_tokens(connection, caller.name, [caller.token.id])
         caller.did(connection, "sign-out", caller.name)

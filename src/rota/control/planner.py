@@ -10,7 +10,7 @@ from rota.backends.protocol import Backend
 from rota.control import picture, usage
 from rota.control.access import Caller
 from rota.lifecycle import attempts, nodes
-from rota.lifecycle.model import Job, Placement
+from rota.lifecycle.model import IN_LINE, Job, Placement
 from rota.scheduler.policy import Decision
 from rota.scheduler.reasons import why_preempted
 from rota.scheduler.resources import Node
@@ -70,7 +70,7 @@ class Planner:
 
     def _apply(self, changes: Changes, decision: Decision, now: float) -> list[tuple[Job, list[Placement]]]:
         told = self._ledger.reasons(decision)
-        stale = dict.fromkeys(self._explained.keys() - told.keys(), attempts.IN_LINE)
+        stale = dict.fromkeys(self._explained.keys() - told.keys(), IN_LINE)
         reasons = stale | {id: reason for id, reason in told.items() if self._explained.get(id) != reason}
         self._explained, starts = told, []
         ids = dict.fromkeys([*decision.starts, *decision.preemptions, *decision.marked, *reasons])

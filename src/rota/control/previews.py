@@ -3,8 +3,9 @@
 import time
 
 from rota.control.access import Caller
+from rota.control.drafts import JobRequest, Origin
 from rota.control.engine import Engine
-from rota.control.submit import JobRequest, Origin, checked_draft
+from rota.control.submit import checked_draft
 from rota.errors import Unavailable
 from rota.lifecycle import attempts
 from rota.scheduler.ledger import request_of, roles_of
@@ -28,5 +29,8 @@ def preview(engine: Engine, caller: Caller, request: JobRequest, origin: Origin)
         )
     if placements is None:
         raise Unavailable("no node is known yet, so nothing can be placed; see `rota doctor`")
+    if job.spec.sweep:
+        warnings.append("this is its first trial, with the first value of each param")
+        job.spec = job.spec.model_copy(update={"params": job.spec.params | job.spec.sweep.grid_point(0)})
     attempts.begin(job, placements, time.time())
     return Preview(rendering=engine.backend.preview(job), warnings=warnings)

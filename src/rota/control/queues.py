@@ -4,7 +4,8 @@ import json
 import time
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection
@@ -77,7 +78,7 @@ def listing(engine: Engine, caller: Caller) -> list[wire.QueueInfo]:
 def save(engine: Engine, caller: Caller, name: str, edit: QueueEdit) -> wire.QueueChange:
     with engine.announcing(picture.QUEUES_CHANGED) as connection:
         specs = queues.load(connection)
-        if name not in specs:
+        if is_new := name not in specs and name != DEFAULT_QUEUE:
             caller.require_admin()
         if (twin := {each.lower(): each for each in (*specs, DEFAULT_QUEUE)}.get(name.lower(), name)) != name:
             raise Conflict(f"there is a queue {twin} already; two names cannot differ only in letter case")
@@ -96,16 +97,25 @@ def save(engine: Engine, caller: Caller, name: str, edit: QueueEdit) -> wire.Que
         queues.save(connection, name, spec)
         settings = spec.model_dump(mode="json", exclude_defaults=True)
         caller.did(connection, "queue.set", name, json.dumps({key: settings.get(key) for key in changed}))
-    return wire.QueueChange(settings=settings, warnings=_warnings(engine, specs, name))
+        warnings = _earlier_jobs(
+            connection, name, is_new=is_new, is_reviewed=any("review" in key for key in changed)
+        )
+    return wire.QueueChange(settings=settings, warnings=warnings + _warnings(engine, specs, name))
 
 
 def remove(engine: Engine, caller: Caller, name: str) -> None:
     with engine.announcing(picture.QUEUES_CHANGED) as connection:
         _require(connection, name)
-        if count := sum(n for (queue, _), n in queries.counts_by_queue(connection).items() if queue == name):
+        if count := sum(
+            n
+            for (queue, _), n in queries.counts_by_queue(connection, get_args(wire.JobKind)).items()
+            if queue == name
+        ):
             raise Conflict(f"the queue {name} has {plural(count, 'open job')}; see `rota ls --queue {name}`")
         queues.remove(connection, name)
-        people.revoke(connection, queue=name)
+        # That one always exists, and only loses its settings.
+        if name != DEFAULT_QUEUE:
+            people.revoke(connection, queue=name)
         caller.did(connection, "queue.remove", name)
 
 
@@ -144,8 +154,23 @@ def _document(name: str, before: QueueSpec, edit: QueueEdit) -> Document:
         path = tuple(written.split(".", 2))
         set_value(document, path, Plain(value) if isinstance(value, str) else value, quote(written)[1:-1])
         if value in (None, "") and len(path) == 3 and path[1] in _NAMED_BY_ANY_TEXT:
-            document.value[path[0]][path[1]].pop(path[2], None)
+            with suppress(AttributeError, KeyError, TypeError):  # Validation reports a wrong type.
+                document.value[path[0]][path[1]].pop(path[2], None)
     return document
+
+
+def _earlier_jobs(connection: Connection, name: str, *, is_new: bool, is_reviewed: bool) -> list[str]:
+    counts = (
+        queries.counts(connection, queries.JobFilter(queue=name, within="*")) if is_new or is_reviewed else {}
+    )
+    warnings = [f"its members will see the {plural(sum(counts.values()), 'earlier job')} that name it"] * (
+        is_new and bool(counts)
+    )
+    if is_reviewed and (count := sum(counts.get(state, 0) for state in ("waiting", "queued", "paused"))):
+        warnings.append(
+            f"a review is decided at submission, so this leaves {plural(count, 'waiting job')} unchanged"
+        )
+    return warnings
 
 
 def _warnings(engine: Engine, specs: Mapping[str, QueueSpec], name: str) -> list[str]:

@@ -3,7 +3,6 @@
 import math
 import threading
 import time
-from collections.abc import Hashable
 
 from rota.errors import RateLimited, TooLarge
 
@@ -13,11 +12,11 @@ class Rate:
 
     def __init__(self, per_minute: int, what: str) -> None:
         self._per_minute, self._what = per_minute, what
-        self._paid_off_at: dict[Hashable, float] = {}
+        self._paid_off_at: dict[object, float] = {}
         self._sweep_above = 1000
         self._lock = threading.Lock()
 
-    def spend(self, key: Hashable, count: int = 1) -> None:
+    def spend(self, key: object, count: int = 1) -> None:
         """A negative count gives back."""
         if count > self._per_minute:
             raise TooLarge(f"the limit is {self._per_minute:,} {self._what} a minute; send fewer at once")

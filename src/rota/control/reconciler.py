@@ -9,12 +9,14 @@ from functools import partial
 from sqlalchemy import Connection
 
 from rota.backends.protocol import Backend, Launch, Runner
+from rota.control import groups
 from rota.control.inbox import Inbox, News
 from rota.control.planner import Planner
-from rota.errors import RotaError, Unavailable
+from rota.errors import Conflict, RotaError, Unavailable
 from rota.lifecycle import attempts, endings, reviews
 from rota.lifecycle.model import Job, Placement
-from rota.store import vault
+from rota.store import people, vault
+from rota.store.groups import all_uncounted
 from rota.store.jobs import Changes, changing, load_renderings
 from rota.store.lease import Term
 from rota.store.stores import Stores
@@ -92,6 +94,7 @@ class Reconciler:
         self._launches = {}
         with self._stores.database.read() as connection:
             jobs = self._planner.start(connection, time.time())
+            self.inbox.touch(all_uncounted(connection))
         if self._act(jobs):
             self._runner.recovered()
         self.inbox.touch(job.id for job in jobs)
@@ -107,6 +110,8 @@ class Reconciler:
                 attempts.observe(job, news[job.id], now)
                 attempts.advance(job, now, self._last_output(job))
                 self._planner.update(job, now)
+            for job in groups.advance(changes, jobs, now):
+                self._planner.update(job, now)
             closed = [job for job in live if not job.has_live_attempt]
             vault.unpin(changes.connection, [job.seq for job in closed if _has_secrets(job)])
             self._planner.close_attempts(changes, closed, now)
@@ -115,6 +120,9 @@ class Reconciler:
                 self._planner.update(job, now)
         jobs = list(changes.jobs.values())
         self._act(jobs)
+        # One that could not be started has ended too late for its workflow to hear of it in this pass.
+        if late := [job.id for job in jobs if job.is_final and job.reports_to and job.kind != "trial"]:
+            self.inbox.touch(late)
         self.inbox.set_alarm(_DECIDE_AGAIN, self._planner.again_at(now))
         self._on_pass(jobs)
 
@@ -123,6 +131,7 @@ class Reconciler:
         connection = changes.connection
         try:
             reviews.check(job)
+            self._require_account(connection, job)
             secrets = self._stores.vault.secrets(connection, job.owner, job.spec.secret_names)
             rendering, made = self._runner.render(job)
             launch = Launch(rendering, self._inherited(connection, job), secrets | made)
@@ -133,6 +142,11 @@ class Reconciler:
             self._stores.vault.pin(connection, job.seq, launch.secrets)
         changes.add_rendering(job, rendering)
         self._launches[job.id] = launch
+
+    def _require_account(self, connection: Connection, job: Job) -> None:
+        user = people.user(connection, job.owner)
+        if user and self._backend.unix_user(user.name, user.unix_user) not in (None, job.unix_user):
+            raise Conflict(f"the tasks of {user.name} now run as another Unix user; submit it again")
 
     def _act(self, jobs: Iterable[Job]) -> bool:
         """Whether it went well for all of them."""

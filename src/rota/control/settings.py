@@ -1,5 +1,6 @@
 """The settings that decide what users may do."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from rota.spec.cluster import parse_one_or_more
 from rota.spec.fields import Identifier, Line, Section, TimeLimit, in_any_case, matching, reads, whole_number
+from rota.spec.loading import Constants
 from rota.spec.queues import SchedulerSettings
 
 _Role = Literal["viewer", "member", "reviewer", "admin"]
@@ -54,6 +56,12 @@ class OidcSettings(Section):
     """Groups."""
 
 
+class MonitoringSettings(Section):
+    every: TimeLimit = 15
+    """How often what tasks use is sampled."""
+    gpu_idle_after: TimeLimit = 600
+
+
 @dataclass(frozen=True)
 class Options:
     owner: str
@@ -62,3 +70,6 @@ class Options:
     scheduler: SchedulerSettings
     access: AccessSettings
     oidc: OidcSettings | None
+    monitoring: MonitoringSettings
+    destinations: Mapping[str, str]
+    constants: Constants

@@ -18,7 +18,15 @@ _MOST = 200
 _USUAL_LIFE = 90 * 86400
 
 
-def issue(connection: Connection, user: str, name: str, life: float, *, from_sign_in: bool) -> wire.NewToken:
+def issue(
+    connection: Connection,
+    user: str,
+    name: str,
+    life: float,
+    *,
+    from_sign_in: bool,
+    made_with: str | None = None,
+) -> wire.NewToken:
     now = time.time()
     alike = [each for each in people.tokens_of(connection, user, now) if each.from_sign_in == from_sign_in]
     if len(alike) >= _MOST and not from_sign_in:
@@ -26,7 +34,9 @@ def issue(connection: Connection, user: str, name: str, life: float, *, from_sig
     people.revoke_tokens(connection, user, (each.id for each in alike[: -_MOST + 1]))
     token, id = f"rota_{secrets.token_urlsafe(32)}", secrets.token_hex(5)
     row = {"id": id, "owner": user, "name": name, "created_at": now, "expires_at": now + life}
-    people.add_token(connection, row | {"hash": hash_of(token), "from_sign_in": from_sign_in})
+    people.add_token(
+        connection, row | {"hash": hash_of(token), "from_sign_in": from_sign_in, "made_with": made_with}
+    )
     return wire.NewToken(
         id=id, user=user, name=name, created_at=timestamp(now), expires_at=timestamp(now + life), token=token
     )
@@ -39,16 +49,16 @@ def create(engine: Engine, caller: Caller, name: str, life: float | None, user: 
         raise InvalidInput(f"a token lasts at most {format_duration(longest)}")
     if user != caller.name:
         caller.require_admin()
-    life = life or min(_USUAL_LIFE, longest)
+    life, parent = life or min(_USUAL_LIFE, longest), None
     if caller.token and not caller.token.from_sign_in:
         # Or a stolen token could renew itself for ever.
-        life = min(life, caller.token.expires_at - time.time())
+        life, parent = min(life, caller.token.expires_at - time.time()), caller.token.id
     with engine.stores.database.write() as connection:
         if user == engine.options.owner and not caller.is_owner:
             raise Forbidden(f"only {user}, who holds the server's own token, can make tokens in that name")
         if user != caller.name and people.user(connection, user) is None:
             raise NotFound(f"there is no user {quote(user)}; see `rota users`")
-        made = issue(connection, user, name, life, from_sign_in=False)
+        made = issue(connection, user, name, life, from_sign_in=False, made_with=parent)
         caller.did(connection, "token.create", made["id"], f"for {user}, until {made['expires_at']}")
     return made
 

@@ -31,11 +31,13 @@ class UserChange(BaseModel):
     """The next person of this name whom the identity provider vouches for becomes this user."""
 
 
-def enrol(engine: Engine, connection: Connection, name: str) -> None:
+def enrol(engine: Engine, connection: Connection, name: str, account: str | None = None) -> None:
     engine.backend.require_privacy()
     if name == engine.options.owner:
         raise Conflict(f"{name} is the name of whoever holds the server's own token; choose another")
-    _require_own_account(connection, name, name)
+    if people.has_belongings(connection, name):
+        raise Conflict(f"an earlier owner named {name} has left jobs or secrets here; choose another name")
+    _require_own_account(connection, name, account or name)
     people.add_user(connection, name)
 
 
@@ -46,13 +48,17 @@ def save(engine: Engine, caller: Caller, name: str, change: UserChange, *, is_ne
     )
     if change.password:
         values["password"] = hashed(change.password)
+    if change.unix_user:
+        engine.backend.unix_user(name, change.unix_user)
     if "uses_sso" in values:
-        values |= {"subject": None, "is_admin_by_group": False}
+        values["subject"] = None
+    if "uses_sso" in values or values.get("is_admin") is False:
+        values["is_admin_by_group"] = False
     with engine.stores.database.write() as connection:
         if is_new and people.user(connection, name):
             raise Conflict(f"there is a user {name} already; change them with `rota users set`")
         if is_new:
-            enrol(engine, connection, name)
+            enrol(engine, connection, name, change.unix_user)
         find(connection, name)
         if change.organisation:
             require_organisation(connection, change.organisation)
@@ -61,7 +67,7 @@ def save(engine: Engine, caller: Caller, name: str, change: UserChange, *, is_ne
         people.change_user(connection, name, values)
         if "uses_sso" in values:
             people.revoke(connection, name=name, from_sign_in=True)
-        if change.is_disabled or "password" in values:
+        if change.is_disabled or not values.keys().isdisjoint(("password", "uses_sso")):
             theirs = people.tokens_of(connection, name, time.time())
             ended = (each.id for each in theirs if change.is_disabled or each.from_sign_in)
             people.revoke_tokens(connection, name, ended)
@@ -100,7 +106,14 @@ def organisations(engine: Engine) -> list[wire.OrganisationInfo]:
 
 def save_organisation(engine: Engine, caller: Caller, name: str, description: str | None) -> None:
     with engine.stores.database.write() as connection:
-        people.set_organisation(connection, name, description)
+        twin = next(
+            (row for row in people.all_organisations(connection) if row.name.lower() == name.lower()), None
+        )
+        if twin and twin.name != name:
+            raise Conflict(
+                f"there is an organisation {twin.name} already; two names cannot differ only in letter case"
+            )
+        people.set_organisation(connection, name, description or (twin.description if twin else None))
         caller.did(connection, "organisation.set", name, description or "")
 
 
@@ -138,6 +151,8 @@ _OWNER = wire.UserInfo(
 
 
 def _require_own_account(connection: Connection, name: str, account: str) -> None:
+    if former := people.other_owner_as(connection, name, account):
+        raise Conflict(f"jobs of {former} have files that belong to the Unix user {account}; choose another")
     for other in people.all_users(connection):
         if other.name != name and (other.unix_user or other.name) == account:
             raise Conflict(

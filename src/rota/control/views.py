@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,8 +10,9 @@ from sqlalchemy import Connection, Row
 
 from rota import wire
 from rota.lifecycle.model import Job
-from rota.spec.references import scope_of, substitute
-from rota.store import queries
+from rota.spec.references import REFERENCE, scope_of, substitute
+from rota.spec.workflows import MAX_JOBS
+from rota.store import groups, queries
 from rota.store.jobs import load_renderings, parse_spec
 
 
@@ -31,6 +33,8 @@ def summary(job: Job | Row[Any]) -> wire.JobSummary:
     return wire.JobSummary(
         id=job.id,
         name=job.name,
+        kind=job.kind,
+        parent=job.parent,
         owner=job.owner,
         queue=job.queue,
         priority=job.priority,
@@ -57,9 +61,21 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
     submission = queries.submission_of(connection, job.seq)
     spec = parse_spec(submission.spec)
     events = queries.events_of(connection, job.seq)
-    results = job.values.get("results") or (spec.results and substitute(spec.results, scope_of(spec, job.id)))
+    scope = scope_of(spec, job.id, job.inputs.get("values"))
+    is_known = spec.results and all(
+        name in scope or "." not in name for name in REFERENCE.findall(spec.results)
+    )
+    results = job.values.get("results") or (substitute(str(spec.results), scope) if is_known else None)
+    goal = spec.sweep.metric.goal if spec.sweep and spec.sweep.metric else None
+    parts = (
+        groups.children(connection, job.id, goal=goal, limit=MAX_JOBS)
+        if job.kind in ("sweep", "workflow")
+        else []
+    )
     return wire.JobInfo(
         **summary(job),
+        jobs=list(map(_part, parts)),
+        best=_best(job, parts),
         params=spec.params,
         timeout=job.timeout,
         preemptible=job.preemptible,
@@ -96,6 +112,31 @@ def record(connection: Connection, job: Row[Any]) -> wire.JobRecord:
             for attempt, plan in renderings.items()
         ],
     )
+
+
+def timeline(connection: Connection, group: Row[Any], cursor: str | None, limit: int) -> wire.Timeline:
+    rows, end = groups.timeline(connection, group, int(cursor) if cursor else None, limit)
+    events = [
+        wire.PartEvent(at=timestamp(e.at), kind=e.kind, message=e.message, id=e.id, name=e.name) for e in rows
+    ]
+    more = len(rows) == limit
+    return wire.Timeline(
+        events=events, cursor=str(end), more=more, done=not more and group.state in wire.FINAL_STATES
+    )
+
+
+def _part(job: Row[Any]) -> wire.Part:
+    params = job.params | job.progress.get("best", {}).get("params", {})
+    return wire.Part(
+        **summary(job), params=params, score=job.score, diverged=bool(job.progress.get("diverged"))
+    )
+
+
+def _best(sweep: Row[Any], trials: Sequence[Row[Any]]) -> wire.Part | None:
+    """A sweep that was reused has no trials of its own, and stands for its best."""
+    if (best := sweep.progress.get("best")) is None:
+        return None
+    return _part(next((trial for trial in trials if trial.id == best["id"]), trials[0] if trials else sweep))
 
 
 def _task(task: Row[Any]) -> wire.TaskInfo:

@@ -12,10 +12,9 @@ from rota.control import picture, views
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.forecast import forecast
-from rota.lifecycle.attempts import IN_LINE
-from rota.lifecycle.model import Job
+from rota.lifecycle.model import IN_LINE, Job
 from rota.scheduler.reasons import standing, why_waiting
-from rota.store import people, queries
+from rota.store import groups, people, queries
 from rota.store.jobs import load_jobs
 from rota.text import format_duration, plural
 from rota.wire import Explanation
@@ -55,6 +54,19 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
         )
         who = ", ".join([*list(names)[: 4 * _NAMED], "any other administrator"])
         return [f"It can be approved with `rota approve {job.id}` by: {who}."]
+    if job.state == "waiting":
+        return [
+            f"{each.name} ({each.id}) is {each.state}: {each.reason}"
+            for each in groups.still_needed(connection, job.seq, _NAMED)
+        ]
+    if job.kind in ("sweep", "workflow") and job.state != "paused":
+        told = [
+            f"{each.name} ({each.id}) is {each.state}: {each.reason}"
+            for each in groups.first_open(connection, job.id, _NAMED)
+        ]
+        return told + [f"Go on from the failed jobs with `rota rerun {job.id}`."] * (
+            (job.kind, job.state) == ("workflow", "failed")
+        )
     if job.state == "paused":
         return [f"It holds no resources. Go on with `rota resume {job.id}`."]
     if job.state == "running" and job.timeout:

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from rota.lifecycle.causes import diagnose
 from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles, first_failure
 from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
-from rota.lifecycle.model import NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
+from rota.lifecycle.model import IN_LINE, NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
 from rota.text import format_duration, plural
 
-IN_LINE = "waiting for its turn"
 _WAIT_FOR_THE_PEER = 5.0
 
 

@@ -1,17 +1,22 @@
 """A job and the tasks of its latest attempt."""
 
+import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from rota.spec.models import NativeSpec
-from rota.wire import FINAL_STATES, Approval, Failure, JobState, TaskState
+from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskState
 
 Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrupted"]
 
+IN_LINE = "waiting for its turn"
 HOPELESS = frozenset({"bad_image", "rejected"})
 """Causes that a retry would only meet again."""
 NEVER_STARTED = HOPELESS | {"image_pull", "init_container"}
 """These end the attempt whatever `restarts` and `fail_after` say, since its tasks only start together."""
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
+_ID_CHARACTERS = _ID_LETTERS + "23456789"
+_ID_LENGTH = 11
 
 
 class RunKey(NamedTuple):
@@ -97,6 +102,11 @@ class Job:
     gpus: int = 0
     """Of all its tasks, in thousandths."""
     preemptible: bool = False
+    kind: JobKind = "job"
+    parent: str | None = None
+    """The sweep or workflow that it belongs to."""
+    params: dict[str, Any] | None = None
+    """Of one that has a parent, which lists them."""
 
     state: JobState = "queued"
     reason: str = ""
@@ -129,6 +139,15 @@ class Job:
     removed_at: float | None = None
     kept_bytes: int | None = None
     """Of its logs and checkpoints, once it has ended and a limit has asked."""
+    reports_to: str | None = None
+    """Its parent, until that has counted its end."""
+    awaits: bool = False
+    """It has yet to take its inputs from the jobs that it needs."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """The `values` of its references, the job that each of its `folders` stands for, and their `trees`."""
+    progress: dict[str, Any] = field(default_factory=dict)
+    """A group's counts and best trial, or a trial's number, params and rungs."""
+    score: float | None = None
 
     tasks: list[Task] = field(default_factory=list)
     new_events: list[Event] = field(default_factory=list)
@@ -139,7 +158,26 @@ class Job:
 
     @property
     def has_live_attempt(self) -> bool:
-        return self.state in ("starting", "running", "stopping") and self.outcome is None
+        return self.state in ("starting", "running", "stopping") and self.outcome is None and self.runs
+
+    @property
+    def runs(self) -> bool:
+        """Sweeps and workflows only make jobs."""
+        return self.kind in ("job", "trial")
+
+    @property
+    def is_ending(self) -> bool:
+        return self.is_final or self.outcome is not None or self.request == "cancel"
+
+    @property
+    def ready_state(self) -> JobState:
+        """What it goes on in, after a review or a pause."""
+        return "waiting" if self.awaits else "queued" if self.runs else "running"
+
+    @property
+    def ready_reason(self) -> str:
+        needs = self.spec.needs if self.awaits else []
+        return f"waiting for {', '.join(needs[:5])}{', ...' * (len(needs) > 5)}" if needs else IN_LINE
 
     def key_of(self, task: Task) -> RunKey:
         return RunKey(self.id, task.attempt, task.role, task.replica, task.restarts)
@@ -150,6 +188,14 @@ class Job:
     def move(self, now: float, state: JobState, reason: str) -> None:
         self.state, self.reason, self.obstacle = state, reason, None
         self.note(now, state, reason)
+
+
+def new_id() -> str:
+    number, rest = secrets.randbits(80), []
+    for _ in range(_ID_LENGTH - 1):
+        number, digit = divmod(number, len(_ID_CHARACTERS))
+        rest.append(_ID_CHARACTERS[digit])
+    return _ID_LETTERS[number % len(_ID_LETTERS)] + "".join(rest)
 
 
 def task_slots(spec: NativeSpec) -> list[tuple[str, int]]:

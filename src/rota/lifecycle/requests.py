@@ -8,12 +8,18 @@ from rota.text import format_duration
 
 
 def cancel(job: Job, user: str, now: float) -> None:
+    end_early(job, f"cancelled by {user}", now)
+
+
+def end_early(job: Job, reason: str, now: float) -> None:
     if _is_decided(job) or job.request == "cancel":
         return
-    reason = f"cancelled by {user}"
     if job.has_live_attempt:
         job.request = "cancel"
         stop(job, "interrupted", reason, now)
+    elif _has_begun_as_a_group(job):
+        job.request = "cancel"
+        job.move(now, "stopping", reason)
     else:
         finish(job, "cancelled", reason, EXIT_CANCELLED, now)
 
@@ -24,6 +30,10 @@ def pause(job: Job, user: str, now: float) -> None:
         raise Conflict(f"job {job.id} waits for a review, so it cannot be paused; cancel it if need be")
     reason = f"paused by {user}"
     if job.state == "paused" or job.request == "pause":
+        return
+    if _has_begun_as_a_group(job):
+        job.request = "pause"
+        job.move(now, "stopping", reason)
         return
     if not job.has_live_attempt:
         job.not_before = job.passed_at = job.reserved_at = None
@@ -38,7 +48,11 @@ def resume(job: Job, user: str, now: float) -> None:
     _require_open(job, "resumed")
     reason = f"resumed by {user}"
     if job.state == "paused":
-        job.move(now, "queued", reason)
+        job.move(now, job.ready_state, reason)
+        job.reason = job.ready_reason if job.awaits else reason
+    elif job.request == "pause" and not job.runs:
+        job.request = None
+        job.move(now, "running", reason)
     elif job.request == "pause":
         job.request = None
         if job.verdict == "interrupted":
@@ -47,6 +61,8 @@ def resume(job: Job, user: str, now: float) -> None:
 
 def extend(job: Job, timeout: float, user: str, now: float) -> None:
     _require_open(job, "given more time")
+    if not job.runs:
+        raise Conflict(f"{job.id} is a {job.kind}, and a timeout is each job's own; extend one of its jobs")
     if job.verdict == "timeout":
         raise Conflict(f"job {job.id} has already timed out; go on with `rota clone --resume {job.id}`")
     if job.approval:
@@ -82,6 +98,10 @@ def restore(job: Job, user: str, now: float) -> None:
     if job.removed_at is not None:
         job.removed_at = None
         job.note(now, "restored", f"restored by {user}")
+
+
+def _has_begun_as_a_group(job: Job) -> bool:
+    return not (job.runs or job.awaits or job.state == "review")
 
 
 def _is_decided(job: Job) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from rota.lifecycle.attempts import IN_LINE
+from rota.lifecycle.model import IN_LINE
 from rota.scheduler.accounts import Excess, Limit
 from rota.scheduler.floor import Group, Kind
 from rota.scheduler.gangs import Request, Shape

@@ -5,12 +5,24 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.local.machine import LocalSettings
-from rota.control.settings import AccessSettings, OidcSettings
+from rota.control.settings import AccessSettings, MonitoringSettings, OidcSettings
 from rota.spec.cluster import AbsolutePath
 from rota.spec.document import parse_document
-from rota.spec.fields import Duration, Line, Section, in_any_case, matching, whole_number
+from rota.spec.fields import (
+    Duration,
+    Identifier,
+    Key,
+    Line,
+    Param,
+    Section,
+    in_any_case,
+    matching,
+    whole_number,
+)
 from rota.spec.problems import Problem, refuse, validate
 from rota.spec.queues import SchedulerSettings
 from rota.spec.source import read_source
@@ -32,6 +44,11 @@ class Listen(Section):
     tls: Tls | None = None
 
 
+class Project(Section):
+    params: dict[Key, Param] = Field(default_factory=dict)
+    """Values for ${{ project.params.NAME }}."""
+
+
 class Settings(Section):
     backend: Annotated[_Backend, in_any_case(_Backend)] = "local"
     local: LocalSettings = LocalSettings()
@@ -49,6 +66,14 @@ class Settings(Section):
     scheduler: SchedulerSettings = SchedulerSettings()
     access: AccessSettings = AccessSettings()
     oidc: OidcSettings | None = None
+    monitoring: MonitoringSettings = MonitoringSettings()
+    destinations: dict[Identifier, Annotated[str, matching(r"\w+://\S+", "a URL")]] = Field(
+        default_factory=dict
+    )
+    """Whom jobs may notify: a webhook, or an Apprise URL for mail or chat."""
+    site: dict[Key, Param] = Field(default_factory=dict)
+    """Values for ${{ site.NAME }}."""
+    projects: dict[Identifier, Project] = Field(default_factory=dict)
     owner: Line | None = None
     """The name of whoever holds the token. By default, the Unix user's."""
     token_file: Line | None = None

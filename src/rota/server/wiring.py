@@ -11,10 +11,12 @@ from pathlib import Path
 from rota.backends.local.backend import LocalBackend
 from rota.backends.protocol import Backend
 from rota.control.engine import Engine
+from rota.control.notifier import is_webhook
 from rota.control.settings import Options
 from rota.errors import Conflict, InvalidInput
 from rota.home import Home
 from rota.server.settings import Settings
+from rota.spec.loading import Constants
 from rota.store import people, queries, site
 from rota.store.database import Database
 from rota.store.disk import private_file, remove_tree
@@ -38,7 +40,11 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     stores = Stores(database, storage, TreeStore(database, storage, home.scratch), vault, home.scratch)
     site_id = _join_the_site(stores, settings, leadership)
     owner = settings.owner or _unix_user()
-    options = Options(owner, settings.retention, settings.scheduler, settings.access, settings.oidc)
+    constants = Constants(
+        settings.site, {name: project.params for name, project in settings.projects.items()}
+    )
+    policies = settings.scheduler, settings.access, settings.oidc, settings.monitoring
+    options = Options(owner, settings.retention, *policies, _checked(settings.destinations), constants)
     engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
     _check_users(engine)
     return engine
@@ -51,6 +57,17 @@ def token_of(home: Home, settings: Settings) -> str:
         home.token.unlink(missing_ok=True)
         private_file(home.token, lambda: token)
     return token.decode()
+
+
+def _checked(destinations: dict[str, str]) -> dict[str, str]:
+    for name, url in destinations.items():
+        if not is_webhook(url):
+            with _needing("notify"):
+                import apprise
+
+            if apprise.Apprise.instantiate(url) is None:
+                raise InvalidInput(f"destinations.{name}: not a webhook, nor a URL that Apprise knows")
+    return destinations
 
 
 def _unix_user() -> str:

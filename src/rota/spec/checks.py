@@ -10,7 +10,7 @@ from rota.spec.fields import MAX_VALUE_BYTES
 from rota.spec.models import MAX_PORTS, MAX_TASKS, ROLE_SHORTHAND, JobSpec, NativeSpec, Role, object_roles
 from rota.spec.objects import KubernetesObject
 from rota.spec.problems import Problem
-from rota.spec.references import OPENING, Scope, look_up, names_in, scope_of
+from rota.spec.references import OPENING, REFERENCE, Scope, look_up, names_in
 from rota.spec.shell import ShellVariables
 from rota.text import plural
 
@@ -71,7 +71,7 @@ def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem
             yield Problem(("roles",), "cannot stand beside `object`; its pod templates are the roles")
 
 
-def problems(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
+def problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterator[Problem]:
     if all(role.helper for role in native.roles.values()):
         yield Problem(("roles",), "every role is a helper, so the job could never finish; unset one `helper`")
     if (tasks := sum(role.replicas for role in native.roles.values())) > MAX_TASKS:
@@ -86,7 +86,6 @@ def problems(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
             yield Problem(path, "cannot hold a reference; those work in command, setup, env and results")
     if spec.code is not None and not spec.code.strip():
         yield Problem(("code",), "is empty; write `code: .` for the job file's folder, or leave it out")
-    scope = scope_of(native, job_id="id")
     # A script's size can be known only once its references are sound.
     yield from list(_reference_problems(spec, scope)) or _script_problems(spec, native, scope)
 
@@ -104,16 +103,27 @@ def variables(spec: JobSpec) -> Iterator[tuple[KeyPath, str]]:
         yield from ((("roles", role_name, "env", name), name) for name in role.env)
 
 
-def templates(spec: JobSpec) -> Iterator[tuple[KeyPath, str, bool]]:
+def references_in(spec: NativeSpec) -> list[str]:
+    return list(dict.fromkeys(name for _, text, _ in templates(spec) for name in REFERENCE.findall(text)))
+
+
+def unfit_reference(spec: NativeSpec, scope: Scope) -> str | None:
+    """For values that were not known at submission."""
+    return next((problem.message for problem in _reference_problems(spec, scope)), None)
+
+
+def templates(spec: JobSpec | NativeSpec) -> Iterator[tuple[KeyPath, str, bool]]:
     """Each text that may hold references, and whether a shell reads it."""
     if spec.results:
         yield ("results",), spec.results, False
-    sections: list[tuple[KeyPath, JobSpec | Role]] = [((), spec)]
+    sections: list[tuple[KeyPath, JobSpec | NativeSpec | Role]] = [((), spec)]
     sections += [(("roles", name), role) for name, role in (spec.roles or {}).items()]
     for path, section in sections:
         yield from (((*path, "env", name), value, False) for name, value in section.env.items())
         if section.setup:
             yield (*path, "setup"), section.setup, True
+        if isinstance(section, NativeSpec):
+            continue
         if isinstance(section.command, str):
             yield (*path, "command"), section.command, True
         elif section.command:
@@ -141,7 +151,7 @@ def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterato
             )
 
 
-def _reference_problems(spec: JobSpec, scope: Scope) -> Iterator[Problem]:
+def _reference_problems(spec: JobSpec | NativeSpec, scope: Scope) -> Iterator[Problem]:
     sizes: dict[str, int] = {}
     total = 0
     for path, text, is_shell in templates(spec):

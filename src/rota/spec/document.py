@@ -17,8 +17,8 @@ from rota.text import quote
 KeyPath = tuple[str | int, ...]
 
 MAX_DEPTH = 32
-MAX_VALUES = 20_000
-MAX_EXPANDED_CHARS = 1024 * 1024
+MAX_VALUES = 200_000
+MAX_EXPANDED_CHARS = 4 * 1024 * 1024
 
 _OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 """Text in YAML 1.2 and JSON, but the parser would fold them as line breaks."""
@@ -44,9 +44,15 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
     flags: dict[KeyPath, str] = field(default_factory=dict)
     """Values that came from an override, not from the text."""
+    root: KeyPath = ()
+    """Where the value stands in the text."""
+
+    def part(self, root: KeyPath, value: Any) -> "Document":
+        return Document(self.name, value, self.lines, self.flags, root)
 
     def where(self, path: KeyPath) -> str:
         """`file:line: key.path` for a message about the value at `path`."""
+        path = (*self.root, *path)
         prefixes = [path[:length] for length in range(len(path), -1, -1)]
         if flag := next((self.flags[prefix] for prefix in prefixes if prefix in self.flags), None):
             return flag

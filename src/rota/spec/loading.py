@@ -1,18 +1,26 @@
-"""From the text or mapping that a user gave to a checked, native job."""
+"""From the text or mapping that a user gave to a checked, native job, sweep or workflow."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
-from rota.spec import checks
+from rota.spec import checks, workflows
 from rota.spec.document import Document, KeyPath
-from rota.spec.models import JobSpec, NativeSpec, expand
+from rota.spec.models import ROLE_SHORTHAND, JobSpec, NativeSpec, expand
 from rota.spec.overrides import apply_overrides, apply_params, declared_params
+from rota.spec.param_types import ParamType, Typed, type_problems
 from rota.spec.problems import Problem, refuse, validate
-from rota.spec.references import names_in
-from rota.text import suggest
+from rota.spec.references import Scope, scope_of
+from rota.text import quote, suggest
+
+
+class Constants(NamedTuple):
+    """What a server gives to references."""
+
+    site: Mapping[str, Any]
+    projects: Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -21,9 +29,17 @@ class LoadedJob:
     warnings: list[str]
     document: Document
     written: JobSpec
+    constants: dict[str, Any] = field(default_factory=dict)
+    """The values of its references to the site, its project and its workflow."""
+    jobs: dict[str, "LoadedJob"] = field(default_factory=dict)
+    """Of a workflow."""
 
     def role_path(self, role: str) -> KeyPath:
         return checks.role_path(self.written, role)
+
+    def native_form(self) -> dict[str, Any]:
+        jobs = {name: job.native_form() for name, job in self.jobs.items()}
+        return self.spec.model_dump(mode="json") | ({"jobs": jobs} if jobs else {})
 
 
 def load_job(
@@ -32,36 +48,131 @@ def load_job(
     params: Mapping[str, Any] | None = None,
     param_texts: Mapping[str, str] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    constants: Constants | None = None,
 ) -> LoadedJob:
-    """`param_texts` are params as typed on a command line; their types are read from their spelling."""
-    declared: dict[str, Any] = {}
-    if isinstance(document.value, dict):
-        # JSON files name their schema this way, for editors.
-        document.value = {key: value for key, value in document.value.items() if key != "$schema"}
-        declared = declared_params(document)
-        apply_params(document, params or {}, param_texts or {})
-        apply_overrides(document, overrides or {})
+    """`param_texts` are params as typed on a command line; their types are read from their spelling.
+
+    With no `constants`, references to the site and the project are taken on trust.
+    """
+    if not isinstance(document.value, dict):
+        validate(JobSpec, document)
+    # JSON files name their schema this way, for editors.
+    document.value = {key: value for key, value in (document.value or {}).items() if key != "$schema"}
+    types, given = param_types_of(document), {**(params or {}), **(param_texts or {})}
+    declared = declared_params(document) | {name: kind.example for name, kind in types.items()}
+    apply_params(document, params or {}, param_texts or {}, declared)
+    apply_overrides(document, overrides or {})
+    if document.value.get("jobs") is None:
+        loaded = _load_one(document, constants, None)
+    else:
+        loaded = _load_workflow(document, constants)
+    specs = [job.spec for job in loaded.jobs.values()] or [loaded.spec]
+    swept = {name for spec in specs if spec.sweep for name in spec.sweep.params}
+    message = "is swept, so it cannot be given one value; change the sweep in the file"
+    refuse(document, (Problem(("params", name), message) for name in given if name in swept))
+    referenced = {name.removeprefix("workflow.") for spec in specs for name in checks.references_in(spec)}
+    loaded.warnings.extend(_check_unused(document, loaded.spec, declared, referenced))
+    return loaded
+
+
+def param_types_of(document: Document) -> dict[str, ParamType]:
+    if not (isinstance(document.value, dict) and "param_types" in document.value):
+        return {}
+    return validate(
+        Typed, replace(document, value={"param_types": document.value["param_types"]})
+    ).param_types
+
+
+def _load_one(document: Document, constants: Constants | None, workflow: NativeSpec | None) -> LoadedJob:
     written = validate(JobSpec, document)
     refuse(document, checks.shape_problems(written))
+    if workflow is None:
+        _refuse_keys(document, written, workflows.OF_A_STEP, "works only in a workflow, under `jobs`")
+    elif written.jobs is not None:
+        refuse(document, [Problem(("jobs",), "a workflow cannot hold another")])
     spec = expand(written, name=_default_name(document, written))
-    refuse(document, checks.problems(written, spec))
-
+    refuse(document, type_problems(spec.param_types, spec.params))
+    referenced, known = checks.references_in(spec), _known(document, spec, constants, workflow)
+    trusted = () if constants else ("site.", "project.")
+    later = (
+        each
+        for each in referenced
+        if each.startswith(trusted) or (workflow and workflows.JOB_REFERENCE.fullmatch(each))
+    )
+    swept = {f"params.{name}": each for name, each in spec.sweep.grid_point(0).items()} if spec.sweep else {}
+    refuse(
+        document,
+        checks.problems(written, spec, scope_of(spec, "id", known | dict.fromkeys(later, 0) | swept)),
+    )
     warnings = list(checks.warnings(written))
-    referenced = {name for _, text, _ in checks.templates(written) for name in names_in(text)}
+    unused = (name.removeprefix("params.") for name in swept if name not in referenced)
+    warnings += [Problem(("sweep", "params", name), "nothing in the job refers to it") for name in unused]
+    told = [f"{document.where(path)}: {text}" for path, text in warnings]
+    return LoadedJob(
+        spec, told, document, written, {name: known[name] for name in referenced if name in known}
+    )
+
+
+def _load_workflow(document: Document, constants: Constants | None) -> LoadedJob:
+    given = document.value["jobs"]
+    written = validate(JobSpec, replace(document, value={**document.value, "jobs": None}))
+    own = (*ROLE_SHORTHAND, "roles", "object", "sweep", *workflows.OF_A_STEP)
+    _refuse_keys(document, written, own, "cannot stand beside `jobs`; move it into a job")
+    if not (isinstance(given, dict) and 0 < len(given) <= workflows.MAX_JOBS):
+        expected = (
+            f"expected from 1 to {workflows.MAX_JOBS:,} lines such as `train: {{command: python train.py}}`"
+        )
+        refuse(document, [Problem(("jobs",), expected)])
+    validate(JobSpec, replace(document, value={"jobs": dict.fromkeys(given, _ANY_JOB)}))
+    spec = expand(written, name=_default_name(document, written, "workflow")).model_copy(update={"roles": {}})
+    refuse(document, type_problems(spec.param_types, spec.params))
+    _known(document, spec, constants, None)
+    jobs = {
+        name: _load_one(
+            document.part(("jobs", name), workflows.with_shared_keys(document.value, name, job)),
+            constants,
+            spec,
+        )
+        for name, job in given.items()
+    }
+    refuse(document, workflows.graph_problems({name: job.spec for name, job in jobs.items()}))
+    return LoadedJob(spec, [], document, written, jobs=jobs)
+
+
+def _known(
+    document: Document, spec: NativeSpec, constants: Constants | None, workflow: NativeSpec | None
+) -> dict[str, Any]:
+    scopes: dict[str, Scope] = {"workflow.params": workflow.params if workflow else {}}
+    if constants:
+        if spec.project and spec.project not in constants.projects:
+            advice = suggest(spec.project, constants.projects, "projects")
+            refuse(document, [Problem(("project",), f"there is no project {quote(spec.project)}; {advice}")])
+        scopes |= {"site": constants.site, "project.params": constants.projects.get(spec.project or "", {})}
+    return {f"{prefix}.{name}": value for prefix, scope in scopes.items() for name, value in scope.items()}
+
+
+def _refuse_keys(document: Document, written: JobSpec, keys: Collection[str], message: str) -> None:
+    given = (
+        key for key in keys if getattr(written, key) != getattr(_ANY_JOB, key) and getattr(written, key) != {}
+    )
+    refuse(document, (Problem((key,), message) for key in given))
+
+
+def _check_unused(
+    document: Document, spec: NativeSpec, declared: Collection[str], referenced: Collection[str]
+) -> list[str]:
+    """A param that is given, and neither declared nor used, is most likely misspelt."""
     unused = [name for name in spec.params if name not in declared and f"params.{name}" not in referenced]
     if declared:
-        refuse(
-            document,
-            (
-                Problem(("params", name), f"unknown param; {suggest(name, declared, 'params')}")
-                for name in unused
-            ),
+        problems = (
+            Problem(("params", name), f"unknown param; {suggest(name, declared, 'params')}")
+            for name in unused
         )
-    warnings += [Problem(("params", name), "nothing in the job refers to it") for name in unused]
-    return LoadedJob(spec, [f"{document.where(path)}: {text}" for path, text in warnings], document, written)
+        refuse(document, problems)
+    return [f"{document.where(('params', name))}: nothing in the job refers to it" for name in unused]
 
 
-def _default_name(document: Document, spec: JobSpec) -> str:
+def _default_name(document: Document, spec: JobSpec, otherwise: str = "job") -> str:
     """The file's name or, with no file, the script or program that runs."""
     if document.lines:
         name = PurePath(document.name).stem
@@ -70,4 +181,7 @@ def _default_name(document: Document, spec: JobSpec) -> str:
         words = command.split() if isinstance(command, str) else command
         scripts = [word for word in words if word.endswith((".py", ".sh"))]
         name = PurePath(next(iter(scripts + words), "")).stem
-    return re.sub(r"[^\w.-]+", "-", name).strip("-")[:63] or "job"
+    return re.sub(r"[^\w.-]+", "-", name).strip("-")[:63] or otherwise
+
+
+_ANY_JOB = JobSpec()

@@ -1,6 +1,6 @@
 """The keys of a job file. Rules that span keys are in `checks`, so that stored jobs always load."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -28,17 +28,22 @@ from rota.spec.fields import (
     Text,
     TimeLimit,
     VariableName,
+    in_any_case,
     parse_text,
     reads,
     whole_number,
 )
 from rota.spec.objects import KubernetesObject, Template, at, templates_of
+from rota.spec.param_types import ParamType
+from rota.spec.reporting import Notices, Patterns
 from rota.spec.scalars import typed
+from rota.spec.sweeps import Sweep
 from rota.spec.units import describe
 
 MAX_TASKS = 1024
 MAX_PORTS = 64
 _MANY = 1_000_000
+_When = Literal["succeeded", "always"]
 
 
 def _parse_command(value: object) -> str | list[str]:
@@ -133,6 +138,10 @@ class Role(_RoleKeys, _Runnable):
 class _JobKeys(_Runnable):
     name: Line | None = None
     """A name to find the job by."""
+    description: Line | None = None
+    """What it is for. A template shows it."""
+    project: Identifier | None = None
+    """The project whose params it may refer to."""
     code: Text | None = None
     """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
     queue: Identifier = "default"
@@ -145,6 +154,24 @@ class _JobKeys(_Runnable):
     """Tags to filter by."""
     params: dict[Key, Param] = Field(default_factory=dict)
     """Values for ${{ params.NAME }}."""
+    param_types: dict[Key, ParamType] = Field(default_factory=dict)
+    """The type of each param, with its bounds or choices and a description."""
+    sweep: Sweep | None = None
+    """Runs the job many times, with other params."""
+    metrics: Patterns = Field(default_factory=list)
+    """Where metrics stand in ordinary output: a name such as loss, or text like `epoch {step}: {loss}`."""
+    notify: Notices = Field(default_factory=list)
+    """Whom to tell when it ends, fails or waits for a review."""
+    needs: Annotated[list[Identifier], reads(parse_one_or_more, str | list[str])] = Field(
+        default_factory=list
+    )
+    """In a workflow: the jobs that must have succeeded before it starts."""
+    when: Annotated[_When, in_any_case(_When)] = "succeeded"
+    """In a workflow: with always, it starts once those that it needs have ended, however they did."""
+    disabled: bool = False
+    """In a workflow: it is skipped, and so are those that need it."""
+    manual: bool = False
+    """In a workflow: it is paused until someone resumes it."""
     secrets: list[VariableName] = Field(default_factory=list)
     """Stored secrets, given to the tasks as variables and masked in their logs."""
     results: Text | None = None
@@ -201,6 +228,8 @@ class JobSpec(_RoleKeys, _JobKeys):
     """A shell command, or a list of arguments that runs without a shell. It makes one role, `main`."""
     roles: dict[Identifier, Role] | None = None
     """Groups of tasks that start and stop together."""
+    jobs: "dict[Identifier, JobSpec] | None" = None
+    """Makes this a workflow. Its other keys are then every job's, unless the job sets them too."""
 
 
 def expand(spec: JobSpec, name: str) -> NativeSpec:

@@ -24,8 +24,10 @@ def declared_params(document: Document) -> dict[str, Any]:
     return params if isinstance(params, dict) else {}
 
 
-def apply_params(document: Document, values: Mapping[str, Any], texts: Mapping[str, str]) -> None:
-    declared = declared_params(document)
+def apply_params(
+    document: Document, values: Mapping[str, Any], texts: Mapping[str, str], declared: Mapping[str, Any]
+) -> None:
+    """Each of `texts` is read as the type of its `declared` value."""
     parsed = {name: parse_typed_text(text, typed(declared.get(name))) for name, text in texts.items()}
     for name, value in {**values, **parsed}.items():
         set_value(document, ("params", name), value, f"--param {quote(name)[1:-1]}")

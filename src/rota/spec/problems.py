@@ -32,6 +32,9 @@ _OTHER_TOOLS_KEYS = {
     "num_nodes": "replicas",
     "nodes": "replicas",
     "accelerators": "gpu",
+    "depends_on": "needs",
+    "dependencies": "needs",
+    "steps": "jobs",
 }
 
 
@@ -77,8 +80,10 @@ def _advise_on_key(key: str, section: type[BaseModel]) -> str:
     meant = _OTHER_TOOLS_KEYS.get(key.lower(), key)
     for name, field in section.model_fields.items():
         inner = _section_in(field.annotation)
-        if inner and {meant, meant.removesuffix("s")} & (
-            inner.model_fields.keys() - section.model_fields.keys()
+        if (
+            inner
+            and name not in ("jobs", "sweep", "param_types", "notify")
+            and {meant, meant.removesuffix("s")} & (inner.model_fields.keys() - section.model_fields.keys())
         ):
             return f"it belongs under `{name}`"
     return suggest(meant, section.model_fields, "keys")

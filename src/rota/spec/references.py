@@ -14,11 +14,9 @@ _ESCAPE = "'${{'"
 Scope = Mapping[str, object]
 
 
-def scope_of(spec: NativeSpec, job_id: str) -> Scope:
-    return {f"params.{name}": value for name, value in spec.params.items()} | {
-        "job.id": job_id,
-        "job.name": spec.name,
-    }
+def scope_of(spec: NativeSpec, job_id: str, given: Scope | None = None) -> Scope:
+    params = {f"params.{name}": value for name, value in spec.params.items()}
+    return {**params, "job.id": job_id, "job.name": spec.name, **(given or {})}
 
 
 def look_up(name: str, scope: Scope) -> str:

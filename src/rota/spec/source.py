@@ -5,7 +5,7 @@ from pathlib import Path
 from rota.errors import InvalidInput, TooLarge
 from rota.text import format_bytes
 
-MAX_FILE_BYTES = 256 * 1024
+MAX_FILE_BYTES = 2 * 1024 * 1024
 
 
 def check_size(name: str, size: int) -> None:

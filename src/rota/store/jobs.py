@@ -14,7 +14,7 @@ from rota.lifecycle.model import Job, Task
 from rota.spec.models import NativeSpec
 from rota.store import tables
 from rota.store.database import Database
-from rota.wire import Git
+from rota.wire import FINAL_STATES, Git
 
 Item = TypeVar("Item")
 Row = dict[str, Any]
@@ -54,6 +54,8 @@ class Submission(NamedTuple):
     source: str
     git: Git | None = None
     cloned_from: str | None = None
+    overrides: Row | None = None
+    """Of a workflow, which a fork reads from its source again."""
 
 
 @lru_cache(maxsize=256)
@@ -96,6 +98,8 @@ class Changes:
         self._stored_jobs: dict[str, Row] = {}
         self._stored_tasks: dict[str, list[tuple[Task, Row]]] = {}
         self._renderings: list[Row] = []
+        self.changed: list[str] = []
+        """Once it is flushed: the ids of the jobs that are new or have changed."""
 
     def load(self, ids: Iterable[str]) -> list[Job]:
         """The jobs of these ids that exist."""
@@ -130,14 +134,13 @@ class Changes:
         self._execute(_INSERT[table], rows)
 
     def flush(self) -> list[str]:
-        """Returns the ids of the jobs that are new or have changed."""
-        changed_ids = []
+        notices: list[Row] = []
         changed_jobs, changed_tasks, new_tasks, new_events = [], [], [], []
         for job in self.jobs.values():
             if differs := (row := _changing_row(job)) != self._stored_jobs[job.id]:
                 changed_jobs.append(row | {"of_job": job.seq})
             if differs or job.new_events:
-                changed_ids.append(job.id)
+                self.changed.append(job.id)
             stored = self._stored_tasks[job.id]
             for task, before in stored:
                 if vars(task) != before:
@@ -146,13 +149,15 @@ class Changes:
             if job.tasks and not (stored and stored[0][0] is job.tasks[0]):
                 new_tasks += [vars(task) | {"job": job.seq} for task in job.tasks]
             new_events += [event._asdict() | {"job": job.seq} for event in job.new_events]
+            notices += _notices(job) if job.spec.notify else ()
             job.new_events = []
         self._execute(_UPDATE_JOB, changed_jobs)
         self._execute(_UPDATE_TASK, changed_tasks)
         self.insert("tasks", new_tasks)
         self.insert("attempts", self._renderings)
         self.insert("events", new_events)
-        return changed_ids
+        self.insert("outbox", notices)
+        return self.changed
 
     def _track(self, job: Job) -> None:
         self.jobs[job.id] = job
@@ -171,6 +176,22 @@ def changing(database: Database) -> Iterator[Changes]:
         changes = Changes(connection)
         yield changes
         database.announce(connection, changes.flush())
+
+
+def _notices(job: Job) -> Iterator[Row]:
+    """One for each destination, however many of its occasions an event is."""
+    for event in job.new_events:
+        occasions = {"review": ["review"], "failed": ["failure", "end"]}.get(
+            event.kind, ["end"] * (event.kind in FINAL_STATES)
+        )
+        for to in dict.fromkeys(notice.to for notice in job.spec.notify if set(notice.on) & set(occasions)):
+            yield {
+                "job": job.seq,
+                "destination": to,
+                "occasion": occasions[0],
+                "tries": 0,
+                "due_at": event.at,
+            }
 
 
 def _changing_row(job: Job) -> Row:

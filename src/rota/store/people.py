@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, select, update
 
 from rota.store.database import upsert
-from rota.store.tables import members, organisations, tokens, users
+from rota.store.tables import jobs, members, organisations, secrets, templates, tokens, users
 from rota.wire import QueueRole
 
 ORGANISATION = "org:"
@@ -28,6 +28,21 @@ def user_by_subject(connection: Connection, subject: str) -> Row[Any] | None:
 
 def all_users(connection: Connection) -> Sequence[Row[Any]]:
     return connection.execute(select(users).order_by(users.c.name)).all()
+
+
+def has_belongings(connection: Connection, name: str) -> bool:
+    return any(
+        connection.scalar(select(exists().where(table.c.owner == name)))
+        for table in (jobs, secrets, templates)
+    )
+
+
+def other_owner_as(connection: Connection, name: str, account: str) -> str | None:
+    """Another user whose jobs ran as that Unix user."""
+    owner: str | None = connection.scalar(
+        select(jobs.c.owner).where(jobs.c.unix_user == account, jobs.c.owner != name).limit(1)
+    )
+    return owner
 
 
 def add_user(connection: Connection, name: str) -> None:
@@ -98,5 +113,9 @@ def add_token(connection: Connection, row: Mapping[str, Any]) -> None:
 
 
 def revoke_tokens(connection: Connection, owner: str, ids: Iterable[str] | None = None) -> None:
-    theirs = delete(tokens).where(tokens.c.owner == owner)
-    connection.execute(theirs if ids is None else theirs.where(tokens.c.id.in_(list(ids))))
+    """And those that were made with them."""
+    theirs = select(tokens.c.id).where(tokens.c.owner == owner)
+    found = connection.scalars(theirs if ids is None else theirs.where(tokens.c.id.in_(list(ids)))).all()
+    while found:
+        connection.execute(delete(tokens).where(tokens.c.id.in_(found)))
+        found = connection.scalars(select(tokens.c.id).where(tokens.c.made_with.in_(found))).all()

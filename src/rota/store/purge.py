@@ -13,7 +13,7 @@ from rota.store.tables import environments, idempotency_keys, jobs, purged_jobs,
 from rota.store.trees import unsettle
 
 _BATCH = 200
-_PURGEABLE = (jobs.c.removed_at.is_not(None), jobs.c.ended_at.is_not(None))
+_PURGEABLE = (jobs.c.removed_at.is_not(None), jobs.c.ended_at.is_not(None), jobs.c.reports_to.is_(None))
 
 
 def purge_jobs(

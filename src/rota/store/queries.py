@@ -49,6 +49,8 @@ class JobFilter:
     """Each is `key` or `key=value`."""
     removed: bool = False
     sight: Sight | None = None
+    within: str | None = None
+    """The id of a sweep or workflow, or `*` for all jobs. By default, those that belong to none."""
     not_of: str | None = None
     """An owner."""
     among: Collection[str] | None = None
@@ -56,6 +58,8 @@ class JobFilter:
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions = [_is_removed(self.removed)]
+        if self.within != "*":
+            conditions.append(jobs.c.parent == self.within)
         if self.sight:
             conditions.append(self.sight.condition())
         if self.not_of is not None:
@@ -133,10 +137,16 @@ def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Seq
     return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(states))).all()
 
 
-def counts_by_queue(connection: Connection) -> dict[tuple[str, str], int]:
+def counts_by_queue(
+    connection: Connection, kinds: Sequence[str] = ("job", "trial")
+) -> dict[tuple[str, str], int]:
     """Of the open jobs, by queue and state."""
     keys = jobs.c.queue, jobs.c.state
-    query = select(*keys, func.count()).where(jobs.c.state.in_(OPEN_STATES)).group_by(*keys)
+    query = (
+        select(*keys, func.count())
+        .where(jobs.c.state.in_(OPEN_STATES), jobs.c.kind.in_(kinds))
+        .group_by(*keys)
+    )
     return {(queue, state): count for queue, state, count in connection.execute(query)}
 
 

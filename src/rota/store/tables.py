@@ -1,5 +1,7 @@
 """The schema. Change it together with a migration; a test compares the two."""
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -52,6 +54,9 @@ jobs = Table(
     Column("unix_user", Text),
     Column("gpus", BigInteger, nullable=False),
     Column("preemptible", Boolean, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("parent", Text),
+    Column("params", _OptionalJson),
     Column("state", Text, nullable=False),
     Column("priority", Integer, nullable=False),
     Column("reason", Text, nullable=False),
@@ -79,6 +84,14 @@ jobs = Table(
     Column("ended_at", Double),
     Column("removed_at", Double),
     Column("kept_bytes", BigInteger),
+    Column("reports_to", Text),
+    Column("awaits", Boolean, nullable=False),
+    Column("inputs", JSON, nullable=False),
+    Column("progress", JSON, nullable=False),
+    Column("score", Double),
+    _sparse_index("jobs_by_parent", "parent"),
+    _sparse_index("jobs_by_name_and_parent", "name", "parent"),
+    _sparse_index("jobs_uncounted", "reports_to"),
     Index("jobs_by_id", "id", unique=True),
     Index("jobs_by_state", "state", "seq"),
     Index("jobs_by_name", "name", "seq"),
@@ -100,6 +113,16 @@ submissions = Table(
     Column("spec", Text, nullable=False),
     Column("git", _OptionalJson),
     Column("cloned_from", Text),
+    Column("overrides", _OptionalJson),
+)
+
+# A row goes once the needed job has ended.
+needs = Table(
+    "needs",
+    metadata,
+    _job_column(),
+    Column("needed", Text, primary_key=True),
+    Index("needs_by_needed", "needed"),
 )
 
 idempotency_keys = Table(
@@ -253,6 +276,7 @@ tokens = Table(
     Column("from_sign_in", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double, nullable=False),
+    Column("made_with", Text),
     Index("tokens_by_owner", "owner"),
 )
 
@@ -308,4 +332,63 @@ node_marks = Table(
     Column("drained", Text),
     Column("set_aside_until", Double),
     Column("losses", JSON, nullable=False),
+)
+
+
+def _of_a_task(name: str, *columns: Column[Any]) -> Table:
+    key = Column("attempt", Integer, primary_key=True), Column("task", Text, primary_key=True)
+    return Table(name, metadata, _job_column(), *key, *columns)
+
+
+metric_marks = _of_a_task(
+    "metric_marks", Column("offset", BigInteger, nullable=False), Column("counts", JSON, nullable=False)
+)
+
+# Steps and values are arrays of doubles, which keeps NaN on either database.
+metric_points = _of_a_task(
+    "metric_points",
+    Column("name", Text, primary_key=True),
+    Column("offset", BigInteger, primary_key=True),
+    Column("steps", LargeBinary, nullable=False),
+    Column("values", LargeBinary, nullable=False),
+)
+
+samples = _of_a_task(
+    "samples",
+    Column("second", Double, primary_key=True),
+    *(Column(name, Double) for name in ("cpu", "memory", "gpu", "gpu_memory")),
+)
+
+templates = Table(
+    "templates",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("about", JSON, nullable=False),
+)
+
+template_code = Table(
+    "template_code",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Index("template_code_by_digest", "digest"),
+)
+
+# Notifications that are yet to be delivered.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    _job_column(primary_key=False),
+    Column("destination", Text, nullable=False),
+    Column("occasion", Text, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Index("outbox_by_job", "job"),
 )

@@ -15,7 +15,7 @@ from rota.snapshot.tree import Entry, decode, encode
 from rota.store.database import Database, upsert
 from rota.store.layout import blob_key
 from rota.store.storage import Storage
-from rota.store.tables import jobs, tree_blobs, trees, unsettled_trees
+from rota.store.tables import jobs, template_code, tree_blobs, trees, unsettled_trees
 
 UNCLAIMED_SECONDS = 24 * 3600
 """How long a tree is kept for a job to claim it."""
@@ -88,9 +88,8 @@ class TreeStore:
         with self._database.write() as connection:
             if not connection.scalar(select(exists().where(this, unsettled_trees.c.check_after <= now))):
                 return
-            if connection.scalar(
-                select(exists().where((jobs.c.code == digest) | (jobs.c.outputs == digest)))
-            ):
+            of_a_job = exists().where((jobs.c.code == digest) | (jobs.c.outputs == digest))
+            if connection.scalar(select(of_a_job | exists().where(template_code.c.digest == digest))):
                 connection.execute(delete(unsettled_trees).where(this))
                 return
             connection.execute(delete(trees).where(trees.c.digest == digest))

@@ -9,6 +9,7 @@ from rota.backends.kubernetes.errands import has_volume
 from rota.backends.kubernetes.link.api import Api, Credentials
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.loop import Crew, Loop
+from rota.backends.kubernetes.link.usage import Meter
 from rota.backends.kubernetes.objects.rendering import render_object
 from rota.backends.kubernetes.plan.images import fix_images
 from rota.backends.kubernetes.plan.names import Site
@@ -21,9 +22,9 @@ from rota.backends.kubernetes.runner import KubernetesRunner
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.kubernetes.written import Written
 from rota.backends.ports import PortPool
-from rota.backends.protocol import Rendering, Report, Review, WrittenArea
+from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
 from rota.errors import Conflict, InvalidInput
-from rota.lifecycle.model import Job
+from rota.lifecycle.model import Job, RunKey
 from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -46,6 +47,7 @@ class KubernetesBackend:
         self._stores = stores
         self._loop = Loop()
         self._loop.wait_for(self._connect(credentials))
+        self._meter = Meter(self._api, self._site)
         self._written = Written(self._site, self._api, self._cluster, stores)
 
     async def _connect(self, credentials: Credentials) -> None:
@@ -88,6 +90,9 @@ class KubernetesBackend:
 
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         return fix_images(spec, self._site.settings.image, list(self._cluster.images.values()))
+
+    def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
+        return self._loop.wait_for(self._meter.sample(jobs))
 
     def preview(self, job: Job) -> Rendering:
         return self._render(job, self._host_ports())

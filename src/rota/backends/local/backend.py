@@ -7,10 +7,11 @@ from rota.backends.local.accounts import Accounts
 from rota.backends.local.machine import LocalSettings, detect
 from rota.backends.local.rendering import render
 from rota.backends.local.runner import LocalRunner
+from rota.backends.local.usage import Meter
 from rota.backends.ports import PortPool
-from rota.backends.protocol import Rendering, Report, Review, WrittenArea
+from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
 from rota.errors import Conflict
-from rota.lifecycle.model import Job, output_order
+from rota.lifecycle.model import Job, RunKey, output_order
 from rota.scheduler.resources import WHOLE, Need, Node, need_of
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -32,6 +33,7 @@ class LocalBackend:
         self._machine = detect(settings)
         self._nodes = [self._machine.node]
         self._storage = storage
+        self._meter = Meter(self._machine.devices)
         self._accounts = Accounts(settings, storage.root)
 
     def lead(self, report: Report, term: Term) -> LocalRunner:
@@ -70,6 +72,9 @@ class LocalBackend:
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         """Local processes run without one."""
         return spec
+
+    def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
+        return self._meter.sample(jobs)
 
     def preview(self, job: Job) -> Rendering:
         return render(job, self._accounts.layout(job), PortPool(), self._machine.devices)

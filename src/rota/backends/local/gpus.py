@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -42,6 +43,36 @@ def detect() -> Gpus:
         return NONE
 
 
+def use_of(devices: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """How busy each is, in per cent, and how much of its memory is taken. Some cannot say."""
+    import pynvml
+
+    found: dict[str, tuple[int, int]] = {}
+    if not (wanted := set(devices)):
+        return found
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        for name in wanted:
+            with suppress(pynvml.NVMLError):
+                handle = _handle(name)
+                found[name] = (
+                    pynvml.nvmlDeviceGetUtilizationRates(handle).gpu,
+                    pynvml.nvmlDeviceGetMemoryInfo(handle).used,
+                )
+        pynvml.nvmlShutdown()
+    return found
+
+
+def _handle(name: str) -> Any:
+    import pynvml
+
+    return (
+        pynvml.nvmlDeviceGetHandleByIndex(int(name))
+        if name.isdigit()
+        else pynvml.nvmlDeviceGetHandleByUUID(name)
+    )
+
+
 def _visible(numbers: list[str]) -> list[str]:
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen is None:
@@ -53,12 +84,7 @@ def _visible(numbers: list[str]) -> list[str]:
 def _described(devices: list[str]) -> Gpus:
     import pynvml
 
-    handles = [
-        pynvml.nvmlDeviceGetHandleByIndex(int(name))
-        if name.isdigit()
-        else pynvml.nvmlDeviceGetHandleByUUID(name)
-        for name in devices
-    ]
+    handles = list(map(_handle, devices))
     models = Counter(map(pynvml.nvmlDeviceGetName, handles))
     links = tuple(tuple(0 if one is other else _speed(one, other) for other in handles) for one in handles)
     return Gpus(devices, next(iter(models)) if len(models) == 1 else "", links)

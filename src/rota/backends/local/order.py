@@ -16,6 +16,8 @@ class Order(NamedTuple):
     owns_workdir: bool
     blobs: str
     code: str | None
+    inputs: dict[str, str | None]
+    """Trees to lay out, by their folders."""
     outputs: str
     checkpoints: str
     hostfile: str

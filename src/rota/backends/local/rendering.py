@@ -6,8 +6,9 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
-from rota.backends.commands import command_of
+from rota.backends.commands import command_of, input_trees
 from rota.backends.local.accounts import Account, describe_account
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.runs import Run, marker_of
@@ -42,12 +43,12 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         for task in job.tasks
     ]
     peers = Peers(job, endpoints, master_port=ports.pick(job.id))
-    commands = {name: command_of(job, name) for name in roles}
+    command_for = cache(partial(command_of, job))
     checkpoints = str(layout.checkpoints(job.id))
     tasks = []
     for task in job.tasks:
-        script, arguments, env = commands[task.role]
         folder = layout.task(job.id, task.attempt, task.name)
+        script, arguments, env = command_for(task.role, f"{folder}/inputs" if input_trees(job) else "")
         variables = {
             **peers.defaults(task),
             # Gloo would otherwise listen wherever the host name resolves, or fail where it does not.
@@ -84,6 +85,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         owns_workdir=job.workdir is None,
         blobs=str(layout.blobs),
         code=job.code,
+        inputs={f"{plan['env']['ROTA_INPUT_DIR']}/{name}": tree for name, tree in input_trees(job).items()},
         outputs=plan["env"]["ROTA_OUTPUT_DIR"],
         checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
         hostfile=plan["env"]["ROTA_HOSTFILE"],

@@ -48,7 +48,9 @@ class _Supervisor:
         processes.adopt_orphans()
         wakeups = self._listen_for_signals()
         # Copying code takes a while, and the server needs the pid to stop it meanwhile.
-        if not self._recorder.record("claimed", poke=bool(self._order.code), at=time.time(), pid=os.getpid()):
+        if not self._recorder.record(
+            "claimed", poke=bool(self._order.code or self._order.inputs), at=time.time(), pid=os.getpid()
+        ):
             return
         output = self._start()
         if output is not None:

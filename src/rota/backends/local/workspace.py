@@ -28,9 +28,10 @@ class Workspace:
             shutil.rmtree(order.workdir, ignore_errors=True)
             os.mkdir(order.workdir, self._mode)
         if order.code:
-            self._check_out(order.code)
+            self._copied = {path: _stamp(path) for path in self._check_out(order.code, order.workdir)}
+        self._lay_out_inputs()
         if order.user:
-            for folder in (order.outputs, order.checkpoints, order.workdir):
+            for folder in (order.outputs, order.checkpoints, *[order.workdir] * order.owns_workdir):
                 _hand_over(folder, *order.user[:2])
         os.chdir(order.workdir)
 
@@ -43,6 +44,7 @@ class Workspace:
 
     def tidy(self) -> list[str]:
         """Deletes the copy of the code. What the task itself wrote there stays, and is returned."""
+        self._drop_inputs()
         if not self._order.owns_workdir:
             return []
         kept = []
@@ -61,11 +63,38 @@ class Workspace:
             os.rmdir(self._order.workdir)
         return kept
 
-    def _check_out(self, digest: str) -> None:
+    def _lay_out_inputs(self) -> None:
+        """Each task has a copy, so that not even root can change what the others get."""
+        if not (inputs := self._order.inputs):
+            return
+        self._drop_inputs()
+        os.mkdir(top := os.path.dirname(next(iter(inputs))), 0o700)
+        for folder, digest in inputs.items():
+            os.mkdir(folder)
+            if digest:
+                self._check_out(digest, folder)
+        for parent, folders, files in os.walk(top):
+            for path in (os.path.join(parent, name) for name in folders + files):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o555 if os.stat(path).st_mode & 0o100 else 0o444)
+        if self._order.user:
+            # Its mode keeps other users out, and what is in it stays root's.
+            os.chown(top, *self._order.user[:2])
+        os.chmod(top, 0o500)
+
+    def _drop_inputs(self) -> None:
+        for top in {os.path.dirname(folder) for folder in self._order.inputs}:
+            # Root needs no permission, and must not follow what the task has put there.
+            for folder, _, _ in os.walk(top) if os.geteuid() else ():
+                with suppress(OSError):
+                    os.chmod(folder, 0o700)
+            shutil.rmtree(top, ignore_errors=True)
+
+    def _check_out(self, digest: str, folder: str) -> list[str]:
         with open(self._blob(digest), "rb") as manifest:
             entries = json.load(manifest)
         for name, kind, _, content in entries:
-            path = os.path.join(self._order.workdir, name)
+            path = os.path.join(folder, name)
             os.makedirs(path if kind == "folder" else os.path.dirname(path), exist_ok=True)
             if kind == "link":
                 os.symlink(content, path)
@@ -76,7 +105,7 @@ class Workspace:
                 # Dated a moment back, so that any write by the task shows, however coarse the clock.
                 written = os.stat(path).st_mtime - 2
                 os.utime(path, (written, written))
-            self._copied[path] = _stamp(path)
+        return [os.path.join(folder, name) for name, *_ in entries]
 
     def _blob(self, digest: str) -> str:
         return os.path.join(self._order.blobs, digest[:2], digest)

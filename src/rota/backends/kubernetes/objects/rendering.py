@@ -74,7 +74,8 @@ def _labels(site: Site, job: Job, template: Template) -> dict[str, str]:
 
 
 def _container_parts(site: Site, job: Job, asked: dict[str, int], mounts: Mounts) -> Manifest:
-    own = command_of(job, next(iter(job.spec.roles))).env
+    own = command_of(job, next(iter(job.spec.roles)), "").env
+    own.pop("ROTA_INPUT_DIR", None)
     has_gpu = any(name.startswith("nvidia.com/") or name == site.settings.gpu_resource for name in asked)
     variables = {
         **site.settings.env,

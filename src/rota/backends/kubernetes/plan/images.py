@@ -25,10 +25,13 @@ def fix_images(
         return spec
     known = [names for node in on_nodes for names in node]
     roles = {
-        name: role.model_copy(update={"image": _fixed(str(role.image or spec.image or default), known)})
+        name: role.model_copy(update={"image": role.image and _fixed(role.image, known)})
         for name, role in spec.roles.items()
     }
-    return spec.model_copy(update={"roles": roles, "image": None})
+    is_shared = not all(role.image for role in roles.values())
+    return spec.model_copy(
+        update={"roles": roles, "image": _fixed(str(spec.image or default), known) if is_shared else None}
+    )
 
 
 def _fixed(image: str, known: Iterable[Sequence[str]]) -> str:

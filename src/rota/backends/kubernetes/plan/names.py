@@ -10,6 +10,7 @@ from rota.lifecycle.model import Job, RunKey
 SITE, JOB, ATTEMPT, ROLE, ERRAND = (f"rota/{name}" for name in ("site", "job", "attempt", "role", "errand"))
 TASK_CONTAINER, KEEPER, OWNER = "task", "keeper", "owner"
 HOME = "/rota"
+INPUTS = "/rota-inputs"
 """A folder that a pod's containers share."""
 OUTPUTS, CHECKPOINTS = f"{HOME}/outputs", f"{HOME}/checkpoints"
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from rota.backends.commands import command_of
+from rota.backends.commands import command_of, input_trees
 from rota.backends.kubernetes.plan import names, pods, scripts, secrets, ssh
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import container_resources, need_of
@@ -23,6 +23,7 @@ from rota.spec.checks import GPU_VARIABLES
 TIME_TO_FETCH = 60
 """Seconds past `grace` that a pod which somebody deletes is kept, for its logs and outputs to be fetched."""
 _FIRST_PORT = 20_000
+_INPUTS = {"name": "rota-inputs", "mountPath": names.INPUTS}
 
 
 class _Ports:
@@ -67,7 +68,7 @@ class _Attempt:
         self._user = site.settings.user(job.owner)
         self._mounts = mounts_of(site.settings, job)
         self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
-        self._commands = {name: command_of(job, name) for name in job.spec.roles}
+        self._commands = {name: command_of(job, name, names.INPUTS) for name in job.spec.roles}
         self.has_peers = len(job.tasks) > 1 or job.spec.ssh
         ports = _Ports(job, pool)
         self._master_port = ports.pick()
@@ -120,11 +121,15 @@ class _Attempt:
             volumes.append(
                 {"name": "rota-shm", "emptyDir": {"medium": "Memory", "sizeLimit": str(role.resources.shm)}}
             )
+        keeper = pods.keeper(site, image)
+        if input_trees(job):
+            volumes.append({"name": _INPUTS["name"], "emptyDir": {}})
+            keeper["volumeMounts"].append(_INPUTS)
         spec = {
             "containers": [
                 *owners,
                 self._container(task, image, waits_for_owner=bool(owners)),
-                pods.keeper(site, image),
+                keeper,
             ],
             "volumes": volumes + ([ssh.volume(self._name)] if job.spec.ssh else []),
             "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
@@ -151,6 +156,7 @@ class _Attempt:
         spec = self._job.spec
         script, arguments, _ = self._commands[task.role]
         gates = {"owned": waits_for_owner, "code": spec.code is not None, "peers": self.has_peers}
+        gates["inputs"] = bool(input_trees(self._job))
         grace = math.ceil(spec.grace)
         options = [str(grace), str(min(grace, LINGER)), " ".join(name for name in gates if gates[name])]
         command = ["shell", script, *arguments] if script else ["exec", *arguments]
@@ -160,6 +166,7 @@ class _Attempt:
         mounts = [
             pods.HOME_MOUNT,
             *self._mounts.volume_mounts(),
+            *([_INPUTS | {"readOnly": True}] if gates["inputs"] else []),
             *(ssh.mounts(self._user) if spec.ssh else []),
         ]
         if spec.roles[task.role].resources.shm:

@@ -16,6 +16,10 @@ RECEIVE_CODE = """
 if [ -e /rota/gate-code ]; then cat >/dev/null
 else mkdir -p /rota/work && tar -xf - -C /rota/work && : >/rota/gate-code; fi
 """
+RECEIVE_INPUTS = """
+if [ -e /rota/gate-inputs ]; then cat >/dev/null
+else tar -xf - -C /rota-inputs && : >/rota/gate-inputs; fi
+"""
 # An image that has no tool to look a name up is taken at its word.
 RESOLVE = f"""
 until [ -e /rota/up ]; do {_NAP}; done

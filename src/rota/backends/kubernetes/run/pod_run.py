@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from rota.backends.commands import input_trees
 from rota.backends.kubernetes.link.api import pod_path
 from rota.backends.kubernetes.link.execute import Result, execute
 from rota.backends.kubernetes.plan import names, scripts
@@ -43,7 +44,7 @@ class PodRun(Driver):
         self._manifest = merged(manifest, {"metadata": {"name": self.name, **alone}})
         self._path = pod_path(gang.namespace, self.name)
         self._records = task_key(key.job_id, key.attempt, key.task)
-        self._is_gated = bool(gang.rendering["hosts"]) or gang.job.code is not None
+        self._is_gated = bool(gang.rendering["hosts"] or gang.job.code or input_trees(gang.job))
         self._waits_for_a_pool = task.position in gang.rendering["pooled"]
         self._has_started = task.state == "running"
         self._pod: Manifest | None = None
@@ -187,14 +188,15 @@ class PodRun(Driver):
 
     async def _let_go(self) -> Ending | None:
         gang = self._gang
-        if digest := gang.job.code:
-            sent = await self.persist(
-                "send its code", lambda: transfers.send_code(self.context, self._path, digest)
-            )
+        code, inputs, context = gang.job.code, input_trees(gang.job), self.context
+        sendings = {"code": partial(transfers.send_code, context, self._path, code)} if code else {}
+        sendings |= {"inputs": partial(transfers.send_inputs, context, self._path, inputs)} if inputs else {}
+        for what, send in sendings.items():
+            sent = await self.persist(f"send its {what}", send)
             if sent.code == 127:
                 return ended(cause="bad_image", problem=f"could not start: its image needs tar: {sent.said}")
             if sent.code:
-                return ended(lost=f"its code could not be unpacked: {sent.said}")
+                return ended(lost=f"its {what} could not be unpacked: {sent.said}")
         if gang.hosts:
             await gang.all_up.meet(self.key)
             await self.persist("look its peers up", self._resolve)

@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from rota.backends.kubernetes.link.api import Api, Unreachable
@@ -13,6 +13,7 @@ from rota.backends.kubernetes.plan.names import KEEPER, OUTPUTS
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.spool import SpoolCopy
 from rota.lifecycle.model import RunKey
+from rota.snapshot.tree import Entry
 from rota.store.layout import job_key
 from rota.store.tars import as_tar
 from rota.text import format_bytes
@@ -52,6 +53,20 @@ async def send_code(context: Context, pod: str, digest: str) -> Result:
     trees = context.stores.trees
     entries = await asyncio.to_thread(trees.entries, digest)
     return await execute(context.api, pod, KEEPER, scripts.RECEIVE_CODE, feed=as_tar(entries, trees.open))
+
+
+async def send_inputs(context: Context, pod: str, inputs: Mapping[str, str | None]) -> Result:
+    trees = context.stores.trees
+
+    def entries() -> Iterator[Entry]:
+        for name, digest in inputs.items():
+            yield Entry(name, "folder")
+            yield from (
+                each._replace(path=f"{name}/{each.path}")
+                for each in (trees.entries(digest) if digest else ())
+            )
+
+    return await execute(context.api, pod, KEEPER, scripts.RECEIVE_INPUTS, feed=as_tar(entries(), trees.open))
 
 
 async def copy_spool(

@@ -43,6 +43,9 @@ def upgrade() -> None:
         sa.Column("unix_user", sa.Text(), nullable=True),
         sa.Column("gpus", sa.BigInteger(), nullable=False),
         sa.Column("preemptible", sa.Boolean(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("parent", sa.Text(), nullable=True),
+        sa.Column("params", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -70,6 +73,11 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("removed_at", sa.Double(), nullable=True),
         sa.Column("kept_bytes", sa.BigInteger(), nullable=True),
+        sa.Column("reports_to", sa.Text(), nullable=True),
+        sa.Column("awaits", sa.Boolean(), nullable=False),
+        sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("progress", sa.JSON(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("seq"),
         sqlite_autoincrement=True,
     )
@@ -92,6 +100,14 @@ def upgrade() -> None:
     op.create_index("jobs_by_id", "jobs", ["id"], unique=True)
     op.create_index("jobs_by_name", "jobs", ["name", "seq"], unique=False)
     op.create_index(
+        "jobs_by_name_and_parent",
+        "jobs",
+        ["name", "parent"],
+        unique=False,
+        sqlite_where=sa.text("parent IS NOT NULL"),
+        postgresql_where=sa.text("parent IS NOT NULL"),
+    )
+    op.create_index(
         "jobs_by_outputs",
         "jobs",
         ["outputs"],
@@ -100,6 +116,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("outputs IS NOT NULL"),
     )
     op.create_index("jobs_by_owner", "jobs", ["owner", "seq"], unique=False)
+    op.create_index(
+        "jobs_by_parent",
+        "jobs",
+        ["parent"],
+        unique=False,
+        sqlite_where=sa.text("parent IS NOT NULL"),
+        postgresql_where=sa.text("parent IS NOT NULL"),
+    )
     op.create_index("jobs_by_queue", "jobs", ["queue", "seq"], unique=False)
     op.create_index(
         "jobs_by_removal",
@@ -110,6 +134,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("removed_at IS NOT NULL"),
     )
     op.create_index("jobs_by_state", "jobs", ["state", "seq"], unique=False)
+    op.create_index(
+        "jobs_uncounted",
+        "jobs",
+        ["reports_to"],
+        unique=False,
+        sqlite_where=sa.text("reports_to IS NOT NULL"),
+        postgresql_where=sa.text("reports_to IS NOT NULL"),
+    )
     op.create_table(
         "leases",
         sa.Column("name", sa.Text(), nullable=False),
@@ -162,6 +194,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "template_code",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "version", "path"),
+    )
+    op.create_index("template_code_by_digest", "template_code", ["digest"], unique=False)
+    op.create_table(
+        "templates",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("about", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "version"),
+    )
+    op.create_table(
         "tokens",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -170,6 +221,7 @@ def upgrade() -> None:
         sa.Column("from_sign_in", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("made_with", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("hash"),
     )
     op.create_index("tokens_by_owner", "tokens", ["owner"], unique=False)
@@ -256,6 +308,61 @@ def upgrade() -> None:
     )
     op.create_index("labels_by_value", "labels", ["key", "value", "job"], unique=False)
     op.create_table(
+        "metric_marks",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("offset", sa.BigInteger(), nullable=False),
+        sa.Column("counts", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "attempt", "task"),
+    )
+    op.create_table(
+        "metric_points",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("offset", sa.BigInteger(), nullable=False),
+        sa.Column("steps", sa.LargeBinary(), nullable=False),
+        sa.Column("values", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "attempt", "task", "name", "offset"),
+    )
+    op.create_table(
+        "needs",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("needed", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "needed"),
+    )
+    op.create_index("needs_by_needed", "needs", ["needed"], unique=False)
+    op.create_table(
+        "outbox",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("destination", sa.Text(), nullable=False),
+        sa.Column("occasion", sa.Text(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("outbox_by_job", "outbox", ["job"], unique=False)
+    op.create_table(
+        "samples",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("second", sa.Double(), nullable=False),
+        sa.Column("cpu", sa.Double(), nullable=True),
+        sa.Column("memory", sa.Double(), nullable=True),
+        sa.Column("gpu", sa.Double(), nullable=True),
+        sa.Column("gpu_memory", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job", "attempt", "task", "second"),
+    )
+    op.create_table(
         "submissions",
         sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("filename", sa.Text(), nullable=False),
@@ -263,6 +370,7 @@ def upgrade() -> None:
         sa.Column("spec", sa.Text(), nullable=False),
         sa.Column("git", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("cloned_from", sa.Text(), nullable=True),
+        sa.Column("overrides", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job"),
     )

@@ -1,0 +1,59 @@
+"""Prints the output of all the jobs of a sweep or workflow, each line behind its job's name."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rota import wire
+from rota.cli.display import say
+from rota.cli.log_printer import LogPrinter
+from rota.client.job import Job
+from rota.errors import NotFound
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
+
+
+@dataclass
+class _Followed:
+    job: Job
+    cursor: str | None = None
+
+
+def print_logs(
+    group: Job, printer: LogPrinter, *, follow: bool, tail: int | None = None, tell: bool = False
+) -> None:
+    """With `tell`, it also says how each job ends, and which wait for a person."""
+    live: dict[str, _Followed] = {}
+    cursor, pause = None, _SHORTEST_PAUSE
+    while True:
+        page: wire.Timeline = group._transport.call("GET", f"{group._path}/timeline", cursor=cursor)
+        cursor, is_busy = page["cursor"], bool(page["events"])
+        for event in page["events"]:
+            if event["kind"] == "starting" and event["id"] not in live:
+                live[event["id"]] = _Followed(
+                    Job(group._transport, group._summary | {"id": event["id"], "name": event["name"]})
+                )
+            if event["kind"] in wire.FINAL_STATES and event["id"] in live:
+                _print_new(live.pop(event["id"]), printer, tail)
+            if tell and event["kind"] in (*wire.FINAL_STATES, "paused", "review", "warning"):
+                printer.end_line()
+                say(f"{event['name']} {event['kind']}: {event['message']}")
+        if page["more"]:
+            continue
+        for followed in live.values():
+            is_busy |= _print_new(followed, printer, tail)
+        if page["done"] or not follow:
+            return
+        time.sleep(pause := _SHORTEST_PAUSE if is_busy else min(pause * 1.5, _LONGEST_PAUSE))
+
+
+def _print_new(followed: _Followed, printer: LogPrinter, tail: int | None) -> bool:
+    has_any = False
+    # It may be removed meanwhile.
+    with suppress(NotFound):
+        for page in followed.job.log_pages(cursor=followed.cursor, tail=tail):
+            followed.cursor, has_any = page.cursor, has_any or bool(page.chunks)
+            for chunk in page.chunks:
+                name = followed.job.name + f"/{chunk.task}" * (page.tasks > 1)
+                printer.print(chunk._replace(task=name), named=True)
+    return has_any

@@ -1,0 +1,117 @@
+"""`rota metrics`."""
+
+import math
+import shutil
+import sys
+from collections.abc import Callable
+
+import click
+
+from rota import wire
+from rota.cli import options
+from rota.cli.display import inert, print_json, say, write_csv
+from rota.client.client import Client
+from rota.text import format_bytes, plural
+
+_ROWS = 6
+_LABEL = 10
+_MOST_DRAWN = 24
+_DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
+"""Of a Braille character, by row and column."""
+
+
+@click.command()
+@options.one_job
+@click.option("--name", "names", multiple=True, help="Only this metric.")
+@click.option("--task", metavar="ROLE-INDEX", help="Only this task's.")
+@click.option("--system", is_flag=True, help="Also the tasks' use of CPUs, memory and GPUs.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print every point as CSV.")
+@options.as_json
+def metrics(
+    reference: str, names: tuple[str, ...], task: str | None, system: bool, as_csv: bool, as_json: bool
+) -> None:
+    """Draw a job's metrics, or those of a sweep's best trial, or export them.
+
+    \b
+    Examples:
+      rota metrics digits
+      rota metrics k3f --name loss --csv > loss.csv
+    """
+    job, width = Client().job(reference), max(shutil.get_terminal_size().columns - _LABEL - 3, 20)
+    query = {"name": names, "system": system, "points": None if as_csv or as_json else 6 * width}
+    found: list[wire.Series] = job._transport.call("GET", f"{job._path}/metrics", **query)
+    found = [series for series in found if task in (None, series["task"])]
+    if as_json:
+        print_json(found)
+    elif as_csv:
+        rows = (
+            (series["name"], series["task"], series["attempt"], _whole(step), _Exact(value))
+            for series in found
+            for step, value in zip(series["steps"], series["values"], strict=True)
+        )
+        write_csv(sys.stdout, ["name", "task", "attempt", "step", "value"], rows)
+    elif not found:
+        say(
+            "no such metric"
+            if names or task
+            else "no metrics yet; a task prints them as `::metric step=3 loss=0.12`"
+        )
+    else:
+        for series in found[:_MOST_DRAWN]:
+            _draw(series, width)
+        if len(found) > _MOST_DRAWN:
+            say(f"{len(found) - _MOST_DRAWN} more are not drawn; choose with --name and --task")
+
+
+class _Exact:
+    """A number that is written with all its digits."""
+
+    def __init__(self, value: float | str) -> None:
+        self._value = value
+
+    def __str__(self) -> str:
+        return repr(float(self._value))
+
+
+def _whole(step: float) -> object:
+    return int(step) if step.is_integer() else _Exact(step)
+
+
+def _draw(series: wire.Series, width: int) -> None:
+    name, steps, values = series["name"], series["steps"], list(map(float, series["values"]))
+    show: Callable[[float], str] = (
+        format_bytes if name in ("system/memory", "system/gpu_memory") else "{:.4g}".format
+    )
+    source = series["task"] + f", attempt {series['attempt']}" * (series["attempt"] > 1)
+    summary = f"{plural(series['count'], 'point')}, last {show(values[-1])}"
+    click.echo(f"{click.style(inert(name), bold=True)} ({source}): {summary}")
+    first, last = min(steps), max(steps)
+    columns = [_position(step, first, last, 2 * width) for step in steps]
+    if finite := [
+        (column, value) for column, value in zip(columns, values, strict=True) if math.isfinite(value)
+    ]:
+        least, most = min(value for _, value in finite), max(value for _, value in finite)
+        dots = [(column, _position(-value, -most, -least, 4 * _ROWS)) for column, value in finite]
+        for row, line in enumerate(_lines(dots, width)):
+            label = {0: show(most), _ROWS - 1: show(least)}.get(row, "")
+            click.echo(f"{label:>{_LABEL}} │{line}".rstrip())
+    odd = {column // 2 for column, value in zip(columns, values, strict=True) if not math.isfinite(value)}
+    click.echo(f"{'':>{_LABEL}} └{''.join('x' if at in odd else '─' for at in range(width))}")
+    unit = ("second" if name.startswith("system/") else "step") + " (x: NaN or infinite)" * bool(odd)
+    ends = f"{first:,.10g}", f"{last:,.10g}"
+    click.echo(f"{'':>{_LABEL}}  {ends[0]}{unit.center(width - len(''.join(ends)))}{ends[1]}\n")
+
+
+def _position(value: float, least: float, most: float, places: int) -> int:
+    # Halved, so that the span of two huge numbers is still finite.
+    return round((value / 2 - least / 2) / ((most / 2 - least / 2) or 1) * (places - 1))
+
+
+def _lines(dots: list[tuple[int, int]], width: int) -> list[str]:
+    cells = [[0] * width for _ in range(_ROWS)]
+    for (x, y), (to_x, to_y) in zip(dots, [*dots[1:], dots[-1]], strict=True):
+        length = max(abs(to_x - x), abs(to_y - y), 1)
+        for along in range(length + 1):
+            column, row = x + round((to_x - x) * along / length), y + round((to_y - y) * along / length)
+            cells[row // 4][column // 2] |= _DOTS[row % 4][column % 2]
+    return ["".join(chr(0x2800 + cell) if cell else " " for cell in row) for row in cells]

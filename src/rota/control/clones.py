@@ -1,0 +1,124 @@
+"""Running again: a clone of a job or sweep, and a fork of a workflow, which may reuse its finished jobs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Row
+
+from rota.control import submit
+from rota.control.access import Caller
+from rota.control.drafts import Desk, Draft, Variation
+from rota.control.engine import Engine
+from rota.errors import Conflict, InvalidInput
+from rota.lifecycle import workflows
+from rota.lifecycle.model import Job
+from rota.spec.checks import references_in
+from rota.spec.document import Document, parse_document
+from rota.spec.fields import Identifier
+from rota.spec.workflows import MAX_JOBS, OF_A_STEP, in_order
+from rota.store import groups, queries, trees
+from rota.store.jobs import Submission, load_jobs
+from rota.store.layout import job_key
+from rota.text import quote, suggest
+from rota.wire import Receipt
+
+
+class CloneRequest(Variation):
+    resume: bool = False
+    """Of a job: start with a copy of the original's checkpoints."""
+    reuse: list[Identifier] = Field(default_factory=list, max_length=MAX_JOBS)
+    """Of a workflow: the jobs whose results are taken from the original."""
+    from_failed: bool = False
+    """Of a workflow: reuse all that succeeded, but its clean-ups and what follows a job that runs again."""
+
+
+def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest) -> Receipt:
+    with submit.within_rate(engine, caller, 1), engine.stores.database.read() as connection:
+        row = queries.find(connection, reference)
+        (original,) = load_jobs(connection, [row.id])
+        ids = [each.id for each in groups.children(connection, row.id)] if row.kind == "workflow" else []
+        steps = {job.name: job for job in load_jobs(connection, ids)}
+        kept = queries.submission_of(connection, row.seq)
+        inherits = engine.backend.inherits and caller.is_owner and original.owner == caller.name
+        stored = original.environment if inherits else None
+        environment = engine.stores.vault.environment(connection, stored) if stored else None
+    _check(original, request)
+    desk, submission = Desk(engine, caller), Submission(kept.filename, kept.source, kept.git, original.id)
+    if steps:
+        draft = _fork(desk, original, steps, kept, request, submission)
+    else:
+        draft = desk.draft(Document(f"job {original.id}", _keys_of(original)), request, submission)
+    for job, earlier in [(draft.job, original), *((each.job, steps[each.job.name]) for each in draft.steps)]:
+        job.code, job.workdir = earlier.code, earlier.workdir if inherits else None
+    if original.owner != caller.name:
+        with engine.stores.database.write() as connection:
+            for code in {job.code for job in (original, *steps.values()) if job.code}:
+                trees.share(connection, code, original.owner, caller.name)
+    if not request.resume:
+        return submit.store(desk, [draft], environment)[0]
+    warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
+    try:
+        draft.warn(warnings)
+        (receipt,) = submit.store(desk, [draft], environment)
+        created = receipt["created"]
+        return receipt
+    finally:
+        if not created:
+            engine.backend.forget([draft.job])
+            engine.stores.storage.delete_folder(job_key(draft.job.id))
+
+
+def _check(original: Job, request: CloneRequest) -> None:
+    if not request.overrides.keys().isdisjoint(("code", "jobs")):
+        raise InvalidInput("a clone runs the original's exact code; submit a new job for other code")
+    if request.resume and not original.runs:
+        raise Conflict(f"{original.id} is a {original.kind}, which has no checkpoints of its own")
+    if (request.reuse or request.from_failed) and original.kind != "workflow":
+        raise Conflict(f"{original.id} is not a workflow; run it again with `rota clone {original.id}`")
+    if request.from_failed and not original.is_final:
+        raise Conflict(f"the workflow {original.id} is {original.state}; wait for it, or cancel it")
+    if (
+        original.spec.needs
+        or original.inputs.get("trees")
+        or any(
+            name.startswith(("jobs.", "workflow."))
+            for name in references_in(original.spec)
+            if original.parent
+        )
+    ):
+        raise Conflict(f"job {original.id} depends on its workflow; use `rota rerun` or `rota fork` on that")
+
+
+def _keys_of(job: Job) -> dict[str, Any]:
+    keys = job.spec.model_dump(mode="json", exclude=set(OF_A_STEP))
+    return keys | ({"timeout": job.timeout} if job.spec.timeout else {})
+
+
+def _fork(
+    desk: Desk,
+    original: Job,
+    steps: Mapping[str, Job],
+    kept: Row[Any],
+    request: CloneRequest,
+    submission: Submission,
+) -> Draft:
+    document = parse_document(kept.source, kept.filename)
+    document.value = document.value | {"params": original.spec.params}
+    overrides = {"name": original.name} | (kept.overrides or {}) | request.overrides
+    draft = desk.draft(document, request.model_copy(update={"overrides": overrides}), submission)
+    reused = set(request.reuse)
+    for name in request.reuse:
+        if name not in steps:
+            raise InvalidInput(f"the workflow has no job {quote(name)}; {suggest(name, steps, 'jobs')}")
+        if steps[name].state != "succeeded":
+            raise Conflict(f"{name} has not succeeded, so there is nothing of it to reuse")
+    for name in in_order({name: job.spec for name, job in steps.items()}) if request.from_failed else ():
+        job = steps[name]
+        if job.state == "succeeded" and job.spec.when != "always" and reused.issuperset(job.spec.needs):
+            reused.add(name)
+    for step in draft.steps:
+        if step.job.name in reused:
+            workflows.reuse(step.job, steps[step.job.name], draft.job.submitted_at)
+            step.submission = step.submission._replace(cloned_from=steps[step.job.name].id)
+    return draft

@@ -1,0 +1,205 @@
+"""A submission as jobs that are checked, and not yet stored."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rota.control import terms
+from rota.control.access import Caller
+from rota.control.engine import Engine
+from rota.errors import InvalidInput
+from rota.lifecycle import groups, workflows
+from rota.lifecycle.model import IN_LINE, Job, new_id, task_slots
+from rota.scheduler.admission import never_starts
+from rota.scheduler.ledger import request_of, roles_of
+from rota.spec.checks import references_in
+from rota.spec.document import Document, document_of, parse_document
+from rota.spec.fields import Line
+from rota.spec.loading import LoadedJob, load_job
+from rota.spec.problems import Problem, refuse
+from rota.spec.source import check_size
+from rota.store import queues
+from rota.store.jobs import Submission
+from rota.text import suggest
+
+NoNul = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+_Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class GitState(BaseModel):
+    commit: Line
+    branch: Line | None = None
+    dirty: bool = False
+
+
+class Variation(BaseModel):
+    """What a submission or a clone sets beside the job itself."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    params: dict[str, Any] = {}
+    param_texts: dict[str, str] = {}
+    """Params as typed on a command line. Their types are read from their spelling."""
+    overrides: dict[str, Any] = {}
+    """Top-level keys of the job file, and `cpu`, `memory` and `gpu`."""
+    idempotency_key: Line | None = None
+    """A second submission with the same key returns the first job."""
+
+
+class JobRequest(Variation):
+    source: str | None = None
+    """The text of a job file. Give this, `spec` or `template`."""
+    spec: dict[str, Any] | None = None
+    template: Line | None = None
+    """NAME for its latest version, or NAME@VERSION."""
+    filename: Annotated[NoNul, Field(max_length=4096)] = "job"
+    """What messages call the file."""
+    code: _Digest | None = None
+    """The digest of the uploaded code, if the job has `code`."""
+    codes: dict[str, _Digest] = {}
+    """The same by each `code` as it is written, for a workflow that has several."""
+    git: GitState | None = None
+
+    def read(self) -> tuple[Document, str]:
+        if self.source is not None and self.spec is None:
+            return parse_document(self.source, self.filename), self.source
+        if self.spec is None or self.source is not None:
+            raise InvalidInput(
+                "give either `source`, the text of a job file, or `spec`, the same as an object"
+            )
+        document, source = document_of(self.spec, self.filename), json.dumps(self.spec)
+        check_size(self.filename, len(source))
+        return document, source
+
+
+class Origin(BaseModel):
+    """Where the submitter stands. Only the personal server's own client sends it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    workdir: Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)] | None = None
+    environment: dict[Annotated[str, Field(pattern=r"^[^\x00=]+$")], NoNul] | None = None
+
+
+@dataclass
+class Draft:
+    loaded: LoadedJob
+    job: Job
+    submission: Submission
+    key: str | None = None
+    steps: list["Draft"] = field(default_factory=list)
+    """Of a workflow."""
+
+    @property
+    def runnable(self) -> list["Draft"]:
+        """Those that will run, or make trials."""
+        return [each for each in self.steps or [self] if not each.job.is_final]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for each in (self, *self.steps) for warning in each.loaded.warnings][:100]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        jobs = (each.job for each in (self, *self.steps))
+        what = [(job.spec.model_dump(mode="json"), job.code, job.workdir, job.outputs) for job in jobs]
+        return hashlib.sha256(json.dumps([what, self.submission.cloned_from]).encode()).hexdigest()
+
+    def warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            self.loaded.warnings.append(warning)
+            self.job.note(self.job.submitted_at, "warning", warning)
+
+
+class Desk:
+    """What all the jobs of one submission are checked against."""
+
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self.engine, self.caller = engine, caller
+        self.inherits = engine.backend.inherits and caller.is_owner
+        with engine.stores.database.read() as connection:
+            self.queues = queues.load(connection)
+
+    def draft(self, document: Document, variation: Variation, submission: Submission) -> Draft:
+        given = variation.model_dump(exclude={"idempotency_key"}, include=set(Variation.model_fields))
+        loaded = load_job(document, **given, constants=self.engine.options.constants)
+        draft = self._draft(loaded, submission, time.time())
+        draft.key, job = variation.idempotency_key, draft.job
+        for each in loaded.jobs.values():
+            own = Submission(
+                submission.filename, each.spec.model_dump_json(exclude_defaults=True), submission.git
+            )
+            draft.steps.append(step := self._draft(each, own, job.submitted_at))
+            workflows.enlist(job, step.job, job.submitted_at)
+        if draft.steps:
+            draft.submission = submission._replace(overrides=variation.overrides)
+            # It shows all its jobs, so one that spans queues is for its owner and administrators alone.
+            queues = {step.job.queue for step in draft.steps}
+            job.queue = min(queues) if len(queues) == 1 else ""
+        if not job.runs:
+            job.state, job.started_at, job.reason = "running", job.submitted_at, groups.describe_progress(job)
+        return draft
+
+    def _draft(self, loaded: LoadedJob, submission: Submission, now: float) -> Draft:
+        spec, user, document = loaded.spec, self.caller.name, loaded.document
+        job = Job(new_id(), str(spec.name), user, spec.queue, spec.priority, spec.labels, spec, now)
+        job.reason, job.timeout = IN_LINE, spec.timeout
+        job.inputs = {"values": loaded.constants} if loaded.constants else {}
+        origin = (
+            f", from {submission.cloned_from}" if loaded.jobs else f", as a clone of {submission.cloned_from}"
+        )
+        job.note(now, "submitted", f"submitted by {user}{origin * bool(submission.cloned_from)}")
+        for warning in loaded.warnings:
+            job.note(now, "warning", warning)
+        draft = Draft(loaded, job, submission)
+        if loaded.jobs:
+            job.kind, job.progress = "workflow", {"total": len(loaded.jobs)}
+            refuse(document, self._problems(job))
+            return draft
+        of_queue = terms.apply(self.engine, self.caller, self.queues, job)
+        refuse(document, [*of_queue.errors, *self._problems(job)])
+        of_backend = self.engine.backend.review(job, loaded)
+        refuse(document, of_backend.errors)
+        self._require_room(draft)
+        if spec.sweep:
+            job.kind, job.progress = "sweep", {"total": spec.sweep.trials}
+            job.gpus *= min(spec.sweep.parallel, spec.sweep.trials)
+        draft.warn(
+            [f"{document.where(path)}: {text}" for path, text in (*of_queue.warnings, *of_backend.warnings)]
+        )
+        return draft
+
+    def _problems(self, job: Job) -> Iterator[Problem]:
+        spec, allowed = job.spec, self.engine.options.destinations
+        if spec.sweep and spec.sweep.search != "grid" and not find_spec("optuna"):
+            advice = "install Rota on the server with its extra, as in `pip install '.[search]'`"
+            yield Problem(("sweep",), f"a {spec.sweep.search} search needs Optuna; {advice}")
+        if spec.object and any(
+            re.fullmatch(r"jobs\.[^.]+\.(best\.)?outputs", each) for each in references_in(spec)
+        ):
+            yield Problem(
+                ("env",), "Rota does not make an `object`'s pods, so it can give them values, but no outputs"
+            )
+        for at, notice in enumerate(spec.notify):
+            if notice.to not in allowed:
+                advice = (
+                    f"{suggest(notice.to, allowed, 'destinations')} (an administrator sets `destinations`)"
+                )
+                yield Problem(("notify", at), f"there is no destination {notice.to}; {advice}")
+
+    def _require_room(self, draft: Draft) -> None:
+        job, spec = draft.job, draft.job.spec
+        with self.engine.idle_site(self.queues) as idle:
+            request = request_of(idle, job, roles_of(spec, self.engine.backend.needs))
+            misfit, job.gpus = never_starts(idle, request), request.shape.gpu
+        if misfit:
+            role = () if misfit.task is None else draft.loaded.role_path(task_slots(spec)[misfit.task][0])
+            refuse(draft.loaded.document, [Problem((*role, *misfit.key), f"can never run: {misfit.message}")])

@@ -1,0 +1,147 @@
+"""Runs the sweeps. All that it decides is stored with the trials, so another leader can take over."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rota.control import series
+from rota.control.worker import Worker
+from rota.lifecycle import groups, requests, sweeps
+from rota.lifecycle.model import Job, new_id
+from rota.lifecycle.sweeps import Ladder, Verdict
+from rota.store import groups as stored
+from rota.store.jobs import Changes, Submission, changing, load_jobs
+from rota.store.lease import Term
+from rota.store.stores import Stores
+
+if TYPE_CHECKING:
+    from rota.control.search import Search
+
+_LOOKS_PER_LINGER = 0.2
+_MOST_AT_ONCE = 200
+
+
+@dataclass
+class _Memory:
+    ladder: Ladder | None
+    search: "Search | None"
+
+
+class Sweeper(Worker):
+    def __init__(self, stores: Stores, term: Term, on_change: Callable[[list[str]], None]) -> None:
+        super().__init__()
+        self._stores, self._term, self._on_change = stores, term, on_change
+        self._memories: dict[str, _Memory] = {}
+        self._curves = series.Curves(stores)
+
+    def notice(self, jobs: Sequence[Job]) -> None:
+        own = [job.id for job in jobs if job.kind == "sweep" and job.state in ("running", "stopping")]
+        ended = [job.reports_to for job in jobs if job.kind == "trial" and job.is_final and job.reports_to]
+        if own or ended:
+            self.inbox.touch([*own, *ended])
+
+    def work_on(self, key: str) -> float | None:
+        with self._stores.database.read() as connection:
+            found, trials = (
+                load_jobs(connection, [key]),
+                load_jobs(connection, stored.uncounted(connection, key)),
+            )
+        # What a step that is not committed has changed in it is thrown away.
+        memory = self._memories.pop(key, None)
+        if not found or (sweep := found[0]).is_final or sweep.awaits or sweep.state == "review":
+            return None
+        plan, memory = sweeps.plan_of(sweep), memory or self._recall(sweep)
+        trials.sort(key=lambda trial: trial.seq)
+        ended = [trial for trial in trials if trial.is_final]
+        watched = [trial for trial in trials if plan.early_stopping and trial.state == "running"]
+        verdicts = {trial.id: self._judge(sweep, memory, trial) for trial in (*ended, *watched)}
+        news = [trial for trial in watched if verdicts[trial.id].rungs != trial.progress.get("rungs", [])]
+        room = sweeps.room_for(
+            sweep, len(trials) - len(ended), sum(trial.state == "failed" for trial in ended)
+        )
+        numbers = range(made := sweep.progress.get("made", 0), made + min(room, _MOST_AT_ONCE))
+        points = [
+            memory.search.ask(number) if memory.search else plan.grid_point(number) for number in numbers
+        ]
+        is_whole = True
+        if ended or news or points or not trials:
+            with changing(self._stores.database) as changes:
+                self._term.fence(changes.connection)
+                (sweep,) = changes.load([key])
+                is_whole = self._commit(
+                    changes, sweep, {each.id: verdicts[each.id] for each in (*ended, *news)}, ended, points
+                )
+            self._on_change(changes.changed)
+        if is_whole and not sweep.is_final:
+            self._memories[key] = memory
+        is_watching = plan.early_stopping and sweep.state == "running"
+        return time.time() + self._stores.storage.linger / _LOOKS_PER_LINGER if is_watching else None
+
+    def _recall(self, sweep: Job) -> _Memory:
+        plan, memory = sweeps.plan_of(sweep), _Memory(None, None)
+        with self._stores.database.read() as connection:
+            earlier = (
+                stored.children(connection, sweep.id) if plan.early_stopping or plan.search == "tpe" else []
+            )
+        if plan.early_stopping:
+            memory.ladder = Ladder(plan.early_stopping, (row.progress.get("rungs", ()) for row in earlier))
+        if plan.search != "grid":
+            from rota.control.search import Search
+
+            memory.search = Search(plan)
+            for row in (row for row in earlier if row.reports_to is None):
+                loss = None if row.score is None or row.state == "failed" else sweeps.loss_of(plan, row.score)
+                memory.search.tell(row.progress["number"], row.progress["params"], loss)
+        return memory
+
+    def _judge(self, sweep: Job, memory: _Memory, trial: Job) -> Verdict:
+        plan, rungs = sweeps.plan_of(sweep), list(trial.progress.get("rungs", ()))
+        score, curve = self._curves.follow(trial, plan.metric.name) if plan.metric else (None, [])
+        losses = ((step, sweeps.loss_of(plan, value)) for step, value in curve)
+        verdict = Verdict(score, rungs, memory.ladder.climb(rungs, losses) if memory.ladder else None)
+        if memory.search and trial.is_final:
+            sweeps.record(trial, verdict)
+            loss = (
+                None if trial.score is None or trial.state == "failed" else sweeps.loss_of(plan, trial.score)
+            )
+            memory.search.tell(trial.progress["number"], trial.progress["params"], loss)
+        return verdict
+
+    def _commit(
+        self,
+        changes: Changes,
+        sweep: Job,
+        verdicts: dict[str, Verdict],
+        ended: list[Job],
+        points: list[dict[str, Any]],
+    ) -> bool:
+        """Whether all the points became trials."""
+        now = time.time()
+        for trial in changes.load(verdicts):
+            sweeps.record(trial, verdict := verdicts[trial.id])
+            if verdict.poor_at is not None and trial.state == "running":
+                groups.change(trial, stopped_early=True)
+                requests.end_early(
+                    trial, f"stopped early: it was behind the others at step {verdict.poor_at:g}", now
+                )
+        for trial in changes.load(each.id for each in ended):
+            sweeps.count(sweep, trial)
+        if sweeps.is_over_budget(sweep):
+            for trial in changes.load(stored.uncounted(changes.connection, sweep.id)):
+                requests.end_early(trial, "its sweep has had too many failures", now)
+        if is_whole := sweep.state == "running":
+            sweep.started_at = sweep.started_at or now
+            trials = [sweeps.make_trial(sweep, new_id(), point, now) for point in points]
+            changes.add(
+                [
+                    (
+                        trial,
+                        Submission(f"sweep {sweep.id}", trial.spec.model_dump_json(exclude_defaults=True)),
+                    )
+                    for trial in trials
+                ]
+            )
+        best = changes.load([sweep.progress["best"]["id"]] if "best" in sweep.progress else [])
+        sweeps.conclude(sweep, next(iter(best), None), now)
+        return is_whole or not points

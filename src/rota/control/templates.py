@@ -1,0 +1,97 @@
+"""Publishing and showing templates. Everybody who is signed in can read and run them."""
+
+import time
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from rota import wire
+from rota.control import submit
+from rota.control.access import Caller
+from rota.control.drafts import JobRequest
+from rota.control.engine import Engine
+from rota.control.views import timestamp
+from rota.errors import Forbidden, InvalidInput
+from rota.spec.loading import load_job, param_types_of
+from rota.spec.overrides import declared_params
+from rota.spec.scalars import typed
+from rota.store import templates
+
+
+def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> wire.TemplateInfo:
+    """What differs from the latest version becomes the next."""
+    if request.template or request.params or request.param_texts or request.overrides:
+        raise InvalidInput("a template is published as its file has it, with no params or overrides")
+    with submit.within_rate(engine, caller, 1):
+        document, source = request.read()
+    types, defaults = (
+        param_types_of(document),
+        typed(declared_params(document)) if isinstance(document.value, dict) else {},
+    )
+    unset = [each for each in {**types, **defaults} if defaults.get(each) is None]
+    examples = {each: types[each].example if each in types else 0 for each in unset}
+    loaded = load_job(document, params=examples, constants=engine.options.constants)
+    params = {
+        each: (types[each].model_dump(exclude_none=True) if each in types else {})
+        | {"default": defaults.get(each)}
+        for each in {**types, **defaults}
+    }
+    about = {"name": loaded.written.name or name, "description": loaded.spec.description, "params": params}
+    paths = {
+        job.spec.code: job.document.where(("code",))
+        for job in (*loaded.jobs.values(), loaded)
+        if job.spec.code
+    }
+    codes = {path: request.codes.get(path) or ("" if request.codes else request.code or "") for path in paths}
+    with engine.stores.database.write() as connection:
+        earlier = _own_versions(connection, caller, name)
+        submit.require_code(
+            connection, caller.name, [(0, path, codes[path], where) for path, where in paths.items()]
+        )
+        latest = templates.find(connection, name) if earlier else None
+        if not (latest and (latest.source, templates.code_of(connection, latest)) == (source, codes)):
+            row = {"name": name, "version": len(earlier) + 1, "owner": caller.name, "created_at": time.time()}
+            templates.add(connection, row | {"source": source, "about": about}, codes)
+            caller.did(connection, "template.publish", name, f"version {row['version']}")
+        return _info(templates.find(connection, name))
+
+
+def listing(engine: Engine) -> list[wire.TemplateInfo]:
+    """The latest version of each."""
+    with engine.stores.database.read() as connection:
+        return list(map(_info, {row.name: row for row in templates.versions(connection)}.values()))
+
+
+def describe(engine: Engine, reference: str) -> wire.TemplateDetails:
+    with engine.stores.database.read() as connection:
+        row = templates.find(connection, reference)
+    return wire.TemplateDetails(**_info(row), source=row.source)
+
+
+def remove(engine: Engine, caller: Caller, name: str) -> None:
+    """With all its versions. Jobs that were made from it keep their code."""
+    with engine.stores.database.write() as connection:
+        templates.find(connection, name)
+        _own_versions(connection, caller, name)
+        templates.remove(connection, name, time.time())
+        caller.did(connection, "template.remove", name)
+
+
+def _own_versions(connection: Connection, caller: Caller, name: str) -> list[Row[Any]]:
+    versions = list(templates.versions(connection, name))
+    if versions and versions[0].owner != caller.name and not caller.is_admin:
+        raise Forbidden(
+            f"the template {name} belongs to {versions[0].owner}; only they or an administrator change it"
+        )
+    return versions
+
+
+def _info(row: Row[Any]) -> wire.TemplateInfo:
+    return wire.TemplateInfo(
+        name=row.name,
+        version=row.version,
+        owner=row.owner,
+        created_at=timestamp(row.created_at),
+        description=row.about["description"],
+        params=row.about["params"],
+    )

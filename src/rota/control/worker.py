@@ -1,0 +1,51 @@
+"""A thread of the leader's that does slow work away from the reconciler."""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from rota.control.inbox import Inbox
+from rota.errors import Unavailable
+from rota.lifecycle.model import Job
+
+_log = logging.getLogger(__name__)
+_RETRY_SECONDS = 2.0
+
+
+class Worker(ABC):
+    def __init__(self) -> None:
+        self.inbox = Inbox()
+        self._is_closed = False
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name=type(self).__name__.lower(), daemon=True).start()
+
+    def close(self) -> None:
+        """What that cuts short, the next leader does again."""
+        self._is_closed = True
+        self.inbox.touch()
+
+    @abstractmethod
+    def notice(self, jobs: Sequence[Job]) -> None:
+        """The reconciler's thread calls this with the jobs of each pass."""
+
+    @abstractmethod
+    def work_on(self, key: str) -> float | None:
+        """Returns when to look at it again, if nothing else happens."""
+
+    def _run(self) -> None:
+        while not self._is_closed:
+            for key in self.inbox.take():
+                try:
+                    alarm = None if self._is_closed else self.work_on(key)
+                except Exception as error:
+                    _log.error(
+                        "cannot work on %s; trying again: %s",
+                        key,
+                        error,
+                        exc_info=not isinstance(error, Unavailable),
+                    )
+                    alarm = time.time() + _RETRY_SECONDS
+                self.inbox.set_alarm(key, alarm)

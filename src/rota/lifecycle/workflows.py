@@ -1,0 +1,110 @@
+"""When a workflow's jobs start or are skipped, and how the workflow ends."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rota.lifecycle import groups
+from rota.lifecycle.endings import EXIT_CANCELLED, finish
+from rota.lifecycle.model import IN_LINE, Job
+from rota.spec.checks import references_in
+from rota.spec.workflows import JOB_REFERENCE
+from rota.text import quote, suggest
+
+_NAMED = 5
+
+
+def enlist(workflow: Job, job: Job, now: float) -> None:
+    """Makes a new job one of the workflow's."""
+    job.parent = job.reports_to = workflow.id
+    job.params, job.awaits, job.state = job.spec.params, True, "waiting"
+    job.reason = job.ready_reason
+    if job.spec.disabled:
+        finish(job, "skipped", "disabled", 0, now)
+    elif job.spec.manual:
+        job.state, job.reason = "paused", groups.HELD
+
+
+def reuse(job: Job, original: Job, now: float) -> None:
+    """It has ended as the original did, and holds the outputs itself, so that it outlasts the original."""
+    job.spec, job.params, job.values, job.outputs = (
+        original.spec,
+        original.params,
+        original.values,
+        original.outputs,
+    )
+    job.kind, job.code, job.score, job.progress = (
+        original.kind,
+        original.code,
+        original.score,
+        original.progress,
+    )
+    finish(job, "succeeded", f"reused from job {original.id}", 0, now)
+
+
+def skip(job: Job, needed: Job, now: float) -> None:
+    """The cause is that of the first job which did not succeed."""
+    if needed.reason == "disabled":
+        cause = f"{needed.name} is disabled"
+    elif needed.state == "skipped":
+        cause = needed.reason
+    else:
+        cause = f"{needed.name} {'failed' if needed.state == 'failed' else 'was cancelled'}: {needed.reason}"
+    finish(job, "skipped", cause, 0 if cause.endswith(" is disabled") else 1, now)
+
+
+def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
+    """All that it needs have ended. It takes what it refers to from them."""
+    values, folders = dict(job.inputs.get("values", {})), {}
+    for reference in references_in(job.spec):
+        if not (match := JOB_REFERENCE.fullmatch(reference)):
+            continue
+        source, known = sources[match[1]], _offered_by(sources[match[1]])
+        if match[2] == "outputs":
+            folders[reference] = source.name
+        elif match[2] in known:
+            values[reference] = known[match[2]]
+        else:
+            name = match[2].partition(".")[2]
+            advice = suggest(name, source.values, "values")
+            finish(job, "failed", f"{source.name} reported no {quote(name)}; {advice}", 1, now)
+            return
+    trees = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
+    job.inputs, job.awaits = {"values": values, "folders": folders, "trees": trees}, False
+    if (values or folders) and (problem := groups.problem_with_references(job)):
+        finish(job, "failed", f"could not start: {problem}", 1, now)
+    elif job.runs:
+        job.move(now, "queued", IN_LINE)
+    else:
+        job.started_at = now
+        job.move(now, "running", groups.describe_progress(job))
+
+
+def count(workflow: Job, job: Job, now: float) -> None:
+    groups.count(workflow, job)
+    blamed = workflow.progress.get("blamed", [])
+    if job.state in ("failed", "cancelled") and len(blamed) < _NAMED:
+        told = f"{job.name} {job.state}: {job.reason}" if not blamed else f"{job.name} {job.state}"
+        groups.change(workflow, blamed=(blamed := [*blamed, told]))
+        workflow.failure = workflow.failure or job.failure
+    if workflow.progress["ended"] < workflow.progress["total"]:
+        workflow.reason = (
+            groups.describe_progress(workflow) if workflow.state == "running" else workflow.reason
+        )
+    elif workflow.request == "cancel":
+        finish(workflow, "cancelled", workflow.reason, EXIT_CANCELLED, now)
+    elif blamed:
+        finish(workflow, "failed", f"{'; '.join(blamed)} ({groups.tally(workflow.progress)})", 1, now)
+    else:
+        finish(workflow, "succeeded", groups.tally(workflow.progress), 0, now)
+
+
+def _offered_by(job: Job) -> dict[str, Any]:
+    """A sweep offers its best trial's."""
+    params = (job.params or {}) | job.progress.get("best", {}).get("params", {})
+    values = {f"values.{name}": value for name, value in job.values.items()}
+    return {
+        "id": job.id,
+        "state": job.state,
+        **values,
+        **{f"params.{name}": each for name, each in params.items()},
+    }

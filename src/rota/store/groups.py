@@ -1,0 +1,97 @@
+"""The jobs of sweeps and workflows, and what they still wait for."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import BindParameter, Connection, Row, bindparam, case, delete, exists, func, select
+
+from rota.store.jobs import in_batches
+from rota.store.queries import ACTIVE_STATES
+from rota.store.tables import events, jobs, needs
+
+_ANY: BindParameter[list[str]] = bindparam("any", expanding=True)
+_DEPENDENTS = (
+    select(jobs.c.id, needs.c.needed).join(needs, needs.c.job == jobs.c.seq).where(needs.c.needed.in_(_ANY))
+)
+_MEET = delete(needs).where(needs.c.needed.in_(_ANY))
+_READY = select(jobs.c.id).where(jobs.c.id.in_(_ANY), ~exists().where(needs.c.job == jobs.c.seq))
+_NAMED = select(jobs.c.id).where(jobs.c.parent == bindparam("parent"), jobs.c.name.in_(_ANY))
+_UNCOUNTED = select(jobs.c.id).where(jobs.c.reports_to == bindparam("group"))
+
+
+def meet_needs(connection: Connection, ended: Iterable[str]) -> list[tuple[str, str]]:
+    """Forgets that these are needed. Returns each job that needed one, with that one."""
+    met: list[tuple[str, str]] = []
+    for batch in in_batches(ended):
+        if found := connection.execute(_DEPENDENTS, {"any": batch}).all():
+            met += [(id, needed) for id, needed in found]
+            connection.execute(_MEET, {"any": batch})
+    return met
+
+
+def without_needs(connection: Connection, ids: Iterable[str]) -> list[str]:
+    return [id for batch in in_batches(ids) for id in connection.scalars(_READY, {"any": batch})]
+
+
+def still_needed(connection: Connection, seq: int, limit: int) -> Sequence[Row[Any]]:
+    return connection.execute(
+        select(jobs).join(needs, needs.c.needed == jobs.c.id).where(needs.c.job == seq).limit(limit)
+    ).all()
+
+
+def named(connection: Connection, parent: str, names: Iterable[str]) -> list[str]:
+    return [
+        id
+        for batch in in_batches(names)
+        for id in connection.scalars(_NAMED, {"parent": parent, "any": batch})
+    ]
+
+
+def uncounted(connection: Connection, group: str) -> Sequence[str]:
+    """Its open jobs, and those whose end it has yet to act on."""
+    return connection.scalars(_UNCOUNTED, {"group": group}).all()
+
+
+def all_uncounted(connection: Connection) -> Sequence[str]:
+    return connection.scalars(
+        select(jobs.c.id).where(jobs.c.reports_to.is_not(None), jobs.c.ended_at.is_not(None))
+    ).all()
+
+
+def first_open(connection: Connection, group: str, limit: int) -> Sequence[Row[Any]]:
+    """Those that wait for other jobs come last."""
+    query = select(jobs).where(jobs.c.reports_to == group, jobs.c.ended_at.is_(None))
+    return connection.execute(query.order_by(jobs.c.state == "waiting", jobs.c.seq).limit(limit)).all()
+
+
+def has_active(connection: Connection, group: str, besides: Iterable[str]) -> bool:
+    active = select(jobs.c.id).where(jobs.c.reports_to == group, jobs.c.state.in_(ACTIVE_STATES))
+    return not set(connection.scalars(active)).issubset(besides)
+
+
+def children(
+    connection: Connection, group: str, *, goal: str | None = None, limit: int | None = None
+) -> Sequence[Row[Any]]:
+    """In the order that they were made or, with a goal, the best first."""
+    query = select(jobs).where(jobs.c.parent == group)
+    if goal:
+        standing = case((jobs.c.score.is_(None), 2), (jobs.c.state == "succeeded", 0), else_=1)
+        query = query.order_by(standing, jobs.c.score.desc() if goal == "max" else jobs.c.score)
+    return connection.execute(query.order_by(jobs.c.seq).limit(limit)).all()
+
+
+def timeline(
+    connection: Connection, group: Row[Any], after: int | None, limit: int
+) -> tuple[Sequence[Row[Any]], int]:
+    """The events of its jobs and of their trials, and where to go on from."""
+    start = after or connection.scalar(select(func.min(events.c.seq)).where(events.c.job == group.seq)) or 0
+    end = connection.scalar(select(func.max(events.c.seq))) or 0
+    others = jobs.alias()
+    is_below = (jobs.c.parent == group.id) | exists().where(
+        others.c.id == jobs.c.parent, others.c.parent == group.id
+    )
+    query = select(events, jobs.c.id, jobs.c.name).join(jobs)
+    rows = connection.execute(
+        query.where(events.c.seq > start, is_below).order_by(events.c.seq).limit(limit)
+    ).all()
+    return rows, rows[-1].seq if len(rows) == limit else end
