@@ -118,6 +118,8 @@ def test_no_input_is_overwritten():
         f'sep=,\n"Jobs, by name",,\n,,,\n\n{JOBS},,,,,,,,\n\n',
         JOBS.replace(HEADER, "Name,Queue,Submit (s),DURATION_S,Replicas,CPU,Memory MiB,GPU,gpu-model"),
         JOBS.replace("vision", "Vision").replace("A100|T4", "T4 | A100"),
+        f"{JOBS}Total,,100,1050,3,5.5,3072,2.5,\n",
+        JOBS.replace(",2,\n", ",2\n").replace("A100|T4\n", '"A100|T4"'),
         JOBS.replace("\nhalves", f"\n{HEADER}\nhalves"),
         "".join(f",{line},\n" for line in JOBS.splitlines()),
     ],
@@ -137,6 +139,8 @@ def test_a_spreadsheets_file_reads_as_a_clean_one(saved):
         (JOBS.replace("halves", "=wide"), "jobs.csv:3: name: '=wide' is used twice"),
         (JOBS.replace("speech", "speach"), "did you mean 'speech'"),
         (JOBS.replace("0.5", "1.5"), "a fraction of one"),
+        (JOBS.replace(",2,\n", ',2,"T4\n'), "jobs.csv:2: .* is a quote left open"),
+        (JOBS[: JOBS.index(",2,1.5")], "jobs.csv:3: ends before the column gpu"),
         (JOBS.replace("1.5", "1,5"), "more values than the header"),
         (JOBS.replace("1000", "nan"), "duration_s: expected a number"),
         (JOBS.replace("1000", "-1"), "duration_s: expected a number"),
@@ -153,3 +157,15 @@ def test_a_bad_file_gets_a_message(text, message):
 
 def test_a_misspelt_column_is_not_dropped_silently():
     assert "did you mean 'replicas'" in simulate(jobs=JOBS.replace("replicas", "replica")).stderr
+
+
+def test_a_row_of_totals_is_not_a_node():
+    result = simulate("--json", nodes=f"{NODES}n2,16,65536,4,T4\nTOTAL,32,131072,6,\n")
+    assert (json.loads(result.stdout)["gpus"], "'TOTAL' adds up the others" in result.stderr) == (6, True)
+    assert jobs_in(JOBS.replace("halves", "sum"))[1].name == "sum"
+
+
+def test_guarantees_beyond_the_nodes_get_a_warning():
+    result = simulate(queues="name,gpu\nvision,3\nspeech,0\n")
+    assert "guaranteed 3 GPUs together, but the shared nodes have 2 GPUs" in result.stderr
+    assert "speech 1 0 " in " ".join(result.stdout.split())

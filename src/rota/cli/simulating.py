@@ -79,7 +79,7 @@ def simulate(
         files.read_queues(workload, queues)
     if jobs:
         files.read_jobs(workload, jobs, with_times=not pack)
-    for warning in workload.warnings:
+    for warning in replay.warnings_about(workload):
         say(warning, label="warning", colour="yellow")
     outcomes = (replay.pack if pack else replay.replay)(workload, policy)
     report = report_on(workload, outcomes, is_packed=pack)
@@ -145,7 +145,7 @@ def _print_report(report: Report) -> None:
         [
             q["name"],
             q["ran"],
-            q["guarantee"] and f"{q['guarantee']:g}",
+            None if q["guarantee"] is None else f"{q['guarantee']:g}",
             f"{q['gpus_held']:.1f}",
             f"{q['share']:.1%}",
             *_waits(q),

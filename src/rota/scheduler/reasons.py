@@ -53,6 +53,16 @@ def standing(state: State, request: Request) -> list[str]:
     return [f"The queue {account.name} {holds}, so this job starts only on idle room, by fair share."]
 
 
+def overpromised(state: State) -> list[str]:
+    """A warning for each resource of which more is guaranteed than there is."""
+    return [
+        f"the queues are guaranteed {describe_amount(resource, amount)} together, but the shared nodes have "
+        f"{describe_amount(resource, state.accounts.capacity[resource])}, so not every guarantee can be kept"
+        for resource, amount in state.accounts.promised.items()
+        if amount > state.accounts.capacity[resource]
+    ]
+
+
 def why_preempted(preemption: Preemption) -> str:
     by = preemption.by
     return {

@@ -1,5 +1,7 @@
 """The CSV files of nodes, queues and jobs. Each replaces what the workload had."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -18,6 +20,7 @@ _MIB = 1024**2
 _MOST_GPUS = 1024
 _MOST_REPLICAS = 10_000
 _WORDS = ("name", "queue", "gpu_model", "user", "preemptible")
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _QUOTAS = {"gpu": "guarantee", "ceiling_gpu": "ceiling", "user_limit_gpu": "user_limit"}
 
 
@@ -104,9 +107,15 @@ def _rows(
         path, required, optional, numeric=[each for each in (*required, *optional) if each not in _WORDS]
     )
     workload.warnings += sheet.warnings
-    names = set()
+    names, gpus = set[str](), 0.0
     for row in sheet:
-        if not (name := row.text("name")) or name in names:
+        name, gpu = row.text("name"), row.number("gpu", 0)
+        # A job may be called `sum`, so the name alone does not tell.
+        if _TOTAL.fullmatch(name) and gpu and math.isclose(gpu, gpus):
+            workload.warnings.append(f"{path}: the row {quote(name)} adds up the others, and is ignored")
+            continue
+        gpus += gpu
+        if not name or name in names:
             raise row.error("name", f"{quote(name)} is used twice; rename one" if name else "is empty")
         names.add(name)
         yield name, row

@@ -7,6 +7,7 @@ from typing import Literal
 
 from rota.scheduler.admission import never_starts
 from rota.scheduler.gangs import Request
+from rota.scheduler.reasons import overpromised
 from rota.scheduler.rules import DEFAULT_QUEUE, QueueRules, Rules
 from rota.scheduler.scheduler import Scheduler
 from rota.scheduler.simulation import Play, Simulation, Stretch
@@ -67,6 +68,12 @@ def pack(workload: Workload, policy: Policy = "fair") -> list[Outcome]:
             scheduler.forget(job.name, 0)
             outcome.refusal = "it did not fit"
     return outcomes
+
+
+def warnings_about(workload: Workload) -> list[str]:
+    idle = State(_rules(workload, "fair"))
+    idle.set_nodes(workload.nodes)
+    return [*workload.warnings, *overpromised(idle)]
 
 
 def _request(state: State, job: Arrival, seq: int) -> Request:

@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from operator import length_hint
 from pathlib import Path
 
 from rota.errors import InvalidInput, TooLarge
@@ -30,6 +31,7 @@ class Sheet:
     ) -> None:
         self.path, self._text, self._numeric = path, _read(path), numeric
         self._separator, self._header_line, self._header = self._find_header(required)
+        self._least_width = max(map(self._header.index, required)) + 1
         known = (*required, *optional)
         for name in known:
             if self._header.count(name) > 1:
@@ -49,6 +51,11 @@ class Sheet:
                 advice = "quote a value that holds the separator"
                 raise InvalidInput(
                     f"{self.path}:{line}: has more values than the header has columns; {advice}"
+                )
+            if len(cells) < self._least_width:
+                last = names[self._least_width - 1]
+                raise InvalidInput(
+                    f"{self.path}:{line}: ends before the column {last}; complete or remove it"
                 )
             if _column_name(cells[0]) != names[0] or list(map(_column_name, cells[:width])) != names:
                 yield Row(self, line, dict(zip(names, cells, strict=False)))
@@ -89,13 +96,17 @@ class Sheet:
 
     def _records(self, separator: str, *, leniently: bool = False) -> Iterator[tuple[int, list[str]]]:
         text = self._text[: 1024**2] if leniently else self._text
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        # An empty last line is a record of its own, unless a quote is still open.
+        lines = chain(io.StringIO(text, newline=""), last := iter([""]))
+        reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
         try:
             for cells in reader:
-                yield reader.line_num, [cell.strip() for cell in cells]
+                if cells and not length_hint(last):
+                    raise csv.Error("a value runs to the end of the file")
+                yield (done := reader.line_num), [cell.strip() for cell in cells]
         except csv.Error as error:
             if not leniently:
-                raise InvalidInput(f"{self.path}:{reader.line_num}: {error}; is a quote left open?") from None
+                raise InvalidInput(f"{self.path}:{done + 1}: {error}; is a quote left open?") from None
 
 
 class Row:
