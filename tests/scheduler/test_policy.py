@@ -23,6 +23,72 @@ def test_the_fewest_jobs_are_stopped():
     assert preempted(runs(nodes(2), jobs, a=0, b=8)) == {"large"}
 
 
+@pytest.mark.parametrize(("gpu", "replicas"), [(1, 4), (2, 2)])
+def test_the_fewest_jobs_are_stopped_for_a_gang(gpu, replicas):
+    small = [job(f"small{at}", 3000, LONG, gpu, "a") for at in range(replicas)]
+    jobs = [job("large", 0, LONG, 4, "a"), *small, job("lender", 3100, 50, gpu, "b", replicas)]
+    assert preempted(runs(nodes(2), jobs, a=0, b=8)) == {"large"}
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_job_stays_if_a_later_victim_leaves_enough_for_the_gang(count):
+    firm = [job(f"firm{at}", 0, LONG, 4, "c", preemptible=False) for at in range(count - 1)]
+    jobs = [job("one", 1, LONG, 1, "a"), job("two", 2, LONG, 2, "a"), job("gang", 100, 9, 1, "b", 3)]
+    assert preempted(runs(nodes(count), firm + jobs, a=0, b=4, c=4 * len(firm))) == {"two"}
+
+
+def test_a_job_does_not_wait_for_the_victims_of_a_later_one():
+    """Both are short of the node's CPUs."""
+    borrowers = [job(name, 0, LONG, 1, "a", cpu=32) for name in ("one", "other")]
+    lenders = [job(name, at, 50, 1, "b", cpu=32) for name, at in (("first", 100), ("second", 105))]
+    ran = runs(nodes(1), borrowers + lenders, a=0, b=4)
+    assert (ran["first"][0][0], ran["second"][0][0]) == (110, 115)
+
+
+def test_a_search_that_failed_for_another_job_does_not_delay_one_that_is_due():
+    """No node can be freed for `stuck`. One can once the queue b borrows."""
+    firm = [job(f"firm{at}", 0, LONG, 1, "c", cpu=40, preemptible=False) for at in range(249)]
+    lent = [job(f"lent{at}", 1, LONG, 3 if at else 2, "a") for at in range(249)]
+    own = job("own", 0, LONG, 4, "b", cpu=64)
+    later = [job("stuck", 100, 9, 4, "d"), job("more", 104, LONG, 1, "b"), job("due", 105, 9, 4, "e")]
+    ran = runs(nodes(250), [own, *firm, *lent, *later], a=0, b=4, c=249, d=4, e=4)
+    assert ran["due"][0][0] == 115
+
+
+def test_a_job_that_starts_in_its_reserved_turn_is_not_stopped_for_an_older_reservation():
+    jobs = [
+        job("first", 145, 3049, 4, "c"),
+        job("second", 340, 3010, 1, "c"),
+        job("brief", 387, 94, 1, "a"),
+        job("long", 395, 20023, 1, "b", 3),
+        job("older", 469, 3035, 4, "a"),
+        job("in-turn", 1545, 20012, 4, "b"),
+        job("gang", 1620, 94, 4, "c", 2),
+        job("small", 2795, 72, 1, "c", 2),
+        job("smaller", 2864, 20039, 1, "c", 3),
+    ]
+    assert all(end - start > 10 for ran in runs(nodes(3), jobs, a=2, b=4, c=6).values() for start, end in ran)
+
+
+@pytest.mark.parametrize("more", [[], [job("more", 2891, 543, 4, "a"), job("most", 2892, 543, 4, "a")]])
+def test_a_gang_stops_those_that_passed_it_once_a_lender_has_left(more):
+    """It needs no later job to prompt that, and none is started only to be stopped."""
+    jobs = [
+        job("small", 247, 20048, 1, "a"),
+        job("pair", 672, 20031, 1, "a", 2),
+        job("two", 755, 20001, 2, "a"),
+        job("gang", 1015, 20047, 4, "a", 3),
+        job("passer", 1468, 20014, 2, "a"),
+        job("lender", 1809, 20049, 4, "b", 2),
+        job("later", 2049, 3014, 2, "a"),
+        job("whole", 2553, 56, 4, "a"),
+        job("last", 2647, 20018, 2, "a", 2),
+    ]
+    ran = runs(nodes(4), jobs + more, a=0, b=16)
+    assert ran["gang"][0][0] == 21868
+    assert all(end - start > 10 for each in ran.values() for start, end in each)
+
+
 def test_of_as_many_those_with_the_least_work_are_stopped():
     borrowers = [job(f"since{at}", at, LONG, 1, "a") for at in (0, 3000, 1000, 2000)]
     assert preempted(runs(nodes(1), [*borrowers, job("lender", 4000, 50, 2, "b")], a=0, b=4)) == {
@@ -211,6 +277,24 @@ def test_scattered_jobs_are_moved_for_one_within_its_guarantee():
     fillers = [job(f"f{at}", 0, LONG if at % 4 == 0 else 10, 1, "a") for at in range(8)]
     ran = runs(nodes(2), [*fillers, job("whole", 100, 50, 4, "b")], a=4, b=4)
     assert (ran["whole"], len(preempted(ran))) == ([(110, 160)], 1)
+
+
+def test_fractions_are_moved_for_a_whole_gpu_within_a_guarantee():
+    fillers = [job(f"f{at}", 0, LONG if at % 2 == 0 else 10, 0.5, "a") for at in range(4)]
+    ran = runs(nodes(1, 2), [*fillers, job("whole", 100, 50, 1, "b")], a=1, b=1)
+    assert (ran["whole"], len(preempted(ran))) == ([(110, 160)], 1)
+
+
+def test_smaller_jobs_are_moved_if_there_is_no_room_for_the_cheapest():
+    """The job `whole` would free a GPU on its own, but could go nowhere. The two quarters can."""
+    wide = [
+        job("wide", 0, LONG, 2, "a", preemptible=False),
+        job("half", 1, LONG, 0.5, "a", preemptible=False),
+    ]
+    quarters = [job(f"quarter{at}", 3, LONG, 0.25, "a") for at in range(2)]
+    jobs = [*wide, job("gap", 2, 10, 0.5, "a"), *quarters, job("whole", 4, LONG, 1, "a")]
+    ran = runs(nodes(1, 6), [*jobs, job("due", 100, 50, 2, "b")], a=4, b=2)
+    assert (ran["due"], preempted(ran)) == ([(110, 160)], {"quarter0", "quarter1"})
 
 
 def test_fifo_keeps_each_queue_to_its_share_and_in_order():

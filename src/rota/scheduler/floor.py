@@ -126,6 +126,9 @@ class Floor:
     def groups(self) -> Collection[Group]:
         return self._groups.values()
 
+    def is_any_gpu_split(self, kinds: Collection[Kind]) -> bool:
+        return any(group.supply.parts and group.kind in kinds for group in self._groups.values())
+
     def fitting(self, need: Need) -> Iterator[Group]:
         ranking = self._ranking(need)
         yield from (group for group in ranking.unscored if group.names)

@@ -55,6 +55,10 @@ class Request:
     """When a later job of its queue first went ahead of it."""
     reserved_at: float | None = None
     """When room was first reserved for it."""
+    has_searched: bool = False
+    """For victims."""
+    had_turn: bool = False
+    """It last started while it held a reservation, so it passed no other queue's job."""
 
 
 @dataclass(eq=False, slots=True)

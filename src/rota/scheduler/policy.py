@@ -15,7 +15,7 @@ from rota.scheduler.gates import Gates
 from rota.scheduler.line import Line
 from rota.scheduler.placement import has_room, place
 from rota.scheduler.preemption import Eviction
-from rota.scheduler.resources import Room
+from rota.scheduler.resources import Need, Room
 from rota.scheduler.searches import Searches
 from rota.scheduler.state import State
 from rota.scheduler.turns import Turns
@@ -67,11 +67,16 @@ class Round:
         state.unblock(freed)
         self._turns.review(freed, now, self._decision.marked)
         self._searches.wake(now)
+        reserved = set(self._turns.reservations)
         for queue in sorted(
             (name for name in state.lines if state.rules.of(name).guarantee), key=self._score
         ):
             self._serve_guarantee(queue)
         self._serve_by_share()
+        # Left to the next decision, these would stop jobs that this one has only just started.
+        for reservation in [each for id, each in self._turns.reservations.items() if id not in reserved]:
+            if reservation.may_be_due and (barred := self._gates.admit(reservation.request)) is not None:
+                self._overtake(reservation.request, reservation.request.shape.without(barred))
         promised = (holding.promised_until or now for holding in state.promises.values())
         times = [*promised, *self._searches.resting.values(), *[now] * (self._is_spent or bool(state.freed))]
         self._decision.again_at = min(times, default=None)
@@ -99,13 +104,26 @@ class Round:
             if id in near or (each.promised_until or 0) <= self._now
         ]
         for holding in due:
-            tasks = [(need, rooms.get(where.node), where.gpus) for need, where in holding.tasks]
-            is_void = any(room is None or room.node.mismatch(need) for need, room, _ in tasks)
-            if not is_void and not any(room and room.is_overdrawn(need, gpus) for need, room, gpus in tasks):
+            tasks = [(need, rooms.get(where.node)) for need, where in holding.tasks]
+            is_void = any(room is None or room.node.mismatch(need) for need, room in tasks)
+            if not is_void and all(self._is_vacated(holding, need, where) for need, where in holding.tasks):
                 self._hold(holding.request, [where for _, where in holding.tasks], None)
             elif is_void or (holding.promised_until or 0) <= self._now:
                 self._state.release(holding, self._now)
                 self._state.enter(holding.request)
+
+    def _is_vacated(self, promise: Holding, need: Need, where: Placement) -> bool:
+        """Later promises do not count, or it would wait for their victims too."""
+        room = self._state.floor.rooms[where.node]
+        if not room.is_overdrawn(need, where.gpus):
+            return True
+        room = room.copy()
+        for other in self._state.on_node[where.node].values():
+            if other.promised_until is not None and other.started_at > promise.started_at:
+                for theirs, place_of in other.tasks:
+                    if place_of.node == where.node:
+                        room.give_back(theirs, place_of.gpus)
+        return not room.is_overdrawn(need, where.gpus)
 
     def _in_order(
         self, queue: str, skipped: Callable[[], Collection[Shape]]
@@ -163,12 +181,11 @@ class Round:
         self._turns.pass_over(passed, request.queue, self._now, self._decision.marked)
         if self._start(line, request, shape, is_due=True):
             return True
-        if (
-            request.id in self._decision.behind
-            or shape in self._searches.resting
-            or not self._may_stop(line, request)
-        ):
+        # A search that failed for a job with fewer rights does not hold up one that is due at once.
+        is_resting = shape in self._searches.resting and (request.has_searched or not request.is_due)
+        if is_resting or request.id in self._decision.behind or not self._may_stop(line, request):
             return False
+        request.has_searched = True
         reclaim = partial(preemption.reclaim, state, request, shape, turn=self._searches.turn_of(shape))
         # An overdue reservation is worth a preemption elsewhere.
         if kept := self._turns.overdue_nodes(request):
@@ -208,7 +225,8 @@ class Round:
                 if queue not in blocked and self._turns.may_lead(request, shape):
                     blocked[queue] = unpassed[queue] = job
                     self._decision.first[request.id] = None
-                if is_head:
+                # One that was passed before needs its reservation back, even if nobody passes it now.
+                if is_head or (request.passed_at is not None and unpassed.get(queue) is job):
                     pass_over(queue)
                 if queue in blocked and not state.rules.backfill:
                     continue
@@ -225,10 +243,13 @@ class Round:
             pass_over(request.queue)
         if fits and self._start(line, request, shape, is_due=False):
             return True
+        return self._overtake(request, shape)
+
+    def _overtake(self, request: Request, shape: Shape) -> bool:
         reservation = self._turns.reservations.get(request.id)
         if not (reservation and reservation.may_be_due) or reservation.shape in self._searches.resting:
             return False
-        eviction = preemption.overtake(Plan(state, self._now), request, shape, reservation.ready)
+        eviction = preemption.overtake(Plan(self._state, self._now), request, shape, reservation.ready)
         if eviction.placements is None:
             reservation.look_at(list(reservation.ready), self._now)
         return self._evict(request, shape, eviction)
@@ -309,6 +330,7 @@ class Round:
         state = self._state
         if request.id in state.waiting:
             state.withdraw(request)
+            request.had_turn = request.id in self._turns.reservations
         if self._turns.reservations.pop(request.id, None):
             state.freed[placements[0].node] = None
         ends_by = self._now + request.timeout + request.grace if request.timeout else None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rota.lifecycle.model import Placement
 from rota.scheduler.gangs import Holding, Request, Shape
-from rota.scheduler.resources import MODEL
+from rota.scheduler.resources import MODEL, WHOLE
 from rota.scheduler.searches import SAMPLE
 from rota.scheduler.state import State
 from rota.scheduler.victims import May, Plan, Right
@@ -38,7 +38,7 @@ def has_passed(holding: Holding, waiting: Request) -> May:
         is_later = waiting.passed_at is not None and holding.started_at > waiting.passed_at
         return May.IN_ANY_CASE if is_later and holding.request.priority <= waiting.priority else May.NOT
     is_later = waiting.reserved_at is not None and holding.started_at > waiting.reserved_at
-    return May.IF_IT_BORROWS if is_later else May.NOT
+    return May.IF_IT_BORROWS if is_later and not holding.request.had_turn else May.NOT
 
 
 def may_insist(state: State, request: Request, now: float) -> bool:
@@ -107,33 +107,44 @@ def overtake(plan: Plan, request: Request, shape: Shape, nodes: Iterable[str]) -
 
 def _by_moving(plan: Plan, state: State, shape: Shape, right: Right) -> Eviction:
     """Only a job smaller than one of its tasks is moved, so moves cannot go round in a circle."""
-    largest = max(need.gpu for need in shape.counts)
-    if max(need.devices for need in shape.counts) < 2:
+    below = max(need.gpu for need in shape.counts)
+    arena = state.arena(shape)
+    if not below or (below <= WHOLE and not state.floor.is_any_gpu_split(arena)):
         return Eviction(plan, None)
 
     def or_to_move(holding: Holding) -> May:
-        return May.IN_ANY_CASE if 0 < holding.request.shape.gpu < largest else right(holding)
+        return May.IN_ANY_CASE if 0 < holding.request.shape.gpu < below else right(holding)
 
-    arena = state.arena(shape)
     groups = sorted((each for each in state.floor.groups() if each.kind in arena), key=lambda each: -each.gpu)
     emptiest = [group.names for group in groups[: _sample_for(shape)]]
-    before = plan.fork()
-    placements = plan.fit(shape, or_to_move, lambda: islice(chain(*emptiest), _sample_for(shape)))
-    if placements is None:
-        return Eviction(plan, None)
-    afterwards = plan.fork()
+    while True:
+        trial = plan.fork()
+        placements = trial.fit(shape, or_to_move, lambda: islice(chain(*emptiest), _sample_for(shape)))
+        if placements is None:
+            return Eviction(plan, None)
+        if (stranded := _stranded(plan, trial, state, shape, right)) is None:
+            return Eviction(trial, placements)
+        # Smaller jobs might find room where that one does not.
+        if plan.nodes_seen > SAMPLE or stranded.shape.gpu >= below:
+            return Eviction(plan, None)
+        below = stranded.shape.gpu
+
+
+def _stranded(before: Plan, plan: Plan, state: State, shape: Shape, right: Right) -> Request | None:
+    """A job that the plan moves, and for which no room is found elsewhere."""
+    afterwards, given_back = plan.fork(), before.fork().given_back
     new = [holding for id, holding in plan.victims.items() if id not in before.victims]
     for holding in sorted(new, key=lambda holding: -holding.size):
-        moved, less = holding.request, before.given_back[holding.request.queue]
+        moved, less = holding.request, given_back[holding.request.queue]
         is_due = right(holding) is not May.IN_ANY_CASE
         if is_due and not state.accounts.of(moved.queue).borrows(holding.charge, less):
             if plan.nodes_seen > _SAMPLES_FOR_MOVES * SAMPLE * len(shape.needs):
-                return Eviction(plan, None)
+                return moved
             afterwards, elsewhere = reclaim(state, moved, moved.shape, afterwards)
             if elsewhere is None:
-                return Eviction(afterwards, None)
+                return moved
         less.update(holding.charge)
-    return Eviction(plan, placements)
+    return None
 
 
 def passers(state: State, waiting: Request) -> Iterator[Holding]:

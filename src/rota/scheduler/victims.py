@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import chain, combinations, islice
 
@@ -16,6 +16,7 @@ _NODES_COMPARED = 128
 _GOOD_NODES_COMPARED = 16
 _GROUPS_COMPARED = 8
 _SETS_COMPARED = 300
+_LARGE_VICTIMS_TRIED = 4
 _RESTART_SECONDS = 60
 
 
@@ -67,13 +68,18 @@ class Plan:
         The plan is of no more use if this fails.
         """
         if shape.together is None:
-            return self._fit_on(shape, right, nodes)
+            is_small = len(self._state.floor.rooms) <= _NODES_COMPARED
+            if is_small and shape.gpu and len(shape.needs) > 1:
+                return self._fit_gang(shape, right, nodes)
+            return self._fit_on(shape, right, nodes, set(self.victims))
         groups: defaultdict[str | None, list[str]] = defaultdict(list)
         for name in self._distinct(nodes()):
             groups[self._state.floor.rooms[name].node.labels.get(shape.together)].append(name)
         trials = ((self.fork(), names) for names in groups.values())
         fitted = (
-            (plan, found) for plan, names in trials if (found := plan._fit_on(shape, right, names.copy))
+            (plan, found)
+            for plan, names in trials
+            if (found := plan._fit_on(shape, right, names.copy, self.victims))
         )
         compared = islice(fitted, _GROUPS_COMPARED)
         if best := min(compared, key=lambda each: self._cost(each[0].victims.values()), default=None):
@@ -84,9 +90,38 @@ class Plan:
         """The node, if all had gone that might."""
         return self._freed(name, self._candidates(name, right))
 
-    def _fit_on(
+    def _fit_gang(
         self, shape: Shape, right: Right, nodes: Callable[[], Iterable[str]]
     ) -> list[Placement] | None:
+        """Task by task, many small jobs would go where a large one would do, so it tries those first too."""
+        base, settled = self.fork(), set(self.victims)
+        if (placements := self._fit_on(shape, right, nodes, settled)) is None:
+            return None
+        chosen = [each for id, each in self.victims.items() if id not in settled]
+        missing = sum(each.charge.get("gpu", 0) for each in chosen)
+        for tried in range(min(self._cost(chosen)[0] - 1, _LARGE_VICTIMS_TRIED)):
+            candidates = (each for name in self._distinct(nodes()) for each in base._candidates(name, right))
+            large = min(
+                candidates,
+                key=lambda each: (-min(each.charge.get("gpu", 0), missing), self._work(each)),
+                default=None,
+            )
+            if large is None or (not tried and large.charge.get("gpu", 0) <= shape.gpu / len(shape.needs)):
+                break
+            base.evict(large)
+            missing -= large.charge.get("gpu", 0)
+            found = (trial := base.fork())._fit_on(shape, right, nodes, settled)
+            if found and self._cost(trial.victims.values()) < self._cost(self.victims.values()):
+                vars(self).update(vars(trial))
+                placements = found
+            if missing <= 0:
+                break
+        return placements
+
+    def _fit_on(
+        self, shape: Shape, right: Right, nodes: Callable[[], Iterable[str]], settled: Collection[str]
+    ) -> list[Placement] | None:
+        """The victims in `settled` go in any case."""
         placed: dict[int, Placement] = {}
         places: dict[Need, Iterator[Placement]] = {}
         for position in shape.order:
@@ -95,7 +130,8 @@ class Plan:
             if (placement := next(places[need], None)) is None:
                 return None
             placed[position] = placement
-        self._reprieve(shape, placed)
+        if len(placed) > 1:
+            self._reprieve(shape, placed, settled)
         return [placed[position] for position in sorted(placed)]
 
     def _places(self, need: Need, right: Right, nodes: Iterator[str]) -> Iterator[Placement]:
@@ -172,21 +208,54 @@ class Plan:
                 return list(each)
         return victims
 
-    def _reprieve(self, shape: Shape, placed: dict[int, Placement]) -> None:
+    def _reprieve(self, shape: Shape, placed: dict[int, Placement], settled: Collection[str]) -> None:
         """A later victim may have left so much that an earlier one can stay."""
-        used = {placement.node for placement in placed.values()}
-        for holding in sorted(self.victims.values(), key=self._work, reverse=True):
+        victims = [each for id, each in self.victims.items() if id not in settled]
+        # Placing tasks anew for each of very many victims would take too long.
+        few = victims if len(victims) * len(placed) <= _SETS_COMPARED else []
+        touched = self._distinct(where.node for each in few for _, where in each.tasks)
+        roomy = [
+            name
+            for name in touched
+            if any(map(self._rooms[name].fits, shape.counts))
+            and self._is_alike(name, placed[0].node, shape.needs[0])
+        ]
+        for holding in sorted(victims, key=self._work, reverse=True):
             tasks = [task for task in holding.tasks if task[1].node in self._rooms]
-            if len(placed) == 1 or used.isdisjoint(where.node for _, where in tasks):
-                continue
+            rooms = {where.node: self._rooms[where.node].copy() for _, where in tasks}
             for need, where in tasks:
-                self._rooms[where.node].take(need, where.gpus)
-            if any(self._rooms[where.node].is_overdrawn(need, where.gpus) for need, where in tasks):
-                for need, where in tasks:
-                    self._rooms[where.node].give_back(need, where.gpus)
-            else:
-                del self.victims[holding.request.id]
-                self.given_back[holding.request.queue].subtract(holding.charge)
+                rooms[where.node].take(need, where.gpus)
+            if any(rooms[where.node].is_overdrawn(need, where.gpus) for need, where in tasks):
+                if not (roomy and (moved := self._make_way(shape, placed, rooms, roomy))):
+                    continue
+                placed |= moved
+                roomy = [name for name in roomy if any(map(rooms[name].fits, shape.counts))]
+            self._rooms |= rooms
+            del self.victims[holding.request.id]
+            self.given_back[holding.request.queue].subtract(holding.charge)
+
+    def _make_way(
+        self, shape: Shape, placed: dict[int, Placement], rooms: dict[str, Room], roomy: Sequence[str]
+    ) -> dict[int, Placement] | None:
+        """Places anew the tasks that are on `rooms`, there or on the `roomy` nodes, which it adds to them."""
+        in_the_way = [position for position, where in placed.items() if where.node in rooms]
+        usable = dict.fromkeys([*(placed[position].node for position in in_the_way), *roomy])
+        rooms |= {name: self._rooms[name].copy() for name in roomy if name not in rooms}
+        for position in in_the_way:
+            rooms[placed[position].node].give_back(shape.needs[position], placed[position].gpus)
+        # What is still overdrawn has been promised to another job.
+        if any(
+            min(room.cpu, room.memory, *room.shares, *room.others.values()) < 0 for room in rooms.values()
+        ):
+            return None
+        moved = {}
+        for position in in_the_way:
+            need = shape.needs[position]
+            if (name := next((each for each in usable if rooms[each].fits(need)), None)) is None:
+                return None
+            moved[position] = Placement(name, rooms[name].devices_for(need))
+            rooms[name].take(need, moved[position].gpus)
+        return moved
 
     def _candidates(self, name: str, right: Right) -> list[Holding]:
         return [
