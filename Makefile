@@ -3,15 +3,19 @@ VENV ?= .venv
 PROVIDER := tests/support/provider
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-fast lint bench install
+.PHONY: demo test test-local test-cluster test-fast lint bench install
 
 demo: $(VENV)/.rota $(VENV)/.examples
 	id=$$(rota run -d examples/digits/job.yaml) && rota logs -f $$id && rota wait $$id \
 		&& rota download $$id demo-output
 
 # CLUSTER, if given, is a command prefix under which the cluster's network can be reached.
-test: install
+test: test-local test-cluster
+
+test-local: install
 	$(VENV)/bin/pytest -n 2 -m "not cluster"
+
+test-cluster: install
 	$(CLUSTER) $(VENV)/bin/pytest -m cluster
 
 test-fast: $(VENV)/.dev
@@ -23,8 +27,9 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-logo
 
-bench: $(VENV)/.rota
+bench: install
 	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
+	$(VENV)/bin/python -m benchmarks.flows
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 

@@ -37,10 +37,8 @@ def test_a_borrower_is_preempted_saves_and_goes_on_with_no_retry(site, nodes):
     printed(borrower, "training")
     assert {queue["name"]: queue["borrowed"]["gpu"] for queue in site.json("queues")}["borrower"] == 4
     gate = site.gate()
-    due = reaches(submit(site, gate.wait, "lender", 1), "running")
-    assert (
-        f"the queue lender takes back what it lent, for job {due.id}" in site.cli("why", borrower.id).stdout
-    )
+    reaches(submit(site, gate.wait, "lender", 1), "running")
+    assert "the queue lender takes back what it lent" in site.cli("why", borrower.id).stdout
     gate.open()
     info = finished(borrower)
     assert (info["attempt"], info["preemptions"], output(borrower, attempt=2)) == (2, 1, "step 7\n")

@@ -1,15 +1,26 @@
-"""The digits example trains across both nodes, through one fault after another."""
+"""The examples train on the cluster, through one fault after another."""
 
 import pytest
 
-from tests.support.cluster import await_cluster, control, restore_gpus
+from tests.support.cluster import await_cluster, control, restore_gpus, variable
 from tests.support.images import image_with
+from tests.support.search import check_the_search_example
 from tests.support.site import REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster
 
 EPOCHS = 200
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
+    return image_with("torch", tmp_path_factory.mktemp("image") / "layer", "torch", "scikit-learn")
+
+
+def test_the_search_example_runs_through_a_killed_server(own, image):
+    check_the_search_example(own, image=image)
 
 
 def epochs(job, **query):
@@ -29,9 +40,8 @@ def goes_on(job, attempt):
 
 
 def test_digits_survives_a_deleted_pod_a_stopped_node_a_stopped_control_plane_and_a_killed_server(
-    own, tmp_path
+    own, image, tmp_path
 ):
-    image = image_with("torch", tmp_path / "layer", "torch", "scikit-learn")
     own.set(node_timeout=3)
     keys = {"image": image, "gpu": 3, "retries": 0, "timeout": "20m"}
     job = own.client.submit(

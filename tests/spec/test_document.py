@@ -114,7 +114,7 @@ def test_the_size_limit(tmp_path):
     assert read_source(tmp_path / "job") == text
     (tmp_path / "job").write_text(text + "#")
     for read in (lambda: read_source(tmp_path / "job"), lambda: parse(text + "#")):
-        with pytest.raises(TooLarge, match="256 KiB; keep scripts and data in the `code` folder"):
+        with pytest.raises(TooLarge, match="2 MiB; keep scripts and data in the `code` folder"):
             read()
 
 
@@ -151,5 +151,5 @@ def test_data_that_expands_without_bound_is_refused():
     loop = []
     loop += [loop] * 10
     for value in (loop, [0] * MAX_VALUES):
-        with pytest.raises(InvalidInput, match="more than 20,000 values"):
+        with pytest.raises(InvalidInput, match="more than 200,000 values"):
             document_of(value, "job")

@@ -82,7 +82,7 @@ class Planner:
                 starts.append((job, decision.starts[job.id]))
                 continue
             if job.id in decision.preemptions:
-                attempts.preempt(job, why_preempted(decision.preemptions[job.id]), now)
+                attempts.preempt(job, why_preempted(decision.preemptions[job.id], job.queue), now)
             if waits and (marked := decision.marked.get(job.id)):
                 job.passed_at, job.reserved_at = marked.passed_at, marked.reserved_at
             if waits:

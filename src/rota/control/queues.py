@@ -15,7 +15,8 @@ from rota.control import picture, users
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound
-from rota.scheduler.resources import BASIC, describe_amount, scale_of
+from rota.scheduler.reasons import overpromised
+from rota.scheduler.resources import BASIC, scale_of
 from rota.scheduler.rules import DEFAULT_QUEUE, Amounts
 from rota.scheduler.state import State
 from rota.spec.document import Document, parse_document
@@ -148,6 +149,8 @@ def _document(name: str, before: QueueSpec, edit: QueueEdit) -> Document:
     document = Document(f"queue {name}", before.model_dump(mode="json", exclude_defaults=True))
     if edit.source is not None:
         document = parse_document(edit.source, edit.filename)
+        if not document.value:
+            raise InvalidInput(f"{edit.filename}: holds no setting, and would replace all that the queue has")
     if edit.changes and not isinstance(document.value, dict):
         raise InvalidInput(f"{document.name}: expected a mapping of `key: value` lines")
     for written, value in edit.changes.items():
@@ -182,12 +185,7 @@ def _warnings(engine: Engine, specs: Mapping[str, QueueSpec], name: str) -> list
         return (
             [] if has_some else ["no node matches its `nodes`, so none of its jobs can run; see `rota nodes`"]
         )
-    return [
-        f"the queues are guaranteed {describe_amount(resource, amount)} together, but the shared nodes have "
-        f"{describe_amount(resource, state.accounts.capacity[resource])}, so not every guarantee can be kept"
-        for resource, amount in state.accounts.promised.items()
-        if amount > state.accounts.capacity[resource]
-    ]
+    return overpromised(state)
 
 
 def _shown(amounts: Amounts) -> dict[str, float]:

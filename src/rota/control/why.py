@@ -35,6 +35,9 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
             _place_in_line(engine, caller, connection, job, told, now)
         else:
             told["notes"] = _notes(connection, job, now)
+        if job.state == "running" and job.gpus:
+            events = queries.events_of(connection, job.seq)
+            told["notes"] += [event.message for event in events if "has left that idle" in event.message][-1:]
         if job.preemptions and job.state in ("queued", "running"):
             last = [event for event in queries.events_of(connection, job.seq) if event.kind == "preempted"][
                 -1
@@ -100,6 +103,18 @@ def _place_in_line(
         notes.append("Its start cannot be estimated: too many jobs are ahead of it.")
         return
     ahead, start, goes_by_history = forecast(connection, job.id, jobs, draw, now)
+    # A limit is shared only with the jobs that count against it.
+    is_limited = any(state.accounts.excesses(request, limits := state.accounts.limits(request)))
+    is_own_limit = any(each.limit.name == "user" for each in state.accounts.excesses(request, limits))
+    if is_limited:
+        ahead, active = (
+            [
+                each
+                for each in listed
+                if each.queue == job.queue and (each.owner == job.owner or not is_own_limit)
+            ]
+            for listed in (ahead, active)
+        )
     notes.append(f"Behind {_names(caller, ahead)}." if ahead else "It is first in line.")
     arena = state.arena(request.shape)
     nodes = {name for group in state.floor.groups() if group.kind in arena for name in group.names}

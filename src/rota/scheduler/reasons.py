@@ -63,12 +63,14 @@ def overpromised(state: State) -> list[str]:
     ]
 
 
-def why_preempted(preemption: Preemption) -> str:
+def why_preempted(preemption: Preemption, queue: str) -> str:
+    """`queue` is the victim's, whose members do not see another's jobs."""
     by = preemption.by
+    whom = f"job {by.id}" if by.queue == queue else f"a job of the queue {by.queue}"
     return {
-        "borrowed": f"preempted: the queue {by.queue} takes back what it lent, for job {by.id}",
-        "passed": f"preempted: it ran ahead of job {by.id}, which can now start",
-        "moved": f"preempted: it is moved to other GPUs, to make room for job {by.id}",
+        "borrowed": f"preempted: the queue {by.queue} takes back what it lent",
+        "passed": f"preempted: it ran ahead of {whom}, which can now start",
+        "moved": f"preempted: it is moved to other GPUs, to make room for {whom}",
     }[preemption.why]
 
 

@@ -1,0 +1,109 @@
+"""Reading, thinning, drawing and exporting metrics, and what tasks use."""
+
+import math
+import sqlite3
+import sys
+from array import array
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rota.backends.kubernetes.link.usage import samples_in
+from rota.backends.kubernetes.plan.names import pod_name
+from rota.lifecycle import attempts
+from rota.lifecycle.model import Placement
+from rota.spec.points import Points, read_points, thinned
+from tests.support.jobs import job_of
+from tests.support.site import finished, printed
+from tests.support.waiting import eventually
+
+
+@pytest.mark.parametrize(
+    ("line", "patterns", "expected"),
+    [
+        ("::metric step=3 a=1 b/c=-2.5e-3", [], {"a": (3, 1), "b/c": (3, -0.0025)}),
+        ("::metric a=1, b=tensor(0.5) c=text d=1x step=nan", [], {"a": (1, 1), "b": (1, 0.5)}),
+        ("said ::metric a=1", [], {}),
+        ("{'loss': 0.25, 'eval_loss': 9}", ["loss"], {"loss": (1, 0.25)}),
+        ("val_loss=9 loss=info", ["loss"], {}),
+        ("Epoch  12/50 - acc   97.5%", ["Epoch {step}/", "acc {accuracy}%"], {"accuracy": (12, 97.5)}),
+        ("a" * 10_000 + " " * 6000, ["{x} {y} z"], {}),
+    ],
+)
+def test_lines(line, patterns, expected):
+    found = read_points(f"{line}\r\n".encode(), patterns, {})
+    assert {name: (*points.steps, *points.values) for name, points in found.items()} == expected
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=300), st.integers(5, 50))
+def test_thinning_keeps_the_ends_the_extremes_and_a_sign_of_nan(values, most):
+    thin = thinned(Points(array("d", range(len(values))), array("d", values)), most)
+    before, after = ([each for each in series if math.isfinite(each)] for series in (values, thin.values))
+    assert (len(thin.values) <= most, thin.steps[0], thin.steps[-1]) == (True, 0, len(values) - 1)
+    assert (min(after, default=0), max(after, default=0)) == (min(before, default=0), max(before, default=0))
+    assert (len(after) < len(thin.values)) == (len(before) < len(values))
+
+
+def test_a_long_series_is_stored_once_and_read_while_it_grows(local):
+    gate, count = local.gate(), "seq {} {} | sed 's/^/::metric n=/'"
+    before, after = count.format(1, 30_000), count.format(30_002, 60_000)
+    job = local.submit(f"{before}; printf '::metric n=300'; {gate.wait}; echo 01; {after}")
+    printed(job, "30000\n::metric n=300", tail=2)
+    assert job.metrics(points=10)[0]["count"] == 30_000
+    gate.open()
+    finished(job)
+    for _ in range(2):
+        (series,) = job.metrics("n")
+        assert series["steps"] == series["values"] == list(range(1, 60_001))
+    with closing(sqlite3.connect(local.home.database)) as database:
+        assert database.execute(
+            "SELECT sum(length(steps)) / 8 FROM metric_points WHERE name = 'n'"
+        ).fetchone() == (60_000,)
+
+
+def test_the_command_draws_and_exports(local):
+    job = local.run(
+        "echo ::metric step=1 loss=-1e-9 -x=1; echo ::metric step=2 loss=nan; echo ::metric step=3 loss=2"
+    )
+    assert local.cli("metrics", job.id, "--csv").stdout.splitlines() == [
+        "name,task,attempt,step,value",
+        "'-x,main-0,1,1,1.0",
+        *(f"loss,main-0,1,{point}" for point in ("1,-1e-09", "2,nan", "3,2.0")),
+    ]
+    assert local.json("metrics", job.id, "--name", "loss")[0]["values"] == [-1e-9, "NaN", 2]
+    drawn = local.cli("metrics", job.id).stdout
+    assert ("3 points, last 2" in drawn, "-1e-09 │" in drawn, "─x─" in drawn) == (True, True, True)
+
+
+def test_use_is_recorded_and_an_idle_gpu_is_pointed_out(fresh, tmp_path, monkeypatch):
+    """With a stand-in for NVIDIA's library, in which no GPU is ever busy."""
+    (tmp_path / "pynvml.py").write_text(
+        "from types import SimpleNamespace\n"
+        "class NVMLError(Exception): pass\n"
+        "def __getattr__(name):\n"
+        "    return lambda *_: 0 if name.endswith('Count') else SimpleNamespace(gpu=0, used=2**30)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    fresh.configure(monitoring={"every": "0.2s", "gpu_idle_after": "0.5s"})
+    job = fresh.submit([sys.executable, "-c", "held = b'x' * 10**8\nwhile True: pass"], resources={"gpu": 1})
+
+    def peaks():
+        return {series["name"]: max(series["values"]) for series in job.metrics(system=True)}
+
+    eventually(lambda: peaks().get("system/memory", 0) > 10**8 and peaks()["system/cpu"] > 0.1)
+    assert (peaks()["system/gpu"], peaks()["system/gpu_memory"]) == (0, 2**30)
+    assert "holds 1 GPU, and has left that idle" in eventually(lambda: job.info()["warnings"])[0]
+    assert "left that idle" in fresh.cli("why", job.id).stdout
+
+
+def test_a_pods_use_is_that_of_its_tasks_container():
+    attempts.begin(job := job_of({"command": "true"}), [Placement("node")], 0)
+    key = job.key_of(job.tasks[0])
+    containers = [
+        {"name": name, "usage": {"cpu": "249500000n", "memory": size}}
+        for name, size in (("task", "4Ki"), ("keeper", "9Ki"))
+    ]
+    items = [{"metadata": {"name": name}, "containers": containers} for name in (pod_name(key), "another")]
+    assert samples_in(items, [job]) == {key: (0.25, 4096, None, None)}

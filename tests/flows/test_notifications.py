@@ -1,0 +1,86 @@
+"""Webhooks, chat and mail, to servers on loopback."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+
+import pytest
+
+import rota
+from tests.support import needs
+from tests.support.flows import small
+from tests.support.people import set_queue
+from tests.support.waiting import eventually
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, is_up = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.is_up
+        (self.server.got if is_up else self.server.refused).append(body)
+        self.send_response(200 if is_up else 503)
+        self.end_headers()
+
+
+class Mailbox(StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 here\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                self.server.got.append(b"".join(iter(self.rfile.readline, b".\r\n")).decode())
+            self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
+        server.got, server.refused, server.is_up = [], [], True
+        server.address = f"127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def test_a_webhook_hears_of_what_it_asked_for(fresh):
+    with serving(Hook) as hook:
+        fresh.configure(destinations={"hook": f"http://{hook.address}/secret"})
+        set_queue(fresh, "lab", review="always")
+        fresh.run("true", notify={"to": "hook", "on": ["failure", "review"]})
+        fresh.run("false", "failed", name="bad", notify={"to": "hook", "on": ["failure", "end"]})
+        fresh.run(name="flow", jobs=small(a="true", b="true"), notify="hook")
+        fresh.submit(name="held", jobs=small(a="true"), queue="lab", notify={"to": "hook", "on": "review"})
+        eventually(lambda: len(hook.got) == 3)
+        assert [(each["job"]["name"], each["event"]) for each in hook.got] == [
+            ("bad", "failure"),
+            ("flow", "end"),
+            ("held", "review"),
+        ]
+        with pytest.raises(rota.InvalidInput, match="no destination other"):
+            fresh.submit("true", notify="other")
+
+
+def test_one_that_was_not_delivered_is_sent_after_a_restart(fresh):
+    with serving(Hook) as hook:
+        fresh.configure(destinations={"hook": f"http://{hook.address}/"})
+        hook.is_up = False
+        job = fresh.run("true", notify="hook")
+        eventually(lambda: hook.refused)
+        fresh.kill_server()
+        hook.is_up = True
+        eventually(lambda: job.info()["events"][-1]["message"] == "hook was notified")
+        assert [each["job"]["id"] for each in hook.got] == [job.id]
+
+
+def test_chat_and_mail_get_a_jobs_name_as_text(fresh):
+    needs.module("apprise")
+    with serving(Hook) as chat, serving(Mailbox) as mail:
+        mail_url = f"mailto://{mail.address}?from=rota@example.org&to=team@example.org"
+        fresh.configure(destinations={"chat": f"mmost://{chat.address}/token", "mail": mail_url})
+        job = fresh.run("true", name="@channel <b>", notify=["chat", "mail"])
+        eventually(lambda: chat.got and mail.got)
+        assert (job.id in chat.got[0]["text"], "@channel" in chat.got[0]["text"]) == (True, False)
+        assert "To: team@example.org" in mail.got[0]

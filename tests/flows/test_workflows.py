@@ -1,0 +1,165 @@
+"""Failures, holds, pauses, reruns and forks."""
+
+import json
+
+import pytest
+
+import rota
+from tests.support.flows import parts_of, small, states_of
+from tests.support.people import Person, set_queue
+from tests.support.site import finished, output, printed, reaches
+from tests.support.waiting import eventually
+
+
+def test_a_failure_skips_what_depends_on_it_and_the_clean_up_runs(local):
+    jobs = small(bad="exit 3", next=("true", "bad"), last=("true", "next", "other"), other="true")
+    jobs |= {"tidy": {"command": "echo ${{ jobs.bad.state }}", "needs": "last", "when": "always"}}
+    (local.folder / "flow.json").write_text(json.dumps({"jobs": jobs}))
+    result = local.cli("run", "flow.json", exits=1)
+    assert (result.stdout, "bad failed: main-0 exited with code 3" in result.stderr) == (
+        "[tidy] failed\n",
+        True,
+    )
+    newest = local.json("ls", "--limit", 1)[0]
+    flow = local.client.job(newest["id"])
+    assert (newest["kind"], [*states_of(flow).values()]) == (
+        "workflow",
+        ["failed", "skipped", "skipped", "succeeded", "succeeded"],
+    )
+    assert parts_of(local, flow)["last"].reason.startswith("bad failed: main-0 exited with code 3")
+    assert local.cli("logs", flow.id).stdout == "[tidy] failed\n"
+
+
+def test_a_disabled_job_is_skipped_and_a_manual_one_waits_for_a_person(local):
+    jobs = small(off="false", after=("false", "off"), first="true", held=("true", "first"))
+    jobs["off"]["disabled"] = jobs["held"]["manual"] = True
+    parts = parts_of(local, flow := local.submit(jobs=jobs))
+    finished(parts["first"])
+    flow.pause()
+    reaches(flow, "paused").resume()
+    assert (finished(parts["after"], "skipped")["reason"], parts["held"].state) == (
+        "off is disabled",
+        "paused",
+    )
+    assert "manual start" in local.cli("why", flow.id).stdout
+    parts["held"].resume()
+    finished(flow)
+
+
+def test_a_value_that_was_not_reported_or_is_no_number_fails_its_reader(local):
+    jobs = small(
+        a="echo '::value rows=x[$(id)]'",
+        b=("echo ${{ jobs.a.values.row }}", "a"),
+        c=("echo $((${{ jobs.a.values.rows }}))", "a"),
+    )
+    finished(flow := local.submit(jobs=jobs), "failed")
+    parts = parts_of(local, flow)
+    assert parts["b"].reason == "a reported no 'row'; did you mean 'rows'?"
+    assert (parts["c"].state, parts["c"].info()["attempt"]) == ("failed", 0)
+
+
+def test_it_pauses_and_resumes_as_one(local):
+    gate = local.gate()
+    parts = parts_of(local, flow := local.submit(jobs=small(a=f"echo up; {gate.wait}", b=("true", "a"))))
+    printed(parts["a"], "up")
+    assert f"a ({parts['a'].id}) is " in local.cli("why", parts["b"].id).stdout
+    flow.pause()
+    reaches(flow, "paused")
+    assert ({*states_of(flow).values()}, local.in_use()) == ({"paused"}, 0)
+    gate.open()
+    flow.resume()
+    finished(flow)
+
+
+def test_a_cancel_runs_the_clean_up_and_a_second_one_stops_that_too(local):
+    jobs = small(a="sleep 600", b=("true", "a"), tidy=("echo tidying; sleep 600", "b"))
+    jobs["tidy"]["when"] = "always"
+    parts = parts_of(local, flow := local.submit(jobs=jobs))
+    reaches(parts["a"], "running")
+    flow.cancel()
+    printed(parts["tidy"], "tidying")
+    assert flow.state == "stopping"
+    flow.cancel()
+    assert (finished(flow, "cancelled")["exit_code"], {*states_of(flow).values()}) == (130, {"cancelled"})
+
+
+def test_a_rerun_goes_on_from_the_failed_job(local):
+    flag = local.shared / "fixed"
+    jobs = small(
+        a="echo ::value id=$ROTA_JOB_ID",
+        b=(f"echo ${{{{ jobs.a.values.id }}}}; test -e {flag}", "a"),
+        c=("true", "b"),
+    )
+    finished(flow := local.submit(jobs=jobs), "failed")
+    flag.touch()
+    again = local.client.job(local.cli("rerun", flow.id).stdout.strip())
+    finished(again)
+    before, after = parts_of(local, flow), parts_of(local, again)
+    assert (after["a"].info()["attempt"], output(after["b"]), flow.state) == (
+        0,
+        f"{before['a'].id}\n",
+        "failed",
+    )
+    assert "has not succeeded" in local.cli("fork", flow.id, "--reuse", "b", exits=2).stderr
+    assert "rota rerun" in local.cli("clone", before["b"].id, exits=2).stderr
+
+
+def test_what_a_fork_reuses_outlasts_the_original(fresh, tmp_path):
+    fresh.configure(retention=0)
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "word").write_text(f"{name}\n")
+    gate, jobs = fresh.gate(), small(make="cp word $ROTA_OUTPUT_DIR/${{ params.n }}", wait="true")
+    jobs["wait"]["command"] = f"[ ${{{{ params.n }}}} = 1 ] || {gate.wait}"
+    jobs["use"] = {
+        "command": "cat ${{ jobs.make.outputs }}/1 word; echo ${{ params.n }}",
+        "needs": ["make", "wait"],
+        "code": "two",
+    }
+    finished(flow := fresh.submit(jobs=jobs, code="one", params={"n": 1}))
+    fork = flow.fork(params={"n": 2}, reuse="make")
+    assert "only as a whole" in fresh.cli("rm", parts_of(fresh, flow)["make"].id, exits=2).stderr
+    flow.remove()
+    eventually(lambda: not fresh.client.jobs(removed=True, within="*")["total"], "the purge")
+    gate.open()
+    finished(fork)
+    assert output(parts_of(fresh, fork)["use"]) == "one\ntwo\n2\n"
+
+
+def test_references_reach_the_workflow_the_project_and_the_site(fresh):
+    fresh.configure(site={"data": "/data"}, projects={"scans": {"params": {"size": 512}}})
+    command = "echo ${{ params.n }} ${{ workflow.params.n }} ${{ project.params.size }} ${{ site.data }}"
+    jobs = {"a": {"command": command, "params": {"n": 2}}}
+    finished(flow := fresh.submit(jobs=jobs, params={"n": 1}, project="scans"))
+    assert output(parts_of(fresh, flow)["a"]) == "2 1 512 /data\n"
+    with pytest.raises(rota.InvalidInput, match=r"did you mean 'site\.data'"):
+        fresh.submit("echo ${{ site.date }}")
+
+
+def test_each_job_runs_once_though_the_server_is_killed_again_and_again(fresh):
+    note = f"echo ${{{{ job.name }}}} >>{fresh.shared}/ran"
+    flow = fresh.submit(jobs=small(j0=note, **{f"j{at}": (note, f"j{at - 1}") for at in range(1, 40)}))
+    for count in (5, 15, 25):
+        eventually(
+            lambda count=count: (
+                (fresh.shared / "ran").exists() and len((fresh.shared / "ran").read_text().split()) >= count
+            )
+        )
+        fresh.kill_server()
+        fresh.cli("server", "start")
+    finished(flow)
+    assert (fresh.shared / "ran").read_text().split() == [f"j{at}" for at in range(40)]
+
+
+def test_a_review_covers_a_whole_sweep_and_each_job_of_a_workflow(fresh):
+    fresh.configure(local={"trusted_users": True})
+    set_queue(fresh, "lab", review="always")
+    alice = Person(fresh, "alice", lab="member")
+    jobs = small(a="true", b=("echo ${{ params.x }}", "a"))
+    jobs["b"]["sweep"] = {"params": {"x": [1, 2]}}
+    parts = parts_of(fresh, flow := alice.submit(jobs=jobs))
+    assert [job["name"] for job in fresh.json("reviews")] == ["a", "b"]
+    parts["b"].approve()
+    assert parts["b"].state == "waiting"
+    parts["a"].approve()
+    finished(flow)
