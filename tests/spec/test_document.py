@@ -138,7 +138,7 @@ def aliases(first, copies, levels):
         ("[" * 100_000, "flatten it"),
         (aliases("x", copies=1, levels=40), "flatten it"),
         (aliases("[]", copies=10, levels=12), "keep data in the `code` folder"),
-        (aliases("x" * 50_000, copies=30, levels=1), "keep data in the `code` folder"),
+        (aliases("x" * 50_000, copies=100, levels=1), "keep data in the `code` folder"),
     ],
     ids=["brackets", "deep aliases", "many aliases", "long aliases"],
 )

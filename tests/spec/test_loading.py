@@ -67,7 +67,8 @@ def test_the_smallest_job_gets_every_default():
         "retries": 0,
         "backoff": 1,
         "grace": 10,
-        **dict.fromkeys(["ssh", "infiniband", "host_network", "privileged"], False),
+        **dict.fromkeys(["ssh", "infiniband", "host_network", "privileged", "disabled", "manual"], False),
+        "when": "succeeded",
     }
 
 

@@ -17,9 +17,15 @@ from rota.spec.schema import job_schema
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "docs/job.schema.json").read_text())
 MANUAL = (ROOT / "docs/job-files.md").read_text()
+PAGES = MANUAL + "".join(
+    (ROOT / f"docs/{page}.md").read_text() for page in ("sweeps", "workflows", "metrics")
+)
 GOOD = {
     **{path.parent.name: path.read_text() for path in sorted(ROOT.glob("examples/*/job.yaml"))},
-    **{f"manual-{at}": text for at, text in enumerate(re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL))},
+    **{
+        f"manual-{at}": text
+        for at, text in enumerate(re.findall(r"```yaml\n(?!# config|notify)(.*?)```", PAGES, re.DOTALL))
+    },
     "json": '{"$schema": "job.schema.json", "command": ["x", 1], "retries": "unlimited", "ports": {"a": 1}}',
 }
 

@@ -103,3 +103,12 @@ def test_a_server_that_is_not_root_takes_users_only_if_they_trust_each_other(mon
     with pytest.raises(rota.Conflict, match="trusted_users"):
         accounts.Accounts(LocalSettings(), tmp_path).require_privacy()
     assert accounts.Accounts(LocalSettings(trusted_users=True), tmp_path).unix_user("alice", None) is None
+
+
+def test_a_job_from_when_users_were_trusted_does_not_run_as_the_server(team):
+    needs.root()
+    team.cli("nodes", "drain", "local")
+    job_id = Person(team, "alice", {"unix_user": "daemon"}, default="member").submit("id").id
+    team.configure(local=MACHINE | {"task_folder": str(team.folder / "tasks")})
+    team.cli("nodes", "undrain", "local")
+    assert "could not start" in finished(team.client.job(job_id), "failed")["reason"]

@@ -27,6 +27,7 @@ def test_settings_come_from_a_file_or_the_command_line(team):
         ("garantee.gpu=1", "did you mean 'guarantee'"),
         ("ceiling.gpu=1", "above its ceiling"),
         ("guarantee.gpu=-1", "expected a number"),
+        ("nodes.gpu_models.x=", "expected"),
         ("guarantee=2", "expected a mapping"),
         ("organisation=none", "there is no organisation"),
     ]:

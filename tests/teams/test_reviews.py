@@ -78,3 +78,11 @@ def test_only_what_takes_a_user_past_the_limit_is_reviewed(team):
     first.cancel()
     first.wait()
     reaches(alice.submit(**spec), "running")
+
+
+def test_a_job_is_approved_by_its_id_and_never_by_its_name(people):
+    alice, rita = people
+    seen = alice.submit("true")
+    other = alice.submit("true", name=seen.id[:4])
+    assert "approve by id" in rita.cli("approve", seen.id[:4], exits=2).stderr
+    assert other.state == "review"

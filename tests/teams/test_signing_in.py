@@ -158,3 +158,16 @@ def test_a_password_is_not_sent_over_the_network_in_the_clear():
     with pytest.raises(rota.InvalidInput, match="no TLS"):
         _chosen_url("http://rota.example", insecure=False)
     assert _chosen_url(" rota.example/ ", insecure=False) == "https://rota.example"
+
+
+def test_revoking_a_token_ends_those_that_were_made_with_it(team):
+    alice = Person(team, "alice")
+    (first,), second = alice.json("token", "ls"), alice.json("token", "create", "second")
+    team.cli("token", "revoke", first["id"])
+    assert not works(team, second["token"])
+
+
+def test_nobody_takes_a_former_owners_name(team):
+    team.client.set_secret("KEY", "the first owner's")
+    team.configure(owner="another")
+    assert "has left jobs or secrets" in team.cli("users", "add", "boss", exits=2).stderr

@@ -73,7 +73,10 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
                 job.environment = stored
         _add(changes, desk.caller, new)
         jobs = changes.load(ids)
-    engine.changed(list(changes.jobs))
+    # A job that waits for others is woken by their end.
+    engine.changed(
+        [job.id for job in changes.jobs.values() if not (job.state == "waiting" and job.spec.needs)]
+    )
     return [
         Receipt(
             job=views.summary(job),

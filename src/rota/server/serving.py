@@ -15,7 +15,7 @@ import uvicorn
 from rota.api.app import create_app
 from rota.control.engine import Engine
 from rota.errors import InvalidInput
-from rota.heap import shorten_pauses
+from rota.heap import give_back_memory, shorten_pauses
 from rota.home import Address, Home
 from rota.server.lock import HomeLock
 from rota.server.logs import start_logging
@@ -25,7 +25,7 @@ from rota.version import __version__
 
 _log = logging.getLogger(__name__)
 
-_HOME_CHECK_SECONDS = 30
+_HOME_CHECK_SECONDS = 15
 
 
 def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
@@ -102,6 +102,7 @@ class _Server(uvicorn.Server):
         while not (self.should_exit or self._lock.is_orphaned()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), _HOME_CHECK_SECONDS)
+            give_back_memory()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._lock.withdraw()
