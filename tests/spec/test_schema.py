@@ -17,6 +17,7 @@ from rota.spec.schema import job_schema
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "docs/job.schema.json").read_text())
 MANUAL = (ROOT / "docs/job-files.md").read_text()
+# Settings, fragments and a template that lacks a param are not whole jobs.
 PAGES = MANUAL + "".join(
     (ROOT / f"docs/{page}.md").read_text() for page in ("sweeps", "workflows", "metrics")
 )
@@ -24,7 +25,9 @@ GOOD = {
     **{path.parent.name: path.read_text() for path in sorted(ROOT.glob("examples/*/job.yaml"))},
     **{
         f"manual-{at}": text
-        for at, text in enumerate(re.findall(r"```yaml\n(?!# config|notify)(.*?)```", PAGES, re.DOTALL))
+        for at, text in enumerate(
+            re.findall(r"```yaml\n(?!# config|notify|description)(.*?)```", PAGES, re.DOTALL)
+        )
     },
     "json": '{"$schema": "job.schema.json", "command": ["x", 1], "retries": "unlimited", "ports": {"a": 1}}',
 }
