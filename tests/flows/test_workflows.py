@@ -163,3 +163,29 @@ def test_a_review_covers_a_whole_sweep_and_each_job_of_a_workflow(fresh):
     assert parts["b"].state == "waiting"
     parts["a"].approve()
     finished(flow)
+
+
+@pytest.mark.parametrize("cause", ["failure", "disabled"])
+def test_a_clean_up_waits_for_what_a_skipped_job_needs(local, cause):
+    gate = local.gate()
+    jobs = small(
+        slow=f"{gate.wait}; echo ::value rows=7",
+        bad="false",
+        both=("true", "slow", "bad"),
+        last=("true", "both"),
+        tidy=("echo ${{ jobs.slow.values.rows }}", "last"),
+    )
+    jobs["tidy"]["when"], jobs["both"]["disabled"] = "always", cause == "disabled"
+    parts = parts_of(local, flow := local.submit(jobs=jobs))
+    finished(parts["last"], "skipped")
+    assert f"slow ({parts['slow'].id}) is " in local.cli("why", parts["tidy"].id).stdout
+    gate.open()
+    finished(flow, "failed")
+    assert output(parts["tidy"]) == "7\n"
+
+
+def test_a_job_behind_a_reused_one_waits_for_what_runs_again(local):
+    jobs = small(a="echo ::value n=${{ params.n }}", b=("true", "a"), c=("echo ${{ jobs.a.values.n }}", "b"))
+    finished(flow := local.submit(jobs=jobs, params={"n": 1}))
+    finished(fork := flow.fork(params={"n": 2}, reuse="b"))
+    assert output(parts_of(local, fork)["c"]) == "2\n"

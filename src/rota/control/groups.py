@@ -20,14 +20,13 @@ def advance(changes: Changes, jobs: Sequence[Job], now: float) -> list[Job]:
         for job in ended.values():
             (workflow,) = changes.load([str(job.parent)])
             workflows.count(workflow, job, now)
-        for id, needed in stored.meet_needs(changes.connection, ended):
-            ready[id] = None
-            if ended[needed].state != "succeeded":
-                (job,) = changes.load([id])
-                if not job.is_final and job.spec.when != "always":
-                    workflows.skip(job, ended[needed], now)
-                    pending.append(job)
-        for job in changes.load(stored.without_needs(changes.connection, ready)):
+        unsound = [id for id, job in ended.items() if job.state != "succeeded"]
+        for id, needed in stored.dependents(changes.connection, unsound):
+            (job,) = changes.load([id])
+            if not job.is_final and job.spec.when != "always":
+                workflows.skip(job, ended[needed], now)
+                pending.append(job)
+        for job in _free_to_start(changes, [*ended, *ready]):
             if job.state == "waiting":
                 _release(changes, job, now)
                 pending.append(job)
@@ -74,6 +73,20 @@ def for_all(changes: Changes, job: Job, change: Callable[[Job], None]) -> None:
         [] if job.runs else changes.load(row.id for row in stored.children(changes.connection, job.id))
     ):
         for_all(changes, each, change)
+
+
+def _free_to_start(changes: Changes, ids: list[str]) -> list[Job]:
+    """Those of these jobs, and of the ones behind them, that have nothing left to wait for.
+
+    A job that is skipped, cancelled or reused may end before those that it needs. What follows it must still
+    wait for them, or a clean-up would run beside them and a reference would find nothing.
+    """
+    free: dict[str, Job] = {}
+    while found := changes.load(stored.without_needs(changes.connection, ids)):
+        free |= {job.id: job for job in found}
+        # One that is yet to be counted has yet to skip its dependents.
+        ids = stored.meet_needs(changes.connection, [job.id for job in found if not job.reports_to])
+    return list(free.values())
 
 
 def _release(changes: Changes, job: Job, now: float) -> None:

@@ -136,9 +136,9 @@ def _add(changes: Changes, caller: Caller, drafts: list[Draft]) -> None:
     changes.add([(each.job, each.submission) for each in everything])
     for draft in drafts:
         ids = {step.job.name: step.job.id for step in draft.steps}
-        waiting = (step.job for step in draft.steps if not step.job.is_final)
+        jobs = (step.job for step in draft.steps)
         changes.insert(
-            "needs", [{"job": job.seq, "needed": ids[name]} for job in waiting for name in {*job.spec.needs}]
+            "needs", [{"job": job.seq, "needed": ids[name]} for job in jobs for name in {*job.spec.needs}]
         )
     cloned_from = drafts[0].submission.cloned_from if drafts else None
     action = "job.clone" if cloned_from else "job.submit"

@@ -19,14 +19,18 @@ _NAMED = select(jobs.c.id).where(jobs.c.parent == bindparam("parent"), jobs.c.na
 _UNCOUNTED = select(jobs.c.id).where(jobs.c.reports_to == bindparam("group"))
 
 
-def meet_needs(connection: Connection, ended: Iterable[str]) -> list[tuple[str, str]]:
-    """Forgets that these are needed. Returns each job that needed one, with that one."""
-    met: list[tuple[str, str]] = []
-    for batch in in_batches(ended):
-        if found := connection.execute(_DEPENDENTS, {"any": batch}).all():
-            met += [(id, needed) for id, needed in found]
-            connection.execute(_MEET, {"any": batch})
-    return met
+def dependents(connection: Connection, ids: Iterable[str]) -> list[tuple[str, str]]:
+    """Each job that needs one of these, with that one."""
+    found = (connection.execute(_DEPENDENTS, {"any": batch}) for batch in in_batches(ids))
+    return [(id, needed) for rows in found for id, needed in rows]
+
+
+def meet_needs(connection: Connection, ended: Sequence[str]) -> list[str]:
+    """Forgets that these are needed. Returns the jobs that needed one."""
+    found = dependents(connection, ended)
+    for batch in in_batches({needed for _, needed in found}):
+        connection.execute(_MEET, {"any": batch})
+    return list(dict.fromkeys(id for id, _ in found))
 
 
 def without_needs(connection: Connection, ids: Iterable[str]) -> list[str]:
@@ -34,9 +38,12 @@ def without_needs(connection: Connection, ids: Iterable[str]) -> list[str]:
 
 
 def still_needed(connection: Connection, seq: int, limit: int) -> Sequence[Row[Any]]:
-    return connection.execute(
-        select(jobs).join(needs, needs.c.needed == jobs.c.id).where(needs.c.job == seq).limit(limit)
-    ).all()
+    """The open jobs that it waits for, also through others that have ended."""
+    found = select(needs.c.needed).where(needs.c.job == seq).cte(recursive=True)
+    further = select(needs.c.needed).join(jobs, jobs.c.seq == needs.c.job)
+    found = found.union(further.join(found, found.c.needed == jobs.c.id).where(jobs.c.ended_at.is_not(None)))
+    query = select(jobs).join(found, found.c.needed == jobs.c.id).where(jobs.c.ended_at.is_(None))
+    return connection.execute(query.limit(limit)).all()
 
 
 def named(connection: Connection, parent: str, names: Iterable[str]) -> list[str]:
