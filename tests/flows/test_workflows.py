@@ -78,6 +78,7 @@ def test_a_cancel_runs_the_clean_up_and_a_second_one_stops_that_too(local):
     reaches(parts["a"], "running")
     flow.cancel()
     printed(parts["tidy"], "tidying")
+    assert "its clean-up tidy" in local.cli("rm", flow.id, exits=2).stderr
     assert flow.state == "stopping"
     flow.cancel()
     assert (finished(flow, "cancelled")["exit_code"], {*states_of(flow).values()}) == (130, {"cancelled"})
@@ -189,3 +190,33 @@ def test_a_job_behind_a_reused_one_waits_for_what_runs_again(local):
     finished(flow := local.submit(jobs=jobs, params={"n": 1}))
     finished(fork := flow.fork(params={"n": 2}, reuse="b"))
     assert output(parts_of(local, fork)["c"]) == "2\n"
+
+
+def test_a_job_that_is_stopping_its_helper_does_not_refuse_a_request_to_all(local):
+    done, gone = local.gate(), local.gate()
+    roles = {
+        "aid": {"command": f"trap '' TERM; echo up; {gone.wait}", "helper": True},
+        "work": {"command": done.wait},
+    }
+    jobs = small(other="sleep 600") | {"tidy": {"roles": roles, "grace": "60s", "when": "always"}}
+    parts = parts_of(local, flow := local.submit(jobs=jobs))
+    printed(parts["tidy"], "up")
+    done.open()
+    reaches(parts["tidy"], "stopping")
+    flow.pause()
+    reaches(parts["other"], "paused")
+    flow.resume()
+    flow.cancel()
+    gone.open()
+    finished(flow, "cancelled")
+    assert states_of(flow) == {"other": "cancelled", "tidy": "succeeded"}
+
+
+def test_resuming_a_workflow_resumes_a_job_that_was_paused_alone(local):
+    gate = local.gate()
+    parts = parts_of(local, flow := local.submit(jobs=small(a=gate.wait, b=("true", "a"))))
+    parts["b"].pause()
+    flow.resume()
+    assert parts["b"].state == "waiting"
+    gate.open()
+    finished(flow)

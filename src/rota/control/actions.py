@@ -43,6 +43,11 @@ class Actions:
     def remove(self, *, force: bool) -> JobSummary:
         def remove(changes: Changes, job: Job, now: float) -> None:
             _require_whole(job, "removed")
+            if not force and job.request == "cancel" and (left := groups.open_jobs_of(changes, job)):
+                raise Conflict(
+                    f"job {job.id} has yet to finish its clean-up {left[0].name}; "
+                    "wait for it, or use `rota rm --force`"
+                )
             groups.for_all(
                 changes,
                 job,
@@ -69,8 +74,7 @@ class Actions:
             requests.prioritise(job, priority, self._user, now)
             terms.require_within_bounds(queues.load(changes.connection).get(job.queue), job)
             for each in groups.open_jobs_of(changes, job):
-                if each.verdict != "succeeded":
-                    prioritise(changes, each, now)
+                prioritise(changes, each, now)
 
         return self._change("prioritise", prioritise, str(priority))
 

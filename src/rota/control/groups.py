@@ -36,8 +36,9 @@ def advance(changes: Changes, jobs: Sequence[Job], now: float) -> list[Job]:
 
 
 def open_jobs_of(changes: Changes, group: Job) -> list[Job]:
+    """Not one that only waits for its helpers to stop, which would refuse a request to the whole group."""
     found = [] if group.runs else changes.load(stored.uncounted(changes.connection, group.id))
-    return [job for job in found if not job.is_ending]
+    return [job for job in found if not job.is_ending and job.verdict != "succeeded"]
 
 
 def cancel(changes: Changes, job: Job, user: str, now: float, *, with_clean_ups: bool = False) -> None:
@@ -59,9 +60,8 @@ def pause(changes: Changes, job: Job, user: str, now: float) -> None:
 
 
 def resume(changes: Changes, job: Job, user: str, now: float) -> None:
-    is_paused = job.state == "paused" or job.request == "pause"
     requests.resume(job, user, now)
-    for each in open_jobs_of(changes, job) if is_paused else ():
+    for each in open_jobs_of(changes, job):
         if not groups.is_held(each):
             resume(changes, each, user, now)
 
