@@ -99,3 +99,18 @@ def test_tpe_closes_in_on_the_best_and_remembers_through_a_restart(fresh):
     fresh.kill_server()
     finished(sweep)
     assert sum(each["x"] > 70 for each in tried(sweep)[20:]) >= 14
+
+
+def test_a_trial_that_is_stopped_early_stops_no_other(local):
+    ahead, behind = local.gate(), local.gate()
+    command = (
+        f"if [ ${{{{ params.x }}}} = 1 ]; then echo ::metric step=1 loss=1; {ahead.wait}; "
+        "echo ::metric step=3 loss=0.5; sleep 2; "
+        f"else {behind.wait}; printf '::metric step=1 loss=2\\n::metric step=3 loss=0.1\\n'; sleep 600; fi"
+    )
+    sweep = local.submit(command, sweep={"params": {"x": [1, 2]}, "metric": LOSS, "early_stopping": True})
+    eventually(lambda: any(trial["score"] == 1 for trial in sweep.info()["jobs"]))
+    behind.open()
+    eventually(lambda: "1 stopped early" in sweep.reason)
+    ahead.open()
+    assert finished(sweep)["best"]["score"] == 0.5

@@ -99,7 +99,9 @@ class Sweeper(Worker):
         plan, rungs = sweeps.plan_of(sweep), list(trial.progress.get("rungs", ()))
         score, curve = self._curves.follow(trial, plan.metric.name) if plan.metric else (None, [])
         losses = ((step, sweeps.loss_of(plan, value)) for step, value in curve)
-        verdict = Verdict(score, rungs, memory.ladder.climb(rungs, losses) if memory.ladder else None)
+        # What it prints on its way out sets no bar for the others.
+        ladder = None if trial.progress.get("stopped_early") else memory.ladder
+        verdict = Verdict(score, rungs, ladder.climb(rungs, losses) if ladder else None)
         if memory.search and trial.is_final:
             sweeps.record(trial, verdict)
             loss = (

@@ -45,14 +45,16 @@ class Ladder:
                 self._enter(rung, loss)
 
     def climb(self, rungs: list[float | None], curve: Iterable[tuple[float, float]]) -> float | None:
-        """Adds to `rungs` from a trial's steps and losses. Returns the step at which it fell behind."""
-        poor_at = None
+        """Adds to `rungs` from a trial's steps and losses. Returns the step at which it fell behind.
+
+        It gets no further than that, or a trial that is stopped could stop those that beat it.
+        """
         for step, loss in curve:
             while math.isfinite(step) and step >= self._rule.min_steps * self._rule.reduction ** len(rungs):
                 rungs.append(loss if math.isfinite(loss) else None)
-                if not self._enter(len(rungs) - 1, rungs[-1]) and poor_at is None:
-                    poor_at = step
-        return poor_at
+                if not self._enter(len(rungs) - 1, rungs[-1]):
+                    return step
+        return None
 
     def _enter(self, rung: int, loss: float | None) -> bool:
         losses = self._losses.setdefault(rung, [])
