@@ -6,6 +6,7 @@ from rota.errors import InvalidInput
 from rota.lifecycle.sweeps import Ladder
 from rota.spec.document import document_of, parse_document
 from rota.spec.loading import load_job
+from rota.spec.points import read_points
 from rota.spec.sweeps import EarlyStopping
 
 
@@ -103,3 +104,13 @@ def test_only_the_best_third_so_far_passes_a_rung():
     ladder = Ladder(EarlyStopping(min_steps=2), [[5.0], [4.0], [None]])
     curves = [[(1, 9), (2, 4.5)], [(2, 3), (5, 9), (6, 1)], [(2, 3.5), (7, 2)], [(3, float("nan"))]]
     assert [ladder.climb([], curve) for curve in curves] == [2, None, 7, 3]
+
+
+def test_a_swept_param_takes_no_type():
+    with pytest.raises(InvalidInput, match=r"param_types\.x: is swept.*remove it"):
+        load(sweep("[1, 2]") + "\nparam_types: {x: {type: integer}}")
+
+
+def test_a_word_that_only_looks_like_infinity_is_left_out():
+    found = read_points("::metric loss=\u0131nf gain=INF\n".encode(), [], {})
+    assert {name: [*points.values] for name, points in found.items()} == {"gain": [float("inf")]}

@@ -91,6 +91,9 @@ def _load_one(document: Document, constants: Constants | None, workflow: NativeS
     elif written.jobs is not None:
         refuse(document, [Problem(("jobs",), "a workflow cannot hold another")])
     spec = expand(written, name=_default_name(document, written))
+    both = (name for name in spec.param_types if spec.sweep and name in spec.sweep.params)
+    message = "is swept, so the sweep gives its values; remove it from `param_types`"
+    refuse(document, (Problem(("param_types", name), message) for name in both))
     refuse(document, type_problems(spec.param_types, spec.params))
     referenced, known = checks.references_in(spec), _known(document, spec, constants, workflow)
     trusted = () if constants else ("site.", "project.")

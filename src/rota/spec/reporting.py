@@ -10,7 +10,7 @@ from rota.spec.cluster import parse_one_or_more
 from rota.spec.fields import Identifier, Line, Section, in_any_case, reads
 
 NUMBER = (
-    r"[-+]?+(?:(?:\d{1,40}+(?:\.\d{1,40}+)?+|\.\d{1,40}+)(?:[eE][-+]?\d{1,3}+)?+|(?i:nan|inf(?:inity)?+)\b)"
+    r"[-+]?+(?:(?:\d{1,40}+(?:\.\d{1,40}+)?+|\.\d{1,40}+)(?:[eE][-+]?\d{1,3}+)?+|(?ai:nan|inf(?:inity)?+)\b)"
 )
 NAME = r"[\w./-]{1,127}+"
 _PLACE = re.compile(rf"\{{({NAME})\}}")
