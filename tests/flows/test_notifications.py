@@ -84,3 +84,12 @@ def test_chat_and_mail_get_a_jobs_name_as_text(fresh):
         eventually(lambda: chat.got and mail.got)
         assert (job.id in chat.got[0]["text"], "@channel" in chat.got[0]["text"]) == (True, False)
         assert "To: team@example.org" in mail.got[0]
+
+
+def test_a_reused_job_is_not_told_of_again(fresh):
+    with serving(Hook) as hook:
+        fresh.configure(destinations={"hook": f"http://{hook.address}/"})
+        flow = fresh.run(name="flow", jobs={"a": {"command": "true", "notify": "hook"}}, notify="hook")
+        flow.fork(reuse="a")
+        eventually(lambda: len(hook.got) >= 3)
+        assert sorted(each["job"]["name"] for each in hook.got) == ["a", "flow", "flow"]

@@ -26,18 +26,10 @@ def enlist(workflow: Job, job: Job, now: float) -> None:
 
 def reuse(job: Job, original: Job, now: float) -> None:
     """It has ended as the original did, and holds the outputs itself, so that it outlasts the original."""
-    job.spec, job.params, job.values, job.outputs = (
-        original.spec,
-        original.params,
-        original.values,
-        original.outputs,
-    )
-    job.kind, job.code, job.score, job.progress = (
-        original.kind,
-        original.code,
-        original.score,
-        original.progress,
-    )
+    # Its end has been told already.
+    job.spec = original.spec.model_copy(update={"notify": []})
+    for name in ("kind", "code", "params", "values", "outputs", "score", "progress"):
+        setattr(job, name, getattr(original, name))
     finish(job, "succeeded", f"reused from job {original.id}", 0, now)
 
 
