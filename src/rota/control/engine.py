@@ -85,11 +85,19 @@ class Engine:
             with self.stores.database.write() as connection:
                 caller.did(connection, action, target, why, allowed=False)
 
-    def picture(self, connection: Connection, now: float, *, with_usage: bool = False) -> Ledger:
+    def picture(
+        self, connection: Connection, now: float, *, with_usage: bool = False, with_mix: bool = False
+    ) -> Ledger:
         """Who holds what. It is read from the store, so every replica says the same."""
         jobs = picture.active_jobs(connection)
         return picture.ledger_of(
-            connection, self.backend, self.options.scheduler, jobs, now, with_usage=with_usage
+            connection,
+            self.backend,
+            self.options.scheduler,
+            jobs,
+            now,
+            with_usage=with_usage,
+            with_mix=with_mix,
         )
 
     @contextmanager

@@ -18,7 +18,7 @@ from rota.wire import Preview
 def preview(engine: Engine, caller: Caller, request: JobRequest, origin: Origin) -> Preview:
     job, warnings = checked_draft(engine, caller, request, origin)
     with engine.stores.database.read() as connection:
-        state = engine.picture(connection, time.time()).state
+        state = engine.picture(connection, time.time(), with_mix=True).state
     shape = request_of(state, job, roles_of(job.spec, engine.backend.needs)).shape
     if job.approval:
         warnings.append(f"it would be {job.reason}")

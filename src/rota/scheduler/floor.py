@@ -17,6 +17,7 @@ from rota.scheduler.resources import WHOLE, Need, Node, Room
 
 _MOST_RANKINGS = 1024
 _SEEN_PER_SCORE = 8
+_FEW_NAMES = 64
 _SERIAL = attrgetter("serial")
 
 
@@ -149,7 +150,9 @@ class Floor:
         heap, passed, found = ranking.heap, [], None
         while heap and found is None:
             *_, left, group = heap[0]
-            if (name := next((each for each in group.names if each not in avoiding), None)) is not None:
+            # Among a few, by name and not by their past, so that a dry run picks the same.
+            names = sorted(group.names) if len(group.names) <= _FEW_NAMES else group.names
+            if (name := next((each for each in names if each not in avoiding), None)) is not None:
                 found = Placement(name, self.rooms[name].devices_for(need, left))
             elif group.names:
                 passed.append(heapq.heappop(heap))

@@ -182,7 +182,8 @@ class Round:
         if self._start(line, request, shape, is_due=True):
             return True
         # A search that failed for a job with fewer rights does not hold up one that is due at once.
-        is_resting = shape in self._searches.resting and (request.has_searched or not request.is_due)
+        is_urgent = request.is_due and not (request.has_searched or self._searches.goes_on(shape, self._now))
+        is_resting = shape in self._searches.resting and not is_urgent
         if is_resting or request.id in self._decision.behind or not self._may_stop(line, request):
             return False
         request.has_searched = True

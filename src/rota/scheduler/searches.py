@@ -20,6 +20,10 @@ class Searches:
     def wake(self, now: float) -> None:
         self.resting = {shape: until for shape, until in self.resting.items() if until > now}
 
+    def goes_on(self, shape: Shape, now: float) -> bool:
+        """Whether its rest is only the pause before the next sample."""
+        return self.resting.get(shape, math.inf) <= now + _BETWEEN_SAMPLES
+
     def turn_of(self, shape: Shape) -> int:
         """Which sample of the nodes comes next."""
         return self._failures.get(shape, 0)

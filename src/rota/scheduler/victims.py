@@ -175,7 +175,11 @@ class Plan:
     def _cheapest(self, name: str, need: Need, right: Right) -> list[Holding] | None:
         if self._state.floor.rooms[name].node.mismatch(need):
             return None
-        if self._room(name).copies(need):
+        # Most nodes are only looked at, and need no copy.
+        is_as_it_stands = name not in self._rooms and self._state.leaving.keys().isdisjoint(
+            self._state.on_node[name]
+        )
+        if (self._state.floor.rooms[name] if is_as_it_stands else self._room(name)).copies(need):
             return []
         candidates = self._candidates(name, right)
         if not (candidates and self._freed(name, candidates).copies(need)):
