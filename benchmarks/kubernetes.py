@@ -120,7 +120,7 @@ def main() -> None:
     rows = [
         ("Submission to first instruction", f"{plain:.2f} s", beside, "within 0.5 s", plain - bare <= 0.5),
         ("The same with 1 MB of code", f"{with_code:.2f} s", beside, "within 2.5 s", with_code - bare <= 2.5),
-        (quiet, f"{many:g}", f"with 1 job {one:g}", "only the two watches", many <= 2),
+        (quiet, f"{many:g}", f"with 1 job {one:g}", "two watches and a sample", many <= 3),
     ]
     report(
         rows
