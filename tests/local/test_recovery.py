@@ -129,3 +129,16 @@ def test_a_full_disk_holds_the_task_up_and_loses_no_line(tmp_path):
     finally:
         site.close()
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_server_whose_home_is_deleted_still_stops(fresh):
+    fresh.run("true")
+    server = psutil.Process(fresh.address.pid)
+    eventually(lambda: fresh.in_use() == 0)
+    shutil.rmtree(fresh.home.path)
+    server.terminate()
+    try:
+        eventually(lambda: not is_alive(server.pid), "the server to stop", patience=20)
+    finally:
+        if is_alive(server.pid):
+            server.kill()

@@ -63,7 +63,9 @@ class LocalRunner:
 
     def close(self) -> None:
         self._closing = True
-        journal.poke(self._doorbell, "")
+        # Not by its path, which is gone if the home was deleted.
+        with suppress(BlockingIOError):
+            os.write(self._rings, b"\n")
         self._watcher.join()
         os.close(self._rings)
         self._dispatcher.close()
