@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -10,9 +10,9 @@ from rota.spec.cluster import parse_one_or_more
 from rota.spec.fields import Identifier, Line, Section, TimeLimit, in_any_case, matching, reads, whole_number
 from rota.spec.loading import Constants
 from rota.spec.queues import SchedulerSettings
+from rota.wire import QueueRole
 
-_Role = Literal["viewer", "member", "reviewer", "admin"]
-Role = Annotated[_Role, in_any_case(_Role)]
+Role = Annotated[QueueRole, in_any_case(QueueRole)]
 _Rate = Annotated[int, whole_number(1, 10**9)]
 _Lines = Annotated[list[Line], reads(parse_one_or_more, str | list[str])]
 SafeUrl = Annotated[
