@@ -55,12 +55,18 @@ def use_of(devices: Iterable[str]) -> dict[str, tuple[int, int]]:
         for name in wanted:
             with suppress(pynvml.NVMLError):
                 handle = _handle(name)
-                found[name] = (
-                    pynvml.nvmlDeviceGetUtilizationRates(handle).gpu,
-                    pynvml.nvmlDeviceGetMemoryInfo(handle).used,
-                )
+                found[name] = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu, _memory_used(handle)
         pynvml.nvmlShutdown()
     return found
+
+
+def _memory_used(handle: Any) -> int:
+    """Without what the driver reserves for itself, as in nvidia-smi. An old driver cannot tell them apart."""
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        return int(pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2).used)
+    return int(pynvml.nvmlDeviceGetMemoryInfo(handle).used)
 
 
 def _handle(name: str) -> Any:
@@ -74,11 +80,31 @@ def _handle(name: str) -> Any:
 
 
 def _visible(numbers: list[str]) -> list[str]:
+    """Like CUDA, it takes the start of a UUID for the whole, and stops at a name that is no GPU's."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen is None:
         return numbers
-    names = dict.fromkeys(name.strip() for name in chosen.split(","))
-    return [name for name in names if name in numbers or name.startswith(("GPU-", "MIG-"))]
+    uuids = _uuids(numbers) if "GPU-" in chosen else {}
+    found: dict[str, str] = {}
+    for name in map(str.strip, chosen.split(",")):
+        meant = [number for number, uuid in uuids.items() if uuid.lower().startswith(name.lower())]
+        if name in numbers or name.startswith("MIG-"):
+            found.setdefault(name, name)
+        elif name.startswith("GPU-") and len(meant) == 1:
+            found.setdefault(meant[0], uuids[meant[0]])
+        else:
+            break
+    return list(found.values())
+
+
+def _uuids(numbers: list[str]) -> dict[str, str]:
+    import pynvml
+
+    found = {}
+    for number in numbers:
+        with suppress(pynvml.NVMLError):
+            found[number] = pynvml.nvmlDeviceGetUUID(_handle(number))
+    return found
 
 
 def _described(devices: list[str]) -> Gpus:
