@@ -25,6 +25,11 @@ TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
 QueueRole = Literal["viewer", "member", "reviewer", "admin"]
 Area = Literal["outputs", "code", "checkpoints"]
 
+Access = Literal["private", "peer_readable", "peer_writable"]
+Shared = Literal["messages", "logs", "metrics", "outputs"]
+Standing = Literal["invited", "joined", "left", "removed"]
+ChangeKind = Literal["spec", "added", "changed", "removed"]
+
 UMASK_VARIABLE = "ROTA_UMASK"
 """The submitter's umask travels with their environment, in octal."""
 MAX_JSON_BYTES = 16 * 1024**2
@@ -109,7 +114,25 @@ class Part(JobSummary):
     diverged: bool
 
 
+class JobSite(TypedDict):
+    name: str
+    is_here: bool
+    coordinates: bool
+    state: JobState | None
+    """Null until it has answered."""
+    code: str | None
+    reason: str
+    tasks: dict[str, TaskState]
+    shares: list[Shared]
+    bytes_sent: int
+    """From this site to that one, through the tunnel."""
+    bytes_received: int
+
+
 class JobInfo(JobSummary):
+    project: str | None
+    sites: list[JobSite]
+    """Of a federated job."""
     jobs: list[Part]
     """A workflow's in file order, or up to 20,000 of a sweep's with the best first."""
     best: Part | None
@@ -387,6 +410,125 @@ class AuditEntry(TypedDict):
 class AuditPage(TypedDict):
     entries: list[AuditEntry]
     next: str | None
+
+
+class SiteInfo(TypedDict):
+    name: str
+    domain: str
+    listen: str | None
+    address: str | None
+    """Null if it only dials out."""
+    fingerprint: str
+    """Of its key."""
+    expires_at: str
+    """Of its certificate."""
+    trouble: str | None
+
+
+class PeerInfo(TypedDict):
+    name: str
+    domain: str
+    address: str | None
+    fingerprint: str
+    expires_at: str
+    introduced_by: str | None
+    state: Literal["linked", "away", "revoked"]
+    trouble: str | None
+    unconfirmed: int
+    """Letters to it."""
+    record_head: str | None
+    """The latest hash of its record that this site has witnessed."""
+
+
+class NewInvitation(TypedDict):
+    invitation: str
+    expires_at: str
+
+
+class RecordEntry(TypedDict):
+    seq: int
+    at: str
+    action: str
+    peer: str
+    subject: str
+    detail: str
+    hash: str
+
+
+class RecordPage(TypedDict):
+    entries: list[RecordEntry]
+    next: str | None
+
+
+class RecordCheck(TypedDict):
+    entries: int
+    head: str | None
+    witnesses: list[str]
+    problems: list[str]
+
+
+class VariableInfo(TypedDict):
+    value: Any
+    access: Access
+    bounds: dict[str, Any]
+
+
+class ProjectSite(TypedDict):
+    name: str | None
+    """Null for this site while it has none."""
+    is_here: bool
+    standing: Standing
+    is_linked: bool
+    variables: dict[str, VariableInfo]
+    """Of another site, those that it shares."""
+
+
+class StandingApproval(TypedDict):
+    digest: str
+    job: str
+    name: str
+    reviewer: str
+    at: str
+
+
+class ProjectInfo(TypedDict):
+    name: str
+    description: str | None
+    host: str | None
+    standing: Standing
+    queue: str
+    unix_user: str | None
+    members: list[str]
+    shares: list[Shared]
+    secrets: list[str]
+    sites: list[ProjectSite]
+    approvals: list[StandingApproval]
+
+
+class OpenValue(TypedDict):
+    value: Any
+    bounds: dict[str, Any]
+
+
+class Change(TypedDict):
+    path: str
+    kind: ChangeKind
+    lines: list[str]
+    """A unified diff."""
+
+
+class Dossier(TypedDict):
+    job: JobSummary
+    approval: Approval
+    covered: str
+    """As YAML: the spec, with this site's values and the terms between the sites."""
+    free: dict[str, OpenValue]
+    """The references that may change under a standing approval."""
+    files: list[FileInfo]
+    since: str | None
+    """The approved job that it is compared with. With none, every file is new."""
+    changes: list[Change]
+    warnings: list[str]
 
 
 class Check(TypedDict):

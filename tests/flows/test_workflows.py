@@ -128,7 +128,9 @@ def test_what_a_fork_reuses_outlasts_the_original(fresh, tmp_path):
 
 
 def test_references_reach_the_workflow_the_project_and_the_site(fresh):
-    fresh.configure(site={"data": "/data"}, projects={"scans": {"params": {"size": 512}}})
+    fresh.configure(site={"data": "/data"})
+    fresh.cli("project", "create", "scans")
+    fresh.cli("project", "set", "scans", "size=512")
     command = "echo ${{ params.n }} ${{ workflow.params.n }} ${{ project.params.size }} ${{ site.data }}"
     jobs = {"a": {"command": command, "params": {"n": 2}}}
     finished(flow := fresh.submit(jobs=jobs, params={"n": 1}, project="scans"))

@@ -53,6 +53,7 @@ def test_the_smallest_job_gets_every_default():
             "resources": {"cpu": 1, "gpu": 0, "gpu_model": [], "devices": {}},
             "node_labels": {},
             "tolerations": [],
+            "sites": [],
             "restarts": 0,
             "fail_after": 1,
             "helper": False,
@@ -69,6 +70,8 @@ def test_the_smallest_job_gets_every_default():
         "grace": 10,
         **dict.fromkeys(["ssh", "infiniband", "host_network", "privileged", "disabled", "manual"], False),
         "when": "succeeded",
+        "site_timeout": 30,
+        "start_tries": 10,
     }
 
 

@@ -5,10 +5,12 @@ from fastapi import APIRouter
 
 import rota
 from rota.api.context import permissions_of
+from rota.federation.identity import Invitation
 from tests.conftest import MACHINE
 from tests.support.http import request
 from tests.support.people import Person, call, set_queue
 from tests.support.site import Site
+from tests.support.sites import project_of
 
 # The job is the author's. The outsider has every role, in another queue.
 ROLES = {
@@ -50,6 +52,16 @@ ALLOWED = {
             "remove_queue drain_node undrain_node show_history examine_server show_image change_image",
         ),
         (ADMINISTRATORS, "list_users add_user change_user read_audit_log"),
+        (USERS, "show_site list_projects"),
+        ({"member", *ADMINISTRATORS}, "show_project"),
+        (IN_THE_QUEUE, "show_review explain_site read_site_logs read_site_metrics download_site_outputs"),
+        ({"author", *MANAGERS}, "share_job"),
+        ({"reviewer", *MANAGERS}, "end_standing_approval"),
+        (ADMINISTRATORS, "set_up_site rotate_certificates invite_site read_record check_record"),
+        (ADMINISTRATORS, "list_peers join_site revoke_site set_project_secret delete_project_secret"),
+        (ADMINISTRATORS, "create_project change_project join_project leave_project remove_project"),
+        (ADMINISTRATORS, "set_variable remove_variable"),
+        ({"member", *ADMINISTRATORS}, "write_variable"),
         (ADMINISTRATORS, "list_organisations set_organisation remove_organisation"),
     ]
     for name in names.split()
@@ -72,6 +84,13 @@ BODIES = {
     "set_queue": {"changes": {"description": "ours"}},
     "add_user": {},
     "change_user": {},
+    "set_up_site": {"name": "here"},
+    "join_site": {
+        "invitation": Invitation(site="here", address="127.0.0.1:1", key="0" * 64, secret="0" * 64).as_text()
+    },
+    **dict.fromkeys(("create_project", "change_project", "join_project"), {}),  # noqa: RUF024
+    **dict.fromkeys(("set_variable", "write_variable", "set_project_secret"), {"value": "1"}),  # noqa: RUF024
+    "share_job": {"shares": []},
 }
 PATH_VALUES = {
     "queue": "lab",
@@ -82,6 +101,9 @@ PATH_VALUES = {
     "node": "local",
     "area": "outputs",
     "id": "0",
+    "project": "study",
+    "site": "elsewhere",
+    "digest": "0",
 }
 
 
@@ -129,11 +151,14 @@ def test_each_role_gets_what_it_should_and_no_more(site, who):
             job.remove(force=True)
         if name == "sign_out" and who in USERS:
             token = call(site, "POST", "/tokens", {"name": "brief", "user": who})["token"]
+        if "{project}" in path and not project_of(site):
+            call(site, "POST", "/projects/study", {"queue": "lab", "add_members": ["member"]})
         target = path.format(job=job and job.id, **PATH_VALUES)
         status, answer = request(site, method, target, BODIES.get(name), Authorization=f"Bearer {token}")
+        is_its_own = bool(job) and "{site}" not in path
         is_hidden = bool(job) and who not in IN_THE_QUEUE
         if who in ALLOWED[name]:
-            assert status < 500 and status not in (401, 403, 422, *[404] * bool(job)), (name, answer)  # noqa: PT018
+            assert status < 500 and status not in (401, 403, 422, *[404] * is_its_own), (name, answer)  # noqa: PT018
         else:
             assert status == (401 if who == "stranger" else 404 if is_hidden else 403), (name, answer)
 

@@ -13,10 +13,13 @@ from rota.api import (
     health,
     jobs,
     logs,
+    peers,
     people,
+    projects,
     queues,
     reviews,
     series,
+    shared,
     signing_in,
     site,
     templates,
@@ -29,7 +32,22 @@ from rota.control.engine import Engine
 from rota.version import __version__
 from rota.wire import ErrorBody
 
-_VERSIONED = (jobs, logs, files, series, templates, reviews, queues, capacity, people, signing_in, site)
+_VERSIONED = (
+    jobs,
+    logs,
+    files,
+    series,
+    templates,
+    reviews,
+    queues,
+    capacity,
+    people,
+    signing_in,
+    site,
+    peers,
+    projects,
+    shared,
+)
 
 
 class _Api(FastAPI):

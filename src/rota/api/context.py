@@ -11,7 +11,7 @@ from rota.api.guard import ESCAPED_SLASH
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.spec.fields import Identifier
-from rota.store import queries
+from rota.store import projects, queries
 
 
 class Call(NamedTuple):
@@ -67,7 +67,10 @@ class _OnJob(_Check):
     def _id(self, call: Call, reference: str) -> str:
         with call.engine.stores.database.read() as connection:
             job = queries.find(connection, reference, removed=self._removed, sight=call.caller.sight)
-        call.caller.require_on_job(self.permission, job)
+            # Any member of its project can withdraw a part.
+            project = job.pact and not job.pact.leads and projects.find(connection, job.pact.project)
+        if not (self.permission is Permission.CHANGE_JOB and project and call.caller.name in project.members):
+            call.caller.require_on_job(self.permission, job)
         return str(job.id)
 
 

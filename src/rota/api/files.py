@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -17,6 +18,7 @@ router = APIRouter(tags=["files"])
 
 Within = Annotated[str, Query(description="Only this file or folder.")]
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
+TAR: dict[int | str, dict[str, Any]] = {200: {"content": {"application/x-tar": _BINARY}}}
 
 
 @router.post(
@@ -47,12 +49,13 @@ def list_files(call: ReadingJob, area: wire.Area, path: Within = "") -> list[wir
 @router.get(
     "/jobs/{job}/archive/{area}",
     response_class=StreamingResponse,
-    responses={200: {"content": {"application/x-tar": _BINARY}}},
+    responses=TAR,
 )
 def download_files(call: ReadingJob, area: wire.Area, path: Within = "") -> StreamingResponse:
     """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
     chosen = files.files_of(call.engine, call.job, area, path)
-    size = sum(entry.size for entry in chosen.entries)
-    return StreamingResponse(
-        as_tar(chosen.entries, chosen.open), media_type="application/x-tar", headers={"Rota-Size": str(size)}
-    )
+    return as_download(sum(entry.size for entry in chosen.entries), as_tar(chosen.entries, chosen.open))
+
+
+def as_download(size: int, tar: Iterator[bytes]) -> StreamingResponse:
+    return StreamingResponse(tar, media_type="application/x-tar", headers={"Rota-Size": str(size)})

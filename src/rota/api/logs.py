@@ -14,6 +14,9 @@ MAX_PAGE_BYTES = 1024**2
 _SLOWEST_LOOK = 8
 """As a multiple of the first."""
 
+Tail = Annotated[int | None, Query(ge=0, le=10**9, description="Start this many lines from each end.")]
+PageBytes = Annotated[int, Query(ge=1, le=MAX_PAGE_BYTES, description="Bytes of log.")]
+
 router = APIRouter(tags=["logs"])
 
 
@@ -22,11 +25,9 @@ async def read_logs(
     call: ReadingJob,
     task: Annotated[str | None, Query(description="ROLE-INDEX, or a role.")] = None,
     attempt: Annotated[int | None, Query(ge=1)] = None,
-    tail: Annotated[
-        int | None, Query(ge=0, le=10**9, description="Start this many lines from each end.")
-    ] = None,
+    tail: Tail = None,
     cursor: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_BYTES, description="Bytes of log.")] = MAX_PAGE_BYTES,
+    limit: PageBytes = MAX_PAGE_BYTES,
     wait: WaitSeconds = 0,
 ) -> wire.LogPage:
     """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""

@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict
 
 from rota import wire
-from rota.api.context import Cursor, PageSize, ReviewingJob, SignedIn
-from rota.control import views
+from rota.api.context import Cursor, PageSize, ReadingJob, ReviewingJob, SignedIn
+from rota.control import dossiers, views
 from rota.control.access import Permission
 from rota.control.actions import Actions
 from rota.spec.fields import Line
@@ -20,6 +20,8 @@ class Verdict(BaseModel):
     note: Line | None = None
     digest: Line | None = None
     """The approval's digest as the reviewer saw it, or its start."""
+    standing: bool = False
+    """Of another site's job: also approve every later one with this digest."""
 
 
 @router.get("/reviews")
@@ -31,6 +33,12 @@ def list_reviews(call: SignedIn, limit: PageSize = 50, cursor: Cursor = None) ->
         return views.page(
             connection, JobFilter(["review"], within="*", not_of=caller.name, among=queues), cursor, limit
         )
+
+
+@router.get("/jobs/{job}/review")
+def show_review(call: ReadingJob) -> wire.Dossier:
+    """All that an approval covers, and what has changed since the last one."""
+    return dossiers.dossier(call.engine, call.job)
 
 
 @router.post("/jobs/{job}/approve")

@@ -33,7 +33,8 @@ def command_of(job: Job, role_name: str, inputs: str) -> Command:
     folders = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
     scope = scope_of(spec, job.id, job.inputs.get("values", {}) | folders)
     variables = ShellVariables(scope)
-    setup = "\n".join(variables.rewrite(part) for part in (spec.setup, role.setup) if part)
+    into_its_code = f"cd ./{role_name}" if role_name in spec.role_code else None
+    setup = "\n".join(variables.rewrite(part) for part in (into_its_code, spec.setup, role.setup) if part)
     if isinstance(role.command, str):
         script, arguments = variables.rewrite(role.command), []
     else:

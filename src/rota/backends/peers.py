@@ -4,8 +4,9 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.model import Job, Task
 from rota.spec.checks import port_variable
 
@@ -37,15 +38,18 @@ class Peers:
     def __init__(self, job: Job, endpoints: Sequence[Endpoint], master_port: int) -> None:
         self._job = job
         self._endpoints = endpoints
-        self._ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper]
+        self._ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper] or job.tasks
         self._ranks = {task.position: rank for rank, task in enumerate(self._ranked)}
-        peers: dict[str, list[object]] = {}
+        peers: dict[str, list[dict[str, Any]]] = {}
         cluster: dict[str, list[str]] = {}
         for task, endpoint in zip(job.tasks, endpoints, strict=True):
             peers.setdefault(task.role, []).append({"host": endpoint.host, "ports": endpoint.ports})
             cluster.setdefault(self._tensorflow_type(task), []).append(
                 f"{endpoint.host}:{endpoint.tensorflow_port}"
             )
+        self._of_sites: dict[str, str] = {}
+        if job.pact:
+            peers = self._at_every_site(peers)
         self.as_json, self.tensorflow_cluster = _compact(peers), _compact(cluster)
         master = self.master_host = endpoints[self._ranked[0].position].host
         self._rendezvous = {
@@ -58,6 +62,10 @@ class Peers:
             "PET_RDZV_ENDPOINT": f"{master}:{master_port}",
             "PET_RDZV_ID": f"{job.id}-{job.attempt}",
         }
+
+    def for_the_tunnel(self) -> dict[str, object]:
+        """To be kept with the rendering."""
+        return {"named_ports": [endpoint.ports for endpoint in self._endpoints]} if self._job.pact else {}
 
     def hostfile(self) -> str:
         slots: Counter[str] = Counter()
@@ -89,8 +97,37 @@ class Peers:
             "ROTA_ROLE": task.role,
             "ROTA_INDEX": str(task.replica),
             "ROTA_PEERS": self.as_json,
+            **self._of_sites,
             **{port_variable(name): str(port) for name, port in self._endpoints[task.position].ports.items()},
         }
+
+    def _at_every_site(self, own: dict[str, list[dict[str, Any]]]) -> dict[str, list[dict[str, Any]]]:
+        """Another site's tasks are behind the tunnel's doors."""
+        pact, accord = parts_of(self._job)
+        started, doors = accord.started_with or [pact.here], dict[tuple[str, str, int], dict[str, int]]()
+        for door in accord.doors:
+            doors.setdefault((door.site, door.role, door.replica), {})[door.name] = door.port
+        peers: dict[str, list[dict[str, Any]]] = {
+            name: [
+                (
+                    own[name][index]
+                    if site == pact.here
+                    else {"host": accord.host, "ports": doors.get((site, name, index), {})}
+                )
+                | {"site": site, "index": index}
+                for site in role.sites
+                if site in started
+                for index in range(role.replicas)
+            ]
+            for name, role in pact.terms.roles.items()
+        }
+        self._of_sites = {"ROTA_SITE": pact.here, "ROTA_SITES": ",".join(started)} | {
+            f"ROTA_PEER_{name}_{port}".upper().replace("-", "_"): f"{first['host']}:{number}"
+            for name, tasks in peers.items()
+            for first in tasks[:1]
+            for port, number in first["ports"].items()
+        }
+        return peers
 
     def _processes(self, task: Task) -> int:
         return max(1, int(self._job.spec.roles[task.role].resources.gpu))

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from rota.errors import Conflict
 from rota.lifecycle.facts import Fact
-from rota.lifecycle.model import Job, RunKey
+from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -99,6 +99,12 @@ class Backend(Protocol):
 
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         """With every image that it runs named by digest. InvalidInput if one cannot be."""
+
+    def addresses(self, job: Job, task: Task) -> Sequence[str]:
+        """Where the server reaches a task, and then where else its connections may seem to come from."""
+
+    def tunnel_address(self) -> tuple[str, str]:
+        """Where the server listens for tasks, and the host that they dial. Conflict if they cannot."""
 
     def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
         """Of those of their tasks that it can tell of."""

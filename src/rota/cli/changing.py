@@ -1,6 +1,7 @@
 """Commands that change a job: cancel, pause, resume, extend, priority, rm and restore."""
 
 from collections.abc import Callable, Iterable
+from typing import get_args
 
 import click
 
@@ -8,6 +9,7 @@ from rota.cli import options
 from rota.cli.display import say
 from rota.client.client import Client
 from rota.client.job import Job
+from rota.wire import Shared
 
 
 def change_each(references: Iterable[str], action: Callable[[Job], None]) -> None:
@@ -24,13 +26,35 @@ def change_each(references: Iterable[str], action: Callable[[Job], None]) -> Non
 @click.command()
 @options.many_jobs
 def cancel(references: tuple[str, ...]) -> None:
-    """Stop jobs for good. Their logs and outputs are kept.
+    """Stop jobs for good. Their logs and outputs are kept. For another site's job, this site withdraws.
 
     \b
     Example:
       rota cancel digits k3f
     """
     change_each(references, Job.cancel)
+
+
+@click.command()
+@options.one_job
+@click.argument(
+    "kinds",
+    metavar="KIND...",
+    nargs=-1,
+    required=True,
+    callback=options.words_from([*get_args(Shared), "nothing"], "kind"),
+)
+def share(reference: str, kinds: list[str]) -> None:
+    """Let a federated job's other sites read its messages, logs, metrics or outputs here, or nothing.
+
+    \b
+    Examples:
+      rota share k3f logs metrics
+      rota share k3f nothing
+    """
+    job, chosen = Client().job(reference), [kind for kind in get_args(Shared) if kind in kinds]
+    job.share(*chosen)
+    say(f"with the other sites of job {job.id}, this one shares {', '.join(chosen) or 'nothing'}")
 
 
 @click.command()

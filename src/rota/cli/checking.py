@@ -39,8 +39,8 @@ def check(file: str, as_json: bool, **varied: Any) -> None:
         *(loaded.warnings if loaded.jobs else ()),
         *(warning for job in jobs for warning in job.warnings),
     ]
-    for written, job in {job.spec.code: job for job in jobs if job.spec.code is not None}.items():
-        code = Code(draft.code_path(written), job.document.where(("code",)), private=Home().path)
+    for written, job in {path: each for each in jobs for path in each.spec.code_paths}.items():
+        code = Code(draft.code_path(written), job.where_code(written), private=Home().path)
         code.check()
         warnings += code.warnings
     for warning in warnings:

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import IO
 
@@ -13,7 +13,8 @@ import click
 
 from rota.text import format_duration
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# Also those that turn the direction of writing, and so could make code read as something else.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {
     "running": "cyan",
     "succeeded": "green",
@@ -63,6 +64,14 @@ def ago(timestamp: str) -> str:
 
 def local_time(timestamp: str) -> str:
     return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """Those that have a value."""
+    width = max(map(len, facts)) + 1
+    for label, value in facts.items():
+        if value not in (None, ""):
+            click.echo(f"  {label:<{width}} {inert(value)}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:

@@ -8,7 +8,6 @@ import click
 
 from rota.cli import options
 from rota.cli.display import say
-from rota.client.client import Client
 from rota.text import format_bytes, plural
 from rota.wire import Area
 
@@ -20,7 +19,10 @@ from rota.wire import Area
 @click.option("--checkpoints", is_flag=True, help="Its checkpoints, not its outputs.")
 @click.option("--path", default="", metavar="PATH", help="Only this file or folder of them.")
 @click.option("--force", is_flag=True, help="Let its code replace files that differ.")
-def download(reference: str, folder: str, code: bool, checkpoints: bool, path: str, force: bool) -> None:
+@options.at_site
+def download(
+    reference: str, site: str | None, folder: str, code: bool, checkpoints: bool, path: str, force: bool
+) -> None:
     """Download a job's outputs, code or checkpoints, also while it runs.
 
     \b
@@ -30,8 +32,10 @@ def download(reference: str, folder: str, code: bool, checkpoints: bool, path: s
     """
     if code and checkpoints:
         raise click.UsageError("choose one of --code and --checkpoints")
+    if site and (code or checkpoints):
+        raise click.UsageError("a site shares only its outputs")
     area: Area = "code" if code else "checkpoints" if checkpoints else "outputs"
-    job = Client().job(reference)
+    job = options.job_at(reference, site)
     with ExitStack() as stack:
         bar: Any = None
 

@@ -25,8 +25,15 @@ _EXIT_TIMEOUT = 124
 @click.option("--task", metavar="ROLE-INDEX", help="Only this task, or this role.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="Only this attempt.")
 @click.option("--raw", is_flag=True, help="The bytes as written, with no prefix.")
+@options.at_site
 def logs(
-    reference: str, follow: bool, tail: int | None, task: str | None, attempt: int | None, raw: bool
+    reference: str,
+    site: str | None,
+    follow: bool,
+    tail: int | None,
+    task: str | None,
+    attempt: int | None,
+    raw: bool,
 ) -> None:
     """Print a job's output: by default every task and attempt.
 
@@ -37,7 +44,7 @@ def logs(
       rota logs k3f --attempt 1 --raw > first.log
     """
     printer = LogPrinter(raw=raw)
-    job = Client().job(reference)
+    job = options.job_at(reference, site)
     if _is_group(job):
         if task or attempt:
             raise InvalidInput(f"--task and --attempt take one job; `rota show {job.id}` lists them")

@@ -10,7 +10,6 @@ import click
 from rota import wire
 from rota.cli import options
 from rota.cli.display import inert, print_json, say, write_csv
-from rota.client.client import Client
 from rota.text import format_bytes, plural
 
 _ROWS = 6
@@ -26,9 +25,16 @@ _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 @click.option("--task", metavar="ROLE-INDEX", help="Only this task's.")
 @click.option("--system", is_flag=True, help="Also the tasks' use of CPUs, memory and GPUs.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print every point as CSV.")
+@options.at_site
 @options.as_json
 def metrics(
-    reference: str, names: tuple[str, ...], task: str | None, system: bool, as_csv: bool, as_json: bool
+    reference: str,
+    site: str | None,
+    names: tuple[str, ...],
+    task: str | None,
+    system: bool,
+    as_csv: bool,
+    as_json: bool,
 ) -> None:
     """Draw a job's metrics, or those of a sweep's best trial, or export them.
 
@@ -37,7 +43,7 @@ def metrics(
       rota metrics digits
       rota metrics k3f --name loss --csv > loss.csv
     """
-    job, width = Client().job(reference), max(shutil.get_terminal_size().columns - _LABEL - 3, 20)
+    job, width = options.job_at(reference, site), max(shutil.get_terminal_size().columns - _LABEL - 3, 20)
     query = {"name": names, "system": system, "points": None if as_csv or as_json else 6 * width}
     found: list[wire.Series] = job._transport.call("GET", f"{job._path}/metrics", **query)
     found = [series for series in found if task in (None, series["task"])]

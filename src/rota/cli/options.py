@@ -10,6 +10,7 @@ from click.shell_completion import CompletionItem
 
 from rota.cli.display import inert, say
 from rota.client.client import Client
+from rota.client.job import Job
 from rota.client.submission import variation
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, RotaError
 from rota.text import quote, suggest
@@ -50,6 +51,7 @@ one_job = click.argument("reference", metavar="ID", shell_complete=_complete_job
 many_jobs = click.argument(
     "references", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_jobs
 )
+at_site = click.option("--site", help="Of a federated job: that other site's, if it shares them.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 idempotency_key = click.option(
     "--idempotency-key", "key", metavar="KEY", help="A second submission with this key returns the first job."
@@ -59,6 +61,21 @@ idempotency_key = click.option(
 limit = click.option(
     "--limit", "-n", type=click.IntRange(1), metavar="N", default=50, show_default=True, help="At most."
 )
+
+
+def job_at(reference: str, site: str | None) -> Job:
+    job = Client().job(reference)
+    return job.at(site) if site else job
+
+
+def paged(fetch: Callable[..., Any], key: str, most: float) -> list[Any]:
+    found: list[Any] = []
+    cursor = None
+    while True:
+        page = fetch(limit=int(min(most - len(found), 1000)), cursor=cursor)
+        found += page[key]
+        if (cursor := page["next"]) is None or len(found) >= most:
+            return found
 
 
 def user_name(typed: str) -> str:

@@ -1,6 +1,7 @@
 """`rota users`, `rota organisations` and `rota audit`."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import click
@@ -11,8 +12,6 @@ from rota.cli.display import local_time, print_json, print_table, say
 from rota.cli.prompts import read_hidden
 from rota.client.client import Client
 from rota.client.transport import path_of
-
-_PAGE = 1000
 
 
 @click.group(invoke_without_command=True)
@@ -149,16 +148,8 @@ def audit(since: datetime | None, limit: int, as_json: bool, **wanted: str | Non
     Example:
       rota audit --user alice --since 7d
     """
-    transport, cursor = Client()._transport, None
-    entries: list[wire.AuditEntry] = []
-    while len(entries) < limit:
-        paging = {"limit": min(limit - len(entries), _PAGE), "cursor": cursor}
-        page: wire.AuditPage = transport.call(
-            "GET", "/audit", since=since and since.isoformat(), **paging, **wanted
-        )
-        entries += page["entries"]
-        if (cursor := page["next"]) is None:
-            break
+    read = partial(Client()._transport.call, "GET", "/audit", since=since and since.isoformat(), **wanted)
+    entries: list[wire.AuditEntry] = options.paged(read, "entries", limit)
     if as_json:
         print_json(entries)
     else:

@@ -1,15 +1,18 @@
-"""`rota reviews`, `approve` and `reject`."""
+"""`rota reviews`, `review`, `approve` and `reject`."""
 
 import click
 
 from rota.cli import options
 from rota.cli.changing import change_each
-from rota.cli.display import ago, print_json, print_table, say
+from rota.cli.display import ago, inert, print_facts, print_json, print_table, say
+from rota.cli.projects import bounds_in_words
 from rota.client.client import Client
 from rota.client.job import Job
 from rota.errors import InvalidInput
+from rota.spec.scalars import as_text
+from rota.text import format_bytes, plural
 
-_note = click.option("--note", "-m", help="For the job's owner.")
+_note = click.option("--note", "-m", help="For the job's owner, even at another site.")
 
 
 @click.command()
@@ -20,15 +23,9 @@ def reviews(as_json: bool) -> None:
     \b
     Example:
       rota reviews
-      rota show k3f --rendered && rota download k3f code --code
+      rota review k3f
     """
-    client = Client()
-    page = client.reviews(limit=1000)
-    jobs = page["jobs"]
-    while page["next"]:
-        page = client.reviews(limit=1000, cursor=page["next"])
-        jobs += page["jobs"]
-    jobs.reverse()
+    jobs = options.paged(Client().reviews, "jobs", float("inf"))[::-1]
     if as_json:
         print_json(jobs)
     elif jobs:
@@ -49,10 +46,53 @@ def reviews(as_json: bool) -> None:
 
 
 @click.command()
+@options.one_job
+@options.as_json
+def review(reference: str, as_json: bool) -> None:
+    """Show all that approving a job would allow, and what has changed since the last approval.
+
+    \b
+    Examples:
+      rota review k3f | less
+      rota download k3f code --code
+    """
+    dossier = Client().job(reference).review()
+    if as_json:
+        print_json(dossier)
+        return
+    job, approval, files = dossier["job"], dossier["approval"], dossier["files"]
+    click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {approval['verdict']}")
+    size = f"{plural(len(files), 'file')}, {format_bytes(sum(file['size'] for file in files))}"
+    print_facts({"Why": approval["why"], "Digest": approval["digest"], "Code": size if files else None})
+    _print_lines("Spec", dossier["covered"].rstrip().split("\n"))
+    if free := dossier["free"]:
+        click.secho("\nWhat a standing approval leaves to the other site", bold=True)
+        rows = [
+            (name, bounds_in_words(each["bounds"]), as_text(each["value"])) for name, each in free.items()
+        ]
+        print_table(["REFERENCE", "BOUNDS", "NOW"], rows, indent="  ")
+    if dossier["since"]:
+        amount = "Changes" if dossier["changes"] else "Nothing has changed"
+        click.secho(f"\n{amount} since job {dossier['since']} was approved", bold=True)
+    for change in dossier["changes"]:
+        title = "The spec" if change["kind"] == "spec" else f"{change['path']} ({change['kind']})"
+        _print_lines(title, change["lines"], {"+": "green", "-": "red"})
+    for warning in dossier["warnings"]:
+        say(warning, label="warning", colour="yellow")
+
+
+def _print_lines(title: str, lines: list[str], colours: dict[str, str] | None = None) -> None:
+    click.secho(f"\n{inert(title)}", bold=True)
+    for line in lines:
+        click.secho("  " + inert(line.expandtabs(4).removesuffix("\r")), fg=(colours or {}).get(line[:1]))
+
+
+@click.command()
 @options.many_jobs
 @_note
+@click.option("--standing", is_flag=True, help="Of another site's job: also its reruns with this digest.")
 @click.option("--digest", help="Only if its digest, as `rota show` prints it, starts so.")
-def approve(references: tuple[str, ...], note: str | None, digest: str | None) -> None:
+def approve(references: tuple[str, ...], note: str | None, standing: bool, digest: str | None) -> None:
     """Let other people's jobs run, with exactly their spec, code and images.
 
     \b
@@ -66,7 +106,7 @@ def approve(references: tuple[str, ...], note: str | None, digest: str | None) -
             raise InvalidInput(
                 f"{job.name} is the name of job {job.id}; approve by id, as `rota reviews` lists it"
             )
-        job.approve(note, digest=digest)
+        job.approve(note, digest=digest, standing=standing)
 
     change_each(references, approve_one)
 

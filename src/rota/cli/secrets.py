@@ -9,6 +9,8 @@ from rota.cli.display import local_time, print_json, print_table, say
 from rota.client.client import Client
 from rota.errors import InvalidInput
 
+_project = click.option("--project", help="The project's, which its federated jobs get at this site.")
+
 
 @click.group()
 def secret() -> None:
@@ -22,7 +24,8 @@ def secret() -> None:
 
 @secret.command("set")
 @click.argument("name")
-def set_secret(name: str) -> None:
+@_project
+def set_secret(name: str, project: str | None) -> None:
     """Store a secret. Its value is asked for, or read from standard input.
 
     \b
@@ -38,7 +41,7 @@ def set_secret(name: str) -> None:
         value = value.rstrip("\r\n") if len(value.strip().splitlines()) == 1 else value
     if not value.strip():
         raise InvalidInput(f"the value of {name} is empty; type it, or pipe it in")
-    Client().set_secret(name, value)
+    Client().set_secret(name, value, project=project)
     say(f"secret {name} stored")
 
 
@@ -60,11 +63,12 @@ def list_secrets(as_json: bool) -> None:
 
 @secret.command("rm")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
-def remove_secrets(names: tuple[str, ...]) -> None:
+@_project
+def remove_secrets(names: tuple[str, ...], project: str | None) -> None:
     """Delete secrets.
 
     \b
     Example:
       rota secret rm HF_TOKEN
     """
-    options.for_each(names, Client().delete_secret)
+    options.for_each(names, lambda name: Client().delete_secret(name, project=project))

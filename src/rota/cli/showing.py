@@ -1,15 +1,16 @@
 """`rota show` and `rota why`."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import click
 
 from rota.cli import options
-from rota.cli.display import coloured_state, inert, local_time, print_json, print_table
+from rota.cli.display import coloured_state, inert, local_time, print_facts, print_json, print_table
 from rota.client.client import Client
 from rota.spec.scalars import as_text
-from rota.text import format_duration, plural
-from rota.wire import Approval, Failure, JobInfo
+from rota.text import format_bytes, format_duration, plural
+from rota.wire import Approval, Failure, JobInfo, JobSite
 
 _EVENTS_SHOWN = 30
 _PARTS_SHOWN = 50
@@ -42,15 +43,16 @@ def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
 
 @click.command()
 @options.one_job
+@options.at_site
 @options.as_json
-def why(reference: str, as_json: bool) -> None:
+def why(reference: str, site: str | None, as_json: bool) -> None:
     """Say why a job waits, or why it ended.
 
     \b
     Example:
       rota why digits
     """
-    explanation = Client().job(reference).why()
+    explanation = options.job_at(reference, site).why()
     if as_json:
         print_json(explanation)
         return
@@ -73,6 +75,7 @@ def _print_job(job: JobInfo) -> None:
         "Reason": job["reason"],
         "Exit code": job["exit_code"],
         "Owner": job["owner"],
+        "Project": job["project"],
         "Queue": f"{job['queue'] or 'several'}, priority {job['priority']}",
         "Borrows": "may, and so may be preempted" if job["preemptible"] else None,
         "Preempted": plural(job["preemptions"], "time") if job["preemptions"] else None,
@@ -94,9 +97,9 @@ def _print_job(job: JobInfo) -> None:
         "Clone of": job["cloned_from"],
     }
     click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {coloured_state(job['state'])}")
-    for label, value in facts.items():
-        if value not in (None, ""):
-            click.echo(f"  {label:<10} {inert(value)}")
+    print_facts(facts)
+    if job["sites"]:
+        _print_sites(job["sites"])
     if job["jobs"]:
         _print_parts(job)
     if job["tasks"]:
@@ -124,6 +127,25 @@ def _print_job(job: JobInfo) -> None:
         click.echo(f"({hidden} earlier events are in --json)")
     if job["failure"]:
         print_last_lines(job["failure"])
+
+
+def _print_sites(sites: list[JobSite]) -> None:
+    click.echo()
+    rows = [
+        (
+            site["name"] + " (here)" * site["is_here"],
+            site["state"],
+            ", ".join(f"{count} {state}" for state, count in Counter(site["tasks"].values()).items()) or None,
+            *(
+                None if site["is_here"] else format_bytes(size)
+                for size in (site["bytes_sent"], site["bytes_received"])
+            ),
+            ", ".join(site["shares"]) or None,
+            site["reason"],
+        )
+        for site in sites
+    ]
+    print_table(["SITE", "STATE", "TASKS", "SENT TO", "GOT FROM", "SHARES", "REASON"], rows)
 
 
 def _print_parts(group: JobInfo) -> None:

@@ -161,11 +161,15 @@ class Client:
     def secrets(self) -> list[wire.SecretInfo]:
         return list(self._transport.call("GET", "/secrets"))
 
-    def set_secret(self, name: str, value: str) -> None:
-        self._transport.call("PUT", path_of("secrets", name), {"value": value})
+    def set_secret(self, name: str, value: str, *, project: str | None = None) -> None:
+        self._transport.call("PUT", _secret_path(name, project), {"value": value})
 
-    def delete_secret(self, name: str) -> None:
-        self._transport.call("DELETE", path_of("secrets", name))
+    def delete_secret(self, name: str, *, project: str | None = None) -> None:
+        self._transport.call("DELETE", _secret_path(name, project))
+
+
+def _secret_path(name: str, project: str | None) -> str:
+    return path_of(*(() if project is None else ("projects", project)), "secrets", name)
 
 
 def _checked_path(reference: str) -> str:

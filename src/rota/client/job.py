@@ -105,9 +105,26 @@ class Job:
         """While it waits. Larger runs first."""
         self._change("priority", {"priority": priority})
 
-    def approve(self, note: str | None = None, *, digest: str | None = None) -> None:
-        """With `digest`, only if that is how the digest in `info()["approval"]` starts."""
-        self._change("approve", {"note": note, "digest": digest})
+    def approve(self, note: str | None = None, *, digest: str | None = None, standing: bool = False) -> None:
+        """With `digest`, only if that is how the digest in `info()["approval"]` starts.
+
+        `standing` also approves every later job from the same site that has the same digest.
+        """
+        self._change("approve", {"note": note, "digest": digest, "standing": standing})
+
+    def review(self) -> wire.Dossier:
+        """All that an approval covers, and what has changed since the last one."""
+        return cast(wire.Dossier, self._transport.call("GET", f"{self._path}/review"))
+
+    def share(self, *kinds: wire.Shared) -> None:
+        """Sets all that a federated job's other sites may read of this site's part."""
+        self._summary = self._transport.call("PUT", f"{self._path}/shares", {"shares": kinds})
+
+    def at(self, site: str) -> "Job":
+        """Its part at another site, for `why`, `logs`, `metrics` and `download` of what that shares."""
+        there = Job(self._transport, self._summary)
+        there._path = job_path(self.id) + path_of("sites", site)
+        return there
 
     def reject(self, note: str | None = None) -> None:
         self._change("reject", {"note": note})
@@ -212,5 +229,7 @@ class Job:
 
     def _latest(self, wait: float = 0) -> wire.JobSummary:
         if self._summary["state"] not in wire.FINAL_STATES:
-            self._summary = self._transport.call("GET", f"{self._path}/summary", wait=wait, even_removed=True)
+            self._summary = self._transport.call(
+                "GET", f"{job_path(self.id)}/summary", wait=wait, even_removed=True
+            )
         return self._summary

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row
 
 from rota.errors import Forbidden, Unauthorized
 from rota.store import audit, people
+from rota.store.projects import Project
 from rota.store.queries import Sight
 from rota.wire import QueueRole
 
@@ -73,6 +74,10 @@ class Caller:
         is_own = permission is Permission.CHANGE_JOB and job.owner == self.name
         if permission is not Permission.READ_JOB and not is_own:
             self.require(permission, job.queue)
+
+    def require_member(self, project: Project) -> None:
+        if not (self.is_admin or self.name in project.members):
+            raise Forbidden(f"that takes a member of the project {project.name}, which {self.name} is not")
 
     def require_admin(self) -> None:
         if not self.is_admin:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from rota.control import groups, terms, views
+from rota.control import dossiers, groups, terms, views
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.errors import Conflict
@@ -12,7 +12,7 @@ from rota.lifecycle.model import Job
 from rota.store import purge, queries, queues
 from rota.store.jobs import Changes, changing
 from rota.text import format_duration
-from rota.wire import JobSummary
+from rota.wire import JobSummary, Shared
 
 
 class Actions:
@@ -78,11 +78,29 @@ class Actions:
 
         return self._change("prioritise", prioritise, str(priority))
 
-    def review(self, *, approved: bool, note: str | None, digest: str | None) -> JobSummary:
-        def review(_: Changes, job: Job, now: float) -> None:
-            reviews.decide(job, self._user, approved=approved, note=note, digest=digest, now=now)
+    def review(self, *, approved: bool, note: str | None, digest: str | None, standing: bool) -> JobSummary:
+        def review(changes: Changes, job: Job, now: float) -> None:
+            if not (standing and approved and job.is_cleared):
+                reviews.decide(job, self._user, approved=approved, note=note, digest=digest, now=now)
+            if standing and approved:
+                reviews.require_digest(job, digest)
+                dossiers.make_standing(changes.connection, self._caller, job)
 
         return self._change("approve" if approved else "reject", review, note or "")
+
+    def share(self, shares: list[Shared]) -> JobSummary:
+        def share(_: Changes, job: Job, now: float) -> None:
+            if job.accord is None:
+                raise Conflict(f"job {job.id} runs at no other site")
+            if job.accord.shares != (chosen := sorted(set(shares))):
+                job.accord.shares = chosen
+                job.note(
+                    now,
+                    "shared",
+                    f"{self._user} shares {', '.join(chosen) or 'nothing'} with its other sites",
+                )
+
+        return self._change("share", share, ", ".join(shares))
 
     def _change(
         self,

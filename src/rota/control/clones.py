@@ -72,6 +72,10 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
 def _check(original: Job, request: CloneRequest) -> None:
     if not request.overrides.keys().isdisjoint(("code", "jobs")):
         raise InvalidInput("a clone runs the original's exact code; submit a new job for other code")
+    if original.pact and not original.pact.leads:
+        raise Conflict(f"only {original.pact.coordinator}, which submitted job {original.id}, runs it again")
+    if request.resume and original.pact:
+        raise Conflict(f"the checkpoints of job {original.id} lie at several sites; clone it without them")
     if request.resume and not original.runs:
         raise Conflict(f"{original.id} is a {original.kind}, which has no checkpoints of its own")
     if (request.reuse or request.from_failed) and original.kind != "workflow":
@@ -83,7 +87,7 @@ def _check(original: Job, request: CloneRequest) -> None:
         or original.inputs.get("trees")
         or any(
             name.startswith(("jobs.", "workflow."))
-            for name in references_in(original.spec)
+            for name in references_in(original.whole_spec)
             if original.parent
         )
     ):
@@ -91,7 +95,7 @@ def _check(original: Job, request: CloneRequest) -> None:
 
 
 def _keys_of(job: Job) -> dict[str, Any]:
-    keys = job.spec.model_dump(mode="json", exclude=set(OF_A_STEP))
+    keys = job.whole_spec.model_dump(mode="json", exclude=set(OF_A_STEP))
     return keys | ({"timeout": job.timeout} if job.spec.timeout else {})
 
 

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
@@ -15,19 +14,25 @@ from pydantic import BaseModel, ConfigDict, Field
 from rota.control import terms
 from rota.control.access import Caller
 from rota.control.engine import Engine
+from rota.control.federation import offering, variables
 from rota.errors import InvalidInput
 from rota.lifecycle import groups, workflows
+from rota.lifecycle.federated.model import Pact
 from rota.lifecycle.model import IN_LINE, Job, new_id, task_slots
 from rota.scheduler.admission import never_starts
 from rota.scheduler.ledger import request_of, roles_of
+from rota.scheduler.rules import DEFAULT_QUEUE
 from rota.spec.checks import references_in
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.fields import Line
 from rota.spec.loading import LoadedJob, load_job
 from rota.spec.problems import Problem, refuse
+from rota.spec.references import Scope
 from rota.spec.source import check_size
-from rota.store import queues
+from rota.spec.workflows import JOB_REFERENCE
+from rota.store import projects, queues, site
 from rota.store.jobs import Submission
+from rota.store.projects import Project
 from rota.text import suggest
 
 NoNul = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -68,6 +73,9 @@ class JobRequest(Variation):
     """The same by each `code` as it is written, for a workflow that has several."""
     git: GitState | None = None
 
+    def digests_of(self, paths: Iterable[str]) -> dict[str, str | None]:
+        return {path: self.codes.get(path) or (None if self.codes else self.code) for path in paths}
+
     def read(self) -> tuple[Document, str]:
         if self.source is not None and self.spec is None:
             return parse_document(self.source, self.filename), self.source
@@ -97,6 +105,8 @@ class Draft:
     key: str | None = None
     steps: list["Draft"] = field(default_factory=list)
     """Of a workflow."""
+    codes: dict[str, str | None] = field(default_factory=dict)
+    """The digest of each `code` as it is written, until they have become the job's tree."""
 
     @property
     def runnable(self) -> list["Draft"]:
@@ -107,10 +117,18 @@ class Draft:
     def warnings(self) -> list[str]:
         return [warning for each in (self, *self.steps) for warning in each.loaded.warnings][:100]
 
+    @property
+    def by_name(self) -> dict[str, Job]:
+        return {each.job.name: each.job for each in self.steps or [self]}
+
     @cached_property
     def fingerprint(self) -> str:
         jobs = (each.job for each in (self, *self.steps))
-        what = [(job.spec.model_dump(mode="json"), job.code, job.workdir, job.outputs) for job in jobs]
+        what = [
+            (job.spec.model_dump(mode="json"), job.code, job.workdir, job.outputs)
+            + ((job.pact.whole,) if job.pact else ())
+            for job in jobs
+        ]
         return hashlib.sha256(json.dumps([what, self.submission.cloned_from]).encode()).hexdigest()
 
     def warn(self, warnings: list[str]) -> None:
@@ -127,10 +145,15 @@ class Desk:
         self.inherits = engine.backend.inherits and caller.is_owner
         with engine.stores.database.read() as connection:
             self.queues = queues.load(connection)
+        self._projects: dict[str, tuple[Project, str | None]] = {}
+
+    def constants(self, name: str | None) -> Scope:
+        project, here = self._project(name) if name else (None, None)
+        return variables.scope_of(self.engine.options.site_values, project, here)
 
     def draft(self, document: Document, variation: Variation, submission: Submission) -> Draft:
         given = variation.model_dump(exclude={"idempotency_key"}, include=set(Variation.model_fields))
-        loaded = load_job(document, **given, constants=self.engine.options.constants)
+        loaded = load_job(document, **given, constants=self.constants)
         draft = self._draft(loaded, submission, time.time())
         draft.key, job = variation.idempotency_key, draft.job
         for each in loaded.jobs.values():
@@ -148,15 +171,38 @@ class Desk:
             job.state, job.started_at, job.reason = "running", job.submitted_at, groups.describe_progress(job)
         return draft
 
-    def _draft(self, loaded: LoadedJob, submission: Submission, now: float) -> Draft:
+    def draft_part(self, loaded: LoadedJob, submission: Submission, job_id: str, pact: Pact) -> Draft:
+        """Of a job that another site offers."""
+        return self._draft(loaded, submission, time.time(), job_id, pact)
+
+    def _project(self, name: str) -> tuple[Project, str | None]:
+        """And this site's name, if it has one."""
+        if name not in self._projects:
+            with self.engine.stores.database.read() as connection:
+                self.caller.require_member(project := projects.load(connection, name))
+                self._projects[name] = project, site.find(connection, variables.NAME)
+        return self._projects[name]
+
+    def _draft(
+        self,
+        loaded: LoadedJob,
+        submission: Submission,
+        now: float,
+        job_id: str = "",
+        pact: Pact | None = None,
+    ) -> Draft:
         spec, user, document = loaded.spec, self.caller.name, loaded.document
-        job = Job(new_id(), str(spec.name), user, spec.queue, spec.priority, spec.labels, spec, now)
-        job.reason, job.timeout = IN_LINE, spec.timeout
+        job = Job(job_id or new_id(), str(spec.name), user, spec.queue, spec.priority, spec.labels, spec, now)
+        job.reason, job.timeout, job.pact = IN_LINE, spec.timeout, pact
         job.inputs = {"values": loaded.constants} if loaded.constants else {}
         origin = (
             f", from {submission.cloned_from}" if loaded.jobs else f", as a clone of {submission.cloned_from}"
         )
-        job.note(now, "submitted", f"submitted by {user}{origin * bool(submission.cloned_from)}")
+        job.note(
+            now,
+            "submitted",
+            f"submitted by {pact.coordinator if pact else user}{origin * bool(submission.cloned_from)}",
+        )
         for warning in loaded.warnings:
             job.note(now, "warning", warning)
         draft = Draft(loaded, job, submission)
@@ -164,11 +210,21 @@ class Desk:
             job.kind, job.progress = "workflow", {"total": len(loaded.jobs)}
             refuse(document, self._problems(job))
             return draft
+        if spec.project and not pact:
+            project, here = self._project(spec.project)
+            job.queue = project.queue if job.queue == DEFAULT_QUEUE else job.queue
+            if spec.is_federated:
+                offering.divide(
+                    job, loaded, project, here or variables.nameless(), self.constants(project.name)
+                )
+        if job.pact and job.pact.terms.has_ports_for(job.pact.here):
+            self.engine.backend.tunnel_address()
         of_queue = terms.apply(self.engine, self.caller, self.queues, job)
         refuse(document, [*of_queue.errors, *self._problems(job)])
         of_backend = self.engine.backend.review(job, loaded)
         refuse(document, of_backend.errors)
-        self._require_room(draft)
+        if job.spec.roles:
+            self._require_room(draft)
         if spec.sweep:
             job.kind, job.progress = "sweep", {"total": spec.sweep.trials}
             job.gpus *= min(spec.sweep.parallel, spec.sweep.trials)
@@ -182,9 +238,8 @@ class Desk:
         if spec.sweep and spec.sweep.search != "grid" and not find_spec("optuna"):
             advice = "install Rota on the server with its extra, as in `pip install '.[search]'`"
             yield Problem(("sweep",), f"a {spec.sweep.search} search needs Optuna; {advice}")
-        if spec.object and any(
-            re.fullmatch(r"jobs\.[^.]+\.(best\.)?outputs", each) for each in references_in(spec)
-        ):
+        of_jobs = filter(None, map(JOB_REFERENCE.fullmatch, references_in(spec))) if spec.object else ()
+        if any(match[2] == "outputs" for match in of_jobs):
             yield Problem(
                 ("env",), "Rota does not make an `object`'s pods, so it can give them values, but no outputs"
             )

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -10,6 +11,7 @@ from rota.backends.protocol import Backend
 from rota.control import picture
 from rota.control.access import Caller
 from rota.control.bell import Bell
+from rota.control.federation.variables import IDENTITY
 from rota.control.janitor import Janitor
 from rota.control.notifier import Notifier
 from rota.control.outputs import OutputSaver
@@ -20,14 +22,21 @@ from rota.control.sampler import Sampler
 from rota.control.settings import Options
 from rota.control.sweeper import Sweeper
 from rota.control.worker import Worker
-from rota.errors import RateLimited
+from rota.errors import RateLimited, Unavailable
 from rota.lifecycle.model import Job
 from rota.scheduler.ledger import Ledger
 from rota.scheduler.resources import Node
 from rota.scheduler.state import State
 from rota.spec.queues import QueueSpec
+from rota.store import site
 from rota.store.lease import Leadership
 from rota.store.stores import Stores
+
+if TYPE_CHECKING:
+    from rota.control.federation.exchange import Exchange
+
+PEERS_CHANGED = "@peers"
+"""Announced among the ids of jobs: this site, a peer or a project has changed."""
 
 
 class Engine:
@@ -49,11 +58,14 @@ class Engine:
         self._saver = OutputSaver(stores, backend, self.changed)
         self._reconciler: Reconciler | None = None
         self._workers: list[Worker] = []
+        self.exchange: Exchange | None = None
+        self._exchange_lock = threading.Lock()
 
     def start(self) -> None:
         self.stores.database.listen(self._heard)
         self._saver.start()
         self._janitor.start()
+        self._reach_peers()
         self.leadership.start(self._follow_the_lease)
 
     def close(self) -> None:
@@ -61,12 +73,16 @@ class Engine:
         if self._reconciler:
             self._reconciler.close()
             self._reconciler.join()
+        if self.exchange:
+            self.exchange.close()
         self.leadership.close()
         self.backend.close()
 
     def changed(self, job_ids: Sequence[str]) -> None:
         """Call after committing a change to these jobs."""
         self.bell.ring(job_ids)
+        if PEERS_CHANGED in job_ids:
+            self._reach_peers()
         if self._reconciler:
             self._reconciler.inbox.touch(job_ids)
 
@@ -117,6 +133,7 @@ class Engine:
             self.changed(job_ids)
             return
         self.bell.ring_all()
+        self._reach_peers()
         if self._reconciler:
             self._reconciler.start_over()
 
@@ -125,6 +142,8 @@ class Engine:
         if former:
             former.close()
         self._dismiss_workers()
+        if self.exchange:
+            self._reach_peers()
         if (term := self.leadership.term).is_current():
             self._workers = [
                 Sweeper(self.stores, term, self.changed),
@@ -132,10 +151,29 @@ class Engine:
                 Notifier(self.stores, term, self.options.destinations, self.changed),
             ]
             planner = Planner(self.backend, self.options.scheduler)
-            self._reconciler = Reconciler(self.stores, self.backend, planner, term, self._after_pass)
+            self._reconciler = Reconciler(
+                self.stores, self.backend, planner, term, self._open_doors, self._after_pass
+            )
             self._reconciler.start(after=former)
             for worker in self._workers:
                 worker.start()
+
+    def _reach_peers(self) -> None:
+        """A site with no name pays nothing for it. What fails here, the exchange tries again."""
+        with suppress(Unavailable):
+            with self._exchange_lock:
+                if self.exchange is None:
+                    with self.stores.database.read() as connection:
+                        if site.find(connection, IDENTITY) is None:
+                            return
+                    from rota.control.federation.exchange import Exchange
+
+                    self.exchange = Exchange(self)
+            self.exchange.refresh()
+
+    def _open_doors(self, job: Job) -> None:
+        assert self.exchange is not None
+        self.exchange.open_doors(job)
 
     def _dismiss_workers(self) -> None:
         workers, self._workers = self._workers, []
@@ -144,6 +182,8 @@ class Engine:
 
     def _after_pass(self, jobs: list[Job]) -> None:
         self.bell.ring(job.id for job in jobs)
+        if self.exchange and (federated := [job for job in jobs if job.pact]):
+            self.exchange.notice(federated)
         for worker in self._workers:
             worker.notice(jobs)
         for job in jobs:

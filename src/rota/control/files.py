@@ -43,6 +43,7 @@ def files_of(engine: Engine, reference: str, area: Area, path: str) -> Files:
     if area == "code":
         if job.code is None:
             raise NotFound(f"job {job.id} has no `code`, so none was stored")
+        job.require_its_code()
         files = _stored(stores, job.code)
     elif area == "checkpoints":
         merged = engine.backend.written(job, "checkpoints")

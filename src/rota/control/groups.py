@@ -15,7 +15,7 @@ def advance(changes: Changes, jobs: Sequence[Job], now: float) -> list[Job]:
     pending = [job for job in jobs if job.parent]
     while pending:
         ended = {job.id: job for job in pending if job.is_final and job.reports_to and job.kind != "trial"}
-        ready = {job.id: None for job in pending if job.state == "waiting"}
+        ready = {job.id: None for job in pending if job.state == "waiting" and job.awaits}
         pending = []
         for job in ended.values():
             (workflow,) = changes.load([str(job.parent)])
@@ -27,7 +27,7 @@ def advance(changes: Changes, jobs: Sequence[Job], now: float) -> list[Job]:
                 workflows.skip(job, ended[needed], now)
                 pending.append(job)
         for job in _free_to_start(changes, [*ended, *ready]):
-            if job.state == "waiting":
+            if job.state == "waiting" and job.awaits:
                 _release(changes, job, now)
                 pending.append(job)
         changed += pending

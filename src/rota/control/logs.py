@@ -50,7 +50,7 @@ class Reading:
         return any(self._storage.log_size(log) > end for log, end in self._ends)
 
 
-def read_page(stores: Stores, reference: str, query: LogQuery) -> Reading:
+def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: bool = True) -> Reading:
     # The state is read before the files: if it says that an attempt is over, its logs are whole.
     with stores.database.read() as connection:
         (job,) = load_jobs(connection, [queries.find(connection, reference, removed=None).id])
@@ -94,7 +94,7 @@ def read_page(stores: Stores, reference: str, query: LogQuery) -> Reading:
             break
         cursor.attempt, cursor.offsets = cursor.attempt + 1, None
 
-    reason = views.reason_of(job)
+    reason = views.reason_of(job) if with_reason else ""
     seen, cursor.status = cursor.status, zlib.crc32(f"{job.state} {reason}".encode())
     done = not more and (job.is_final or cursor.attempt > (query.attempt or cursor.attempt))
     page = LogPage(

@@ -10,6 +10,7 @@ from rota.backends.protocol import Backend
 from rota.control import picture, usage
 from rota.control.access import Caller
 from rota.lifecycle import attempts, nodes
+from rota.lifecycle.federated import part
 from rota.lifecycle.model import IN_LINE, Job, Placement
 from rota.scheduler.policy import Decision
 from rota.scheduler.reasons import why_preempted
@@ -81,7 +82,9 @@ class Planner:
                 job.placed_at = self._ledger.state.holdings[job.id].started_at
                 starts.append((job, decision.starts[job.id]))
                 continue
-            if job.id in decision.preemptions:
+            if job.id in decision.preemptions and job.reservation:
+                part.give_up_the_room(job, now)
+            elif job.id in decision.preemptions:
                 attempts.preempt(job, why_preempted(decision.preemptions[job.id], job.queue), now)
             if waits and (marked := decision.marked.get(job.id)):
                 job.passed_at, job.reserved_at = marked.passed_at, marked.reserved_at

@@ -10,10 +10,12 @@ from sqlalchemy import Connection
 
 from rota.backends.protocol import Backend, Launch, Runner
 from rota.control import groups
+from rota.control.federation import stepping
 from rota.control.inbox import Inbox, News
 from rota.control.planner import Planner
 from rota.errors import Conflict, RotaError, Unavailable
 from rota.lifecycle import attempts, endings, reviews
+from rota.lifecycle.federated import part
 from rota.lifecycle.model import Job, Placement
 from rota.store import people, vault
 from rota.store.groups import all_uncounted
@@ -35,6 +37,7 @@ class Reconciler:
         backend: Backend,
         planner: Planner,
         term: Term,
+        open_doors: Callable[[Job], None],
         on_pass: Callable[[list[Job]], None],
     ) -> None:
         """`on_pass` is given the jobs that each pass looked at, as they were committed."""
@@ -42,7 +45,7 @@ class Reconciler:
         self._stores = stores
         self._backend = backend
         self._term = term
-        self._on_pass = on_pass
+        self._open_doors, self._on_pass = open_doors, on_pass
         self._planner = planner
         self._launches: dict[str, Launch] = {}
         self._in_step = False
@@ -110,14 +113,20 @@ class Reconciler:
                 attempts.observe(job, news[job.id], now)
                 attempts.advance(job, now, self._last_output(job))
                 self._planner.update(job, now)
+            stepping.advance(changes, jobs, now)
             for job in groups.advance(changes, jobs, now):
                 self._planner.update(job, now)
             closed = [job for job in live if not job.has_live_attempt]
             vault.unpin(changes.connection, [job.seq for job in closed if _has_secrets(job)])
             self._planner.close_attempts(changes, closed, now)
+            self._follow_the_sites(changes, now)
             for job, placements in self._planner.plan(changes, now):
-                self._admit(changes, job, placements, now)
+                if job.accord:
+                    part.reserve(job, placements, now)
+                else:
+                    self._admit(changes, job, placements, now)
                 self._planner.update(job, now)
+            self._follow_the_sites(changes, now)
         jobs = list(changes.jobs.values())
         self._act(jobs)
         # One that could not be started has ended too late for its workflow to hear of it in this pass.
@@ -126,13 +135,25 @@ class Reconciler:
         self.inbox.set_alarm(_DECIDE_AGAIN, self._planner.again_at(now))
         self._on_pass(jobs)
 
+    def _follow_the_sites(self, changes: Changes, now: float) -> None:
+        for job in stepping.advance(changes, list(changes.jobs.values()), now):
+            if part.may_begin(job):
+                if {each.node for each in job.reservation} <= {node.name for node in self._backend.nodes()}:
+                    self._admit(changes, job, job.reservation, now)
+                else:
+                    part.give_up_the_room(job, now)
+                    self.inbox.touch([job.id])
+            self._planner.update(job, now)
+
     def _admit(self, changes: Changes, job: Job, placements: list[Placement], now: float) -> None:
         attempts.begin(job, placements, now)
         connection = changes.connection
         try:
             reviews.check(job)
             self._require_account(connection, job)
-            secrets = self._stores.vault.secrets(connection, job.owner, job.spec.secret_names)
+            if job.accord:
+                self._open_doors(job)
+            secrets = self._stores.vault.secrets(connection, job.keeper, job.spec.secret_names)
             rendering, made = self._runner.render(job)
             launch = Launch(rendering, self._inherited(connection, job), secrets | made)
         except RotaError as error:

@@ -44,7 +44,7 @@ class Sampler(Worker):
     def notice(self, jobs: Sequence[Job]) -> None:
         was_resting = not self._running
         for job in jobs:
-            if job.runs and job.state == "running":
+            if job.has_live_attempt and job.state == "running":
                 self._running[job.id] = job
             else:
                 self._running.pop(job.id, None)

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from rota.spec.cluster import parse_one_or_more
 from rota.spec.fields import Identifier, Line, Section, TimeLimit, in_any_case, matching, reads, whole_number
-from rota.spec.loading import Constants
 from rota.spec.queues import SchedulerSettings
 from rota.wire import QueueRole
 
@@ -72,4 +71,6 @@ class Options:
     oidc: OidcSettings | None
     monitoring: MonitoringSettings
     destinations: Mapping[str, str]
-    constants: Constants
+    site_values: Mapping[str, Any]
+    host: str
+    """That the API listens on."""

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from rota.control import terms, views
+from rota.control import code, terms, views
 from rota.control.access import Caller
 from rota.control.drafts import Desk, Draft, JobRequest, Origin
 from rota.control.engine import Engine
+from rota.control.federation import offering
 from rota.errors import CodeRequired, Conflict, InvalidInput, NotFound
 from rota.lifecycle.model import Job
 from rota.spec.problems import Problem, refuse
@@ -50,6 +51,10 @@ def checked_draft(
         raise InvalidInput(
             "a workflow's jobs are rendered only as they start; `rota check --json` prints them"
         )
+    if draft.job.pact:
+        draft.warn(["this is only this site's part, without the tunnel's addresses"])
+        if not draft.job.spec.roles:
+            raise InvalidInput("no role runs at this site, and each site renders its own")
     with engine.stores.database.read() as connection:
         _require_secrets(engine, connection, draft)
         terms.hold_for_review(engine, connection, desk.queues, [draft.job])
@@ -58,6 +63,12 @@ def checked_draft(
 
 def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -> list[Receipt]:
     engine, user = desk.engine, desk.caller.name
+    _join_the_code(desk, drafts)
+    federated = [draft for draft in drafts if any(job.pact for job in draft.by_name.values())]
+    for draft in federated:
+        offering.complete(
+            engine.stores.trees, draft.by_name, draft.submission.source, draft.job.id if draft.steps else None
+        )
     terms.require_storage(engine, desk.caller, desk.queues, [each.job for d in drafts for each in d.runnable])
     with changing(engine.stores.database) as changes:
         connection = changes.connection
@@ -66,6 +77,8 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
         _require_code(connection, user, drafts)
         new, ids = _sort_out_repeats(connection, user, drafts)
         terms.hold_for_review(engine, connection, desk.queues, [each.job for d in new for each in d.runnable])
+        for draft in federated:
+            offering.hold_back(draft.by_name)
         heirs = [each.job for draft in new for each in (draft, *draft.steps) if not each.job.approval]
         if environment is not None and heirs:
             stored = engine.stores.vault.keep_environment(connection, environment)
@@ -75,7 +88,11 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
         jobs = changes.load(ids)
     # A job that waits for others is woken by their end.
     engine.changed(
-        [job.id for job in changes.jobs.values() if not (job.state == "waiting" and job.spec.needs)]
+        [
+            job.id
+            for job in changes.jobs.values()
+            if job.pact or not (job.state == "waiting" and job.spec.needs)
+        ]
     )
     return [
         Receipt(
@@ -99,12 +116,23 @@ def _draft_of(desk: Desk, request: JobRequest, origin: Origin) -> Draft:
     document, source = request.read()
     git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
     draft = desk.draft(document, request, Submission(request.filename, source, git))
-    for job in (each.job for each in (draft, *draft.steps)):
-        if job.spec.code is not None:
-            job.code = request.codes.get(job.spec.code) or (None if request.codes else request.code)
-        elif desk.inherits:
-            job.workdir = origin.workdir
+    for each in (draft, *draft.steps):
+        spec = each.loaded.spec
+        each.codes = request.digests_of(spec.code_paths)
+        if spec.code is not None and not spec.role_code:
+            each.job.code = each.codes[spec.code]
+        elif desk.inherits and not spec.code_paths:
+            each.job.workdir = origin.workdir
     return draft
+
+
+def _join_the_code(desk: Desk, drafts: list[Draft]) -> None:
+    if divided := [each for d in drafts for each in d.runnable if each.codes and each.loaded.spec.role_code]:
+        stores, user = desk.engine.stores, desk.caller.name
+        with stores.database.read() as connection:
+            _require_code(connection, user, drafts)
+        for each in divided:
+            each.job.code, each.codes = code.tree_for(stores, user, each.loaded.spec, each.codes), {}
 
 
 def _from_template(desk: Desk, request: JobRequest, reference: str) -> JobRequest:
@@ -156,18 +184,20 @@ def _add(changes: Changes, caller: Caller, drafts: list[Draft]) -> None:
 
 
 def _require_secrets(engine: Engine, connection: Connection, draft: Draft) -> None:
+    job = draft.job
     try:
-        engine.stores.vault.secrets(connection, draft.job.owner, draft.job.spec.secret_names)
+        engine.stores.vault.secrets(connection, job.keeper, job.spec.secret_names if job.spec.roles else [])
     except NotFound as error:
         refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
 
 
 def _require_code(connection: Connection, user: str, drafts: list[Draft]) -> None:
     wanted = {
-        (position, each.job.spec.code): (each.job.code, each.loaded.document.where(("code",)))
+        (position, path): (each.codes.get(path, each.job.code), each.loaded.where_code(path))
         for position, draft in enumerate(drafts)
         for each in (*draft.steps, draft)
-        if each.job.spec.code is not None and not each.job.is_final
+        for path in each.loaded.spec.code_paths
+        if not each.job.is_final
     }
     require_code(connection, user, [(position, path, *rest) for (position, path), rest in wanted.items()])
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row
 from rota import wire
 from rota.control import submit
 from rota.control.access import Caller
-from rota.control.drafts import JobRequest
+from rota.control.drafts import Desk, JobRequest
 from rota.control.engine import Engine
 from rota.control.views import timestamp
 from rota.errors import Forbidden, InvalidInput
@@ -30,7 +30,7 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
     )
     unset = [each for each in {**types, **defaults} if defaults.get(each) is None]
     examples = {each: types[each].example if each in types else 0 for each in unset}
-    loaded = load_job(document, params=examples, constants=engine.options.constants)
+    loaded = load_job(document, params=examples, constants=Desk(engine, caller).constants)
     params = {
         each: (types[each].model_dump(exclude_none=True) if each in types else {})
         | {"default": defaults.get(each)}
@@ -38,11 +38,9 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
     }
     about = {"name": loaded.written.name or name, "description": loaded.spec.description, "params": params}
     paths = {
-        job.spec.code: job.document.where(("code",))
-        for job in (*loaded.jobs.values(), loaded)
-        if job.spec.code
+        path: job.where_code(path) for job in (*loaded.jobs.values(), loaded) for path in job.spec.code_paths
     }
-    codes = {path: request.codes.get(path) or ("" if request.codes else request.code or "") for path in paths}
+    codes = {path: digest or "" for path, digest in request.digests_of(paths).items()}
     with engine.stores.database.write() as connection:
         earlier = _own_versions(connection, caller, name)
         submit.require_code(

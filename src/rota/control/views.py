@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from rota import wire
+from rota.control.federation.views import sites_of
 from rota.lifecycle.model import Job
 from rota.spec.references import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
@@ -74,6 +75,8 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
     )
     return wire.JobInfo(
         **summary(job),
+        project=spec.project,
+        sites=sites_of(connection, job),
         jobs=list(map(_part, parts)),
         best=_best(job, parts),
         params=spec.params,

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row
 from rota.control import picture, views
 from rota.control.access import Caller
 from rota.control.engine import Engine
+from rota.control.federation.views import notes_on
 from rota.control.forecast import forecast
 from rota.lifecycle.model import IN_LINE, Job
 from rota.scheduler.reasons import standing, why_waiting
@@ -35,6 +36,7 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
             _place_in_line(engine, caller, connection, job, told, now)
         else:
             told["notes"] = _notes(connection, job, now)
+        told["notes"] += notes_on(connection, job)
         if job.state == "running" and job.gpus:
             events = queries.events_of(connection, job.seq)
             told["notes"] += [event.message for event in events if "has left that idle" in event.message][-1:]
@@ -56,7 +58,9 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
             m.name for m in members if m.role in ("reviewer", "admin") and m.name != job.owner
         )
         who = ", ".join([*list(names)[: 4 * _NAMED], "any other administrator"])
-        return [f"It can be approved with `rota approve {job.id}` by: {who}."]
+        return [
+            f"Read it with `rota review {job.id}`. It can be approved with `rota approve {job.id}` by: {who}."
+        ]
     if job.state == "waiting":
         return [
             f"{each.name} ({each.id}) is {each.state}: {each.reason}"
@@ -72,6 +76,8 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
         )
     if job.state == "paused":
         return [f"It holds no resources. Go on with `rota resume {job.id}`."]
+    if job.pact:
+        return []
     if job.state == "running" and job.timeout:
         left = format_duration(job.attempt_started_at + job.timeout - now)
         return [f"It times out in {left}. Give it longer with `rota extend {job.id} DURATION`."]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from rota.lifecycle.causes import diagnose
 from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles, first_failure
 from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
+from rota.lifecycle.federated import closing
 from rota.lifecycle.model import IN_LINE, NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
 from rota.text import format_duration, plural
 
@@ -13,6 +14,9 @@ _WAIT_FOR_THE_PEER = 5.0
 
 def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
     job.attempt += 1
+    if job.accord:
+        job.accord.stage, job.accord.expires_at = "started", None
+        job.accord.started_with = job.accord.order.sites
     job.attempt_started_at = job.passed_at = job.reserved_at = None
     job.tasks = [
         Task(job.attempt, position, role, replica, placement.node, list(placement.gpus))
@@ -58,13 +62,15 @@ def advance(job: Job, now: float, last_output: float = 0) -> None:
     held_up = (f"{task.name}: {task.reason}" for task in job.tasks if task.is_live and task.reason)
     job.obstacle = next(held_up, None)
     if not any(task.is_live for task in job.tasks):
-        close_attempt(job, now)
+        (closing.close_attempt if job.accord else close_attempt)(job, now)
 
 
 def next_deadline(job: Job, last_output: float = 0) -> float | None:
     """When `advance` next has something to do."""
     times = [job.not_before, *(task.not_before for task in job.tasks)]
     times += [limit for limit, _, _ in _limits(job, last_output)]
+    if job.accord and not job.is_ending:
+        times += [job.accord.expires_at, job.accord.due_at, job.accord.resumes_at]
     return min((time for time in times if time is not None), default=None)
 
 
@@ -153,5 +159,5 @@ def _judge(job: Job, task: Task, now: float) -> None:
             job.not_before = job.not_before or now + _WAIT_FOR_THE_PEER
         else:
             stop(job, "lost" if task.lost else "failed", failure["summary"], now)
-    elif job.not_before is None and (reason := completion(job)):
+    elif job.not_before is None and job.accord is None and (reason := completion(job)):
         stop(job, "succeeded", reason, now)

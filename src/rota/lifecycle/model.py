@@ -4,6 +4,8 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from rota.errors import Conflict
+from rota.lifecycle.federated.model import Accord, Pact
 from rota.spec.models import NativeSpec
 from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskState
 
@@ -107,6 +109,8 @@ class Job:
     """The sweep or workflow that it belongs to."""
     params: dict[str, Any] | None = None
     """Of one that has a parent, which lists them."""
+    pact: Pact | None = None
+    """Of a federated job. Its spec then holds only this site's roles, if any."""
 
     state: JobState = "queued"
     reason: str = ""
@@ -148,6 +152,7 @@ class Job:
     progress: dict[str, Any] = field(default_factory=dict)
     """A group's counts and best trial, or a trial's number, params and rungs."""
     score: float | None = None
+    accord: Accord | None = None
 
     tasks: list[Task] = field(default_factory=list)
     new_events: list[Event] = field(default_factory=list)
@@ -158,7 +163,29 @@ class Job:
 
     @property
     def has_live_attempt(self) -> bool:
-        return self.state in ("starting", "running", "stopping") and self.outcome is None and self.runs
+        is_active = self.state in ("starting", "running", "stopping") and self.outcome is None
+        return is_active and self.runs and (self.accord is None or self.accord.stage == "started")
+
+    @property
+    def reservation(self) -> list[Placement]:
+        """The room that it holds while the other sites find theirs."""
+        if self.accord and (self.accord.stage, self.state) == ("reserved", "starting"):
+            return [Placement(*each) for each in self.accord.placements]
+        return []
+
+    @property
+    def is_cleared(self) -> bool:
+        return self.approval is None or self.approval["verdict"] == "approved"
+
+    @property
+    def whole_spec(self) -> NativeSpec:
+        """With the other sites' roles, where it knows them."""
+        return NativeSpec.model_validate(self.pact.whole) if self.pact and self.pact.whole else self.spec
+
+    @property
+    def keeper(self) -> str:
+        """Whose secrets it gets."""
+        return owner_for(self.pact.project) if self.pact else self.owner
 
     @property
     def runs(self) -> bool:
@@ -172,12 +199,17 @@ class Job:
     @property
     def ready_state(self) -> JobState:
         """What it goes on in, after a review or a pause."""
-        return "waiting" if self.awaits else "queued" if self.runs else "running"
+        return "waiting" if self.awaits or self.pact else "queued" if self.runs else "running"
 
     @property
     def ready_reason(self) -> str:
         needs = self.spec.needs if self.awaits else []
         return f"waiting for {', '.join(needs[:5])}{', ...' * (len(needs) > 5)}" if needs else IN_LINE
+
+    def require_its_code(self) -> None:
+        """Until it has come, its digest is only another site's word."""
+        if self.accord and not self.accord.has_code:
+            raise Conflict(f"the code of job {self.id} has not come from the site that submitted it")
 
     def key_of(self, task: Task) -> RunKey:
         return RunKey(self.id, task.attempt, task.role, task.replica, task.restarts)
@@ -188,6 +220,11 @@ class Job:
     def move(self, now: float, state: JobState, reason: str) -> None:
         self.state, self.reason, self.obstacle = state, reason, None
         self.note(now, state, reason)
+
+
+def owner_for(project: str) -> str:
+    """Owns the jobs that other sites send, and the project's secrets. No user has a colon in their name."""
+    return f"project:{project}"
 
 
 def new_id() -> str:

@@ -65,6 +65,10 @@ def extend(job: Job, timeout: float, user: str, now: float) -> None:
         raise Conflict(f"{job.id} is a {job.kind}, and a timeout is each job's own; extend one of its jobs")
     if job.verdict == "timeout":
         raise Conflict(f"job {job.id} has already timed out; go on with `rota clone --resume {job.id}`")
+    if job.pact:
+        raise Conflict(
+            f"the sites of job {job.id} have agreed on its timeout; submit it again with a longer one"
+        )
     if job.approval:
         raise Conflict(f"the review of job {job.id} covers its timeout; submit it again with a longer one")
     if job.timeout is None:
@@ -105,7 +109,8 @@ def _has_begun_as_a_group(job: Job) -> bool:
 
 
 def _is_decided(job: Job) -> bool:
-    return job.is_final or job.outcome is not None or job.verdict == "succeeded"
+    at_every_site = job.accord is not None and job.accord.order.step == "end"
+    return job.is_final or job.outcome is not None or job.verdict == "succeeded" or at_every_site
 
 
 def _require_open(job: Job, action: str) -> None:

@@ -12,21 +12,24 @@ from rota.wire import Approval
 
 def digest_of(job: Job) -> str:
     """The spec names its images by digest. Defaults are left out, so that a new key changes no digest."""
-    covered: list[object] = [
-        job.spec.model_dump(mode="json", exclude_defaults=True),
-        job.code,
-        job.queue,
-        job.owner,
-    ]
+    free = job.pact.free if job.pact else {}
+    params = {name: value for name, value in job.spec.params.items() if f"params.{name}" not in free}
+    spec = job.spec.model_copy(update={"params": params}).model_dump(mode="json", exclude_defaults=True)
     # What earlier jobs of its workflow report is not known yet.
-    covered += [
-        sorted(each for each in job.inputs.get("values", {}).items() if not each[0].startswith("jobs."))
-    ]
+    values = job.inputs.get("values", {}).items()
+    bound = sorted(each for each in values if not each[0].startswith("jobs.") and each[0] not in free)
+    covered: list[object] = [spec, job.code, job.queue, job.owner, bound]
+    if pact := job.pact:
+        covered += [pact.coordinator, pact.terms.model_dump(), free, pact.lineage, pact.whole, job.unix_user]
     return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
 
 
+def pending(job: Job, why: str) -> Approval:
+    return Approval(digest=digest_of(job), why=why, verdict="pending", reviewer=None, note=None)
+
+
 def require(job: Job, why: str, now: float) -> None:
-    job.approval = Approval(digest=digest_of(job), why=why, verdict="pending", reviewer=None, note=None)
+    job.approval = pending(job, why)
     job.move(now, "review", f"waiting for a review: {why}")
 
 
@@ -36,8 +39,7 @@ def decide(
     """`digest` is of what the reviewer saw."""
     if reviewer == job.owner:
         raise Forbidden("nobody reviews their own job; ask another of the queue's reviewers")
-    if digest and job.approval and not job.approval["digest"].startswith(digest):
-        raise Conflict(f"job {job.id} has the digest {job.approval['digest']}, which is not the one you saw")
+    require_digest(job, digest)
     verdict = "approved" if approved else "rejected"
     if job.approval and (job.approval["verdict"], job.approval["reviewer"]) == (verdict, reviewer):
         return
@@ -55,6 +57,11 @@ def decide(
         job.state, job.reason = ("paused", HELD) if is_held else (job.ready_state, job.ready_reason)
     else:
         finish(job, "failed", told, 1, now)
+
+
+def require_digest(job: Job, digest: str | None) -> None:
+    if digest and job.approval and not job.approval["digest"].startswith(digest):
+        raise Conflict(f"job {job.id} has the digest {job.approval['digest']}, which is not the one you saw")
 
 
 def check(job: Job) -> None:

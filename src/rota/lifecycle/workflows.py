@@ -30,6 +30,10 @@ def reuse(job: Job, original: Job, now: float) -> None:
     job.spec = original.spec.model_copy(update={"notify": []})
     for name in ("kind", "code", "params", "values", "outputs", "score", "progress"):
         setattr(job, name, getattr(original, name))
+    if original.pact:
+        # The other sites know its results by the id that it ran under.
+        groups.change(job, ran_as=original.id, ran_at=original.pact.terms.sites)
+    job.pact = job.accord = None
     finish(job, "succeeded", f"reused from job {original.id}", 0, now)
 
 
@@ -62,10 +66,17 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
             return
     trees = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
     job.inputs, job.awaits = {"values": values, "folders": folders, "trees": trees}, False
+    if (
+        job.accord
+        and job.spec.roles
+        and job.spec.when != "always"
+        and any(map(_ran_without_us, sources.values()))
+    ):
+        job.accord.stage, job.accord.code = "out", "dependency_failed"
     if (values or folders) and (problem := groups.problem_with_references(job)):
         finish(job, "failed", f"could not start: {problem}", 1, now)
     elif job.runs:
-        job.move(now, "queued", IN_LINE)
+        job.move(now, job.ready_state, IN_LINE)
     else:
         job.started_at = now
         job.move(now, "running", groups.describe_progress(job))
@@ -100,3 +111,7 @@ def _offered_by(job: Job) -> dict[str, Any]:
         **values,
         **{f"params.{name}": each for name, each in params.items()},
     }
+
+
+def _ran_without_us(job: Job) -> bool:
+    return bool(job.pact and job.accord and job.spec.roles and job.pact.here not in job.accord.order.sites)

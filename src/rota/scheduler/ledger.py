@@ -78,6 +78,8 @@ class Ledger:
     def update(self, job: Job, now: float) -> None:
         if live := [task for task in job.tasks if task.is_live]:
             self._hold(job, [(task.position, Placement(task.node, tuple(task.gpus))) for task in live], now)
+        elif job.reservation:
+            self._hold(job, list(enumerate(job.reservation)), now)
         elif job.state == "queued" and job.not_before is None:
             self._wait(job, now)
         else:

@@ -44,11 +44,6 @@ class Listen(Section):
     tls: Tls | None = None
 
 
-class Project(Section):
-    params: dict[Key, Param] = Field(default_factory=dict)
-    """Values for ${{ project.params.NAME }}."""
-
-
 class Settings(Section):
     backend: Annotated[_Backend, in_any_case(_Backend)] = "local"
     local: LocalSettings = LocalSettings()
@@ -73,7 +68,6 @@ class Settings(Section):
     """Whom jobs may notify: a webhook, or an Apprise URL for mail or chat."""
     site: dict[Key, Param] = Field(default_factory=dict)
     """Values for ${{ site.NAME }}."""
-    projects: dict[Identifier, Project] = Field(default_factory=dict)
     owner: Line | None = None
     """The name of whoever holds the token. By default, the Unix user's."""
     token_file: Line | None = None

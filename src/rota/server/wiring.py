@@ -16,7 +16,6 @@ from rota.control.settings import Options
 from rota.errors import Conflict, InvalidInput
 from rota.home import Home
 from rota.server.settings import Settings
-from rota.spec.loading import Constants
 from rota.store import people, queries, site
 from rota.store.database import Database
 from rota.store.disk import private_file, remove_tree
@@ -40,11 +39,15 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     stores = Stores(database, storage, TreeStore(database, storage, home.scratch), vault, home.scratch)
     site_id = _join_the_site(stores, settings, leadership)
     owner = settings.owner or _unix_user()
-    constants = Constants(
-        settings.site, {name: project.params for name, project in settings.projects.items()}
-    )
     policies = settings.scheduler, settings.access, settings.oidc, settings.monitoring
-    options = Options(owner, settings.retention, *policies, _checked(settings.destinations), constants)
+    options = Options(
+        owner,
+        settings.retention,
+        *policies,
+        _checked(settings.destinations),
+        settings.site,
+        settings.listen.host,
+    )
     engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
     _check_users(engine)
     return engine

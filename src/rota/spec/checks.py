@@ -71,8 +71,8 @@ def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem
             yield Problem(("roles",), "cannot stand beside `object`; its pod templates are the roles")
 
 
-def problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterator[Problem]:
-    if all(role.helper for role in native.roles.values()):
+def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) -> Iterator[Problem]:
+    if all(role.helper for role in native.roles.values()) and not is_part:
         yield Problem(("roles",), "every role is a helper, so the job could never finish; unset one `helper`")
     if (tasks := sum(role.replicas for role in native.roles.values())) > MAX_TASKS:
         yield Problem(("roles",), f"{tasks:,} tasks are more than the {MAX_TASKS:,} that one job may have")
@@ -84,7 +84,7 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterator[Proble
     for path, text in _literals(spec):
         if text and OPENING in text:
             yield Problem(path, "cannot hold a reference; those work in command, setup, env and results")
-    if spec.code is not None and not spec.code.strip():
+    if not all(path.strip() for path in native.code_paths):
         yield Problem(("code",), "is empty; write `code: .` for the job file's folder, or leave it out")
     # A script's size can be known only once its references are sound.
     yield from list(_reference_problems(spec, scope)) or _script_problems(spec, native, scope)
@@ -133,7 +133,8 @@ def templates(spec: JobSpec | NativeSpec) -> Iterator[tuple[KeyPath, str, bool]]
 def _literals(spec: JobSpec) -> Iterator[tuple[KeyPath, str | None]]:
     yield from (((key,), getattr(spec, key)) for key in ("name", "code", "image"))
     yield from ((("labels", key), text) for key, text in spec.labels.items())
-    yield from ((("roles", name, "image"), role.image) for name, role in (spec.roles or {}).items())
+    for name, role in (spec.roles or {}).items():
+        yield from ((("roles", name, key), getattr(role, key)) for key in ("code", "image"))
 
 
 def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterator[Problem]:

@@ -163,6 +163,11 @@ Identifier = Annotated[
     str,
     matching(r"[A-Za-z][A-Za-z0-9_-]{0,62}", "a name of up to 63 letters, digits, _ and -, from a letter"),
 ]
+SiteName = Annotated[
+    str,
+    matching(r"[A-Za-z][A-Za-z0-9-]{0,62}", "a site's name of up to 63 letters, digits and -, from a letter"),
+    AfterValidator(str.lower),
+]
 Key = Annotated[
     str, matching(r"[\w][\w./-]{0,126}", "a name of up to 127 letters, digits and the characters _ . / -")
 ]

@@ -1,26 +1,23 @@
 """From the text or mapping that a user gave to a checked, native job, sweep or workflow."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
-from rota.spec import checks, workflows
+from rota.errors import NotFound
+from rota.spec import checks, sites, workflows
 from rota.spec.document import Document, KeyPath
 from rota.spec.models import ROLE_SHORTHAND, JobSpec, NativeSpec, expand
 from rota.spec.overrides import apply_overrides, apply_params, declared_params
 from rota.spec.param_types import ParamType, Typed, type_problems
 from rota.spec.problems import Problem, refuse, validate
 from rota.spec.references import Scope, scope_of
-from rota.text import quote, suggest
+from rota.text import suggest
 
-
-class Constants(NamedTuple):
-    """What a server gives to references."""
-
-    site: Mapping[str, Any]
-    projects: Mapping[str, Mapping[str, Any]]
+Constants = Callable[[str | None], Scope]
+"""What a server gives to the references of a job in this project, or in none. It may raise NotFound."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,10 @@ class LoadedJob:
 
     def role_path(self, role: str) -> KeyPath:
         return checks.role_path(self.written, role)
+
+    def where_code(self, written: str) -> str:
+        roles = (("roles", name) for name, role in self.spec.roles.items() if role.code == written)
+        return self.document.where((*next(roles, ()), "code"))
 
     def native_form(self) -> dict[str, Any]:
         jobs = {name: job.native_form() for name, job in self.jobs.items()}
@@ -75,6 +76,13 @@ def load_job(
     return loaded
 
 
+def load_part(document: Document, workflow_params: Mapping[str, Any]) -> LoadedJob:
+    """One site's roles of a federated job. References to the site and the project are taken on trust."""
+    return _load_one(
+        document, None, NativeSpec.model_construct(roles={}, params=dict(workflow_params)), is_part=True
+    )
+
+
 def param_types_of(document: Document) -> dict[str, ParamType]:
     if not (isinstance(document.value, dict) and "param_types" in document.value):
         return {}
@@ -83,7 +91,9 @@ def param_types_of(document: Document) -> dict[str, ParamType]:
     ).param_types
 
 
-def _load_one(document: Document, constants: Constants | None, workflow: NativeSpec | None) -> LoadedJob:
+def _load_one(
+    document: Document, constants: Constants | None, workflow: NativeSpec | None, *, is_part: bool = False
+) -> LoadedJob:
     written = validate(JobSpec, document)
     refuse(document, checks.shape_problems(written))
     if workflow is None:
@@ -96,7 +106,9 @@ def _load_one(document: Document, constants: Constants | None, workflow: NativeS
     refuse(document, (Problem(("param_types", name), message) for name in both))
     refuse(document, type_problems(spec.param_types, spec.params))
     referenced, known = checks.references_in(spec), _known(document, spec, constants, workflow)
-    trusted = () if constants else ("site.", "project.")
+    refuse(document, sites.problems(written, spec, in_a_workflow=workflow is not None))
+    # Each site of a federated job looks them up for its own roles.
+    trusted = sites.OF_A_SITE if constants is None or spec.is_federated else ()
     later = (
         each
         for each in referenced
@@ -105,7 +117,9 @@ def _load_one(document: Document, constants: Constants | None, workflow: NativeS
     swept = {f"params.{name}": each for name, each in spec.sweep.grid_point(0).items()} if spec.sweep else {}
     refuse(
         document,
-        checks.problems(written, spec, scope_of(spec, "id", known | dict.fromkeys(later, 0) | swept)),
+        checks.problems(
+            written, spec, scope_of(spec, "id", known | dict.fromkeys(later, 0) | swept), is_part=is_part
+        ),
     )
     warnings = list(checks.warnings(written))
     unused = (name.removeprefix("params.") for name in swept if name not in referenced)
@@ -145,13 +159,12 @@ def _load_workflow(document: Document, constants: Constants | None) -> LoadedJob
 def _known(
     document: Document, spec: NativeSpec, constants: Constants | None, workflow: NativeSpec | None
 ) -> dict[str, Any]:
-    scopes: dict[str, Scope] = {"workflow.params": workflow.params if workflow else {}}
-    if constants:
-        if spec.project and spec.project not in constants.projects:
-            advice = suggest(spec.project, constants.projects, "projects")
-            refuse(document, [Problem(("project",), f"there is no project {quote(spec.project)}; {advice}")])
-        scopes |= {"site": constants.site, "project.params": constants.projects.get(spec.project or "", {})}
-    return {f"{prefix}.{name}": value for prefix, scope in scopes.items() for name, value in scope.items()}
+    known = {f"workflow.params.{name}": each for name, each in (workflow.params if workflow else {}).items()}
+    try:
+        known |= constants(spec.project) if constants else {}
+    except NotFound as error:
+        refuse(document, [Problem(("project",), str(error))])
+    return known
 
 
 def _refuse_keys(document: Document, written: JobSpec, keys: Collection[str], message: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rota.spec.cluster import (
     DeviceName,
@@ -24,6 +24,7 @@ from rota.spec.fields import (
     Line,
     Param,
     Section,
+    SiteName,
     Size,
     Text,
     TimeLimit,
@@ -42,6 +43,8 @@ from rota.spec.units import describe
 
 MAX_TASKS = 1024
 MAX_PORTS = 64
+MAX_SITES = 256
+FROM_A_TEMPLATE = ["(from a template)"]
 _MANY = 1_000_000
 _When = Literal["succeeded", "always"]
 
@@ -90,6 +93,7 @@ class Port(Section):
 
 Command = Annotated[str | list[str], reads(_parse_command, str | bool | list[str | float | bool])]
 Ports = Annotated[dict[Identifier, Port], reads(_parse_ports, list[str] | dict[str, Port | int | None])]
+Sites = Annotated[list[SiteName], reads(parse_one_or_more, str | list[str]), Field(max_length=MAX_SITES)]
 Replicas = Annotated[int, whole_number(1, MAX_TASKS)]
 Priority = Annotated[int, whole_number(-_MANY, _MANY)]
 Retries = Annotated[Limit, whole_number(0, _MANY, unlimited=True)]
@@ -109,6 +113,10 @@ class _Runnable(Section):
     """On Kubernetes: labels that a task's node must have."""
     tolerations: Tolerations = Field(default_factory=list)
     """On Kubernetes: taints to put up with, as `key`, `key=value` or `key=value:effect`."""
+    code: Text | None = None
+    """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
+    sites: Sites = Field(default_factory=list)
+    """The sites of the project where it runs, or `all`. Each runs all the replicas."""
 
 
 class _RoleKeys(Section):
@@ -126,6 +134,15 @@ class _RoleKeys(Section):
     """This many failed tasks fail the attempt."""
     succeed_after: Replicas | None = None
     """This many successes end the job well. By default it waits for every role."""
+    template: Identifier | None = None
+    """In place of a command: the other site supplies the role, from its own template of this name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stand_in_for_the_command(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("template") and "command" not in given:
+            return given | {"command": FROM_A_TEMPLATE}
+        return given
 
 
 class Role(_RoleKeys, _Runnable):
@@ -141,9 +158,15 @@ class _JobKeys(_Runnable):
     description: Line | None = None
     """What it is for. A template shows it."""
     project: Identifier | None = None
-    """The project whose params it may refer to."""
-    code: Text | None = None
-    """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
+    """The project whose variables it may refer to, and whose sites it may run at."""
+    min_sites: Annotated[int, whole_number(1, MAX_SITES)] | None = None
+    """It may start with this many of its sites. By default it needs them all."""
+    required_sites: Sites = Field(default_factory=list)
+    """The sites that it cannot do without, if it can do without others."""
+    site_timeout: TimeLimit = 30
+    """How long each try to start waits for the sites to reserve room."""
+    start_tries: Annotated[int, whole_number(1, 1000)] = 10
+    """How often it tries to get room at its sites before it fails."""
     queue: Identifier = "default"
     """The queue that the job waits in."""
     priority: Priority = 0
@@ -208,6 +231,23 @@ class NativeSpec(_JobKeys):
     """A job with its shorthand expanded and its defaults filled in."""
 
     roles: dict[Identifier, Role]
+
+    @property
+    def is_federated(self) -> bool:
+        return any(role.sites or self.sites for role in self.roles.values())
+
+    @property
+    def code_paths(self) -> list[str]:
+        """Each `code`, as it is written."""
+        paths = (self.code, *(role.code for role in self.roles.values()))
+        return list(dict.fromkeys(path for path in paths if path is not None))
+
+    @property
+    def role_code(self) -> dict[str, str]:
+        """Empty, unless some role has code of its own. The job's tree then has a folder for each role."""
+        if all(role.code is None for role in self.roles.values()):
+            return {}
+        return {name: path for name, role in self.roles.items() if (path := role.code or self.code)}
 
     @property
     def secret_names(self) -> list[str]:

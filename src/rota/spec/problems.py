@@ -35,6 +35,8 @@ _OTHER_TOOLS_KEYS = {
     "depends_on": "needs",
     "dependencies": "needs",
     "steps": "jobs",
+    "min_clients": "min_sites",
+    "mandatory_clients": "required_sites",
 }
 
 

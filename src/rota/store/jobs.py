@@ -4,15 +4,17 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Executable, bindparam, insert, select, update
 
+from rota.lifecycle.federated.letters import Letters, letters_of
 from rota.lifecycle.model import Job, Task
 from rota.spec.models import NativeSpec
-from rota.store import tables
+from rota.store import letters, record, tables
 from rota.store.database import Database
 from rota.wire import FINAL_STATES, Git
 
@@ -98,6 +100,7 @@ class Changes:
         self._stored_jobs: dict[str, Row] = {}
         self._stored_tasks: dict[str, list[tuple[Task, Row]]] = {}
         self._renderings: list[Row] = []
+        self._posted: dict[str, Letters] = {}
         self.changed: list[str] = []
         """Once it is flushed: the ids of the jobs that are new or have changed."""
 
@@ -106,6 +109,8 @@ class Changes:
         ids = list(ids)
         for job in load_jobs(self.connection, (id for id in ids if id not in self.jobs)):
             self._track(job)
+            if job.pact:
+                self._posted[job.id] = letters_of(job)
         return [self.jobs[id] for id in ids if id in self.jobs]
 
     def add(self, new: Sequence[tuple[Job, Submission]]) -> None:
@@ -134,6 +139,7 @@ class Changes:
         self._execute(_INSERT[table], rows)
 
     def flush(self) -> list[str]:
+        self._tell_other_sites()
         notices: list[Row] = []
         changed_jobs, changed_tasks, new_tasks, new_events = [], [], [], []
         for job in self.jobs.values():
@@ -158,6 +164,15 @@ class Changes:
         self.insert("events", new_events)
         self.insert("outbox", notices)
         return self.changed
+
+    def _tell_other_sites(self) -> None:
+        federated = [(job.pact.depth, job) for job in self.jobs.values() if job.pact]
+        news: Letters = {}
+        for _, job in sorted(federated, key=lambda each: each[0]):
+            posted = self._posted.get(job.id, {})
+            news |= {key: letter for key, letter in letters_of(job).items() if posted.get(key) != letter}
+        record.append(self.connection, [entry for _, job in federated for entry in record.entries_of(job)])
+        letters.post(self.connection, news)
 
     def _track(self, job: Job) -> None:
         self.jobs[job.id] = job
@@ -196,4 +211,4 @@ def _notices(job: Job) -> Iterator[Row]:
 
 def _changing_row(job: Job) -> Row:
     values = vars(job)
-    return {name: values[name] for name in _CHANGING_COLUMNS}
+    return {name: values[name] for name in _CHANGING_COLUMNS} | {"accord": copy(job.accord)}

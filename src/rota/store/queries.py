@@ -137,6 +137,20 @@ def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Seq
     return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(states))).all()
 
 
+def open_federated(connection: Connection) -> Sequence[str]:
+    query = select(jobs.c.id).where(jobs.c.state.in_(OPEN_STATES), jobs.c.pact.is_not(None))
+    return connection.scalars(query).all()
+
+
+def last_approved(connection: Connection, job: Job) -> str | None:
+    """The owner's latest other job that a reviewer approved: one of the same name, if there is any."""
+    query = select(jobs.c.id).where(
+        jobs.c.owner == job.owner, jobs.c.id != job.id, jobs.c.approval["verdict"].as_string() == "approved"
+    )
+    found: str | None = connection.scalar(query.order_by(jobs.c.name != job.name, jobs.c.seq.desc()).limit(1))
+    return found
+
+
 def counts_by_queue(
     connection: Connection, kinds: Sequence[str] = ("job", "trial")
 ) -> dict[tuple[str, str], int]:

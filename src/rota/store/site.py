@@ -6,10 +6,15 @@ from rota.store.database import upsert
 from rota.store.tables import site
 
 
+def find(connection: Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(select(site.c.value).where(site.c.name == name))
+    return value
+
+
 def settle(connection: Connection, name: str, proposal: str) -> str:
     """The stored value, which becomes `proposal` if there is none."""
-    if (value := connection.scalar(select(site.c.value).where(site.c.name == name))) is not None:
-        return str(value)
+    if (value := find(connection, name)) is not None:
+        return value
     change(connection, name, proposal)
     return proposal
 

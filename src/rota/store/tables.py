@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import (
     JSON,
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Double,
     ForeignKey,
     Index,
@@ -15,14 +17,32 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TypeDecorator,
     text,
 )
+
+from rota.lifecycle.federated.model import Accord, Pact
 
 metadata = MetaData()
 
 # SQLite numbers rows by itself only in a column declared exactly INTEGER.
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 _OptionalJson = JSON(none_as_null=True)
+
+
+class _Model(TypeDecorator[BaseModel]):
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        super().__init__()
+        self.model = model
+
+    def process_bind_param(self, value: BaseModel | None, dialect: Dialect) -> str | None:
+        return value.model_dump_json() if value else None
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> BaseModel | None:
+        return self.model.model_validate_json(value) if value else None
 
 
 def _job_column(*, primary_key: bool = True) -> Column[int]:
@@ -57,6 +77,7 @@ jobs = Table(
     Column("kind", Text, nullable=False),
     Column("parent", Text),
     Column("params", _OptionalJson),
+    Column("pact", _Model(Pact)),
     Column("state", Text, nullable=False),
     Column("priority", Integer, nullable=False),
     Column("reason", Text, nullable=False),
@@ -89,6 +110,7 @@ jobs = Table(
     Column("inputs", JSON, nullable=False),
     Column("progress", JSON, nullable=False),
     Column("score", Double),
+    Column("accord", _Model(Accord)),
     _sparse_index("jobs_by_parent", "parent"),
     _sparse_index("jobs_by_name_and_parent", "name", "parent"),
     _sparse_index("jobs_uncounted", "reports_to"),
@@ -391,4 +413,97 @@ outbox = Table(
     Column("tries", Integer, nullable=False),
     Column("due_at", Double, nullable=False),
     Index("outbox_by_job", "job"),
+)
+
+# A revoked peer stays, so that nobody can introduce it again.
+peers = Table(
+    "peers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("card", JSON, nullable=False),
+    Column("introduced_by", Text),
+    Column("is_revoked", Boolean, nullable=False),
+    Column("is_linked", Boolean, nullable=False),
+    Column("trouble", Text),
+    Column("received", BigInteger, nullable=False),
+    Column("their_head", Text),
+    Column("our_head", Text),
+)
+
+invitations = Table(
+    "invitations",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("site", Text),
+    Column("expires_at", Double, nullable=False),
+    Column("used_by", Text),
+)
+
+# What a peer has yet to confirm. A later letter on the same topic replaces an earlier one.
+letters = Table(
+    "letters",
+    metadata,
+    Column("peer", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+record = Table(
+    "record",
+    metadata,
+    Column("seq", _Serial, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("peer", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("salt", Text, nullable=False),
+    Column("hash", Text, nullable=False),
+    Index("record_by_hash", "hash"),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("host", Text),
+    Column("standing", Text, nullable=False),
+    Column("description", Text),
+    Column("queue", Text, nullable=False),
+    Column("unix_user", Text),
+    Column("members", JSON, nullable=False),
+    Column("shares", JSON, nullable=False),
+    Column("variables", JSON, nullable=False),
+)
+
+
+def _of_a_project(name: str, *columns: Column[Any]) -> Table:
+    project = Column("project", Text, ForeignKey("projects.name", ondelete="CASCADE"), primary_key=True)
+    return Table(name, metadata, project, *columns)
+
+
+project_sites = _of_a_project(
+    "project_sites",
+    Column("site", Text, primary_key=True),
+    Column("standing", Text, nullable=False),
+    Column("variables", JSON, nullable=False),
+)
+
+standing_approvals = _of_a_project(
+    "standing_approvals",
+    Column("digest", Text, primary_key=True),
+    Column("job", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("reviewer", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+traffic = Table(
+    "traffic",
+    metadata,
+    _job_column(),
+    Column("peer", Text, primary_key=True),
+    Column("sent", BigInteger, nullable=False),
+    Column("received", BigInteger, nullable=False),
 )

@@ -55,7 +55,10 @@ class Vault:
         }
         for name in names:
             if name not in found:
-                raise NotFound(f"there is no secret {quote(name)}; store it with `rota secret set {name}`")
+                project = f" --project {owner.partition(':')[2]}" * (":" in owner)
+                raise NotFound(
+                    f"there is no secret {quote(name)}; store it with `rota secret set {name}{project}`"
+                )
         return found
 
     def pin(self, connection: Connection, seq: int, values: Mapping[str, str]) -> None:
@@ -87,6 +90,10 @@ class Vault:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
         except InvalidTag:
             raise Conflict("its secrets were stored under another secret.key; put that file back") from None
+
+
+def delete_secrets(connection: Connection, owner: str) -> None:
+    connection.execute(delete(secrets).where(secrets.c.owner == owner))
 
 
 def unpin(connection: Connection, seqs: Sequence[int]) -> None:

@@ -8,11 +8,10 @@ from rota.backends.kubernetes import doctor
 from rota.backends.kubernetes.errands import has_volume
 from rota.backends.kubernetes.link.api import Api, Credentials
 from rota.backends.kubernetes.link.cluster import Cluster
-from rota.backends.kubernetes.link.loop import Crew, Loop
 from rota.backends.kubernetes.link.usage import Meter
 from rota.backends.kubernetes.objects.rendering import render_object
 from rota.backends.kubernetes.plan.images import fix_images
-from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.plan.names import Site, pod_name
 from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
 from rota.backends.kubernetes.plan.review import review
@@ -21,10 +20,11 @@ from rota.backends.kubernetes.run.transfers import outputs_folder
 from rota.backends.kubernetes.runner import KubernetesRunner
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.kubernetes.written import Written
+from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
 from rota.errors import Conflict, InvalidInput
-from rota.lifecycle.model import Job, RunKey
+from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -45,7 +45,7 @@ class KubernetesBackend:
         credentials = Credentials(settings.context)
         self._site = Site(settings, site_id, settings.namespace or credentials.namespace)
         self._stores = stores
-        self._loop = Loop()
+        self._loop = Loop("kubernetes", asyncio.new_event_loop())
         self._loop.wait_for(self._connect(credentials))
         self._meter = Meter(self._api, self._site)
         self._written = Written(self._site, self._api, self._cluster, stores)
@@ -90,6 +90,19 @@ class KubernetesBackend:
 
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         return fix_images(spec, self._site.settings.image, list(self._cluster.images.values()))
+
+    def addresses(self, job: Job, task: Task) -> Sequence[str]:
+        status = self._cluster.pods.of(job.id).get(pod_name(job.key_of(task)), {}).get("status", {})
+        # Kubernetes gives a pod that has ended no traffic, and may give its address to another.
+        is_up = status.get("podIP") and status.get("phase") in ("Pending", "Running")
+        return [status["podIP"], status.get("hostIP", "")] if is_up else []
+
+    def tunnel_address(self) -> tuple[str, str]:
+        if (host := self._site.settings.tunnel_host) is None:
+            raise Conflict(
+                "pods cannot reach other sites' ports until an administrator sets `kubernetes.tunnel_host`"
+            )
+        return host if host.replace(".", "").isdigit() else "0.0.0.0", host
 
     def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
         return self._loop.wait_for(self._meter.sample(jobs))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from rota.backends.kubernetes.link.api import pod_path
-from rota.backends.kubernetes.link.loop import Crew, Loop
 from rota.backends.kubernetes.objects.object_run import ObjectRun
 from rota.backends.kubernetes.plan import names, ssh
 from rota.backends.kubernetes.run import status
@@ -16,6 +15,7 @@ from rota.backends.kubernetes.run.driver import Driver
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.run.pod_run import PodRun
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
 from rota.errors import Unavailable

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from rota.spec.addresses import Domain
 from rota.spec.cluster import (
     AbsolutePath,
     DeviceName,
@@ -193,6 +194,8 @@ class KubernetesSettings(Section):
     node_timeout: TimeLimit = 60
     """For a node that is not ready to come back."""
 
+    tunnel_host: Domain | None = None
+    """The name or address at which pods reach the server that leads, for other sites' ports."""
     deployment: Annotated[str, matching(r"[-a-z0-9]+/[-a-z0-9.]+", "NAMESPACE/NAME")] | None = None
     """The server's own, for `rota admin image`."""
 

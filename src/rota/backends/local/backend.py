@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from rota.backends.local import checkpoints
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.machine import LocalSettings, detect
-from rota.backends.local.rendering import render
+from rota.backends.local.rendering import HOST, render
 from rota.backends.local.runner import LocalRunner
 from rota.backends.local.usage import Meter
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
 from rota.errors import Conflict
-from rota.lifecycle.model import Job, RunKey, output_order
+from rota.lifecycle.model import Job, RunKey, Task, output_order
 from rota.scheduler.resources import WHOLE, Need, Node, need_of
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -72,6 +72,12 @@ class LocalBackend:
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         """Local processes run without one."""
         return spec
+
+    def addresses(self, job: Job, task: Task) -> Sequence[str]:
+        return [HOST]
+
+    def tunnel_address(self) -> tuple[str, str]:
+        return HOST, HOST
 
     def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
         return self._meter.sample(jobs)

@@ -20,7 +20,7 @@ from rota.spec.checks import CLIENT_VARIABLES
 from rota.store.layout import Layout
 from rota.wire import UMASK_VARIABLE
 
-_HOST = "127.0.0.1"
+HOST = "127.0.0.1"
 _SHELL = shutil.which("bash") or "/bin/sh"
 _LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
 _BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
@@ -33,7 +33,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
     ports.hold(job.id, (port.port + step for port in fixed if port.port for step in range(port.count)))
     endpoints = [
         Endpoint(
-            _HOST,
+            HOST,
             {
                 name: port.port or ports.pick(job.id, port.count)
                 for name, port in roles[task.role].ports.items()
@@ -65,7 +65,9 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         workdir = job.workdir or str(folder / "work")
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
     plan = {"tasks": tasks, "hostfile": peers.hostfile(), "ports": ports.held_by(job.id), "at": time.time()}
-    return plan | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
+    return (
+        plan | peers.for_the_tunnel() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
+    )
 
 
 def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str) -> Order:

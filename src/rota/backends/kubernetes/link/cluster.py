@@ -48,7 +48,7 @@ class Owned:
 
 
 class Cluster:
-    """It lives on the event loop. Other threads read only `nodes`, `images` and `trouble`."""
+    """It lives on the event loop. Other threads read only `nodes`, `images`, `trouble` and single pods."""
 
     def __init__(self, api: Api, site: Site) -> None:
         self.nodes: Sequence[Node] = ()

@@ -56,6 +56,7 @@ def render(site: Site, job: Job, nodes: Sequence[Node], pool: PortPool) -> Rende
         "hosts": [endpoint.host for endpoint in attempt.endpoints] if attempt.has_peers else [],
         "pooled": [task.position for task in job.tasks if attempt.is_pooled(task)],
         "ports": pool.held_by(job.id),
+        **attempt.peers.for_the_tunnel(),
     }
 
 
@@ -69,7 +70,7 @@ class _Attempt:
         self._mounts = mounts_of(site.settings, job)
         self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
         self._commands = {name: command_of(job, name, names.INPUTS) for name in job.spec.roles}
-        self.has_peers = len(job.tasks) > 1 or job.spec.ssh
+        self.has_peers = len(job.tasks) > 1 or job.spec.ssh or job.pact is not None
         ports = _Ports(job, pool)
         self._master_port = ports.pick()
         self.endpoints, self._ssh_ports = [], []
@@ -84,7 +85,7 @@ class _Attempt:
             )
             self.endpoints.append(Endpoint(host, named, ports.pick()))
             self._ssh_ports.append(ports.pick() if job.spec.ssh else 0)
-        self._peers = Peers(job, self.endpoints, self._master_port)
+        self.peers = Peers(job, self.endpoints, self._master_port)
 
     def is_pooled(self, task: Task) -> bool:
         return self._nodes[task.node].pool is not None
@@ -94,9 +95,9 @@ class _Attempt:
         # What is the same for every task, and grows with their number, is stored once.
         entries = {
             "wrapper": scripts.WRAPPER,
-            "hosts": self._peers.hostfile(),
-            "peers": self._peers.as_json,
-            "cluster": self._peers.tensorflow_cluster,
+            "hosts": self.peers.hostfile(),
+            "peers": self.peers.as_json,
+            "cluster": self.peers.tensorflow_cluster,
         }
         if job.spec.ssh:
             hosts = [
@@ -155,7 +156,11 @@ class _Attempt:
     def _container(self, task: Task, image: str, *, waits_for_owner: bool) -> Manifest:
         spec = self._job.spec
         script, arguments, _ = self._commands[task.role]
-        gates = {"owned": waits_for_owner, "code": spec.code is not None, "peers": self.has_peers}
+        gates = {
+            "owned": waits_for_owner,
+            "code": bool(self._job.code or spec.code_paths),
+            "peers": self.has_peers,
+        }
         gates["inputs"] = bool(input_trees(self._job))
         grace = math.ceil(spec.grace)
         options = [str(grace), str(min(grace, LINGER)), " ".join(name for name in gates if gates[name])]
@@ -189,7 +194,7 @@ class _Attempt:
         own = {
             name: value for name, value in self._commands[task.role].env.items() if name not in GPU_VARIABLES
         }
-        defaults = self._peers.defaults(task, tensorflow_cluster="$(ROTA_TF_CLUSTER)")
+        defaults = self.peers.defaults(task, tensorflow_cluster="$(ROTA_TF_CLUSTER)")
         tf_config = defaults.pop("TF_CONFIG")
         has_gpu = bool(need.gpu or job.spec.roles[task.role].resources.gpu)
         plain = {
@@ -198,7 +203,7 @@ class _Attempt:
             **self._settings.env,
             **infiniband,
             **own,
-            **self._peers.identity(task),
+            **self.peers.identity(task),
             # The container sees only its own GPUs, counted from 0.
             "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(max(need.devices, has_gpu)))),
             **({} if has_gpu else pods.NO_GPUS),
@@ -229,7 +234,7 @@ class _Attempt:
             first + step for name, first in endpoint.ports.items() for step in range(declared[name].count)
         ]
         ports += [endpoint.tensorflow_port, self._ssh_ports[task.position]]
-        if endpoint.host == self._peers.master_host:
+        if endpoint.host == self.peers.master_host:
             ports.append(self._master_port)
         return [{"containerPort": port, "hostPort": port} for port in ports if port]
 

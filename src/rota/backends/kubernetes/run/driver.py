@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from rota.backends.kubernetes.link.api import Rejected
-from rota.backends.kubernetes.link.loop import Crew
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.loop import Crew
 from rota.errors import Unavailable
 from rota.store.lease import Deposed
 

@@ -1,10 +1,10 @@
-"""The thread on which everything that talks to the cluster runs."""
+"""A thread with an event loop of its own, for all that talks to a cluster, or to other sites."""
 
 import asyncio
 import logging
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from rota.store.lease import Deposed
@@ -16,14 +16,17 @@ Value = TypeVar("Value")
 
 
 class Loop:
-    def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
+    def __init__(self, name: str, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
         self._loop.set_default_executor(ThreadPoolExecutor(_STORAGE_THREADS, "storage"))
-        threading.Thread(target=self._loop.run_forever, name="kubernetes", daemon=True).start()
+        threading.Thread(target=self._loop.run_forever, name=name, daemon=True).start()
+
+    def start(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
+        """From another thread."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def wait_for(self, work: Coroutine[Any, Any, Value]) -> Value:
-        """From another thread."""
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        return self.start(work).result()
 
     def soon(self, callback: Callable[[], object]) -> None:
         """From another thread. Callbacks run in the order that they were given."""
@@ -41,6 +44,10 @@ class Crew:
         self._tasks.add(task)
         task.add_done_callback(self._done)
         return task
+
+    async def join(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def dismiss(self) -> None:
         for task in self._tasks:

@@ -1,0 +1,297 @@
+"""`rota project`."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+import click
+
+from rota import wire
+from rota.cli import options
+from rota.cli.display import inert, local_time, print_facts, print_json, print_table, say
+from rota.client.client import Client
+from rota.client.transport import path_of
+from rota.spec.scalars import as_text, parse_typed_text
+
+_name = click.argument("name", metavar="PROJECT")
+
+
+def _call(method: str, *path: str, body: object = None) -> Any:
+    return Client()._transport.call(method, path_of("projects", *path), body)
+
+
+def _names(flag: str, key: str, text: str) -> Callable[[options.Command], options.Command]:
+    def split(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+        return [options.user_name(word) for each in given for word in each.split(",") if word.strip()]
+
+    return click.option(flag, key, multiple=True, metavar="NAMES", callback=split, help=text)
+
+
+def _settings(command: options.Command) -> options.Command:
+    kinds = options.words_from([*get_args(wire.Shared), "nothing"], "kind")
+    for option in [
+        click.option("--queue", help="Where this site's parts wait, and whose reviewers judge them."),
+        _names("--member", "add_members", "Users here who may submit to it and withdraw its jobs."),
+        click.option("--unix-user", help="Whom other sites' tasks run as, on the local backend."),
+        click.option(
+            "--share",
+            "shares",
+            multiple=True,
+            metavar="KINDS",
+            callback=kinds,
+            help="Of each new job: messages, logs, metrics, outputs, or nothing.",
+        ),
+    ][::-1]:
+        command = option(command)
+    return command
+
+
+def _body(settings: dict[str, Any]) -> dict[str, Any]:
+    body = {key: value for key, value in settings.items() if value not in (None, [])}
+    return body | (
+        {"shares": [kind for kind in body["shares"] if kind != "nothing"]} if "shares" in body else {}
+    )
+
+
+@click.group()
+def project() -> None:
+    """Agree with other sites to run jobs together, and bind this site's data to them.
+
+    \b
+    Examples:
+      rota project create study --site south,east
+      rota project join study --queue research
+      rota project set study data=/srv/scans
+    """
+
+
+@project.command()
+@_name
+@_names("--site", "add_sites", "Peers to invite.")
+@click.option("--description", help="What it is for.")
+@_settings
+def create(name: str, **settings: Any) -> None:
+    """Make a project that this site hosts.
+
+    \b
+    Example:
+      rota project create study --site south,east --queue research --member ada
+    """
+    _print_project(_call("POST", name, body=_body(settings)))
+
+
+@project.command()
+@_name
+@_settings
+def join(name: str, **settings: Any) -> None:
+    """Accept a peer's invitation to a project. Each of its jobs still needs a review here.
+
+    \b
+    Example:
+      rota project join study --queue research
+    """
+    _print_project(_call("POST", name, "join", body=_body(settings)))
+
+
+@project.command()
+@_name
+@_names("--site", "add_sites", "Peers to invite.")
+@_names("--remove-site", "remove_sites", "Sites to take out.")
+@click.option("--description", help="What it is for.")
+@_settings
+@_names("--remove-member", "remove_members", "Users to take out.")
+def edit(name: str, **settings: Any) -> None:
+    """Change this site's settings for a project or, as its host, its sites.
+
+    \b
+    Example:
+      rota project edit study --site west --share metrics
+    """
+    _print_project(_call("PATCH", name, body=_body(settings)))
+
+
+@project.command("ls")
+@options.as_json
+def list_projects(as_json: bool) -> None:
+    """List your projects, and those that this site is invited to.
+
+    \b
+    Example:
+      rota project ls
+    """
+    found: list[wire.ProjectInfo] = _call("GET")
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [
+            (
+                p["name"],
+                p["standing"],
+                p["host"],
+                p["queue"],
+                ", ".join(s["name"] or "this one" for s in p["sites"]),
+            )
+            for p in found
+        ]
+        print_table(["PROJECT", "STANDING", "HOST", "QUEUE", "SITES"], rows)
+    else:
+        say("no projects yet; an administrator makes one with `rota project create`")
+
+
+@project.command()
+@_name
+@options.as_json
+def show(name: str, as_json: bool) -> None:
+    """Show a project's sites, variables and standing approvals.
+
+    \b
+    Example:
+      rota project show study
+    """
+    (print_json if as_json else _print_project)(_call("GET", name))
+
+
+@project.command("set")
+@_name
+@click.argument("values", metavar="NAME=VALUE...", nargs=-1, required=True, callback=options.pairs)
+@click.option(
+    "--access", type=click.Choice(get_args(wire.Access), case_sensitive=False), help="At first, private."
+)
+@click.option("--type", "kind", help="string, integer, number or boolean. By default, as the value is spelt.")
+@click.option("--min", "least", metavar="NUMBER", help="The least that it may be.")
+@click.option("--max", "most", metavar="NUMBER", help="The most that it may be or, for text, its length.")
+@click.option("--choices", metavar="A,B", help="All that it may be.")
+@click.option("--site", help="Write to this other site's variable, if it is peer_writable.")
+def set_variables(
+    name: str,
+    values: dict[str, str],
+    access: str | None,
+    kind: str | None,
+    least: str | None,
+    most: str | None,
+    choices: str | None,
+    site: str | None,
+) -> None:
+    """Set variables, which jobs read as ${{ site.NAME }}.
+
+    \b
+    Examples:
+      rota project set study data=/srv/scans
+      rota project set study lr=0.1 --access peer_writable --min 0.001 --max 1
+      rota project set study lr=0.05 --site south
+    """
+    bounds: dict[str, Any] = {
+        "type": kind,
+        "min": least and parse_typed_text(least, 0),
+        "max": most and parse_typed_text(most, 0),
+    }
+    like = "" if kind == "string" else None
+    bounds["choices"] = choices and [parse_typed_text(each.strip(), like) for each in choices.split(",")]
+    given = {
+        "access": access,
+        "bounds": {key: each for key, each in bounds.items() if each not in (None, "")},
+    }
+    for key, text in values.items():
+        _call("PUT", name, *(("sites", site) if site else ()), "variables", key, body=given | {"text": text})
+        say(
+            f"{key} is sent to {site}; `rota project show {name}` shows when it is set"
+            if site
+            else f"{key} is set"
+        )
+
+
+@project.command()
+@_name
+@click.argument("keys", metavar="NAME...", nargs=-1, required=True)
+def unset(name: str, keys: tuple[str, ...]) -> None:
+    """Remove variables.
+
+    \b
+    Example:
+      rota project unset study data
+    """
+    options.for_each(keys, lambda key: _call("DELETE", name, "variables", key))
+
+
+@project.command()
+@_name
+@click.argument("digest")
+def unapprove(name: str, digest: str) -> None:
+    """End a standing approval, by its digest or its job's id. Jobs that it has let in go on.
+
+    \b
+    Example:
+      rota project unapprove study 3fa81c
+    """
+    _call("DELETE", name, "approvals", digest)
+
+
+@project.command()
+@_name
+def leave(name: str) -> None:
+    """Take this site out of a project, or decline it. Its open jobs here are cancelled.
+
+    \b
+    Example:
+      rota project leave study
+    """
+    _call("POST", name, "leave")
+    say(f"this site has left {name}")
+
+
+@project.command("rm")
+@_name
+def remove(name: str) -> None:
+    """Leave a project, and delete its variables, secrets and standing approvals here.
+
+    \b
+    Example:
+      rota project rm study
+    """
+    _call("DELETE", name)
+
+
+def _print_project(info: wire.ProjectInfo) -> None:
+    click.echo(f"{click.style(inert(info['name']), bold=True)}: {info['standing']}")
+    facts = {
+        "About": info["description"],
+        "Host": info["host"],
+        "Queue": info["queue"],
+        "Unix user": info["unix_user"],
+        "Members": ", ".join(info["members"]),
+        "Shares": ", ".join(info["shares"]),
+        "Secrets": ", ".join(info["secrets"]),
+    }
+    print_facts(facts)
+    sites = {site["name"] or "this one": site for site in info["sites"]}
+    tables: dict[tuple[str, ...], list[Any]] = {
+        ("SITE", "STANDING", "LINK"): [
+            (
+                name,
+                site["standing"],
+                "this site" if site["is_here"] else "linked" if site["is_linked"] else "",
+            )
+            for name, site in sites.items()
+        ],
+        ("SITE", "VARIABLE", "ACCESS", "BOUNDS", "VALUE"): [
+            (name, key, each["access"], bounds_in_words(each["bounds"]), as_text(each["value"]))
+            for name, site in sites.items()
+            for key, each in site["variables"].items()
+        ],
+        ("STANDING APPROVAL", "JOB", "BY", "SINCE", "NAME"): [
+            (each["digest"][:16], each["job"], each["reviewer"], local_time(each["at"]), each["name"])
+            for each in info["approvals"]
+        ],
+    }
+    for header, rows in tables.items():
+        if rows:
+            click.echo()
+            print_table(header, rows)
+
+
+def bounds_in_words(bounds: dict[str, Any]) -> str:
+    if bounds.get("choices"):
+        return f"one of {', '.join(map(as_text, bounds['choices']))}"
+    if bounds.get("type") == "string":
+        return f"text of up to {bounds.get('max', 256)} characters"
+    limits = (f" {word} {bounds[key]}" for key, word in (("min", "from"), ("max", "to")) if key in bounds)
+    return str(bounds.get("type", "")) + "".join(limits)

@@ -1,0 +1,167 @@
+"""What a reviewer is shown: all that the approval covers, and what has changed since the last one."""
+
+import difflib
+import json
+import time
+from collections.abc import Iterator, Mapping
+from io import StringIO
+from typing import Any
+
+from ruamel.yaml import YAML
+from sqlalchemy import Connection
+
+from rota import wire
+from rota.control import views
+from rota.control.access import Caller, Permission
+from rota.control.engine import Engine
+from rota.errors import Conflict, NotFound
+from rota.lifecycle.model import Job
+from rota.snapshot.tree import Entry
+from rota.spec.checks import references_in
+from rota.spec.references import scope_of
+from rota.store import projects, queries, record
+from rota.store.jobs import load_jobs
+from rota.store.trees import TreeStore
+from rota.text import format_bytes, quote
+
+_LARGEST_FILE, _MOST_LINES, _MOST_SHOWN = 256 * 1024, 5000, 4 * 1024**2
+
+
+def dossier(engine: Engine, reference: str) -> wire.Dossier:
+    with engine.stores.database.read() as connection:
+        (job,) = load_jobs(connection, [queries.find(connection, reference).id])
+        before = next(
+            iter(load_jobs(connection, filter(None, [queries.last_approved(connection, job)]))), None
+        )
+    if job.approval is None:
+        raise Conflict(f"job {job.id} needs no review")
+    job.require_its_code()
+    trees, covered = engine.stores.trees, _covered(job)
+    old, new = (_files(trees, each) for each in (before, job))
+    lines = _lines(_covered(before), covered) if before else []
+    of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] * bool(lines)
+    is_foreign = job.pact and not job.pact.leads
+    unguarded = is_foreign and engine.backend.name == "local" and job.unix_user is None
+    return wire.Dossier(
+        job=views.summary(job),
+        approval=job.approval,
+        covered=covered,
+        free={
+            name: wire.OpenValue(value=_value(job, name), bounds=each) for name, each in _free(job).items()
+        },
+        files=[wire.FileInfo(path=e.path, kind=e.kind, size=e.size) for e in new.values()],
+        since=before.id if before else None,
+        changes=[*of_the_spec, *_code_changes(trees, old, new)],
+        warnings=["It runs as the server's own Unix user, and so can read all that this site's Rota keeps."]
+        * bool(unguarded),
+    )
+
+
+def make_standing(connection: Connection, caller: Caller, job: Job) -> None:
+    if not (job.pact and job.approval) or job.pact.leads:
+        raise Conflict(f"job {job.id} is this site's own; a standing approval is for other sites' jobs")
+    project, digest = projects.load(connection, job.pact.project).name, job.approval["digest"]
+    row = {"digest": digest, "job": job.id, "name": job.name, "reviewer": caller.name, "at": time.time()}
+    projects.add_approval(connection, row | {"project": project})
+    record.append(
+        connection,
+        [record.Entry("standing", job.pact.coordinator, job.id, f"digest {digest}; by {caller.name}")],
+    )
+    caller.did(connection, "approval.standing", job.id, digest)
+
+
+def end_standing(engine: Engine, caller: Caller, project: str, start: str) -> None:
+    with engine.stores.database.write() as connection:
+        caller.require(Permission.REVIEW_JOB, projects.load(connection, project).queue)
+        rows = [
+            row
+            for row in projects.approvals(connection, project)
+            if row.digest.startswith(start) or row.job == start
+        ]
+        if not rows:
+            raise NotFound(
+                f"{project} has no standing approval {quote(start)}; see `rota project show {project}`"
+            )
+        for row in rows:
+            projects.remove_approval(connection, project, row.digest)
+            record.append(
+                connection,
+                [record.Entry("unapproved", "", row.job, f"digest {row.digest}; by {caller.name}")],
+            )
+            caller.did(connection, "approval.end", row.job, row.digest)
+
+
+def _free(job: Job) -> Mapping[str, Any]:
+    return job.pact.free if job.pact else {}
+
+
+def _value(job: Job, reference: str) -> Any:
+    return scope_of(job.spec, job.id, job.inputs.get("values")).get(reference)
+
+
+def _covered(job: Job) -> str:
+    spec = job.spec.model_dump(mode="json", exclude_defaults=True)
+    free, pact = _free(job), job.pact
+    spec["params"] = {name: value for name, value in job.spec.params.items() if f"params.{name}" not in free}
+    bound = (
+        name
+        for name in references_in(job.spec)
+        if not name.startswith(("params.", "job")) and name not in free
+    )
+    parts = {
+        "values here": {name: _value(job, name) for name in bound if not name.startswith("'")},
+        "open to peers": free,
+    }
+    if pact:
+        spec = pact.whole or spec
+        terms = pact.terms.model_dump(include={"roles", "min_sites", "required_sites", "retries"})
+        parts |= {"earlier jobs": pact.lineage, "across sites": {"coordinator": pact.coordinator, **terms}}
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width, yaml.representer.sort_base_mapping_type_on_output = None, 100, False
+    # Through JSON, so that nothing is written as an alias.
+    yaml.dump(
+        json.loads(json.dumps({key: each for key, each in (spec | parts).items() if each != {}})),
+        text := StringIO(),
+    )
+    return text.getvalue()
+
+
+def _files(trees: TreeStore, job: Job | None) -> dict[str, Entry]:
+    entries = trees.entries(job.code) if job and job.code and (not job.accord or job.accord.has_code) else []
+    return {entry.path: entry for entry in entries if entry.kind != "folder"}
+
+
+def _code_changes(
+    trees: TreeStore, old: Mapping[str, Entry], new: Mapping[str, Entry]
+) -> Iterator[wire.Change]:
+    room = _MOST_SHOWN
+    for path in sorted(old.keys() | new.keys()):
+        if (before := old.get(path)) == (after := new.get(path)):
+            continue
+        sizes = [each.size for each in (before, after) if each]
+        room -= sum(sizes) if max(sizes) <= _LARGEST_FILE else 0
+        texts = [_text(trees, each) if room >= 0 else None for each in (before, after)]
+        kind: wire.ChangeKind = "added" if before is None else "removed" if after is None else "changed"
+        if texts[0] is None or texts[1] is None:
+            lines = [f"(not shown: {format_bytes(sizes[-1])}; read it with `rota download --code`)"]
+        else:
+            lines = _lines(texts[0], texts[1]) or [f"(now {after.kind if after else 'gone'})"]
+        yield wire.Change(path=path, kind=kind, lines=lines)
+
+
+def _text(trees: TreeStore, entry: Entry | None) -> str | None:
+    if entry is None or entry.kind == "link":
+        return f"a link to {entry.content}" if entry else ""
+    if entry.size > _LARGEST_FILE:
+        return None
+    with trees.open(entry) as file:
+        data = file.read()
+    return (
+        None if b"\0" in data or data.count(b"\n") > _MOST_LINES else data.decode(errors="backslashreplace")
+    )
+
+
+def _lines(before: str, after: str) -> list[str]:
+    """Only a newline ends a line, so that no other character can hide one."""
+    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
+    return list(difflib.unified_diff(old, new, lineterm=""))[2:]

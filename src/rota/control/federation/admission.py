@@ -1,0 +1,239 @@
+"""An offer from another site becomes a job here, under this site's rules, that waits for its review."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Connection
+
+from rota.control import code, terms
+from rota.control.access import Caller
+from rota.control.drafts import Desk
+from rota.control.engine import Engine
+from rota.control.federation import rosters, variables
+from rota.errors import Conflict, InvalidInput, RotaError, Unavailable
+from rota.federation.link import Refusal
+from rota.lifecycle import reviews
+from rota.lifecycle.federated import part
+from rota.lifecycle.federated.letters import parts_of
+from rota.lifecycle.federated.model import MAX_DOORS, Accord, Offer, Pact
+from rota.lifecycle.model import Job, owner_for
+from rota.spec import sites
+from rota.spec.arguments import choosing_the_program
+from rota.spec.checks import references_in
+from rota.spec.document import Document, document_of, parse_document
+from rota.spec.loading import LoadedJob, load_part
+from rota.spec.models import NativeSpec
+from rota.spec.overrides import apply_params
+from rota.spec.workflows import JOB_REFERENCE
+from rota.store import people, projects, queries, record, templates, trees
+from rota.store.jobs import Changes, Submission, load_jobs
+
+_MAX_OPEN = 1000
+"""Jobs of one project, from other sites."""
+
+
+class Admission:
+    """Making one does the slow work, outside any transaction. Refusal if the peer may offer nothing."""
+
+    def __init__(self, engine: Engine, peer: str, job_id: str, offer: Offer) -> None:
+        self._engine, self._peer, self._offer = engine, peer, offer
+        with engine.stores.database.read() as connection:
+            self._project = project = rosters.shared_with(connection, peer, offer.project)
+            self._here = variables.own_name(connection)
+            self._require_a_place(connection)
+            self._sources = self._sources_here(connection)
+            is_shared = bool(people.all_users(connection))
+        self._owner, self._refusal = owner_for(project.name), None
+        roles: dict[str, Any] = {project.queue: {"member"}}
+        self._caller = Caller(
+            self._owner, peer, False, not (is_shared or project.unix_user), None, project.unix_user, roles
+        )
+        sources = {name: job.id for name, job in self._sources.items()}
+        pact = Pact(
+            project=project.name, here=self._here, coordinator=peer, terms=offer.terms, sources=sources
+        )
+        self._submission = Submission(f"the offer from {peer}", offer.model_dump_json(indent=2))
+        try:
+            self.job = self._checked(job_id, pact)
+        except Refusal as refusal:
+            spec, self._refusal = NativeSpec(name=f"from-{peer}", project=project.name, roles={}), refusal
+            self.job = Job(
+                job_id, str(spec.name), self._owner, project.queue, 0, {}, spec, time.time(), pact=pact
+            )
+            self.job.accord = Accord()
+        self.job.labels = {"site": peer} | ({"workflow": offer.workflow} if offer.workflow else {})
+
+    def store(self, changes: Changes) -> None:
+        connection, job, now = changes.connection, self.job, time.time()
+        if known := changes.load([job.id]):
+            if known[0].pact and known[0].pact.coordinator == self._peer:
+                return
+            raise Refusal("id_taken", f"it offered a job with the id of another, {job.id}")
+        rosters.shared_with(connection, self._peer, self._project.name)
+        if self._refusal:
+            part.drop_out(job, "failed", self._refusal.reason, f"refused: {self._refusal}", now)
+            detail = f"{self._refusal.reason}: {self._refusal}"
+            record.append(connection, [record.Entry("refused", self._peer, f"offer/{job.id}", detail)])
+        else:
+            self._ask_for_approval(connection, now)
+        changes.add([(job, self._submission)])
+        changes.insert(
+            "needs", [{"job": job.seq, "needed": id} for id in {*parts_of(job)[0].sources.values()}]
+        )
+        self._caller.did(connection, "job.offer", job.id, f"from {self._peer}", allowed=not self._refusal)
+
+    def _require_a_place(self, connection: Connection) -> None:
+        project, named = self._project, self._offer.terms.sites
+        vouched = {self._here, *(name for name, each in project.sites.items() if each.standing != "invited")}
+        if self._here not in named or not vouched.issuperset(named):
+            raise Refusal("not_in_project", f"its job names other sites than those of {project.name}")
+        if self._offer.terms.port_count > MAX_DOORS:
+            raise Refusal("too_large", f"its job declares more than {MAX_DOORS:,} ports")
+        wanted = queries.JobFilter(queries.OPEN_STATES, owner=owner_for(project.name))
+        if sum(queries.counts(connection, wanted).values()) >= _MAX_OPEN:
+            raise Refusal("too_many", f"{_MAX_OPEN:,} jobs of {project.name} are open here already")
+
+    def _sources_here(self, connection: Connection) -> dict[str, Job]:
+        """Only its own earlier jobs in the project, or it could name any job's outputs."""
+        jobs = {job.id: job for job in load_jobs(connection, self._offer.sources.values())}
+        return {
+            name: job
+            for name, id in self._offer.sources.items()
+            if (job := jobs.get(id)) and job.pact and job.name == name
+            if (job.pact.coordinator, job.pact.project) == (self._peer, self._project.name)
+        }
+
+    def _checked(self, job_id: str, pact: Pact) -> Job:
+        engine, offer, project = self._engine, self._offer, self._project
+        with _refusing("invalid"):
+            if foreign := offer.spec.keys() - sites.SENT_KEYS:
+                raise InvalidInput(f"another site may not set {', '.join(sorted(map(ascii, foreign)))[:200]}")
+            document, digest = document_of(dict(offer.spec), self._submission.filename), offer.code
+        if offer.template:
+            document, codes = self._from_the_template(offer.template, document)
+        with _refusing("no_template" if offer.template else "invalid"):
+            document.value |= {"project": project.name, "queue": project.queue, "needs": list(offer.sources)}
+            loaded = load_part(document, offer.workflow_params)
+            spec = self._as_agreed(loaded.spec)
+            if offer.template:
+                digest = code.tree_for(engine.stores, self._owner, spec, codes)
+            if bool(digest) != bool(spec.code_paths):
+                raise InvalidInput("its `code` and the code that it offers do not go together")
+        with _refusing("dependency_failed"):
+            referred = (m[1] for m in map(JOB_REFERENCE.fullmatch, references_in(spec)) if m)
+            if gone := {*referred, *(offer.sources if spec.when != "always" else ())} - self._sources.keys():
+                raise InvalidInput(f"it needs {min(gone)}, of which this site has no part")
+        with _refusing("out_of_bounds"):
+            variables.written_by(offer.workflow_params, project.variables)
+            written = variables.written_by(spec.params, project.variables)
+        with _refusing("unbound"), engine.stores.database.read() as connection:
+            known = (
+                variables.scope_of(engine.options.site_values, project, self._here)
+                | written
+                | loaded.constants
+            )
+            loaded = LoadedJob(spec, loaded.warnings, document, loaded.written, sites.bind(spec, known))
+            engine.stores.vault.secrets(connection, self._owner, spec.secret_names)
+        with _refusing("against_rules"):
+            self._require_a_user()
+            desk = Desk(engine, self._caller)
+            job = desk.draft_part(loaded, self._submission, job_id, pact).job
+            job.spec, job.code = engine.backend.with_fixed_images(job.spec), digest
+            terms.require_storage(engine, self._caller, desk.queues, [job])
+        job.pact, job.accord = pact.model_copy(update=self._cover(job)), Accord(shares=project.shares)
+        job.state, job.awaits = "waiting", offer.workflow is not None
+        return job
+
+    def _require_a_user(self) -> None:
+        if not self._caller.is_owner:
+            try:
+                self._engine.backend.unix_user(self._owner, self._project.unix_user)
+            except Conflict as error:
+                advice = f"`rota project edit {self._project.name} --unix-user NAME` names one"
+                raise Conflict(
+                    str(error) if self._project.unix_user else f"no Unix user is set for its tasks; {advice}"
+                ) from None
+
+    def _from_the_template(self, name: str, given: Document) -> tuple[Document, dict[str, str]]:
+        params = given.value.get("params", {})
+        if not (
+            isinstance(params, dict) and params.keys() <= variables.writable(self._project.variables).keys()
+        ):
+            raise Refusal("not_writable", f"it set a param of the template {name} that peers may not write")
+        with _refusing("no_template"), self._engine.stores.database.write() as connection:
+            template = templates.find(connection, name)
+            document = parse_document(template.source, f"template:{name}@{template.version}")
+            # By naming the project, its author has offered it to the project's sites.
+            if document.value.get("project") != self._project.name:
+                raise InvalidInput(f"the template {name} does not say `project: {self._project.name}`")
+            codes = templates.code_of(connection, template)
+            for digest in codes.values():
+                trees.share(connection, digest, template.owner, self._owner)
+        apply_params(document, params, {}, {})
+        document.value = document.value | {key: given.value.get(key) for key in ("name", "when")}
+        self._submission = Submission(document.name, template.source)
+        return document, codes
+
+    def _as_agreed(self, spec: NativeSpec) -> NativeSpec:
+        """Its roles must be those that the other sites are told of."""
+        terms, roles = self._offer.terms, dict(spec.roles)
+        agreed = {name: terms.roles[name] for name in terms.roles_at(self._here)}
+        if spec.is_federated or spec.sweep or any(role.template for role in roles.values()):
+            raise InvalidInput("a site's side names no `sites`, `template` or `sweep`")
+        if self._offer.template and len(roles) == len(agreed) == 1:
+            roles = dict(zip(agreed, roles.values(), strict=True))
+        if roles.keys() != agreed.keys():
+            raise InvalidInput(f"its roles must be {', '.join(agreed)}")
+        for name, cast in agreed.items():
+            ports = {port: each.count for port, each in roles[name].ports.items()}
+            if roles[name].replicas != cast.replicas or not cast.ports.items() <= ports.items():
+                raise InvalidInput(
+                    f"{name} must have {cast.replicas} replicas, and the ports {list(cast.ports)}"
+                )
+            roles[name] = roles[name].model_copy(update={"helper": cast.helper})
+        return spec.model_copy(update={"roles": roles})
+
+    def _cover(self, job: Job) -> dict[str, Mapping[str, Any]]:
+        """What its approval covers of its sources, and what it leaves open."""
+        fixed, present = (
+            choosing_the_program(job.spec),
+            {*references_in(job.spec), *(f"params.{n}" for n in job.spec.params)},
+        )
+        free = {
+            reference: variable.bounds.model_dump(exclude_none=True, exclude={"description"})
+            for name, variable in variables.writable(self._project.variables).items()
+            for reference in variables.references_to(name)
+            if variable.bounds and reference in present and reference not in fixed
+        }
+        lineage: dict[str, Any] = {
+            name: each.approval and each.approval["digest"] for name, each in self._sources.items()
+        }
+        for match in filter(None, map(JOB_REFERENCE.fullmatch, sorted(fixed))):
+            lineage[match[0]] = self._sources[match[1]].spec.params.get(match[2].removeprefix("params."))
+        return {"free": free, "lineage": lineage}
+
+    def _ask_for_approval(self, connection: Connection, now: float) -> None:
+        job, project = self.job, self._project.name
+        parts_of(job)[1].has_code = not job.code or trees.owns(connection, self._owner, job.code)
+        job.approval = approval = reviews.pending(
+            job, f"{self._peer} asks to run it in the project {project}"
+        )
+        for standing in projects.approvals(connection, project, digest=approval["digest"]):
+            job.approval = approval | {"verdict": "approved", "reviewer": standing.reviewer}
+            job.note(
+                now,
+                "approved",
+                f"approved by the standing approval that {standing.reviewer} gave {standing.job}",
+            )
+
+
+@contextmanager
+def _refusing(reason: str) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable:
+        raise
+    except (RotaError, ValueError) as error:
+        raise Refusal(reason, str(error)[:2000]) from None

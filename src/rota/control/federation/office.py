@@ -1,0 +1,179 @@
+"""The leader's dealings with its peers. It lives on the exchange's loop."""
+
+import asyncio
+import logging
+import socket
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from rota.backends.loop import Crew
+from rota.control.engine import Engine
+from rota.control.federation import joining, severing, sharing, shipping
+from rota.control.federation.courier import Courier
+from rota.control.federation.mail import Batch, Mail
+from rota.control.federation.passages import Meter
+from rota.control.rates import Rate
+from rota.errors import RateLimited, RotaError, Unavailable
+from rota.federation import handshake
+from rota.federation.identity import Card, Identity
+from rota.federation.link import Refusal, Stream
+from rota.federation.switchboard import Peer, Switchboard
+from rota.federation.tunnel import Knock, Passage, Tunnel
+from rota.lifecycle.federated.letters import parts_of
+from rota.lifecycle.model import Job
+from rota.store import peers, projects, queries
+from rota.store.jobs import changing, load_jobs
+
+_log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1.0
+_REQUESTS_A_MINUTE = 30_000
+"""For each peer, counting each letter. One that sends more is made to wait."""
+_BULK_AT_ONCE = 2
+
+
+class Office:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._database = engine, engine.stores.database
+        self.switchboard = Switchboard(self, engine.stores.scratch)
+        self.courier = Courier(self._database, self.switchboard)
+        self._mail, self._meter = Mail(engine), Meter(self._database)
+        self.tunnel = Tunnel(self.switchboard, self._meter.count)
+        self._crew = Crew()
+        self._rate = Rate(_REQUESTS_A_MINUTE, "requests")
+        self._posting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._giving: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_BULK_AT_ONCE))
+        self._fetches: dict[str, asyncio.Task[None]] = {}
+        self._troubles: dict[str, str | None] = {}
+        self._relinked = asyncio.Event()
+        self._crew.start(self._meter.run())
+        self._crew.start(self._store_links())
+
+    def update(self, own: Identity, known: Mapping[str, Peer]) -> None:
+        self.switchboard.update(own, known)
+        for name in known:
+            self.courier.serve(name)
+        self.courier.wake()
+
+    def notice(self, job: Job, passage: Passage | None, doors: dict[int, socket.socket]) -> None:
+        _, accord = parts_of(job)
+        is_withdrawn = job.request == "cancel" or job.state == "cancelled"
+        self.tunnel.keep(job.id, passage, doors, drains=not is_withdrawn)
+        if job.is_final and job.attempt:
+            self._meter.hurry()
+        if accord.has_code or job.is_ending:
+            if fetch := self._fetches.pop(job.id, None):
+                fetch.cancel()
+        elif job.id not in self._fetches:
+            self._fetches[job.id] = self._crew.start(self._fetch(job))
+
+    async def close(self) -> None:
+        for part in (self.tunnel, self.courier, self.switchboard):
+            await part.close()
+        await self._crew.dismiss()
+        self._meter.hurry()
+        await self._meter.store()
+
+    async def receive_card(self, card: Card, invitation: object) -> None:
+        await asyncio.to_thread(joining.receive_card, self._engine, card, invitation)
+
+    async def refused(self, who: str, subject: str, refusal: Refusal) -> None:
+        with suppress(Unavailable):
+            await asyncio.to_thread(self._mail.refuse, who, subject, refusal)
+
+    def linked(self, peer: str, trouble: Exception | None) -> None:
+        told = handshake.explain(trouble) if trouble else None
+        if self._troubles.get(peer, "") != told:
+            self._troubles[peer] = told
+            self._relinked.set()
+
+    async def may_relay(self, one: str, other: str) -> bool:
+        def share_a_project() -> bool:
+            with self._database.read() as connection:
+                return any({one, other} <= set(each.partners) for each in projects.listing(connection))
+
+        return await asyncio.to_thread(share_a_project)
+
+    async def serve(self, peer: str, request: dict[str, Any], stream: Stream) -> None:
+        kind = request.get("kind")
+        try:
+            if kind == "post":
+                batch = Batch.model_validate(request)
+                async with self._posting[peer]:
+                    await self._pace(peer, 1 + len(batch.letters))
+                    await stream.tell(await asyncio.to_thread(self._mail.receive, peer, batch))
+            elif kind == "tunnel":
+                knock = Knock.model_validate(request)
+                await self.tunnel.let_in(
+                    peer, knock, stream, lambda: asyncio.to_thread(self._is_due, peer, knock)
+                )
+            elif kind == "code":
+                async with self._giving[peer]:
+                    await self._pace(peer, 10)
+                    await shipping.send(self._engine, peer, ascii(request.get("job"))[1:-1][:64], stream)
+            elif kind == "read":
+                async with self._giving[peer]:
+                    await self._pace(peer, 10)
+                    await sharing.give(self._engine, peer, sharing.Reading.model_validate(request), stream)
+            else:
+                raise Refusal("malformed", f"this site serves no requests of the kind {kind!a:.40}")
+        except ValidationError:
+            raise Refusal("malformed", f"its {kind} request is not laid out as the protocol says") from None
+        except Unavailable as error:
+            raise ConnectionResetError from error
+
+    async def _pace(self, peer: str, count: int) -> None:
+        while True:
+            try:
+                return self._rate.spend(peer, count)
+            except RateLimited as error:
+                await asyncio.sleep(error.details["retry_after"])
+
+    def _is_due(self, peer: str, knock: Knock) -> bool:
+        """The peer may have heard of the start a moment sooner."""
+        with self._database.read() as connection:
+            job = next(iter(load_jobs(connection, [knock.job])), None)
+        if not (job and job.pact and job.accord and peer in job.pact.terms.sites):
+            raise Refusal("not_in_job", f"it knocked at job {knock.job}, in which it has no part")
+        is_starting = job.accord.round == knock.round and job.accord.stage in ("reserved", "started")
+        return is_starting and not job.is_ending
+
+    async def _fetch(self, job: Job) -> None:
+        coordinator = parts_of(job)[0].coordinator
+        while True:
+            try:
+                # One at a time, since the jobs of a workflow mostly share their code.
+                async with self._fetching[coordinator]:
+                    return await shipping.fetch(
+                        self._engine, await self.switchboard.until_linked(coordinator), job
+                    )
+            except (OSError, Unavailable) as error:
+                _log.info("cannot fetch the code of job %s yet: %s", job.id, error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _store_links(self) -> None:
+        """The reconciler and the other replicas learn from the store who can be reached."""
+        stored: dict[str, str | None] = {}
+        while await self._relinked.wait():
+            self._relinked.clear()
+            news = {peer: told for peer, told in self._troubles.items() if stored.get(peer, "") != told}
+            try:
+                await asyncio.to_thread(self._store, news)
+                stored |= news
+            except RotaError:
+                await asyncio.sleep(_RETRY_SECONDS)
+                self._relinked.set()
+
+    def _store(self, troubles: Mapping[str, str | None]) -> None:
+        with changing(self._database) as changes:
+            for peer, trouble in troubles.items():
+                peers.change(changes.connection, peer, is_linked=trouble is None, trouble=trouble)
+                if trouble == handshake.REVOKED:
+                    severing.sever(changes, peer, None, "revoked", f"{peer} revoked this site")
+            open_jobs = queries.open_federated(changes.connection)
+        self._engine.changed([*open_jobs, *changes.changed])

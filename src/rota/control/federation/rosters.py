@@ -1,0 +1,174 @@
+"""Keeps a project in step across its sites.
+
+The host says who is in it, and introduces them to each other. Each site tells the others its own variables.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from rota.control.federation import severing, variables
+from rota.federation.identity import Card
+from rota.federation.link import Refusal
+from rota.lifecycle.federated.model import Message
+from rota.spec.fields import Identifier, Key, Line, Param, SiteName
+from rota.spec.models import MAX_SITES
+from rota.spec.variables import Variable
+from rota.store import letters, peers, projects, record
+from rota.store.jobs import Changes
+from rota.store.projects import Partner, Project
+
+MAX_VARIABLES = 256
+_MAX_PROJECTS = 100
+"""That one peer hosts here."""
+_MAX_INTRODUCED = 1000
+
+
+class Roster(Message):
+    project: Identifier
+    description: Line | None
+    sites: Annotated[dict[SiteName, Card | None], Field(max_length=MAX_SITES)]
+    """Besides the host. Only those that have joined have a card."""
+
+
+class Membership(Message):
+    project: Identifier
+    has_joined: bool
+    variables: Annotated[dict[Key, Variable], Field(max_length=MAX_VARIABLES)]
+    wants_yours: bool = False
+
+
+class Write(Message):
+    project: Identifier
+    name: Key
+    value: Param
+
+
+def save(connection: Connection, project: Project) -> None:
+    """And tells the other sites what has changed for them."""
+    before = projects.find(connection, project.name) or Project(project.name, standing="invited")
+    projects.save(connection, project)
+    if project.host is None and project.standing == "joined" and _cast(before) != _cast(project):
+        cards = {
+            name: _card_of(connection, name) if name in project.partners else None for name in project.sites
+        }
+        roster = Roster(project=project.name, description=project.description, sites=cards)
+        topic = f"roster/{project.name}"
+        letters.post(connection, {(site, topic): roster for site in {**before.sites, **project.sites}})
+    if before.standing != project.standing and project.standing == "left":
+        _tell(connection, project, {*before.partners, *([project.host] if project.host else project.sites)})
+    elif variables.shared(before.variables) != variables.shared(project.variables):
+        _tell(connection, project, project.partners, wants_yours=before.partners != project.partners)
+    else:
+        _tell(connection, project, set(project.partners) - set(before.partners), wants_yours=True)
+
+
+def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
+    connection, here = changes.connection, variables.own_name(changes.connection)
+    if (project := projects.find(connection, roster.project)) is None:
+        if here not in roster.sites:
+            return
+        if sum(each.host == peer for each in projects.listing(connection)) >= _MAX_PROJECTS:
+            raise Refusal("too_many", f"it already hosts {_MAX_PROJECTS} projects here")
+        project = Project(roster.project, peer, "invited", sites={peer: Partner("joined")})
+    if project.host != peer:
+        raise Refusal("not_the_host", f"it claims to host {project.name}, which is another project here")
+    project.description, before = roster.description, project.sites
+    project.sites = {peer: before[peer] if before[peer].standing == "joined" else Partner("joined")}
+    for name, card in roster.sites.items():
+        if name not in (here, peer):
+            is_in = card and project.standing == "joined" and _introduce(connection, peer, name, card)
+            known = before.get(name, Partner())
+            absent = Partner("invited" if known.standing == "invited" else "left")
+            project.sites[name] = Partner("joined", known.variables) if is_in else absent
+    if here not in roster.sites:
+        project.standing, project.sites = "removed", {peer: project.sites[peer]}
+        severing.sever(changes, None, project.name, "left", f"{peer} took this site out of {project.name}")
+    elif project.standing == "removed":
+        project.standing = "invited"
+    for name in before.keys() - project.partners:
+        if before[name].standing == "joined":
+            _part_from(changes, name, project)
+    save(connection, project)
+
+
+def receive_membership(changes: Changes, peer: str, membership: Membership) -> None:
+    connection = changes.connection
+    project = projects.find(connection, membership.project)
+    if project is None and not membership.has_joined:
+        return
+    if project is None or peer not in project.sites:
+        raise Refusal("not_in_project", f"it is not in the project {membership.project}")
+    if not membership.has_joined:
+        project.sites[peer] = Partner("left")
+        _part_from(changes, peer, project)
+    # Until the host has vouched for it, it may be any site of that name. It is asked again then.
+    elif project.host in (None, peer) or project.sites[peer].standing == "joined":
+        is_known = peer in project.partners
+        project.sites[peer] = Partner("joined", variables.shared(membership.variables))
+        if membership.wants_yours and is_known:
+            _tell(connection, project, [peer])
+    save(connection, project)
+
+
+def receive_write(changes: Changes, peer: str, write: Write) -> None:
+    project = shared_with(changes.connection, peer, write.project)
+    if (variable := variables.writable(project.variables).get(write.name)) is None:
+        raise Refusal(
+            "not_writable", f"it wrote to {write.name} in {project.name}, which peers may not write"
+        )
+    if objection := variable.objection(write.value):
+        raise Refusal("out_of_bounds", f"it wrote to {write.name} in {project.name}: {objection}")
+    project.variables[write.name] = variable.model_copy(update={"value": write.value})
+    record.append(changes.connection, [record.Entry("written", peer, project.name, write.model_dump_json())])
+    save(changes.connection, project)
+
+
+def shared_with(connection: Connection, peer: str, name: str) -> Project:
+    project = projects.find(connection, name)
+    if project is None or peer not in project.partners:
+        raise Refusal("not_in_project", f"it is not in the project {name}")
+    return project
+
+
+def _cast(project: Project) -> object:
+    return project.description, {name: each.standing for name, each in project.sites.items()}
+
+
+def _card_of(connection: Connection, name: str) -> Card | None:
+    row = peers.find(connection, name)
+    return Card.model_validate(row.card) if row else None
+
+
+def _tell(
+    connection: Connection, project: Project, sites: Iterable[str], *, wants_yours: bool = False
+) -> None:
+    has_joined = project.standing == "joined"
+    shared = variables.shared(project.variables) if has_joined else {}
+    letter = Membership(
+        project=project.name, has_joined=has_joined, variables=shared, wants_yours=wants_yours
+    )
+    letters.post(connection, {(site, f"membership/{project.name}"): letter for site in sites})
+
+
+def _introduce(connection: Connection, host: str, name: str, card: Card) -> bool:
+    """Whether that site can be trusted under that name."""
+    if known := peers.find(connection, name):
+        if known.card["key"] == card.key:
+            return not known.is_revoked
+    elif card.name == name and len(peers.listing(connection)) < _MAX_INTRODUCED:
+        peers.add(connection, name, card.model_dump(), host)
+        detail = f"fingerprint {card.fingerprint}, introduced by {host}"
+        record.append(connection, [record.Entry("joined", name, detail=detail)])
+        return True
+    record.append(
+        connection,
+        [record.Entry("refused", host, name, "name_taken: it introduced another site by that name")],
+    )
+    return False
+
+
+def _part_from(changes: Changes, site: str, project: Project) -> None:
+    severing.sever(changes, site, project.name, "left", f"{site} is no longer in {project.name}")

@@ -1,0 +1,203 @@
+"""Who a site is. Its key lasts, and signs a card that names the TLS certificates which it uses now."""
+
+import base64
+import hashlib
+import json
+import os
+import ssl
+import tempfile
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from rota.errors import InvalidInput
+from rota.lifecycle.federated.model import Digest, Message
+from rota.spec.addresses import Domain, HostAndPort
+from rota.spec.fields import SiteName
+
+LIFETIME = timedelta(days=365)
+_CLOCK_SKEW = timedelta(days=1)
+_INVITATION = "rota-invitation-"
+_Pem = Annotated[str, Field(max_length=16_384)]
+
+
+class Card(Message):
+    """Only one with a true signature can be made."""
+
+    name: SiteName
+    domain: Domain
+    address: HostAndPort | None
+    """None if it only dials out."""
+    key: Digest
+    serial: int
+    """A card with a higher one replaces it."""
+    server: _Pem
+    client: _Pem
+    signature: Annotated[str, Field(pattern="^[0-9a-f]{128}$")]
+
+    @model_validator(mode="after")
+    def _is_signed(self) -> Self:
+        try:
+            key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(self.key))
+            key.verify(bytes.fromhex(self.signature), _signed_part(self.model_dump()))
+        except InvalidSignature:
+            raise ValueError("its signature is not its key's") from None
+        self.expires_at  # noqa: B018 - refuses what is not a certificate
+        return self
+
+    @cached_property
+    def expires_at(self) -> float:
+        return min(_leaf(pem).not_valid_after_utc for pem in (self.server, self.client)).timestamp()
+
+    @property
+    def fingerprint(self) -> str:
+        """For people to compare."""
+        text = hashlib.sha256(bytes.fromhex(self.key)).hexdigest()[:32]
+        return "-".join(text[at : at + 4] for at in range(0, len(text), 4))
+
+    def names(self, certificate: bytes | None, *, as_server: bool) -> bool:
+        own = _leaf(self.server if as_server else self.client)
+        return certificate == own.public_bytes(serialization.Encoding.DER)
+
+
+class Credential(BaseModel):
+    chain: str
+    key: str
+
+    @property
+    def leaf(self) -> str:
+        return _leaf(self.chain).public_bytes(serialization.Encoding.PEM).decode()
+
+
+class Identity(BaseModel):
+    """It is stored sealed."""
+
+    card: Card
+    secret: str
+    listen: str | None
+    server: Credential
+    client: Credential
+    is_brought: bool
+    """Its certificates are not Rota's to renew."""
+
+    @classmethod
+    def make(
+        cls,
+        earlier: "Identity | None",
+        credentials: tuple[Credential, Credential],
+        *,
+        name: str,
+        domain: str,
+        address: str | None,
+        listen: str | None,
+        is_brought: bool,
+    ) -> "Identity":
+        secret = earlier.secret if earlier else os.urandom(32).hex()
+        key, (server, client) = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(secret)), credentials
+        # By the clock, so that a site which is restored from a backup can still replace its card.
+        serial = max(earlier.card.serial + 1 if earlier else 0, int(datetime.now(UTC).timestamp()))
+        fields = {"name": name, "domain": domain, "address": address, "serial": serial}
+        fields |= {
+            "key": key.public_key().public_bytes_raw().hex(),
+            "server": server.leaf,
+            "client": client.leaf,
+        }
+        card = Card.model_validate(fields | {"signature": key.sign(_signed_part(fields)).hex()})
+        return cls(
+            card=card, secret=secret, listen=listen, server=server, client=client, is_brought=is_brought
+        )
+
+    def with_credentials(self, credentials: tuple[Credential, Credential], *, is_brought: bool) -> "Identity":
+        kept = self.card.model_dump(include={"name", "domain", "address"})
+        return self.make(self, credentials, **kept, listen=self.listen, is_brought=is_brought)
+
+
+class Invitation(Message):
+    site: SiteName
+    address: HostAndPort
+    key: Digest
+    secret: Digest
+
+    def as_text(self) -> str:
+        return _INVITATION + base64.b32encode(self.model_dump_json().encode()).decode().rstrip("=").lower()
+
+    @classmethod
+    def of(cls, text: str) -> "Invitation":
+        """Mail programs break lines, and people copy the quotes."""
+        code = "".join(text.split()).strip("\ufeff'\"`<>.").lower().removeprefix(_INVITATION)
+        try:
+            return cls.model_validate_json(base64.b32decode(code.upper() + "=" * (-len(code) % 8)))
+        except (ValueError, ValidationError):
+            raise InvalidInput(
+                f"that is not a whole invitation; copy all of it, from {_INVITATION}"
+            ) from None
+
+
+def issue(domain: str, lifetime: timedelta = LIFETIME) -> tuple[Credential, Credential]:
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    # OpenSSL looks trusted certificates up by subject, so no two may share one.
+    name = x509.Name.from_rfc4514_string(f"CN={domain[:64]},OU={os.urandom(8).hex()}")
+    times = now - _CLOCK_SKEW, now + lifetime
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *times)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(domain)]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    credential = credential_of([certificate], key)
+    return credential, credential
+
+
+def credential_of(chain: Iterable[x509.Certificate], key: PrivateKeyTypes) -> Credential:
+    pem = serialization.Encoding.PEM
+    return Credential(
+        chain=b"".join(each.public_bytes(pem) for each in chain).decode(),
+        key=key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode(),
+    )
+
+
+def server_context(own: Credential, trusted: Iterable[str], scratch: Path) -> ssl.SSLContext:
+    """A caller with no certificate gets as far as the lobby."""
+    context = _context(ssl.PROTOCOL_TLS_SERVER, own, scratch)
+    context.verify_mode, context.num_tickets = ssl.CERT_OPTIONAL, 0
+    context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
+    for pem in trusted:
+        context.load_verify_locations(cadata=_leaf(pem).public_bytes(serialization.Encoding.DER))
+    return context
+
+
+def client_context(own: Credential | None, scratch: Path) -> ssl.SSLContext:
+    """It trusts no authority. The caller compares the server's certificate with the card."""
+    context = _context(ssl.PROTOCOL_TLS_CLIENT, own, scratch)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def _context(side: ssl._SSLMethod, own: Credential | None, scratch: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(side)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    if own:
+        with tempfile.NamedTemporaryFile("w", dir=scratch) as file:
+            file.write(own.key + own.chain)
+            file.flush()
+            context.load_cert_chain(file.name)
+    return context
+
+
+def _leaf(pem: str) -> x509.Certificate:
+    return x509.load_pem_x509_certificate(pem.encode())
+
+
+def _signed_part(fields: Mapping[str, object]) -> bytes:
+    names = ("name", "domain", "address", "key", "serial", "server", "client")
+    return json.dumps(["rota card", *(fields[name] for name in names)]).encode()

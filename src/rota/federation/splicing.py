@@ -1,0 +1,106 @@
+"""Carries bytes both ways between two ends, a piece at a time."""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol, Self
+
+from rota.federation.link import PIECE
+
+
+class End(Protocol):
+    async def read(self) -> bytes | bytearray: ...
+
+    async def write(self, data: bytes | bytearray) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+class Socket:
+    def __init__(self, sock: socket.socket) -> None:
+        sock.setblocking(False)
+        if sock.family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket, self._loop = sock, asyncio.get_running_loop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is not None:
+            # A reset, so that the program does not take half for the whole.
+            with suppress(OSError):
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self._socket.close()
+
+    async def read(self) -> bytes:
+        return await self._loop.sock_recv(self._socket, PIECE)
+
+    async def write(self, data: bytes | bytearray) -> None:
+        await self._loop.sock_sendall(self._socket, data)
+
+    def finish(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+
+async def connect(host: str, port: int) -> socket.socket:
+    loop = asyncio.get_running_loop()
+    trouble = OSError(f"{host} has no address")
+    for family, kind, _, _, address in await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        sock = socket.socket(family, kind)
+        sock.setblocking(False)
+        try:
+            await loop.sock_connect(sock, address)
+        except BaseException as error:
+            sock.close()
+            if not isinstance(error, OSError):
+                raise
+            trouble = error
+        else:
+            return sock
+    raise trouble
+
+
+async def accept_all(listener: socket.socket, on_socket: Callable[[socket.socket, str], object]) -> None:
+    listener.setblocking(False)
+    with listener:
+        while True:
+            try:
+                sock, address = await asyncio.get_running_loop().sock_accept(listener)
+            except OSError:
+                await asyncio.sleep(0.1)  # Out of descriptors, most likely.
+            else:
+                on_socket(sock, address[0])
+
+
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+async def splice(near: End, far: End, count: Callable[[int, int], None] = lambda *_: None) -> None:
+    """`count` hears of the bytes towards `far`, and of those back."""
+    there = asyncio.ensure_future(_carry(near, far, lambda size: count(size, 0)))
+    back = asyncio.ensure_future(_carry(far, near, lambda size: count(0, size)))
+    try:
+        for each in asyncio.as_completed([there, back]):
+            await each
+    finally:
+        there.cancel()
+        back.cancel()
+        await asyncio.gather(there, back, return_exceptions=True)
+
+
+async def _carry(source: End, target: End, count: Callable[[int], None]) -> None:
+    """A target that has hung up ends only this way, since what it sent before must still arrive."""
+    while data := await source.read():
+        count(len(data))
+        try:
+            await target.write(data)
+        except OSError:
+            return
+        # Neither end need ever wait, and the link has others to serve.
+        await asyncio.sleep(0)
+    target.finish()

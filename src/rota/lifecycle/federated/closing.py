@@ -1,0 +1,70 @@
+"""What follows once a part's tasks are gone. Mostly it is for the coordinator to say."""
+
+from rota.lifecycle import endings
+from rota.lifecycle.federated import wording
+from rota.lifecycle.federated.letters import parts_of, stage_of_the_attempt
+from rota.lifecycle.model import HOPELESS, Job
+from rota.text import plural
+from rota.wire import JobState
+
+_EXIT_CODES = {"succeeded": 0, "cancelled": endings.EXIT_CANCELLED}
+
+
+def close_attempt(job: Job, now: float) -> None:
+    pact, accord = parts_of(job)
+    if job.request == "cancel":
+        accord.stage, accord.code = "out", accord.code or "withdrawn"
+        endings.close_attempt(job, now)
+        return
+    accord.stage, accord.code = stage_of_the_attempt(job, job.verdict)
+    verdict, job.verdict, request, job.request = job.verdict, None, job.request, None
+    job.failure = endings.first_failure(job) if verdict in ("failed", "lost") else None
+    cause = job.failure["summary"] if job.failure else job.reason
+    is_hopeless = bool(job.failure and job.failure["cause"] in HOPELESS)
+    # Without this part the job cannot succeed, so it need not wait to be told.
+    decides = not (pact.leads or pact.terms.only_helps(pact.here) or pact.terms.may_end_early)
+    is_last_try = accord.order.is_last_try and accord.order.round == accord.round
+    if accord.order.step == "end":
+        job.reason = cause
+        conclude(job, now)
+    elif accord.stage == "failed" and (is_hopeless or (decides and is_last_try)):
+        endings.finish(job, "failed", cause, _exit_code(job), now)
+    elif request == "pause":
+        job.move(now, "paused", job.reason)
+    elif accord.stage == "done":
+        job.move(now, "running", "its tasks here are done")
+    else:
+        job.move(now, "waiting", cause)
+
+
+def conclude(job: Job, now: float) -> None:
+    """As the last order says."""
+    pact, accord = parts_of(job)
+    order = accord.order
+    state: JobState = order.verdict
+    if state == "succeeded" and not (pact.leads or pact.here in order.sites):
+        state = "skipped"
+    reason, exit_code = why_it_ended(job), _EXIT_CODES.get(order.verdict, 1)
+    if state == "failed" and accord.stage == "failed" and pact.here in order.blamed:
+        reason, exit_code = job.failure["summary"] if job.failure else job.reason, _exit_code(job)
+    elif state == "succeeded":
+        job.failure = None
+    endings.finish(job, state, reason, exit_code, now)
+
+
+def why_it_ended(job: Job) -> str:
+    pact, accord = parts_of(job)
+    order = accord.order
+    if order.blamed == {pact.coordinator: "cancelled"}:
+        return f"cancelled at {pact.coordinator}"
+    if order.verdict != "succeeded":
+        notes = {site: each.note for site, each in accord.reports.items() if each.code == "rejected"}
+        return wording.ending(order.verdict, order.code, wording.naming(order.blamed, notes))
+    if len(order.sites) == len(pact.terms.sites):
+        return "it succeeded at every site"
+    without = ", ".join(site for site in pact.terms.sites if site not in order.sites)
+    return f"it succeeded at {plural(len(order.sites), 'site')}, without {without}"
+
+
+def _exit_code(job: Job) -> int:
+    return (job.failure["exit_code"] or 1) if job.failure else endings.EXIT_TIMEOUT

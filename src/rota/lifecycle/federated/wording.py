@@ -1,0 +1,70 @@
+"""Reason codes as sentences. Only the codes travel."""
+
+from collections.abc import Collection, Mapping
+
+from rota.lifecycle.federated.model import Report
+
+_CODES = {
+    "receiving_code": "receiving the code",
+    "review": "waiting for its review",
+    "dependencies": "waiting for earlier jobs",
+    "paused": "paused",
+    "no_room": "no room yet",
+    "unreachable": "cannot be reached",
+    "no_answer": "has not answered",
+    "rejected": "its reviewer rejected it",
+    "withdrawn": "it withdrew",
+    "cancelled": "it was cancelled there",
+    "skipped": "an earlier job did not succeed",
+    "dependency_failed": "an earlier job did not succeed there",
+    "refused": "it refused the offer",
+    "invalid": "it cannot read its part",
+    "no_template": "it has no matching template for the project",
+    "unbound": "a variable or secret is not set there",
+    "not_writable": "a value is not one that peers may write",
+    "out_of_bounds": "a value is outside its bounds",
+    "against_rules": "its queue, quotas or rules do not allow it",
+    "could_not_start": "it could not start",
+    "task_failed": "a task failed",
+    "timeout": "it timed out",
+    "stalled": "it stalled",
+    "lost": "a task was lost",
+    "preempted": "it was preempted",
+    "reservation_expired": "its reservation expired",
+    "too_many_attempts": "it has run as often as one approval allows",
+    "left": "it is no longer in the project",
+    "revoked": "the link was revoked",
+    "complete": "a role reached succeed_after",
+}
+_ENDINGS = {
+    "cannot_start": "cannot start",
+    "unschedulable": "could not be scheduled",
+    "cannot_go_on": "cannot go on",
+    "interrupted": "was interrupted too often",
+}
+_NAMED = 5
+
+
+def sentence(code: str) -> str:
+    return _CODES.get(code, code.replace("_", " "))
+
+
+def code_for(site: str, report: Report | None, away: Collection[str]) -> str:
+    """What keeps a site from going on."""
+    if report and report.stage == "out":
+        return report.code or "withdrawn"
+    if site in away:
+        return "unreachable"
+    return (report and report.code) or "no_answer"
+
+
+def naming(codes: Mapping[str, str], notes: Mapping[str, str | None] | None = None) -> str:
+    told = [
+        f"{site} ({sentence(code)}{f': {note}' if (note := (notes or {}).get(site)) else ''})"
+        for site, code in list(codes.items())[:_NAMED]
+    ]
+    return ", ".join(told) + (f" and {len(codes) - _NAMED} more" if len(codes) > _NAMED else "")
+
+
+def ending(verdict: str, code: str | None, blamed: str) -> str:
+    return f"{_ENDINGS[code]}: {blamed}" if code in _ENDINGS else f"{verdict} at {blamed}"

@@ -1,0 +1,90 @@
+"""Jobs that name sites: their rules, and what of them is meant for each site."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from rota.errors import InvalidInput
+from rota.spec.checks import references_in, role_path, unfit_reference
+from rota.spec.models import FROM_A_TEMPLATE, JobSpec, NativeSpec, Role
+from rota.spec.problems import Problem
+from rota.spec.references import Scope, scope_of
+from rota.spec.workflows import JOB_REFERENCE
+
+ALL = "all"
+OF_A_SITE = ("site.", "sites.", "project.")
+"""References whose values each site looks up for itself."""
+
+SENT_KEYS = {
+    *("name", "description", "image", "env", "setup", "code", "params", "secrets", "metrics", "roles"),
+    *("retries", "backoff", "timeout", "stall_timeout", "grace", "when", "object"),
+    *("volumes", "ssh", "infiniband", "host_network", "privileged"),
+}
+"""All that another site is sent of a job file, and all that it takes. The other keys are this site's own."""
+_LONGEST_TRY = 3600
+_BESIDE_A_TEMPLATE = ("command", "template", "sites", "replicas", "ports", "helper")
+
+
+def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iterator[Problem]:
+    for name, role in spec.roles.items():
+        here = role_path(written, name)
+        if spec.is_federated and not (role.sites or spec.sites):
+            yield Problem(here, "names no `sites`, though other roles do; say where it runs")
+        if role.template:
+            yield from (Problem((*here, key), why) for key, why in _against_the_template(spec, role))
+    if not spec.is_federated:
+        # A workflow shares them with all its jobs.
+        given = (
+            () if in_a_workflow else (key for key in ("min_sites", "required_sites") if getattr(spec, key))
+        )
+        yield from (Problem((key,), "means nothing without `sites`") for key in given)
+        return
+    if spec.project is None:
+        yield Problem((), "names `sites`, so it needs a `project` that they are in; see `rota project ls`")
+    if spec.sweep:
+        yield Problem(("sweep",), "cannot span sites; submit the job once for each value, with --param")
+    if spec.site_timeout > _LONGEST_TRY:
+        yield Problem(("site_timeout",), "is more than an hour, for which sites would hold room idle")
+
+
+def _against_the_template(spec: NativeSpec, role: Role) -> Iterator[tuple[str, str]]:
+    if not (role.sites or spec.sites):
+        yield "template", "is another site's, so it needs `sites`; run your own with `rota run template:NAME`"
+    if role.command != FROM_A_TEMPLATE:
+        yield "command", "cannot stand beside `template`, which brings its own"
+    for key in role.model_dump(exclude_defaults=True, exclude=set(_BESIDE_A_TEMPLATE)):
+        yield key, "is for the other site's template to say; remove it"
+
+
+def sites_of(spec: NativeSpec, role: str, everyone: Collection[str]) -> list[str]:
+    named = spec.roles[role].sites or spec.sites
+    return list(dict.fromkeys(site for each in named for site in (everyone if each == ALL else [each])))
+
+
+def with_only(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
+    """As an ordinary job of these roles."""
+    code = spec.role_code
+    kept = {
+        name: role.model_copy(update={"sites": [], "code": code.get(name)})
+        for name, role in spec.roles.items()
+        if name in roles
+    }
+    return spec.model_copy(update={"roles": kept, "sites": [], "code": None if code else spec.code})
+
+
+def as_sent(part: NativeSpec, writable: Collection[str]) -> dict[str, Any]:
+    """With only the params that it refers to or that the site lets peers write, and no path of this site."""
+    wanted = {*references_in(part), *(f"params.{name}" for name in writable)}
+    keys = part.model_dump(mode="json", include=SENT_KEYS, exclude_defaults=True)
+    keys["params"] = {name: value for name, value in part.params.items() if f"params.{name}" in wanted}
+    for section in (keys, *keys["roles"].values()):
+        section |= {"code": "."} if "code" in section else {}
+    return {key: value for key, value in keys.items() if not (key == "roles" and part.object)}
+
+
+def bind(spec: NativeSpec, known: Scope) -> dict[str, Any]:
+    """The values of its references to the site, the project and the workflow."""
+    referenced = references_in(spec)
+    later = dict.fromkeys(filter(JOB_REFERENCE.fullmatch, referenced), 0)
+    if problem := unfit_reference(spec, scope_of(spec, "id", {**known, **later})):
+        raise InvalidInput(problem)
+    return {name: known[name] for name in referenced if name in known}

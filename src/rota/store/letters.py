@@ -1,0 +1,55 @@
+"""Letters to other sites. Each commits with the change that it tells of, and stays until confirmed."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, Row, delete, func, select
+
+from rota.store import record, site
+from rota.store.database import upsert
+from rota.store.tables import letters
+
+MAX_LETTER_BYTES = 1024**2
+IDLE_NEWS = "view/"
+"""Nothing waits for letters on these topics."""
+
+
+def post(connection: Connection, news: Mapping[tuple[str, str], BaseModel]) -> None:
+    """By peer and topic."""
+    if not news:
+        return
+    # Numbered by the clock, so that a site which is restored from a backup does not seem to replay.
+    first = max(int(site.find(connection, "letter") or 0) + 1, time.time_ns() // 1000)
+    rows: list[dict[str, Any]] = [
+        {"peer": peer, "topic": topic, "seq": seq, "body": body.model_dump_json()}
+        for seq, ((peer, topic), body) in enumerate(news.items(), first)
+    ]
+    site.change(connection, "letter", str(rows[-1]["seq"]))
+    connection.execute(upsert(connection, letters), rows)
+    record.append(connection, [record.Entry("sent", row["peer"], row["topic"], row["body"]) for row in rows])
+
+
+def waiting(connection: Connection, peer: str, after: int, limit: int) -> Sequence[Row[Any]]:
+    query = select(letters).where(letters.c.peer == peer, letters.c.seq > after)
+    return connection.execute(query.order_by(letters.c.seq).limit(limit)).all()
+
+
+def latest(connection: Connection) -> dict[tuple[str, bool], int]:
+    """The number of the last letter, by peer and whether it is idle news."""
+    is_idle = letters.c.topic.startswith(IDLE_NEWS).label("is_idle")
+    query = select(letters.c.peer, is_idle, func.max(letters.c.seq)).group_by(letters.c.peer, "is_idle")
+    return {(peer, bool(idle)): seq for peer, idle, seq in connection.execute(query)}
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    return dict(connection.execute(select(letters.c.peer, func.count()).group_by(letters.c.peer)).all())
+
+
+def confirm(connection: Connection, peer: str, seq: int) -> None:
+    connection.execute(delete(letters).where(letters.c.peer == peer, letters.c.seq <= seq))
+
+
+def drop(connection: Connection, peer: str) -> None:
+    connection.execute(delete(letters).where(letters.c.peer == peer))

@@ -1,0 +1,92 @@
+"""What this site approved, ran, sent and refused. Each entry's hash covers all those before it."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, exists, insert, select
+
+from rota.lifecycle.model import Job
+from rota.store.tables import record
+from rota.wire import FINAL_STATES
+
+_HEAD = select(record.c.seq, record.c.hash).order_by(record.c.seq.desc()).limit(1)
+_COVERED = ("seq", "at", "action", "peer", "subject", "detail", "salt")
+
+
+class Entry(NamedTuple):
+    action: str
+    peer: str = ""
+    subject: str = ""
+    detail: str = ""
+
+
+def append(connection: Connection, entries: Sequence[Entry]) -> None:
+    if not entries:
+        return
+    before, last = connection.execute(_HEAD).first() or (0, "")
+    rows = []
+    for seq, entry in enumerate(entries, before + 1):
+        # Peers are given hashes. Without the salt they could test guesses at an entry.
+        row = {"seq": seq, "at": time.time(), "salt": os.urandom(16).hex()}
+        row |= {
+            key: text.replace("\0", "").encode(errors="replace").decode()
+            for key, text in entry._asdict().items()
+        }
+        rows.append(row | {"hash": (last := _hash(last, row))})
+    connection.execute(insert(record), rows)
+
+
+def entries_of(job: Job) -> Iterator[Entry]:
+    """For its new events."""
+    peer = job.pact.coordinator if job.pact and not job.pact.leads else ""
+    digest = f"digest {job.approval['digest']}; " if job.approval else ""
+    for event in job.new_events:
+        if event.kind == "approved":
+            yield Entry("approved", peer, job.id, digest + event.message)
+        elif event.kind == "shared":
+            yield Entry("shared", peer, job.id, event.message)
+        elif event.kind == "starting" and event.message.startswith("attempt"):
+            values = json.dumps(job.inputs.get("values", {}) | {"params": job.spec.params})
+            yield Entry("ran", peer, job.id, f"{digest}{event.message}; code {job.code}; {values}")
+        elif event.kind in FINAL_STATES:
+            is_rejected = job.approval and job.approval["verdict"] == "rejected"
+            yield Entry(
+                "rejected" if is_rejected else "ended", peer, job.id, f"{digest}{event.kind}: {event.message}"
+            )
+
+
+def head(connection: Connection) -> str | None:
+    last = connection.execute(_HEAD).first()
+    return last.hash if last else None
+
+
+def holds(connection: Connection, hash: str) -> bool:
+    return bool(connection.scalar(select(exists().where(record.c.hash == hash))))
+
+
+def page(
+    connection: Connection, matching: Mapping[str, str], before: int | None, limit: int
+) -> Sequence[Row[Any]]:
+    """Newest first."""
+    query = select(record).filter_by(**matching).order_by(record.c.seq.desc()).limit(limit)
+    return connection.execute(query if before is None else query.where(record.c.seq < before)).all()
+
+
+def first_break(connection: Connection) -> tuple[int, int | None]:
+    """How many entries follow from each other, and the number of the first that does not."""
+    count, last = 0, ""
+    for row in connection.execute(
+        select(record).order_by(record.c.seq), execution_options={"yield_per": 500}
+    ):
+        if row.hash != _hash(last, row._asdict()):
+            return count, row.seq
+        count, last = count + 1, row.hash
+    return count, None
+
+
+def _hash(last: str, row: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps([last, *(row[name] for name in _COVERED)]).encode()).hexdigest()
