@@ -36,6 +36,25 @@ service:
   # By default 80, or 443 with tlsSecret.
   port: null
 
+# Federated jobs with other sites. A site that only dials out needs no more than `enabled`.
+peers:
+  # Lets tasks and the server reach each other, for the tunnel.
+  enabled: false
+  service:
+    # ClusterIP, NodePort or LoadBalancer, to expose the peer port. An Ingress needs none.
+    type: ""
+    port: 7447
+    nodePort: null
+    annotations: {}
+    loadBalancerSourceRanges: []
+  # Its controller must pass TLS through, by the name that the caller asks for.
+  ingress:
+    # A name of its own, to expose the peer port.
+    host: ""
+    className: ""
+    annotations:
+      nginx.ingress.kubernetes.io/ssl-passthrough: "true"
+
 resources:
   requests: {cpu: 250m, memory: 256Mi}
 nodeSelector: {}

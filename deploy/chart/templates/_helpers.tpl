@@ -1,6 +1,6 @@
 {{- define "rota.labels" -}}
 app.kubernetes.io/name: rota
-app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "rota.jobsNamespace" -}}
@@ -15,6 +15,15 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{ .Values.service.port | default (ternary 80 443 (empty .Values.tlsSecret)) }}
 {{- end }}
 
+{{- define "rota.exposesPeerPort" -}}
+{{- if or .Values.peers.service.type .Values.peers.ingress.host }}
+{{- if not .Values.peers.enabled }}
+{{- fail "set peers.enabled too, to expose the peer port" }}
+{{- end -}}
+true
+{{- end }}
+{{- end }}
+
 {{- define "rota.settings" -}}
 {{- $kubernetes := dict "namespace" (include "rota.jobsNamespace" .) "deployment" (printf "%s/%s" .Release.Namespace .Release.Name) }}
 {{- $own := dict "backend" "kubernetes" "kubernetes" $kubernetes "listen" (dict "host" "0.0.0.0" "port" 8080) }}
@@ -25,6 +34,15 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 {{- if .Values.oidcSecret }}
 {{- $_ := set $own "oidc" (dict "client_secret_file" "/etc/rota/oidc/client-secret") }}
+{{- end }}
+{{- if .Values.peers.enabled }}
+{{- $given := .Values.settings.kubernetes | default dict }}
+{{- $domain := $given.cluster_domain | default "cluster.local" }}
+{{- $_ := set $kubernetes "tunnel_host" (printf "%s-tunnel.%s.svc.%s" .Release.Name .Release.Namespace $domain) }}
+{{- $namespace := dict "matchLabels" (dict "kubernetes.io/metadata.name" .Release.Namespace) }}
+{{- $server := dict "namespaceSelector" $namespace "podSelector" (dict "matchLabels" (include "rota.labels" . | fromYaml)) }}
+{{- $allowed := ($given.network_policy | default dict).allow_from | default list }}
+{{- $_ := set $kubernetes "network_policy" (dict "allow_from" (append $allowed $server)) }}
 {{- end }}
 {{- if .Values.storageClaim }}
 {{- $_ := set $own "storage" "/storage" }}

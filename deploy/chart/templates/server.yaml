@@ -53,6 +53,9 @@ spec:
             - secretRef: {name: {{ .Values.envSecret | quote }}}
           ports:
             - {name: http, containerPort: 8080}
+            {{- if include "rota.exposesPeerPort" . }}
+            - {name: peers, containerPort: 7447}
+            {{- end }}
           startupProbe:
             {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }} }, periodSeconds: 1, failureThreshold: 600}
           livenessProbe:
