@@ -1,13 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 PROVIDER := tests/support/provider
+FLOWER := $(VENV)/flower
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-local test-cluster test-fast lint bench install
+.PHONY: demo demo-federated demo-flower test test-local test-cluster test-fast lint bench install
 
 demo: $(VENV)/.rota $(VENV)/.examples
 	id=$$(rota run -d examples/digits/job.yaml) && rota logs -f $$id && rota wait $$id \
 		&& rota download $$id demo-output
+
+demo-federated: $(VENV)/.rota $(VENV)/.federated
+	$(VENV)/bin/python examples/federated/demo.py
+
+demo-flower: $(VENV)/.rota $(VENV)/.federated $(FLOWER)/.installed
+	$(VENV)/bin/python examples/federated/demo.py examples/flower/job.yaml --venv $(FLOWER)
 
 # CLUSTER, if given, is a command prefix under which the cluster's network can be reached.
 test: test-local test-cluster
@@ -30,10 +37,11 @@ lint: $(VENV)/.dev
 bench: install
 	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
 	$(VENV)/bin/python -m benchmarks.flows
+	$(VENV)/bin/python -m benchmarks.federated
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 
-install: $(VENV)/.dev $(VENV)/.examples $(if $(shell command -v npm),$(PROVIDER)/node_modules)
+install: $(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(if $(shell command -v npm),$(PROVIDER)/node_modules)
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
@@ -49,6 +57,15 @@ $(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
 
 $(VENV)/.examples: examples/requirements.txt | $(VENV)/pyvenv.cfg
 	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(VENV)/.federated: examples/federated/requirements.txt | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(FLOWER)/.installed: examples/flower/requirements.txt | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/python -m venv $(FLOWER)
+	$(FLOWER)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 $(PROVIDER)/node_modules: $(PROVIDER)/package-lock.json
