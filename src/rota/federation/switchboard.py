@@ -19,7 +19,6 @@ from rota.federation.splicing import Socket, connect, splice
 from rota.spec import addresses
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
-_LINKS_FOR_EACH = 4
 _MAX_STRANGERS, _MAX_FROM_ONE_ADDRESS = 512, 64
 """Callers that have yet to say who they are."""
 
@@ -153,8 +152,10 @@ class Switchboard:
         links = self._links.setdefault(name, [])
         links.append(link)
         if name in self._peers:
-            for spare in links[:-_LINKS_FOR_EACH]:
-                spare.close()
+            # A site dials only when it has no link, so its earlier one is dead, and would hold up letters.
+            for earlier in links[:-1]:
+                if earlier.has_dialled == link.has_dialled:
+                    earlier.close()
             self._office.linked(name, None)
         self._stir()
         trouble: Exception = ConnectionResetError("the link was lost")
