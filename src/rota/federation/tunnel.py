@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from rota.backends.loop import Crew
 from rota.errors import Conflict
 from rota.federation.link import Refusal, Stream
-from rota.federation.splicing import Socket, accept_all, connect, listen, splice
+from rota.federation.splicing import End, Socket, accept_all, connect, listen, splice
 from rota.federation.switchboard import Switchboard
 from rota.lifecycle.federated.model import Door, JobId, Message
 
@@ -114,6 +114,11 @@ class Tunnel:
         self._changed.set()
         self._changed = asyncio.Event()
 
+    @property
+    def doors(self) -> list[tuple[str, int]]:
+        passages = (opened.passage for opened in self._open.values())
+        return sorted((passage.bind, port) for passage in passages for port in passage.doors)
+
     async def close(self) -> None:
         for job_id in list(self._open):
             await _close(self._open.pop(job_id), 0)
@@ -137,6 +142,18 @@ class Tunnel:
             raise ConnectionResetError
         if trouble := work.result():
             raise trouble
+
+    async def let_out(self, port: int, address: str, stream: Stream) -> None:
+        """A connection that came to another replica's door."""
+        for job_id, opened in self._open.items():
+            if port in opened.passage.doors and (crew := _crew_for(opened, port, address)):
+                stream.widen()
+                work = crew.start(self._carry_out(job_id, opened, port, stream))
+                await asyncio.wait([work])
+                if not work.cancelled() and work.result():
+                    return
+                break
+        raise ConnectionResetError
 
     async def _lead_in(self, opened: _Open, peer: str, knock: Knock, stream: Stream) -> Exception | None:
         try:
@@ -165,26 +182,42 @@ class Tunnel:
                 listener = listen(opened.passage.bind, port)
             except OSError:
                 await asyncio.sleep(1)
-        door, offset = opened.passage.doors[port]
-        knock = Knock(
-            job=job_id, round=opened.passage.round, offset=offset, **door.model_dump(exclude={"site", "port"})
-        )
 
         def enter(sock: socket.socket, address: str) -> None:
-            if opened.passage.is_its_own(address) and door.site in opened.passage.sites:
-                opened.connections.setdefault(door.site, Crew()).start(self._lead_out(door.site, knock, sock))
+            if crew := _crew_for(opened, port, address):
+                crew.start(self._lead_out(job_id, opened, port, sock))
             else:
                 sock.close()
 
         await accept_all(listener, enter)
 
-    async def _lead_out(self, peer: str, knock: Knock, sock: socket.socket) -> None:
-        with suppress(OSError, Refusal), Socket(sock) as end:
-            link = await asyncio.wait_for(self._switchboard.until_linked(peer), _PATIENCE)
+    async def _lead_out(self, job_id: str, opened: _Open, port: int, sock: socket.socket) -> None:
+        with suppress(OSError), Socket(sock) as end:
+            if not await self._carry_out(job_id, opened, port, end):
+                raise ConnectionResetError
+
+    async def _carry_out(self, job_id: str, opened: _Open, port: int, end: End) -> bool:
+        """Whether all of it went through."""
+        door, offset = opened.passage.doors[port]
+        knock = Knock(
+            job=job_id, round=opened.passage.round, offset=offset, **door.model_dump(exclude={"site", "port"})
+        )
+        with suppress(OSError, Refusal):
+            link = await asyncio.wait_for(self._switchboard.until_linked(door.site), _PATIENCE)
             with link.open() as stream:
                 await stream.ask({"kind": "tunnel", **knock.model_dump()})
                 stream.widen()
-                await splice(end, stream, partial(self._count, knock.job, peer))
+                await splice(end, stream, partial(self._count, job_id, door.site))
+            return True
+        return False
+
+
+def _crew_for(opened: _Open, port: int, address: str) -> Crew | None:
+    """None if that address may not go through that door."""
+    site = opened.passage.doors[port][0].site
+    if opened.passage.is_its_own(address) and site in opened.passage.sites:
+        return opened.connections.setdefault(site, Crew())
+    return None
 
 
 async def _close(opened: _Open, after: float) -> None:

@@ -1,12 +1,13 @@
 """The running side of a site that has a name. Every replica has the peer port, and the leader the links."""
 
 import asyncio
+import json
 import logging
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -14,14 +15,15 @@ import uvloop
 
 from rota.backends.loop import Crew, Loop
 from rota.control.access import Caller
-from rota.control.engine import Engine
+from rota.control.engine import PEERS_CHANGED, Engine
 from rota.control.federation import own, passages
-from rota.control.federation.office import Office
+from rota.control.federation.deputy import Deputy
+from rota.control.federation.office import DOORS, Office
 from rota.errors import RotaError
 from rota.federation import handshake
 from rota.federation.identity import Card, Identity
-from rota.federation.link import Link, Stream
-from rota.federation.splicing import Socket, accept_all, connect, listen, splice
+from rota.federation.link import Stream
+from rota.federation.splicing import accept_all, listen
 from rota.federation.switchboard import Peer
 from rota.federation.tunnel import Doorways, Passage
 from rota.lifecycle.federated.model import Accord, Message
@@ -53,28 +55,34 @@ class Exchange:
         self._engine, self._database = engine, engine.stores.database
         self._loop, self._crew = Loop("sites", uvloop.new_event_loop()), Crew()
         self._refreshing = threading.Lock()
+        self._is_behind = True
         self._doorways = Doorways()
         self._ports: dict[str, tuple[int, Sequence[Mapping[str, int]]]] = {}
         self._term: Term | None = None
         self._office: Office | None = None
         self._listening: dict[str, asyncio.Task[None]] = {}
-        self._to_the_leader: Link | None = None
+        self._deputy = Deputy(engine.stores.scratch)
         self._loop.soon(lambda: self._crew.start(self._keep_house()))
 
     def refresh(self) -> None:
         """When it returns, the links are as the store says."""
         with self._refreshing:
+            self._is_behind = True
             term = self._engine.leadership.term
             leading = term if term.is_current() else None
             with self._database.read() as connection:
                 identity, rows = own.load(self._engine, connection), peers.listing(connection)
+                leader, doors = (None if leading else site.find(connection, key) for key in (_LEADER, DOORS))
             known = {r.name: Peer(Card.model_validate(r.card), r.is_revoked, r.introduced_by) for r in rows}
-            inner = self._take_over() if leading and leading is not self._term else None
-            self._loop.wait_for(self._apply(leading, identity, known, inner))
+            inner = self._take_over(leading) if leading and leading is not self._term else None
+            places = {(host, port) for host, port in json.loads(doors or "[]")}
+            self._loop.wait_for(self._apply(leading, identity, known, inner, leader, places))
+            self._is_behind = False
 
     def close(self) -> None:
         async def close() -> None:
             await self._crew.dismiss()
+            await self._deputy.close()
             if self._office:
                 await self._office.close()
 
@@ -116,25 +124,30 @@ class Exchange:
             self._ports[job.id] = job.attempt, rendering.get("named_ports", [])
         return passages.passage_of(self._engine.backend, job, self._ports[job.id][1])
 
-    def _take_over(self) -> socket.socket | None:
+    def _take_over(self, term: Term) -> socket.socket | None:
         """Returns the port on which the other replicas hand their callers on."""
         host = self._engine.options.host
-        inner = listen(host, 0) if self._database.is_shared else None
-        with self._database.write() as connection:
+        with ExitStack() as on_failure, self._database.write() as connection:
+            term.fence(connection)
             peers.unlink_all(connection)
-            if inner:
-                found = (
-                    socket.getaddrinfo(socket.gethostname(), 0, inner.family)
-                    if host in ("0.0.0.0", "::")
-                    else ()
-                )
-                site.change(
-                    connection, _LEADER, f"{found[0][4][0] if found else host}:{inner.getsockname()[1]}"
-                )
+            if not self._database.is_shared:
+                return None
+            inner = on_failure.enter_context(listen(host, 0))
+            if host in ("0.0.0.0", "::"):
+                host = str(socket.getaddrinfo(socket.gethostname(), 0, inner.family)[0][4][0])
+            site.change(connection, _LEADER, f"{host}:{inner.getsockname()[1]}")
+            self._database.announce(connection, [PEERS_CHANGED])
+            on_failure.pop_all()
         return inner
 
     async def _apply(
-        self, term: Term | None, identity: Identity, known: Mapping[str, Peer], inner: socket.socket | None
+        self,
+        term: Term | None,
+        identity: Identity,
+        known: Mapping[str, Peer],
+        inner: socket.socket | None,
+        leader: str | None,
+        doors: Set[tuple[str, int]],
     ) -> None:
         self._own = identity
         if term is not self._term:
@@ -142,7 +155,10 @@ class Exchange:
             await self._stop_listening(_LEADER)
             if former:
                 await former.close()
-            self._office = Office(self._engine) if term else None
+        # Between the two offices, since they and the deputy open the same ports.
+        await self._deputy.update(identity, leader, doors)
+        if term and not self._office:
+            self._office = Office(self._engine, term)
         if self._office:
             self._office.update(identity, known)
         if inner:
@@ -172,42 +188,17 @@ class Exchange:
         if self._office:
             self._office.switchboard.answer(sock, address)
         else:
-            self._crew.start(self._hand_on(sock))
-
-    async def _hand_on(self, sock: socket.socket) -> None:
-        with (
-            suppress(OSError, RotaError),
-            Socket(sock) as caller,
-            Socket(await self._dial_the_leader()) as leader,
-        ):
-            await splice(caller, leader)
-
-    async def _dial_the_leader(self) -> socket.socket:
-        def find() -> str | None:
-            with self._database.read() as connection:
-                return site.find(connection, _LEADER)
-
-        if (address := await asyncio.to_thread(find)) is None:
-            raise ConnectionRefusedError
-        return await asyncio.wait_for(connect(*addresses.split(address)), handshake.PATIENCE)
+            self._deputy.hand_on(sock)
 
     async def _open(self, peer: str) -> Stream:
         if self._office:
             return (await asyncio.wait_for(self._office.switchboard.until_linked(peer), 2)).open()
-        if self._to_the_leader is None or self._to_the_leader.is_closed.is_set():
-            scratch = self._engine.stores.scratch
-            self._to_the_leader = await handshake.call(
-                self._dial_the_leader, self._own, self._own.card, scratch, lambda _: None
-            )
-        stream = self._to_the_leader.open()
-        await stream.tell({"kind": "relay", "to": peer})
-        return stream
+        return await self._deputy.open({"kind": "relay", "to": peer})
 
     async def _keep_house(self) -> None:
         while True:
             await asyncio.sleep(_LOOK_EVERY)
-            if self._to_the_leader:
-                self._to_the_leader.ping()
+            self._deputy.ping()
             with suppress(RotaError):
                 if self._needs_refreshing():
                     await asyncio.to_thread(self.refresh)
@@ -217,9 +208,7 @@ class Exchange:
     def _needs_refreshing(self) -> bool:
         """The store may have been away when it last tried."""
         term = self._engine.leadership.term
-        return (
-            bool(self.trouble) or not hasattr(self, "_own") or (term.is_current() and term is not self._term)
-        )
+        return bool(self.trouble) or self._is_behind or (term.is_current() and term is not self._term)
 
     def _needs_renewing(self) -> bool:
         """New certificates break the tunnel's connections, so it waits for a quiet moment while it can."""

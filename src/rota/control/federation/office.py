@@ -1,6 +1,7 @@
 """The leader's dealings with its peers. It lives on the exchange's loop."""
 
 import asyncio
+import json
 import logging
 import socket
 from collections import defaultdict
@@ -11,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rota.backends.loop import Crew
-from rota.control.engine import Engine
+from rota.control.engine import PEERS_CHANGED, Engine
 from rota.control.federation import joining, severing, sharing, shipping
 from rota.control.federation.courier import Courier
 from rota.control.federation.mail import Batch, Mail
@@ -25,11 +26,13 @@ from rota.federation.switchboard import Peer, Switchboard
 from rota.federation.tunnel import Knock, Passage, Tunnel
 from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.model import Job
-from rota.store import peers, projects, queries
+from rota.store import peers, projects, queries, site
 from rota.store.jobs import changing, load_jobs
+from rota.store.lease import Term
 
 _log = logging.getLogger(__name__)
 
+DOORS = "tunnel's open ports"
 _RETRY_SECONDS = 1.0
 _REQUESTS_A_MINUTE = 30_000
 """For each peer, counting each letter. One that sends more is made to wait."""
@@ -37,8 +40,8 @@ _BULK_AT_ONCE = 2
 
 
 class Office:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._database = engine, engine.stores.database
+    def __init__(self, engine: Engine, term: Term) -> None:
+        self._engine, self._database, self._term = engine, engine.stores.database, term
         self.switchboard = Switchboard(self, engine.stores.scratch)
         self.courier = Courier(self._database, self.switchboard)
         self._mail, self._meter = Mail(engine), Meter(self._database)
@@ -50,11 +53,15 @@ class Office:
         self._giving: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_BULK_AT_ONCE))
         self._fetches: dict[str, asyncio.Task[None]] = {}
         self._troubles: dict[str, str | None] = {}
-        self._relinked = asyncio.Event()
+        self._relinked, self._noticed = asyncio.Event(), asyncio.Event()
+        self._own_name: str | None = None
         self._crew.start(self._meter.run())
         self._crew.start(self._store_links())
+        if self._database.is_shared:
+            self._crew.start(self._store_doors())
 
     def update(self, own: Identity, known: Mapping[str, Peer]) -> None:
+        self._own_name = own.card.name
         self.switchboard.update(own, known)
         for name in known:
             self.courier.serve(name)
@@ -64,6 +71,7 @@ class Office:
         _, accord = parts_of(job)
         is_withdrawn = job.request == "cancel" or job.state == "cancelled"
         self.tunnel.keep(job.id, passage, doors, drains=not is_withdrawn)
+        self._noticed.set()
         if job.is_final and job.attempt:
             self._meter.hurry()
         if accord.has_code or job.is_ending:
@@ -112,6 +120,8 @@ class Office:
                 await self.tunnel.let_in(
                     peer, knock, stream, lambda: asyncio.to_thread(self._is_due, peer, knock)
                 )
+            elif kind == "door" and peer == self._own_name:
+                await self.tunnel.let_out(request["port"], request["address"], stream)
             elif kind == "code":
                 async with self._giving[peer]:
                     await self._pace(peer, 10)
@@ -156,6 +166,26 @@ class Office:
                 _log.info("cannot fetch the code of job %s yet: %s", job.id, error)
                 await asyncio.sleep(_RETRY_SECONDS)
 
+    async def _store_doors(self) -> None:
+        """A task may come to any replica, so the others open the same ports."""
+
+        def store(doors: list[tuple[str, int]]) -> None:
+            with self._database.write() as connection:
+                self._term.fence(connection)
+                site.change(connection, DOORS, json.dumps(doors))
+                self._database.announce(connection, [PEERS_CHANGED])
+
+        stored = None
+        while await self._noticed.wait():
+            self._noticed.clear()
+            try:
+                if (doors := self.tunnel.doors) != stored:
+                    await asyncio.to_thread(store, doors)
+                    stored = doors
+            except RotaError:
+                await asyncio.sleep(_RETRY_SECONDS)
+                self._noticed.set()
+
     async def _store_links(self) -> None:
         """The reconciler and the other replicas learn from the store who can be reached."""
         stored: dict[str, str | None] = {}
@@ -171,6 +201,8 @@ class Office:
 
     def _store(self, troubles: Mapping[str, str | None]) -> None:
         with changing(self._database) as changes:
+            # A former leader that wakes up finds its links lost, which says nothing of the new one's.
+            self._term.fence(changes.connection)
             for peer, trouble in troubles.items():
                 peers.change(changes.connection, peer, is_linked=trouble is None, trouble=trouble)
                 if trouble == handshake.REVOKED:
