@@ -1,5 +1,6 @@
 """A site follows the latest order with its own part. The coordinator does so too."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import get_args
 
@@ -134,7 +135,8 @@ def _ask_for_room(job: Job, now: float) -> None:
 def _take_part(job: Job, now: float) -> None:
     pact, accord = parts_of(job)
     if pact.here in accord.order.sites:
-        if accord.stage != "reserved":
+        # A server that was away may hear the order before it notices the time.
+        if accord.stage != "reserved" or (accord.expires_at or math.inf) <= now:
             _rest(job, "broken", "reservation_expired", now)
     elif not pact.leads:
         _rest(job, "ready", None, now)
