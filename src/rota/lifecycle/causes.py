@@ -15,7 +15,8 @@ _SIGNS = [
     for cause, pattern, summary in [
         (
             "cuda_out_of_memory",
-            r"CUDA out of memory|CUDA(?: error: |_ERROR_)(?i:out.of.memory)|OOM when allocating tensor",
+            r"CUDA out of memory|CUDA(?: error: |_ERROR_)(?i:out.of.memory)|OOM when allocating tensor"
+            r"|RESOURCE_EXHAUSTED: Out of memory|CUBLAS_STATUS_ALLOC_FAILED|cupy\.\S+OutOfMemoryError",
             "CUDA out of memory; lower the batch size, or ask for more of a GPU",
         ),
         (
