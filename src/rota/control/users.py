@@ -151,13 +151,13 @@ _OWNER = wire.UserInfo(
 
 
 def _require_own_account(connection: Connection, name: str, account: str) -> None:
-    if former := people.other_owner_as(connection, name, account):
-        raise Conflict(f"jobs of {former} have files that belong to the Unix user {account}; choose another")
     for other in people.all_users(connection):
         if other.name != name and (other.unix_user or other.name) == account:
             raise Conflict(
                 f"the tasks of {other.name} run as the Unix user {account}, so those of {name} cannot"
             )
+    if former := people.other_owner_as(connection, name, account):
+        raise Conflict(f"jobs of {former} have files that belong to the Unix user {account}; choose another")
 
 
 def _info(connection: Connection, user: Row[Any]) -> wire.UserInfo:
