@@ -63,12 +63,17 @@ def checked_draft(
 
 def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -> list[Receipt]:
     engine, user = desk.engine, desk.caller.name
-    _join_the_code(desk, drafts)
     federated = [draft for draft in drafts if any(job.pact for job in draft.by_name.values())]
+    divided = [each for d in drafts for each in d.runnable if each.codes and each.loaded.spec.role_code]
+    if federated or divided:
+        # Their code is read here, and knowing a digest is not enough for that.
+        with engine.stores.database.read() as connection:
+            _require_code(connection, user, drafts)
+    for each in divided:
+        each.job.code, each.codes = code.tree_for(engine.stores, user, each.loaded.spec, each.codes), {}
     for draft in federated:
-        offering.complete(
-            engine.stores.trees, draft.by_name, draft.submission.source, draft.job.id if draft.steps else None
-        )
+        workflow = draft.job.id if draft.steps else None
+        offering.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow)
     terms.require_storage(engine, desk.caller, desk.queues, [each.job for d in drafts for each in d.runnable])
     with changing(engine.stores.database) as changes:
         connection = changes.connection
@@ -124,15 +129,6 @@ def _draft_of(desk: Desk, request: JobRequest, origin: Origin) -> Draft:
         elif desk.inherits and not spec.code_paths:
             each.job.workdir = origin.workdir
     return draft
-
-
-def _join_the_code(desk: Desk, drafts: list[Draft]) -> None:
-    if divided := [each for d in drafts for each in d.runnable if each.codes and each.loaded.spec.role_code]:
-        stores, user = desk.engine.stores, desk.caller.name
-        with stores.database.read() as connection:
-            _require_code(connection, user, drafts)
-        for each in divided:
-            each.job.code, each.codes = code.tree_for(stores, user, each.loaded.spec, each.codes), {}
 
 
 def _from_template(desk: Desk, request: JobRequest, reference: str) -> JobRequest:

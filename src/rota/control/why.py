@@ -124,7 +124,7 @@ def _place_in_line(
     notes.append(f"Behind {_names(caller, ahead)}." if ahead else "It is first in line.")
     arena = state.arena(request.shape)
     nodes = {name for group in state.floor.groups() if group.kind in arena for name in group.names}
-    holders = [each for each in active if any(task.is_live and task.node in nodes for task in each.tasks)]
+    holders = [each for each in active if not nodes.isdisjoint(each.nodes_held)]
     if holders := [each for each in holders if each.gpus] or holders if request.shape.gpu else holders:
         notes.append(f"In use by {_names(caller, holders)}.")
     if start is None:

@@ -174,6 +174,10 @@ class Job:
         return []
 
     @property
+    def nodes_held(self) -> list[str]:
+        return [each.node for each in self.reservation] or [task.node for task in self.tasks if task.is_live]
+
+    @property
     def is_cleared(self) -> bool:
         return self.approval is None or self.approval["verdict"] == "approved"
 

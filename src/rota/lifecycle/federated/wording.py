@@ -12,6 +12,7 @@ _CODES = {
     "no_room": "no room yet",
     "unreachable": "cannot be reached",
     "no_answer": "has not answered",
+    "on_its_way": "getting ready",
     "rejected": "its reviewer rejected it",
     "withdrawn": "it withdrew",
     "cancelled": "it was cancelled there",
@@ -55,7 +56,7 @@ def code_for(site: str, report: Report | None, away: Collection[str]) -> str:
         return report.code or "withdrawn"
     if site in away:
         return "unreachable"
-    return (report and report.code) or "no_answer"
+    return (report.code or "on_its_way") if report else "no_answer"
 
 
 def naming(codes: Mapping[str, str], notes: Mapping[str, str | None] | None = None) -> str:

@@ -1,0 +1,129 @@
+"""The start protocol, with letters that are late and sites that are cut off, fail and withdraw."""
+
+import random
+
+from rota.lifecycle import attempts, requests
+from rota.lifecycle.facts import Ended, Started
+from rota.lifecycle.federated import part
+from rota.lifecycle.federated.coordinator import Coordinator
+from rota.lifecycle.federated.letters import letters_of
+from rota.lifecycle.federated.model import Accord, Cast, Offer, Pact, Terms
+from rota.lifecycle.model import Job, Placement
+from rota.spec.models import NativeSpec
+
+HERE, SITES = "a", ["a", "b", "c", "d"]
+
+
+class World:
+    def __init__(self, seed):
+        self.random, self.now, self.cut_off = random.Random(seed), 1.0, set()
+        working = SITES[self.random.randrange(2) :]
+        self.terms = Terms(
+            roles={"main": Cast(sites=working, replicas=1, ports={}, helper=False)},
+            min_sites=self.random.randint(1, len(working)),
+            required_sites=self.random.sample(working, self.random.randrange(2)),
+            retries=self.random.randrange(3),
+            site_timeout=10,
+            may_end_early=False,
+        )
+        offers = dict.fromkeys(SITES[1:], Offer(project="p", terms=self.terms, spec={}))
+        self.jobs, self.ran, self.final, self.unbidden = {}, [], {}, set()
+        for site in SITES:
+            spec = NativeSpec(roles={"main": {"command": "x"}} if site in working else {})
+            job = self.jobs[site] = Job("id", "job", "me", "default", 0, {}, spec, 0, state="waiting")
+            job.pact = Pact(project="p", here=site, coordinator=HERE, terms=self.terms, offers=offers)
+            job.accord = Accord()
+
+    def pass_at(self, site, facts=()):
+        job, away = self.jobs[site], self.cut_off if site == HERE else [HERE] * (site in self.cut_off)
+        attempts.observe(job, facts, self.now)
+        attempts.advance(job, self.now)
+        for _ in range(4):
+            part.follow(job, self.now)
+            if part.may_begin(job):
+                assert self.terms.can_run_at(job.accord.order.sites)
+                self.ran.append((site, job.accord.round))
+                attempts.begin(job, job.reservation, self.now)
+                attempts.observe(job, [Started(job.key_of(job.tasks[0]), self.now)], self.now)
+            if site == HERE:
+                Coordinator(job, away, self.now).decide()
+        part.explain(job, away)
+        if job.is_ending and job.accord.order.step != "end":
+            self.unbidden.add(site)
+        assert (attempts.next_deadline(job) or self.now + 1) > self.now, "an alarm would ring for ever"
+        assert self.final.setdefault(site, job.state) == job.state if job.is_final else site not in self.final
+
+    def deliver(self, site):
+        if site != HERE and site not in self.cut_off:
+            lead, job = self.jobs[HERE], self.jobs[site]
+            if self.random.random() < 0.5:
+                lead.accord.reports = lead.accord.reports | {site: letters_of(job)[HERE, "report/id"]}
+                self.pass_at(HERE)
+            elif part.is_news(order := letters_of(lead)[site, "order/id"], job.accord.order):
+                job.accord.order = order
+                self.pass_at(site)
+
+    def work(self, site, **ending):
+        job = self.jobs[site]
+        if job.state == "queued":
+            part.reserve(job, [Placement("node")], self.now)
+        live = [job.key_of(task) for task in job.tasks if task.is_live]
+        ending = {"stopped": True} if job.state == "stopping" else ending
+        self.pass_at(site, [Ended(key, self.now, **ending) for key in live if ending])
+
+    def trouble(self, site):
+        job, roll = self.jobs[site], self.random.random()
+        if roll < 0.4:
+            self.cut_off ^= {site} - {HERE}
+        elif roll < 0.55:
+            self.now += self.random.choice([6, 12, 40])
+        elif roll < 0.78:
+            self.work(site, lost="its node")
+        elif roll < 0.8:
+            requests.cancel(job, "someone", self.now)
+        elif roll < 0.9 and not (job.is_ending or job.accord.order.step == "end"):
+            requests.pause(job, "someone", self.now)
+        elif job.reservation:
+            part.give_up_the_room(job, self.now)
+        else:
+            attempts.preempt(job, "preempted", self.now)
+        self.pass_at(site)
+
+    def step(self, *, is_calm):
+        site, roll = self.random.choice(SITES), self.random.random()
+        self.now += 0.2 if is_calm else 0.01
+        if roll < 0.6:
+            self.deliver(site)
+        elif roll < 0.92 or is_calm:
+            if is_calm and self.jobs[site].state == "paused":
+                requests.resume(self.jobs[site], "someone", self.now)
+            self.work(site, **{"exit_code": int(roll > 0.85)} if self.random.random() < 0.1 else {})
+        else:
+            self.trouble(site)
+
+
+def test_all_sites_agree_once_the_trouble_is_over():
+    seen = set()
+    for seed in range(120):
+        world = World(seed)
+        for _ in range(world.random.randrange(300)):
+            world.step(is_calm=False)
+        world.cut_off = set()
+        for _ in range(5000):
+            if len(world.final) < len(SITES):
+                world.step(is_calm=True)
+        jobs, verdict = world.jobs, world.jobs[HERE].state
+        assert len(world.final) == len(SITES), (seed, {site: job.reason for site, job in jobs.items()})
+        assert len(world.ran) == len(set(world.ran)), seed
+        counted = jobs[HERE].accord.order.sites if verdict == "succeeded" else ()
+        assert verdict != "succeeded" or world.terms.can_run_at(counted), seed
+        for site, job in jobs.items():
+            has_gone_its_own_way = site in world.unbidden
+            if site in counted and not has_gone_its_own_way:
+                assert (job.state, job.tasks[0].state) == ("succeeded", "succeeded"), seed
+            elif not has_gone_its_own_way:
+                assert job.state == ("skipped" if verdict == "succeeded" and site != HERE else verdict), seed
+            else:
+                assert job.state in ("cancelled", "failed"), seed
+        seen.add(verdict)
+    assert seen == {"succeeded", "failed", "cancelled"}

@@ -1,0 +1,69 @@
+"""Where a value is plainly data, and where it could choose the program."""
+
+import pytest
+
+from rota.spec.arguments import choosing_the_program
+from rota.spec.document import document_of
+from rota.spec.loading import load_job
+
+X = "${{ params.x }}"
+
+
+def chosen(**keys):
+    return choosing_the_program(load_job(document_of(keys | {"params": {"x": "1"}}, "job")).spec)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"command": f"python train.py --lr {X}"},
+        {"command": f'exec /opt/venv/bin/python3.11 -u src/train.py \\\n  --tag="{X}" "$ROTA_OUTPUT_DIR"'},
+        {"command": f"cd src && python -m train {X}; echo '{X}'\n"},
+        {"command": ["torchrun", "--standalone", "--nnodes=1", "train.py", X]},
+        {"command": ["./train", X]},
+        {"command": "python train.py --lr $LR | tee log", "env": {"RATE": X}},
+        {"command": "sh run.sh ${LR}", "env": {"LR": X}},
+    ],
+)
+def test_data(keys):
+    assert chosen(**keys) == set()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *(
+            {"command": command}
+            for command in [
+                X,
+                [X],
+                f"./{X}",
+                f"python {X}",
+                f"python run{X}.py",
+                f"python -c {X}",
+                f"python -m {X}",
+                f"python -m pip install {X}",
+                f"python -m runpy {X}",
+                f"python -W train.py {X}",
+                ["sh", "-c", X],
+                ["env", "train.py", X],
+                f"eval {X}",
+                f"eval ';' python train.py {X}",
+                f"echo {X} | sh",
+                f"echo {X} >run.sh; sh run.sh",
+                f'python train.py "$(eval {X})"',
+                f"PYTHONPATH={X} python train.py",
+                f"cd {X} && python train.py",
+                f"$TOOL train.py {X}",
+            ]
+        ),
+        {"command": "true", "setup": f"pip install {X}"},
+        {"command": "python train.py", "env": {"PYTHONPATH": X}},
+        {"command": "python train.py", "env": {"LD_PRELOAD": X}},
+        {"command": "python $SCRIPT", "env": {"SCRIPT": X}},
+        {"command": ["sh", "-c", "$SCRIPT"], "env": {"SCRIPT": X}},
+        {"command": "true | ${SCRIPT:-x}", "env": {"SCRIPT": X}},
+    ],
+)
+def test_program(keys):
+    assert chosen(**keys) == {"params.x"}

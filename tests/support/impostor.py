@@ -1,0 +1,62 @@
+"""A peer that the test steers by hand. It joins as any site does, and then says what it likes."""
+
+import asyncio
+import json
+import time
+from datetime import timedelta
+from functools import partial
+
+from rota.federation import handshake
+from rota.federation.identity import Identity, Invitation, issue
+from rota.federation.link import Refusal
+from rota.federation.splicing import connect
+from rota.spec.addresses import split
+from tests.support.sites import invitation
+
+
+class Impostor:
+    def __init__(self, host, name, lifetime=timedelta(days=1)):
+        self.name, self._host = name, host
+        self.identity = Identity.make(
+            None, issue(name, lifetime), name=name, domain=name, address=None, listen=None, is_brought=False
+        )
+        self._invitation = Invitation.of(invitation(host, site=name))
+        self._dial = partial(connect, *split(host.listen))
+
+    def join(self):
+        self.card = self.greet(self._invitation.secret)
+        return self
+
+    def greet(self, secret=None):
+        return asyncio.run(
+            handshake.greet(self._dial, self.identity, self._invitation.key, None, self._host.folder, secret)
+        )
+
+    def on_a_link(self, work, identity=None):
+        """Runs `work(link)`. A refusal comes back as its code."""
+
+        async def run():
+            link = await handshake.call(
+                self._dial, identity or self.identity, self.card, self._host.folder, lambda _: None
+            )
+            try:
+                return await work(link)
+            finally:
+                link.close()
+
+        try:
+            return asyncio.run(asyncio.wait_for(run(), 60))
+        except Refusal as refusal:
+            return refusal.reason
+
+    def ask(self, identity=None, **request):
+        async def ask(link):
+            with link.open() as stream:
+                return await stream.ask(request)
+
+        return self.on_a_link(ask, identity)
+
+    def post(self, topic, body, seq=None):
+        seq = seq or time.time_ns() // 1000
+        self.ask(kind="post", letters=[{"seq": seq, "topic": topic, "body": json.dumps(body)}])
+        return seq
