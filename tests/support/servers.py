@@ -1,5 +1,6 @@
 """PostgreSQL and an S3 server, each started for the tests alone."""
 
+import fcntl
 import glob
 import json
 import os
@@ -11,6 +12,7 @@ import subprocess
 import tempfile
 import urllib.request
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from tests.support import needs
@@ -21,14 +23,27 @@ HOST = os.environ.get("ROTA_TEST_HOST", "127.0.0.1")
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret", "AWS_REGION": "us-east-1"}
 
 
+@cache
+def _port_claims():
+    return os.open(
+        Path(tempfile.gettempdir(), f"rota-test-ports-{os.getuid()}"), os.O_RDWR | os.O_CREAT, 0o600
+    )
+
+
 def free_ports(count):
-    """From below the range that the kernel hands out by itself, and above Rota's own."""
+    """From below the range that the kernel hands out by itself, and above Rota's own.
+
+    A server takes seconds to bind them, so a lock on the port's byte keeps other test processes off each.
+    """
     ports = []
     for port in random.sample(range(29_000, 32_700), 200):
         with socket.socket() as probe, suppress(OSError):
             probe.bind((HOST, port))
+            fcntl.lockf(_port_claims(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
             ports.append(port)
-    return ports[:count]
+        if len(ports) == count:
+            break
+    return ports
 
 
 class PostgreSql:
