@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+CLUSTER_WORKERS ?= 5
 PROVIDER := tests/support/provider
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
@@ -16,7 +17,9 @@ test-local: install
 	$(VENV)/bin/pytest -n 2 -m "not cluster"
 
 test-cluster: install
-	$(CLUSTER) $(VENV)/bin/pytest -m cluster
+	$(CLUSTER) $(VENV)/bin/pytest -m "cluster and alone"; alone=$$?; \
+		$(CLUSTER) $(VENV)/bin/pytest -n $(CLUSTER_WORKERS) --dist loadgroup -m "cluster and not alone" \
+		&& exit $$alone
 
 test-fast: $(VENV)/.dev
 	$(VENV)/bin/pytest -n 2 -m "not slow and not cluster"

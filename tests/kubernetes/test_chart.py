@@ -11,13 +11,13 @@ import pytest
 import rota
 from tests.support import needs
 from tests.support.certificates import make_certificate
-from tests.support.cluster import kubectl, variable
+from tests.support.cluster import NO_REQUESTS, WORKER, apart, kubectl, variable
 from tests.support.images import image_with
 from tests.support.servers import S3_KEYS
 from tests.support.site import BIN, REPOSITORY, finished, output, printed
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 
 
 def helm(*arguments):
@@ -32,13 +32,13 @@ def release(request, tmp_path, monkeypatch):
     variable("ROTA_TEST_HOST", "an address at which pods reach this machine")
     postgres, s3 = map(request.getfixturevalue, ("postgres", "s3"))
     name = f"rota-{os.urandom(3).hex()}"
-    settings = s3.new_settings() | {"kubernetes": {"image": variable("ROTA_TEST_IMAGE", "an image")}}
+    settings = s3.new_settings() | {"kubernetes": apart({"image": variable("ROTA_TEST_IMAGE", "an image")})}
     values = {
         "image": image_with("rota", tmp_path / "layer", "rota[all]"),
         "envSecret": "env",
         "tlsSecret": "tls",
         "settings": settings,
-    }
+    } | ({"resources": NO_REQUESTS} if WORKER else {})
     (tmp_path / "values").write_text(json.dumps(values))
     env = S3_KEYS | {"ROTA_DATABASE": postgres.new_database()}
     kubectl("create", "namespace", name)

@@ -9,7 +9,7 @@ import pytest
 from rota.errors import InvalidInput
 from rota.scheduler.constraints import Taint
 from rota.spec.objects import holds
-from tests.support.cluster import apply, kubectl
+from tests.support.cluster import GPU, apply, kubectl
 from tests.support.jobs import job_of
 from tests.support.plans import errors_of, node, plan_of
 from tests.support.site import finished, output, printed, reaches, reaches_reason
@@ -32,6 +32,10 @@ def template(image="image", script="true", container=(), **pod):
     }
     main["resources"] = {"requests": {"cpu": "100m"}, "limits": {"nvidia.com/gpu": 1}}
     return {"spec": {"restartPolicy": "Never", "containers": [main | dict(container)], **pod}}
+
+
+def template_on(site, script):
+    return template(site.image, script, {"resources": {"limits": {GPU: 1}}})
 
 
 def job_keys(kind, spec, **keys):
@@ -205,7 +209,7 @@ def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
     own.client.set_secret("S", "hunter2")
     gate = own.gate()
     script = f"seq 300; echo $S; {gate.wait}; seq 301 600; echo ::value n=600"
-    spec = {"parallelism": 2, "completions": 2, "template": template(own.image, script)}
+    spec = {"parallelism": 2, "completions": 2, "template": template_on(own, script)}
     job = own.client.submit(job_keys("Job", spec, secrets=["S"]))
     for task in ("main-0", "main-1"):
         printed(job, "***", task=task)
@@ -219,7 +223,7 @@ def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
     assert job.record()["attempts"][0]["statuses"]["main-0"]["object"]["status"]["succeeded"] == 2
     assert own.get("jobs,pods") == []
 
-    spec = {"backoffLimit": 1, "template": template(own.image, "echo boom; exit 4")}
+    spec = {"backoffLimit": 1, "template": template_on(own, "echo boom; exit 4")}
     failed = own.client.submit(job_keys("Job", spec))
     info = finished(failed, "failed")
     assert (info["exit_code"], output(failed)) == (4, "boom\nboom\n")
@@ -266,7 +270,7 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
     try:
         kubectl("wait", "--for=condition=Established", f"crd/{crd}")
         own.set(kinds={"FLApp": KINDS["FLApp"]})
-        worker = template(own.image, "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait")
+        worker = template_on(own, "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait")
         first = own.client.submit(job_keys("FLApp", {"flReplicaSpecs": {"Worker": {"template": worker}}}))
         operate(first)("FLStateComplete")
         finished(first)

@@ -44,10 +44,13 @@ def sees(site, condition):
     eventually(lambda: condition({node["name"]: node for node in site.client.status()["nodes"]}))
 
 
+@pytest.mark.alone
 def test_a_dry_run_prints_what_is_then_created_and_that_stays_readable(kubernetes, tmp_path):
     (tmp_path / "job.yaml").write_text(
         f"{{command: echo, image: '{kubernetes.image}', replicas: 2, env: {{A: 'no'}}}}"
     )
+    # The nodes are in the manifests, and an earlier test's last pod would sway the choice of them.
+    eventually(lambda: kubernetes.in_use() == 0, "the cluster to be empty")
     before = kubernetes.client.jobs()["total"]
     text = kubernetes.cli("run", "--dry-run", tmp_path / "job.yaml").stdout
     assert kubernetes.client.jobs()["total"] == before
@@ -68,6 +71,7 @@ def test_nothing_is_inherited_and_a_local_file_gets_a_warning(kubernetes, tmp_pa
     assert output(job) == "[] train.py\n"
 
 
+@pytest.mark.alone
 def test_other_workloads_and_cordons_count_and_a_gang_waits_whole(kubernetes):
     first, second = node_names()
     container = {
@@ -95,6 +99,7 @@ def test_other_workloads_and_cordons_count_and_a_gang_waits_whole(kubernetes):
         kubernetes.kubectl("delete", "pod", "other", "--grace-period=1", "--ignore-not-found")
 
 
+@pytest.mark.alone
 def test_placement_by_taint_model_label_and_rack(kubernetes):
     first, second = node_names()
     with (
@@ -235,6 +240,7 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     assert [file["path"] for file in job.files()] == ["0", "1"]
 
 
+@pytest.mark.alone
 def test_volcano_gets_a_pod_group_that_its_schema_accepts(own):
     crd = REPOSITORY.parent / "shared/crds/scheduling.volcano.sh_podgroups.yaml"
     if not crd.exists():

@@ -8,7 +8,7 @@ from tests.support.search import check_the_search_example
 from tests.support.site import REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 
 EPOCHS = 200
 
@@ -16,7 +16,8 @@ EPOCHS = 200
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
-    return image_with("torch", tmp_path_factory.mktemp("image") / "layer", "torch", "scikit-learn")
+    layer = tmp_path_factory.mktemp("image") / "layer"
+    return image_with("torch", layer, "torch", "scikit-learn")
 
 
 def test_the_search_example_runs_through_a_killed_server(own, image):
@@ -39,6 +40,7 @@ def goes_on(job, attempt):
     return [task for task in job.info()["tasks"] if task["attempt"] == attempt]
 
 
+@pytest.mark.alone
 def test_digits_survives_a_deleted_pod_a_stopped_node_a_stopped_control_plane_and_a_killed_server(
     own, image, tmp_path
 ):

@@ -1,16 +1,36 @@
 """A real cluster, seen through kubectl, and a site in a namespace of its own. See docs/architecture.md."""
 
+import fcntl
 import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
+from rota.backends.kubernetes.plan.pods import merged
 from tests.support import needs
 from tests.support.site import Site
 from tests.support.waiting import eventually
 
 JOB_KINDS = "pods,secrets,services,networkpolicies"
+
+# Servers count each other's pods, and race for the same room. So tests that run side by side get a GPU
+# resource for each worker, and their pods request no CPUs or memory: every server sees an empty cluster.
+WORKER = os.environ.get("PYTEST_XDIST_WORKER")
+GPU = f"rota.test/gpu-{WORKER}" if WORKER else "nvidia.com/gpu"
+NO_REQUESTS = {"requests": {"cpu": "0", "memory": "0"}}
+
+
+def apart(kubernetes):
+    """These settings, for a server that must not be noticed by those of other workers."""
+    if not WORKER:
+        return kubernetes
+    patch = {"spec": {"containers": [{"name": "task", "resources": NO_REQUESTS}]}}
+    return merged({"gpu_resource": GPU, "pod_patch": patch}, kubernetes)
+
+
+def must_be_alone(what):
+    assert not WORKER, f"{what} disturbs other tests: mark this one `alone`, and run those without -n"
 
 
 def variable(name, what):
@@ -18,6 +38,8 @@ def variable(name, what):
 
 
 def kubectl(*arguments, input=None, check=True):
+    if arguments[0] in ("cordon", "drain", "taint"):
+        must_be_alone(f"kubectl {arguments[0]}")
     command = [needs.program("kubectl"), "--request-timeout=60s", *map(str, arguments)]
     result = subprocess.run(command, input=input, capture_output=True, text=True)
     assert result.returncode == 0 or not check, result.stderr
@@ -37,9 +59,14 @@ def apply(*manifests, namespace="default"):
 
 
 def control(*arguments):
-    subprocess.run(
-        [variable("ROTA_TEST_CONTROL", "a program that controls the cluster"), *arguments], check=True
-    )
+    program = variable("ROTA_TEST_CONTROL", "a program that controls the cluster")
+    if arguments[0] == "stop":
+        must_be_alone(f"stopping {arguments[1]}")
+    # It need not be able to load two images at once.
+    with open(needs.program(program)) as lock:
+        if arguments[0] == "image":
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run([program, *arguments], check=True)
 
 
 def node_names():
@@ -75,6 +102,13 @@ def restore_gpus(node):
     eventually(has_them, f"{node}'s GPUs")
 
 
+def offer_gpus(count):
+    """Has every node claim so many of this worker's own GPUs, or with None no longer know of them."""
+    patch = json.dumps({"status": {"capacity": {GPU: count}, "allocatable": {GPU: count}}})
+    for node in node_names():
+        kubectl("patch", "node", node, "--subresource=status", "-p", patch)
+
+
 class ClusterSite(Site):
     def __init__(self, folder, settings=None, **kubernetes):
         self.image = variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
@@ -98,14 +132,14 @@ class ClusterSite(Site):
         self.kubernetes |= kubernetes
         super().__init__(
             folder,
-            {"backend": "kubernetes", "kubernetes": self.kubernetes, **(settings or {})},
+            {"backend": "kubernetes", "kubernetes": apart(self.kubernetes), **(settings or {})},
             self.disk / "shared",
         )
         self.job_defaults = {"image": self.image}
 
     def set(self, **kubernetes):
         self.kubernetes |= kubernetes
-        self.configure(kubernetes=self.kubernetes)
+        self.configure(kubernetes=apart(self.kubernetes))
 
     def kubectl(self, *arguments, **options):
         return kubectl("-n", self.namespace, *arguments, **options)

@@ -4,8 +4,29 @@ import os
 
 import pytest
 
-from tests.support.cluster import ClusterSite, variable
+from tests.support.cluster import WORKER, ClusterSite, must_be_alone, offer_gpus, variable
 from tests.support.servers import S3_KEYS, PostgreSql, SeaweedFs
+
+
+def pytest_collection_modifyitems(items):
+    # Started last, a long test would keep one worker busy after the others have finished.
+    items.sort(key=lambda item: not (item.get_closest_marker("cluster") and item.get_closest_marker("slow")))
+
+
+@pytest.fixture(scope="session")
+def _workers_gpus():
+    offer_gpus("4")
+    yield
+    offer_gpus(None)
+
+
+@pytest.fixture(autouse=True)
+def _share_of_the_cluster(request):
+    if WORKER and request.node.get_closest_marker("cluster"):
+        variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
+        if request.node.get_closest_marker("alone"):
+            must_be_alone(request.node.name)
+        request.getfixturevalue("_workers_gpus")
 
 
 @pytest.fixture(scope="session")
