@@ -34,7 +34,9 @@ def release(request, tmp_path, monkeypatch):
     name = f"rota-{os.urandom(3).hex()}"
     settings = s3.new_settings() | {"kubernetes": apart({"image": variable("ROTA_TEST_IMAGE", "an image")})}
     values = {
-        "image": image_with("rota", tmp_path / "layer", "rota[all]"),
+        "image": image_with(
+            "rota", tmp_path / "layer", "rota[all]", imports=["rota.server.wiring", "kubernetes"]
+        ),
         "envSecret": "env",
         "tlsSecret": "tls",
         "settings": settings,

@@ -16,8 +16,9 @@ EPOCHS = 200
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
+    imports = ["torch._dynamo", "sklearn.datasets", "sklearn.model_selection"]
     layer = tmp_path_factory.mktemp("image") / "layer"
-    return image_with("torch", layer, "torch", "scikit-learn")
+    return image_with("torch", layer, "torch", "scikit-learn", imports=imports)
 
 
 def test_the_search_example_runs_through_a_killed_server(own, image):
