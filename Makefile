@@ -41,6 +41,7 @@ bench: install
 	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
 	$(VENV)/bin/python -m benchmarks.flows
 	$(VENV)/bin/python -m benchmarks.federated
+	$(VENV)/bin/python -m benchmarks.proxy
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 

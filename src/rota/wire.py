@@ -412,6 +412,17 @@ class AuditPage(TypedDict):
     next: str | None
 
 
+class PortInfo(TypedDict):
+    task: str
+    name: str | None
+    """Null if the job does not declare it."""
+    number: int
+
+
+class PortLink(PortInfo):
+    url: str
+
+
 class SiteInfo(TypedDict):
     name: str
     domain: str

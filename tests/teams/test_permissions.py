@@ -52,6 +52,7 @@ ALLOWED = {
             "remove_queue drain_node undrain_node show_history examine_server show_image change_image",
         ),
         (ADMINISTRATORS, "list_users add_user change_user read_audit_log"),
+        ({"author", *ADMINISTRATORS}, "find_port make_link"),
         (USERS, "show_site list_projects"),
         ({"member", *ADMINISTRATORS}, "show_project"),
         (IN_THE_QUEUE, "show_review explain_site read_site_logs read_site_metrics download_site_outputs"),

@@ -36,7 +36,7 @@ metadata:
   {{- end }}
 rules:
   - {apiGroups: [""], resources: [pods, secrets, services], verbs: [create, delete]}
-  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  - {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}

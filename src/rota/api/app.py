@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from fastapi import APIRouter, FastAPI
-from fastapi.routing import APIRoute
+from fastapi.routing import APIRoute, APIWebSocketRoute
 from starlette.types import ASGIApp
 
 from rota.api import (
@@ -23,6 +23,7 @@ from rota.api import (
     signing_in,
     site,
     templates,
+    visits,
 )
 from rota.api.context import permissions_of
 from rota.api.errors import handle_errors
@@ -47,6 +48,7 @@ _VERSIONED = (
     peers,
     projects,
     shared,
+    visits,
 )
 
 
@@ -79,8 +81,10 @@ def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
 
 def _declare_permissions(router: APIRouter, prefix: str) -> Iterator[tuple[str, str]]:
     """Writes them into the schema, and yields the method and path of each public route."""
-    for route in cast(list[APIRoute], router.routes):
+    for route in cast(list[APIRoute | APIWebSocketRoute], router.routes):
         permissions = permissions_of(route)
+        if isinstance(route, APIWebSocketRoute):
+            continue
         route.openapi_extra = (route.openapi_extra or {}) | {"x-permissions": permissions}
         if permissions == [Permission.PUBLIC]:
             route.openapi_extra["security"] = []

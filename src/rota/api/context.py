@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Path, Query
 from fastapi.concurrency import run_in_threadpool
-from fastapi.routing import APIRoute
+from fastapi.requests import HTTPConnection
+from fastapi.routing import APIRoute, APIWebSocketRoute
 from sqlalchemy import Row
 
 from rota.api.guard import ESCAPED_SLASH
@@ -26,7 +27,7 @@ class JobCall(NamedTuple):
     """A reference that finds no job but one that the caller has the permission for."""
 
 
-def call_of(request: Request) -> Call:
+def call_of(request: HTTPConnection) -> Call:
     return Call(request.app.state.engine, request.scope["user"])
 
 
@@ -36,14 +37,14 @@ class _Check:
 
 
 class _Anywhere(_Check):
-    async def __call__(self, request: Request) -> Call:
+    async def __call__(self, request: HTTPConnection) -> Call:
         call = call_of(request)
         call.caller.require_anywhere(self.permission)
         return call
 
 
 class _OnQueue(_Check):
-    async def __call__(self, request: Request, queue: Identifier) -> Call:
+    async def __call__(self, request: HTTPConnection, queue: Identifier) -> Call:
         call = call_of(request)
         call.caller.require(self.permission, queue)
         return call
@@ -56,7 +57,7 @@ class _OnJob(_Check):
 
     async def __call__(
         self,
-        request: Request,
+        request: HTTPConnection,
         job: Annotated[str, Path(description="An id, a unique prefix of one, or a unique name.")],
     ) -> JobCall:
         call, reference = call_of(request), job.replace(ESCAPED_SLASH, "/")
@@ -82,6 +83,7 @@ ManagingQueue = Annotated[Call, Depends(_OnQueue(Permission.MANAGE_QUEUE))]
 ReadingJob = Annotated[JobCall, Depends(_OnJob(Permission.READ_JOB))]
 ChangingJob = Annotated[JobCall, Depends(_OnJob(Permission.CHANGE_JOB))]
 ChangingRemovedJob = Annotated[JobCall, Depends(_OnJob(Permission.CHANGE_JOB, removed=True))]
+EnteringJob = Annotated[JobCall, Depends(_OnJob(Permission.ENTER_JOB))]
 ReviewingJob = Annotated[JobCall, Depends(_OnJob(Permission.REVIEW_JOB))]
 
 WaitSeconds = Annotated[float, Query(ge=0, le=60, description="How long to hold the request for news.")]
@@ -89,7 +91,7 @@ Cursor = Annotated[str | None, Query(pattern="^[0-9]{1,18}$", description="The l
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 
 
-def permissions_of(route: APIRoute) -> list[Permission]:
+def permissions_of(route: APIRoute | APIWebSocketRoute) -> list[Permission]:
     checks: list[object] = [dependency.call for dependency in route.dependant.dependencies]
     if not (named := [check.permission for check in checks if isinstance(check, _Check)]):
         raise TypeError(f"the route {route.name} names no permission")

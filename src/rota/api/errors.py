@@ -12,12 +12,15 @@ from rota.text import quote
 from rota.wire import ErrorBody
 
 
+def body_of(error: RotaError) -> ErrorBody:
+    return ErrorBody(code=error.code, message=str(error), details=error.details)
+
+
 def error_response(error: RotaError, status: int | None = None) -> Response:
-    body = ErrorBody(code=error.code, message=str(error), details=error.details)
     headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else {}
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(error.details["retry_after"])
-    return Response(json.dumps(body), status or error.status, headers, "application/json")
+    return Response(json.dumps(body_of(error)), status or error.status, headers, "application/json")
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -28,7 +31,10 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(Forbidden)
     async def forbidden(request: Request, error: Forbidden) -> Response:
         engine, path = app.state.engine, request.scope["raw_path"].decode("latin-1")
-        action, target = f"{request.method} {path}"[:200], request.path_params.get("job") or path
+        action, target = (
+            f"{request.scope.get('method', 'GET')} {path}"[:200],
+            request.path_params.get("job") or path,
+        )
         await run_in_threadpool(
             engine.record_refusal, request.scope["user"], action, target.replace("\0", "/"), str(error)
         )

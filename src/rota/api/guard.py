@@ -1,17 +1,24 @@
 """Stands before every route: who is asking, and how much they may send."""
 
+import asyncio
 import hmac
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
+from contextlib import suppress
 from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rota.api.errors import error_response
-from rota.control.access import Caller, identify
+from rota.api.proxy import passes
+from rota.api.proxy.gate import PREFIX, Gate
+from rota.api.racing import until_one_ends
+from rota.control.access import Caller, hash_of, identify
 from rota.control.engine import Engine
-from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized
+from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized, Unavailable
 from rota.snapshot.tree import MAX_UPLOAD_BYTES
 from rota.text import format_bytes
 from rota.wire import MAX_JSON_BYTES
@@ -20,7 +27,10 @@ ESCAPED_SLASH = "\0"
 """Stands for %2F, which may be part of a name, until the route is found."""
 _UPLOAD_PATH = "/api/v1/code"
 _MAX_PUBLIC_BYTES = 64 * 1024
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+SUBPROTOCOL = "rota"
+_TOKEN_AS_PROTOCOL = "rota.token."
+"""A page can give a WebSocket no header."""
+_CHECK_EVERY = 5.0
 
 
 class Guard:
@@ -34,12 +44,40 @@ class Guard:
         is_private: bool,
     ) -> None:
         """`public` holds methods and paths. `is_private` says that it listens on loopback only."""
-        self._app, self._engine, self._token = app, engine, token.encode()
+        self._app, self._engine, self._owners_credential = app, engine, hash_of(token)
+        self._gate = Gate(engine, self._identify)
         self._public, self._is_private = public, is_private
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        label = passes.label_in(self._engine, headers.get("host", ""))
+        try:
+            if label:
+                await self._serve_a_browser(label, scope, receive, send)
+            else:
+                await self._serve(headers, scope, receive, send)
+        except RotaError as error:
+            refusal = PlainTextResponse(f"rota: {error}\n", error.status) if label else error_response(error)
+            await refusal(scope, receive, send)
+
+    async def _serve_a_browser(self, label: str, scope: Scope, receive: Receive, send: Send) -> None:
+        if isinstance(given := self._gate.pass_in(HTTPConnection(scope), label), Response):
+            await given(scope, receive, send)
+        else:
+            await self._while_valid(
+                given.credential, scope, self._gate.serve_host(given, scope, receive, send)
+            )
+
+    async def _serve(self, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         path, address = _path_of(scope), (scope.get("client") or [""])[0]
-        is_public = (scope["method"], path) in self._public
+        is_public = (scope.get("method"), path) in self._public
+        self._refuse_pages(headers, is_websocket=scope["type"] == "websocket")
+        credential = "" if is_public else _credential_in(headers, scope)
+        if scope["raw_path"].startswith(PREFIX):
+            await self._while_valid(
+                credential, scope, self._gate.serve_path(credential, scope, receive, send)
+            )
+            return
         limit = (
             _MAX_PUBLIC_BYTES if is_public else MAX_UPLOAD_BYTES if path == _UPLOAD_PATH else MAX_JSON_BYTES
         )
@@ -52,37 +90,54 @@ class Guard:
             _check_size(received, limit)
             return message
 
-        try:
-            headers = Headers(scope=scope)
-            self._refuse_pages(headers)
-            caller = Caller("", address) if is_public else await self._authenticate(headers, address)
-            if b"%00" in scope["raw_path"] + scope["query_string"]:
-                raise InvalidInput("the address holds a NUL character, which no name has")
-            _check_size(int(headers.get("content-length", 0)), limit)
-        except RotaError as error:
-            await error_response(error)(scope, receive, send)
-        else:
-            await self._app({**scope, "path": path, "user": caller}, receive_within_limit, send)
+        caller = Caller("", address) if is_public else await self._identify(credential, address)
+        if b"%00" in scope["raw_path"] + scope["query_string"]:
+            raise InvalidInput("the address holds a NUL character, which no name has")
+        _check_size(int(headers.get("content-length", 0)), limit)
+        serving = self._app({**scope, "path": path, "user": caller}, receive_within_limit, send)
+        await self._while_valid(credential, scope, serving)
 
-    def _refuse_pages(self, headers: Headers) -> None:
+    def _refuse_pages(self, headers: Headers, *, is_websocket: bool) -> None:
         # A page can point a name of its own at 127.0.0.1, but it cannot hide the name or its origin.
-        is_rebound = self._is_private and headers.get("host", "").partition(":")[0] not in _LOOPBACK_NAMES
-        if is_rebound or "origin" in headers:
+        host, origin = headers.get("host", ""), headers.get("origin")
+        is_rebound = self._is_private and host.partition(":")[0] not in passes.LOOPBACK_NAMES
+        if is_rebound or (origin is not None and not (is_websocket and origin.partition("://")[2] == host)):
             raise Unauthorized("this server does not answer web pages, or names that it does not listen at")
 
-    async def _authenticate(self, headers: Headers, address: str) -> Caller:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (token := token.strip()):
-            raise Unauthorized(
-                "no token was sent; sign in with `rota login`, or send `Authorization: Bearer TOKEN`"
-            )
-        if hmac.compare_digest(token.encode(), self._token):
-            return Caller(self._engine.options.owner, address, is_admin=True, is_owner=True)
-        return await run_in_threadpool(self._look_up, token, address)
+    async def _while_valid(self, credential: str, scope: Scope, serving: Awaitable[None]) -> None:
+        """A WebSocket may stay open for days, and must not outlast its token."""
 
-    def _look_up(self, token: str, address: str) -> Caller:
+        async def until_invalid() -> None:
+            with suppress(Unauthorized):
+                while True:
+                    await asyncio.sleep(_CHECK_EVERY)
+                    with suppress(Unavailable):
+                        await self._identify(credential, "")
+
+        await (until_one_ends(serving, until_invalid()) if scope["type"] == "websocket" else serving)
+
+    async def _identify(self, credential: str, address: str) -> Caller:
+        if hmac.compare_digest(credential, self._owners_credential):
+            return Caller(
+                self._engine.options.owner, address, is_admin=True, is_owner=True, credential=credential
+            )
+        return await run_in_threadpool(self._look_up, credential, address)
+
+    def _look_up(self, credential: str, address: str) -> Caller:
         with self._engine.stores.database.read() as connection:
-            return identify(connection, token, self._engine.options.owner, address)
+            return identify(connection, credential, self._engine.options.owner, address)
+
+
+def _credential_in(headers: Headers, scope: Scope) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    for protocol in [each for each in scope.get("subprotocols", ()) if each.startswith(_TOKEN_AS_PROTOCOL)]:
+        scheme, token = "bearer", protocol.removeprefix(_TOKEN_AS_PROTOCOL)
+        scope["subprotocols"].remove(protocol)
+    if scheme.lower() != "bearer" or not (token := token.strip()):
+        raise Unauthorized(
+            "no token was sent; sign in with `rota login`, or send `Authorization: Bearer TOKEN`"
+        )
+    return hash_of(token)
 
 
 def _path_of(scope: Scope) -> str:

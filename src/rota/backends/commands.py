@@ -22,6 +22,11 @@ class Command(NamedTuple):
     env: dict[str, str]
 
 
+def folder_of(job: Job, role: str) -> str:
+    """Where its command runs, in its task's working folder."""
+    return f"./{role}" if role in job.spec.role_code else "."
+
+
 def input_trees(job: Job) -> dict[str, str | None]:
     """The outputs that it is given, by their job's name. None is an empty folder."""
     return dict(job.inputs.get("trees", {}))
@@ -33,7 +38,7 @@ def command_of(job: Job, role_name: str, inputs: str) -> Command:
     folders = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
     scope = scope_of(spec, job.id, job.inputs.get("values", {}) | folders)
     variables = ShellVariables(scope)
-    into_its_code = f"cd ./{role_name}" if role_name in spec.role_code else None
+    into_its_code = f"cd {folder}" if (folder := folder_of(job, role_name)) != "." else None
     setup = "\n".join(variables.rewrite(part) for part in (into_its_code, spec.setup, role.setup) if part)
     if isinstance(role.command, str):
         script, arguments = variables.rewrite(role.command), []

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from rota.text import format_duration
+
 LINGER = 2
 """Seconds for what a task left running, such as the end of a pipe, to finish before it is stopped."""
 MASK = b"***"
@@ -81,3 +83,9 @@ class ValueScanner:
 
     def finish(self) -> dict[str, str]:
         return self.feed(b"\n")
+
+
+def held(exit_code: int, seconds: float) -> str:
+    return (
+        f"exited with code {exit_code}, and is held for {format_duration(seconds)}; enter it with `rota exec`"
+    )

@@ -63,9 +63,10 @@ class Peers:
             "PET_RDZV_ID": f"{job.id}-{job.attempt}",
         }
 
-    def for_the_tunnel(self) -> dict[str, object]:
-        """To be kept with the rendering."""
-        return {"named_ports": [endpoint.ports for endpoint in self._endpoints]} if self._job.pact else {}
+    def named_ports(self) -> dict[str, object]:
+        """To be kept with the rendering, for the tunnel and for visitors."""
+        ports = [endpoint.ports for endpoint in self._endpoints]
+        return {"named_ports": ports} if any(ports) else {}
 
     def hostfile(self) -> str:
         slots: Counter[str] = Counter()

@@ -1,8 +1,11 @@
 """What the rest of the server asks of a backend."""
 
+import socket
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, NamedTuple, Protocol
 
+from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict
 from rota.lifecycle.facts import Fact
 from rota.lifecycle.model import Job, RunKey, Task
@@ -99,6 +102,14 @@ class Backend(Protocol):
 
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         """With every image that it runs named by digest. InvalidInput if one cannot be."""
+
+    def visit(
+        self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None
+    ) -> AbstractAsyncContextManager[Channel]:
+        """Runs a command in a task's environment and folder, until it, the task or the block ends."""
+
+    async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
+        """To a port on a task's loopback. It does not block, and may raise OSError or be closed at once."""
 
     def addresses(self, job: Job, task: Task) -> Sequence[str]:
         """Where the server reaches a task, and then where else its connections may seem to come from."""

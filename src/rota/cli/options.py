@@ -51,6 +51,7 @@ one_job = click.argument("reference", metavar="ID", shell_complete=_complete_job
 many_jobs = click.argument(
     "references", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_jobs
 )
+one_task = click.option("--task", metavar="ROLE-INDEX", help="By default, the first that runs.")
 at_site = click.option("--site", help="Of a federated job: that other site's, if it shares them.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 idempotency_key = click.option(

@@ -71,13 +71,13 @@ class Connection:
         secure = url.scheme == "https"
         # As bytes, which spares loading the codec for international names.
         host: Any = (url.hostname or "").encode()
-        self._socket = socket.create_connection((host, url.port or (443 if secure else 80)), _TIMEOUT)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket = socket.create_connection((host, url.port or (443 if secure else 80)), _TIMEOUT)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if secure:
-            self._socket = _secured(self._socket, url, trust)
+            self.socket = _secured(self.socket, url, trust)
 
     def close(self) -> None:
-        self._socket.close()
+        self.socket.close()
 
     def request(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes | IO[bytes]
@@ -90,12 +90,12 @@ class Connection:
         ]
         head = "\r\n".join([*lines, "", ""]).encode()
         if isinstance(body, bytes):
-            self._socket.sendall(head + body)
+            self.socket.sendall(head + body)
         else:
-            self._socket.sendall(head)
+            self.socket.sendall(head)
             body.seek(0)
-            self._socket.sendfile(body)
-        return Response(self._socket)
+            self.socket.sendfile(body)
+        return Response(self.socket)
 
 
 def _secured(plain: socket.socket, url: SplitResult, trust: Trust) -> socket.socket:

@@ -1,6 +1,7 @@
 """Requests to the server. Each is safe to repeat, so a restart of the server goes unnoticed."""
 
 import json
+import socket
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,7 @@ from rota.client.connection import Connection, Response, Trust
 from rota.errors import BY_CODE, InvalidInput, RotaError, TooLarge, Unavailable
 from rota.home import Home
 from rota.text import format_bytes, quote
-from rota.wire import MAX_JSON_BYTES
+from rota.wire import MAX_JSON_BYTES, ErrorBody
 
 _PATIENCE = 60.0
 """How long a server that has answered before is given to come back."""
@@ -42,6 +43,13 @@ class Transport:
         with self._lock:
             while self._idle:
                 self._idle.pop().close()
+
+    def socket(self) -> socket.socket:
+        """A new connection, for the caller to keep."""
+        try:
+            return self._new_connection().socket
+        except OSError as error:
+            raise Unavailable(f"cannot reach the server at {self.url}: {error}") from None
 
     def call(self, method: str, path: str, body: object = None, /, **query: object) -> Any:
         try:
@@ -110,13 +118,16 @@ class Transport:
             self._has_answered = True
             if response.status >= 300:
                 connection.close()
-                raise self._error(response.status, content)
+                raise self.error(response.status, content)
             return connection, response, content
 
     def _connection(self) -> Connection:
         with self._lock:
             if self._idle:
                 return self._idle.pop()
+        return self._new_connection()
+
+    def _new_connection(self) -> Connection:
         if self.is_personal:
             self._find_server()
         if not (self._token.isascii() and self._token.isprintable()):
@@ -128,13 +139,16 @@ class Transport:
         self._token = self.home.token.read_text().strip()
         self._trust = Trust(str(self.home.certificate), is_pinned=True)
 
-    def _error(self, status: int, content: bytes) -> RotaError:
+    def error(self, status: int, content: bytes) -> RotaError:
         try:
-            body = json.loads(content)
-            return BY_CODE.get(body["code"], RotaError)(body["message"], body["details"])
+            return error_from(json.loads(content))
         except (ValueError, KeyError, TypeError):
             hint = f"see {self.home.server_log}" if self.is_personal else "check ROTA_URL"
             return Unavailable(f"the server at {self.url} answered with status {status}; {hint}")
+
+
+def error_from(body: ErrorBody) -> RotaError:
+    return BY_CODE.get(body["code"], RotaError)(body["message"], body["details"])
 
 
 def path_of(*names: str) -> str:

@@ -24,6 +24,7 @@ class Permission(StrEnum):
     SUBMIT = "submit"
     READ_JOB = "read-job"
     CHANGE_JOB = "change-job"
+    ENTER_JOB = "enter-job"
     REVIEW_JOB = "review-job"
     MANAGE_QUEUE = "manage-queue"
     ADMINISTER = "administer"
@@ -48,6 +49,8 @@ class Caller:
     unix_user: str | None = None
     roles: Mapping[str, set[QueueRole]] = field(default_factory=dict)
     token: Row[Any] | None = None
+    credential: str = ""
+    """The hash of their token."""
 
     @property
     def sight(self) -> Sight | None:
@@ -72,7 +75,11 @@ class Caller:
     def require_on_job(self, permission: Permission, job: Row[Any]) -> None:
         """Of a job that they can see."""
         is_own = permission is Permission.CHANGE_JOB and job.owner == self.name
-        if permission is not Permission.READ_JOB and not is_own:
+        if permission is Permission.ENTER_JOB:
+            # A task holds its owner's secrets, so no role in its queue is enough.
+            if not (self.is_admin or job.owner == self.name):
+                raise Forbidden(f"that takes the job's owner or an administrator, which {self.name} is not")
+        elif permission is not Permission.READ_JOB and not is_own:
             self.require(permission, job.queue)
 
     def require_member(self, project: Project) -> None:
@@ -110,15 +117,17 @@ def hash_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def identify(connection: Connection, token: str, owner: str, address: str) -> Caller:
-    if (stored := people.token(connection, hash_of(token))) is None:
+def identify(connection: Connection, credential: str, owner: str, address: str) -> Caller:
+    if (stored := people.token(connection, credential)) is None:
         raise Unauthorized("the token is wrong or has been revoked; sign in with `rota login`")
     if stored.expires_at <= time.time():
         raise Unauthorized("the token has expired; sign in again with `rota login`")
     if stored.owner == owner:
-        return Caller(owner, address, is_admin=True, is_owner=True, token=stored)
+        return Caller(owner, address, is_admin=True, is_owner=True, token=stored, credential=credential)
     if (user := people.user(connection, stored.owner)) is None or user.is_disabled:
         raise Unauthorized(f"the user {stored.owner} is disabled; ask an administrator")
     roles = people.roles_of(connection, user.name, user.organisation)
     is_admin = user.is_admin or user.is_admin_by_group
-    return Caller(user.name, address, is_admin, False, user.organisation, user.unix_user, roles, stored)
+    return Caller(
+        user.name, address, is_admin, False, user.organisation, user.unix_user, roles, stored, credential
+    )

@@ -99,7 +99,7 @@ def save(engine: Engine, caller: Caller, name: str, edit: QueueEdit) -> wire.Que
         settings = spec.model_dump(mode="json", exclude_defaults=True)
         caller.did(connection, "queue.set", name, json.dumps({key: settings.get(key) for key in changed}))
         warnings = _earlier_jobs(
-            connection, name, is_new=is_new, is_reviewed=any("review" in key for key in changed)
+            connection, name, is_new=is_new, is_reviewed=any(key.startswith("review") for key in changed)
         )
     return wire.QueueChange(settings=settings, warnings=warnings + _warnings(engine, specs, name))
 

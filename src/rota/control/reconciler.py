@@ -17,6 +17,7 @@ from rota.errors import Conflict, RotaError, Unavailable
 from rota.lifecycle import attempts, endings, reviews
 from rota.lifecycle.federated import part
 from rota.lifecycle.model import Job, Placement
+from rota.spec.models import PORT_TOKEN
 from rota.store import people, vault
 from rota.store.groups import all_uncounted
 from rota.store.jobs import Changes, changing, load_renderings
@@ -155,6 +156,7 @@ class Reconciler:
                 self._open_doors(job)
             secrets = self._stores.vault.secrets(connection, job.keeper, job.spec.secret_names)
             rendering, made = self._runner.render(job)
+            made |= {PORT_TOKEN: self._stores.vault.port_token(job.id)} if job.spec.has_port_token else {}
             launch = Launch(rendering, self._inherited(connection, job), secrets | made)
         except RotaError as error:
             endings.abandon(job, str(error), now)
@@ -206,4 +208,4 @@ class Reconciler:
 
 
 def _has_secrets(job: Job) -> bool:
-    return bool(job.spec.secret_names or job.spec.ssh)
+    return bool(job.spec.secret_names or job.spec.ssh or job.spec.has_port_token)

@@ -17,6 +17,7 @@ from rota.store.tables import jobs as jobs_table
 from rota.text import format_duration, plural
 
 _KEY = "samples"
+_BUSY_CPUS = 0.2
 _IDLE_PERCENT = 5
 
 
@@ -64,7 +65,7 @@ class Sampler(Worker):
 
     def _record(self, jobs: list[Job], now: float) -> None:
         used, idle_since = self._backend.sample(jobs), {}
-        rows, warnings = [], {}
+        rows, warnings, busy = [], {}, set()
         for job, task in [(each, task) for each in jobs for task in each.tasks]:
             if (sample := used.get(key := job.key_of(task))) is None:
                 continue
@@ -78,6 +79,8 @@ class Sampler(Worker):
                     **sample._asdict(),
                 }
             )
+            if job.spec.idle_timeout and (sample.cpu >= _BUSY_CPUS or (sample.gpu or 0) >= _IDLE_PERCENT):
+                busy.add(job.id)
             if sample.gpu is not None and sample.gpu < _IDLE_PERCENT:
                 idle_since[key] = self._idle_since.get(key, now)
                 if (idle := now - idle_since[key]) >= self._settings.gpu_idle_after:
@@ -96,6 +99,8 @@ class Sampler(Worker):
                 changes.connection.scalars(select(jobs_table.c.seq).where(jobs_table.c.state == "running"))
             )
             changes.insert("samples", [row for row in rows if row["job"] in running])
+            for job in changes.load(busy):
+                job.used_at = now
             for job in changes.load(warnings):
                 job.note(now, "warning", warnings[job.id])
         if warnings:

@@ -74,3 +74,4 @@ class Options:
     site_values: Mapping[str, Any]
     host: str
     """That the API listens on."""
+    port_urls: str | None

@@ -53,6 +53,9 @@ def advance(job: Job, now: float, last_output: float = 0) -> None:
         return
     if job.not_before and (job.not_before <= now or not any(task.is_live for task in job.tasks)):
         stop(job, "failed", first_failure(job)["summary"], now)
+    if (idle_at := _idle_at(job)) is not None and idle_at <= now:
+        job.request = "cancel"
+        stop(job, "interrupted", f"unused for {format_duration(job.spec.idle_timeout or 0)}", now)
     for limit, verdict, reason in _limits(job, last_output):
         if job.verdict is None and limit <= now:
             stop(job, verdict, reason, now)
@@ -67,7 +70,7 @@ def advance(job: Job, now: float, last_output: float = 0) -> None:
 
 def next_deadline(job: Job, last_output: float = 0) -> float | None:
     """When `advance` next has something to do."""
-    times = [job.not_before, *(task.not_before for task in job.tasks)]
+    times = [job.not_before, _idle_at(job), *(task.not_before for task in job.tasks)]
     times += [limit for limit, _, _ in _limits(job, last_output)]
     if job.accord and not job.is_ending:
         times += [job.accord.expires_at, job.accord.due_at, job.accord.resumes_at]
@@ -88,6 +91,12 @@ def preempt(job: Job, reason: str, now: float) -> None:
         job.preemptions += 1
         job.note(now, "preempted", reason)
         stop(job, "interrupted", reason, now)
+
+
+def _idle_at(job: Job) -> float | None:
+    if job.spec.idle_timeout and job.state == "running" and job.has_live_attempt and job.attempt_started_at:
+        return max(job.attempt_started_at, job.used_at or 0) + job.spec.idle_timeout
+    return None
 
 
 def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, str]]:

@@ -139,6 +139,8 @@ class Job:
     outputs: str | None = None
     started_at: float | None = None
     attempt_started_at: float | None = None
+    used_at: float | None = None
+    """When it was last seen in use, if it has an `idle_timeout`."""
     ended_at: float | None = None
     removed_at: float | None = None
     kept_bytes: int | None = None

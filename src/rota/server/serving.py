@@ -9,6 +9,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
+from typing import Any, cast
 
 import uvicorn
 
@@ -22,6 +23,7 @@ from rota.server.logs import start_logging
 from rota.server.settings import Tls, load_settings
 from rota.server.wiring import build_engine, token_of
 from rota.version import __version__
+from rota.wire import MAX_JSON_BYTES
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +42,11 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
         log_config=None,
         access_log=False,
         lifespan="off",
-        ws="none",
+        ws=cast(Any, _websocket_protocol),
+        ws_max_size=4 * MAX_JSON_BYTES,
+        # One who reads slowly, as through a pager, has not gone.
+        ws_ping_timeout=None,
+        ws_per_message_deflate=False,
         proxy_headers=False,
         date_header=False,
         timeout_keep_alive=120,
@@ -61,6 +67,13 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
         engine.start()
         shorten_pauses()
         _Server(config, engine, lock).run([listener])
+
+
+def _websocket_protocol(**given: Any) -> asyncio.Protocol:
+    """The library is loaded only once somebody opens one."""
+    from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+    return WebSocketsSansIOProtocol(**given)
 
 
 def _allow_many_files() -> None:

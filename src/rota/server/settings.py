@@ -58,6 +58,14 @@ class Settings(Section):
         None
     )
     listen: Listen = Listen()
+    port_urls: (
+        Annotated[
+            str,
+            matching(r"https?://\*(\.[a-z0-9-]+)+(:\d+)?", "a URL such as https://*.rota-apps.example.org"),
+        ]
+        | None
+    ) = None
+    """Where browsers reach tasks' ports. Each gets a name of its own in place of the *."""
     scheduler: SchedulerSettings = SchedulerSettings()
     access: AccessSettings = AccessSettings()
     oidc: OidcSettings | None = None

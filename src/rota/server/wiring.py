@@ -47,6 +47,7 @@ def build_engine(home: Home, settings: Settings) -> Engine:
         _checked(settings.destinations),
         settings.site,
         settings.listen.host,
+        settings.port_urls,
     )
     engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
     _check_users(engine)

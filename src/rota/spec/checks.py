@@ -7,7 +7,16 @@ from pydantic import ValidationError
 
 from rota.spec.document import KeyPath
 from rota.spec.fields import MAX_VALUE_BYTES
-from rota.spec.models import MAX_PORTS, MAX_TASKS, ROLE_SHORTHAND, JobSpec, NativeSpec, Role, object_roles
+from rota.spec.models import (
+    MAX_PORTS,
+    MAX_TASKS,
+    PORT_TOKEN,
+    ROLE_SHORTHAND,
+    JobSpec,
+    NativeSpec,
+    Role,
+    object_roles,
+)
 from rota.spec.objects import KubernetesObject
 from rota.spec.problems import Problem
 from rota.spec.references import OPENING, REFERENCE, Scope, look_up, names_in
@@ -18,7 +27,7 @@ GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 CLIENT_VARIABLES = ("ROTA_HOME", "ROTA_URL", "ROTA_TOKEN")
 _NOT_FOR_OBJECTS = (
     *("code", "image", "setup", "node_labels", "tolerations", "together"),
-    *("ssh", "infiniband", "host_network", "privileged"),
+    *("ssh", "infiniband", "host_network", "privileged", "debug"),
 )
 _MAX_RENDERED_BYTES = 1_000_000
 """Linux gives a process 2 MiB for its arguments and variables together."""
@@ -194,6 +203,10 @@ def _role_problems(path: KeyPath, role: Role) -> Iterator[Problem]:
         if (spelling := port_variable(name)) in spellings:
             yield Problem(here, f"another port is also given as {spelling}; rename one")
         spellings.add(spelling)
+        if spelling == PORT_TOKEN and any(each.token for each in role.ports.values()):
+            yield Problem(here, f"would be given as {PORT_TOKEN}, which holds the token; rename it")
+        if port.node_port and port.count > 1:
+            yield Problem((*here, "node_port"), "opens one port; remove `count`")
         fixed = range(port.port, port.port + port.count) if port.port else range(0)
         if numbers.intersection(fixed) or fixed.stop > 65536:
             yield Problem(here, "overlaps another port or runs past 65535; choose another number")

@@ -44,6 +44,7 @@ from rota.spec.units import describe
 MAX_TASKS = 1024
 MAX_PORTS = 64
 MAX_SITES = 256
+PORT_TOKEN = "ROTA_PORT_TOKEN"
 FROM_A_TEMPLATE = ["(from a template)"]
 _MANY = 1_000_000
 _When = Literal["succeeded", "always"]
@@ -89,6 +90,15 @@ class Port(Section):
     """A fixed number. By default Rota picks a free one."""
     count: Annotated[int, whole_number(1, MAX_PORTS)] = 1
     """How many consecutive ports."""
+    token: bool = False
+    """Its URL's requests come with `Authorization: token $ROTA_PORT_TOKEN`, so it can refuse all others."""
+    node_port: Annotated[int, whole_number(1, 65535)] | None = None
+    """On Kubernetes: also open it on every node under this number, if the administrator allows that."""
+
+
+class Debug(Section):
+    hold: TimeLimit | None = None
+    """How long a failed task keeps its resources and files, for `rota exec`."""
 
 
 Command = Annotated[str | list[str], reads(_parse_command, str | bool | list[str | float | bool])]
@@ -207,6 +217,10 @@ class _JobKeys(_Runnable):
     """The longest that each attempt may run."""
     stall_timeout: TimeLimit | None = None
     """Restarts the job once no task has printed for this long."""
+    idle_timeout: TimeLimit | None = None
+    """Ends the job once nobody has used its shells and ports for this long, and it computes nothing."""
+    debug: Debug = Debug()
+    """For looking into failures."""
     grace: Duration = 10
     """From SIGTERM to SIGKILL."""
     together: LabelKey | None = None
@@ -216,7 +230,7 @@ class _JobKeys(_Runnable):
     registry: Registry | None = None
     """On Kubernetes: how to sign in to a private image registry."""
     ssh: bool = False
-    """On Kubernetes: the tasks can reach each other by ssh, as mpirun and DeepSpeed need."""
+    """Its owner can use `rota ssh`. On Kubernetes, its tasks also reach each other, as mpirun needs."""
     infiniband: bool = False
     """On Kubernetes: the tasks get the site's InfiniBand devices."""
     host_network: bool = False
@@ -248,6 +262,14 @@ class NativeSpec(_JobKeys):
         if all(role.code is None for role in self.roles.values()):
             return {}
         return {name: path for name, role in self.roles.items() if (path := role.code or self.code)}
+
+    @property
+    def has_port_token(self) -> bool:
+        return any(port.token for role in self.roles.values() for port in role.ports.values())
+
+    @property
+    def secret_variables(self) -> list[str]:
+        return [*self.secrets, *[PORT_TOKEN] * self.has_port_token]
 
     @property
     def secret_names(self) -> list[str]:

@@ -67,6 +67,8 @@ class QueueSpec(Section):
     nodes: Annotated[list[Line], reads(parse_one_or_more, str | list[str])] = Field(default_factory=list)
     review: Annotated[_Review, in_any_case(_Review)] = "never"
     review_above_gpus: Amount | None = None
+    shells_after_review: bool = False
+    """Whether a job that needed approval may still be entered."""
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:

@@ -102,6 +102,7 @@ jobs = Table(
     Column("outputs", Text),
     Column("started_at", Double),
     Column("attempt_started_at", Double),
+    Column("used_at", Double),
     Column("ended_at", Double),
     Column("removed_at", Double),
     Column("kept_bytes", BigInteger),

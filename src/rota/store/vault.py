@@ -70,6 +70,9 @@ class Vault:
         sealed = connection.scalar(select(attempt_secrets.c.sealed).where(attempt_secrets.c.job == seq))
         return dict(json.loads(self._unseal(sealed, f"job {seq}"))) if sealed else {}
 
+    def port_token(self, job_id: str) -> str:
+        return hmac.new(self._naming_key, f"ports of {job_id}".encode(), "sha256").hexdigest()
+
     def wrap(self, value: object, label: str) -> str:
         """For a client to keep, unread and unchanged."""
         return self._seal(json.dumps(value).encode(), label).hex()

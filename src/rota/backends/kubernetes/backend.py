@@ -1,12 +1,15 @@
 """The Kubernetes backend."""
 
 import asyncio
+import socket
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 
+from rota.backends.commands import folder_of
 from rota.backends.kubernetes import doctor
 from rota.backends.kubernetes.errands import has_volume
-from rota.backends.kubernetes.link.api import Api, Credentials
+from rota.backends.kubernetes.link import visiting
+from rota.backends.kubernetes.link.api import Api, Credentials, pod_path
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.usage import Meter
 from rota.backends.kubernetes.objects.rendering import render_object
@@ -23,6 +26,7 @@ from rota.backends.kubernetes.written import Written
 from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
+from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict, InvalidInput
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import Need, Node
@@ -91,6 +95,16 @@ class KubernetesBackend:
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         return fix_images(spec, self._site.settings.image, list(self._cluster.images.values()))
 
+    def visit(
+        self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None
+    ) -> AbstractAsyncContextManager[Channel]:
+        return visiting.visit(
+            self._loop, self._api, self._path_of(job, task), argv, folder_of(job, task.role), terminal
+        )
+
+    async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
+        return await visiting.connect(self._loop, self._api, self._path_of(job, task), port)
+
     def addresses(self, job: Job, task: Task) -> Sequence[str]:
         status = self._cluster.pods.of(job.id).get(pod_name(job.key_of(task)), {}).get("status", {})
         # Kubernetes gives a pod that has ended no traffic, and may give its address to another.
@@ -152,6 +166,9 @@ class KubernetesBackend:
             status.get("updatedReplicas", 0) - status.get("unavailableReplicas", 0) if is_observed else 0
         )
         return ServerImage(image=image, replicas=spec["replicas"], updated=max(updated, 0))
+
+    def _path_of(self, job: Job, task: Task) -> str:
+        return pod_path(self._site.namespace(job), pod_name(job.key_of(task)))
 
     def _host_ports(self) -> PortPool:
         return PortPool(lambda port: not any(port in node.foreign.ports for node in self._cluster.nodes))

@@ -46,7 +46,7 @@ def _needed(site: Site) -> Iterator[tuple[str, str, str, str | None]]:
     settings, namespace = site.settings, site.only_namespace
     yield from (("list watch", "", resource, None) for resource in ("nodes", "pods"))
     yield from (("create delete", "", resource, namespace) for resource in ("pods", "secrets", "services"))
-    yield "get create", "", "pods/exec", namespace
+    yield from (("get create", "", part, namespace) for part in ("pods/exec", "pods/portforward"))
     yield "list", "", "events", namespace
     if namespace is None:
         yield "create", "", "namespaces", None

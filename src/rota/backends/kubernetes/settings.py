@@ -103,6 +103,7 @@ class Allow(Section):
     csi_drivers: list[ObjectName] = Field(default_factory=list)
     host_network: bool = False
     privileged: bool = False
+    node_ports: bool = False
 
 
 class Pool(Section):

@@ -1,15 +1,21 @@
 """The local backend."""
 
+import asyncio
+import socket
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 
-from rota.backends.local import checkpoints
+from rota.backends.commands import folder_of
+from rota.backends.local import checkpoints, visiting
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.machine import LocalSettings, detect
 from rota.backends.local.rendering import HOST, render
 from rota.backends.local.runner import LocalRunner
+from rota.backends.local.runs import journal_of
 from rota.backends.local.usage import Meter
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
+from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict
 from rota.lifecycle.model import Job, RunKey, Task, output_order
 from rota.scheduler.resources import WHOLE, Need, Node, need_of
@@ -51,11 +57,16 @@ class LocalBackend:
     def review(self, job: Job, loaded: LoadedJob) -> Review:
         if job.spec.object:
             return Review([Problem(("object",), "needs a server with `backend: kubernetes`")])
-        if job.spec.volumes:
-            return Review(
-                warnings=[Problem(("volumes",), "local processes see this machine's files instead")]
-            )
-        return Review()
+        warnings = [Problem(("volumes",), "local processes see this machine's files instead")] * bool(
+            job.spec.volumes
+        )
+        warnings += [
+            Problem((*loaded.role_path(role), "ports", name, "node_port"), "works only on Kubernetes")
+            for role, each in job.spec.roles.items()
+            for name, port in each.ports.items()
+            if port.node_port
+        ]
+        return Review(warnings=warnings)
 
     def require_privacy(self) -> None:
         self._accounts.require_privacy()
@@ -72,6 +83,24 @@ class LocalBackend:
     def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
         """Local processes run without one."""
         return spec
+
+    def visit(
+        self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None
+    ) -> AbstractAsyncContextManager[Channel]:
+        return visiting.visit(
+            journal_of(self._storage, job.key_of(task)), argv, folder_of(job, task.role), terminal
+        )
+
+    async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
+        sock = socket.socket()
+        try:
+            sock.setblocking(False)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await asyncio.get_running_loop().sock_connect(sock, (HOST, port))
+        except BaseException:
+            sock.close()
+            raise
+        return sock
 
     def addresses(self, job: Job, task: Task) -> Sequence[str]:
         return [HOST]

@@ -28,3 +28,5 @@ class Order(NamedTuple):
     secrets: list[str]
     user: tuple[int, int, list[int]] | None
     """The uid, gid and groups to run as, if not the server's."""
+    hold: float = 0
+    """How long it stays after a failure."""

@@ -65,9 +65,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         workdir = job.workdir or str(folder / "work")
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
     plan = {"tasks": tasks, "hostfile": peers.hostfile(), "ports": ports.held_by(job.id), "at": time.time()}
-    return (
-        plan | peers.for_the_tunnel() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
-    )
+    return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 
 def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str) -> Order:
@@ -80,7 +78,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
         env=_base_environment(launch.inherited, user)
-        | {name: launch.secrets[name] for name in job.spec.secrets}
+        | {name: launch.secrets[name] for name in job.spec.secret_variables}
         | plan["env"]
         | own,
         workdir=plan["workdir"],
@@ -97,6 +95,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         memory=job.spec.roles[task.role].resources.memory,
         secrets=list(launch.secrets.values()),
         user=user and (user["uid"], user["gid"], user["groups"]),
+        hold=job.spec.debug.hold or 0,
     )
 
 

@@ -11,7 +11,7 @@ from rota.backends.local import journal
 from rota.backends.local.order import Order
 from rota.backends.local.survivors import kill_survivors
 from rota.backends.reports import last_output, signal_name, typed_values
-from rota.lifecycle.facts import Ended, Fact, Reported, Started
+from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey
 from rota.store.layout import task_key
 from rota.store.storage import Folder
@@ -22,12 +22,15 @@ def marker_of(key: RunKey) -> str:
     return f"{key.job_id}.{key.attempt}.{key.task}.{key.restart}"
 
 
+def journal_of(storage: Folder, key: RunKey) -> str:
+    return str(storage.root / task_key(key.job_id, key.attempt, key.task) / f"run-{key.restart}")
+
+
 class Run:
     def __init__(self, key: RunKey, storage: Folder, workdir: str) -> None:
         self.key = key
         self._workdir = workdir
-        self.folder = storage.root / task_key(key.job_id, key.attempt, key.task)
-        self.journal = str(self.folder / f"run-{key.restart}")
+        self.journal = journal_of(storage, key)
         self.order: Order | None = None
         """Kept until a supervisor has claimed the run."""
         self.ordered_at = 0.0
@@ -108,6 +111,8 @@ class Run:
             case "started":
                 self._leader = record["pid"]
                 return Started(self.key, record["at"], record["pid"])
+            case "held":
+                return Noticed(self.key, record["at"], record["text"])
             case "values":
                 return Reported(self.key, record["at"], typed_values(record["values"]))
             case "ended":

@@ -1,8 +1,11 @@
 """Starts a task's command, in a session of its own, as the server's user or as another."""
 
 import errno
+import fcntl
 import os
 import signal
+import termios
+from collections.abc import Sequence
 from typing import NoReturn
 
 from rota.backends.local.order import Order
@@ -21,11 +24,9 @@ def spawn(order: Order, output: int) -> int:
             setsid=True,
             setsigdef=_RESET_SIGNALS,
         )
-    # Or the task could not open /dev/stdout.
-    os.fchown(output, *order.user[:2])
     started, on_exec = os.pipe()
     if (pid := os.fork()) == 0:
-        _become(order, *order.user, output)
+        become(order, [0, output, output])
     os.close(on_exec)
     os.read(started, 1)
     os.close(started)
@@ -39,18 +40,27 @@ def why_not(order: Order, error: OSError | ValueError) -> tuple[int, str]:
     return 126, f"{order.argv[0]}: {error.strerror}"
 
 
-def _become(order: Order, uid: int, gid: int, groups: list[int], output: int) -> NoReturn:
+def become(order: Order, streams: Sequence[int], folder: str = ".") -> NoReturn:
+    """In a fork. `streams` are its input, output and errors, and `folder` lies in the working one."""
     code = 126
     try:
         signal.set_wakeup_fd(-1)
         for number in (*_RESET_SIGNALS, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         os.setsid()
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        os.setgroups(groups)
-        os.setgid(gid)
-        os.setuid(uid)
+        for place, stream in enumerate(streams):
+            os.dup2(stream, place)
+            # Or it could not open /dev/stdout.
+            if order.user and stream:
+                os.fchown(place, *order.user[:2])
+        if os.isatty(0):
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if order.user:
+            uid, gid, groups = order.user
+            os.setgroups(groups)
+            os.setgid(gid)
+            os.setuid(uid)
+        os.chdir(folder)
         # A folder on the PATH that the user may not enter must not hide that the program is missing.
         name = order.argv[0]
         paths = (
@@ -64,6 +74,9 @@ def _become(order: Order, uid: int, gid: int, groups: list[int], output: int) ->
         os.execve(found or name, order.argv, order.env)
     except (OSError, ValueError) as error:
         code, problem = why_not(order, error)
-        os.write(2, os.fsencode(f"rota: {problem}\n"))
+        advice = "; install it where the task runs, or give its whole path" * (
+            code == 127 and streams[0] != 0
+        )
+        os.write(2, os.fsencode(f"rota: {problem}{advice}\n"))
     finally:
         os._exit(code)

@@ -14,8 +14,9 @@ from rota.backends.local import journal, processes
 from rota.backends.local.order import Order
 from rota.backends.local.recorder import Recorder
 from rota.backends.local.spawning import spawn, why_not
+from rota.backends.local.visitors import Visitors
 from rota.backends.local.workspace import Workspace
-from rota.backends.output import LINGER
+from rota.backends.output import LINGER, held
 
 _READ_BYTES = 64 * 1024
 _TICK = 0.25
@@ -34,6 +35,8 @@ class _Supervisor:
         self._order = order
         self._recorder = Recorder(order, journal_descriptor)
         self._workspace = Workspace(order)
+        self._visitors = Visitors(order)
+        self._held_until = 0.0
         self._stop_asked = False
         self._leader: int | None = None
         self._ending: dict[str, object] = {}
@@ -52,9 +55,9 @@ class _Supervisor:
             "claimed", poke=bool(self._order.code or self._order.inputs), at=time.time(), pid=os.getpid()
         ):
             return
-        output = self._start()
-        if output is not None:
-            self._watch(output, wakeups)
+        self._visitors.open_the_door()
+        self._watch(self._start(), wakeups)
+        self._visitors.close()
         self._recorder.finish_log()
         self._recorder.record(
             "ended",
@@ -104,21 +107,34 @@ class _Supervisor:
     def _fail_to_start(self, exit_code: int, message: str) -> None:
         self._recorder.output(os.fsencode(f"rota: {message}\n"))
         self._ending = {"at": time.time(), "exit_code": exit_code}
+        self._hold(exit_code)
 
-    def _watch(self, output: int, wakeups: int) -> None:
-        is_open = True
-        while self._reap():
+    def _hold(self, exit_code: int) -> None:
+        if exit_code and self._order.hold and self._kill_at is None and not self._stop_asked:
+            self._held_until = time.monotonic() + self._order.hold
+            if self._leader is None:
+                self._recorder.record("started", at=time.time(), pid=None)
+            self._recorder.record("held", at=time.time(), text=held(exit_code, self._order.hold))
+
+    @property
+    def _is_held(self) -> bool:
+        return not self._stop_asked and self._kill_at is None and time.monotonic() < self._held_until
+
+    def _watch(self, output: int | None, wakeups: int) -> None:
+        outputs = [] if output is None else [output]
+        while self._reap() or self._is_held:
             timeout = self._act()
             # While the disk is full the task blocks on its pipe, and loses nothing.
-            reading = [wakeups, output] if is_open and not self._recorder.is_behind else [wakeups]
+            reading = [wakeups, *self._visitors.descriptors, *([] if self._recorder.is_behind else outputs)]
             ready = select.select(reading, [], [], timeout)[0]
             if wakeups in ready:
                 os.read(wakeups, 1024)
-            if output in ready:
-                is_open = self._copy(output)
+            if output is not None and output in ready and not self._copy(output):
+                outputs = []
+            self._visitors.attend(ready)
             self._recorder.catch_up()
         with suppress(BlockingIOError):
-            while self._copy(output):
+            while output is not None and self._copy(output):
                 pass
 
     def _copy(self, output: int) -> bool:
@@ -130,8 +146,10 @@ class _Supervisor:
         """Whether any process is left."""
         try:
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                status = os.waitstatus_to_exitcode(child[1])
                 if child[0] == self._leader:
-                    self._leader_ended(os.waitstatus_to_exitcode(child[1]))
+                    self._leader_ended(status)
+                self._visitors.ended(child[0], status if status >= 0 else 128 - status)
         except ChildProcessError:
             # Without a subreaper, stragglers are no longer children. This ends those in the task's group.
             if self._leader is not None and not processes.ADOPTS_ORPHANS:
@@ -142,6 +160,9 @@ class _Supervisor:
     def _leader_ended(self, status: int) -> None:
         exit_code = status if status >= 0 else 128 - status
         self._ending |= {"at": time.time(), "exit_code": exit_code, "signal": -status if status < 0 else None}
+        self._hold(exit_code)
+        if not self._is_held:
+            self._visitors.close()
         if exit_code == 0:
             self._linger_until = time.monotonic() + min(self._order.grace, LINGER)
         killed_by_another = exit_code == 128 + signal.SIGKILL and self._kill_at is None
@@ -153,7 +174,11 @@ class _Supervisor:
         now = time.monotonic()
         if self._kill_at is None and not self._stop_asked and now < self._linger_until:
             return _KILL_TICK
+        if self._is_held:
+            self._check_memory(now)
+            return _TICK
         if self._kill_at is None and (self._stop_asked or "at" in self._ending):
+            self._visitors.close()
             self._ending |= {"stopped": "at" not in self._ending, "left_running": bool(self._linger_until)}
             self._kill_at = now + self._order.grace
             processes.signal_all(self._leader, signal.SIGTERM)

@@ -151,7 +151,10 @@ class Api:
         ) as response:
             yield response.content
 
-    async def socket(self, path: str, query: list[tuple[str, str]], protocol: str) -> Any:
+    async def socket(
+        self, path: str, query: list[tuple[str, str]], protocol: str, heartbeat: float | None = 30
+    ) -> Any:
+        """A heartbeat would end one whose reader only takes its time."""
         self.calls["EXEC"] += 1
         options: Any = self._credentials.options
         try:
@@ -160,13 +163,13 @@ class Api:
                     URL(self._credentials.host + path).with_query(query),
                     protocols=[protocol],
                     headers=self._credentials.headers(),
-                    heartbeat=30,
+                    heartbeat=heartbeat,
                     **options,
                 )
         except aiohttp.WSServerHandshakeError as error:
             advice = "; see `rota doctor`" if error.status == 403 else ""
             raise failure(
-                error.status, f"cannot run a command in the pod (status {error.status}){advice}".encode()
+                error.status, f"cannot reach into the pod (status {error.status}){advice}".encode()
             ) from None
         except NETWORK_ERRORS as error:
             raise unreachable(error) from None

@@ -11,9 +11,9 @@ from aiohttp import WSMsgType
 
 from rota.backends.kubernetes.link.api import NETWORK_ERRORS, Api, Unreachable, unreachable
 
-_PROTOCOL = "v5.channel.k8s.io"
+PROTOCOL = "v5.channel.k8s.io"
 """The first that can close standard input. Kubernetes 1.30 and later speak it."""
-_STDIN, _STDOUT, _STDERR, _STATUS, _CLOSE = 0, 1, 2, 3, 255
+STDIN, _STDOUT, _STDERR, STATUS, CLOSE = 0, 1, 2, 3, 255
 _BATCH = 1024**2
 _KEPT = 2000
 
@@ -43,7 +43,7 @@ async def execute(
         ("stderr", "true"),
         *(("command", word) for word in words),
     ]
-    socket = await api.socket(f"{pod}/exec", query + ([("stdin", "true")] if feed else []), _PROTOCOL)
+    socket = await api.socket(f"{pod}/exec", query + ([("stdin", "true")] if feed else []), PROTOCOL)
     sending = asyncio.ensure_future(_send(socket, feed or iter(())) if feed else asyncio.sleep(0))
     try:
         return await _receive(socket, take, linger)
@@ -61,8 +61,8 @@ async def execute(
 async def _send(socket: Any, feed: Iterator[bytes]) -> None:
     try:
         while data := await asyncio.to_thread(next, feed, b""):
-            await socket.send_bytes(bytes([_STDIN]) + data)
-        await socket.send_bytes(bytes([_CLOSE, _STDIN]))
+            await socket.send_bytes(bytes([STDIN]) + data)
+        await socket.send_bytes(bytes([CLOSE, STDIN]))
     except NETWORK_ERRORS:
         pass  # The receiver learns why.
     except OSError:
@@ -81,7 +81,7 @@ async def _receive(socket: Any, take: Callable[[bytes], Awaitable[object]] | Non
             if channel == _STDOUT and take:
                 due = due if batch else time.monotonic() + linger
                 batch += data
-            elif channel == _STATUS:
+            elif channel == STATUS:
                 status += data
                 is_open = not status.rstrip().endswith(b"}")
             else:
@@ -89,10 +89,10 @@ async def _receive(socket: Any, take: Callable[[bytes], Awaitable[object]] | Non
         if take and batch and (not is_open or len(batch) >= _BATCH or time.monotonic() >= due):
             await take(bytes(batch))
             batch.clear()
-    return Result(_exit_code(status), " ".join(said.decode(errors="replace").split()))
+    return Result(exit_code_in(status), " ".join(said.decode(errors="replace").split()))
 
 
-def _exit_code(written: bytes) -> int:
+def exit_code_in(written: bytes) -> int:
     try:
         status = json.loads(written)
     except ValueError:

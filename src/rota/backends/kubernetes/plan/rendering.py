@@ -8,7 +8,13 @@ from rota.backends.commands import command_of, input_trees
 from rota.backends.kubernetes.plan import names, pods, scripts, secrets, ssh
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import container_resources, need_of
-from rota.backends.kubernetes.plan.shared import network_policies, pod_groups, service, volcano_annotations
+from rota.backends.kubernetes.plan.shared import (
+    network_policies,
+    node_ports,
+    pod_groups,
+    service,
+    volcano_annotations,
+)
 from rota.backends.kubernetes.plan.volumes import mounts_of
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.output import LINGER
@@ -56,7 +62,7 @@ def render(site: Site, job: Job, nodes: Sequence[Node], pool: PortPool) -> Rende
         "hosts": [endpoint.host for endpoint in attempt.endpoints] if attempt.has_peers else [],
         "pooled": [task.position for task in job.tasks if attempt.is_pooled(task)],
         "ports": pool.held_by(job.id),
-        **attempt.peers.for_the_tunnel(),
+        **attempt.peers.named_ports(),
     }
 
 
@@ -108,7 +114,8 @@ class _Attempt:
         return [
             *secrets.secrets_of(site, job, entries, self._mounts),
             *([service(site, job)] if self.has_peers else []),
-            *network_policies(site, job),
+            *node_ports(site, job, self.endpoints),
+            *network_policies(site, job, self.endpoints),
             *pod_groups(site, job, [self._needs[task.role] for task in job.tasks]),
         ]
 
@@ -163,7 +170,8 @@ class _Attempt:
         }
         gates["inputs"] = bool(input_trees(self._job))
         grace = math.ceil(spec.grace)
-        options = [str(grace), str(min(grace, LINGER)), " ".join(name for name in gates if gates[name])]
+        options = [str(grace), str(min(grace, LINGER)), str(math.ceil(spec.debug.hold or 0))]
+        options.append(" ".join(name for name in gates if gates[name]))
         command = ["shell", script, *arguments] if script else ["exec", *arguments]
         security: Manifest = {"privileged": True} if spec.privileged else {"allowPrivilegeEscalation": False}
         if spec.infiniband:
@@ -219,7 +227,7 @@ class _Attempt:
             "ROTA_PEERS": "peers",
             "ROTA_TF_CLUSTER": "cluster",
         }
-        named = [name for name in job.spec.secrets if name not in (*plain, *GPU_VARIABLES)]
+        named = [name for name in job.spec.secret_variables if name not in (*plain, *GPU_VARIABLES)]
         return [
             *(secrets.from_secret(job, name, key) for name, key in stored.items()),
             *(secrets.from_secret(job, name) for name in named),

@@ -38,6 +38,13 @@ def _problems(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Iter
         here, resources = role_path(name), role.resources
         if not (role.image or spec.image or settings.image):
             yield Problem(here, "needs an `image` to run on Kubernetes, such as `image: python:3.12`")
+        for port in (
+            port for port, each in role.ports.items() if each.node_port and not settings.allow.node_ports
+        ):
+            message = (
+                "needs an administrator's permission, in `kubernetes.allow.node_ports`; `rota url` does not"
+            )
+            yield Problem((*here, "ports", port, "node_port"), message)
         for toleration in (*spec.tolerations, *role.tolerations):
             if guards_the_cluster(toleration.key) and not settings.allow.privileged:
                 message = "needs an administrator's permission, in `kubernetes.allow.privileged`"

@@ -45,3 +45,23 @@ until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done
 cd /from && [ -n "$(ls -A)" ] || exit {NOTHING_THERE}; cp -a ./. /to
 """
 EMPTY = 'for folder; do chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.[!.]* "$folder"/..?*; done'
+
+VISIT = """
+mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"
+unset ROTA_HOSTS ROTA_WRAPPER
+[ -w "$HOME" ] || export HOME=/rota/home
+[ ! -e /rota/gate-code ] || cd "/rota/work/$2"
+[ -z "$3" ] || { export TERM="$3"; stty rows "$4" cols "$5" 2>/dev/null; }
+shift 5
+read -r _ _ _ _ group _ </proc/$$/stat
+# In a group of its own, so that hanging up reaches its children.
+command -v "$1" >/dev/null && [ "$group" != $$ ] && command -v setsid >/dev/null && exec setsid "$@"
+command -v "$1" >/dev/null && exec "$@"
+echo "rota: $1: command not found; add it to the image or to the job's setup, or give its whole path" >&2
+exit 127
+"""
+HANG_UP = """
+read -r pid <"/rota/visitors/$1" && rm "/rota/visitors/$1" && [ -n "$2" ] || exit 0
+kill -s HUP -- "-$pid" 2>/dev/null || kill -HUP "$pid"
+"""
+AWAIT_HOLD = "until [ -s /rota/held ]; do sleep 1; done; cat /rota/held"

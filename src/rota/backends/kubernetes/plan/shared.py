@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from rota.backends.kubernetes.plan.names import Site, attempt_name
+from rota.backends.kubernetes.plan.names import ROLE, Site, attempt_name, slug
 from rota.backends.kubernetes.plan.needs import container_resources
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.peers import Endpoint
 from rota.lifecycle.model import Job
 from rota.scheduler.resources import Need
 
@@ -17,22 +18,54 @@ def service(site: Site, job: Job) -> Manifest:
     return {"apiVersion": "v1", "kind": "Service", "metadata": site.metadata(job), "spec": spec}
 
 
-def network_policies(site: Site, job: Job) -> list[Manifest]:
+def node_ports(site: Site, job: Job, endpoints: Sequence[Endpoint]) -> list[Manifest]:
+    """A Service for each role that opens any. Its first task answers."""
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": site.metadata(job, f"{attempt_name(job.id, job.attempt)}-{slug(role)}"),
+            "spec": {
+                "type": "NodePort",
+                "selector": site.selector(job) | {ROLE: slug(role), "rota/index": "0"},
+                "ports": [
+                    {"name": f"p{port}", "port": port, "nodePort": outer} for port, outer in ports.items()
+                ],
+            },
+        }
+        for role, ports in _opened(job, endpoints).items()
+    ]
+
+
+def _opened(job: Job, endpoints: Sequence[Endpoint]) -> dict[str, dict[int, int]]:
+    found: dict[str, dict[int, int]] = {}
+    for task, endpoint in zip(job.tasks, endpoints, strict=False):
+        for name, port in job.spec.roles[task.role].ports.items():
+            if port.node_port and task.replica == 0:
+                found.setdefault(task.role, {})[endpoint.ports[name]] = port.node_port
+    return found
+
+
+def network_policies(site: Site, job: Job, endpoints: Sequence[Endpoint] = ()) -> list[Manifest]:
     if not site.settings.network_policy.enabled:
         return []
     own = {"matchLabels": site.selector(job)}
-    spec = {
-        "podSelector": own,
-        "policyTypes": ["Ingress"],
-        "ingress": [{"from": [{"podSelector": own}, *site.settings.network_policy.allow_from]}],
-    }
+    within = [{"podSelector": own}, *site.settings.network_policy.allow_from]
+    rules: dict[str | None, tuple[Manifest, Manifest]] = {None: (own, {"from": within})}
+    for role, ports in _opened(job, endpoints).items():
+        first = {"matchLabels": site.selector(job) | {ROLE: slug(role), "rota/index": "0"}}
+        rules[f"{attempt_name(job.id, job.attempt)}-{slug(role)}"] = (
+            first,
+            {"ports": [{"port": each} for each in ports]},
+        )
     return [
         {
             "apiVersion": "networking.k8s.io/v1",
             "kind": "NetworkPolicy",
-            "metadata": site.metadata(job),
-            "spec": spec,
+            "metadata": site.metadata(job, name),
+            "spec": {"podSelector": pods, "policyTypes": ["Ingress"], "ingress": [rule]},
         }
+        for name, (pods, rule) in rules.items()
     ]
 
 

@@ -1,9 +1,9 @@
 # The first process of a task's container. It waits for its gates, runs the command, copies the output to the
 # spool, and ends every process before it does. It must run in dash, BusyBox and bash.
-# Arguments: grace and linger in seconds, the gates, `shell` or `exec`, and the command.
+# Arguments: grace, linger and hold in seconds, the gates, `shell` or `exec`, and the command.
 # Variables start with rota_, so that none changes one that the task is given.
-rota_grace=$1 rota_linger=$2 rota_gates=$3 rota_mode=$4
-shift 4
+rota_grace=$1 rota_linger=$2 rota_hold=$3 rota_gates=$4 rota_mode=$5
+shift 5
 rota_leader= rota_copier= rota_sshd= rota_timer= rota_began=
 rota_path=$PATH
 PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin
@@ -39,6 +39,10 @@ rota_end() {
     trap : TERM
     rota_ended=$(date +%s.%N)
     exec 3>&-
+    # A visitor's shell outlasts SIGTERM, but not this.
+    for rota_file in /rota/visitors/*; do
+        [ -e "$rota_file" ] && read -r rota_pid <"$rota_file" && kill -HUP "$rota_pid" 2>/dev/null
+    done
     [ "$2" = 0 ] && rota_survivors && rota_wait_at_most "$rota_linger"
     if rota_survivors; then
         kill -TERM $rota_pids 2>/dev/null
@@ -101,4 +105,11 @@ rota_began=$(date +%s.%N)
 rota_leader=$!
 exec 3>&-
 wait $rota_leader 2>/dev/null
-rota_end exited $?
+rota_code=$?
+if [ $rota_code != 0 ] && [ "$rota_hold" != 0 ]; then
+    trap 'rota_end exited $rota_code' TERM
+    echo $rota_code >/rota/held
+    sleep "$rota_hold" &
+    wait $!
+fi
+rota_end exited $rota_code

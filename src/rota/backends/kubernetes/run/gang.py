@@ -8,6 +8,7 @@ from rota.backends.kubernetes.plan import secrets, ssh
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.protocol import Launch
 from rota.lifecycle.model import Job, RunKey
+from rota.spec.models import PORT_TOKEN
 
 
 class Barrier:
@@ -36,7 +37,7 @@ class Gang:
         self.namespace: str = launch.rendering["namespace"]
         self.masked = [
             launch.secrets[name]
-            for name in (*job.spec.secret_names, ssh.PRIVATE_KEY)
+            for name in (*job.spec.secret_names, ssh.PRIVATE_KEY, PORT_TOKEN)
             if name in launch.secrets
         ]
         self.all_up, self.all_resolved = Barrier(), Barrier()

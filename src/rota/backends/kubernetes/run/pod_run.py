@@ -18,6 +18,7 @@ from rota.backends.kubernetes.run.driver import Driver, Ending, ended
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.output import held
 from rota.backends.reports import last_output, typed_values
 from rota.errors import Unavailable
 from rota.lifecycle.facts import Ended, Noticed, Reported, Started
@@ -140,6 +141,8 @@ class PodRun(Driver):
         if not self._has_started:
             is_up = self._is_gated and status.runs(pod, TASK_CONTAINER) and status.runs(pod, KEEPER)
             return (self.once("release", self._let_go) if is_up else None) or self._failure_to_start(pod)
+        if self._gang.job.spec.debug.hold and status.runs(pod, KEEPER):
+            self.once("hold", self._tell_of_the_hold)
         return None
 
     def _loss(self) -> Ending | None:
@@ -217,6 +220,11 @@ class PodRun(Driver):
             for doing in ("start", "events"):
                 self.held_up(doing, "")
             self.context.report([Started(self.key, at)])
+
+    async def _tell_of_the_hold(self) -> None:
+        note = await self.persist("see whether it is held", lambda: self._run(scripts.AWAIT_HOLD))
+        if note.said.isascii() and note.said.isdigit():
+            self.held_up("hold", held(int(note.said[:3]), self._gang.job.spec.debug.hold or 0))
 
     async def _follow(self) -> None:
         async def follow() -> None:

@@ -79,6 +79,7 @@ def upgrade() -> None:
         sa.Column("outputs", sa.Text(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=True),
         sa.Column("attempt_started_at", sa.Double(), nullable=True),
+        sa.Column("used_at", sa.Double(), nullable=True),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("removed_at", sa.Double(), nullable=True),
         sa.Column("kept_bytes", sa.BigInteger(), nullable=True),

@@ -1,0 +1,159 @@
+"""Lets a request through to a task's port, and keeps Rota's credentials from the task."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from urllib.parse import unquote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection
+from starlette.responses import RedirectResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from rota.api.proxy import passes
+from rota.api.proxy.upstream import Headers, Upstream, note_use
+from rota.control import entering
+from rota.control.access import Caller
+from rota.control.engine import Engine
+from rota.control.entering import Place
+from rota.errors import Conflict, Forbidden, NotFound, Unauthorized
+
+PREFIX = b"/api/v1/ports/"
+_PATH = re.compile(rb"/api/v1/ports/([^/]+)/([^/]+)/([^/]+)(/.*)?")
+_FRESH_FOR = 1.0
+"""How long it trusts what it found of a caller and a job."""
+_AUDIT_EVERY = 600.0
+_DOMAIN = re.compile(rb";\s*domain\s*=[^;]*", re.IGNORECASE)
+
+_Key = tuple[str, str, str, str]
+"""A credential, a job, a task and a port."""
+
+
+class Gate:
+    def __init__(self, engine: Engine, identify: Callable[[str, str], Awaitable[Caller]]) -> None:
+        """`identify` takes a credential and an address."""
+        self._engine, self._identify = engine, identify
+        self._upstream = Upstream(engine)
+        self._places: dict[_Key, tuple[float, Place]] = {}
+        self._audited: dict[_Key, float] = {}
+
+    def pass_in(self, request: HTTPConnection, label: str) -> passes.Pass | Response:
+        """For a browser, at a port's own host. A link is first exchanged for a cookie."""
+        engine, headers = self._engine, request.headers
+        if sealed := request.query_params.get(passes.PARAMETER):
+            response = RedirectResponse(
+                "/", 303, {"Referrer-Policy": "no-referrer", "Cache-Control": "no-store"}
+            )
+            if given := passes.unseal(engine, sealed, f"{label}, in a link"):
+                kept = passes.seal(engine, given._replace(expires_at=time.time() + passes.IN_A_COOKIE), label)
+                is_secure = (engine.options.port_urls or request.url.scheme).startswith("https")
+                response.set_cookie(passes.COOKIE, kept, passes.IN_A_COOKIE, httponly=True, secure=is_secure)
+            return response
+        # Other tasks' pages are of the same site, so the browser sends the cookie with their requests too.
+        is_own = headers.get("origin", "://" + headers["host"]).partition("://")[2] == headers["host"]
+        is_typed = headers.get("sec-fetch-dest") == "document" and request.scope.get("method") == "GET"
+        if not (is_own and (is_typed or headers.get("sec-fetch-site", "none") in ("none", "same-origin"))):
+            raise Forbidden("this port does not answer other pages")
+        for name, _, value in (each.strip().partition("=") for each in headers.get("cookie", "").split(";")):
+            if name == passes.COOKIE and (given := passes.unseal(engine, value, label)):
+                return given
+        raise Unauthorized(
+            f"this link has expired, or is not whole; get another with `rota url {label[:11]}`"
+        )
+
+    async def serve_host(self, given: passes.Pass, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = [
+            (name, _without_the_pass(value) if name == b"cookie" else value)
+            for name, value in scope["headers"]
+        ]
+        await self._serve(given[:4], scope["raw_path"], headers, _for_its_own_host, scope, receive, send)
+
+    async def serve_path(self, credential: str, scope: Scope, receive: Receive, send: Send) -> None:
+        """For programs, at Rota's own host."""
+        if not (match := _PATH.fullmatch(scope["raw_path"])):
+            raise NotFound("the address of a port is /api/v1/ports/JOB/TASK/PORT/PATH")
+        job, task, port = (unquote(each) for each in match.groups()[:3])
+        headers = [each for each in scope["headers"] if each[0] not in (b"authorization", b"cookie")]
+        await self._serve(
+            (credential, job, task, port), match[4] or b"/", headers, _for_rotas_host, scope, receive, send
+        )
+
+    async def _serve(
+        self,
+        key: _Key,
+        path: bytes,
+        headers: Headers,
+        amend: Callable[[Headers], Headers],
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+    ) -> None:
+        engine, place = self._engine, await self._place(key, (scope.get("client") or [""])[0])
+        target = b"?".join(filter(None, (path, scope["query_string"])))
+        if place.job.spec.roles[place.task.role].ports[str(place.port_name)].token:
+            token = engine.stores.vault.port_token(place.job.id).encode()
+            headers = [
+                *(each for each in headers if each[0] != b"authorization"),
+                (b"authorization", b"token " + token),
+            ]
+        if scope["type"] == "websocket":
+            from rota.api.proxy import sockets
+
+            await sockets.exchange(engine, place, target, headers, scope["subprotocols"], receive, send)
+            return
+        # A page that is only left open keeps asking for news.
+        if scope["method"] != "GET" or (b"sec-fetch-dest", b"empty") not in headers:
+            await note_use(engine, place)
+        await self._upstream.exchange(
+            place, b"%s %s" % (scope["method"].encode(), target), headers, receive, send, amend
+        )
+
+    async def _place(self, key: _Key, address: str) -> Place:
+        now = time.monotonic()
+        if (known := self._places.get(key)) and known[0] > now:
+            return known[1]
+        caller = await self._identify(key[0], address)
+        place = await run_in_threadpool(self._look_up, caller, key, audits=self._audited.get(key, 0) <= now)
+        self._places = {each: known for each, known in self._places.items() if known[0] > now}
+        self._audited = {key: now + _AUDIT_EVERY} | {
+            each: at for each, at in self._audited.items() if at > now
+        }
+        self._places[key] = now + _FRESH_FOR, place
+        return place
+
+    def _look_up(self, caller: Caller, key: _Key, *, audits: bool) -> Place:
+        try:
+            job = entering.require_permission(self._engine, caller, key[1])
+            place = entering.port_to_reach(self._engine, job, *key[2:])
+        except Forbidden as error:
+            self._engine.record_refusal(caller, "job.browse", key[1], str(error))
+            raise
+        if place.port_name is None:
+            raise Conflict(f"only a port in `ports` has a URL; use `rota forward {job} {place.port}`")
+        if audits:
+            entering.audit(self._engine, caller, "job.browse", place)
+        return place
+
+
+def _without_the_pass(cookies: bytes) -> bytes:
+    own = passes.COOKIE.encode()
+    return b";".join(each for each in cookies.split(b";") if each.partition(b"=")[0].strip() != own).strip()
+
+
+def _for_its_own_host(headers: Headers) -> Headers:
+    """Its cookies reach no other host, and none replaces the pass."""
+    return [
+        (name, _DOMAIN.sub(b"", value) if name == b"set-cookie" else value)
+        for name, value in headers
+        if name != b"set-cookie" or _without_the_pass(value.partition(b";")[0])
+    ]
+
+
+def _for_rotas_host(headers: Headers) -> Headers:
+    """Should a browser ever get such an answer, it is not Rota's page."""
+    kept = [
+        each
+        for each in headers
+        if each[0] not in (b"set-cookie", b"clear-site-data", b"service-worker-allowed")
+    ]
+    return [*kept, (b"content-security-policy", b"sandbox"), (b"x-content-type-options", b"nosniff")]

@@ -1,0 +1,77 @@
+"""Passes a WebSocket on to a task's port."""
+
+from contextlib import suppress
+
+from starlette.types import Receive, Send
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
+from websockets.typing import Subprotocol
+
+from rota.api.proxy.upstream import Headers, Silent, end_to_end, note_use, reach
+from rota.api.racing import until_one_ends
+from rota.control.engine import Engine
+from rota.control.entering import Place
+from rota.errors import Conflict, InvalidInput
+from rota.wire import MAX_JSON_BYTES
+
+
+async def exchange(
+    engine: Engine,
+    place: Place,
+    target: bytes,
+    headers: Headers,
+    protocols: list[str],
+    receive: Receive,
+    send: Send,
+) -> None:
+    fields = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in end_to_end(headers)]
+    await receive()
+    with await reach(engine, place) as sock:
+        try:
+            task = await connect(
+                f"ws://{dict(fields).get('host', 'localhost')}{target.decode('latin-1')}",
+                sock=sock.dup(),
+                subprotocols=[Subprotocol(each) for each in protocols] or None,
+                additional_headers=[
+                    each for each in fields if not each[0].startswith(("host", "sec-websocket-"))
+                ],
+                user_agent_header=None,
+                compression=None,
+                ping_interval=None,
+                max_size=4 * MAX_JSON_BYTES,
+                max_queue=1,
+                close_timeout=1,
+            )
+        except InvalidStatus as refusal:
+            raise Conflict(
+                f"{place.label} refused the WebSocket, with status {refusal.response.status_code}"
+            ) from None
+        except InvalidURI:
+            raise InvalidInput("that is not an address for a WebSocket") from None
+        except (OSError, ValueError, WebSocketException):
+            raise Silent(place) from None
+
+    async def inwards() -> None:
+        while (message := await receive())["type"] == "websocket.receive":
+            await task.send(message["text"] if message.get("bytes") is None else message["bytes"])
+            await note_use(engine, place)
+        await task.close(_sendable(message.get("code")), message.get("reason") or "")
+
+    async def outwards() -> None:
+        with suppress(ConnectionClosed):
+            async for data in task:
+                await send({"type": "websocket.send", "text" if isinstance(data, str) else "bytes": data})
+                await note_use(engine, place)
+        await send(
+            {"type": "websocket.close", "code": _sendable(task.close_code), "reason": task.close_reason}
+        )
+
+    async with task:
+        with suppress(ConnectionClosed, OSError):
+            await send({"type": "websocket.accept", "subprotocol": task.subprotocol})
+            await until_one_ends(inwards(), outwards())
+
+
+def _sendable(code: int | None) -> int:
+    """Some codes only stand for the lack of one."""
+    return {None: 1000, 1005: 1000, 1006: 1011, 1015: 1011}.get(code, code or 1000)

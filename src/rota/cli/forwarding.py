@@ -1,0 +1,104 @@
+"""`rota forward` and `rota url`."""
+
+import socket
+import threading
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from rota import wire
+from rota.cli import options
+from rota.cli.display import print_json, say
+from rota.client.client import Client
+from rota.client.job import Job
+from rota.client.visit import Visit
+from rota.errors import InvalidInput, RotaError
+
+_READ_BYTES = 256 * 1024
+
+
+@click.command()
+@options.one_job
+@click.argument("port", metavar="[[LOCAL:]PORT]", default="")
+@options.one_task
+def forward(reference: str, port: str, task: str | None) -> None:
+    """Make a task's port, by name or number, reachable on this machine until Ctrl-C.
+
+    \b
+    Examples:
+      rota forward digits web
+      rota forward k3f 9000:6006 --task worker-1
+    """
+    local, _, remote = port.rpartition(":")
+    if local and not (local.isascii() and local.isdigit() and int(local) < 65536):
+        raise click.BadParameter(f"expected a local port's number before the colon, not {local!r}")
+    job = Client().job(reference)
+    found: wire.PortInfo = job._transport.call("GET", f"{job._path}/port", port=remote or None, task=task)
+    with listen(int(local or found["number"]), or_any=not local) as listener:
+        click.echo(f"127.0.0.1:{listener.getsockname()[1]}")
+        say(f"forwarding to port {found['number']} of {found['task']}; Ctrl-C ends that")
+        forward_to_the_end(listener, job, {"task": found["task"], "port": remote or found["name"]})
+
+
+@click.command()
+@options.one_job
+@click.argument("port", required=False)
+@options.one_task
+@options.as_json
+def url(reference: str, port: str | None, task: str | None, as_json: bool) -> None:
+    """Print a link that opens one of a running job's HTTP ports in a browser, as you. It lasts ten minutes.
+
+    \b
+    Example:
+      rota url digits web
+    """
+    job = Client().job(reference)
+    link: wire.PortLink = job._transport.call("POST", f"{job._path}/links", port=port, task=task)
+    if as_json:
+        print_json(link)
+    else:
+        click.echo(link["url"])
+
+
+def listen(port: int, *, or_any: bool) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        if or_any:
+            return socket.create_server(("127.0.0.1", 0))
+        raise InvalidInput(
+            f"cannot listen on port {port}: {error.strerror}; choose another, or 0 for any"
+        ) from None
+
+
+def forward_to_the_end(listener: socket.socket, job: Job, asked: dict[str, Any]) -> None:
+    def accept() -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=_serve, args=[listener.accept()[0], job, asked], daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    job.wait()
+    say(f"job {job.id} {job.state}: {job.reason}")
+
+
+def _serve(sock: socket.socket, job: Job, asked: dict[str, Any]) -> None:
+    def send(visit: Visit) -> None:
+        try:
+            while data := sock.recv(_READ_BYTES):
+                visit.write(data)
+            visit.end_input()
+        except OSError:
+            visit.close()
+
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with sock, suppress(OSError):
+        try:
+            with Visit(job._transport, f"{job._path}/forward", asked) as visit:
+                threading.Thread(target=send, args=[visit], daemon=True).start()
+                for _, data in visit.output():
+                    sock.sendall(data)
+        except RotaError as error:
+            say(str(error), label="warning", colour="yellow")
+        sock.shutdown(socket.SHUT_RDWR)
