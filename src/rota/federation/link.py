@@ -7,6 +7,7 @@ import asyncio
 import json
 import struct
 import time
+from collections import deque
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, Self, cast
@@ -22,6 +23,7 @@ PIECE = 256 * 1024
 _HEADER = struct.Struct(">BII")
 _FIRST_WINDOW, _WIDE_WINDOW = 64 * 1024, 2 * 1024**2
 _MAX_UNSENT = 64 * 1024**2
+_SMALL_PIECE = 16 * 1024
 
 
 class _Frame(IntEnum):
@@ -44,8 +46,10 @@ class Refusal(RotaError):
 class Stream:
     def __init__(self, link: "Link", number: int) -> None:
         self.link, self.number = link, number
-        self._buffer = bytearray()
+        # One growing buffer would be copied again and again, into fresh pages.
+        self._pieces = deque[bytearray]()
         self._may_send = self._may_receive = _FIRST_WINDOW
+        self._owed = 0
         self._has_ended = self._is_finished = self.is_broken = False
         self._readable, self._writable = asyncio.Event(), asyncio.Event()
 
@@ -65,16 +69,22 @@ class Stream:
 
     async def read(self, most: int = PIECE) -> bytearray:
         """Empty at the end."""
-        while not (self._buffer or self._has_ended):
+        while not (self._pieces or self._has_ended):
             self._check()
             self._readable.clear()
             await self._readable.wait()
-        if len(self._buffer) <= most:
-            data, self._buffer = self._buffer, bytearray()
+        if not self._pieces:
+            return bytearray()
+        if len(self._pieces[0]) <= most:
+            data = self._pieces.popleft()
         else:
-            data = self._buffer[:most]
-            del self._buffer[:most]
-        self._grant(len(data))
+            data = self._pieces[0][:most]
+            del self._pieces[0][:most]
+        # Each credit wakes the peer, so it waits until it would double what the peer may send.
+        self._owed += len(data)
+        if self._owed >= self._may_receive:
+            self._grant(self._owed)
+            self._owed = 0
         return data
 
     async def write(self, data: bytes | bytearray) -> None:
@@ -140,7 +150,11 @@ class Stream:
         self._may_receive -= len(data)
         if self._may_receive < 0 or self._has_ended:
             raise Refusal("malformed", "it sent more than its window allows")
-        self._buffer += data
+        if self._pieces and len(self._pieces[-1]) < _SMALL_PIECE:
+            # Or tiny frames would take many times their window in memory.
+            self._pieces[-1] += data
+        else:
+            self._pieces.append(bytearray(data))
         self._readable.set()
 
     def notice(self, kind: int, size: int) -> None:

@@ -36,7 +36,11 @@ class Socket:
         self._socket.close()
 
     async def read(self) -> bytes:
-        return await self._loop.sock_recv(self._socket, PIECE)
+        try:
+            # uvloop would first register the socket and poll it, even with data waiting.
+            return self._socket.recv(PIECE)
+        except BlockingIOError:
+            return await self._loop.sock_recv(self._socket, PIECE)
 
     async def write(self, data: bytes | bytearray) -> None:
         await self._loop.sock_sendall(self._socket, data)
