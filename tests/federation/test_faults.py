@@ -1,10 +1,7 @@
 """Sites in separate network namespaces, through partitions and crashes."""
 
-import os
-import signal
 import sys
 import time
-from contextlib import contextmanager
 
 import pytest
 
@@ -15,6 +12,8 @@ from tests.support.faults import (
     all_linked,
     block,
     federate,
+    frozen,
+    make_room,
     nothing_is_left,
     sees,
     survive_at_each_step,
@@ -51,15 +50,6 @@ def network(_long_lived_network):
     network.restore()
     for site in network.sites:
         site.drain()
-
-
-@contextmanager
-def frozen(site):
-    os.kill(pid := site.address.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_site_that_only_dials_out_cannot_be_called(network):
@@ -103,15 +93,16 @@ def test_a_reservation_expires_and_a_late_order_to_start_is_not_followed(network
     expiry = time.time() + 2 * timeout + 10
     south.host.cut()
     with frozen(east):
-        for _ in (late, slept):
-            blockers.pop().cancel()
+        for queue in ("ordered", "asked"):
+            make_room(north, queue)
         eventually(lambda: runs.of(late) == runs.of(slept) == {"north": [1]}, "north to start", patience=30)
         for job in (held, late):
             sees(south, job, south, "waiting", "reservation_expired")
         assert south.in_use() == 0
         eventually(lambda: time.time() > expiry)
     south.host.mend()
-    blockers.pop().cancel()
+    for blocker in blockers:
+        blocker.cancel()
 
     for job, guest in jobs:
         agreed(job, [north, guest])

@@ -1,16 +1,18 @@
 """A job held at each step of the start, all at once, so that one fault strikes every step."""
 
 import os
+import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.people import call, set_queue
-from tests.support.site import reaches
+from tests.support.site import finished, reaches
 from tests.support.sites import PROJECT, agreed, approve, found, pair, part_at, project_of, seen_from
 from tests.support.waiting import eventually
 
 FAULTS = ("partition", "coordinator killed", "participant killed")
 NARROW = ("asked", "reserved", "ordered")
-"""Projects whose queues have room for one task."""
+"""Projects whose queues are given room for one task."""
 SMALL = {"cpu": 0.05}
 
 
@@ -33,9 +35,24 @@ def all_linked(sites):
 
 
 def block(site, queue):
+    set_queue(site, queue, ceiling=SMALL)
     job = site.client.submit({"command": "exec sleep 600", "queue": queue, "resources": SMALL})
     eventually(lambda: job.state in ("starting", "running"), f"{job} to fill {queue}")
     return job
+
+
+def make_room(site, queue):
+    """Unlike stopping its blocker, this takes no time, so it fits in what is left of a timeout."""
+    set_queue(site, queue, ceiling={"cpu": 1})
+
+
+@contextmanager
+def frozen(site):
+    os.kill(pid := site.address.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def sees(site, job, other, state, code=None):
@@ -104,7 +121,7 @@ def survive_at_each_step(network, coordinator, participant, fault):
     remote.host.cut()
     coordinator.host.unthrottle()
 
-    blockers.pop().cancel()
+    make_room(coordinator, "ordered")
     eventually(lambda: coordinator.name in runs.of(jobs["ordered"]), "the coordinator to start")
     jobs["offered"] = submit("offered")
     approve(jobs["approved"], participant)
@@ -140,4 +157,6 @@ def survive_at_each_step(network, coordinator, participant, fault):
         agreed(job, sites)
         assert runs.of(job) == {site.name: [1] for site in sites}, name
     assert runs.of(rejected) == {}
+    for blocker in blockers:
+        finished(blocker, "cancelled")
     nothing_is_left(sites)

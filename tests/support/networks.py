@@ -117,7 +117,8 @@ class Network:
         if not listens:
             host.shut_out_callers()
         # Or TCP, having backed off in a partition, takes as long again to notice its end. Old kernels do.
-        host.run("sh", "-c", "echo 1000 >/proc/sys/net/ipv4/tcp_rto_max_ms", check=False)
+        often = "cd /proc/sys/net/ipv4 && echo 1000 >tcp_rto_max_ms && echo 255 >tcp_retries2"
+        host.run("sh", "-c", often, check=False)
         cable = f"{self.name}a{self._hosts}"
         near, far = (f"198.19.{self._subnet}.{4 * self._hosts + end}" for end in (1, 2))
         ip("link", "add", "name", cable, "type", "veth", "peer", "name", "api", "netns", host.namespace)
