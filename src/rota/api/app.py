@@ -5,7 +5,7 @@ from typing import cast
 
 from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rota.api import (
     capacity,
@@ -13,13 +13,10 @@ from rota.api import (
     health,
     jobs,
     logs,
-    peers,
     people,
-    projects,
     queues,
     reviews,
     series,
-    shared,
     signing_in,
     site,
     templates,
@@ -44,14 +41,38 @@ _VERSIONED = (
     people,
     signing_in,
     site,
-    peers,
-    projects,
-    shared,
 )
 
 
 class _Api(FastAPI):
+    """Most servers never join a site, so those routes and their imports wait for a path that no other has."""
+
+    _has_every_route = False
+
+    def add_routes(self, router: APIRouter, prefix: str = "/api/v1") -> list[tuple[str, str]]:
+        """The method and path of each public one."""
+        public = list(_declare_permissions(router, prefix))
+        self.include_router(router, prefix=prefix)
+        return public
+
+    def add_the_routes_of_sites(self) -> None:
+        # None of these can be public, since the guard has its list before they load.
+        from rota.api import peers, projects, shared
+
+        if not self._has_every_route:
+            for each in (peers, projects, shared):
+                self.add_routes(each.router)
+            self._has_every_route = True
+
+    async def look_further(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._has_every_route:
+            await self.router.not_found(scope, receive, send)
+        else:
+            self.add_the_routes_of_sites()
+            await self.router(scope, receive, send)
+
     def openapi(self) -> dict[str, object]:
+        self.add_the_routes_of_sites()
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return schema | {"security": [{"token": []}]}
@@ -70,9 +91,10 @@ def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
     )
     app.state.engine = engine
     public = {("GET", "/openapi.json")}
-    for prefix, router in [*(("/api/v1", each.router) for each in _VERSIONED), ("", health.router)]:
-        public.update(_declare_permissions(router, prefix))
-        app.include_router(router, prefix=prefix)
+    for each in _VERSIONED:
+        public.update(app.add_routes(each.router))
+    public.update(app.add_routes(health.router, ""))
+    app.router.default = app.look_further
     handle_errors(app)
     return Guard(app, engine, token, public, is_private=is_private)
 
