@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -222,7 +222,7 @@ def spread(latencies: list[float]) -> str:
 def tunnel() -> Iterator[Row]:
     with project(3) as sites:
         (host, one, other), transfers = sites, Transfers(sites)
-        ways = {
+        ways: dict[str, Callable[[int], AbstractContextManager[Callable[[], float]]]] = {
             "plain": transfers.plain_tls,
             "direct": partial(transfers.tunnel, one, host),
             "relayed": partial(transfers.tunnel, one, other),
