@@ -132,7 +132,7 @@ def submit(host: Site, spec: dict[str, Any], reviewers: list[Site]) -> rota.Job:
 
 
 def succeeded(job: rota.Job) -> rota.Job:
-    if job.wait(PATIENCE).state != "succeeded":
+    if job.wait(10 * PATIENCE).state != "succeeded":
         sys.exit(f"{job} did not succeed: {job.reason}")
     return job
 
