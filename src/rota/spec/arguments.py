@@ -5,7 +5,8 @@ The reading is narrow on purpose: what it does not understand, it counts as choo
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from rota.spec.models import NativeSpec
 from rota.spec.references import REFERENCE
@@ -13,6 +14,10 @@ from rota.spec.references import REFERENCE
 _WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\;&|<>()\#])+"""
 _TOKEN = re.compile(rf"[ \t]*(?:(?P<word>{_WORD})|(?P<end>&&|;|\n|$))", re.DOTALL)
 _MARKED = re.compile("\0([^\0]*)\0")
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_NOT_SIMPLE = re.compile(r"`|\$(?![A-Za-z]|\{[A-Za-z]\w*\})|(?<![^\s;&])(alias|eval|trap)\s")
+_OF_A_REFERENCE = "ROTA_REF_"
+"""The variables that carry references into a script."""
 _LITERAL = re.compile(r"[\w./=:,+-]+")
 _STEERS_PROGRAMS = re.compile(
     r"\w*PATH|\w*HOME|ENV|IFS|SHELL\w*|PS\d|PROMPT_COMMAND"
@@ -26,54 +31,86 @@ _RUNS_OTHER_CODE = {*sys.stdlib_module_names, "pip", "uv", "torch", "accelerate"
 
 def choosing_the_program(spec: NativeSpec) -> set[str]:
     found: set[str] = set()
+    shared_env, shared = _marked_env(spec.env), _Reading.of(spec.setup)
+    steering = set(filter(_STEERS_PROGRAMS.fullmatch, shared_env))
     for role in spec.roles.values():
-        env = {name: _marked(text) for name, text in (spec.env | role.env).items()}
-        places = [text for name, text in env.items() if _STEERS_PROGRAMS.fullmatch(name)]
-        for script in (spec.setup, role.setup, role.command):
-            if isinstance(script, str):
-                places += _in_script(_marked(script), env)
-            elif script:
-                places += _in_command([_marked(word) for word in script], env)
-        found.update(name for text in places for name in _MARKED.findall(text))
+        env = shared_env | _marked_env(role.env)
+        # One shell runs them all, so each can change what the later ones mean.
+        readings = [shared, _Reading.of(role.setup), _Reading.of(role.command)]
+        is_simple = all(reading.is_simple for reading in readings)
+        places = {word for each in readings for word in (each.choosing if is_simple else each.words)}
+        places = _with_variables(places.union(steering, filter(_STEERS_PROGRAMS.fullmatch, role.env)), env)
+        if any(_OF_A_REFERENCE in word for word in places):
+            places = _with_variables(places.union(*(reading.words for reading in readings)), env)
+        found.update(word.strip("\0") for word in places if word.startswith("\0"))
     return found
 
 
+class _Reading(NamedTuple):
+    """The words of a script or command. A reference is one, between NULs, which no job file holds."""
+
+    words: set[str]
+    choosing: set[str]
+    """Those that are not plainly arguments."""
+    is_simple: bool
+
+    @classmethod
+    def of(cls, script: str | list[str] | None) -> "_Reading":
+        if isinstance(script, list):
+            text, commands = " ".join(map(_marked, script)), [[_marked(word) for word in script]]
+        else:
+            text = _ESCAPE.sub(lambda match: match[0] * (match[0] != "\\\n"), _marked(script or ""))
+            commands = _commands_in(text)
+        choosing = _words_in(" ".join(word for words in commands for word in _before_arguments(words)))
+        return cls(_words_in(text), choosing, bool(commands))
+
+
 def _marked(text: str) -> str:
-    """No job file holds a NUL."""
     return REFERENCE.sub(lambda match: f"\0{match[1].strip(chr(39))}\0", text)
 
 
-def _in_script(script: str, env: Mapping[str, str]) -> Iterator[str]:
-    script, at, words = script.replace("\\\n", ""), 0, list[str]()
-    is_simple = not re.search(r"`|\$[(\['\"]|\$\{(?!\w+\})", script)
-    while is_simple and (token := _TOKEN.match(script, at)):
+def _marked_env(env: Mapping[str, str]) -> dict[str, set[str]]:
+    return {name: _words_in(_marked(text)) for name, text in env.items()}
+
+
+def _words_in(text: str) -> set[str]:
+    return set(re.findall(r"\0[^\0]*\0|\w+", text))
+
+
+def _commands_in(script: str) -> list[list[str]]:
+    """Empty, unless the script is nothing but simple commands."""
+    at, commands = 0, [list[str]()]
+    if _NOT_SIMPLE.search(_MARKED.sub("\0", script)):
+        return []
+    while token := _TOKEN.match(script, at):
         if token["word"]:
-            words.append(token["word"])
+            commands[-1].append(token["word"])
+        elif token.end() == len(script):
+            return commands
         else:
-            yield from _in_command(words, env)
-            words = []
-            if token.end() == len(script):
-                return
+            commands.append([])
         at = token.end()
-    yield from _with_variables(script, env)
+    return []
 
 
-def _in_command(words: Sequence[str], env: Mapping[str, str]) -> Iterator[str]:
+def _before_arguments(words: Sequence[str]) -> Sequence[str]:
     words = words[1:] if words[:1] == ["exec"] else words
-    for word in words[: _first_argument(words)]:
-        yield from _with_variables(word, env)
+    return words[: _first_argument(words)]
 
 
-def _with_variables(text: str, env: Mapping[str, str]) -> Iterator[str]:
-    yield text
-    yield from (env[word] for word in set(re.findall(r"\w+", text)) if word in env)
+def _with_variables(words: set[str], env: Mapping[str, set[str]]) -> set[str]:
+    """And the words of the variables that they name, and so on."""
+    found, new = set(words), words
+    while new := set[str]().union(*(env[word] for word in new if word in env)) - found:
+        found |= new
+    return found
 
 
 def _first_argument(words: Sequence[str]) -> int:
     """From here on, the words go to a program that is settled."""
     if not (words and _LITERAL.fullmatch(words[0])):
         return len(words)
-    if words[0] in ("echo", "sleep") or words[0].startswith("./"):
+    if words[0] in ("echo", "sleep") or (words[0].startswith("./") and ".." not in words[0]):
         return 1
     if _INTERPRETER.fullmatch(words[0].rpartition("/")[2]):
         for at, word in enumerate(words[1:], 1):
