@@ -59,6 +59,8 @@ def test_no_marker_reaches_a_peer(tmp_path, monkeypatch):
             bind(site, f"{mark}-variable", 1)
             bind(site, "rows", f"SHARED-{site.name}", "peer_readable")
             site.client.set_secret("KEY", f"{mark}-secret", project="study")
+        bind(east, "own", "guess", "peer_writable")
+        eventually(lambda: "own" in variables_of(north, east))
         for folder in ("MARK-north-code", "MARK-folder"):
             (tmp_path / folder).mkdir()
         (tmp_path / "MARK-north-code/own.txt").write_text("MARK-north-code")
@@ -84,8 +86,8 @@ def test_no_marker_reaches_a_peer(tmp_path, monkeypatch):
             "labels": {"a": "MARK-label"},
         }
         keys |= {
-            "params": {"own": "MARK-param"},
-            "results": "s3://MARK-results",
+            "params": {"own": "MARK-param", "bucket": "MARK-bucket"},
+            "results": "s3://MARK-results/${{ params.bucket }}",
             "node_labels": {"a": "MARK-node"},
         }
         (tmp_path / "MARK-folder/job.json").write_text(json.dumps(keys))
@@ -97,7 +99,7 @@ def test_no_marker_reaches_a_peer(tmp_path, monkeypatch):
             with pytest.raises(rota.Forbidden, match="east does not share"):
                 ask()
         eventually(lambda: seen_from(south, job)["east"] == ("failed", "task_failed"))
-        eventually(lambda: variables_of(south, east) == {"rows": "SHARED-east"})
+        eventually(lambda: variables_of(south, east) == {"rows": "SHARED-east", "own": "guess"})
 
         got = {site.name: (site.folder / "home.received").read_bytes() for site in sites}
         assert (

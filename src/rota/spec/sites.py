@@ -71,11 +71,15 @@ def with_only(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
     return spec.model_copy(update={"roles": kept, "sites": [], "code": None if code else spec.code})
 
 
-def as_sent(part: NativeSpec, writable: Collection[str]) -> dict[str, Any]:
-    """With only the params that it refers to or that the site lets peers write, and no path of this site."""
-    wanted = {*references_in(part), *(f"params.{name}" for name in writable)}
+def for_a_peer(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
+    """What `results` refers to is this site's own."""
+    return with_only(spec, roles).model_copy(update={"results": None})
+
+
+def as_sent(part: NativeSpec, params: Collection[str]) -> dict[str, Any]:
+    """With only those params, and no path of this site."""
     keys = part.model_dump(mode="json", include=SENT_KEYS, exclude_defaults=True)
-    keys["params"] = {name: value for name, value in part.params.items() if f"params.{name}" in wanted}
+    keys["params"] = {name: value for name, value in part.params.items() if name in params}
     for section in (keys, *keys["roles"].values()):
         section |= {"code": "."} if "code" in section else {}
     return {key: value for key, value in keys.items() if not (key == "roles" and part.object)}

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from codecs import BOM_UTF8
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from graphlib import TopologicalSorter
 
@@ -55,15 +56,13 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
     }
     offers = {}
     for site in terms.sites:
-        part, theirs = sites.with_only(spec, terms.roles_at(site)), project.sites.get(site, project).variables
         try:
-            written = variables.written_by(spec.params, theirs)
             if site == here:
+                part = sites.with_only(spec, terms.roles_at(site))
+                written = variables.written_by(spec.params, project.variables)
                 job.inputs = {"values": sites.bind(part, {**known, **written, **of_the_workflow})}
             else:
-                offers[site] = _offer(
-                    project.name, terms, part, list(variables.writable(theirs)), of_the_workflow
-                )
+                offers[site] = _offer(project, site, terms, spec, of_the_workflow)
         except (ValueError, InvalidInput) as error:
             refuse(document, [Problem((), f"at {site}: {error}")])
     job.spec = sites.with_only(spec, terms.roles_at(here))
@@ -81,24 +80,29 @@ def complete(trees: TreeStore, jobs: Mapping[str, Job], source: str, workflow: s
     # The job file often lies in the code's folder, and it holds every site's side.
     withheld = [hashlib.sha256(each).hexdigest() for each in (text, BOM_UTF8 + text)]
     needs = {name: job.spec.needs for name, job in jobs.items()}
+    asked_for = _params_of_earlier_jobs(jobs)
     for depth, name in enumerate(TopologicalSorter(needs).static_order()):
         job = jobs[name]
         if job.is_final:
             job.pact = job.accord = None
         if job.pact:
-            job.pact = pact = job.pact.model_copy(update={"withheld": withheld, "depth": depth})
+            hidden = sorted({*withheld, *job.pact.withheld})
+            job.pact = pact = job.pact.model_copy(update={"withheld": hidden, "depth": depth})
             entries, whole = trees.entries(job.code) if job.code else [], job.whole_spec
             offers = {}
             for site, offer in pact.offers.items():
-                part = sites.with_only(whole, pact.terms.roles_at(site))
+                part = sites.for_a_peer(whole, pact.terms.roles_at(site))
                 code = (
                     digest_of(entries_for(job, site, entries))
                     if part.code_paths and not offer.template
                     else None
                 )
                 sources = _sources(job, part, site, jobs)
+                wanted = () if offer.template else asked_for[name, site]
+                params = offer.spec["params"] | {key: whole.params[key] for key in sorted(wanted)}
+                spec = offer.spec | {"params": params}
                 offers[site] = offer.model_copy(
-                    update={"code": code, "workflow": workflow, "sources": sources}
+                    update={"spec": spec, "code": code, "workflow": workflow, "sources": sources}
                 )
                 if len(offers[site].model_dump_json().encode()) > MAX_LETTER_BYTES:
                     raise TooLarge(
@@ -137,26 +141,50 @@ def entries_for(job: Job, site: str, entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _offer(
-    project: str, terms: Terms, part: NativeSpec, writable: list[str], of_the_workflow: Scope
-) -> Offer:
+def _offer(project: Project, site: str, terms: Terms, spec: NativeSpec, of_the_workflow: Scope) -> Offer:
+    part, theirs = sites.for_a_peer(spec, terms.roles_at(site)), project.sites[site].variables
     if len(templates := {role.template for role in part.roles.values()}) > 1:
         raise ValueError("a template supplies a site's whole side, so all its roles must name the same one")
+    writable, referenced = variables.writable(theirs), set(references_in(part))
     if template := templates.pop():
         params = {name: value for name, value in part.params.items() if name in writable}
+        variables.written_by(params, theirs)
         return Offer(
-            project=project,
+            project=project.name,
             terms=terms,
             template=template,
             spec={"name": part.name, "when": part.when, "params": params},
         )
-    referenced = references_in(part)
+    # A site chooses its variables' names, so a name alone must not get it a param.
     params = {
+        name: value
+        for name, value in part.params.items()
+        if f"params.{name}" in referenced
+        or (name in writable and not referenced.isdisjoint(variables.written_as(name)))
+    }
+    workflow_params = {
         name.removeprefix(_OF_THE_WORKFLOW): each
         for name, each in of_the_workflow.items()
         if name in referenced
     }
-    return Offer(project=project, terms=terms, spec=sites.as_sent(part, writable), workflow_params=params)
+    for each in (params, workflow_params):
+        variables.written_by(each, theirs)
+    sent = sites.as_sent(part, params)
+    return Offer(project=project.name, terms=terms, spec=sent, workflow_params=workflow_params)
+
+
+def _params_of_earlier_jobs(jobs: Mapping[str, Job]) -> dict[tuple[str, str], set[str]]:
+    """By job and site: those that a later job there refers to."""
+    found = defaultdict[tuple[str, str], set[str]](set)
+    for job in jobs.values():
+        if job.pact and len(jobs) > 1:
+            whole = job.whole_spec
+            for site in job.pact.offers:
+                referenced = references_in(sites.for_a_peer(whole, job.pact.terms.roles_at(site)))
+                for match in filter(None, map(JOB_REFERENCE.fullmatch, referenced)):
+                    if match[2].startswith("params."):
+                        found[match[1], site].add(match[2].removeprefix("params."))
+    return found
 
 
 def _sources(job: Job, part: NativeSpec, site: str, jobs: Mapping[str, Job]) -> dict[str, str]:

@@ -47,7 +47,12 @@ def writable(variables: Mapping[str, Variable]) -> dict[str, Variable]:
 
 def references_to(name: str) -> list[str]:
     """All the ways in which a job can come by a writable variable's value."""
-    return [f"{prefix}.{name}" for prefix in ("site", "project.params", "params", "workflow.params")]
+    return [*written_as(name), f"params.{name}", f"workflow.params.{name}"]
+
+
+def written_as(name: str) -> list[str]:
+    """The references to a variable whose value a param of its name replaces."""
+    return [f"site.{name}", f"project.params.{name}"]
 
 
 def written_by(params: Mapping[str, Any], variables: Mapping[str, Variable]) -> dict[str, Any]:
@@ -57,7 +62,7 @@ def written_by(params: Mapping[str, Any], variables: Mapping[str, Variable]) -> 
         if name in params:
             if objection := variable.objection(params[name]):
                 raise ValueError(f"{name}: {objection}")
-            written |= dict.fromkeys(references_to(name)[:2], params[name])
+            written |= dict.fromkeys(written_as(name), params[name])
     return written
 
 
