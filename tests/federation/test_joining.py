@@ -237,3 +237,25 @@ def test_a_site_leaves_and_comes_back(trio):
     east.cli("project", "join", "brief")
     eventually(lambda: variables_of(south, east, "brief") == {"rows": 1})
     works(south, east, "brief")
+
+
+def test_a_project_that_a_guest_removes_stays_away_until_it_is_invited_again(trio):
+    north, east, _ = trio
+    found(north, east, name="unwanted")
+    call(east, "DELETE", "/projects/unwanted")
+    eventually(lambda: project_of(north, "unwanted")["sites"][1]["standing"] == "left")
+    eventually(lambda: peer_of(north, "east")["unconfirmed"] == 0)
+    assert project_of(east, "unwanted") is None
+    call(north, "PATCH", "/projects/unwanted", {"add_sites": ["east"]})
+    assert eventually(lambda: project_of(east, "unwanted"))["standing"] == "invited"
+
+
+def test_a_guest_that_revoked_its_host_can_come_back(tmp_path):
+    north, east = sites = Sites(tmp_path, "north", "east")
+    try:
+        call(east, "DELETE", "/peers/north")
+        pair(north, east)
+        call(east, "POST", "/projects/study/join", {})
+        eventually(lambda: [each["standing"] for each in project_of(east)["sites"]] == ["joined"] * 2)
+    finally:
+        sites.close()

@@ -93,6 +93,8 @@ def change(engine: Engine, caller: Caller, name: str, settings: Settings, *, joi
                 changes.connection, [record.Entry("entered", project.host or "", name, caller.name)]
             )
         _apply(engine, changes, caller, project, settings, "project.join" if joins else "project.change")
+        if joins:
+            rosters.remind_the_host(changes.connection, project)
     return describe(engine, caller, name)
 
 
@@ -243,7 +245,9 @@ def _variable(key: str, given: Assignment, earlier: Variable | None) -> Variable
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"{each}: " for each in (key, *first["loc"][-1:]))
-        raise InvalidInput(place + first["msg"].removeprefix("Value error, ")) from None
+        kept = " (it keeps its earlier --type and bounds, unless they are given anew)"
+        advice = kept * bool(earlier and earlier.bounds)
+        raise InvalidInput(place + first["msg"].removeprefix("Value error, ") + advice) from None
 
 
 def _info(connection: Connection, project: Project) -> wire.ProjectInfo:

@@ -31,6 +31,7 @@ class Roster(Message):
     description: Line | None
     sites: Annotated[dict[SiteName, Card | None], Field(max_length=MAX_SITES)]
     """Besides the host. Only those that have joined have a card."""
+    left: Annotated[list[SiteName], Field(max_length=MAX_SITES)] = []
 
 
 class Membership(Message):
@@ -54,21 +55,29 @@ def save(connection: Connection, project: Project) -> None:
         cards = {
             name: _card_of(connection, name) if name in project.partners else None for name in project.sites
         }
-        roster = Roster(project=project.name, description=project.description, sites=cards)
+        left = [name for name, each in project.sites.items() if each.standing == "left"]
+        roster = Roster(project=project.name, description=project.description, sites=cards, left=left)
         topic = f"roster/{project.name}"
         letters.post(connection, {(site, topic): roster for site in {**before.sites, **project.sites}})
     if before.standing != project.standing and project.standing == "left":
         _tell(connection, project, {*before.partners, *([project.host] if project.host else project.sites)})
     elif variables.shared(before.variables) != variables.shared(project.variables):
-        _tell(connection, project, project.partners, wants_yours=before.partners != project.partners)
+        # It may replace an undelivered letter that asked for theirs.
+        _tell(connection, project, project.partners, wants_yours=True)
     else:
         _tell(connection, project, set(project.partners) - set(before.partners), wants_yours=True)
+
+
+def remind_the_host(connection: Connection, project: Project) -> None:
+    """That this site is in the project. The host answers with its variables."""
+    if project.host and project.standing == "joined":
+        _tell(connection, project, [project.host], wants_yours=True)
 
 
 def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
     connection, here = changes.connection, variables.own_name(changes.connection)
     if (project := projects.find(connection, roster.project)) is None:
-        if here not in roster.sites:
+        if here not in roster.sites or here in roster.left:
             return
         if sum(each.host == peer for each in projects.listing(connection)) >= _MAX_PROJECTS:
             raise Refusal("too_many", f"it already hosts {_MAX_PROJECTS} projects here")
@@ -92,6 +101,9 @@ def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
         if before[name].standing == "joined":
             _part_from(changes, name, project)
     save(connection, project)
+    if roster.sites.get(here) is None:
+        # It may have been taken out and invited again, with only the second roster delivered.
+        remind_the_host(connection, project)
 
 
 def receive_membership(changes: Changes, peer: str, membership: Membership) -> None:
