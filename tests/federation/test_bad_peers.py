@@ -1,10 +1,17 @@
 """What a peer should not send is refused, and recorded."""
 
 import asyncio
+import json
 import os
+import sqlite3
+import ssl
+import time
+from contextlib import closing, suppress
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
+from pydantic import ValidationError
 
 from rota.federation import handshake
 from rota.federation.identity import Identity, issue
@@ -80,6 +87,15 @@ def test_a_replaced_certificate_stops_working_at_once(north, peer):
         peer.ask(kind="post")
     with pytest.raises(Refusal, match="certificate"):
         peer.greet()
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"\x0c\x04oddl", b"\x0c\x04od\xffl"), (b"\2\1\2", b"\2\1\7")])
+def test_a_certificate_that_tls_cannot_load_makes_no_card(old, new):
+    server, client = issue("oddl")
+    spoilt = ssl.DER_cert_to_PEM_cert(ssl.PEM_cert_to_DER_cert(client.chain).replace(old, new, 1))
+    credentials = server, SimpleNamespace(leaf=spoilt)
+    with pytest.raises(ValidationError, match="its certificate cannot be read"):
+        Identity.make(None, credentials, name="odd", domain="odd", address=None, listen=None, is_brought=True)
 
 
 def test_an_expired_certificate_is_refused(north):
@@ -217,11 +233,13 @@ def test_a_partner_reaches_only_the_declared_ports_of_the_running_job(north, pee
         with link.open() as stream:
             await stream.ask(knock)
             await asyncio.to_thread(job.cancel)
-            await stream.read()
+            return await stream.read()
 
-    for attempt in (lambda: peer.on_a_link(withdraw_meanwhile), lambda: peer.ask(**knock)):
-        with pytest.raises(ConnectionError):
-            attempt()
+    # The task's own end may come just before the tunnel's.
+    with suppress(ConnectionError):
+        assert peer.on_a_link(withdraw_meanwhile) == b""
+    with pytest.raises(ConnectionError):
+        peer.ask(**knock)
 
 
 def test_orders_do_not_stand_in_for_an_approval(north, peer):
@@ -267,3 +285,72 @@ def test_a_digest_or_an_id_gives_no_access_to_this_sites_files(trio, peer, tmp_p
     assert "waits for no review" in north.cli("approve", job_id, exits=2).stderr
     peer.post(f"offer/{(job_id := new_id())}", offer(peer, workflow=new_id(), sources={"own": own.id}))
     assert "of which this site has no part" in finished(north.client.job(job_id), "failed")["reason"]
+
+
+@pytest.mark.parametrize("in_a_workflow", [True, False])
+def test_a_job_that_did_not_run_does_not_free_those_after_it(north, peer, in_a_workflow):
+    first, second, workflow = new_id(), new_id(), new_id() if in_a_workflow else None
+    peer.post(f"offer/{first}", offer(peer, {"name": "anonymise"}, workflow=workflow))
+    peer.post(f"offer/{second}", offer(peer, workflow=workflow, sources={"anonymise": first}))
+    for job_id in (first, second):
+        reaches(north.client.job(job_id), "review").approve()
+    peer.post(f"order/{second}", {"step": "reserve", "is_released": True})
+    peer.post(f"order/{first}", {"step": "end", "verdict": "succeeded", "sites": ["north"]})
+    assert last_refusal(north) == "against_terms"
+    assert finished(north.client.job(second), "skipped")["reason"] == "anonymise did not succeed at this site"
+
+
+def test_a_letter_that_cannot_be_applied_holds_up_no_other(north, peer):
+    bind(north, "lr", 0.1, "peer_writable", project=peer.name, min=0, max=1)
+    with closing(sqlite3.connect(north.home.database)) as database:
+        database.execute(
+            f"CREATE TRIGGER {peer.name} BEFORE INSERT ON jobs WHEN NEW.name = '{peer.name}' "
+            "BEGIN SELECT RAISE(ABORT, 'no'); END"
+        )
+    bodies = {
+        f"offer/{new_id()}": offer(peer, {"name": peer.name}),
+        f"write/{peer.name}/lr": {"project": peer.name, "name": "lr", "value": 0.5},
+    }
+    letters = [
+        {"seq": seq, "topic": topic, "body": json.dumps(body)}
+        for seq, (topic, body) in enumerate(bodies.items(), time.time_ns() // 1000)
+    ]
+    assert peer.ask(kind="post", letters=letters)["received"] == letters[-1]["seq"]
+    assert "could not be applied" in refusals(north)[0]
+    assert variables_of(north, north, peer.name) == {"lr": 0.5}
+    assert "IntegrityError" in north.home.server_log.read_text()
+    north.home.server_log.write_text("")
+
+
+def test_a_refused_offer_takes_little_room(north, peer):
+    nested = json.loads("[" * 150 + ",".join("0" * 20_000) + "]" * 150)
+    peer.post(f"offer/{(job_id := new_id())}", offer(peer, {"params": {"x": nested}}))
+    finished(north.client.job(job_id), "failed")
+    with closing(sqlite3.connect(north.home.database)) as database:
+        (size,) = database.execute("SELECT length(source) FROM submissions ORDER BY job DESC").fetchone()
+    assert size < 20_000
+
+
+def test_revoking_a_site_ends_other_sites_jobs_that_need_it(north, peer):
+    third = Impostor(north, f"{peer.name}b").join()
+    call(north, "PATCH", f"/projects/{peer.name}", {"add_sites": [third.name]})
+    third.post(f"membership/{peer.name}", {"project": peer.name, "has_joined": True, "variables": {}})
+    peer.post(f"offer/{(job_id := new_id())}", offer(peer, others=[third.name]))
+    job = reaches(north.client.job(job_id), "review")
+    call(north, "DELETE", f"/peers/{third.name}")
+    assert finished(job, "cancelled")["reason"].endswith(f"revoked {third.name}")
+
+
+def test_a_site_that_is_invited_again_before_it_hears_of_its_removal_says_that_it_is_in(north, peer):
+    name = f"{peer.name}-hosted"
+    roster = {"project": name, "description": None, "sites": {"north": None}}
+    peer.post(f"roster/{name}", roster)
+    call(north, "POST", f"/projects/{name}/join", {})
+
+    def last_sent():
+        return call(north, "GET", f"/site/record?action=sent&peer={peer.name}")["entries"][0]
+
+    before = last_sent()
+    peer.post(f"roster/{name}", roster)
+    assert last_sent()["seq"] > before["seq"]
+    assert json.loads(last_sent()["detail"])["has_joined"]

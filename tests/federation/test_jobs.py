@@ -230,6 +230,17 @@ def test_a_workflow_waits_at_every_site_and_reruns_from_what_failed(trio):
         part_at(east, first).clone()
 
 
+def test_a_job_gets_the_params_of_an_earlier_one_that_only_it_refers_to(trio):
+    north, east, _ = trio
+    jobs = {
+        "one": {"command": "true", "params": {"size": 7}},
+        "two": {"needs": "one", "command": "echo size ${{ jobs.one.params.size }}"},
+    }
+    for each in north.submit(sites="east", jobs=jobs).info()["jobs"]:
+        finished(job := approve(north.client.job(each["id"]), east))
+    assert output(part_at(east, job)) == "size 7\n"
+
+
 def test_a_rejected_job_skips_those_after_it_at_every_site(trio):
     north, east, south = trio
     flow = north.submit(

@@ -52,7 +52,12 @@ class Card(Message):
             key.verify(bytes.fromhex(self.signature), _signed_part(self.model_dump()))
         except InvalidSignature:
             raise ValueError("its signature is not its key's") from None
-        self.expires_at  # noqa: B018 - refuses what is not a certificate
+        try:
+            self.expires_at  # noqa: B018
+            # OpenSSL is the stricter reader, and one context holds the certificates of all peers.
+            _trust(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), [self.client])
+        except (ssl.SSLError, x509.InvalidVersion):
+            raise ValueError("its certificate cannot be read") from None
         return self
 
     @cached_property
@@ -171,8 +176,7 @@ def server_context(own: Credential, trusted: Iterable[str], scratch: Path) -> ss
     context = _context(ssl.PROTOCOL_TLS_SERVER, own, scratch)
     context.verify_mode, context.num_tickets = ssl.CERT_OPTIONAL, 0
     context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
-    for pem in trusted:
-        context.load_verify_locations(cadata=_leaf(pem).public_bytes(serialization.Encoding.DER))
+    _trust(context, trusted)
     return context
 
 
@@ -192,6 +196,11 @@ def _context(side: ssl._SSLMethod, own: Credential | None, scratch: Path) -> ssl
             file.flush()
             context.load_cert_chain(file.name)
     return context
+
+
+def _trust(context: ssl.SSLContext, certificates: Iterable[str]) -> None:
+    for pem in certificates:
+        context.load_verify_locations(cadata=_leaf(pem).public_bytes(serialization.Encoding.DER))
 
 
 def _leaf(pem: str) -> x509.Certificate:

@@ -24,14 +24,16 @@ from rota.spec.arguments import choosing_the_program
 from rota.spec.checks import references_in
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.loading import LoadedJob, load_part
-from rota.spec.models import NativeSpec
+from rota.spec.models import MAX_TASKS, NativeSpec
 from rota.spec.overrides import apply_params
+from rota.spec.references import scope_of
 from rota.spec.workflows import JOB_REFERENCE
-from rota.store import people, projects, queries, record, templates, trees
+from rota.store import peers, people, projects, queries, record, templates, trees
 from rota.store.jobs import Changes, Submission, load_jobs
 
 _MAX_OPEN = 1000
 """Jobs of one project, from other sites."""
+_KEPT_OF_A_REFUSED_OFFER = 16 * 1024
 
 
 class Admission:
@@ -45,7 +47,7 @@ class Admission:
             self._require_a_place(connection)
             self._sources = self._sources_here(connection)
             is_shared = bool(people.all_users(connection))
-        self._owner, self._refusal = owner_for(project.name), None
+        self._owner, self.refusal = owner_for(project.name), None
         roles: dict[str, Any] = {project.queue: {"member"}}
         self._caller = Caller(
             self._owner, peer, False, not (is_shared or project.unix_user), None, project.unix_user, roles
@@ -54,15 +56,16 @@ class Admission:
         pact = Pact(
             project=project.name, here=self._here, coordinator=peer, terms=offer.terms, sources=sources
         )
-        self._submission = Submission(f"the offer from {peer}", offer.model_dump_json(indent=2))
+        self._submission = Submission(f"the offer from {peer}", offer.model_dump_json())
         try:
             self.job = self._checked(job_id, pact)
         except Refusal as refusal:
-            spec, self._refusal = NativeSpec(name=f"from-{peer}", project=project.name, roles={}), refusal
+            spec, self.refusal = NativeSpec(name=f"from-{peer}", project=project.name, roles={}), refusal
             self.job = Job(
                 job_id, str(spec.name), self._owner, project.queue, 0, {}, spec, time.time(), pact=pact
             )
-            self.job.accord = Accord()
+            self.job.accord, source = Accord(), self._submission.source[:_KEPT_OF_A_REFUSED_OFFER]
+            self._submission = self._submission._replace(source=source)
         self.job.labels = {"site": peer} | ({"workflow": offer.workflow} if offer.workflow else {})
 
     def store(self, changes: Changes) -> None:
@@ -72,9 +75,9 @@ class Admission:
                 return
             raise Refusal("id_taken", f"it offered a job with the id of another, {job.id}")
         rosters.shared_with(connection, self._peer, self._project.name)
-        if self._refusal:
-            part.drop_out(job, "failed", self._refusal.reason, f"refused: {self._refusal}", now)
-            detail = f"{self._refusal.reason}: {self._refusal}"
+        if self.refusal:
+            part.drop_out(job, "failed", self.refusal.reason, f"refused: {self.refusal}", now)
+            detail = f"{self.refusal.reason}: {self.refusal}"
             record.append(connection, [record.Entry("refused", self._peer, f"offer/{job.id}", detail)])
         else:
             self._ask_for_approval(connection, now)
@@ -82,13 +85,18 @@ class Admission:
         changes.insert(
             "needs", [{"job": job.seq, "needed": id} for id in {*parts_of(job)[0].sources.values()}]
         )
-        self._caller.did(connection, "job.offer", job.id, f"from {self._peer}", allowed=not self._refusal)
+        self._caller.did(connection, "job.offer", job.id, f"from {self._peer}", allowed=not self.refusal)
 
     def _require_a_place(self, connection: Connection) -> None:
         project, named = self._project, self._offer.terms.sites
         vouched = {self._here, *(name for name, each in project.sites.items() if each.standing != "invited")}
         if self._here not in named or not vouched.issuperset(named):
             raise Refusal("not_in_project", f"its job names other sites than those of {project.name}")
+        revoked = {row.name for row in peers.listing(connection) if row.is_revoked}.intersection(named)
+        if revoked and not self._offer.terms.can_run_at(set(named) - revoked):
+            raise Refusal("revoked", f"its job needs {min(revoked)}, which has been revoked")
+        if sum(role.replicas for role in self._offer.terms.roles.values()) > MAX_TASKS:
+            raise Refusal("too_large", f"its job has more than {MAX_TASKS:,} tasks")
         if self._offer.terms.port_count > MAX_DOORS:
             raise Refusal("too_large", f"its job declares more than {MAX_DOORS:,} ports")
         wanted = queries.JobFilter(queries.OPEN_STATES, owner=owner_for(project.name))
@@ -143,7 +151,8 @@ class Admission:
             job.spec, job.code = engine.backend.with_fixed_images(job.spec), digest
             terms.require_storage(engine, self._caller, desk.queues, [job])
         job.pact, job.accord = pact.model_copy(update=self._cover(job)), Accord(shares=project.shares)
-        job.state, job.awaits = "waiting", offer.workflow is not None
+        job.state, job.awaits = "waiting", bool(offer.workflow or offer.sources)
+        job.params = job.spec.params if job.awaits else None
         return job
 
     def _require_a_user(self) -> None:
@@ -211,8 +220,25 @@ class Admission:
             name: each.approval and each.approval["digest"] for name, each in self._sources.items()
         }
         for match in filter(None, map(JOB_REFERENCE.fullmatch, sorted(fixed))):
-            lineage[match[0]] = self._sources[match[1]].spec.params.get(match[2].removeprefix("params."))
+            source = self._sources[match[1]]
+            if match[2].startswith("values."):
+                lineage[match[0]] = self._left_open_up_to(source)
+            else:
+                lineage[match[0]] = source.spec.params.get(match[2].removeprefix("params."))
         return {"free": free, "lineage": lineage}
+
+    def _left_open_up_to(self, source: Job) -> dict[str, Any]:
+        """A job may report any value that it was given, or that a job before it was."""
+        found, seen, ids = dict[str, Any](), set[str](), {source.id}
+        with self._engine.stores.database.read() as connection:
+            while jobs := load_jobs(connection, ids - seen):
+                seen |= ids
+                ids = {id for job in jobs for id in parts_of(job)[0].sources.values()}
+                for job in sorted(jobs, key=lambda job: job.seq):
+                    scope = scope_of(job.spec, job.id, job.inputs.get("values"))
+                    for name in parts_of(job)[0].free:
+                        found.setdefault(f"{name} of {job.name}", []).append(scope.get(name))
+        return found
 
     def _ask_for_approval(self, connection: Connection, now: float) -> None:
         job, project = self.job, self._project.name
@@ -236,4 +262,4 @@ def _refusing(reason: str) -> Iterator[None]:
     except Unavailable:
         raise
     except (RotaError, ValueError) as error:
-        raise Refusal(reason, str(error)[:2000]) from None
+        raise Refusal(reason, str(error)[:2000].replace("\0", "\\x00")) from None

@@ -19,3 +19,6 @@ def sever(changes: Changes, site: str | None, project: str | None, code: str, re
             requests.end_early(job, f"cancelled: {reason}", time.time())
         elif site and site in pact.offers:
             accord.reports = accord.reports | {site: Report(stage="out", state="cancelled", code=code)}
+        # The coordinator hears of a site that leaves, but not of one that another has revoked.
+        elif code == "revoked" and not pact.terms.can_run_at(set(pact.terms.sites) - {site}):
+            requests.end_early(job, f"cancelled: {reason}", time.time())
