@@ -1,8 +1,11 @@
 """What runs at a site is what its reviewer saw, within its own rules."""
 
+import time
+
 import pytest
 
 import rota
+from rota.control import dossiers
 from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, output, printed, reaches
 from tests.support.sites import Sites, agreed, approve, bind, part_at, refusals, variables_of
@@ -91,6 +94,43 @@ def test_a_standing_approval_does_not_cover_other_inputs(trio):
         approve(job, east, standing=True)
     reaches(part_at(east, submit("echo copy it all")[1]), "review")
     finished(submit("echo anonymise")[1])
+
+
+def test_a_writable_value_does_not_choose_the_program_by_way_of_earlier_jobs(trio):
+    north, east, _ = trio
+    open_to(east, north, "tool", "true")
+    jobs = {
+        "pick": {"command": "echo ::value tool=${{ params.tool }}"},
+        "pass": {"needs": "pick", "command": "echo ::value tool=${{ jobs.pick.values.tool }}"},
+        "use": {"needs": "pass", "command": "${{ jobs.pass.values.tool }}"},
+    }
+
+    def submit(tool):
+        flow = north.submit(sites="east", params={"tool": tool}, jobs=jobs)
+        return [north.client.job(each["id"]) for each in flow.info()["jobs"]]
+
+    for job in submit("true"):
+        approve(job, east, standing=True)
+    verdicts = {
+        tool: [part_at(east, job).info()["approval"]["verdict"] for job in submit(tool)]
+        for tool in ("true", "id")
+    }
+    assert verdicts == {"true": ["approved"] * 3, "id": ["approved", "approved", "pending"]}
+
+
+def test_a_review_shows_scripts_by_line_and_names_what_it_cannot_show(trio, code):
+    north, east, _ = trio
+    (code / "train.pyc").write_bytes(b"\0")
+    job = north.submit("echo one\necho two\n", code=str(code), sites="east", site_timeout="1h")
+    shown = east.cli("review", reaches(part_at(east, job), "review").id)
+    assert all(words in shown.stdout for words in ("command: |\n", " echo two\n", "site_timeout: 3600"))
+    assert "covers 1 file too large or too binary to show: 'train.pyc'" in shown.stderr
+
+
+def test_comparing_versions_keeps_to_its_time():
+    old, new = ("".join(f"{n % 60}\n{side}{n}\n" for n in range(2500)) for side in "ab")
+    lines = dossiers._lines(old, new, time.monotonic() + 0.1)
+    assert "".join(f"{line[1:]}\n" for line in lines if line[0] in " +") == new
 
 
 def test_a_site_supplies_its_own_side_from_a_template(trio, code, tmp_path):

@@ -8,6 +8,7 @@ from io import StringIO
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 from sqlalchemy import Connection
 
 from rota import wire
@@ -22,9 +23,12 @@ from rota.spec.references import scope_of
 from rota.store import projects, queries, record
 from rota.store.jobs import load_jobs
 from rota.store.trees import TreeStore
-from rota.text import format_bytes, quote
+from rota.text import format_bytes, plural, quote
 
 _LARGEST_FILE, _MOST_LINES, _MOST_SHOWN = 256 * 1024, 5000, 4 * 1024**2
+_SECONDS_TO_COMPARE = 3.0
+_NOT_SHOWN = "(not shown"
+_UNGUARDED = "It runs as the server's own Unix user, and so can read all that this site's Rota keeps."
 
 
 def dossier(engine: Engine, reference: str) -> wire.Dossier:
@@ -38,7 +42,10 @@ def dossier(engine: Engine, reference: str) -> wire.Dossier:
     job.require_its_code()
     trees, covered = engine.stores.trees, _covered(job)
     old, new = (_files(trees, each) for each in (before, job))
-    lines = _lines(_covered(before), covered) if before else []
+    due = time.monotonic() + _SECONDS_TO_COMPARE
+    lines = _lines(_covered(before), covered, due) if before else []
+    of_the_code = list(_code_changes(trees, old, new, due))
+    unseen = [each["path"] for each in of_the_code if each["kind"] != "removed" and _is_unseen(each)]
     of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] * bool(lines)
     is_foreign = job.pact and not job.pact.leads
     unguarded = is_foreign and engine.backend.name == "local" and job.unix_user is None
@@ -51,9 +58,8 @@ def dossier(engine: Engine, reference: str) -> wire.Dossier:
         },
         files=[wire.FileInfo(path=e.path, kind=e.kind, size=e.size) for e in new.values()],
         since=before.id if before else None,
-        changes=[*of_the_spec, *_code_changes(trees, old, new)],
-        warnings=["It runs as the server's own Unix user, and so can read all that this site's Rota keeps."]
-        * bool(unguarded),
+        changes=[*of_the_spec, *of_the_code],
+        warnings=[_UNGUARDED] * bool(unguarded) + [_about_the_unseen(job, unseen)] * bool(unseen),
     )
 
 
@@ -99,6 +105,16 @@ def _value(job: Job, reference: str) -> Any:
     return scope_of(job.spec, job.id, job.inputs.get("values")).get(reference)
 
 
+class _Representer(SafeRepresenter):
+    def represent_data(self, data: Any) -> Any:
+        """A command stands apart, and a script keeps its lines."""
+        if isinstance(data, dict) and "command" in data:
+            return self.represent_mapping("tag:yaml.org,2002:map", data, flow_style=False)
+        if isinstance(data, str) and "\n" in data and data.replace("\n", "").isprintable():
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style="|")
+        return super().represent_data(data)
+
+
 def _covered(job: Job) -> str:
     spec = job.spec.model_dump(mode="json", exclude_defaults=True)
     free, pact = _free(job), job.pact
@@ -108,16 +124,18 @@ def _covered(job: Job) -> str:
         for name in references_in(job.spec)
         if not name.startswith(("params.", "job")) and name not in free
     )
-    parts = {
+    parts: dict[str, Any] = {
         "values here": {name: _value(job, name) for name in bound if not name.startswith("'")},
         "open to peers": free,
     }
     if pact:
         spec = pact.whole or spec
-        terms = pact.terms.model_dump(include={"roles", "min_sites", "required_sites", "retries"})
-        parts |= {"earlier jobs": pact.lineage, "across sites": {"coordinator": pact.coordinator, **terms}}
+        terms = {"coordinator": pact.coordinator, **pact.terms.model_dump()}
+        parts |= {"earlier jobs": pact.lineage, "across sites": terms}
+        parts |= {"unix user": job.unix_user} if job.unix_user else {}
     yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.width, yaml.representer.sort_base_mapping_type_on_output = None, 100, False
+    yaml.Representer = _Representer
+    yaml.default_flow_style, yaml.width, yaml.representer.sort_base_mapping_type_on_output = None, 500, False
     # Through JSON, so that nothing is written as an alias.
     yaml.dump(
         json.loads(json.dumps({key: each for key, each in (spec | parts).items() if each != {}})),
@@ -132,7 +150,7 @@ def _files(trees: TreeStore, job: Job | None) -> dict[str, Entry]:
 
 
 def _code_changes(
-    trees: TreeStore, old: Mapping[str, Entry], new: Mapping[str, Entry]
+    trees: TreeStore, old: Mapping[str, Entry], new: Mapping[str, Entry], due: float
 ) -> Iterator[wire.Change]:
     room = _MOST_SHOWN
     for path in sorted(old.keys() | new.keys()):
@@ -142,11 +160,23 @@ def _code_changes(
         room -= sum(sizes) if max(sizes) <= _LARGEST_FILE else 0
         texts = [_text(trees, each) if room >= 0 else None for each in (before, after)]
         kind: wire.ChangeKind = "added" if before is None else "removed" if after is None else "changed"
-        if texts[0] is None or texts[1] is None:
-            lines = [f"(not shown: {format_bytes(sizes[-1])}; read it with `rota download --code`)"]
+        if texts[1] is None or (texts[0] is None and after is None):
+            lines = [f"{_NOT_SHOWN}: {format_bytes(sizes[-1])}; read it with `rota download --code`)"]
         else:
-            lines = _lines(texts[0], texts[1]) or [f"(now {after.kind if after else 'gone'})"]
+            lines = _lines(texts[0] or "", texts[1], due) or [f"(now {after.kind if after else 'gone'})"]
         yield wire.Change(path=path, kind=kind, lines=lines)
+
+
+def _is_unseen(change: wire.Change) -> bool:
+    return change["lines"][0].startswith(_NOT_SHOWN)
+
+
+def _about_the_unseen(job: Job, paths: list[str]) -> str:
+    named = ", ".join(map(quote, paths[:5])) + ", ..." * (len(paths) > 5)
+    return (
+        f"The approval covers {plural(len(paths), 'file')} too large or too binary to show: {named}. "
+        f"Get the code with `rota download {job.id} FOLDER --code`."
+    )
 
 
 def _text(trees: TreeStore, entry: Entry | None) -> str | None:
@@ -161,7 +191,36 @@ def _text(trees: TreeStore, entry: Entry | None) -> str | None:
     )
 
 
-def _lines(before: str, after: str) -> list[str]:
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Matching can take cubic time. Once it is `due`, the rest shows as removed and added."""
+
+    due = 0.0
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> difflib.Match:
+        if time.monotonic() > self.due:
+            return difflib.Match(alo, blo, 0)
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def _lines(before: str, after: str, due: float) -> list[str]:
     """Only a newline ends a line, so that no other character can hide one."""
+    if before == after:
+        return []
     old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
-    return list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    matcher, lines = _Matcher(None, old, new), []
+    matcher.due = due if max(len(old), len(new)) <= 2 * _MOST_LINES else 0
+    for hunk in matcher.get_grouped_opcodes():
+        (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
+        lines.append(f"@@ -{_span(a, a_end)} +{_span(b, b_end)} @@")
+        for tag, a, a_end, b, b_end in hunk:
+            if tag == "equal":
+                lines += [f" {line}" for line in old[a:a_end]]
+            else:
+                lines += [f"-{line}" for line in old[a:a_end]] + [f"+{line}" for line in new[b:b_end]]
+    return lines
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
