@@ -5,7 +5,7 @@ from typing import cast
 
 from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute, APIWebSocketRoute
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rota.api import (
     capacity,
@@ -13,17 +13,13 @@ from rota.api import (
     health,
     jobs,
     logs,
-    peers,
     people,
-    projects,
     queues,
     reviews,
     series,
-    shared,
     signing_in,
     site,
     templates,
-    visits,
 )
 from rota.api.context import permissions_of
 from rota.api.errors import handle_errors
@@ -33,27 +29,38 @@ from rota.control.engine import Engine
 from rota.version import __version__
 from rota.wire import ErrorBody
 
-_VERSIONED = (
-    jobs,
-    logs,
-    files,
-    series,
-    templates,
-    reviews,
-    queues,
-    capacity,
-    people,
-    signing_in,
-    site,
-    peers,
-    projects,
-    shared,
-    visits,
-)
+_VERSIONED = (jobs, logs, files, series, templates, reviews, queues, capacity, people, signing_in, site)
 
 
 class _Api(FastAPI):
+    """Routes for sites and visits take memory, so they are added at the first path that no other has."""
+
+    _has_every_route = False
+
+    def add_routes(self, router: APIRouter, prefix: str = "/api/v1") -> list[tuple[str, str]]:
+        """The method and path of each public one."""
+        public = list(_declare_permissions(router, prefix))
+        self.include_router(router, prefix=prefix)
+        return public
+
+    def add_the_rarer_routes(self) -> None:
+        # None of these can be public, since the guard has its list before they load.
+        from rota.api import peers, projects, shared, visits
+
+        if not self._has_every_route:
+            for each in (peers, projects, shared, visits):
+                self.add_routes(each.router)
+            self._has_every_route = True
+
+    async def look_further(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._has_every_route:
+            await self.router.not_found(scope, receive, send)
+        else:
+            self.add_the_rarer_routes()
+            await self.router(scope, receive, send)
+
     def openapi(self) -> dict[str, object]:
+        self.add_the_rarer_routes()
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return schema | {"security": [{"token": []}]}
@@ -72,9 +79,10 @@ def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
     )
     app.state.engine = engine
     public = {("GET", "/openapi.json")}
-    for prefix, router in [*(("/api/v1", each.router) for each in _VERSIONED), ("", health.router)]:
-        public.update(_declare_permissions(router, prefix))
-        app.include_router(router, prefix=prefix)
+    for each in _VERSIONED:
+        public.update(app.add_routes(each.router))
+    public.update(app.add_routes(health.router, ""))
+    app.router.default = app.look_further
     handle_errors(app)
     return Guard(app, engine, token, public, is_private=is_private)
 
