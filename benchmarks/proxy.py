@@ -52,7 +52,7 @@ def medians_ms(*ways: Way) -> list[float]:
 
 def main() -> None:
     with server({}) as (client, home), ExitStack() as stack:
-        job = client.submit({"command": ["python", str(APP)], "ports": ["web"]})
+        job = client.submit({"command": ["python", "-P", str(APP)], "ports": ["web"]})
         stack.callback(lambda: (job.cancel(), job.wait()))
         next(job.logs(follow=True))
         address = personal.ensure_running(home)

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -68,14 +67,7 @@ def run_job(host: Site, guests: list[Site], job_file: Path) -> str:
 
 
 def bytes_that_left(sites: list[Site], job: str) -> list[int]:
-    """A site stores its count once a second, so it is whole when it has stood for longer."""
-    before = None
-    while True:
-        now = [sum(peer["bytes_sent"] for peer in site.json("show", job)["sites"]) for site in sites]
-        if now == before:
-            return now
-        before = now
-        time.sleep(1.2)
+    return [sum(peer["bytes_sent"] for peer in site.json("show", job)["sites"]) for site in sites]
 
 
 def compare(federated: np.ndarray, shards: list[Rows], test: Rows, epochs: int) -> None:

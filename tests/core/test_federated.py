@@ -7,7 +7,7 @@ from rota.lifecycle.facts import Ended, Started
 from rota.lifecycle.federated import part
 from rota.lifecycle.federated.coordinator import Coordinator
 from rota.lifecycle.federated.letters import letters_of
-from rota.lifecycle.federated.model import Accord, Cast, Offer, Pact, Terms
+from rota.lifecycle.federated.model import Accord, Cast, Offer, Order, Pact, Terms
 from rota.lifecycle.model import Job, Placement
 from rota.spec.models import NativeSpec
 
@@ -127,3 +127,14 @@ def test_all_sites_agree_once_the_trouble_is_over():
                 assert job.state in ("cancelled", "failed"), seed
         seen.add(verdict)
     assert seen == {"succeeded", "failed", "cancelled"}
+
+
+def test_an_order_that_is_heard_after_the_reservation_expired_starts_nothing():
+    world = World(0)
+    job = world.jobs["b"]
+    job.accord.order = Order(step="reserve")
+    world.pass_at("b")
+    world.work("b")
+    job.accord.order, world.now = Order(step="start", sites=world.terms.sites), job.accord.expires_at
+    world.pass_at("b")
+    assert (world.ran, job.accord.code, job.reservation) == ([], "reservation_expired", [])

@@ -85,7 +85,6 @@ def test_a_pod_and_a_local_task_reach_each_other_also_after_a_crash(network):
     nothing_is_left([north, south, west])
 
 
-@pytest.mark.filterwarnings("ignore:.*local processes")
 def test_a_peer_mounts_only_what_the_site_allows(network):
     north, _, west = network.sites
 

@@ -16,7 +16,13 @@ from tests.support import needs
 from tests.support.cluster import control, kubectl
 from tests.support.site import REPOSITORY
 
-_NOT_AT_RUN_TIME = ("torch/include/", "torch/test/", "torch/bin/test_", "..")
+_NOT_AT_RUN_TIME = (
+    "torch/include/",
+    "torch/test/",
+    "torch/bin/test_",
+    "../../../bin/",
+    "../../../share/man/",
+)
 
 
 def _closure(wanted, found):
@@ -52,12 +58,15 @@ def _place(source, target):
 
 def _is_on_every_node(image):
     nodes = json.loads(kubectl("get", "nodes", "-o", "json"))["items"]
-    return all(any(image in each["names"] for each in node["status"].get("images", [])) for node in nodes)
+    return all(
+        any(image in (each.get("names") or ()) for each in node["status"].get("images", [])) for node in nodes
+    )
 
 
-def image_with(name, layer, *packages, imports=()):
+def image_with(name, layer, *packages, imports=(), programs=()):
     """The base image, with these packages for its Python 3.11, and the bytecode of all that `imports` loads.
 
+    `programs` are pairs of a command and the module that it runs.
     One without Rota is tagged by what it holds, and built only if the nodes lack it.
     """
     if sys.version_info[:2] != (3, 11):
@@ -74,7 +83,7 @@ def image_with(name, layer, *packages, imports=()):
     for package in found.values():
         for file in filter(_is_needed, package.files):
             for path in [file, cache_from_source(file)] if file.suffix == ".py" else [file]:
-                _place(package.locate_file(path), target / path)
+                _place(package.locate_file(path), Path(os.path.normpath(target / path)))
     if "rota" in found:
         shutil.copytree(REPOSITORY / "src/rota", target / "rota", dirs_exist_ok=True)
         # The S3 client does not start without these, which the Dockerfile's base image has.
@@ -82,6 +91,9 @@ def image_with(name, layer, *packages, imports=()):
         shutil.copy(target / "certifi/cacert.pem", layer / "etc/ssl/certs/ca-certificates.crt")
     (layer / "usr/local/bin").mkdir()
     os.symlink("/usr/bin/python3", layer / "usr/local/bin/python")
+    for command, module in programs:
+        (layer / "usr/local/bin" / command).write_text(f'#!/bin/sh\nexec python3 -m {module} "$@"\n')
+        (layer / "usr/local/bin" / command).chmod(0o755)
     control("image", image, layer)
     shutil.rmtree(layer)
     return image

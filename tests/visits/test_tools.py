@@ -38,6 +38,7 @@ def test_a_cell_runs_in_a_notebook(site, browser, tmp_path):
                 tmp_path / "layer",
                 "jupyterlab",
                 imports=["jupyterlab.labapp", "ipykernel.kernelapp"],
+                programs=[("jupyter-lab", "jupyterlab")],
             ),
         ]
     quiet = [

@@ -97,6 +97,8 @@ def count_jobs(call: SignedIn, wanted: Wanted) -> dict[str, int]:
 
 @router.get("/jobs/{job}")
 def show_job(call: ReadingJob) -> wire.JobInfo:
+    if call.engine.exchange:
+        call.engine.exchange.store_counts()
     with call.engine.stores.database.read() as connection:
         return views.info(connection, queries.find(connection, call.job))
 

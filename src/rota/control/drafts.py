@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from rota.backends.protocol import Review
 from rota.control import terms
 from rota.control.access import Caller
 from rota.control.engine import Engine
@@ -221,7 +222,7 @@ class Desk:
             self.engine.backend.tunnel_address()
         of_queue = terms.apply(self.engine, self.caller, self.queues, job)
         refuse(document, [*of_queue.errors, *self._problems(job)])
-        of_backend = self.engine.backend.review(job, loaded)
+        of_backend = self.engine.backend.review(job, loaded) if job.spec.roles else Review()
         refuse(document, of_backend.errors)
         if job.spec.roles:
             self._require_room(draft)

@@ -152,7 +152,7 @@ class Engine:
             ]
             planner = Planner(self.backend, self.options.scheduler)
             self._reconciler = Reconciler(
-                self.stores, self.backend, planner, term, self._open_doors, self._after_pass
+                self.stores, self.backend, planner, term, self._doors, self._after_pass
             )
             self._reconciler.start(after=former)
             for worker in self._workers:
@@ -171,9 +171,10 @@ class Engine:
                     self.exchange = Exchange(self)
             self.exchange.refresh()
 
-    def _open_doors(self, job: Job) -> None:
-        assert self.exchange is not None
-        self.exchange.open_doors(job)
+    def _doors(self) -> "Exchange":
+        if self.exchange is None:
+            raise Unavailable("the links to other sites are not up yet")
+        return self.exchange
 
     def _dismiss_workers(self) -> None:
         workers, self._workers = self._workers, []

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Protocol
 
 from sqlalchemy import Connection
 
@@ -29,6 +30,14 @@ _RETRY_SECONDS = 1.0
 _DECIDE_AGAIN = "@again"
 
 
+class Doors(Protocol):
+    """Of the tunnel to other sites."""
+
+    def open_doors(self, job: Job) -> None: ...
+
+    def shut_doors(self, job: Job) -> None: ...
+
+
 class Reconciler:
     _runner: Runner
 
@@ -38,7 +47,7 @@ class Reconciler:
         backend: Backend,
         planner: Planner,
         term: Term,
-        open_doors: Callable[[Job], None],
+        doors: Callable[[], Doors],
         on_pass: Callable[[list[Job]], None],
     ) -> None:
         """`on_pass` is given the jobs that each pass looked at, as they were committed."""
@@ -46,7 +55,7 @@ class Reconciler:
         self._stores = stores
         self._backend = backend
         self._term = term
-        self._open_doors, self._on_pass = open_doors, on_pass
+        self._doors, self._on_pass = doors, on_pass
         self._planner = planner
         self._launches: dict[str, Launch] = {}
         self._in_step = False
@@ -153,7 +162,7 @@ class Reconciler:
             reviews.check(job)
             self._require_account(connection, job)
             if job.accord:
-                self._open_doors(job)
+                self._doors().open_doors(job)
             secrets = self._stores.vault.secrets(connection, job.keeper, job.spec.secret_names)
             rendering, made = self._runner.render(job)
             made |= {PORT_TOKEN: self._stores.vault.port_token(job.id)} if job.spec.has_port_token else {}
@@ -176,6 +185,8 @@ class Reconciler:
         all_well = True
         for job in jobs:
             try:
+                if job.pact and (job.request == "cancel" or job.state == "cancelled"):
+                    self._doors().shut_doors(job)
                 self._runner.sync(job, partial(self._launch_of, job))
                 alarm = attempts.next_deadline(job, self._last_output(job))
             except Exception:

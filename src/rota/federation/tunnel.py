@@ -92,14 +92,12 @@ class Tunnel:
         self._crew = Crew()
         self._changed = asyncio.Event()
 
-    def keep(
-        self, job_id: str, passage: Passage | None, taken: dict[int, socket.socket], *, drains: bool
-    ) -> None:
-        """What a task wrote just before it ended still arrives, if it `drains`."""
+    def keep(self, job_id: str, passage: Passage | None, taken: dict[int, socket.socket]) -> None:
+        """What a task wrote just before it ended still arrives."""
         before = self._open.get(job_id)
         if before and (passage is None or passage.round != before.passage.round):
             del self._open[job_id]
-            self._crew.start(_close(before, _TIME_TO_DRAIN * drains))
+            self._crew.start(_close(before, _TIME_TO_DRAIN))
         if passage and job_id in self._open:
             self._open[job_id].passage = passage
             for site, crew in self._open[job_id].connections.items():
@@ -114,6 +112,10 @@ class Tunnel:
         self._changed.set()
         self._changed = asyncio.Event()
 
+    async def shut(self, job_id: str) -> None:
+        if opened := self._open.pop(job_id, None):
+            await _close(opened, 0)
+
     @property
     def doors(self) -> list[tuple[str, int]]:
         passages = (opened.passage for opened in self._open.values())
@@ -121,7 +123,7 @@ class Tunnel:
 
     async def close(self) -> None:
         for job_id in list(self._open):
-            await _close(self._open.pop(job_id), 0)
+            await self.shut(job_id)
         await self._crew.dismiss()
 
     async def let_in(

@@ -91,6 +91,15 @@ class Exchange:
     def open_doors(self, job: Job) -> None:
         passages.open_doors(self._doorways, self._engine.backend, job)
 
+    def shut_doors(self, job: Job) -> None:
+        """Before its tasks are told to stop, or the other sites would take their end for a good one."""
+        if office := self._office:
+            self._loop.wait_for(office.tunnel.shut(job.id))
+
+    def store_counts(self) -> None:
+        if office := self._office:
+            self._loop.wait_for(office.meter.store())
+
     def notice(self, jobs: Sequence[Job]) -> None:
         """The reconciler's thread calls this with the federated jobs of each pass."""
         news = [(job, self._passage_of(job), self._doorways.hand_over(job.id)) for job in jobs]

@@ -44,8 +44,8 @@ class Office:
         self._engine, self._database, self._term = engine, engine.stores.database, term
         self.switchboard = Switchboard(self, engine.stores.scratch)
         self.courier = Courier(self._database, self.switchboard)
-        self._mail, self._meter = Mail(engine), Meter(self._database)
-        self.tunnel = Tunnel(self.switchboard, self._meter.count)
+        self._mail, self.meter = Mail(engine), Meter(self._database)
+        self.tunnel = Tunnel(self.switchboard, self.meter.count)
         self._crew = Crew()
         self._rate = Rate(_REQUESTS_A_MINUTE, "requests")
         self._posting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -55,7 +55,7 @@ class Office:
         self._troubles: dict[str, str | None] = {}
         self._relinked, self._noticed = asyncio.Event(), asyncio.Event()
         self._own_name: str | None = None
-        self._crew.start(self._meter.run())
+        self._crew.start(self.meter.run())
         self._crew.start(self._store_links())
         if self._database.is_shared:
             self._crew.start(self._store_doors())
@@ -69,11 +69,10 @@ class Office:
 
     def notice(self, job: Job, passage: Passage | None, doors: dict[int, socket.socket]) -> None:
         _, accord = parts_of(job)
-        is_withdrawn = job.request == "cancel" or job.state == "cancelled"
-        self.tunnel.keep(job.id, passage, doors, drains=not is_withdrawn)
+        self.tunnel.keep(job.id, passage, doors)
         self._noticed.set()
         if job.is_final and job.attempt:
-            self._meter.hurry()
+            self.meter.hurry()
         if accord.has_code or job.is_ending:
             if fetch := self._fetches.pop(job.id, None):
                 fetch.cancel()
@@ -84,8 +83,8 @@ class Office:
         for part in (self.tunnel, self.courier, self.switchboard):
             await part.close()
         await self._crew.dismiss()
-        self._meter.hurry()
-        await self._meter.store()
+        self.meter.hurry()
+        await self.meter.store()
 
     async def receive_card(self, card: Card, invitation: object) -> None:
         await asyncio.to_thread(joining.receive_card, self._engine, card, invitation)

@@ -83,6 +83,7 @@ class Meter:
         self._unstored: _Counts = defaultdict(lambda: [0, 0])
         self._unrecorded: _Counts = defaultdict(lambda: [0, 0])
         self._has_news = asyncio.Event()
+        self._storing = asyncio.Lock()
         self._record_at = 0.0
 
     def count(self, job_id: str, peer: str, sent: int, received: int) -> None:
@@ -104,6 +105,10 @@ class Meter:
             await asyncio.sleep(1)
 
     async def store(self) -> None:
+        async with self._storing:
+            await self._store()
+
+    async def _store(self) -> None:
         is_due = time.monotonic() >= self._record_at
         stored, recorded = (
             {key: list(each) for key, each in counts.items()}
