@@ -6,7 +6,7 @@ import os
 import sqlite3
 import ssl
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -235,11 +235,9 @@ def test_a_partner_reaches_only_the_declared_ports_of_the_running_job(north, pee
             await asyncio.to_thread(job.cancel)
             return await stream.read()
 
-    # The task's own end may come just before the tunnel's.
-    with suppress(ConnectionError):
-        assert peer.on_a_link(withdraw_meanwhile) == b""
-    with pytest.raises(ConnectionError):
-        peer.ask(**knock)
+    for attempt in (lambda: peer.on_a_link(withdraw_meanwhile), lambda: peer.ask(**knock)):
+        with pytest.raises(ConnectionError):
+            attempt()
 
 
 def test_orders_do_not_stand_in_for_an_approval(north, peer):

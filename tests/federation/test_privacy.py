@@ -181,3 +181,17 @@ def test_the_record_shows_tampering(tmp_path, tampering, words):
         assert words in east.cli("site", "record", "--verify", exits=1).stderr
     finally:
         sites.close()
+
+
+def test_a_clone_of_a_workflows_job_does_not_send_the_workflows_file(trio, tmp_path):
+    north, east, _ = trio
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/train.py").touch()
+    (tmp_path / "code/flow.yaml").write_text(
+        "{project: study, code: ., jobs: {one: {sites: east, command: ls}}}"
+    )
+    step = north.client.job(north.client.submit(tmp_path / "code/flow.yaml").info()["jobs"][0]["id"])
+    for job in (step, step.clone()):
+        assert [file["path"] for file in reaches(part_at(east, job), "review").review()["files"]] == [
+            "train.py"
+        ]

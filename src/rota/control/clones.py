@@ -51,6 +51,9 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
         draft = desk.draft(Document(f"job {original.id}", _keys_of(original)), request, submission)
     for job, earlier in [(draft.job, original), *((each.job, steps[each.job.name]) for each in draft.steps)]:
         job.code, job.workdir = earlier.code, earlier.workdir if inherits else None
+        if job.pact and earlier.pact:
+            # A job of a workflow does not keep the workflow's file as its source.
+            job.pact = job.pact.model_copy(update={"withheld": earlier.pact.withheld})
     if original.owner != caller.name:
         with engine.stores.database.write() as connection:
             for code in {job.code for job in (original, *steps.values()) if job.code}:

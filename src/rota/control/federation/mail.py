@@ -54,7 +54,7 @@ class Batch(Message):
 
 class Mail:
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._term = engine, engine.leadership.term
         self._refusals, self._from_anyone = Rate(60, "refusals"), Rate(600, "refusals")
 
     def refuse(self, who: str, subject: str, refusal: Refusal) -> None:
@@ -98,6 +98,7 @@ class Mail:
     def _store(self, peer: str, read: Sequence[_Read], head: str | None) -> list[str]:
         with changing(self._engine.stores.database) as changes:
             connection = changes.connection
+            self._term.fence(connection)
             if (row := peers.find(connection, peer)) is None or row.is_revoked:
                 raise Refusal("revoked", f"{peer} has been revoked")
             for topic, effect, _ in read:

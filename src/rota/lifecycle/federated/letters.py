@@ -7,6 +7,8 @@ from rota.lifecycle.model import Job
 Letters = dict[tuple[str, str], Message]
 """By site and topic."""
 
+_MOST_TASKS_IN_A_VIEW = 5000
+"""It must fit in a letter."""
 _FAILURES = {"failed": "task_failed", "timeout": "timeout", "stalled": "stalled"}
 
 
@@ -23,7 +25,10 @@ def letters_of(job: Job) -> Letters:
     # Nothing leaves before this site's own reviewer has let it.
     if not job.is_cleared or (pact.is_offered_late and job.awaits):
         return {}
-    reports = {site: report.model_copy(update={"note": None}) for site, report in reports_of(job).items()}
+    reports = reports_of(job)
+    is_large = sum(len(report.tasks) for report in reports.values()) > _MOST_TASKS_IN_A_VIEW
+    left_out: dict[str, object] = {"note": None, "tasks": {}} if is_large else {"note": None}
+    reports = {site: report.model_copy(update=left_out) for site, report in reports.items()}
     order, view, letters = order_of(job), View.model_construct(reports=reports), Letters()
     for site, offer in pact.offers.items():
         letters |= {(site, f"offer/{job.id}"): offer, (site, f"order/{job.id}"): order}
