@@ -20,7 +20,7 @@ JobState = Literal[
     "cancelled",
     "skipped",
 ]
-JobKind = Literal["job", "sweep", "trial", "workflow"]
+JobKind = Literal["job", "sweep", "trial", "workflow", "service", "replica"]
 TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
 QueueRole = Literal["viewer", "member", "reviewer", "admin"]
 Area = Literal["outputs", "code", "checkpoints"]
@@ -112,6 +112,13 @@ class Part(JobSummary):
     score: float | None
     """The last value of its sweep's metric, if that is finite."""
     diverged: bool
+
+
+class ServiceInfo(JobSummary):
+    path: str
+    """Of its URL on the server."""
+    replicas: int
+    ready: int
 
 
 class JobSite(TypedDict):

@@ -53,10 +53,10 @@ ALLOWED = {
         ),
         (ADMINISTRATORS, "list_users add_user change_user read_audit_log"),
         ({"author", *ADMINISTRATORS}, "find_port make_link"),
-        (USERS, "show_site list_projects"),
+        (USERS, "show_site list_projects list_services"),
         ({"member", *ADMINISTRATORS}, "show_project"),
         (IN_THE_QUEUE, "show_review explain_site read_site_logs read_site_metrics download_site_outputs"),
-        ({"author", *MANAGERS}, "share_job"),
+        ({"author", *MANAGERS}, "share_job scale_service"),
         ({"reviewer", *MANAGERS}, "end_standing_approval"),
         (ADMINISTRATORS, "set_up_site rotate_certificates invite_site read_record check_record"),
         (ADMINISTRATORS, "list_peers join_site revoke_site set_project_secret delete_project_secret"),
@@ -91,6 +91,7 @@ BODIES = {
     },
     **dict.fromkeys(("create_project", "change_project", "join_project"), {}),  # noqa: RUF024
     **dict.fromkeys(("set_variable", "write_variable", "set_project_secret"), {"value": "1"}),  # noqa: RUF024
+    "scale_service": {"replicas": 1},
     "share_job": {"shares": []},
 }
 PATH_VALUES = {

@@ -45,10 +45,10 @@ class _Api(FastAPI):
 
     def add_the_rarer_routes(self) -> None:
         # None of these can be public, since the guard has its list before they load.
-        from rota.api import peers, projects, shared, visits
+        from rota.api import peers, projects, services, shared, visits
 
         if not self._has_every_route:
-            for each in (peers, projects, shared, visits):
+            for each in (peers, projects, services, shared, visits):
                 self.add_routes(each.router)
             self._has_every_route = True
 

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rota.api.errors import error_response
 from rota.api.proxy import passes
-from rota.api.proxy.gate import PREFIX, Gate
+from rota.api.proxy.gate import PREFIXES, Gate
 from rota.api.racing import until_one_ends
 from rota.control.access import Caller, hash_of, identify
 from rota.control.engine import Engine
@@ -73,7 +73,7 @@ class Guard:
         is_public = (scope.get("method"), path) in self._public
         self._refuse_pages(headers, is_websocket=scope["type"] == "websocket")
         credential = "" if is_public else _credential_in(headers, scope)
-        if scope["raw_path"].startswith(PREFIX):
+        if scope["raw_path"].startswith(PREFIXES):
             await self._while_valid(
                 credential, scope, self._gate.serve_path(credential, scope, receive, send)
             )

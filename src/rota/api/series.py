@@ -36,7 +36,7 @@ def read_metrics(
     """A value that is not finite is the text `NaN`, `Infinity` or `-Infinity`."""
     with call.engine.stores.database.read() as connection:
         row = queries.find(connection, call.job)
-        if row.kind == "workflow" or (row.kind == "sweep" and "best" not in row.progress):
+        if row.kind in ("workflow", "service") or (row.kind == "sweep" and "best" not in row.progress):
             raise Conflict(
                 f"{row.id} is a {row.kind}; ask for one of its jobs, which `rota show {row.id}` lists"
             )

@@ -101,7 +101,7 @@ def follow_to_the_end(job: Job, greeting: str) -> int:
 
 
 def _is_group(job: Job) -> bool:
-    return job._summary["kind"] in ("sweep", "workflow")
+    return job._summary["kind"] in ("sweep", "workflow", "service")
 
 
 def _follow(job: Job, printer: LogPrinter) -> None:
@@ -111,6 +111,8 @@ def _follow(job: Job, printer: LogPrinter) -> None:
     if _is_group(job):
         if job._summary["state"] == "review":
             say(f"review: {job._summary['reason']}")
+        if job._summary["kind"] == "service":
+            say(f"once ready, it answers at {job._transport.url.rstrip('/')}/api/v1/services/{job.name}/")
         print_logs(job, printer, follow=True, tell=True)
     for page in () if _is_group(job) else job.log_pages(follow=True):
         tasks = page.tasks

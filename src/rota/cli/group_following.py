@@ -35,9 +35,9 @@ def print_logs(
                 )
             if event["kind"] in wire.FINAL_STATES and event["id"] in live:
                 _print_new(live.pop(event["id"]), printer, tail)
-            if tell and event["kind"] in (*wire.FINAL_STATES, "paused", "review", "warning"):
+            if tell and event["kind"] in (*wire.FINAL_STATES, "paused", "review", "warning", "ready"):
                 printer.end_line()
-                say(f"{event['name']} {event['kind']}: {event['message']}")
+                say(f"{event['name']} {event['kind']}: {event['message']}".removesuffix(": ready"))
         if page["more"]:
             continue
         for followed in live.values():

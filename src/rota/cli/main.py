@@ -28,6 +28,8 @@ _COMMANDS = {
     "url": "forwarding",
     "notebook": "notebooks",
     "tensorboard": "tensorboard",
+    "services": "services",
+    "scale": "services",
     "cancel": "changing",
     "pause": "changing",
     "resume": "changing",

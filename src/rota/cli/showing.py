@@ -149,9 +149,9 @@ def _print_sites(sites: list[JobSite]) -> None:
 
 
 def _print_parts(group: JobInfo) -> None:
-    parts = group["jobs"][:_PARTS_SHOWN]
+    parts = group["jobs"][-_PARTS_SHOWN:] if group["kind"] == "service" else group["jobs"][:_PARTS_SHOWN]
     click.echo()
-    if group["kind"] == "workflow":
+    if group["kind"] != "sweep":
         rows = [
             (p["name"], p["id"], p["state"], p["duration"] and format_duration(p["duration"]), p["reason"])
             for p in parts

@@ -96,7 +96,7 @@ def tensorboard(references: tuple[str, ...], port: int | None) -> None:
 
 
 def _jobs_of(client: Client, job: Job) -> list[Job]:
-    if job._summary["kind"] in ("job", "trial"):
+    if job._summary["kind"] in ("job", "trial", "replica"):
         return [job]
     return [each for part in job.info()["jobs"] for each in _jobs_of(client, Job(client._transport, part))]
 

@@ -158,6 +158,9 @@ class Client:
         """The jobs that wait for a review which the caller may give."""
         return cast(wire.JobPage, self._transport.call("GET", "/reviews", limit=limit, cursor=cursor))
 
+    def services(self) -> list[wire.ServiceInfo]:
+        return list(self._transport.call("GET", "/services"))
+
     def secrets(self) -> list[wire.SecretInfo]:
         return list(self._transport.call("GET", "/secrets"))
 

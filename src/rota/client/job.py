@@ -105,6 +105,10 @@ class Job:
         """While it waits. Larger runs first."""
         self._change("priority", {"priority": priority})
 
+    def scale(self, replicas: int) -> None:
+        """Of a service."""
+        self._change("scale", {"replicas": replicas})
+
     def approve(self, note: str | None = None, *, digest: str | None = None, standing: bool = False) -> None:
         """With `digest`, only if that is how the digest in `info()["approval"]` starts.
 

@@ -7,7 +7,7 @@ from rota.control import dossiers, groups, terms, views
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.errors import Conflict
-from rota.lifecycle import requests, reviews
+from rota.lifecycle import requests, reviews, services
 from rota.lifecycle.model import Job
 from rota.store import purge, queries, queues
 from rota.store.jobs import Changes, changing
@@ -78,6 +78,17 @@ class Actions:
 
         return self._change("prioritise", prioritise, str(priority))
 
+    def scale(self, count: int) -> JobSummary:
+        def scale(changes: Changes, job: Job, now: float) -> None:
+            services.scale(job, count, self._user, now)
+            queue = queues.load(changes.connection).get(job.queue)
+            counts_gpus = job.gpus and queue and queue.review_above_gpus is not None
+            if count > (first := services.replicas_of(job)) and (job.approval or counts_gpus):
+                advice = f"use `rota clone {job.id} --replicas {count}`"
+                raise Conflict(f"more than {first} replicas may need a review; {advice}")
+
+        return self._change("scale", scale, str(count))
+
     def review(self, *, approved: bool, note: str | None, digest: str | None, standing: bool) -> JobSummary:
         def review(changes: Changes, job: Job, now: float) -> None:
             if not (standing and approved and job.is_cleared):
@@ -112,7 +123,7 @@ class Actions:
     ) -> JobSummary:
         with changing(self._engine.stores.database) as changes:
             (job,) = changes.load([queries.find(changes.connection, self._reference, removed=removed).id])
-            if action in ("resume", "extend", "prioritise") and job.queue:
+            if action in ("resume", "extend", "prioritise", "scale") and job.queue:
                 # Who has left a queue can still stop their jobs, but get no more out of it.
                 self._caller.require(Permission.SUBMIT, job.queue)
             request(changes, job, time.time())

@@ -77,6 +77,10 @@ def _check(original: Job, request: CloneRequest) -> None:
         raise InvalidInput("a clone runs the original's exact code; submit a new job for other code")
     if original.pact and not original.pact.leads:
         raise Conflict(f"only {original.pact.coordinator}, which submitted job {original.id}, runs it again")
+    if original.kind == "replica":
+        raise Conflict(
+            f"job {original.id} is a replica of the service {original.parent}; use `rota scale` on that"
+        )
     if request.resume and original.pact:
         raise Conflict(f"the checkpoints of job {original.id} lie at several sites; clone it without them")
     if request.resume and not original.runs:
@@ -87,7 +91,7 @@ def _check(original: Job, request: CloneRequest) -> None:
         raise Conflict(f"the workflow {original.id} is {original.state}; wait for it, or cancel it")
     if (
         original.spec.needs
-        or original.inputs.get("trees")
+        or (original.inputs.get("trees") and not original.model)
         or any(
             name.startswith(("jobs.", "workflow."))
             for name in references_in(original.whole_spec)

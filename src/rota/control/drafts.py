@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from rota.backends.protocol import Review
-from rota.control import terms
+from rota.control import services, terms
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.federation import offering, variables
@@ -226,6 +226,8 @@ class Desk:
         refuse(document, of_backend.errors)
         if job.spec.roles:
             self._require_room(draft)
+        if spec.service:
+            services.prepare(self.engine, self.caller, job)
         if spec.sweep:
             job.kind, job.progress = "sweep", {"total": spec.sweep.trials}
             job.gpus *= min(spec.sweep.parallel, spec.sweep.trials)
@@ -254,8 +256,13 @@ class Desk:
     def _require_room(self, draft: Draft) -> None:
         job, spec = draft.job, draft.job.spec
         with self.engine.idle_site(self.queues) as idle:
-            request = request_of(idle, job, roles_of(spec, self.engine.backend.needs))
-            misfit, job.gpus = never_starts(idle, request), request.shape.gpu
+            roles = roles_of(spec, self.engine.backend.needs)
+            request = request_of(idle, job, roles)
+            job.gpus = request.shape.gpu
+            # A service's replicas start each by itself.
+            misfit = never_starts(
+                idle, request_of(idle, job, ((roles[0][0], 1),)) if spec.service else request
+            )
         if misfit:
             role = () if misfit.task is None else draft.loaded.role_path(task_slots(spec)[misfit.task][0])
             refuse(draft.loaded.document, [Problem((*role, *misfit.key), f"can never run: {misfit.message}")])

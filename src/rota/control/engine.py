@@ -20,6 +20,7 @@ from rota.control.rates import Rate
 from rota.control.reconciler import Reconciler
 from rota.control.sampler import Sampler
 from rota.control.settings import Options
+from rota.control.steward import Steward
 from rota.control.sweeper import Sweeper
 from rota.control.worker import Worker
 from rota.errors import RateLimited, Unavailable
@@ -147,6 +148,7 @@ class Engine:
         if (term := self.leadership.term).is_current():
             self._workers = [
                 Sweeper(self.stores, term, self.changed),
+                Steward(self.stores, self.backend, term, self.changed),
                 Sampler(self.stores, self.backend, term, self.options.monitoring, self.changed),
                 Notifier(self.stores, term, self.options.destinations, self.changed),
             ]

@@ -11,7 +11,7 @@ from rota.control.engine import Engine
 from rota.errors import Conflict, Forbidden, NotFound
 from rota.lifecycle.model import Job, Task, task_slots
 from rota.store import queries, queues
-from rota.store.jobs import changing, load_jobs, load_renderings
+from rota.store.jobs import changing, load_jobs, named_ports
 from rota.text import quote, suggest
 
 _NOTE_EVERY = 30.0
@@ -41,7 +41,7 @@ def port_to_reach(engine: Engine, reference: str, task: str | None, port: str | 
     """`port` is a name or a number. With none, the job must declare only one name."""
     with engine.stores.database.read() as connection:
         job = _running(connection, reference)
-        numbers = load_renderings(connection, job.seq, job.attempt)[job.attempt].get("named_ports", [])
+        numbers = named_ports(connection, job)
         tasks = [each for each in job.tasks if task in (None, each.name, each.role)] or [
             _chosen(job, task, ())
         ]

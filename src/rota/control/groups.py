@@ -14,7 +14,7 @@ def advance(changes: Changes, jobs: Sequence[Job], now: float) -> list[Job]:
     changed: list[Job] = []
     pending = [job for job in jobs if job.parent]
     while pending:
-        ended = {job.id: job for job in pending if job.is_final and job.reports_to and job.kind != "trial"}
+        ended = {job.id: job for job in pending if job.is_for_a_workflow_to_count}
         ready = {job.id: None for job in pending if job.state == "waiting" and job.awaits}
         pending = []
         for job in ended.values():

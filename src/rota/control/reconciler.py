@@ -140,7 +140,7 @@ class Reconciler:
         jobs = list(changes.jobs.values())
         self._act(jobs)
         # One that could not be started has ended too late for its workflow to hear of it in this pass.
-        if late := [job.id for job in jobs if job.is_final and job.reports_to and job.kind != "trial"]:
+        if late := [job.id for job in jobs if job.is_for_a_workflow_to_count]:
             self.inbox.touch(late)
         self.inbox.set_alarm(_DECIDE_AGAIN, self._planner.again_at(now))
         self._on_pass(jobs)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from rota.control import code, terms, views
+from rota.control import code, services, terms, views
 from rota.control.access import Caller
 from rota.control.drafts import Desk, Draft, JobRequest, Origin
 from rota.control.engine import Engine
@@ -81,6 +81,7 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
             _require_secrets(engine, connection, each)
         _require_code(connection, user, drafts)
         new, ids = _sort_out_repeats(connection, user, drafts)
+        services.require_names(connection, desk.caller, [draft.job for draft in new])
         terms.hold_for_review(engine, connection, desk.queues, [each.job for d in new for each in d.runnable])
         for draft in federated:
             offering.hold_back(draft.by_name)
@@ -175,7 +176,7 @@ def _add(changes: Changes, caller: Caller, drafts: list[Draft]) -> None:
     changes.insert("idempotency_keys", keys)
     trees.claim(
         changes.connection,
-        {tree for each in everything for tree in (each.job.code, each.job.outputs) if tree},
+        {tree for each in everything for tree in (each.job.code, each.job.outputs, each.job.model) if tree},
     )
 
 

@@ -44,6 +44,7 @@ def apply(engine: Engine, caller: Caller, queues: Queues, job: Job) -> Review:
     if queue:
         if not spec.priority:
             job.priority = max(queue.min_priority or 0, 0) or min(queue.max_priority or 0, 0)
+        # A service's replicas are replaced when their time is up.
         job.timeout = spec.timeout or queue.max_time
         errors += [Problem(("priority",), each) for each in _against_priority(job.queue, queue, job.priority)]
         errors += [Problem(("timeout",), each) for each in _against_timeout(job.queue, queue, job.timeout)]
@@ -56,7 +57,9 @@ def apply(engine: Engine, caller: Caller, queues: Queues, job: Job) -> Review:
     job.preemptible = (
         preemptible_by_default(queues, job.queue) if spec.preemptible is None else spec.preemptible
     )
-    if job.preemptible and not engine.backend.keeps_checkpoints(job):
+    if spec.service:
+        job.preemptible = bool(spec.preemptible)
+    elif job.preemptible and not engine.backend.keeps_checkpoints(job):
         job.preemptible = False
         message = "there is no shared volume for checkpoints, so it is never preempted, and never borrows"
         warnings += [Problem(("preemptible",), message)] * bool(spec.preemptible)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row
 
 from rota import wire
 from rota.control.federation.views import sites_of
-from rota.lifecycle.model import Job
+from rota.lifecycle.model import RUNNING_KINDS, Job
 from rota.spec.references import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
 from rota.store import groups, queries
@@ -70,7 +70,7 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
     goal = spec.sweep.metric.goal if spec.sweep and spec.sweep.metric else None
     parts = (
         groups.children(connection, job.id, goal=goal, limit=MAX_JOBS)
-        if job.kind in ("sweep", "workflow")
+        if job.kind not in RUNNING_KINDS
         else []
     )
     return wire.JobInfo(

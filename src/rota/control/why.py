@@ -13,7 +13,7 @@ from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.federation.views import notes_on
 from rota.control.forecast import forecast
-from rota.lifecycle.model import IN_LINE, Job
+from rota.lifecycle.model import IN_LINE, RUNNING_KINDS, Job
 from rota.scheduler.reasons import standing, why_waiting
 from rota.store import groups, people, queries
 from rota.store.jobs import load_jobs
@@ -66,7 +66,7 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
             f"{each.name} ({each.id}) is {each.state}: {each.reason}"
             for each in groups.still_needed(connection, job.seq, _NAMED)
         ]
-    if job.kind in ("sweep", "workflow") and job.state != "paused":
+    if job.kind not in RUNNING_KINDS and job.state != "paused":
         told = [
             f"{each.name} ({each.id}) is {each.state}: {each.reason}"
             for each in groups.first_open(connection, job.id, _NAMED)

@@ -27,6 +27,8 @@ def tally(progress: Mapping[str, Any]) -> str:
 
 
 def describe_progress(group: Job) -> str:
+    if group.kind == "service":
+        return "its replicas are starting"
     progress, noun = group.progress, "trials" if group.kind == "sweep" else "jobs"
     ended = f"{progress.get('ended', 0):,} of {progress['total']:,} {noun} have ended"
     return f"{ended}: {tally(progress)}" if progress.get("ended") else ended

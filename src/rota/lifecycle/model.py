@@ -11,6 +11,7 @@ from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskSt
 
 Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrupted"]
 
+RUNNING_KINDS = ("job", "trial", "replica")
 IN_LINE = "waiting for its turn"
 HOPELESS = frozenset({"bad_image", "rejected"})
 """Causes that a retry would only meet again."""
@@ -95,6 +96,8 @@ class Job:
     seq: int = 0
     """Order of submission; the store assigns it."""
     code: str | None = None
+    model: str | None = None
+    """Of a service: the tree that it serves, which is kept for it."""
     workdir: str | None = None
     environment: str | None = None
     """Names the submitter's stored environment."""
@@ -195,8 +198,12 @@ class Job:
 
     @property
     def runs(self) -> bool:
-        """Sweeps and workflows only make jobs."""
-        return self.kind in ("job", "trial")
+        """Sweeps, workflows and services only make jobs."""
+        return self.kind in RUNNING_KINDS
+
+    @property
+    def is_for_a_workflow_to_count(self) -> bool:
+        return self.is_final and self.reports_to is not None and self.kind not in ("trial", "replica")
 
     @property
     def is_ending(self) -> bool:

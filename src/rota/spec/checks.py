@@ -1,6 +1,7 @@
 """Rules that span several keys of a job file."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from pydantic import ValidationError
@@ -20,8 +21,9 @@ from rota.spec.models import (
 from rota.spec.objects import KubernetesObject
 from rota.spec.problems import Problem
 from rota.spec.references import OPENING, REFERENCE, Scope, look_up, names_in
+from rota.spec.services import Service
 from rota.spec.shell import ShellVariables
-from rota.text import plural
+from rota.text import plural, suggest
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 CLIENT_VARIABLES = ("ROTA_HOME", "ROTA_URL", "ROTA_TOKEN")
@@ -85,6 +87,8 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
         yield Problem(("roles",), "every role is a helper, so the job could never finish; unset one `helper`")
     if (tasks := sum(role.replicas for role in native.roles.values())) > MAX_TASKS:
         yield Problem(("roles",), f"{tasks:,} tasks are more than the {MAX_TASKS:,} that one job may have")
+    if native.service:
+        yield from _service_problems(native, native.service)
     for name, role in native.roles.items():
         yield from _role_problems(role_path(spec, name), role)
     for path, name in variables(spec):
@@ -179,6 +183,33 @@ def _reference_problems(spec: JobSpec | NativeSpec, scope: Scope) -> Iterator[Pr
                 ShellVariables(scope).rewrite(text)
         except ValueError as error:
             yield Problem(path, str(error))
+
+
+def _service_problems(spec: NativeSpec, service: Service) -> Iterator[Problem]:
+    role = next(iter(spec.roles.values()))
+    if len(spec.roles) > 1:
+        yield Problem(("roles",), "a service has one role; make each a service of its own")
+    elif service.port and service.port not in role.ports:
+        yield Problem(("service", "port"), f"is not in `ports`; {suggest(service.port, role.ports, 'ports')}")
+    elif not service.port and len(role.ports) != 1:
+        advice = (
+            "say which in `service.port`"
+            if role.ports
+            else "add `ports: [http]`, and listen on $ROTA_PORT_HTTP"
+        )
+        yield Problem(("service",), f"needs one port for its requests; {advice}")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", str(spec.name)):
+        yield Problem(
+            ("name",), "is part of a service's URL, so it takes up to 63 letters, digits, _, . and -"
+        )
+    for key in ("sweep", "object", "sites", "timeout", "idle_timeout", "retries"):
+        if getattr(spec, key) or (key == "sites" and role.sites):
+            yield Problem((key,), "cannot stand beside `service`")
+    if role.succeed_after or role.fail_after != 1 or role.restarts:
+        yield Problem(
+            ("service",),
+            "replaces each replica that ends; remove `restarts`, `fail_after` and `succeed_after`",
+        )
 
 
 def _role_problems(path: KeyPath, role: Role) -> Iterator[Problem]:

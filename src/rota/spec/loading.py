@@ -14,6 +14,7 @@ from rota.spec.overrides import apply_overrides, apply_params, declared_params
 from rota.spec.param_types import ParamType, Typed, type_problems
 from rota.spec.problems import Problem, refuse, validate
 from rota.spec.references import Scope, scope_of
+from rota.spec.services import MODEL
 from rota.text import suggest
 
 Constants = Callable[[str | None], Scope]
@@ -100,6 +101,8 @@ def _load_one(
         _refuse_keys(document, written, workflows.OF_A_STEP, "works only in a workflow, under `jobs`")
     elif written.jobs is not None:
         refuse(document, [Problem(("jobs",), "a workflow cannot hold another")])
+    elif written.service is not None:
+        refuse(document, [Problem(("service",), "never ends, so it cannot be a job of a workflow")])
     spec = expand(written, name=_default_name(document, written))
     both = (name for name in spec.param_types if spec.sweep and name in spec.sweep.params)
     message = "is swept, so the sweep gives its values; remove it from `param_types`"
@@ -112,7 +115,9 @@ def _load_one(
     later = (
         each
         for each in referenced
-        if each.startswith(trusted) or (workflow and workflows.JOB_REFERENCE.fullmatch(each))
+        if each.startswith(trusted)
+        or (each == MODEL and spec.service and spec.service.model)
+        or (workflow and workflows.JOB_REFERENCE.fullmatch(each))
     )
     swept = {f"params.{name}": each for name, each in spec.sweep.grid_point(0).items()} if spec.sweep else {}
     refuse(

@@ -38,6 +38,7 @@ from rota.spec.objects import KubernetesObject, Template, at, templates_of
 from rota.spec.param_types import ParamType
 from rota.spec.reporting import Notices, Patterns
 from rota.spec.scalars import typed
+from rota.spec.services import Service
 from rota.spec.sweeps import Sweep
 from rota.spec.units import describe
 
@@ -191,6 +192,8 @@ class _JobKeys(_Runnable):
     """The type of each param, with its bounds or choices and a description."""
     sweep: Sweep | None = None
     """Runs the job many times, with other params."""
+    service: Service | None = None
+    """Keeps its replicas running behind one URL."""
     metrics: Patterns = Field(default_factory=list)
     """Where metrics stand in ordinary output: a name such as loss, or text like `epoch {step}: {loss}`."""
     notify: Notices = Field(default_factory=list)

@@ -91,6 +91,15 @@ def load_renderings(connection: Connection, seq: int, attempt: int | None = None
     return {row.attempt: json.loads(zlib.decompress(row.rendering)) for row in connection.execute(query)}
 
 
+def named_ports(connection: Connection, job: Job) -> list[dict[str, int]]:
+    """For each task of its latest attempt. It is empty if none has any."""
+    return list(load_renderings(connection, job.seq, job.attempt)[job.attempt].get("named_ports", []))
+
+
+def first_port(connection: Connection, job: Job, task: Task, name: str) -> int:
+    return named_ports(connection, job)[task.position][name]
+
+
 class Changes:
     """Jobs are changed in place. A mapping or list on one must be replaced, not edited, to be noticed."""
 
@@ -137,6 +146,12 @@ class Changes:
 
     def insert(self, table: str, rows: list[Row]) -> None:
         self._execute(_INSERT[table], rows)
+
+    @property
+    def has_changed(self) -> bool:
+        return any(
+            job.new_events or _changing_row(job) != self._stored_jobs[id] for id, job in self.jobs.items()
+        )
 
     def flush(self) -> list[str]:
         self._tell_other_sites()

@@ -59,7 +59,9 @@ def _delete_rows(database: Database, ids: list[str], now: float) -> None:
             connection.execute(delete(jobs).where(jobs.c.seq.in_([row.seq for row in rows])))
             # Noted in the same commit, so that a crash cannot leave their files behind.
             connection.execute(insert(purged_jobs), [{"id": row.id} for row in rows])
-            unsettle(connection, [tree for row in rows for tree in (row.code, row.outputs) if tree], now)
+            unsettle(
+                connection, [tree for row in rows for tree in (row.code, row.outputs, row.model) if tree], now
+            )
             unused = ~exists().where(jobs.c.environment == environments.c.id)
             theirs = environments.c.id.in_({row.environment for row in rows})
             connection.execute(delete(environments).where(theirs, unused))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from rota.errors import InvalidInput, NotFound
-from rota.lifecycle.model import Job
+from rota.lifecycle.model import RUNNING_KINDS, Job
 from rota.store.jobs import in_batches
 from rota.store.tables import events, idempotency_keys, jobs, labels, submissions, tasks
 from rota.text import quote
@@ -137,6 +137,11 @@ def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Seq
     return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(states))).all()
 
 
+def open_services(connection: Connection) -> Sequence[Row[Any]]:
+    query = select(jobs).where(jobs.c.state.in_(OPEN_STATES), jobs.c.kind == "service")
+    return connection.execute(query.order_by(jobs.c.seq)).all()
+
+
 def open_federated(connection: Connection) -> Sequence[str]:
     query = select(jobs.c.id).where(jobs.c.state.in_(OPEN_STATES), jobs.c.pact.is_not(None))
     return connection.scalars(query).all()
@@ -152,7 +157,7 @@ def last_approved(connection: Connection, job: Job) -> str | None:
 
 
 def counts_by_queue(
-    connection: Connection, kinds: Sequence[str] = ("job", "trial")
+    connection: Connection, kinds: Sequence[str] = RUNNING_KINDS
 ) -> dict[tuple[str, str], int]:
     """Of the open jobs, by queue and state."""
     keys = jobs.c.queue, jobs.c.state

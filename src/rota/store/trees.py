@@ -88,7 +88,9 @@ class TreeStore:
         with self._database.write() as connection:
             if not connection.scalar(select(exists().where(this, unsettled_trees.c.check_after <= now))):
                 return
-            of_a_job = exists().where((jobs.c.code == digest) | (jobs.c.outputs == digest))
+            of_a_job = exists().where(
+                (jobs.c.code == digest) | (jobs.c.outputs == digest) | (jobs.c.model == digest)
+            )
             if connection.scalar(select(of_a_job | exists().where(template_code.c.digest == digest))):
                 connection.execute(delete(unsettled_trees).where(this))
                 return

@@ -1,24 +1,28 @@
 """Lets a request through to a task's port, and keeps Rota's credentials from the task."""
 
+import random
 import re
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from rota.api.proxy import passes
-from rota.api.proxy.upstream import Headers, Upstream, note_use
-from rota.control import entering
+from rota.api.proxy.upstream import Headers, Silent, Upstream, note_use
+from rota.control import entering, services
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.entering import Place
 from rota.errors import Conflict, Forbidden, NotFound, Unauthorized
 
-PREFIX = b"/api/v1/ports/"
+PREFIXES = b"/api/v1/ports/", services.PATH.encode()
+_OF_A_SERVICE = re.compile(rb"/api/v1/services/([^/]+)(/.*)?")
 _PATH = re.compile(rb"/api/v1/ports/([^/]+)/([^/]+)/([^/]+)(/.*)?")
 _FRESH_FOR = 1.0
 """How long it trusts what it found of a caller and a job."""
@@ -29,12 +33,22 @@ _Key = tuple[str, str, str, str]
 """A credential, a job, a task and a port."""
 
 
+class _Request(NamedTuple):
+    path: bytes
+    headers: Headers
+    scope: Scope
+    amend: Callable[[Headers], Headers] | None = None
+    """Makes the answer's headers safe, if it is not served at Rota's own host."""
+
+
 class Gate:
     def __init__(self, engine: Engine, identify: Callable[[str, str], Awaitable[Caller]]) -> None:
         """`identify` takes a credential and an address."""
         self._engine, self._identify = engine, identify
         self._upstream = Upstream(engine)
         self._places: dict[_Key, tuple[float, Place]] = {}
+        self._replicas: dict[tuple[str, str], tuple[float, list[Place]]] = {}
+        self._busy: Counter[str] = Counter()
         self._audited: dict[_Key, float] = {}
 
     def pass_in(self, request: HTTPConnection, label: str) -> passes.Pass | Response:
@@ -66,36 +80,60 @@ class Gate:
             (name, _without_the_pass(value) if name == b"cookie" else value)
             for name, value in scope["headers"]
         ]
-        await self._serve(given[:4], scope["raw_path"], headers, _for_its_own_host, scope, receive, send)
+        request = _Request(scope["raw_path"], headers, scope, _for_its_own_host)
+        await self._pass_on(await self._place(given[:4], scope), request, receive, send)
 
     async def serve_path(self, credential: str, scope: Scope, receive: Receive, send: Send) -> None:
         """For programs, at Rota's own host."""
-        if not (match := _PATH.fullmatch(scope["raw_path"])):
-            raise NotFound("the address of a port is /api/v1/ports/JOB/TASK/PORT/PATH")
-        job, task, port = (unquote(each) for each in match.groups()[:3])
         headers = [each for each in scope["headers"] if each[0] not in (b"authorization", b"cookie")]
-        await self._serve(
-            (credential, job, task, port), match[4] or b"/", headers, _for_rotas_host, scope, receive, send
-        )
+        if match := _OF_A_SERVICE.fullmatch(scope["raw_path"]):
+            await self._share_out(
+                credential, unquote(match[1]), _Request(match[2] or b"/", headers, scope), receive, send
+            )
+        elif match := _PATH.fullmatch(scope["raw_path"]):
+            job, task, port = (unquote(each) for each in match.groups()[:3])
+            place = await self._place((credential, job, task, port), scope)
+            await self._pass_on(place, _Request(match[4] or b"/", headers, scope), receive, send)
+        else:
+            raise NotFound("the address is /api/v1/ports/JOB/TASK/PORT/PATH, or /api/v1/services/NAME/PATH")
 
-    async def _serve(
-        self,
-        key: _Key,
-        path: bytes,
-        headers: Headers,
-        amend: Callable[[Headers], Headers],
-        scope: Scope,
-        receive: Receive,
-        send: Send,
+    async def _share_out(
+        self, credential: str, name: str, request: _Request, receive: Receive, send: Send
     ) -> None:
-        engine, place = self._engine, await self._place(key, (scope.get("client") or [""])[0])
+        """To the replica that has the fewest requests. If that is silent, to another, where that is safe."""
+        now, is_touched = time.monotonic(), False
+        if self._replicas.get((credential, name), (0,))[0] <= now:
+            caller = await self._identify(credential, "")
+            found = await run_in_threadpool(services.ready_replicas, self._engine, caller, name)
+            self._replicas = {key: each for key, each in self._replicas.items() if each[0] > now}
+            self._replicas[credential, name] = now + _FRESH_FOR / 2, found
+            places = found
+        else:
+            places = self._replicas[credential, name][1]
+
+        async def watched() -> Message:
+            nonlocal is_touched
+            is_touched = request.scope.get("method") not in ("GET", "HEAD")
+            return await receive()
+
+        places = sorted(random.sample(places, len(places)), key=lambda place: self._busy[place.job.id])
+        for place in places:
+            self._busy[place.job.id] += 1
+            try:
+                await self._pass_on(place, request, watched, send)
+                return
+            except Silent:
+                if is_touched or place is places[-1]:
+                    raise
+            finally:
+                self._busy -= Counter([place.job.id])
+
+    async def _pass_on(self, place: Place, request: _Request, receive: Receive, send: Send) -> None:
+        engine, (path, headers, scope, amend) = self._engine, request
         target = b"?".join(filter(None, (path, scope["query_string"])))
         if place.job.spec.roles[place.task.role].ports[str(place.port_name)].token:
-            token = engine.stores.vault.port_token(place.job.id).encode()
-            headers = [
-                *(each for each in headers if each[0] != b"authorization"),
-                (b"authorization", b"token " + token),
-            ]
+            token = b"token " + engine.stores.vault.port_token(place.job.id).encode()
+            headers = [*(each for each in headers if each[0] != b"authorization"), (b"authorization", token)]
         if scope["type"] == "websocket":
             from rota.api.proxy import sockets
 
@@ -104,15 +142,14 @@ class Gate:
         # A page that is only left open keeps asking for news.
         if scope["method"] != "GET" or (b"sec-fetch-dest", b"empty") not in headers:
             await note_use(engine, place)
-        await self._upstream.exchange(
-            place, b"%s %s" % (scope["method"].encode(), target), headers, receive, send, amend
-        )
+        line = b"%s %s" % (scope["method"].encode(), target)
+        await self._upstream.exchange(place, line, headers, receive, send, amend or _for_rotas_host)
 
-    async def _place(self, key: _Key, address: str) -> Place:
+    async def _place(self, key: _Key, scope: Scope) -> Place:
         now = time.monotonic()
         if (known := self._places.get(key)) and known[0] > now:
             return known[1]
-        caller = await self._identify(key[0], address)
+        caller = await self._identify(key[0], (scope.get("client") or [""])[0])
         place = await run_in_threadpool(self._look_up, caller, key, audits=self._audited.get(key, 0) <= now)
         self._places = {each: known for each, known in self._places.items() if known[0] > now}
         self._audited = {key: now + _AUDIT_EVERY} | {

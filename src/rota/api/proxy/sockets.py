@@ -25,7 +25,6 @@ async def exchange(
     send: Send,
 ) -> None:
     fields = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in end_to_end(headers)]
-    await receive()
     with await reach(engine, place) as sock:
         try:
             task = await connect(
@@ -68,6 +67,7 @@ async def exchange(
 
     async with task:
         with suppress(ConnectionClosed, OSError):
+            await receive()
             await send({"type": "websocket.accept", "subprotocol": task.subprotocol})
             await until_one_ends(inwards(), outwards())
 

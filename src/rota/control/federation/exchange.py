@@ -30,7 +30,7 @@ from rota.lifecycle.federated.model import Accord, Message
 from rota.lifecycle.model import Job
 from rota.spec import addresses
 from rota.store import peers, site
-from rota.store.jobs import load_renderings
+from rota.store.jobs import named_ports
 from rota.store.lease import Term
 
 _log = logging.getLogger(__name__)
@@ -129,8 +129,7 @@ class Exchange:
             return None
         if self._ports.get(job.id, [0])[0] != job.attempt:
             with self._database.read() as connection:
-                rendering = load_renderings(connection, job.seq, job.attempt)[job.attempt]
-            self._ports[job.id] = job.attempt, rendering.get("named_ports", [])
+                self._ports[job.id] = job.attempt, named_ports(connection, job)
         return passages.passage_of(self._engine.backend, job, self._ports[job.id][1])
 
     def _take_over(self, term: Term) -> socket.socket | None:

@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("labels", sa.JSON(), nullable=False),
         sa.Column("submitted_at", sa.Double(), nullable=False),
         sa.Column("code", sa.Text(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
         sa.Column("workdir", sa.Text(), nullable=True),
         sa.Column("environment", sa.Text(), nullable=True),
         sa.Column("organisation", sa.Text(), nullable=True),
@@ -109,6 +110,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("environment IS NOT NULL"),
     )
     op.create_index("jobs_by_id", "jobs", ["id"], unique=True)
+    op.create_index(
+        "jobs_by_model",
+        "jobs",
+        ["model"],
+        unique=False,
+        sqlite_where=sa.text("model IS NOT NULL"),
+        postgresql_where=sa.text("model IS NOT NULL"),
+    )
     op.create_index("jobs_by_name", "jobs", ["name", "seq"], unique=False)
     op.create_index(
         "jobs_by_name_and_parent",

@@ -1,0 +1,237 @@
+"""A service keeps its replicas, which are ordinary jobs, at their number.
+
+An update is another service of the same name. It takes over one replica at a time, and then ends the former.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from rota.errors import Conflict
+from rota.lifecycle import groups, requests, reviews
+from rota.lifecycle.endings import EXIT_CANCELLED, back_off, finish
+from rota.lifecycle.model import IN_LINE, Job, new_id
+from rota.text import format_duration, plural
+
+_FALSE_STARTS = 3
+"""This many replicas that end without ever being ready show that a new version does not work."""
+_TIME_TO_BE_FORGOTTEN = 1.5
+"""Every server has stopped sending it requests by then."""
+_WAIT_FOR_ROOM = 5.0
+
+
+@dataclass
+class Fleet:
+    service: Job
+    replicas: list[Job]
+    """Those that it has yet to count as ended, oldest first."""
+    made: list[Job] = field(default_factory=list)
+
+    @property
+    def wanted(self) -> int:
+        return int(self.service.progress["total"])
+
+    @property
+    def in_service(self) -> list[Job]:
+        return [each for each in self.replicas if not (each.is_ending or "stop_at" in each.progress)]
+
+    @property
+    def ready(self) -> list[Job]:
+        return [each for each in self.in_service if is_ready(each)]
+
+
+def replicas_of(service: Job) -> int:
+    """As it was submitted."""
+    (role,) = service.spec.roles.values()
+    return role.replicas
+
+
+def port_of(service: Job) -> str:
+    (role,) = service.spec.roles.values()
+    return (service.spec.service and service.spec.service.port) or next(iter(role.ports))
+
+
+def is_ready(replica: Job) -> bool:
+    """What was found of one attempt says nothing of the next."""
+    is_up = replica.state == "running" and "stop_at" not in replica.progress
+    return is_up and replica.progress.get("ready_in") == replica.attempt
+
+
+def scale(service: Job, count: int, user: str, now: float) -> None:
+    if service.kind != "service":
+        raise Conflict(f"job {service.id} is not a service; only a job with a `service` block scales")
+    if service.is_ending:
+        raise Conflict(f"the service {service.id} has ended; `rota services` lists those that run")
+    if count != service.progress["total"]:
+        service.gpus = service.progress["gpus_each"] * count
+        groups.change(service, total=count)
+        service.note(now, "scaled", f"scaled to {plural(count, 'replica')} by {user}")
+
+
+def step(fleets: Sequence[Fleet], findings: Mapping[str, bool], now: float) -> None:
+    """`fleets` have one name, the oldest first. `findings` say which replicas are ready or unready."""
+    for fleet in fleets:
+        _observe(fleet, findings, now)
+    active = [fleet for fleet in fleets if fleet.service.state == "running"]
+    if len(active) == 1:
+        _keep(active[0], active[0].wanted, now)
+    elif active:
+        _roll(active[0], active[-1], now)
+    for fleet in fleets:
+        _conclude(fleet, active[-1].service if active else None, now)
+
+
+def _observe(fleet: Fleet, findings: Mapping[str, bool], now: float) -> None:
+    service = fleet.service
+    assert service.spec.service is not None
+    limit = service.spec.service.ready_timeout
+    for replica in list(fleet.replicas):
+        if replica.is_final:
+            fleet.replicas.remove(replica)
+            replica.reports_to = None
+            if service.state == "running" and "stop_at" not in replica.progress:
+                _count_a_loss(service, replica, now)
+        elif "stop_at" in replica.progress:
+            if replica.progress["stop_at"] <= now:
+                requests.end_early(replica, replica.progress["why"], now)
+        elif replica.state == "running":
+            if replica.id in findings and findings[replica.id] != is_ready(replica):
+                _mark(service, replica, now, is_up=findings[replica.id])
+            since = max(replica.progress.get("unready_at", 0), replica.attempt_started_at or now)
+            if not is_ready(replica) and since + limit <= now:
+                _give_up_on(
+                    fleet, replica, f"{replica.name} was not ready within {format_duration(limit)}", now
+                )
+
+
+def _mark(service: Job, replica: Job, now: float, *, is_up: bool) -> None:
+    groups.change(replica, ready_in=replica.attempt if is_up else None, unready_at=0 if is_up else now)
+    replica.reason = "ready" if is_up else "no longer ready"
+    replica.note(now, "ready" if is_up else "warning", replica.reason)
+    if is_up:
+        groups.change(replica, was_ready=True)
+        groups.change(service, false_starts=0, resumes_at=0)
+
+
+def _give_up_on(fleet: Fleet, replica: Job, why: str, now: float) -> None:
+    if not fleet.service.progress.get("is_proven"):
+        _fail(fleet.service, why, now)
+    # What makes them all unready is seldom their own fault, so they restart one at a time.
+    elif len(fleet.in_service) == len(fleet.replicas) and not any(
+        each is not replica and not each.progress.get("was_ready") and _is_young(each, fleet, now)
+        for each in fleet.replicas
+    ):
+        _retire(replica, why, now)
+
+
+def _is_young(replica: Job, fleet: Fleet, now: float) -> bool:
+    assert fleet.service.spec.service is not None
+    return (
+        replica.state == "starting"
+        or (replica.attempt_started_at or 0) + fleet.service.spec.service.ready_timeout > now
+    )
+
+
+def _count_a_loss(service: Job, replica: Job, now: float) -> None:
+    why = (
+        f"{replica.name} {'exited' if replica.state == 'succeeded' else f'{replica.state}: {replica.reason}'}"
+    )
+    starts = service.progress.get("false_starts", 0) + (not replica.progress.get("was_ready"))
+    service.failure = replica.failure
+    service.note(now, "warning", why)
+    groups.change(
+        service, false_starts=starts, resumes_at=now + back_off(service, starts - 1) if starts else 0
+    )
+    if starts >= _FALSE_STARTS and not service.progress.get("is_proven"):
+        _fail(service, why, now)
+
+
+def _fail(service: Job, why: str, now: float) -> None:
+    if service.state == "running":
+        groups.change(service, verdict="failed")
+        service.move(now, "stopping", f"it never became ready: {why}")
+
+
+def _roll(old: Fleet, new: Fleet, now: float) -> None:
+    """One replica more than is wanted, so that none is missing. With no room for that, one less."""
+    staying = min(max(new.wanted - len(new.ready), 0), old.wanted)
+    is_stuck = any(
+        each.state == "queued" and each.submitted_at + _WAIT_FOR_ROOM <= now for each in new.in_service
+    )
+    # Room that was given up for it must not be taken back.
+    borrowed = new.service.progress.get("borrowed", 0) or int(
+        is_stuck and len(old.ready) + len(new.ready) > 1
+    )
+    groups.change(new.service, borrowed=borrowed)
+    _keep(
+        old, max(staying - borrowed, min(staying, int(not new.ready))), now, f"replaced by {new.service.id}"
+    )
+    _keep(new, min(len(new.ready) + 1, new.wanted), now)
+    if len(new.ready) >= new.wanted:
+        groups.change(old.service, verdict="succeeded")
+        old.service.move(now, "stopping", f"replaced by {new.service.id}")
+
+
+def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> None:
+    service, serving = fleet.service, fleet.in_service
+    for replica in sorted(serving[::-1], key=is_ready)[: max(len(serving) - count, 0)]:
+        _retire(replica, why, now)
+    if service.progress.get("resumes_at", 0) <= now:
+        fleet.made = [_make_replica(service, now) for _ in range(count - len(serving))]
+        fleet.replicas += fleet.made
+    if len(fleet.ready) >= fleet.wanted > 0:
+        groups.change(service, is_proven=True)
+        service.failure = None
+
+
+def _retire(replica: Job, why: str, now: float) -> None:
+    """It gets no new request, and has time to finish those that it has."""
+    drain = replica.progress["drain"] + _TIME_TO_BE_FORGOTTEN if is_ready(replica) else 0
+    groups.change(replica, stop_at=now + drain, why=why)
+    if drain:
+        replica.reason = f"finishing its requests: {why}"
+    else:
+        requests.end_early(replica, why, now)
+
+
+def _conclude(fleet: Fleet, latest: Job | None, now: float) -> None:
+    service, verdict = fleet.service, fleet.service.progress.get("verdict")
+    if service.state == "running":
+        waiting = next((each for each in fleet.in_service if each.state in ("queued", "starting")), None)
+        service.reason = f"{len(fleet.ready)} of {plural(fleet.wanted, 'replica')} ready"
+        service.reason += f"; {latest.id} is taking over" if latest and latest is not service else ""
+        service.reason += (
+            f"; {waiting.name} is {waiting.obstacle or waiting.reason}"
+            if waiting and waiting.state == "queued"
+            else ""
+        )
+    elif verdict or service.request == "cancel":
+        for replica in fleet.in_service:
+            _retire(replica, service.reason, now)
+        if not fleet.replicas and service.request == "cancel":
+            finish(service, "cancelled", service.reason, EXIT_CANCELLED, now)
+        elif not fleet.replicas:
+            back = f"; rolled back to {latest.id}" if latest and verdict == "failed" else ""
+            finish(
+                service,
+                "failed" if verdict == "failed" else "succeeded",
+                service.reason + back,
+                int(verdict == "failed"),
+                now,
+            )
+
+
+def _make_replica(service: Job, now: float) -> Job:
+    assert service.spec.service is not None
+    number = service.progress.get("made", 0)
+    groups.change(service, made=number + 1)
+    roles = {name: role.model_copy(update={"replicas": 1}) for name, role in service.spec.roles.items()}
+    name = f"{service.name}-{number}"
+    spec = service.spec.model_copy(update={"name": name, "roles": roles, "service": None, "notify": []})
+    replica = replace(service, id=new_id(), name=name, spec=spec, kind="replica", new_events=[], tasks=[])
+    replica.parent = replica.reports_to = service.id
+    replica.params, replica.progress, replica.gpus = spec.params, {"drain": service.spec.service.drain}, 0
+    replica.submitted_at, replica.state, replica.reason = now, "queued", IN_LINE
+    replica.started_at = replica.failure = None
+    replica.approval = service.approval and service.approval | {"digest": reviews.digest_of(replica)}
+    replica.note(now, "submitted", f"made by the service {service.id}")
+    return replica

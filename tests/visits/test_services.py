@@ -1,0 +1,192 @@
+"""Services, on every backend."""
+
+import json
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+import rota
+from tests.conftest import MACHINE
+from tests.support import needs
+from tests.support.http import request
+from tests.support.people import Person, set_queue
+from tests.support.site import REPOSITORY, Site, finished, reaches, reaches_reason
+from tests.support.visits import WEB_APP
+from tests.support.waiting import eventually
+
+EXAMPLE = REPOSITORY / "examples/serving"
+
+
+def serve(site, command=WEB_APP, service=None, **keys):
+    keys = {"name": "app", "ports": ["web"], "grace": 1, "backoff": 0.1} | keys
+    return site.submit(command, service={"drain": 0.2} | (service or {}), **keys)
+
+
+def ready(service):
+    return [
+        part["id"]
+        for part in service.info()["jobs"]
+        if (part["state"], part["reason"]) == ("running", "ready")
+    ]
+
+
+def settles(service, count):
+    def has_them():
+        info = service.info()
+        assert info["state"] == "running", info["reason"]
+        return sum(not part["ended_at"] for part in info["jobs"]) == count and len(ready(service)) == count
+
+    eventually(has_them, f"{count} ready replicas")
+    return set(ready(service))
+
+
+@contextmanager
+def calling(site, path, body=None):
+    """Yields every status and answer, from two callers that never pause."""
+    answers, stop = [], threading.Event()
+
+    def call():
+        while not stop.wait(0.02):
+            try:
+                answers.append(request(site, "POST", f"/api/v1/services/{path}", body or {}))
+            except Exception as error:
+                answers.append((0, repr(error)))
+
+    callers = [threading.Thread(target=call) for _ in range(2)]
+    for caller in callers:
+        caller.start()
+    try:
+        yield answers
+    finally:
+        stop.set()
+        for caller in callers:
+            caller.join()
+
+
+@pytest.mark.slow
+def test_the_digits_are_served_through_a_kill_an_update_and_a_rollback(site, local, tmp_path):
+    needs.module("sklearn")
+    from sklearn.datasets import load_digits
+
+    local.run(["python", str(EXAMPLE / "train.py")]).download(tmp_path / "model")
+    model = site.run("cp model.json $ROTA_OUTPUT_DIR", code="model", name="digits-model")
+    images, labels = load_digits(return_X_y=True)
+
+    def submit(**overrides):
+        return site.client.submit(
+            EXAMPLE / "service.yaml", overrides=site.job_defaults | {"grace": 1} | overrides
+        )
+
+    with_id = {"service": {"model": model.id}}
+    first = submit()
+    before = settles(first, 2)
+    kill(site, min(before))
+    eventually(lambda: min(before) not in ready(first))
+    replicas = settles(first, 2)
+    assert len(replicas & before) == 1
+
+    with calling(site, "classifier/", {"pixels": images[7].tolist()}) as answers:
+        eventually(lambda: {answer.get("replica") for _, answer in answers} >= replicas)
+        second = submit(env={"VERSION": 2}, **with_id)
+        assert finished(first)["reason"] == f"replaced by {second.id}"
+        replicas = settles(second, 2)
+        broken = submit(command="exit 3", backoff=0.1, **with_id)
+        reason = finished(broken, "failed")["reason"]
+    assert ("exited with code 3" in reason, reason.endswith(f"rolled back to {second.id}")) == (True, True)
+    assert {
+        (status, answer["digit"] if status == 200 else json.dumps(answer)) for status, answer in answers
+    } == {(200, labels[7])}
+    assert (settles(second, 2), {answer["replica"] for _, answer in answers} >= replicas) == (replicas, True)
+
+
+def kill(site, replica):
+    (task,) = site.client.job(replica).info()["tasks"]
+    victim = (
+        ["pkill", "-KILL", "-f", "^python3 serve.py"]
+        if task["pod"]
+        else ["sh", "-c", f"kill -KILL {task['pid']}"]
+    )
+    site.start_cli("exec", replica, "--", *victim).wait(60)
+
+
+def test_it_scales_pauses_and_outlasts_the_server(fresh):
+    service = serve(fresh, resources={"gpu": 1})
+    settles(service, 1)
+    fresh.cli("scale", "app", 5)
+    reaches_reason(service, "4 of 5 replicas ready; app-4 is waiting")
+    with calling(fresh, "app/") as answers:
+        service.scale(2)
+        kept = settles(service, 2)
+    assert {status for status, _ in answers} == {200}
+    fresh.kill_server()
+    (listed,) = fresh.json("services")
+    assert (listed["ready"], listed["url"], settles(service, 2)) == (
+        2,
+        f"{fresh.address.url}/api/v1/services/app/",
+        kept,
+    )
+
+    service.pause()
+    reaches(service, "paused")
+    eventually(lambda: "is not ready (paused" in request(fresh, "GET", "/api/v1/services/app/")[1]["message"])
+    assert fresh.in_use() == 0
+    service.resume()
+    settles(service, 2)
+    service.scale(0)
+    settles(service, 0)
+    assert "`rota scale app 1`" in request(fresh, "GET", "/api/v1/services/app")[1]["message"]
+    assert "did you mean 'app'" in request(fresh, "GET", "/api/v1/services/ap/x")[1]["message"]
+
+
+def test_an_update_with_no_room_to_spare_gives_one_up_and_a_silent_one_rolls_back(local):
+    first = serve(local, replicas=2, resources={"gpu": 2})
+    settles(first, 2)
+    with calling(local, "app/") as answers:
+        second = serve(local, replicas=2, resources={"gpu": 2})
+        with pytest.raises(rota.Conflict, match="is being updated"):
+            serve(local)
+        finished(first)
+        settles(second, 2)
+        silent = serve(local, "sleep 600", {"ready_timeout": 1})
+        assert "was not ready within 1s; rolled back" in finished(silent, "failed")["reason"]
+    assert {status for status, _ in answers} == {200}
+
+
+def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
+    site = Site(tmp_path, {"local": MACHINE | {"trusted_users": True}})
+    try:
+        set_queue(site, "lab", review="always")
+        ada, bob, eve = (
+            Person(site, name, **roles)
+            for name, roles in (("ada", {"lab": "member"}), ("bob", {"lab": "member"}), ("eve", {}))
+        )
+        service = serve(ada)
+        assert "review" in request(bob, "GET", "/api/v1/services/app/")[1]["message"]
+        site.client.job(service.id).approve()
+        settles(service, 1)
+        assert [request(who, "GET", "/api/v1/services/app/")[0] for who in (bob, eve)] == [200, 404]
+        with pytest.raises(rota.Conflict, match="choose another `name`"):
+            serve(bob)
+        assert "may need a review" in ada.cli("scale", "app", 2, exits=2).stderr
+    finally:
+        site.close()
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"ports": []}, "add `ports: [http]`"),
+        ({"ports": ["a", "b"]}, "say which in `service.port`"),
+        ({"service": {"port": "wbe"}}, "did you mean 'web'"),
+        ({"service": {"ready": "healthz"}}, "a path such as /healthz"),
+        ({"service": {"model": "nothing-such"}}, "no job has the id or name"),
+        ({"name": "a/b"}, "part of a service's URL"),
+        ({"retries": 2}, "cannot stand beside `service`"),
+        ({"env": {"M": "${{ service.model }}"}}, "unknown reference"),
+    ],
+)
+def test_a_bad_service_is_refused(local, keys, words):
+    with pytest.raises(rota.RotaError) as refusal:
+        serve(local, **keys)
+    assert words in str(refusal.value)
