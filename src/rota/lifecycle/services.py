@@ -173,7 +173,8 @@ def _roll(old: Fleet, new: Fleet, now: float) -> None:
 
 def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> None:
     service, serving = fleet.service, fleet.in_service
-    for replica in sorted(serving[::-1], key=is_ready)[: max(len(serving) - count, 0)]:
+    # The unready go first, and of the others the youngest.
+    for replica in sorted(serving, key=is_ready, reverse=True)[count:]:
         _retire(replica, why, now)
     if service.progress.get("resumes_at", 0) <= now:
         fleet.made = [_make_replica(service, now) for _ in range(count - len(serving))]
