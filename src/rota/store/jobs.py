@@ -126,7 +126,9 @@ class Changes:
         if not new:
             return
         rows = [{name: getattr(job, name) for name in _JOB_COLUMNS if name != "seq"} for job, _ in new]
-        seqs = {row.id: row.seq for row in self.connection.execute(_INSERT_JOBS, rows)}
+        # A long statement takes so long to prepare that PostgreSQL would take the server for frozen.
+        stored = (self.connection.execute(_INSERT_JOBS, batch) for batch in in_batches(rows, 50))
+        seqs = {row.id: row.seq for batch in stored for row in batch}
         for job, _ in new:
             job.seq = seqs[job.id]
             self._track(job)
