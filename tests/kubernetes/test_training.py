@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cluster import await_cluster, control, restore_gpus, variable
-from tests.support.images import image_with
+from tests.support.images import research_image
 from tests.support.search import check_the_search_example
 from tests.support.site import REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
@@ -16,9 +16,7 @@ EPOCHS = 200
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
-    imports = ["torch._dynamo", "sklearn.datasets", "sklearn.model_selection"]
-    layer = tmp_path_factory.mktemp("image") / "layer"
-    return image_with("torch", layer, "torch", "scikit-learn", imports=imports)
+    return research_image(tmp_path_factory.mktemp("image") / "layer")
 
 
 def test_the_search_example_runs_through_a_killed_server(own, image):

@@ -97,3 +97,11 @@ def image_with(name, layer, *packages, imports=(), programs=()):
     control("image", image, layer)
     shutil.rmtree(layer)
     return image
+
+
+def research_image(layer):
+    """PyTorch, scikit-learn and JupyterLab in one, since each image takes minutes to load."""
+    imports = ["torch._dynamo", "sklearn.datasets", "sklearn.model_selection"]
+    imports += ["jupyterlab.labapp", "ipykernel.kernelapp"]
+    packages, programs = ("torch", "scikit-learn", "jupyterlab"), [("jupyter-lab", "jupyterlab")]
+    return image_with("research", layer, *packages, imports=imports, programs=programs)

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import needs
-from tests.support.images import image_with
+from tests.support.images import research_image
 from tests.support.site import finished, printed
 from tests.support.waiting import eventually
 
@@ -29,18 +29,7 @@ with open("events", "wb") as file:
 
 def test_a_cell_runs_in_a_notebook(site, browser, tmp_path):
     needs.module("jupyterlab")
-    flags = []
-    if site.job_defaults:
-        flags = [
-            "--image",
-            image_with(
-                "jupyter",
-                tmp_path / "layer",
-                "jupyterlab",
-                imports=["jupyterlab.labapp", "ipykernel.kernelapp"],
-                programs=[("jupyter-lab", "jupyterlab")],
-            ),
-        ]
+    flags = ["--image", research_image(tmp_path / "layer")] if site.job_defaults else []
     quiet = [
         f"-e{name}={tmp_path if not flags else '/tmp'}/{name}"
         for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
