@@ -26,6 +26,8 @@ class Handler(BaseHTTPRequestHandler):
             self.begin({"Content-Length": (mebibytes := int(self.path[7:])) * 2**20})
             for _ in range(mebibytes):
                 self.wfile.write(bytes(2**20))
+        elif self.headers["Redirect-To"]:
+            self.begin({"Content-Length": 0, "Location": self.headers["Redirect-To"]}, 307)
         elif self.path == "/cut":
             self.begin({"Content-Length": 100})
             self.close_connection = True

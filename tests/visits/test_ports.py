@@ -89,6 +89,23 @@ def test_forward_and_what_is_not_there(site):
         forwarder.kill()
 
 
+def test_a_redirect_takes_the_callers_token_to_none_of_rotas_routes(local):
+    job = serving(local)
+    own = f"/api/v1/ports/{job.id}/main-0/web"
+    for given, expected in {
+        "next?page=2": f"{own}/a/next?page=2",
+        "/api/v1/jobs": f"{own}/api/v1/jobs",
+        "../../../../../../jobs": f"{own}/jobs",
+        f"{local.address.url}/api/v1/jobs": f"{own}/api/v1/jobs",
+        "/%2e%2e/%2E%2e/jobs": None,
+        "//localhost/api/v1/jobs": None,
+        "http://[": None,
+    }.items():
+        answer = ask(local, job, "/a/b", **{"Redirect-To": given})
+        withheld = None if expected else given
+        assert (answer.headers["Location"], answer.headers["Rota-Withheld-Location"]) == (expected, withheld)
+
+
 def test_a_tasks_page_can_neither_read_nor_use_the_visitors_rights(local, browser):
     one, other = serving(local), serving(local)
     links = [local.cli("url", job.id).stdout.strip() for job in (one, other)]

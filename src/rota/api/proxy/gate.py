@@ -5,8 +5,10 @@ import re
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin, urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
@@ -143,7 +145,8 @@ class Gate:
         if scope["method"] != "GET" or (b"sec-fetch-dest", b"empty") not in headers:
             await note_use(engine, place)
         line = b"%s %s" % (scope["method"].encode(), target)
-        await self._upstream.exchange(place, line, headers, receive, send, amend or _for_rotas_host)
+        amend = amend or partial(_for_rotas_host, request)
+        await self._upstream.exchange(place, line, headers, receive, send, amend)
 
     async def _place(self, key: _Key, scope: Scope) -> Place:
         now = time.monotonic()
@@ -186,11 +189,22 @@ def _for_its_own_host(headers: Headers) -> Headers:
     ]
 
 
-def _for_rotas_host(headers: Headers) -> Headers:
+def _for_rotas_host(request: _Request, headers: Headers) -> Headers:
     """Should a browser ever get such an answer, it is not Rota's page."""
     kept = [
-        each
-        for each in headers
-        if each[0] not in (b"set-cookie", b"clear-site-data", b"service-worker-allowed")
+        _redirect(request, value) if name == b"location" else (name, value)
+        for name, value in headers
+        if name not in (b"set-cookie", b"clear-site-data", b"service-worker-allowed")
     ]
     return [*kept, (b"content-security-policy", b"sandbox"), (b"x-content-type-options", b"nosniff")]
+
+
+def _redirect(request: _Request, location: bytes) -> tuple[bytes, bytes]:
+    """A client would take its token along to any of Rota's routes, under any name that Rota has."""
+    host = dict(request.headers).get(b"host", b"task")
+    with suppress(ValueError):
+        target = urlsplit(urljoin(b"http://" + host + request.path, location))
+        if target.netloc == host and ".." not in unquote(target.path):
+            prefix = request.scope["raw_path"].removesuffix(request.path)
+            return b"location", b"?".join(filter(None, (prefix + (target.path or b"/"), target.query)))
+    return b"rota-withheld-location", location

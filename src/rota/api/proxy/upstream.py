@@ -24,6 +24,7 @@ _OF_ONE_HOP = {
     *(b"transfer-encoding", b"upgrade", b"expect"),
 }
 _KEPT_FOR, _MOST_KEPT = 30.0, 16
+_TIME_TO_CONNECT = 30.0
 _MAX_HEAD_BYTES = 256 * 1024
 
 
@@ -37,7 +38,8 @@ class Silent(Unavailable):
 
 async def reach(engine: Engine, place: Place) -> socket.socket:
     try:
-        return await engine.backend.connect(place.job, place.task, place.port)
+        async with asyncio.timeout(_TIME_TO_CONNECT):
+            return await engine.backend.connect(place.job, place.task, place.port)
     except OSError:
         raise Silent(place) from None
 
