@@ -1,5 +1,6 @@
 """The rules of services, against a machine that holds four replicas."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +14,8 @@ WORKS, CRASHES, IS_SILENT = "works", "crashes", "is-silent"
 
 class Machine:
     def __init__(self):
-        self.now, self.fleets, self.fewest_ready = 1.0, [], ROOM
+        self.now, self.fleets, self.fewest_ready, self.room = 1.0, [], ROOM, ROOM
+        self.hung = set()
 
     @property
     def open(self):
@@ -31,7 +33,7 @@ class Machine:
         keys = {"command": behaviour, "replicas": count, "ports": ["web"], "backoff": 1}
         service = job_of(keys | {"name": "app", "service": {"drain": 1, "ready_timeout": 10}})
         service.kind, service.state = "service", "running"
-        service.progress = {"total": count, "gpus_each": 0}
+        service.progress = {"total": count}
         self.fleets.append(services.Fleet(service, []))
         return service
 
@@ -40,13 +42,14 @@ class Machine:
             self.now += 1
             for replica in self.replicas:
                 self._move_on(replica)
-            findings = {each.id: behaviour_of(each) == WORKS for each in self.replicas}
+            findings = {each.id: behaviour_of(each) == WORKS and each.id not in self.hung for each in self.replicas}
             services.step(self.open, findings, self.now)
             self.fewest_ready = min(self.fewest_ready, len(self.ready))
 
     def _move_on(self, replica):
-        if replica.state == "queued" and sum(each.state != "queued" for each in self.replicas) < ROOM:
-            replica.state, replica.attempt_started_at = "running", self.now
+        if replica.state == "queued" and sum(each.state != "queued" for each in self.replicas) < self.room:
+            replica.state = "running"
+            replica.started_at = replica.attempt_started_at = self.now
         elif replica.request == "cancel":
             finish(replica, "cancelled", replica.reason, 143, self.now)
         elif replica.state == "running" and behaviour_of(replica) == CRASHES:
@@ -77,12 +80,64 @@ def test_an_update_ends_with_one_version_whole_and_never_more_than_one_short(bef
     assert [each.parent for each in machine.ready] == [winner.id] * count
     assert machine.replicas == machine.ready
     is_full = ROOM in (before, after)
-    assert machine.fewest_ready >= max(min(before, after) - is_full, 1)
+    assert machine.fewest_ready >= max(min(before, count) - is_full, 1)
+
+
+def serving(count, room):
+    machine = Machine()
+    machine.room = room
+    service = machine.submit(WORKS, count)
+    machine.run(5)
+    machine.fewest_ready = len(machine.ready)
+    return machine, service
+
+
+def test_an_update_goes_through_though_there_is_room_for_only_some():
+    machine, old = serving(3, room=2)
+    new = machine.submit(WORKS, 3)
+    machine.run()
+    assert (old.state, [each.parent for each in machine.ready]) == ("succeeded", [new.id] * 2)
+    assert machine.fewest_ready == 1
+
+
+def test_an_update_that_finds_no_room_rolls_back_and_says_so():
+    machine, old = serving(1, room=1)
+    new = machine.submit(WORKS, 1)
+    machine.run()
+    assert (old.state, new.state, machine.fewest_ready) == ("running", "failed", 1)
+    assert f"found no room within 10s (free some, or cancel {old.id} first)" in new.reason
+
+
+@pytest.mark.parametrize("seconds", range(1, 16))
+def test_an_update_that_is_cancelled_at_any_moment_leaves_no_gap(seconds):
+    machine, old = serving(2, room=2)
+    new = machine.submit(WORKS, 2)
+    machine.run(seconds)
+    if old.state == "running":
+        requests.cancel(new, "ada", machine.now)
+    machine.run()
+    assert (len(machine.open), len(machine.ready), machine.fewest_ready >= 1) == (1, 2, True)
+
+
+def test_a_service_that_is_short_of_room_outlasts_a_replica_that_hangs():
+    machine, service = serving(3, room=2)
+    hung = machine.ready[0]
+    machine.hung.add(hung.id)
+    machine.run()
+    assert (service.state, hung.state, len(machine.ready)) == ("running", "cancelled", 2)
+
+
+def test_a_paused_version_ends_once_a_later_one_serves():
+    machine, old = serving(1, room=2)
+    old.state = machine.ready[0].state = "paused"
+    new = machine.submit(WORKS, 1)
+    machine.run()
+    assert (old.state, [each.parent for each in machine.replicas]) == ("succeeded", [new.id])
 
 
 STEPS = st.one_of(
     st.tuples(st.just("submit"), BEHAVIOURS, COUNTS),
-    st.tuples(st.just("scale"), st.integers(0, 1), st.integers(0, ROOM)),
+    st.tuples(st.just("scale"), st.integers(0, ROOM)),
     st.tuples(st.sampled_from(["kill", "cancel"]), st.integers(0, 3)),
     st.tuples(st.just("wait"), st.integers(1, 12)),
 )
@@ -97,8 +152,8 @@ def test_whatever_happens_one_version_at_most_remains_with_all_its_replicas(step
         versions = [fleet.service for fleet in machine.open if not fleet.service.is_ending]
         if step == "submit" and len(machine.open) < 2:
             machine.submit(*values)
-        elif step == "scale" and versions:
-            services.scale(versions[values[0] % len(versions)], values[1], "ada", machine.now)
+        elif step == "scale" and len(versions) == 1:
+            services.scale(versions[0], values[0], "ada", machine.now)
         elif step == "cancel" and versions:
             requests.cancel(versions[values[0] % len(versions)], "ada", machine.now)
         elif step == "kill" and machine.ready:

@@ -144,13 +144,25 @@ def test_an_update_with_no_room_to_spare_gives_one_up_and_a_silent_one_rolls_bac
     settles(first, 2)
     with calling(local, "app/") as answers:
         second = serve(local, replicas=2, resources={"gpu": 2})
-        with pytest.raises(rota.Conflict, match="is being updated"):
-            serve(local)
+        for refused in (lambda: serve(local), lambda: second.scale(0)):
+            with pytest.raises(rota.Conflict, match="is being updated"):
+                refused()
         finished(first)
         settles(second, 2)
         silent = serve(local, "sleep 600", {"ready_timeout": 1})
         assert "was not ready within 1s; rolled back" in finished(silent, "failed")["reason"]
     assert {status for status, _ in answers} == {200}
+    assert local.client.job("app").id == second.id
+    with pytest.raises(rota.Conflict, match="is a replica"):
+        local.client.job(min(settles(second, 2))).pause()
+
+
+def test_one_that_listens_and_never_accepts_fails_in_time(local):
+    script = "import os, socket, time; address = '127.0.0.1', int(os.environ['ROTA_PORT_WEB']); "
+    script += "server = socket.create_server(address, backlog=0); "
+    script += "filler = socket.create_connection(address); time.sleep(600)"
+    deaf = serve(local, ["python3", "-c", script], {"ready_timeout": 3}, name="deaf")
+    assert "was not ready within 3s" in finished(deaf, "failed")["reason"]
 
 
 def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
@@ -166,8 +178,12 @@ def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
         site.client.job(service.id).approve()
         settles(service, 1)
         assert [request(who, "GET", "/api/v1/services/app/")[0] for who in (bob, eve)] == [200, 404]
-        with pytest.raises(rota.Conflict, match="choose another `name`"):
-            serve(bob)
+        for other in (bob, site):
+            with pytest.raises(rota.Conflict, match="choose another `name`"):
+                serve(other, queue="lab")
+        set_queue(site, "brief", max_time="1h")
+        with pytest.raises(rota.InvalidInput, match="has a `max_time`"):
+            serve(site, name="other", queue="brief")
         assert "may need a review" in ada.cli("scale", "app", 2, exits=2).stderr
     finally:
         site.close()
@@ -180,8 +196,9 @@ def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
         ({"ports": ["a", "b"]}, "say which in `service.port`"),
         ({"service": {"port": "wbe"}}, "did you mean 'web'"),
         ({"service": {"ready": "healthz"}}, "a path such as /healthz"),
-        ({"service": {"model": "nothing-such"}}, "no job has the id or name"),
+        ({"service": {"model": "nothing-such"}}, "service.model: no job has the id or name"),
         ({"name": "a/b"}, "part of a service's URL"),
+        ({"ports": {"web": {"node_port": 30080}}}, "cannot share a `node_port`"),
         ({"retries": 2}, "cannot stand beside `service`"),
         ({"env": {"M": "${{ service.model }}"}}, "unknown reference"),
     ],

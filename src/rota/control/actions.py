@@ -28,7 +28,12 @@ class Actions:
         )
 
     def pause(self) -> JobSummary:
-        return self._change("pause", lambda changes, job, now: groups.pause(changes, job, self._user, now))
+        def pause(changes: Changes, job: Job, now: float) -> None:
+            if job.kind == "replica":
+                raise Conflict(f"job {job.id} is a replica; pause or scale its service, {job.parent}")
+            groups.pause(changes, job, self._user, now)
+
+        return self._change("pause", pause)
 
     def resume(self) -> JobSummary:
         return self._change("resume", lambda changes, job, now: groups.resume(changes, job, self._user, now))
@@ -43,7 +48,12 @@ class Actions:
     def remove(self, *, force: bool) -> JobSummary:
         def remove(changes: Changes, job: Job, now: float) -> None:
             _require_whole(job, "removed")
-            if not force and job.request == "cancel" and (left := groups.open_jobs_of(changes, job)):
+            if (
+                not force
+                and job.request == "cancel"
+                and job.kind != "service"
+                and (left := groups.open_jobs_of(changes, job))
+            ):
                 raise Conflict(
                     f"job {job.id} has yet to finish its clean-up {left[0].name}; "
                     "wait for it, or use `rota rm --force`"
@@ -80,7 +90,17 @@ class Actions:
 
     def scale(self, count: int) -> JobSummary:
         def scale(changes: Changes, job: Job, now: float) -> None:
+            if count > job.progress.get("total", count):
+                self._caller.require(Permission.SUBMIT, job.queue)
             services.scale(job, count, self._user, now)
+            versions = [row.id for row in queries.open_services(changes.connection) if row.name == job.name]
+            if (
+                sum(
+                    not each.is_ending and not each.progress.get("verdict") for each in changes.load(versions)
+                )
+                > 1
+            ):
+                raise Conflict(f"{job.name} is being updated to {versions[-1]}; wait for that, or cancel it")
             queue = queues.load(changes.connection).get(job.queue)
             counts_gpus = job.gpus and queue and queue.review_above_gpus is not None
             if count > (first := services.replicas_of(job)) and (job.approval or counts_gpus):
@@ -123,7 +143,7 @@ class Actions:
     ) -> JobSummary:
         with changing(self._engine.stores.database) as changes:
             (job,) = changes.load([queries.find(changes.connection, self._reference, removed=removed).id])
-            if action in ("resume", "extend", "prioritise", "scale") and job.queue:
+            if action in ("resume", "extend", "prioritise") and job.queue:
                 # Who has left a queue can still stop their jobs, but get no more out of it.
                 self._caller.require(Permission.SUBMIT, job.queue)
             request(changes, job, time.time())

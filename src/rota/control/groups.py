@@ -42,9 +42,11 @@ def open_jobs_of(changes: Changes, group: Job) -> list[Job]:
 
 
 def cancel(changes: Changes, job: Job, user: str, now: float, *, with_clean_ups: bool = False) -> None:
-    """A workflow's clean-ups still run, unless it is cancelled a second time."""
+    """A workflow's clean-ups still run, and a service's replicas drain, unless it is cancelled again."""
     with_clean_ups |= job.request == "cancel"
     requests.cancel(job, user, now)
+    if job.kind == "service" and not with_clean_ups:
+        return
     for each in open_jobs_of(changes, job):
         if with_clean_ups or each.spec.when != "always" or each.state == "review" or groups.is_held(each):
             cancel(changes, each, user, now, with_clean_ups=True)

@@ -9,7 +9,7 @@ from rota.control import views
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.entering import Place
-from rota.errors import Conflict, NotFound, Unavailable
+from rota.errors import Conflict, InvalidInput, NotFound, Unavailable
 from rota.lifecycle import services
 from rota.lifecycle.model import Job
 from rota.spec.services import MODEL
@@ -23,12 +23,16 @@ PATH = "/api/v1/services/"
 def prepare(engine: Engine, caller: Caller, job: Job) -> None:
     """Makes a new job a service, and finds its model."""
     assert job.spec.service is not None
-    count, service = services.replicas_of(job), job.spec.service
-    job.kind, job.progress = "service", {"total": count, "gpus_each": job.gpus // count}
+    service = job.spec.service
+    job.kind, job.progress = "service", {"total": services.replicas_of(job)}
     if service.model is None:
         return
     with engine.stores.database.read() as connection:
-        source = queries.find(connection, service.model, sight=caller.sight)
+        try:
+            # A clone names it by id, and it may have been removed since.
+            source = queries.find(connection, service.model, removed=None, sight=caller.sight)
+        except (NotFound, InvalidInput) as error:
+            raise type(error)(f"service.model: {error}") from None
     if source.state != "succeeded" or not source.outputs:
         told = "left no outputs" if source.state == "succeeded" else f"is {source.state}"
         raise Conflict(f"service.model: job {source.id} {told}; name one that has succeeded and has outputs")
@@ -38,16 +42,14 @@ def prepare(engine: Engine, caller: Caller, job: Job) -> None:
     job.spec = job.spec.model_copy(update={"service": service.model_copy(update={"model": source.id})})
 
 
-def require_names(connection: Connection, caller: Caller, jobs: Sequence[Job]) -> None:
+def require_names(connection: Connection, jobs: Sequence[Job]) -> None:
     """Call in the transaction that stores them."""
     if not (new := [job for job in jobs if job.kind == "service"]):
         return
     known = [(row.name, row.id, row.owner, row.queue) for row in queries.open_services(connection)]
     for job in new:
         others = [each[1:] for each in known if each[0] == job.name]
-        if any(
-            (owner != caller.name and not caller.is_admin) or queue != job.queue for _, owner, queue in others
-        ):
+        if any((owner, queue) != (job.owner, job.queue) for _, owner, queue in others):
             raise Conflict(f"another user or queue has a service named {job.name}; choose another `name`")
         if len(others) > 1:
             raise Conflict(f"{job.name} is being updated to {others[-1][0]}; wait for that, or cancel it")

@@ -92,7 +92,9 @@ class Steward(Worker):
             * replica.spec.has_port_token
         )
         try:
-            with await self._backend.connect(replica, replica.tasks[0], port) as sock:
+            # A program that listens and never accepts would leave this waiting for minutes.
+            connecting = self._backend.connect(replica, replica.tasks[0], port)
+            with await asyncio.wait_for(connecting, _PATIENCE) as sock:
                 async with asyncio.timeout(_PATIENCE):
                     request = (
                         f"GET {path or '/'} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{token}\r\n"

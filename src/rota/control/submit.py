@@ -81,7 +81,7 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
             _require_secrets(engine, connection, each)
         _require_code(connection, user, drafts)
         new, ids = _sort_out_repeats(connection, user, drafts)
-        services.require_names(connection, desk.caller, [draft.job for draft in new])
+        services.require_names(connection, [draft.job for draft in new])
         terms.hold_for_review(engine, connection, desk.queues, [each.job for d in new for each in d.runnable])
         for draft in federated:
             offering.hold_back(draft.by_name)

@@ -44,7 +44,9 @@ def apply(engine: Engine, caller: Caller, queues: Queues, job: Job) -> Review:
     if queue:
         if not spec.priority:
             job.priority = max(queue.min_priority or 0, 0) or min(queue.max_priority or 0, 0)
-        # A service's replicas are replaced when their time is up.
+        if spec.service and queue.max_time:
+            told = f"never ends, and the queue {job.queue} has a `max_time`; choose a queue that has none"
+            errors.append(Problem(("service",), told))
         job.timeout = spec.timeout or queue.max_time
         errors += [Problem(("priority",), each) for each in _against_priority(job.queue, queue, job.priority)]
         errors += [Problem(("timeout",), each) for each in _against_timeout(job.queue, queue, job.timeout)]

@@ -62,7 +62,6 @@ def scale(service: Job, count: int, user: str, now: float) -> None:
     if service.is_ending:
         raise Conflict(f"the service {service.id} has ended; `rota services` lists those that run")
     if count != service.progress["total"]:
-        service.gpus = service.progress["gpus_each"] * count
         groups.change(service, total=count)
         service.note(now, "scaled", f"scaled to {plural(count, 'replica')} by {user}")
 
@@ -74,16 +73,21 @@ def step(fleets: Sequence[Fleet], findings: Mapping[str, bool], now: float) -> N
     active = [fleet for fleet in fleets if fleet.service.state == "running"]
     if len(active) == 1:
         _keep(active[0], active[0].wanted, now)
+        if active[0].ready:
+            groups.change(active[0].service, is_proven=True)
     elif active:
         _roll(active[0], active[-1], now)
+    latest = active[-1] if active else None
+    is_superseded = latest is not None
     for fleet in fleets:
-        _conclude(fleet, active[-1].service if active else None, now)
+        is_superseded &= fleet is not latest
+        if latest and is_superseded and latest.ready and fleet.service.state == "paused":
+            _replace(fleet.service, latest.service, now)
+        _conclude(fleet, latest, now, hands_back=not is_superseded)
 
 
 def _observe(fleet: Fleet, findings: Mapping[str, bool], now: float) -> None:
-    service = fleet.service
-    assert service.spec.service is not None
-    limit = service.spec.service.ready_timeout
+    service, limit = fleet.service, _ready_timeout(fleet.service)
     for replica in list(fleet.replicas):
         if replica.is_final:
             fleet.replicas.remove(replica)
@@ -124,11 +128,8 @@ def _give_up_on(fleet: Fleet, replica: Job, why: str, now: float) -> None:
 
 
 def _is_young(replica: Job, fleet: Fleet, now: float) -> bool:
-    assert fleet.service.spec.service is not None
-    return (
-        replica.state == "starting"
-        or (replica.attempt_started_at or 0) + fleet.service.spec.service.ready_timeout > now
-    )
+    ready_by = (replica.attempt_started_at or 0) + _ready_timeout(fleet.service)
+    return replica.state == "starting" or ready_by > now
 
 
 def _count_a_loss(service: Job, replica: Job, now: float) -> None:
@@ -153,22 +154,33 @@ def _fail(service: Job, why: str, now: float) -> None:
 
 def _roll(old: Fleet, new: Fleet, now: float) -> None:
     """One replica more than is wanted, so that none is missing. With no room for that, one less."""
-    staying = min(max(new.wanted - len(new.ready), 0), old.wanted)
-    is_stuck = any(
-        each.state == "queued" and each.submitted_at + _WAIT_FOR_ROOM <= now for each in new.in_service
-    )
-    # Room that was given up for it must not be taken back.
-    borrowed = new.service.progress.get("borrowed", 0) or int(
-        is_stuck and len(old.ready) + len(new.ready) > 1
-    )
-    groups.change(new.service, borrowed=borrowed)
-    _keep(
-        old, max(staying - borrowed, min(staying, int(not new.ready))), now, f"replaced by {new.service.id}"
-    )
-    _keep(new, min(len(new.ready) + 1, new.wanted), now)
-    if len(new.ready) >= new.wanted:
-        groups.change(old.service, verdict="succeeded")
-        old.service.move(now, "stopping", f"replaced by {new.service.id}")
+    ready, limit = len(new.ready), _ready_timeout(new.service)
+    waiting = [each for each in new.in_service if each.state == "queued" and each.started_at is None]
+    is_making_room = len(old.in_service) < len(old.replicas)
+    waited = now - waiting[0].submitted_at if waiting and not is_making_room else 0
+    if waited >= max(limit, 2 * _WAIT_FOR_ROOM):
+        advice = f"free some, or cancel {old.service.id} first"
+        _fail(new.service, f"{waiting[0].name} found no room within {format_duration(limit)} ({advice})", now)
+        return
+    if waited >= _WAIT_FOR_ROOM and "room" not in new.service.progress and len(old.ready) + ready > 1:
+        # It is kept, so that room which was given up is not taken back.
+        groups.change(new.service, room=len(old.ready) + ready)
+    room = new.service.progress.get("room", old.wanted + new.wanted + 1)
+    staying = min(old.wanted, room - ready - 1, new.wanted - ready if ready else old.wanted)
+    _keep(old, max(staying, 0), now, f"replaced by {new.service.id}")
+    _keep(new, min(ready + 1, new.wanted), now)
+    if ready >= min(new.wanted, room):
+        _replace(old.service, new.service, now)
+
+
+def _replace(old: Job, new: Job, now: float) -> None:
+    groups.change(old, verdict="succeeded")
+    old.move(now, "stopping", f"replaced by {new.id}")
+
+
+def _ready_timeout(service: Job) -> float:
+    assert service.spec.service is not None
+    return service.spec.service.ready_timeout
 
 
 def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> None:
@@ -180,7 +192,6 @@ def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> Non
         fleet.made = [_make_replica(service, now) for _ in range(count - len(serving))]
         fleet.replicas += fleet.made
     if len(fleet.ready) >= fleet.wanted > 0:
-        groups.change(service, is_proven=True)
         service.failure = None
 
 
@@ -194,8 +205,9 @@ def _retire(replica: Job, why: str, now: float) -> None:
         requests.end_early(replica, why, now)
 
 
-def _conclude(fleet: Fleet, latest: Job | None, now: float) -> None:
+def _conclude(fleet: Fleet, heir: Fleet | None, now: float, *, hands_back: bool) -> None:
     service, verdict = fleet.service, fleet.service.progress.get("verdict")
+    latest = heir.service if heir else None
     if service.state == "running":
         waiting = next((each for each in fleet.in_service if each.state in ("queued", "starting")), None)
         service.reason = f"{len(fleet.ready)} of {plural(fleet.wanted, 'replica')} ready"
@@ -206,8 +218,10 @@ def _conclude(fleet: Fleet, latest: Job | None, now: float) -> None:
             else ""
         )
     elif verdict or service.request == "cancel":
+        last = _stand_in(fleet, heir, now) if heir and hands_back else None
         for replica in fleet.in_service:
-            _retire(replica, service.reason, now)
+            if replica is not last:
+                _retire(replica, service.reason, now)
         if not fleet.replicas and service.request == "cancel":
             finish(service, "cancelled", service.reason, EXIT_CANCELLED, now)
         elif not fleet.replicas:
@@ -219,6 +233,14 @@ def _conclude(fleet: Fleet, latest: Job | None, now: float) -> None:
                 int(verdict == "failed"),
                 now,
             )
+
+
+def _stand_in(fleet: Fleet, former: Fleet, now: float) -> Job | None:
+    """The replica that goes on serving until the former version has one again."""
+    since = fleet.service.progress.get("handed_back_at", now)
+    groups.change(fleet.service, handed_back_at=since)
+    is_needed = former.wanted and not former.ready and now < since + _ready_timeout(former.service)
+    return fleet.ready[0] if is_needed and fleet.ready else None
 
 
 def _make_replica(service: Job, now: float) -> Job:

@@ -205,6 +205,8 @@ def _service_problems(spec: NativeSpec, service: Service) -> Iterator[Problem]:
     for key in ("sweep", "object", "sites", "timeout", "idle_timeout", "retries"):
         if getattr(spec, key) or (key == "sites" and role.sites):
             yield Problem((key,), "cannot stand beside `service`")
+    if any(port.node_port for port in role.ports.values()):
+        yield Problem(("service",), "has a URL of its own, and its replicas cannot share a `node_port`")
     if role.succeed_after or role.fail_after != 1 or role.restarts:
         yield Problem(
             ("service",),

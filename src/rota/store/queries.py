@@ -113,6 +113,9 @@ def find(
         found = connection.execute(query.limit(_SHOWN_CANDIDATES + 1)).all() if reference else []
         if len(found) == 1:
             return found[0]
+        serving = [row for row in found if row.kind == "service" and row.state in OPEN_STATES]
+        if len(serving) == 1 and all((row.kind, row.name) == ("service", reference) for row in found):
+            return serving[0]
         if found:
             shown = ", ".join(f"{row.id} ({row.state})" for row in found[:_SHOWN_CANDIDATES])
             more = ", ..." if len(found) > _SHOWN_CANDIDATES else ""
