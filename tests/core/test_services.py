@@ -42,7 +42,9 @@ class Machine:
             self.now += 1
             for replica in self.replicas:
                 self._move_on(replica)
-            findings = {each.id: behaviour_of(each) == WORKS and each.id not in self.hung for each in self.replicas}
+            findings = {
+                each.id: behaviour_of(each) == WORKS and each.id not in self.hung for each in self.replicas
+            }
             services.step(self.open, findings, self.now)
             self.fewest_ready = min(self.fewest_ready, len(self.ready))
 
