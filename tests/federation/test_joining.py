@@ -10,8 +10,7 @@ import tarfile
 
 import pytest
 
-from tests.support import needs
-from tests.support.certificates import make_certificate
+from tests.support.certificates import make_certificate, new_certificate_command
 from tests.support.http import request
 from tests.support.people import call
 from tests.support.site import finished, printed
@@ -52,16 +51,7 @@ def fedlearner_bundle(folder, without=None, usage="clientAuth"):
     def issue(name, issuer, *extensions):
         signer = ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"] if issuer else []
         command = [
-            needs.program("openssl"),
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-        ]
-        command += [
-            "-nodes",
+            *new_certificate_command(),
             "-subj",
             f"/CN={name}",
             "-keyout",

@@ -5,18 +5,14 @@ import subprocess
 from tests.support import needs
 
 
+def new_certificate_command():
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    return [needs.program("openssl"), "req", "-x509", *key]
+
+
 def make_certificate(folder, names):
     """Returns the paths of the authority's certificate, the server's, and the server's key."""
-    new = [
-        needs.program("openssl"),
-        "req",
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-        "-nodes",
-    ]
+    new = new_certificate_command()
     authority = [
         "-subj",
         "/CN=authority",

@@ -94,12 +94,8 @@ class Actions:
                 self._caller.require(Permission.SUBMIT, job.queue)
             services.scale(job, count, self._user, now)
             versions = [row.id for row in queries.open_services(changes.connection) if row.name == job.name]
-            if (
-                sum(
-                    not each.is_ending and not each.progress.get("verdict") for each in changes.load(versions)
-                )
-                > 1
-            ):
+            ending = [each.is_ending or "verdict" in each.progress for each in changes.load(versions)]
+            if ending.count(False) > 1:
                 raise Conflict(f"{job.name} is being updated to {versions[-1]}; wait for that, or cancel it")
             queue = queues.load(changes.connection).get(job.queue)
             counts_gpus = job.gpus and queue and queue.review_above_gpus is not None

@@ -41,7 +41,7 @@ class Steward(Worker):
         with self._stores.database.read() as connection:
             # Changes that are never flushed, to see whether a write is needed at all.
             rehearsal = Changes(connection)
-            fleets = [fleet for named in _fleets(rehearsal) for fleet in named]
+            fleets = _fleets(rehearsal)
             asked = [
                 (
                     replica,
@@ -53,7 +53,7 @@ class Steward(Worker):
                 if replica.state == "running"
             ]
         findings = self._findings(asked) if asked else {}
-        _step(_by_name(fleets), findings)
+        _step(fleets, findings)
         if rehearsal.has_changed or any(fleet.made for fleet in fleets):
             with changing(self._stores.database) as changes:
                 self._term.fence(changes.connection)
@@ -115,23 +115,19 @@ class Steward(Worker):
         return bool((status := _STATUS.match(head)) and (path is None or int(status[1]) < 400))
 
 
-def _fleets(changes: Changes) -> list[list[services.Fleet]]:
+def _fleets(changes: Changes) -> list[services.Fleet]:
     fleets = []
     for service in changes.load(row.id for row in queries.open_services(changes.connection)):
         replicas = changes.load(groups.uncounted(changes.connection, service.id))
         fleets.append(services.Fleet(service, sorted(replicas, key=lambda each: each.seq)))
-    return _by_name(fleets)
+    return fleets
 
 
-def _by_name(fleets: Sequence[services.Fleet]) -> list[list[services.Fleet]]:
+def _step(fleets: Sequence[services.Fleet], findings: dict[str, bool]) -> list[Job]:
+    """Returns the new replicas."""
     named: dict[str, list[services.Fleet]] = {}
     for fleet in fleets:
         named.setdefault(fleet.service.name, []).append(fleet)
-    return list(named.values())
-
-
-def _step(named: Sequence[Sequence[services.Fleet]], findings: dict[str, bool]) -> list[Job]:
-    """Returns the new replicas."""
-    for fleets in named:
-        services.step(fleets, findings, time.time())
-    return [replica for fleets in named for fleet in fleets for replica in fleet.made]
+    for versions in named.values():
+        services.step(versions, findings, time.time())
+    return [replica for versions in named.values() for fleet in versions for replica in fleet.made]

@@ -78,9 +78,9 @@ def step(fleets: Sequence[Fleet], findings: Mapping[str, bool], now: float) -> N
     elif active:
         _roll(active[0], active[-1], now)
     latest = active[-1] if active else None
-    is_superseded = latest is not None
-    for fleet in fleets:
-        is_superseded &= fleet is not latest
+    last_place = next((place for place, fleet in enumerate(fleets) if fleet is latest), 0)
+    for place, fleet in enumerate(fleets):
+        is_superseded = place < last_place
         if latest and is_superseded and latest.ready and fleet.service.state == "paused":
             _replace(fleet.service, latest.service, now)
         _conclude(fleet, latest, now, hands_back=not is_superseded)

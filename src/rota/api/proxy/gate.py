@@ -109,9 +109,7 @@ class Gate:
             found = await run_in_threadpool(services.ready_replicas, self._engine, caller, name)
             self._replicas = {key: each for key, each in self._replicas.items() if each[0] > now}
             self._replicas[credential, name] = now + _FRESH_FOR / 2, found
-            places = found
-        else:
-            places = self._replicas[credential, name][1]
+        places = self._replicas[credential, name][1]
 
         async def watched() -> Message:
             nonlocal is_touched
