@@ -1,15 +1,20 @@
-"""`rota check` and `rota schema`, which need no server."""
+"""`rota check`, `convert` and `schema`, which need no server."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rota.cli import options
 from rota.cli.display import inert, print_json, say
 from rota.client.submission import Draft
+from rota.errors import InvalidInput
 from rota.home import Home
 from rota.text import plural
+
+if TYPE_CHECKING:
+    from rota.formats.reading import Reading
+    from rota.spec.loading import LoadedJob
 
 
 @click.command()
@@ -17,7 +22,7 @@ from rota.text import plural
 @options.varying
 @options.as_json
 def check(file: str, as_json: bool, **varied: Any) -> None:
-    """Validate a job file, with no server.
+    """Validate a job file, Rota's or another system's, with no server.
 
     With --json, print its native form: shorthand expanded, and defaults filled in.
 
@@ -26,35 +31,40 @@ def check(file: str, as_json: bool, **varied: Any) -> None:
       rota check job.yaml
       rota check job.yaml --param lr=0.1 --json
     """
-    from rota.client.code import Code
-    from rota.spec.document import parse_document
-    from rota.spec.loading import load_job
-
-    draft = Draft.of(Path(file), options.variation_from(varied))
-    request = draft.request
-    document = parse_document(request["source"], request["filename"])
-    loaded = load_job(document, param_texts=request["param_texts"], overrides=request["overrides"])
+    reading, loaded = _load(file, varied)
     jobs = list(loaded.jobs.values()) or [loaded]
-    warnings = [
-        *(loaded.warnings if loaded.jobs else ()),
-        *(warning for job in jobs for warning in job.warnings),
-    ]
-    for written, job in {path: each for each in jobs for path in each.spec.code_paths}.items():
-        code = Code(draft.code_path(written), job.where_code(written), private=Home().path)
-        code.check()
-        warnings += code.warnings
-    for warning in warnings:
-        say(warning, label="warning", colour="yellow")
+    valid = f"{inert(file)} is valid{f' for {reading.system}' if reading.system else ''}"
     if as_json:
         print_json(loaded.native_form())
     elif loaded.jobs:
-        click.echo(f"{inert(file)} is valid: a workflow of {plural(len(jobs), 'job')}")
+        click.echo(f"{valid}: a workflow of {plural(len(jobs), 'job')}")
     elif sweep := loaded.spec.sweep:
-        click.echo(f"{inert(file)} is valid: a {sweep.search} sweep of {plural(sweep.trials, 'trial')}")
+        click.echo(f"{valid}: a {sweep.search} sweep of {plural(sweep.trials, 'trial')}")
     else:
         roles = loaded.spec.roles.values()
         tasks = plural(sum(role.replicas for role in roles), "task")
-        click.echo(f"{inert(file)} is valid: {tasks} in {plural(len(roles), 'role')}")
+        click.echo(f"{valid}: {tasks} in {plural(len(roles), 'role')}")
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@options.varying
+def convert(file: str, **varied: Any) -> None:
+    """Print a job of OpenPAI, Octopus, DLWorkspace, NVFlare or Fedlearner as a Rota job file.
+
+    \b
+    Example:
+      rota convert openpai.yaml > job.yaml
+    """
+    from rota.formats.writing import as_yaml
+
+    reading, loaded = _load(file, varied)
+    if reading.system is None:
+        raise InvalidInput(f"{file} is a Rota job file already")
+    for name in reading.secrets:
+        advice = f"store it with `rota secret set {name}`"
+        say(f"the value of {name} is left out; {advice}", label="warning", colour="yellow")
+    click.echo(as_yaml(loaded.document.value), nl=False)
 
 
 @click.command()
@@ -68,3 +78,26 @@ def schema() -> None:
     from rota.spec.schema import job_schema
 
     print_json(job_schema())
+
+
+def _load(file: str, varied: dict[str, Any]) -> "tuple[Reading, LoadedJob]":
+    """Prints the warnings."""
+    from rota.client.code import Code
+    from rota.formats.reading import Given, read_text
+    from rota.spec.loading import load_job
+
+    draft = Draft.of(Path(file), options.variation_from(varied))
+    request = draft.request
+    given = Given(param_texts=request["param_texts"], overrides=request["overrides"])
+    reading = read_text(request["source"], request["filename"], given)
+    loaded = load_job(reading.document, **vars(reading.given))
+    jobs = [loaded, *loaded.jobs.values()]
+    warnings = [*draft.warnings, *reading.warnings, *(warning for job in jobs for warning in job.warnings)]
+    runnable = loaded.jobs.values() or [loaded]
+    for written, job in {path: each for each in runnable for path in each.spec.code_paths}.items():
+        code = Code(draft.code_path(written), job.where_code(written), private=Home().path)
+        code.check()
+        warnings += code.warnings
+    for warning in warnings:
+        say(warning, label="warning", colour="yellow")
+    return reading, loaded

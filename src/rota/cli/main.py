@@ -15,6 +15,7 @@ from rota.version import __version__
 _COMMANDS = {
     "run": "submitting",
     "check": "checking",
+    "convert": "checking",
     "ls": "listing",
     "show": "showing",
     "why": "showing",

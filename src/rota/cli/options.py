@@ -20,6 +20,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _OVERRIDES = {
     "name": "A name to find the job by.",
     "queue": "The queue to wait in.",
+    "project": "The project that it belongs to.",
     "priority": "Larger runs first.",
     "cpu": "CPUs for each task.",
     "memory": "Memory for each task, such as 4Gi.",

@@ -17,6 +17,7 @@ from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.federation import offering, variables
 from rota.errors import InvalidInput
+from rota.formats.reading import Given, Reading, read_text, read_value
 from rota.lifecycle import groups, workflows
 from rota.lifecycle.federated.model import Pact
 from rota.lifecycle.model import IN_LINE, Job, new_id, task_slots
@@ -24,12 +25,11 @@ from rota.scheduler.admission import never_starts
 from rota.scheduler.ledger import request_of, roles_of
 from rota.scheduler.rules import DEFAULT_QUEUE
 from rota.spec.checks import references_in
-from rota.spec.document import Document, document_of, parse_document
+from rota.spec.document import Document
 from rota.spec.fields import Line
-from rota.spec.loading import LoadedJob, load_job
+from rota.spec.loading import Constants, LoadedJob, load_job
 from rota.spec.problems import Problem, refuse
 from rota.spec.references import Scope
-from rota.spec.source import check_size
 from rota.spec.workflows import JOB_REFERENCE
 from rota.store import projects, queues, site
 from rota.store.jobs import Submission
@@ -59,10 +59,14 @@ class Variation(BaseModel):
     idempotency_key: Line | None = None
     """A second submission with the same key returns the first job."""
 
+    @property
+    def given(self) -> Given:
+        return Given(self.params, self.param_texts, self.overrides)
+
 
 class JobRequest(Variation):
     source: str | None = None
-    """The text of a job file. Give this, `spec` or `template`."""
+    """The text of a job file, Rota's or another system's. Give this, `spec` or `template`."""
     spec: dict[str, Any] | None = None
     template: Line | None = None
     """NAME for its latest version, or NAME@VERSION."""
@@ -77,16 +81,14 @@ class JobRequest(Variation):
     def digests_of(self, paths: Iterable[str]) -> dict[str, str | None]:
         return {path: self.codes.get(path) or (None if self.codes else self.code) for path in paths}
 
-    def read(self) -> tuple[Document, str]:
+    def read(self, constants: Constants) -> Reading:
         if self.source is not None and self.spec is None:
-            return parse_document(self.source, self.filename), self.source
+            return read_text(self.source, self.filename, self.given, constants)
         if self.spec is None or self.source is not None:
             raise InvalidInput(
                 "give either `source`, the text of a job file, or `spec`, the same as an object"
             )
-        document, source = document_of(self.spec, self.filename), json.dumps(self.spec)
-        check_size(self.filename, len(source))
-        return document, source
+        return read_value(self.spec, self.filename, self.given, constants)
 
 
 class Origin(BaseModel):
@@ -108,6 +110,8 @@ class Draft:
     """Of a workflow."""
     codes: dict[str, str | None] = field(default_factory=dict)
     """The digest of each `code` as it is written, until they have become the job's tree."""
+    secrets: dict[str, str] = field(default_factory=dict)
+    """Those that its file held, to be stored with it."""
 
     @property
     def runnable(self) -> list["Draft"]:
@@ -153,8 +157,7 @@ class Desk:
         return variables.scope_of(self.engine.options.site_values, project, here)
 
     def draft(self, document: Document, variation: Variation, submission: Submission) -> Draft:
-        given = variation.model_dump(exclude={"idempotency_key"}, include=set(Variation.model_fields))
-        loaded = load_job(document, **given, constants=self.constants)
+        loaded = load_job(document, **vars(variation.given), constants=self.constants)
         draft = self._draft(loaded, submission, time.time())
         draft.key, job = variation.idempotency_key, draft.job
         for each in loaded.jobs.values():

@@ -2,6 +2,8 @@
 
 import time
 
+from sqlalchemy import Connection
+
 from rota import wire
 from rota.control.access import Caller
 from rota.control.engine import Engine
@@ -20,10 +22,14 @@ def listing(engine: Engine, caller: Caller) -> list[wire.SecretInfo]:
 
 def save(engine: Engine, caller: Caller, name: str, value: str) -> None:
     with engine.stores.database.write() as connection:
-        if sum(row.name != name for row in vault.list_secrets(connection, caller.name)) >= _MOST:
-            raise Conflict(f"{caller.name} has {_MOST:,} secrets already; delete some with `rota secret rm`")
-        engine.stores.vault.set_secret(connection, caller.name, name, value, time.time())
-        caller.did(connection, "secret.set", name)
+        put(engine, connection, caller, name, value)
+
+
+def put(engine: Engine, connection: Connection, caller: Caller, name: str, value: str) -> None:
+    if sum(row.name != name for row in vault.list_secrets(connection, caller.name)) >= _MOST:
+        raise Conflict(f"{caller.name} has {_MOST:,} secrets already; delete some with `rota secret rm`")
+    engine.stores.vault.set_secret(connection, caller.name, name, value, time.time())
+    caller.did(connection, "secret.set", name)
 
 
 def remove(engine: Engine, caller: Caller, name: str) -> None:

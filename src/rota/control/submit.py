@@ -1,12 +1,12 @@
 """Submitting. A submission is checked whole before any of it is stored."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from rota.control import code, services, terms, views
+from rota.control import code, secrets, services, terms, views
 from rota.control.access import Caller
 from rota.control.drafts import Desk, Draft, JobRequest, Origin
 from rota.control.engine import Engine
@@ -56,7 +56,7 @@ def checked_draft(
         if not draft.job.spec.roles:
             raise InvalidInput("no role runs at this site, and each site renders its own")
     with engine.stores.database.read() as connection:
-        _require_secrets(engine, connection, draft)
+        _require_secrets(engine, connection, draft, draft.secrets)
         terms.hold_for_review(engine, connection, desk.queues, [draft.job])
     return draft.job, draft.warnings
 
@@ -77,10 +77,13 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
     terms.require_storage(engine, desk.caller, desk.queues, [each.job for d in drafts for each in d.runnable])
     with changing(engine.stores.database) as changes:
         connection = changes.connection
-        for each in (each for draft in drafts for each in draft.runnable):
-            _require_secrets(engine, connection, each)
+        for draft in drafts:
+            for each in draft.runnable:
+                _require_secrets(engine, connection, each, draft.secrets)
         _require_code(connection, user, drafts)
         new, ids = _sort_out_repeats(connection, user, drafts)
+        for name, value in (each for draft in new for each in draft.secrets.items()):
+            secrets.put(engine, connection, desk.caller, name, value)
         services.require_names(connection, [draft.job for draft in new])
         terms.hold_for_review(engine, connection, desk.queues, [each.job for d in new for each in d.runnable])
         for draft in federated:
@@ -119,9 +122,12 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
 def _draft_of(desk: Desk, request: JobRequest, origin: Origin) -> Draft:
     if request.template:
         request = _from_template(desk, request, request.template)
-    document, source = request.read()
+    reading = request.read(desk.constants)
     git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
-    draft = desk.draft(document, request, Submission(request.filename, source, git))
+    submission = Submission(request.filename, reading.source, git)
+    draft = desk.draft(reading.document, request.model_copy(update=vars(reading.given)), submission)
+    draft.warn(reading.warnings)
+    draft.secrets = reading.secrets
     for each in (draft, *draft.steps):
         spec = each.loaded.spec
         each.codes = request.digests_of(spec.code_paths)
@@ -180,10 +186,11 @@ def _add(changes: Changes, caller: Caller, drafts: list[Draft]) -> None:
     )
 
 
-def _require_secrets(engine: Engine, connection: Connection, draft: Draft) -> None:
+def _require_secrets(engine: Engine, connection: Connection, draft: Draft, coming: Collection[str]) -> None:
     job = draft.job
+    names = [name for name in job.spec.secret_names if job.pact or name not in coming]
     try:
-        engine.stores.vault.secrets(connection, job.keeper, job.spec.secret_names if job.spec.roles else [])
+        engine.stores.vault.secrets(connection, job.keeper, names if job.spec.roles else [])
     except NotFound as error:
         refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
 

@@ -22,15 +22,20 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
     """What differs from the latest version becomes the next."""
     if request.template or request.params or request.param_texts or request.overrides:
         raise InvalidInput("a template is published as its file has it, with no params or overrides")
+    constants = Desk(engine, caller).constants
     with submit.within_rate(engine, caller, 1):
-        document, source = request.read()
+        reading = request.read(constants)
+    if reading.system:
+        advice = "publish what `rota convert` prints for it"
+        raise InvalidInput(f"{request.filename} is a job of {reading.system}; {advice}")
+    document, source = reading.document, reading.source
     types, defaults = (
         param_types_of(document),
         typed(declared_params(document)) if isinstance(document.value, dict) else {},
     )
     unset = [each for each in {**types, **defaults} if defaults.get(each) is None]
     examples = {each: types[each].example if each in types else 0 for each in unset}
-    loaded = load_job(document, params=examples, constants=Desk(engine, caller).constants)
+    loaded = load_job(document, params=examples, constants=constants)
     params = {
         each: (types[each].model_dump(exclude_none=True) if each in types else {})
         | {"default": defaults.get(each)}

@@ -1,0 +1,33 @@
+"""JSON as people write it by hand: with comments, and commas after the last item."""
+
+import json
+import re
+
+from rota.errors import InvalidInput
+from rota.spec.document import MAX_DEPTH, Document, document_of
+
+# Each alternative matches even if it is never closed, so that no text is scanned twice.
+_STRING = r'"(?:\\.|[^"\\])*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
+_OPENING = re.compile(r"(?:\s|//[^\n]*|/\*.*?\*/)*+[\[{]", re.DOTALL)
+
+
+def looks_like_json(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
+def parse_json(text: str, name: str) -> Document:
+    for unwanted in (_COMMENT, _LAST_COMMA):
+        text = unwanted.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+    try:
+        value = json.loads(text, strict=False)
+        # Half of a surrogate pair parses, but cannot be stored.
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"{name}:{error.lineno}: not valid JSON: {error.msg.lower()}") from None
+    except RecursionError:
+        raise InvalidInput(f"{name}: nested more than {MAX_DEPTH} levels deep; flatten it") from None
+    except ValueError:
+        raise InvalidInput(f"{name}: holds a number or a \\u escape that is out of range") from None
+    return document_of(value, name)

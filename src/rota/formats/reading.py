@@ -1,0 +1,119 @@
+"""Any job file as a native one. A foreign file is known by fields that only its system has."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from rota.errors import InvalidInput
+from rota.formats.commented_json import looks_like_json, parse_json
+from rota.spec.document import Document, document_of, parse_document
+from rota.spec.loading import Constants
+from rota.spec.source import check_size
+
+
+class _System(NamedTuple):
+    name: str
+    module: str
+    """Has `translate(Translation)`, and is imported only for a file of its own."""
+    signs: tuple[str, ...]
+
+
+_SYSTEMS = (
+    _System("OpenPAI", "openpai", ("taskRoles", "protocolVersion")),
+    _System("DLWorkspace", "dlworkspace", ("jobtrainingtype", "resourcegpu", "jobName", "Json")),
+    _System("NVFlare", "nvflare", ("deploy_map", "resource_spec")),
+    _System("Fedlearner", "fedlearner", ("job_definitions", "group_alias", "config")),
+)
+_ANY_SIGN = re.compile("|".join(f'"{sign}"' for system in _SYSTEMS for sign in system.signs))
+_NATIVE_SIGNS = ("command", "roles", "jobs", "object")
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a submission sets beside its file, as `load_job` takes it."""
+
+    params: Mapping[str, Any] = field(default_factory=dict)
+    param_texts: Mapping[str, str] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Reading:
+    document: Document
+    """Native. For a foreign file, its messages name that file's fields."""
+    given: Given
+    """Less the params that the translation used up."""
+    text: str | None = None
+    """As it was sent, if that was native."""
+    system: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    secrets: dict[str, str] = field(default_factory=dict)
+    """To be stored under these names."""
+
+    @cached_property
+    def source(self) -> str:
+        """Native, and without the secrets that a foreign file held."""
+        if self.text is not None:
+            return self.text
+        from rota.formats.writing import as_yaml
+
+        return as_yaml(self.document.value)
+
+
+def read_text(text: str, name: str, given: Given, constants: Constants | None = None) -> Reading:
+    check_size(name, len(text))
+    document = _parse(text.removeprefix("\ufeff"), name)
+    return _translated(document, given, constants) or Reading(document, given, text)
+
+
+def read_value(value: Any, name: str, given: Given, constants: Constants | None = None) -> Reading:
+    document, text = document_of(value, name), json.dumps(value)
+    check_size(name, len(text))
+    return _translated(document, given, constants) or Reading(document, given, text)
+
+
+def _parse(text: str, name: str) -> Document:
+    if looks_like_json(text) and _ANY_SIGN.search(text):
+        try:
+            document = parse_json(text, name)
+        except InvalidInput:
+            # A native file may be YAML that only starts as JSON does.
+            with suppress(InvalidInput):
+                if not _system_of((document := parse_document(text, name)).value):
+                    return document
+            raise
+        if _system_of(document.value):
+            return document
+    return parse_document(text, name)
+
+
+def _system_of(value: object) -> _System | None:
+    # DLWorkspace saves templates as a list.
+    first = value[0] if isinstance(value, list) and value else value
+    if not isinstance(first, dict) or any(sign in first for sign in _NATIVE_SIGNS):
+        return None
+    return next((system for system in _SYSTEMS if any(sign in first for sign in system.signs)), None)
+
+
+def _translated(source: Document, given: Given, constants: Constants | None) -> Reading | None:
+    if (system := _system_of(source.value)) is None:
+        return None
+    from rota.formats.translation import Translation
+
+    project = given.overrides.get("project")
+    params = {**given.params, **given.param_texts}
+    work = Translation(system.name, source, params, project if isinstance(project, str) else None, constants)
+    import_module(f"rota.formats.{system.module}").translate(work)
+    left = replace(
+        given,
+        params={name: value for name, value in given.params.items() if name in params},
+        param_texts={name: value for name, value in given.param_texts.items() if name in params},
+    )
+    document = document_of(json.loads(json.dumps(work.job)), source.name)
+    document.flags = work.origins
+    return Reading(document, left, None, work.system, work.warnings, work.secrets)
