@@ -34,6 +34,11 @@ def test_retries_run_out_with_a_doubling_wait(site):
     assert (info["attempt"], info["exit_code"]) == (3, 3)
 
 
+def test_a_job_that_repeats_starts_again_after_a_success_until_it_fails(site):
+    info = site.run("exit $((ROTA_ATTEMPT / 2))", "failed", repeat=True, backoff=0.01).info()
+    assert [task["exit_code"] for task in info["tasks"]] == [0, 1]
+
+
 def test_a_signal_uses_a_retry(site):
     info = site.run("kill -SEGV $$", "failed", retries=1, backoff=0).info()
     assert (info["attempt"], info["exit_code"], info["failure"]["signal"]) == (2, 139, "SIGSEGV")

@@ -41,6 +41,15 @@ def test_tasks_know_themselves_and_their_peers(site):
         assert env["PYTHONUNBUFFERED"] == "1"
 
 
+def test_a_shell_script_can_list_the_tasks_and_name_its_job(site):
+    script = 'echo ${{ job.user }} ${{ job.queue }} $ROTA_PORT_RPC; cat "$ROTA_TASKS"'
+    job = site.run(script, replicas=2, resources={"cpu": 0.1}, ports={"rpc": {"count": 2}})
+    own, first, second = (line.split() for line in output(job, task="main-1").splitlines())
+    assert own[:2] == [job.info()["owner"], "default"]
+    assert (first[:2], second[:2]) == (["main", "0"], ["main", "1"])
+    assert second[3:] == [f"rpc={own[2]},{int(own[2]) + 1}"]
+
+
 def test_the_hostfile_has_a_slot_for_each_task(site):
     job = site.run('cat "$ROTA_HOSTFILE"', replicas=3, resources={"cpu": 0.1})
     lines = output(job, task="main-0").splitlines()

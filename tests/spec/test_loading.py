@@ -1,6 +1,7 @@
 """From a job file and its overrides to a native job, or to a message."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -249,11 +250,12 @@ def test_awkward_values_are_kept_as_env_params_and_arguments(value):
     job = {"command": ["x", value, "${{ params.a }}"], "env": {"A": value}, "params": {"a": value}}
     for spec in (load(json.dumps(job)).spec, load(json.dumps(job), param_texts={"a": value}).spec):
         words = [*spec.roles["main"].command[1:], spec.env["A"]]
-        assert [substitute(word, scope_of(spec, "id")) for word in words] == [value] * 3
+        assert [substitute(word, scope_of(spec, None)) for word in words] == [value] * 3
 
 
 def test_references_are_filled_in_once():
-    scope = scope_of(load("name: n\ncommand: x\nparams: {a: '${{ job.id }}', b: true}").spec, "j1")
+    job = SimpleNamespace(id="j1", owner="ann", queue="default")
+    scope = scope_of(load("name: n\ncommand: x\nparams: {a: '${{ job.id }}', b: true}").spec, job)
     text = "${{ job.id }} ${{job.name}} ${{ params.a }} ${{ params.b }} ${{ '${{' }} x }}"
     assert substitute(text, scope) == "j1 n ${{ job.id }} true ${{ x }}"
 

@@ -36,7 +36,7 @@ def command_of(job: Job, role_name: str, inputs: str) -> Command:
     """`inputs` is the folder that holds the outputs of the jobs that it needs."""
     spec, role = job.spec, job.spec.roles[role_name]
     folders = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
-    scope = scope_of(spec, job.id, job.inputs.get("values", {}) | folders)
+    scope = scope_of(spec, job, job.inputs.get("values", {}) | folders)
     variables = ShellVariables(scope)
     into_its_code = f"cd {folder}" if (folder := folder_of(job, role_name)) != "." else None
     setup = "\n".join(variables.rewrite(part) for part in (into_its_code, spec.setup, role.setup) if part)

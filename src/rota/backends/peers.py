@@ -74,6 +74,18 @@ class Peers:
             slots[self._endpoints[task.position].host] += self._processes(task)
         return "".join(f"{host} slots={count}\n" for host, count in slots.items())
 
+    def table(self) -> str:
+        """For shell scripts, which cannot read JSON."""
+        lines = []
+        for task, endpoint in zip(self._job.tasks, self._endpoints, strict=True):
+            declared = self._job.spec.roles[task.role].ports
+            ports = (
+                f" {name}={','.join(str(first + step) for step in range(declared[name].count))}"
+                for name, first in endpoint.ports.items()
+            )
+            lines.append(f"{task.role} {task.replica} {endpoint.host}{''.join(ports)}\n")
+        return "".join(lines)
+
     def defaults(self, task: Task, tensorflow_cluster: str | None = None) -> dict[str, str]:
         """What frameworks expect. The job's own `env` goes over these."""
         cpu = self._job.spec.roles[task.role].resources.cpu

@@ -102,7 +102,7 @@ def _free(job: Job) -> Mapping[str, Any]:
 
 
 def _value(job: Job, reference: str) -> Any:
-    return scope_of(job.spec, job.id, job.inputs.get("values")).get(reference)
+    return scope_of(job.spec, job, job.inputs.get("values")).get(reference)
 
 
 class _Representer(SafeRepresenter):

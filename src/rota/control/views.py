@@ -62,7 +62,7 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
     submission = queries.submission_of(connection, job.seq)
     spec = parse_spec(submission.spec)
     events = queries.events_of(connection, job.seq)
-    scope = scope_of(spec, job.id, job.inputs.get("values"))
+    scope = scope_of(spec, job, job.inputs.get("values"))
     is_known = spec.results and all(
         name in scope or "." not in name for name in REFERENCE.findall(spec.results)
     )

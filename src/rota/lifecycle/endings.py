@@ -61,13 +61,17 @@ def close_attempt(job: Job, now: float) -> None:
     if verdict not in ("failed", "lost") and completion(job) and _failed_before_it_was_complete(job):
         verdict = "failed"
     # Work that was complete before the stop reached it is not done again.
-    if verdict not in ("failed", "lost") and (success := completion(job)):
+    success = None if verdict in ("failed", "lost") else completion(job)
+    if success and not job.spec.repeat:
         job.failure = None
         finish(job, "succeeded", job.reason if verdict == "succeeded" else success, 0, now)
         return
 
     reason, delay = job.reason, 0.0
-    if verdict != "interrupted":
+    if success:
+        job.failure, cause, delay = None, success, job.spec.backoff
+        reason = f"{success}; starting again, as `repeat` asks"
+    elif verdict != "interrupted":
         culprit = first_failure(job) if verdict in ("failed", "lost") else None
         # A job that ran out of time may have spent it restarting a task.
         job.failure = culprit or next((task.failure for task in job.tasks if task.failure), None)

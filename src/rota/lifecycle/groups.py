@@ -43,4 +43,4 @@ def problem_with_references(job: Job) -> str | None:
     folders = dict.fromkeys(job.inputs.get("folders", ()), "/")
     swept = job.spec.sweep.grid_point(0) if job.spec.sweep else {}
     given = job.inputs.get("values", {}) | folders | {f"params.{name}": each for name, each in swept.items()}
-    return unfit_reference(job.spec, scope_of(job.spec, job.id, given))
+    return unfit_reference(job.spec, scope_of(job.spec, job, given))

@@ -87,6 +87,8 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
         yield Problem(("roles",), "every role is a helper, so the job could never finish; unset one `helper`")
     if (tasks := sum(role.replicas for role in native.roles.values())) > MAX_TASKS:
         yield Problem(("roles",), f"{tasks:,} tasks are more than the {MAX_TASKS:,} that one job may have")
+    if native.repeat and (native.sweep or native.is_federated):
+        yield Problem(("repeat",), f"cannot stand beside `{'sweep' if native.sweep else 'sites'}`")
     if native.service:
         yield from _service_problems(native, native.service)
     for name, role in native.roles.items():
@@ -202,7 +204,7 @@ def _service_problems(spec: NativeSpec, service: Service) -> Iterator[Problem]:
         yield Problem(
             ("name",), "is part of a service's URL, so it takes up to 63 letters, digits, _, . and -"
         )
-    for key in ("sweep", "object", "sites", "timeout", "idle_timeout", "retries"):
+    for key in ("sweep", "object", "sites", "timeout", "idle_timeout", "retries", "repeat"):
         if getattr(spec, key) or (key == "sites" and role.sites):
             yield Problem((key,), "cannot stand beside `service`")
     if any(port.node_port for port in role.ports.values()):

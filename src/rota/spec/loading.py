@@ -123,7 +123,7 @@ def _load_one(
     refuse(
         document,
         checks.problems(
-            written, spec, scope_of(spec, "id", known | dict.fromkeys(later, 0) | swept), is_part=is_part
+            written, spec, scope_of(spec, None, known | dict.fromkeys(later, 0) | swept), is_part=is_part
         ),
     )
     warnings = list(checks.warnings(written))

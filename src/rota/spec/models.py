@@ -214,6 +214,8 @@ class _JobKeys(_Runnable):
     """The URI where the job keeps its results."""
     retries: Retries = 0
     """Restarts of the whole job after a failure."""
+    repeat: bool = False
+    """Starts again after a success too, so that it ends only by a failure or a cancel."""
     backoff: Duration = 1
     """The wait before the first retry or restart. It doubles each time, up to five minutes."""
     timeout: TimeLimit | None = None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Protocol
 
 from rota.spec.models import NativeSpec
 from rota.spec.scalars import as_text
@@ -11,12 +12,22 @@ OPENING = "${{"
 REFERENCE = re.compile(r"\$\{\{ *('\$\{\{'|[^\s{}]+) *\}\}")
 _ESCAPE = "'${{'"
 
+_OF_ANY_JOB = {"job.id": "id", "job.user": "user", "job.queue": "queue"}
+
 Scope = Mapping[str, object]
 
 
-def scope_of(spec: NativeSpec, job_id: str, given: Scope | None = None) -> Scope:
+class Stored(Protocol):
+    id: str
+    owner: str
+    queue: str
+
+
+def scope_of(spec: NativeSpec, job: Stored | None, given: Scope | None = None) -> Scope:
+    """With no job yet, placeholders stand for what it will have."""
     params = {f"params.{name}": value for name, value in spec.params.items()}
-    return {**params, "job.id": job_id, "job.name": spec.name, **(given or {})}
+    own = {"job.id": job.id, "job.user": job.owner, "job.queue": job.queue} if job else _OF_ANY_JOB
+    return {**params, **own, "job.name": spec.name, **(given or {})}
 
 
 def look_up(name: str, scope: Scope) -> str:

@@ -89,6 +89,6 @@ def bind(spec: NativeSpec, known: Scope) -> dict[str, Any]:
     """The values of its references to the site, the project and the workflow."""
     referenced = references_in(spec)
     later = dict.fromkeys(filter(JOB_REFERENCE.fullmatch, referenced), 0)
-    if problem := unfit_reference(spec, scope_of(spec, "id", {**known, **later})):
+    if problem := unfit_reference(spec, scope_of(spec, None, {**known, **later})):
         raise InvalidInput(problem)
     return {name: known[name] for name in referenced if name in known}

@@ -20,8 +20,8 @@ class Order(NamedTuple):
     """Trees to lay out, by their folders."""
     outputs: str
     checkpoints: str
-    hostfile: str
-    hosts: str
+    listings: dict[str, str]
+    """The files that list the job's tasks, by their paths."""
     umask: int
     grace: float
     memory: int | None

@@ -60,11 +60,13 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
             "ROTA_OUTPUT_DIR": str(layout.outputs(job.id, task.attempt, task.name)),
             "ROTA_CHECKPOINT_DIR": checkpoints,
             "ROTA_HOSTFILE": f"{folder}/hostfile",
+            "ROTA_TASKS": f"{folder}/tasks",
         }
         argv = [_SHELL, "-c", script, "rota", *arguments] if script else arguments
         workdir = job.workdir or str(folder / "work")
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
-    plan = {"tasks": tasks, "hostfile": peers.hostfile(), "ports": ports.held_by(job.id), "at": time.time()}
+    listings = {"ROTA_HOSTFILE": peers.hostfile(), "ROTA_TASKS": peers.table()}
+    plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "at": time.time()}
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 
@@ -88,8 +90,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         inputs={f"{plan['env']['ROTA_INPUT_DIR']}/{name}": tree for name, tree in input_trees(job).items()},
         outputs=plan["env"]["ROTA_OUTPUT_DIR"],
         checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
-        hostfile=plan["env"]["ROTA_HOSTFILE"],
-        hosts=launch.rendering["hostfile"],
+        listings={plan["env"][name]: text for name, text in launch.rendering["listings"].items()},
         umask=_umask(launch.inherited or {}),
         grace=job.spec.grace,
         memory=job.spec.roles[task.role].resources.memory,

@@ -21,8 +21,9 @@ class Workspace:
             os.umask(0o022)
         for folder in (order.outputs, order.checkpoints):
             os.makedirs(folder, self._mode, exist_ok=True)
-        with open(order.hostfile, "wb", buffering=0) as hostfile:
-            hostfile.write(order.hosts.encode())
+        for path, text in order.listings.items():
+            with open(path, "wb", buffering=0) as listing:
+                listing.write(text.encode())
         if order.owns_workdir:
             # A restart gets the submitted code again, whatever the last run did to it.
             shutil.rmtree(order.workdir, ignore_errors=True)

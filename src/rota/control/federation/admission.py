@@ -235,7 +235,7 @@ class Admission:
                 seen |= ids
                 ids = {id for job in jobs for id in parts_of(job)[0].sources.values()}
                 for job in sorted(jobs, key=lambda job: job.seq):
-                    scope = scope_of(job.spec, job.id, job.inputs.get("values"))
+                    scope = scope_of(job.spec, job, job.inputs.get("values"))
                     for name in parts_of(job)[0].free:
                         found.setdefault(f"{name} of {job.name}", []).append(scope.get(name))
         return found

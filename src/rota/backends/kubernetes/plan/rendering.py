@@ -90,7 +90,7 @@ class _Attempt:
                 f"{names.hostname(task.role, task.replica)}.{self._domain}" if self.has_peers else "127.0.0.1"
             )
             self.endpoints.append(Endpoint(host, named, ports.pick()))
-            self._ssh_ports.append(ports.pick() if job.spec.ssh else 0)
+            self._ssh_ports.append((named.get("ssh") or ports.pick()) if job.spec.ssh else 0)
         self.peers = Peers(job, self.endpoints, self._master_port)
 
     def is_pooled(self, task: Task) -> bool:
@@ -102,6 +102,7 @@ class _Attempt:
         entries = {
             "wrapper": scripts.WRAPPER,
             "hosts": self.peers.hostfile(),
+            "tasks": self.peers.table(),
             "peers": self.peers.as_json,
             "cluster": self.peers.tensorflow_cluster,
         }
@@ -218,12 +219,14 @@ class _Attempt:
             "ROTA_OUTPUT_DIR": names.OUTPUTS,
             "ROTA_CHECKPOINT_DIR": names.CHECKPOINTS,
             "ROTA_HOSTFILE": f"{names.HOME}/hostfile",
+            "ROTA_TASKS": f"{names.HOME}/tasks",
             **({"ROTA_SSH_PORT": str(self._ssh_ports[task.position])} if job.spec.ssh else {}),
         }
         del plain["ROTA_PEERS"]
         stored = {
             "ROTA_WRAPPER": "wrapper",
             "ROTA_HOSTS": "hosts",
+            "ROTA_TASK_LINES": "tasks",
             "ROTA_PEERS": "peers",
             "ROTA_TF_CLUSTER": "cluster",
         }
@@ -244,7 +247,7 @@ class _Attempt:
         ports += [endpoint.tensorflow_port, self._ssh_ports[task.position]]
         if endpoint.host == self.peers.master_host:
             ports.append(self._master_port)
-        return [{"containerPort": port, "hostPort": port} for port in ports if port]
+        return [{"containerPort": port, "hostPort": port} for port in dict.fromkeys(ports) if port]
 
     def _placement(self, task: Task) -> Manifest:
         node, wanted = self._nodes[task.node], self._needs[task.role].constraints

@@ -48,7 +48,7 @@ EMPTY = 'for folder; do chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.
 
 VISIT = """
 mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"
-unset ROTA_HOSTS ROTA_WRAPPER
+unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER
 [ -w "$HOME" ] || export HOME=/rota/home
 [ ! -e /rota/gate-code ] || cd "/rota/work/$2"
 [ -z "$3" ] || { export TERM="$3"; stty rows "$4" cols "$5" 2>/dev/null; }

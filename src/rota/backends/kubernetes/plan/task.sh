@@ -64,7 +64,8 @@ trap 'rota_end stopped' TERM
 echo $$ >/rota/task.pid
 mkdir -p /rota/work /rota/outputs /rota/checkpoints /rota/home && mkfifo /rota/pipe || exit 126
 printf %s "$ROTA_HOSTS" >/rota/hostfile
-unset ROTA_HOSTS ROTA_WRAPPER
+printf %s "$ROTA_TASK_LINES" >/rota/tasks
+unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER
 [ -w "$HOME" ] || export HOME=/rota/home
 case $rota_gates in *code*) cd /rota/work ;; esac
 
