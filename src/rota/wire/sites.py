@@ -1,0 +1,130 @@
+"""Sites, projects and reviews."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from rota.wire.jobs import Approval, FileInfo, JobSummary, Shared
+
+Access = Literal["private", "peer_readable", "peer_writable"]
+Standing = Literal["invited", "joined", "left", "removed"]
+ChangeKind = Literal["spec", "added", "changed", "removed"]
+
+
+class SiteInfo(TypedDict):
+    name: str
+    domain: str
+    listen: str | None
+    address: str | None
+    """Null if it only dials out."""
+    fingerprint: str
+    """Of its key."""
+    expires_at: str
+    """Of its certificate."""
+    trouble: str | None
+
+
+class PeerInfo(TypedDict):
+    name: str
+    domain: str
+    address: str | None
+    fingerprint: str
+    expires_at: str
+    introduced_by: str | None
+    state: Literal["linked", "away", "revoked"]
+    trouble: str | None
+    unconfirmed: int
+    """Letters to it."""
+    record_head: str | None
+    """The latest hash of its record that this site has witnessed."""
+
+
+class NewInvitation(TypedDict):
+    invitation: str
+    expires_at: str
+
+
+class RecordEntry(TypedDict):
+    seq: int
+    at: str
+    action: str
+    peer: str
+    subject: str
+    detail: str
+    hash: str
+
+
+class RecordPage(TypedDict):
+    entries: list[RecordEntry]
+    next: str | None
+
+
+class RecordCheck(TypedDict):
+    entries: int
+    head: str | None
+    witnesses: list[str]
+    problems: list[str]
+
+
+class VariableInfo(TypedDict):
+    value: Any
+    access: Access
+    bounds: dict[str, Any]
+
+
+class ProjectSite(TypedDict):
+    name: str | None
+    """Null for this site while it has none."""
+    is_here: bool
+    standing: Standing
+    is_linked: bool
+    variables: dict[str, VariableInfo]
+    """Of another site, those that it shares."""
+
+
+class StandingApproval(TypedDict):
+    digest: str
+    job: str
+    name: str
+    reviewer: str
+    at: str
+
+
+class ProjectInfo(TypedDict):
+    name: str
+    description: str | None
+    host: str | None
+    standing: Standing
+    queue: str
+    unix_user: str | None
+    members: list[str]
+    shares: list[Shared]
+    secrets: list[str]
+    sites: list[ProjectSite]
+    approvals: list[StandingApproval]
+
+
+class OpenValue(TypedDict):
+    value: Any
+    bounds: dict[str, Any]
+
+
+class Change(TypedDict):
+    path: str
+    kind: ChangeKind
+    lines: list[str]
+    """A unified diff."""
+
+
+class Dossier(TypedDict):
+    job: JobSummary
+    approval: Approval
+    covered: str
+    """As YAML: the spec, with this site's values and the terms between the sites."""
+    free: dict[str, OpenValue]
+    """The references that may change under a standing approval."""
+    files: list[FileInfo]
+    since: str | None
+    """The approved job that it is compared with. With none, every file is new."""
+    changes: list[Change]
+    warnings: list[str]
