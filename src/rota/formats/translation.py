@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from rota.errors import InvalidInput
 from rota.spec.document import Document, KeyPath
+from rota.spec.fields import whole_number
 from rota.spec.loading import Constants
 from rota.spec.problems import validate
 from rota.spec.references import OPENING
@@ -15,6 +16,9 @@ from rota.spec.scalars import Plain, resolve
 from rota.text import quote
 
 _MOST_WARNINGS = 100
+
+Count = Annotated[int, whole_number(0, 10**9)]
+Positive = Annotated[int, whole_number(1, 10**9)]
 
 
 class Fields(BaseModel):

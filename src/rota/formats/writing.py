@@ -1,6 +1,7 @@
 """A native job as the YAML that a person would write."""
 
 import json
+import re
 from io import StringIO
 from typing import Any
 
@@ -10,6 +11,8 @@ from ruamel.yaml.representer import SafeRepresenter
 from rota.spec.scalars import resolve
 
 _SHORT_ENOUGH_FOR_A_LINE = 70
+_MAY_BE_BARE = re.compile(r"[\w/$.]")
+"""By its first character. The emitter quotes for most other causes by itself."""
 
 
 class _Representer(SafeRepresenter):
@@ -26,7 +29,9 @@ class _Representer(SafeRepresenter):
 def _style_of(text: str) -> str | None:
     if not text.replace("\n", "").replace("\t", "").isprintable() or text != text.lstrip():
         return '"'
-    return "|" if "\n" in text else None if isinstance(resolve(text), str) else '"'
+    if "\n" in text:
+        return "|"
+    return None if _MAY_BE_BARE.match(text) and isinstance(resolve(text), str) else '"'
 
 
 def _is_a_word(value: object) -> bool:

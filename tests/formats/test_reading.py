@@ -1,0 +1,62 @@
+"""Telling formats apart, and writing native files."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rota.errors import InvalidInput
+from rota.formats.reading import Given, read_text
+from rota.formats.writing import as_yaml
+from rota.spec.document import parse_document
+from rota.spec.scalars import typed
+from tests.support.openpai import v1
+
+TEXTS = (
+    st.text()
+    | st.text(" \t\n\r:#-'\"\\|>{}[]&*!%@`,?<=1.e~\x85\u2028\ufeff")
+    | st.sampled_from(["<<", "null"])
+)
+VALUES = st.recursive(
+    TEXTS | st.integers() | st.booleans() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(TEXTS, VALUES, min_size=1, max_size=3))
+def test_what_is_written_reads_back_the_same(job):
+    assert typed(parse_document(as_yaml(job), "job.yaml").value) == job
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"command": "x", "params": {"config": 1, "taskRoles": 2}}',
+        "{command: 'echo \"config\"'} # note",
+        "name: x",
+    ],
+)
+def test_a_native_file_is_left_as_it_is(text):
+    reading = read_text(text, "job", Given())
+    assert (reading.system, reading.source) == (None, text)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["[" * 100_000, '"' + '\\"' * 50_000, "/*" * 50_000, "1e999}", "9" * 5000 + "}", '"\\ud800"}'],
+    ids=lambda rest: rest[:6],
+)
+def test_broken_json_is_refused(rest):
+    with pytest.raises(InvalidInput, match=r"job\.json"):
+        read_text('{"jobName": "a", "taskRoles": ' + rest, "job.json", Given())
+
+
+def test_convert_prints_a_file_that_means_the_same(local, tmp_path):
+    (foreign := tmp_path / "job.json").write_text(json.dumps(v1()))
+    assert "valid for OpenPAI v1: 1 task" in local.cli("check", foreign).stdout
+    (native := tmp_path / "native.yaml").write_text(local.cli("convert", foreign, "--queue", "other").stdout)
+    assert local.json("check", native) == local.json("check", foreign) | {"queue": "other"}
+    assert "a Rota job file already" in local.cli("convert", native, exits=2).stderr
+    assert "rota convert" in local.cli("templates", "publish", "t", foreign, exits=2).stderr
