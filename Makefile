@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 CLUSTER_WORKERS ?= 5
 PROVIDER := tests/support/provider
+CONSOLE := src/rota/api/console/built/index.html
+NPM := $(shell command -v npm)
 FLOWER := $(VENV)/flower
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
@@ -31,11 +33,12 @@ test-cluster: install
 test-fast: $(VENV)/.dev
 	$(VENV)/bin/pytest -n 2 -m "not slow and not cluster"
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev $(if $(NPM),console/node_modules)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-logo
+	$(if $(NPM),cd console && npm run --silent lint,@echo 'There is no npm, so the console is not checked.')
 
 bench: install
 	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
@@ -45,7 +48,7 @@ bench: install
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 
-install: $(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(if $(shell command -v npm),$(PROVIDER)/node_modules)
+install: $(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(if $(NPM),$(PROVIDER)/node_modules $(CONSOLE))
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
@@ -72,6 +75,9 @@ $(FLOWER)/.installed: examples/flower/requirements.txt | $(VENV)/pyvenv.cfg
 	$(FLOWER)/bin/pip install --quiet --requirement $<
 	@touch $@
 
-$(PROVIDER)/node_modules: $(PROVIDER)/package-lock.json
-	cd $(PROVIDER) && npm ci --silent --no-audit --no-fund --no-update-notifier --ignore-scripts
+$(CONSOLE): console/node_modules $(filter-out %.d.ts,$(shell find console/src -type f)) console/index.html console/vite.config.js
+	cd console && npm run --silent build -- --logLevel warn
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --silent --no-audit --no-fund --no-update-notifier --ignore-scripts
 	@touch $@

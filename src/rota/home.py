@@ -34,6 +34,7 @@ class Home:
         self.login = self.path / "login.json"
         self.secret_key = self.path / "secret.key"
         self.replica_id = self.path / "replica.id"
+        self.last_port = self.path / "port"
         self.scratch = self.path / ".rota-scratch"
         self.server_log = self.path / "server.log"
         self.server_lock = self.path / "server.lock"

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.cluster import WORKER, ClusterSite, must_be_alone, offer_gpus, variable
 from tests.support.servers import S3_KEYS, PostgreSql, SeaweedFs
 
@@ -76,3 +77,10 @@ def own(tmp_path):
     site = ClusterSite(tmp_path)
     yield site
     site.close()
+
+
+@pytest.fixture(scope="session")
+def _chromium():
+    """Playwright allows one at a time."""
+    with chromium() as browser:
+        yield browser

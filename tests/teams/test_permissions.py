@@ -36,6 +36,8 @@ ALLOWED = {
             "list_jobs count_jobs list_reviews list_queues list_nodes show_usage show_status show_metrics",
         ),
         (USERS, "show_me change_password list_tokens create_token revoke_token sign_out"),
+        (ANYONE, "redeem_console_link"),
+        (USERS, "make_console_link"),
         (USERS, "list_secrets set_secret delete_secret list_templates show_template"),
         ({*MEMBERS, "outsider"}, "upload_code publish_template remove_template"),
         (MEMBERS, "submit_job submit_batch preview_job clone_job"),
@@ -155,6 +157,8 @@ def test_each_role_gets_what_it_should_and_no_more(site, who):
             token = call(site, "POST", "/tokens", {"name": "brief", "user": who})["token"]
         if "{project}" in path and not project_of(site):
             call(site, "POST", "/projects/study", {"queue": "lab", "add_members": ["member"]})
+        if name == "redeem_console_link":
+            BODIES[name] = {"code": call(site, "POST", "/login/links")["url"].partition("=")[2]}
         target = path.format(job=job and job.id, **PATH_VALUES)
         status, answer = request(site, method, target, BODIES.get(name), Authorization=f"Bearer {token}")
         is_its_own = bool(job) and "{site}" not in path

@@ -6,14 +6,6 @@ def site(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session")
-def _chromium():
-    from tests.support.browser import chromium
-
-    with chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
 def browser(_chromium):
     """With no cookies."""

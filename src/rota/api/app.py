@@ -45,10 +45,10 @@ class _Api(FastAPI):
 
     def add_the_rarer_routes(self) -> None:
         # None of these can be public, since the guard has its list before they load.
-        from rota.api import peers, projects, services, shared, visits
+        from rota.api import changes, peers, projects, services, shared, visits
 
         if not self._has_every_route:
-            for each in (peers, projects, services, shared, visits):
+            for each in (changes, peers, projects, services, shared, visits):
                 self.add_routes(each.router)
             self._has_every_route = True
 
@@ -67,6 +67,18 @@ class _Api(FastAPI):
 
 
 def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
+    app, public = _routes()
+    app.state.engine = engine
+    return Guard(app, engine, token, public, is_private=is_private)
+
+
+def openapi() -> dict[str, object]:
+    """What a server would give as /openapi.json."""
+    return _routes()[0].openapi()
+
+
+def _routes() -> tuple[_Api, set[tuple[str, str]]]:
+    """And the method and path of each public one."""
     app = _Api(
         title="Rota",
         version=__version__,
@@ -77,14 +89,13 @@ def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
         responses={"4XX": {"model": ErrorBody}, 503: {"model": ErrorBody}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.engine = engine
     public = {("GET", "/openapi.json")}
     for each in _VERSIONED:
         public.update(app.add_routes(each.router))
     public.update(app.add_routes(health.router, ""))
     app.router.default = app.look_further
     handle_errors(app)
-    return Guard(app, engine, token, public, is_private=is_private)
+    return app, public
 
 
 def _declare_permissions(router: APIRouter, prefix: str) -> Iterator[tuple[str, str]]:

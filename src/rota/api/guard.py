@@ -12,11 +12,13 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rota.api.console import pages
 from rota.api.errors import error_response
 from rota.api.proxy import passes
 from rota.api.proxy.gate import PREFIXES, Gate
 from rota.api.racing import until_one_ends
 from rota.control.access import Caller, hash_of, identify
+from rota.control.bell import ANYTHING
 from rota.control.engine import Engine
 from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized, Unavailable
 from rota.snapshot.tree import MAX_UPLOAD_BYTES
@@ -71,7 +73,10 @@ class Guard:
     async def _serve(self, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         path, address = _path_of(scope), (scope.get("client") or [""])[0]
         is_public = (scope.get("method"), path) in self._public
-        self._refuse_pages(headers, is_websocket=scope["type"] == "websocket")
+        self._refuse_other_sites(headers)
+        if pages.covers(scope):
+            await pages.serve(scope, receive, send)
+            return
         credential = "" if is_public else _credential_in(headers, scope)
         if scope["raw_path"].startswith(PREFIXES):
             await self._while_valid(
@@ -96,13 +101,19 @@ class Guard:
         _check_size(int(headers.get("content-length", 0)), limit)
         serving = self._app({**scope, "path": path, "user": caller}, receive_within_limit, send)
         await self._while_valid(credential, scope, serving)
+        if credential and scope.get("method", "GET") != "GET":
+            self._engine.bell.ring([ANYTHING])
 
-    def _refuse_pages(self, headers: Headers, *, is_websocket: bool) -> None:
+    def _refuse_other_sites(self, headers: Headers) -> None:
+        """No cookie signs a request, so another page has nothing to ride on. This is a second fence."""
         # A page can point a name of its own at 127.0.0.1, but it cannot hide the name or its origin.
         host, origin = headers.get("host", ""), headers.get("origin")
         is_rebound = self._is_private and host.partition(":")[0] not in passes.LOOPBACK_NAMES
-        if is_rebound or (origin is not None and not (is_websocket and origin.partition("://")[2] == host)):
-            raise Unauthorized("this server does not answer web pages, or names that it does not listen at")
+        is_own = origin is None or origin.partition("://")[2] == host
+        if is_rebound or not is_own:
+            raise Unauthorized(
+                "this server does not answer other sites' pages, or names that are not its own"
+            )
 
     async def _while_valid(self, credential: str, scope: Scope, serving: Awaitable[None]) -> None:
         """A WebSocket may stay open for days, and must not outlast its token."""

@@ -44,6 +44,7 @@ class Batch(Origin):
 async def _filter(
     request: Request,
     state: Annotated[list[wire.JobState] | None, Query(max_length=20)] = None,
+    kind: Annotated[list[wire.JobKind] | None, Query(max_length=20)] = None,
     owner: str | None = None,
     queue: str | None = None,
     name: Annotated[str | None, Query(max_length=255, description="`*` stands for any characters.")] = None,
@@ -53,9 +54,8 @@ async def _filter(
         str | None, Query(description="The id of a sweep or workflow, or `*` for all jobs.")
     ] = None,
 ) -> JobFilter:
-    return JobFilter(
-        state or (), owner, queue, name, label or (), removed, call_of(request).caller.sight, within
-    )
+    sight = call_of(request).caller.sight
+    return JobFilter(state or (), owner, queue, name, label or (), removed, sight, within, kinds=kind or ())
 
 
 Wanted = Annotated[JobFilter, Depends(_filter)]

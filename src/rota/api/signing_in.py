@@ -1,14 +1,17 @@
 """Routes that sign people in and out, and keep their passwords and tokens."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Body, Query
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from rota import wire
+from rota.api.console import pages
 from rota.api.context import Anyone, Call, SignedIn
-from rota.control import passwords, tokens, users
+from rota.control import links, passwords, tokens, users
 from rota.control.settings import OidcSettings, UserName
+from rota.control.views import timestamp
 from rota.errors import Conflict
 from rota.spec.fields import Line, TimeLimit
 from rota.text import quote
@@ -16,6 +19,7 @@ from rota.text import quote
 router = APIRouter(tags=["signing in"])
 
 Typed = Annotated[str, Body(max_length=4096)]
+_FOR_THE_CONSOLE = "console."
 _ONLY_TEXT = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -33,20 +37,44 @@ def sign_in(call: Anyone, user: Annotated[UserName, Body()], password: Typed) ->
     return passwords.sign_in(call.engine, user, password, call.caller.address)
 
 
+@router.post("/login/links", status_code=201)
+def make_console_link(call: SignedIn, request: Request) -> wire.ConsoleLink:
+    """A URL that signs one browser in to the console as the caller, once."""
+    code, expires_at = links.make(*call)
+    url = request.url.replace(path=pages.SIGN_IN, query="", fragment=f"link={code}")
+    return wire.ConsoleLink(url=str(url), expires_at=timestamp(expires_at))
+
+
+@router.post("/login/links/redeem", status_code=201)
+def redeem_console_link(
+    call: Anyone, code: Annotated[str, Body(embed=True, max_length=4096)]
+) -> wire.NewToken:
+    return links.redeem(call.engine, code, call.caller.address)
+
+
 @router.post("/login/sso/start")
-def start_sso(call: Anyone) -> wire.SignInStart:
+def start_sso(
+    call: Anyone,
+    console: Annotated[bool, Query(description="Hand the code to the console, and do not show it.")] = False,
+) -> wire.SignInStart:
     """Send the person to `url`, and keep `ticket`."""
     settings = _provider(call)
     from rota.control import oidc
 
-    return oidc.start(call.engine, settings, call.caller.address)
+    return oidc.start(call.engine, settings, call.caller.address, _FOR_THE_CONSOLE * console)
 
 
 @router.get("/login/sso/callback", response_class=PlainTextResponse)
 async def show_sso_code(
-    _: Anyone, code: Annotated[str, Query(pattern=r"^[!-~]{0,4096}$")] = "", error: str = "no code"
-) -> PlainTextResponse:
+    _: Anyone,
+    code: Annotated[str, Query(pattern=r"^[!-~]{0,4096}$")] = "",
+    error: str = "no code",
+    state: str = "",
+) -> Response:
     """Where the provider sends the browser."""
+    if state.startswith(_FOR_THE_CONSOLE):
+        outcome = urlencode({"code": code} if code else {"error": error})
+        return RedirectResponse(f"{pages.SIGN_IN}#{outcome}", 303, _ONLY_TEXT)
     if not code:
         return PlainTextResponse(f"The provider did not sign you in: {quote(error)}\n", 400, _ONLY_TEXT)
     advice = "Paste this code into the `rota login` that you started. Give it to nobody else."

@@ -21,6 +21,7 @@ _COMMANDS = {
     "why": "showing",
     "logs": "following",
     "wait": "following",
+    "console": "console",
     "metrics": "metrics",
     "download": "downloading",
     "exec": "entering",

@@ -1,5 +1,6 @@
-"""Asking for what must not stand on a command line."""
+"""Asking for what must not stand on a command line, and opening a browser."""
 
+import os
 import sys
 
 import click
@@ -14,3 +15,11 @@ def read_hidden(label: str, *, twice: bool = False) -> str:
     if not (line := sys.stdin.buffer.readline(8192).decode("utf-8-sig", "replace").rstrip("\r\n")):
         raise InvalidInput(f"no {label.lower()} was given; type it, or pipe it in")
     return line
+
+
+def open_in_browser(url: str) -> bool:
+    """False with no screen, where a text browser would take over the terminal."""
+    import webbrowser
+
+    can_show = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
+    return bool(can_show) and url.startswith(("https://", "http://")) and webbrowser.open(url)

@@ -12,7 +12,7 @@ import click
 from rota import wire
 from rota.cli import options
 from rota.cli.display import inert, local_time, print_json, print_table, say
-from rota.cli.prompts import read_hidden
+from rota.cli.prompts import open_in_browser, read_hidden
 from rota.client import login as saved
 from rota.client.client import Client
 from rota.client.transport import Transport, split_url
@@ -165,9 +165,8 @@ def _through_provider(transport: Transport, no_open: bool) -> wire.NewToken:
     begun: wire.SignInStart = transport.call("POST", "/login/sso/start")
     say("sign in at this address, and paste the code that you are shown:")
     click.echo(inert(begun["url"]), err=True)
-    has_screen = sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
-    if has_screen and sys.stdin.isatty() and not no_open and begun["url"].startswith(("https://", "http://")):
-        click.launch(begun["url"])
+    if sys.stdin.isatty() and not no_open:
+        open_in_browser(begun["url"])
     answer = {"ticket": begun["ticket"], "code": read_hidden("Code").strip()}
     made: wire.NewToken = transport.call("POST", "/login/sso/finish", answer)
     return made

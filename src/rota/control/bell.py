@@ -5,6 +5,9 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+ANYTHING = "*"
+"""In place of a job's id: it rings with every job, and for other changes."""
+
 
 class Listener:
     def __init__(self) -> None:
@@ -45,8 +48,9 @@ class Bell:
                     del self._listeners[job_id]
 
     def ring(self, job_ids: Iterable[str]) -> None:
+        changed = list(job_ids)
         with self._lock:
-            for job_id in job_ids:
+            for job_id in [*changed, ANYTHING] if changed else ():
                 for listener in self._listeners.get(job_id, ()):
                     listener.ring()
 

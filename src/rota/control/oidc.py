@@ -38,7 +38,8 @@ _LONGEST_ANSWER = 1024**2
 _LABEL = "sign-in ticket"
 
 
-def start(engine: Engine, settings: OidcSettings, address: str) -> wire.SignInStart:
+def start(engine: Engine, settings: OidcSettings, address: str, mark: str) -> wire.SignInStart:
+    """`mark` begins the state, which the provider hands back."""
     engine.sign_ins_by_address.spend(address)
     verifier, nonce = secrets.token_urlsafe(48), secrets.token_urlsafe(16)
     query = {
@@ -46,7 +47,7 @@ def start(engine: Engine, settings: OidcSettings, address: str) -> wire.SignInSt
         "client_id": settings.client_id,
         "redirect_uri": settings.server_url.rstrip("/") + CALLBACK,
         "scope": " ".join(dict.fromkeys(["openid", *settings.scopes])),
-        "state": secrets.token_urlsafe(8),
+        "state": mark + secrets.token_urlsafe(8),
         "nonce": nonce,
         "code_challenge": base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"="),
         "code_challenge_method": "S256",

@@ -8,6 +8,7 @@ import shutil
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any, cast
 
@@ -54,8 +55,7 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
     )
     if tls:
         _load_tls(config, home, tls)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, settings.listen.port), family=family, backlog=2048) as listener:
+    with _listen(home, host, settings.listen.port) as listener:
         reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         url = f"{'https' if tls else 'http'}://{reachable}:{listener.getsockname()[1]}"
         address = Address(os.getpid(), url, __version__)
@@ -67,6 +67,21 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
         engine.start()
         shorten_pauses()
         _Server(config, engine, lock).run([listener])
+
+
+def _listen(home: Home, host: str, port: int) -> socket.socket:
+    """With no port set, it prefers the one that it had, where an open console looks for it."""
+    listen = partial(
+        socket.create_server, family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+    )
+    if port:
+        return listen((host, port))
+    with suppress(OSError, ValueError, OverflowError):
+        return listen((host, int(home.last_port.read_text())))
+    listener = listen((host, 0))
+    with suppress(OSError):
+        home.last_port.write_text(str(listener.getsockname()[1]))
+    return listener
 
 
 def _websocket_protocol(**given: Any) -> asyncio.Protocol:

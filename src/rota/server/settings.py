@@ -40,7 +40,7 @@ class Tls(Section):
 class Listen(Section):
     host: Line = "127.0.0.1"
     port: Annotated[int, whole_number(0, 65535)] = 0
-    """By default, a free one."""
+    """By default, the one that it last had, or else a free one."""
     tls: Tls | None = None
 
 

@@ -55,6 +55,7 @@ class JobFilter:
     """An owner."""
     among: Collection[str] | None = None
     """Queues."""
+    kinds: Sequence[str] = ()
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions = [_is_removed(self.removed)]
@@ -68,6 +69,8 @@ class JobFilter:
             conditions.append(jobs.c.queue.in_(self.among))
         if self.states:
             conditions.append(jobs.c.state.in_(self.states))
+        if self.kinds:
+            conditions.append(jobs.c.kind.in_(self.kinds))
         if self.owner is not None:
             conditions.append(jobs.c.owner == self.owner)
         if self.queue is not None:

@@ -1,0 +1,72 @@
+import { MutationCache, QueryClient } from "@tanstack/react-query";
+import createClient from "openapi-fetch";
+import createHooks from "openapi-react-query";
+
+import { createKeptStore } from "@/store";
+import { toast } from "@/ui/Toasts";
+
+import type { paths } from "./schema";
+import type { Schemas } from "./types";
+
+const PREFIX = "/api/v1";
+
+/** Not a cookie, which other ports of this host would get too, and other sites could ride on. */
+export const token = createKeptStore("rota.token");
+
+export class ApiError extends Error {
+  /** `status` is 0 if the server gave no answer. */
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly details: Schemas["ErrorBody"]["details"] = {},
+  ) {
+    super(message);
+  }
+}
+
+/** Requests. One that fails throws an ApiError. */
+export const http = createClient<paths>({ baseUrl: PREFIX });
+
+http.use({
+  onRequest({ request }) {
+    if (token.get()) request.headers.set("Authorization", `Bearer ${token.get()}`);
+  },
+  async onResponse({ response, schemaPath }) {
+    if (response.ok) return;
+    // A wrong password is a 401 too, so only this route tells that the sign-in has ended.
+    if (response.status === 401 && schemaPath === "/me") token.set(null);
+    const body: Partial<Schemas["ErrorBody"]> = await response.json().catch(() => ({}));
+    throw new ApiError(
+      response.status,
+      body.message ?? `the server answered ${response.status}`,
+      body.details,
+    );
+  },
+  onError: ({ request }) =>
+    request.signal.aborted ? undefined : new ApiError(0, "the server does not answer"),
+});
+
+/** The same as hooks. Every query follows the server's changes, unless its `staleTime` says that it is fresh. */
+export const api = createHooks(http);
+
+export const queries: QueryClient = new QueryClient({
+  defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
+  mutationCache: new MutationCache({
+    onError(error, _variables, _result, mutation) {
+      if (!mutation.meta?.showsError) toast(error.message, "bad");
+    },
+  }),
+});
+
+token.subscribe(() => token.get() || queries.clear());
+
+/** For a mutation whose form shows the error itself, in place of a toast. */
+export const SHOWS_ERROR = { meta: { showsError: true } };
+
+export const openSocket = (path: string) =>
+  new WebSocket(`${location.origin.replace("http", "ws")}${PREFIX}${path}`, [
+    "rota",
+    `rota.token.${token.get()}`,
+  ]);
+
+export const sleep = (milliseconds: number) => new Promise((done) => setTimeout(done, milliseconds));

@@ -1,0 +1,21 @@
+import "@fontsource-variable/inter";
+import "@fontsource-variable/jetbrains-mono";
+import "./ui/tokens.css";
+import "./ui/base.css";
+
+import { QueryClientProvider } from "@tanstack/react-query";
+import { createRoot } from "react-dom/client";
+import { Router } from "wouter";
+
+import { queries } from "./api/client";
+import { App } from "./shell/App";
+import { Toasts } from "./ui/Toasts";
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <QueryClientProvider client={queries}>
+    <Router base="/console">
+      <App />
+      <Toasts />
+    </Router>
+  </QueryClientProvider>,
+);
