@@ -6,6 +6,7 @@ import { useLocationProperty } from "wouter/use-browser-location";
 import { api, http, queries, SHOWS_ERROR, token } from "@/api/client";
 import { Button } from "@/ui/Button";
 import { Field, Form, Input } from "@/ui/Form";
+import { Message } from "@/ui/Message";
 import { Notice } from "@/ui/Notice";
 import { Loading } from "@/ui/States";
 import { sentence } from "@/ui/words";
@@ -61,7 +62,7 @@ export function SignIn() {
       <div className="card padded stack">
         {arrival.error && (
           <Notice tone="bad">
-            {sentence(arrival.error.message)}{" "}
+            <Message text={sentence(arrival.error.message)} />{" "}
             {token.get() && <a href="/console/jobs">Go on as you are signed in.</a>}
           </Notice>
         )}
