@@ -117,6 +117,20 @@ def test_it_starts_without_a_slow_site_but_not_without_a_required_one(trio):
     assert "this week" not in json.dumps(part_at(east, job).info())
 
 
+def test_only_sites_with_an_optional_role_count_towards_min_sites(trio):
+    north, east, south = trio
+    roles = {"hub": {"sites": "here", "command": "echo $ROTA_SITES"}}
+    roles |= {site.name: {"sites": site.name, "command": "true", "optional": True} for site in (east, south)}
+    job = north.submit(roles=roles, min_sites=1, site_timeout=0.5)
+    reaches_reason(job, "waiting for its review")
+    agreed(approve(job, south), [north, south])
+    assert (output(job), finished(part_at(east, job), "skipped")["attempt"]) == ("north,south\n", 0)
+    with pytest.raises(rota.InvalidInput, match="min_sites: is more than the 2 sites"):
+        north.submit(roles=roles, min_sites=3)
+    with pytest.raises(rota.InvalidInput, match="optional: needs `sites`, and `min_sites`"):
+        north.submit(roles=roles)
+
+
 def test_a_failure_stops_every_site_and_retries_start_them_all_again(trio):
     north, east, south = trio
     gate = north.gate()

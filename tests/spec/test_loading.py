@@ -58,6 +58,7 @@ def test_the_smallest_job_gets_every_default():
             "restarts": 0,
             "fail_after": 1,
             "helper": False,
+            "optional": False,
             "env": {},
             "ports": {},
         }

@@ -127,7 +127,7 @@ class _Runnable(Section):
     code: Text | None = None
     """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
     sites: Sites = Field(default_factory=list)
-    """The sites of the project where it runs, or `all`. Each runs all the replicas."""
+    """The sites of the project where it runs, `all`, or `here`. Each runs all the replicas."""
 
 
 class _RoleKeys(Section):
@@ -161,6 +161,8 @@ class Role(_RoleKeys, _Runnable):
     """A shell command, or a list of arguments that runs without a shell."""
     helper: bool = False
     """Stopped once the other roles are done."""
+    optional: bool = False
+    """A federated job can do without it. Only sites with such a role then count towards `min_sites`."""
 
 
 class _JobKeys(_Runnable):

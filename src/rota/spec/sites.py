@@ -10,7 +10,7 @@ from rota.spec.problems import Problem
 from rota.spec.references import Scope, scope_of
 from rota.spec.workflows import JOB_REFERENCE
 
-ALL = "all"
+ALL, HERE = "all", "here"
 OF_A_SITE = ("site.", "sites.", "project.")
 """References whose values each site looks up for itself."""
 
@@ -21,7 +21,7 @@ SENT_KEYS = {
 }
 """All that another site is sent of a job file, and all that it takes. The other keys are this site's own."""
 _LONGEST_TRY = 3600
-_BESIDE_A_TEMPLATE = ("command", "template", "sites", "replicas", "ports", "helper")
+_BESIDE_A_TEMPLATE = ("command", "template", "sites", "replicas", "ports", "helper", "optional")
 
 
 def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iterator[Problem]:
@@ -29,6 +29,8 @@ def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iter
         here = role_path(written, name)
         if spec.is_federated and not (role.sites or spec.sites):
             yield Problem(here, "names no `sites`, though other roles do; say where it runs")
+        if role.optional and not (spec.is_federated and spec.min_sites):
+            yield Problem((*here, "optional"), "needs `sites`, and `min_sites` for how many must take part")
         if role.template:
             yield from (Problem((*here, key), why) for key, why in _against_the_template(spec, role))
     if not spec.is_federated:
@@ -55,16 +57,16 @@ def _against_the_template(spec: NativeSpec, role: Role) -> Iterator[tuple[str, s
         yield key, "is for the other site's template to say; remove it"
 
 
-def sites_of(spec: NativeSpec, role: str, everyone: Collection[str]) -> list[str]:
-    named = spec.roles[role].sites or spec.sites
-    return list(dict.fromkeys(site for each in named for site in (everyone if each == ALL else [each])))
+def spelt_out(named: list[str], here: str, everyone: list[str]) -> list[str]:
+    meant = {ALL: everyone, HERE: [here]}
+    return list(dict.fromkeys(site for each in named for site in meant.get(each, [each])))
 
 
 def with_only(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
     """As an ordinary job of these roles."""
     code = spec.role_code
     kept = {
-        name: role.model_copy(update={"sites": [], "code": code.get(name)})
+        name: role.model_copy(update={"sites": [], "optional": False, "code": code.get(name)})
         for name, role in spec.roles.items()
         if name in roles
     }

@@ -34,10 +34,11 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
     everyone = [here, *project.partners]
     roles = {
         name: Cast.model_construct(
-            sites=sites.sites_of(spec, name, everyone),
+            sites=sites.spelt_out(role.sites or spec.sites, here, everyone),
             replicas=role.replicas,
             ports={port: each.count for port, each in role.ports.items()},
             helper=role.helper,
+            optional=role.optional,
         )
         for name, role in spec.roles.items()
     }
@@ -45,7 +46,7 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
     terms = Terms.model_construct(
         roles=roles,
         min_sites=spec.min_sites or len(set(spec.required_sites)) or len(named),
-        required_sites=named if sites.ALL in spec.required_sites else spec.required_sites,
+        required_sites=sites.spelt_out(spec.required_sites, here, named),
         retries=spec.retries,
         site_timeout=float(spec.site_timeout),
         may_end_early=any(role.succeed_after for role in spec.roles.values()),
@@ -227,8 +228,8 @@ def _problems(loaded: LoadedJob, terms: Terms, project: Project, here: str) -> I
             )
     for site in set(terms.required_sites).difference(terms.sites):
         yield Problem(("required_sites",), f"no role runs at {site}")
-    if terms.min_sites > len(terms.sites):
-        yield Problem(("min_sites",), f"is more than the {plural(len(terms.sites), 'site')} that it names")
+    if terms.min_sites > len(terms.counted):
+        yield Problem(("min_sites",), f"is more than the {plural(len(terms.counted), 'site')} that it names")
     if terms.port_count > MAX_DOORS:
         yield Problem(
             (), f"its tasks declare {terms.port_count:,} ports in all; the tunnel carries {MAX_DOORS:,}"

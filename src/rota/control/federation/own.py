@@ -16,7 +16,7 @@ from rota.federation.identity import Credential, Identity, issue
 from rota.spec import addresses
 from rota.spec.addresses import Domain, HostAndPort
 from rota.spec.fields import Section, SiteName
-from rota.spec.sites import ALL
+from rota.spec.sites import ALL, HERE
 from rota.store import peers, record, site
 
 _File = Annotated[Base64Bytes, Field(max_length=1024**2)]
@@ -64,8 +64,8 @@ def describe(engine: Engine) -> wire.SiteInfo:
 
 
 def set_up(engine: Engine, caller: Caller, setup: Setup) -> wire.SiteInfo:
-    if setup.name == ALL:
-        raise InvalidInput(f"`{ALL}` stands for every site in job files; choose another name")
+    if meaning := {ALL: "every site", HERE: "the submitting site"}.get(setup.name):
+        raise InvalidInput(f"`{setup.name}` stands for {meaning} in job files; choose another name")
     if setup.address and not setup.listen:
         raise InvalidInput("an address needs a port behind it; give --listen too")
     with engine.announcing(PEERS_CHANGED) as connection:

@@ -43,6 +43,7 @@ class Cast(Message):
     ports: dict[Identifier, Annotated[int, Field(ge=1, le=MAX_PORTS)]]
     """How many there are of each."""
     helper: bool
+    optional: bool = False
 
 
 class Terms(Message):
@@ -59,6 +60,12 @@ class Terms(Message):
     @cached_property
     def sites(self) -> list[str]:
         return list(dict.fromkeys(site for role in self.roles.values() for site in role.sites))
+
+    @cached_property
+    def counted(self) -> set[str]:
+        """The sites that count towards `min_sites`."""
+        optional = {site for role in self.roles.values() if role.optional for site in role.sites}
+        return optional or set(self.sites)
 
     @property
     def port_count(self) -> int:
@@ -77,9 +84,9 @@ class Terms(Message):
     def can_run_at(self, sites: Collection[str]) -> bool:
         present = set(sites).intersection(self.sites)
         return (
-            len(present) >= self.min_sites
+            len(present & self.counted) >= self.min_sites
             and present.issuperset(self.required_sites)
-            and not any(present.isdisjoint(role.sites) for role in self.roles.values())
+            and all(role.optional or present.intersection(role.sites) for role in self.roles.values())
         )
 
 
