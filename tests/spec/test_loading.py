@@ -72,6 +72,7 @@ def test_the_smallest_job_gets_every_default():
         "grace": 10,
         **dict.fromkeys(["ssh", "infiniband", "host_network", "privileged", "disabled", "manual"], False),
         "when": "succeeded",
+        "repeat": False,
         "site_timeout": 30,
         "start_tries": 10,
     }
