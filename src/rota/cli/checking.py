@@ -61,6 +61,10 @@ def convert(file: str, **varied: Any) -> None:
     reading, loaded = _load(file, varied)
     if reading.system is None:
         raise InvalidInput(f"{file} is a Rota job file already")
+    if reading.folder and loaded.spec.role_code and Path(file).suffix.lower() == ".zip":
+        raise InvalidInput(
+            f"{file}: each role's `code` would lie inside the zip; unzip it, and convert the folder"
+        )
     for name in reading.secrets:
         advice = f"store it with `rota secret set {name}`"
         say(f"the value of {name} is left out; {advice}", label="warning", colour="yellow")
@@ -83,17 +87,23 @@ def schema() -> None:
 def _load(file: str, varied: dict[str, Any]) -> "tuple[Reading, LoadedJob]":
     """Prints the warnings."""
     from rota.client.code import Code
-    from rota.formats.reading import Given, read_text
+    from rota.formats.reading import Given, read_folder, read_text
     from rota.spec.loading import load_job
 
     draft = Draft.of(Path(file), options.variation_from(varied))
     request = draft.request
     given = Given(param_texts=request["param_texts"], overrides=request["overrides"])
-    reading = read_text(request["source"], request["filename"], given)
+    if draft.is_folder:
+        code = Code(draft.code_path("."), request["filename"], private=Home().path)
+        draft.warnings += code.warnings
+        with code.as_a_job() as folder:
+            reading = read_folder(folder, given)
+    else:
+        reading = read_text(request["source"], request["filename"], given)
     loaded = load_job(reading.document, **vars(reading.given))
     jobs = [loaded, *loaded.jobs.values()]
     warnings = [*draft.warnings, *reading.warnings, *(warning for job in jobs for warning in job.warnings)]
-    runnable = loaded.jobs.values() or [loaded]
+    runnable = [] if reading.is_code_judged else loaded.jobs.values() or [loaded]
     for written, job in {path: each for each in runnable for path in each.spec.code_paths}.items():
         code = Code(draft.code_path(written), job.where_code(written), private=Home().path)
         code.check()

@@ -4,12 +4,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 from rota.client.transport import Transport
 from rota.errors import InvalidInput, TooLarge
 from rota.snapshot.folder import CodeFolder
 from rota.snapshot.tree import MAX_UPLOAD_BYTES
 from rota.text import format_bytes, quote, suggest
+
+if TYPE_CHECKING:
+    from rota.formats.folders import Folder
 
 
 class Code:
@@ -48,6 +52,22 @@ class Code:
             with self._blaming_the_file(), self.path.open("rb") as file:
                 CodeArchive(file)
 
+    @contextmanager
+    def as_a_job(self) -> "Iterator[Folder]":
+        """For a folder or zip that is given in place of a job file."""
+        from rota.formats.folders import Folder
+
+        if self._folder:
+            paths = [entry.path for entry in self._folder.entries if entry.kind != "folder"]
+            yield Folder(self._where, paths, self._open, self._where)
+            return
+        from rota.snapshot.archive import CodeArchive
+
+        with self._open("") as file:
+            with self._blaming_the_file():
+                archive = CodeArchive(file)
+            yield Folder(self._where, archive.paths, archive.open, self._where)
+
     def upload(self, transport: Transport) -> str:
         with (
             self._blaming_the_file(),
@@ -56,6 +76,10 @@ class Code:
             if self._folder:
                 self._folder.write_zip(file)
             return str(transport.upload("/code", file, filtered=bool(self._folder))["digest"])
+
+    def _open(self, path: str) -> IO[bytes]:
+        with self._blaming_the_file():
+            return (self.path / path).open("rb")
 
     @contextmanager
     def _blaming_the_file(self) -> Iterator[None]:

@@ -44,6 +44,8 @@ class Draft:
     folder: Path
     """What a relative `code` starts from."""
     warnings: list[str] = field(default_factory=list)
+    is_folder: bool = False
+    """The folder, or zip, is the whole job."""
 
     @classmethod
     def of(cls, job: "JobLike", varied: dict[str, Any], name: str = "job") -> "Draft":
@@ -51,6 +53,8 @@ class Draft:
             return cls({"template": job.removeprefix(_TEMPLATE), **varied}, Path())
         if isinstance(job, str | os.PathLike):
             path = Path(job)
+            if folder := _job_folder(path):
+                return cls({"filename": _printable(str(folder)), **varied}, folder, is_folder=True)
             return cls(
                 {"source": read_source(path), "filename": _printable(str(path)), **varied}, path.parent
             )
@@ -61,7 +65,7 @@ class Draft:
         return cls.of(job.model_dump(mode="json", exclude_unset=True), varied, name)
 
     def code_path(self, written: str) -> Path:
-        base = Path() if "code" in self.request["overrides"] else self.folder
+        base = Path() if "code" in self.request["overrides"] and not self.is_folder else self.folder
         return Path(os.path.abspath(base / os.path.expanduser(written.replace("\\", "/"))))
 
 
@@ -74,7 +78,8 @@ class Submission:
 
     def preview(self) -> Preview:
         (draft,) = self._drafts
-        return cast(Preview, self._transport.call("POST", "/previews", self._origin() | draft.request))
+        draft.request |= self._origin()
+        return cast(Preview, self._post("/previews", draft.request))
 
     def send(self) -> list[Receipt]:
         origin = self._origin()
@@ -99,6 +104,7 @@ class Submission:
         return {"workdir": str(here), "environment": _environment()} if self._transport.is_personal else {}
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
+        self._supply_folders()
         # The server asks for code twice at most: first for its digest, and then for its content.
         for _ in range(2):
             try:
@@ -106,6 +112,20 @@ class Submission:
             except CodeRequired as required:
                 self._supply(required.details["missing"])
         return self._transport.call("POST", path, body)
+
+    def _supply_folders(self) -> None:
+        """Nothing of one that is no job is uploaded."""
+        for draft in self._drafts:
+            if draft.is_folder:
+                from rota.client.code import Code
+
+                path, name = draft.code_path("."), draft.request["filename"]
+                code = self._code[path] = Code(path, name, private=self._transport.home.path)
+                with code.as_a_job() as folder:
+                    folder.read_meta()
+                draft.warnings += code.warnings
+                draft.request["codes"] = {".": code.digest() or code.upload(self._transport)}
+                draft.request["git"] = self._git_at(path)
 
     def _supply(self, missing: list[dict[str, Any]]) -> None:
         from rota.client.code import Code
@@ -135,6 +155,22 @@ class Submission:
 def warn_about(receipts: Sequence[Receipt]) -> None:
     for message in dict.fromkeys(message for receipt in receipts for message in receipt["warnings"]):
         warnings.warn(message, stacklevel=3)
+
+
+def _job_folder(path: Path) -> Path | None:
+    """The folder or zip that a path stands for, if it is no job file."""
+    is_folder = os.path.isdir(path)
+    if not (is_folder or (path.name.startswith("meta.") and any(path.parent.glob("*/config/config_fed_*")))):
+        return path if path.suffix.lower() == ".zip" else None
+    from rota.formats.folders import find_meta, stands_for_its_folder
+
+    if not is_folder:
+        return path.parent if stands_for_its_folder(path.name, os.listdir(path.parent)) else None
+    # Before all of a folder is read that was named by mistake.
+    find_meta(
+        str(path), [str(each.relative_to(path)) for top in ("", "*/") for each in path.glob(f"{top}meta.*")]
+    )
+    return path
 
 
 def _printable(text: str) -> str:

@@ -1,23 +1,34 @@
-"""A job's one tree of code, from the folders that it and its roles name."""
+"""A job's code: who may use a stored tree, and the one tree made of those that its roles name."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO
 
-from rota.errors import TooLarge
-from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry
+from sqlalchemy import Connection
+
+from rota.errors import CodeRequired, InvalidInput, TooLarge
+from rota.formats.folders import Folder
+from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, link_stays_inside
 from rota.spec.models import NativeSpec
+from rota.store import trees
 from rota.store.stores import Stores
-from rota.text import format_bytes
+from rota.text import format_bytes, quote
 
 
-def tree_for(stores: Stores, owner: str, spec: NativeSpec, digests: Mapping[str, str | None]) -> str | None:
-    """`digests` go by each `code` as it is written. The owner must have stored those of roles."""
+def tree_for(
+    stores: Stores, owner: str, spec: NativeSpec, digests: Mapping[str, str | None], *, within: bool = False
+) -> str | None:
+    """`digests` go by each `code` as it is written. The owner must have stored those of roles.
+
+    With `within`, a role gets only that folder of its tree.
+    """
     if not spec.role_code:
         return None if spec.code is None else digests[spec.code]
     entries = [Entry(role, "folder") for role in spec.role_code]
     for role, path in spec.role_code.items():
+        own = stores.trees.entries(str(digests[path]))
         entries += [
-            each._replace(path=f"{role}/{each.path}") for each in stores.trees.entries(str(digests[path]))
+            each._replace(path=f"{role}/{each.path}") for each in (_under(path, own) if within else own)
         ]
         if len(entries) > MAX_CODE_FILES or sum(each.size for each in entries) > MAX_CODE_BYTES:
             limit = f"{MAX_CODE_FILES:,} files or {format_bytes(MAX_CODE_BYTES)}"
@@ -26,3 +37,41 @@ def tree_for(stores: Stores, owner: str, spec: NativeSpec, digests: Mapping[str,
             )
     with stores.trees.staging() as staging:
         return stores.trees.add(staging, entries, owner, time.time())
+
+
+def as_a_job(stores: Stores, owner: str, digest: str, name: str, position: int) -> Folder:
+    with stores.database.read() as connection:
+        require_code(connection, owner, [(position, ".", digest, name)])
+    entries = {each.path: each for each in stores.trees.entries(digest) if each.kind != "folder"}
+
+    def open_file(path: str) -> IO[bytes]:
+        if not entries[path].is_file:
+            raise InvalidInput(f"{name}: {quote(path)} is a link; put the file itself there")
+        return stores.trees.open(entries[path])
+
+    return Folder(name, entries, open_file)
+
+
+def require_code(
+    connection: Connection, user: str, wanted: Sequence[tuple[int, str, str | None, str]]
+) -> None:
+    """Each is a request's position, a `code` as it is written, its digest, and where it stands."""
+    stored = {code for code in {each[2] for each in wanted} if code and trees.owns(connection, user, code)}
+    if missing := [
+        {"position": at, "path": path, "where": where}
+        for at, path, code, where in wanted
+        if code not in stored
+    ]:
+        message = f"{missing[0]['where']}: upload it to /api/v1/code, and give its digest as `code`"
+        raise CodeRequired(message, {"missing": missing})
+
+
+def _under(folder: str, entries: list[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        if (path := entry.path.removeprefix(f"{folder}/")) != entry.path:
+            if entry.kind == "link" and not link_stays_inside(path, entry.content):
+                raise InvalidInput(
+                    f"{quote(entry.path)} links out of {quote(folder)}, which is all that its sites get; "
+                    "put a copy in its place"
+                )
+            yield entry._replace(path=path)

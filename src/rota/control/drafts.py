@@ -12,12 +12,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from rota.backends.protocol import Review
-from rota.control import services, terms
+from rota.control import code, services, terms
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.federation import offering, variables
 from rota.errors import InvalidInput
-from rota.formats.reading import Given, Reading, read_text, read_value
+from rota.formats.reading import Given, Reading, read_folder, read_text, read_value
 from rota.lifecycle import groups, workflows
 from rota.lifecycle.federated.model import Pact
 from rota.lifecycle.model import IN_LINE, Job, new_id, task_slots
@@ -27,7 +27,7 @@ from rota.scheduler.rules import DEFAULT_QUEUE
 from rota.spec.checks import references_in
 from rota.spec.document import Document
 from rota.spec.fields import Line
-from rota.spec.loading import Constants, LoadedJob, load_job
+from rota.spec.loading import LoadedJob, load_job
 from rota.spec.problems import Problem, refuse
 from rota.spec.references import Scope
 from rota.spec.workflows import JOB_REFERENCE
@@ -66,14 +66,14 @@ class Variation(BaseModel):
 
 class JobRequest(Variation):
     source: str | None = None
-    """The text of a job file, Rota's or another system's. Give this, `spec` or `template`."""
+    """The text of a job file, Rota's or another system's. Give this, `spec`, `template` or only `code`."""
     spec: dict[str, Any] | None = None
     template: Line | None = None
     """NAME for its latest version, or NAME@VERSION."""
     filename: Annotated[NoNul, Field(max_length=4096)] = "job"
     """What messages call the file."""
     code: _Digest | None = None
-    """The digest of the uploaded code, if the job has `code`."""
+    """The digest of the uploaded code, if the job has `code`. Alone, it is an NVFlare job's folder."""
     codes: dict[str, _Digest] = {}
     """The same by each `code` as it is written, for a workflow that has several."""
     git: GitState | None = None
@@ -81,12 +81,24 @@ class JobRequest(Variation):
     def digests_of(self, paths: Iterable[str]) -> dict[str, str | None]:
         return {path: self.codes.get(path) or (None if self.codes else self.code) for path in paths}
 
-    def read(self, constants: Constants) -> Reading:
+    @property
+    def folder(self) -> str | None:
+        """The digest of a tree that is the whole job."""
+        is_alone = self.source is None and self.spec is None and self.template is None
+        return self.digests_of(["."])["."] if is_alone else None
+
+    def read(self, desk: "Desk", position: int = 0) -> Reading:
+        constants = desk.constants
+        if self.folder:
+            name = self.filename if "filename" in self.model_fields_set else "code"
+            folder = code.as_a_job(desk.engine.stores, desk.caller.name, self.folder, name, position)
+            return read_folder(folder, self.given, constants)
         if self.source is not None and self.spec is None:
             return read_text(self.source, self.filename, self.given, constants)
         if self.spec is None or self.source is not None:
             raise InvalidInput(
-                "give either `source`, the text of a job file, or `spec`, the same as an object"
+                "give either `source`, the text of a job file, or `spec`, the same as an object; "
+                "for an NVFlare job, give only `code`"
             )
         return read_value(self.spec, self.filename, self.given, constants)
 
@@ -112,6 +124,8 @@ class Draft:
     """The digest of each `code` as it is written, until they have become the job's tree."""
     secrets: dict[str, str] = field(default_factory=dict)
     """Those that its file held, to be stored with it."""
+    is_one_tree: bool = False
+    """Each `code` is a folder within the tree that `codes` names."""
 
     @property
     def runnable(self) -> list["Draft"]:

@@ -24,7 +24,7 @@ def submit(engine: Engine, caller: Caller, requests: Sequence[JobRequest], origi
     """All the jobs are stored, or none."""
     with within_rate(engine, caller, len(requests)):
         desk = Desk(engine, caller)
-        drafts = [_draft_of(desk, request, origin) for request in requests]
+        drafts = [_draft_of(desk, request, origin, position) for position, request in enumerate(requests)]
         return store(desk, drafts, origin.environment if desk.inherits else None)
 
 
@@ -70,7 +70,10 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
         with engine.stores.database.read() as connection:
             _require_code(connection, user, drafts)
     for each in divided:
-        each.job.code, each.codes = code.tree_for(engine.stores, user, each.loaded.spec, each.codes), {}
+        each.job.code = code.tree_for(
+            engine.stores, user, each.loaded.spec, each.codes, within=each.is_one_tree
+        )
+        each.codes = {}
     for draft in federated:
         workflow = draft.job.id if draft.steps else None
         offering.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow)
@@ -119,18 +122,22 @@ def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -
     ]
 
 
-def _draft_of(desk: Desk, request: JobRequest, origin: Origin) -> Draft:
+def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0) -> Draft:
     if request.template:
         request = _from_template(desk, request, request.template)
-    reading = request.read(desk.constants)
+    reading = request.read(desk, position)
     git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
     submission = Submission(request.filename, reading.source, git)
     draft = desk.draft(reading.document, request.model_copy(update=vars(reading.given)), submission)
     draft.warn(reading.warnings)
-    draft.secrets = reading.secrets
+    draft.secrets, draft.is_one_tree = reading.secrets, reading.folder is not None
     for each in (draft, *draft.steps):
         spec = each.loaded.spec
-        each.codes = request.digests_of(spec.code_paths)
+        each.codes = (
+            dict.fromkeys(spec.code_paths, request.folder)
+            if reading.folder
+            else request.digests_of(spec.code_paths)
+        )
         if spec.code is not None and not spec.role_code:
             each.job.code = each.codes[spec.code]
         elif desk.inherits and not spec.code_paths:
@@ -203,21 +210,9 @@ def _require_code(connection: Connection, user: str, drafts: list[Draft]) -> Non
         for path in each.loaded.spec.code_paths
         if not each.job.is_final
     }
-    require_code(connection, user, [(position, path, *rest) for (position, path), rest in wanted.items()])
-
-
-def require_code(
-    connection: Connection, user: str, wanted: Sequence[tuple[int, str, str | None, str]]
-) -> None:
-    """Each is a request's position, a `code` as it is written, its digest, and where it stands."""
-    stored = {code for code in {each[2] for each in wanted} if code and trees.owns(connection, user, code)}
-    if missing := [
-        {"position": at, "path": path, "where": where}
-        for at, path, code, where in wanted
-        if code not in stored
-    ]:
-        message = f"{missing[0]['where']}: upload it to /api/v1/code, and give its digest as `code`"
-        raise CodeRequired(message, {"missing": missing})
+    code.require_code(
+        connection, user, [(position, path, *rest) for (position, path), rest in wanted.items()]
+    )
 
 
 def _sort_out_repeats(

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from rota import wire
-from rota.control import submit
+from rota.control import code, submit
 from rota.control.access import Caller
 from rota.control.drafts import Desk, JobRequest
 from rota.control.engine import Engine
@@ -22,9 +22,9 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
     """What differs from the latest version becomes the next."""
     if request.template or request.params or request.param_texts or request.overrides:
         raise InvalidInput("a template is published as its file has it, with no params or overrides")
-    constants = Desk(engine, caller).constants
+    desk = Desk(engine, caller)
     with submit.within_rate(engine, caller, 1):
-        reading = request.read(constants)
+        reading = request.read(desk)
     if reading.system:
         advice = "publish what `rota convert` prints for it"
         raise InvalidInput(f"{request.filename} is a job of {reading.system}; {advice}")
@@ -35,7 +35,7 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
     )
     unset = [each for each in {**types, **defaults} if defaults.get(each) is None]
     examples = {each: types[each].example if each in types else 0 for each in unset}
-    loaded = load_job(document, params=examples, constants=constants)
+    loaded = load_job(document, params=examples, constants=desk.constants)
     params = {
         each: (types[each].model_dump(exclude_none=True) if each in types else {})
         | {"default": defaults.get(each)}
@@ -48,7 +48,7 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
     codes = {path: digest or "" for path, digest in request.digests_of(paths).items()}
     with engine.stores.database.write() as connection:
         earlier = _own_versions(connection, caller, name)
-        submit.require_code(
+        code.require_code(
             connection, caller.name, [(0, path, codes[path], where) for path, where in paths.items()]
         )
         latest = templates.find(connection, name) if earlier else None

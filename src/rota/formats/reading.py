@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from rota.errors import InvalidInput
 from rota.formats.commented_json import looks_like_json, parse_json
+from rota.formats.folders import Folder
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.loading import Constants
 from rota.spec.source import check_size
@@ -23,14 +24,16 @@ class _System(NamedTuple):
     signs: tuple[str, ...]
 
 
+_NVFLARE = _System("NVFlare", "nvflare", ("deploy_map", "resource_spec", "min_clients", "mandatory_clients"))
 _SYSTEMS = (
     _System("OpenPAI", "openpai", ("taskRoles", "protocolVersion")),
     _System("DLWorkspace", "dlworkspace", ("jobtrainingtype", "resourcegpu", "jobName", "Json")),
-    _System("NVFlare", "nvflare", ("deploy_map", "resource_spec")),
+    _NVFLARE,
     _System("Fedlearner", "fedlearner", ("job_definitions", "group_alias", "config")),
 )
 _ANY_SIGN = re.compile("|".join(f'"{sign}"' for system in _SYSTEMS for sign in system.signs))
 _NATIVE_SIGNS = ("command", "roles", "jobs", "object")
+_HOCON_SIGN = re.compile(r'\bdeploy_map"?[ \t]*+[={]')
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,13 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     secrets: dict[str, str] = field(default_factory=dict)
     """To be stored under these names."""
+    folder: Folder | None = None
+    """If the job came as one. Each `code` then lies within it."""
+
+    @property
+    def is_code_judged(self) -> bool:
+        """The translation has checked its code, or has said that it could not."""
+        return self.system == _NVFLARE.name
 
     @cached_property
     def source(self) -> str:
@@ -67,14 +77,37 @@ class Reading:
 
 def read_text(text: str, name: str, given: Given, constants: Constants | None = None) -> Reading:
     check_size(name, len(text))
-    document = _parse(text.removeprefix("\ufeff"), name)
-    return _translated(document, given, constants) or Reading(document, given, text)
+    document, system = _recognise(text.removeprefix("\ufeff"), name)
+    return _translated(system, document, given, constants) if system else Reading(document, given, text)
+
+
+def read_folder(folder: Folder, given: Given, constants: Constants | None = None) -> Reading:
+    if "code" in given.overrides:
+        raise InvalidInput(f"--code: {folder.name} is the job's code already")
+    document, _ = _recognise(*folder.read_meta())
+    return _translated(_NVFLARE, document, given, constants, folder)
 
 
 def read_value(value: Any, name: str, given: Given, constants: Constants | None = None) -> Reading:
     document, text = document_of(value, name), json.dumps(value)
     check_size(name, len(text))
-    return _translated(document, given, constants) or Reading(document, given, text)
+    system = _system_of(value)
+    return _translated(system, document, given, constants) if system else Reading(document, given, text)
+
+
+def _recognise(text: str, name: str) -> tuple[Document, _System | None]:
+    """Only NVFlare writes HOCON, of which a little is also YAML."""
+    is_conf = name.lower().endswith((".conf", ".conf.default"))
+    if not (is_conf or _HOCON_SIGN.search(text)):
+        return (document := _parse(text, name)), _system_of(document.value)
+    with suppress(InvalidInput):
+        document = _parse(text, name)
+        system = _system_of(document.value)
+        if _is_native(document.value) or (system and not (is_conf and system is _NVFLARE)):
+            return document, system
+    from rota.formats.hocon import parse_hocon
+
+    return parse_hocon(text, name), _NVFLARE
 
 
 def _parse(text: str, name: str) -> Document:
@@ -92,22 +125,27 @@ def _parse(text: str, name: str) -> Document:
     return parse_document(text, name)
 
 
+def _is_native(value: object) -> bool:
+    return isinstance(value, dict) and any(sign in value for sign in _NATIVE_SIGNS)
+
+
 def _system_of(value: object) -> _System | None:
     # DLWorkspace saves templates as a list.
     first = value[0] if isinstance(value, list) and value else value
-    if not isinstance(first, dict) or any(sign in first for sign in _NATIVE_SIGNS):
+    if not isinstance(first, dict) or _is_native(first):
         return None
     return next((system for system in _SYSTEMS if any(sign in first for sign in system.signs)), None)
 
 
-def _translated(source: Document, given: Given, constants: Constants | None) -> Reading | None:
-    if (system := _system_of(source.value)) is None:
-        return None
+def _translated(
+    system: _System, source: Document, given: Given, constants: Constants | None, folder: Folder | None = None
+) -> Reading:
     from rota.formats.translation import Translation
 
     project = given.overrides.get("project")
     params = {**given.params, **given.param_texts}
     work = Translation(system.name, source, params, project if isinstance(project, str) else None, constants)
+    work.folder = folder
     import_module(f"rota.formats.{system.module}").translate(work)
     left = replace(
         given,
@@ -116,4 +154,4 @@ def _translated(source: Document, given: Given, constants: Constants | None) -> 
     )
     document = document_of(json.loads(json.dumps(work.job)), source.name)
     document.flags = work.origins
-    return Reading(document, left, None, work.system, work.warnings, work.secrets)
+    return Reading(document, left, None, work.system, work.warnings, work.secrets, folder)

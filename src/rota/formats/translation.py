@@ -7,6 +7,7 @@ from typing import Annotated, Any, NoReturn, TypeVar
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from rota.errors import InvalidInput
+from rota.formats.folders import Folder
 from rota.spec.document import Document, KeyPath
 from rota.spec.fields import whole_number
 from rota.spec.loading import Constants
@@ -53,6 +54,8 @@ class Translation:
     """Given at submission."""
     constants: Constants | None = None
     """None where there is no server to ask."""
+    folder: Folder | None = None
+    """That holds the source, if the job came as a folder or zip."""
     job: dict[str, Any] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
     """Values that the source holds, by the stored secret that the native job names in their place."""

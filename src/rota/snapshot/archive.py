@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from typing import IO
 
 from rota.errors import InvalidInput, TooLarge
@@ -62,6 +63,16 @@ class CodeArchive:
                         digest, size = keep(content)
                     entries.append(Entry(path, file_kind(member.external_attr >> 16), size, digest))
         return entries
+
+    @property
+    def paths(self) -> list[str]:
+        """Of all but its folders."""
+        return [path for path, member in self._members.items() if not _is_folder(member)]
+
+    def open(self, path: str) -> IO[bytes]:
+        """For a small file."""
+        with _readable():
+            return BytesIO(self._small_file(path))
 
     def _small_file(self, path: str) -> bytes:
         if self._members[path].file_size > _MAX_SMALL_FILE:

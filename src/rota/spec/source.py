@@ -1,6 +1,7 @@
 """Job files as text. Light to import, because the client sends the text and the server parses it."""
 
 from pathlib import Path
+from typing import IO
 
 from rota.errors import InvalidInput, TooLarge
 from rota.text import format_bytes
@@ -19,12 +20,16 @@ def check_size(name: str, size: int) -> None:
 def read_source(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            return decode_source(file, str(path))
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}") from None
-    check_size(str(path), len(data))
+
+
+def decode_source(file: IO[bytes], name: str) -> str:
+    data = file.read(MAX_FILE_BYTES + 1)
+    check_size(name, len(data))
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+        raise InvalidInput(f"{name}:{line}: not UTF-8 text; save the file as UTF-8") from None

@@ -1,0 +1,171 @@
+"""Where a job's server and clients run: in one task, or as roles at the sites of a project."""
+
+import shlex
+from itertools import count
+from posixpath import normpath
+from typing import Any
+
+from rota.errors import InvalidInput
+from rota.formats.nvflare.meta import ALL, SERVER, Deployment, is_site_name
+from rota.formats.nvflare.needs import needs_of, sites_with_needs
+from rota.formats.translation import Translation, verbatim
+from rota.spec import sites
+from rota.spec.models import MAX_SITES
+from rota.text import plural, quote
+
+LAUNCH = 'exec python3 -c "$NVFLARE_LAUNCHER"'
+_MOST_CLIENTS = 1000
+_PORTS = ["fl"]
+
+
+def on_one_site(work: Translation, deployment: Deployment) -> None:
+    meta = deployment.meta
+    clients = _chosen_clients(work, deployment) or deployment.clients
+    if not clients:
+        # With no names to go by, NVFlare's simulator makes two.
+        named = _named_clients(deployment)
+        clients = _filled_up(named, meta.min_clients or 1 if named else max(meta.min_clients or 1, 2))
+    if len(clients) > _MOST_CLIENTS:
+        work.refuse((), f"has more than the {_MOST_CLIENTS:,} clients that one site runs")
+    apps = {site: _path_of(work, deployment, site) for site in (SERVER, *clients)}
+    needs = [needs_of(work, meta, site) for site in apps]
+    _warn_of_idle_needs(work, deployment, clients)
+    images = list(dict.fromkeys(each["image"] for each in needs if "image" in each))
+    if len(images) > 1:
+        work.warn(("launcher_spec",), f"on one site all share a task, whose image is {images[0]}")
+    if sum("gpu" in each for each in needs) > 1:
+        work.warn(("resource_spec",), "on one site all share the GPUs of the largest request; see --gpu")
+    resources = {key: sum(each.get(key, 0) for each in needs) for key in ("cpu", "memory")}
+    resources["gpu"] = max(each.get("gpu", 0) for each in needs)
+    if resources["memory"] and not all("memory" in each for each in needs):
+        work.warn(
+            ("resource_spec",),
+            "on one site, memory is limited only if the server and every client name theirs",
+        )
+        resources["memory"] = 0
+    work.job["code"] = work.folder.code if work.folder else "."
+    work.put(("image",), next(iter(images), None), ("launcher_spec",))
+    work.job["command"] = " ".join(
+        [LAUNCH, *(verbatim(shlex.quote(f"{site}={app}")) for site, app in apps.items())]
+    )
+    work.job["ports"] = _PORTS
+    work.put(
+        ("resources",), {key: each for key, each in resources.items() if each} or None, ("resource_spec",)
+    )
+
+
+def in_a_project(work: Translation, deployment: Deployment) -> None:
+    meta = deployment.meta
+    clients = _chosen_clients(work, deployment) or deployment.clients or _singled_out(work, deployment)
+    if len(clients) >= MAX_SITES:
+        work.refuse(("deploy_map",), f"has more clients than a project's {MAX_SITES} sites")
+    _warn_of_idle_needs(work, deployment, clients or _named_clients(deployment))
+    for client in {sites.ALL, sites.HERE}.intersection(map(str.lower, clients)):
+        work.refuse(("deploy_map",), f"`{client}` has a meaning of its own among sites; rename that client")
+    places = {client: _site_for(work, client) for client in clients} or {ALL: sites.ALL}
+    for client, site in places.items():
+        if (other := next(each for each in places if places[each] == site)) != client:
+            work.refuse(
+                ("deploy_map",), f"{other} and {client} would both run at {site}; a site runs one client"
+            )
+    work.job["project"] = work.project
+    work.put(("min_sites",), meta.min_clients or 1, ("min_clients",))
+    required = [places.get(client, client) for client in meta.mandatory_clients]
+    work.put(("required_sites",), required or None, ("mandatory_clients",))
+    server = _role(work, deployment, SERVER, str(work.params.pop(SERVER, sites.HERE))) | {"ports": _PORTS}
+    work.job["roles"] = {SERVER: server}
+    for client, site in places.items():
+        role = _role(work, deployment, client, site) | {"helper": True, "optional": True}
+        work.job["roles"][sites.ALL if client == ALL else client] = role
+
+
+def _role(work: Translation, deployment: Deployment, name: str, site: str) -> dict[str, Any]:
+    needs, path = needs_of(work, deployment.meta, name), ("roles", sites.ALL if name == ALL else name)
+    work.trace(path, ("deploy_map", deployment.apps.get(name) or deployment.apps[ALL]))
+    work.trace((*path, "resources"), ("resource_spec", name))
+    if name != ALL:
+        work.origins[*path, "sites"] = f"{work.origins[path]}: {name} (place it with --param {name}=SITE)"
+    code = normpath(f"{work.folder.code if work.folder else '.'}/{_path_of(work, deployment, name)}")
+    role = {
+        "sites": site,
+        "code": code,
+        "image": needs.pop("image", None),
+        "command": LAUNCH,
+        "resources": needs,
+    }
+    return {key: value for key, value in role.items() if value}
+
+
+def _path_of(work: Translation, deployment: Deployment, site: str) -> str:
+    app = deployment.apps.get(site) or deployment.apps[ALL]
+    return work.folder.path_of(app) if work.folder else app
+
+
+def _site_for(work: Translation, client: str) -> str:
+    site = str(work.params.pop(client, client.replace("_", "-"))).strip().lower()
+    if site == sites.ALL:
+        raise InvalidInput(f"--param {client}: a client runs at one site; name it")
+    return site
+
+
+def _named_clients(deployment: Deployment) -> list[str]:
+    """Those that a job for `@ALL` speaks of."""
+    named = (*sites_with_needs(deployment.meta), *deployment.meta.mandatory_clients)
+    return [name for name in dict.fromkeys(named) if name != SERVER and is_site_name(name)]
+
+
+def _singled_out(work: Translation, deployment: Deployment) -> list[str]:
+    """None, if one role can serve every site alike."""
+    meta, named = deployment.meta, _named_clients(deployment)
+    usual = needs_of(work, meta, ALL)
+    if all(
+        needs_of(work, meta, name) == usual
+        and name not in work.params
+        and name == name.lower().replace("_", "-")
+        for name in named
+    ):
+        return []
+    advice = "name them all with --param clients=A,B"
+    if len(named) < (meta.min_clients or 1):
+        work.refuse(
+            ("min_clients",), f"is more than the {plural(len(named), 'client')} that the file names; {advice}"
+        )
+    work.warn(
+        ("deploy_map",), f"its clients differ, so {ALL} stands for {', '.join(named)} alone; or {advice}"
+    )
+    return named
+
+
+def _chosen_clients(work: Translation, deployment: Deployment) -> list[str]:
+    """`--param clients` gives their names, or how many there are."""
+    if "clients" not in work.params or "clients" in deployment.apps:
+        return []
+    given, meta = work.params.pop("clients"), deployment.meta
+    words = map(str, given) if isinstance(given, list) else str(given).split(",")
+    clients = list(dict.fromkeys(word.strip() for word in words))
+    if len(clients) == 1 and clients[0].isdecimal() and len(clients[0]) < 10:
+        known = dict.fromkeys([*meta.mandatory_clients, *(deployment.clients or _named_clients(deployment))])
+        clients = _filled_up(list(known)[: int(clients[0])], int(clients[0]))
+    for name in clients:
+        if name == SERVER or not is_site_name(name):
+            raise InvalidInput(f"--param clients: expected a count, or names such as a,b, not {quote(name)}")
+        if deployment.apps.keys().isdisjoint((name, ALL)):
+            raise InvalidInput(f"--param clients: deploy_map has no app for {name}")
+    if len(clients) < (least := meta.min_clients or 1):
+        work.refuse(("min_clients",), f"is {least}, but --param clients gives {len(clients)}")
+    if missing := set(meta.mandatory_clients).difference(clients):
+        work.refuse(("mandatory_clients",), f"--param clients leaves out {min(missing)}")
+    return clients
+
+
+def _filled_up(named: list[str], total: int) -> list[str]:
+    clients, numbers = dict.fromkeys(named), count(1)
+    while len(clients) < min(total, _MOST_CLIENTS + 1):
+        clients[f"site-{next(numbers)}"] = None
+    return list(clients)
+
+
+def _warn_of_idle_needs(work: Translation, deployment: Deployment, clients: list[str]) -> None:
+    for site in sorted(set(sites_with_needs(deployment.meta)).difference([SERVER, *clients])):
+        key = "resource_spec" if site in deployment.meta.resource_spec else "launcher_spec"
+        work.warn((key, site), "is not among the job's sites, so it is left out")

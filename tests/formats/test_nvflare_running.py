@@ -1,0 +1,124 @@
+"""Jobs train under the real nvflare package."""
+
+import json
+
+import numpy as np
+import psutil
+import pytest
+
+import rota
+from tests.support.nvflare import EXAMPLE, job_folder, path_with_nvflare, zipped
+from tests.support.site import finished, output, printed, reaches_reason
+from tests.support.sites import PROJECT, Sites, agreed, approve, part_at
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+APPS = {"averager": "averager", "of-east": "trainer", "of-south": "trainer"}
+DEPLOY_MAP = {"averager": ["server"], "of-east": ["east"], "of-south": ["site-2"]}
+
+
+@pytest.fixture(scope="module")
+def sites(tmp_path_factory):
+    path_with_nvflare()
+    sites = Sites(tmp_path_factory.mktemp("sites"), "north", "east", "south")
+    yield sites
+    sites.close()
+
+
+def submit(site, job, params=None, **overrides):
+    return site.client.submit(
+        job, params=params, overrides={"env": {"PATH": path_with_nvflare()}} | overrides
+    )
+
+
+def files_of(job, folder, area="outputs"):
+    return {str(path.relative_to(folder)) for path in job.download(folder, area)}
+
+
+def check_the_fit(job, folder, clients):
+    job.download(folder)
+    assert np.load(folder / "server/simulate_job/weights.npy") == pytest.approx([2, -3, 1], abs=0.05)
+    assert [each["values"] for each in job.metrics("clients")] == [[clients] * 5]
+
+
+def run_first(folder, app, statement):
+    script = folder / app / "custom/train.py"
+    script.write_text(f"{statement}\n{script.read_text()}")
+
+
+def test_it_trains_on_one_site_and_listens_only_on_loopback(local, tmp_path):
+    folder, gate = job_folder(tmp_path / "fit"), local.gate()
+    run_first(folder, "trainer", f"import os; print(f'parent {{os.getppid()}}.'); os.system({gate.wait!r})")
+    job = submit(local, zipped(folder))
+    task = psutil.Process(int(printed(job, "parent ").split("parent ")[1].split(".")[0]))
+    sockets = [each for process in task.children() for each in process.net_connections()]
+    assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
+    assert {each.raddr.ip for each in sockets if each.raddr} == {"127.0.0.1"}
+    gate.open()
+    finished(job)
+    check_the_fit(job, tmp_path / "out", clients=2)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"server", "site-1", "site-2"}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "cause"),
+    [
+        ("averager/custom/averager.py", "np.zeros(3)", "1 / 0", "ZeroDivisionError"),
+        ("trainer/config/config_fed_client.json", "result_pull_interval", "unheard_of", "unheard_of"),
+    ],
+    ids=["server", "client"],
+)
+def test_a_failure_in_an_app_fails_the_job(local, tmp_path, path, old, new, cause):
+    broken = job_folder(tmp_path / "fit") / path
+    broken.write_text(broken.read_text().replace(old, new))
+    finished(job := submit(local, tmp_path / "fit"), "failed")
+    assert cause in output(job)
+
+
+def test_across_three_sites_each_gets_only_its_own_app(sites, tmp_path):
+    north, east, south = sites
+    folder = job_folder(tmp_path / "fit", APPS, deploy_map=DEPLOY_MAP, resource_spec={"site-2": {"gpu": 2}})
+    for app in APPS:
+        (folder / app / f"{app}.txt").touch()
+    run_first(folder, "of-south", "import os; print('GPUs', os.environ['CUDA_VISIBLE_DEVICES'])")
+    job = approve(submit(north, zipped(folder), {"site-2": "south"}, project=PROJECT), east, south)
+    agreed(job, sites)
+    check_the_fit(job, tmp_path / "out", clients=2)
+    assert "GPUs 0,1" in output(part_at(south, job))
+    for site, role, app in [(east, "east", "of-east"), (south, "site-2", "of-south")]:
+        own = {"config/config_fed_client.json", "custom/train.py", f"{app}.txt"}
+        assert files_of(part_at(site, job), tmp_path / app, "code") == {f"{role}/{path}" for path in own}
+        workspace = files_of(part_at(site, job), tmp_path / role)
+        assert {path.split(f"/app_{role}/")[1] for path in workspace if "/app_" in path} == own
+
+
+def test_it_starts_with_enough_clients_but_not_without_a_mandatory_one(sites, tmp_path):
+    north, east, south = sites
+    meta = {"deploy_map": DEPLOY_MAP, "min_clients": 1, "mandatory_clients": ["site-2"]}
+    folder = job_folder(tmp_path / "fit", APPS, **meta)
+    job = approve(submit(north, folder, {"site-2": "south"}, project=PROJECT, site_timeout=2), east)
+    reaches_reason(job, "waiting for south (waiting for its review)")
+    part_at(east, job).cancel()
+    eventually(lambda: "cancelled" in json.dumps(job.info()["sites"]), "east to withdraw")
+    assert agreed(approve(job, south), [north, south])[0]["reason"] == "it succeeded at 2 sites, without east"
+    check_the_fit(job, tmp_path / "out", clients=1)
+
+
+def test_all_stands_for_every_site_of_the_project(sites, tmp_path):
+    north, east, south = sites
+    folder = job_folder(tmp_path / "fit", {"app": "trainer"}, deploy_map={"app": ["@ALL"]}, min_clients=3)
+    for path in (EXAMPLE / "averager").glob("*/*.*"):
+        (folder / "app" / path.parent.name / path.name).write_text(path.read_text())
+    agreed(job := approve(submit(north, folder / "meta.json", project=PROJECT), east, south), sites)
+    check_the_fit(job, tmp_path / "out", clients=3)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"server", "north"}
+
+
+def test_a_client_needs_a_site_and_an_app_that_is_whole(sites, tmp_path):
+    with pytest.raises(rota.InvalidInput, match=r"--param site-1=SITE\): there is no site site-1 in study"):
+        submit(sites[0], EXAMPLE, project=PROJECT)
+    folder = job_folder(tmp_path / "fit")
+    (folder / "trainer/custom/shared.py").symlink_to("../../averager/custom/averager.py")
+    with pytest.raises(rota.InvalidInput, match="links out of 'trainer'"):
+        submit(sites[0], folder, {"site-1": "east", "site-2": "south"}, project=PROJECT)
