@@ -5,6 +5,7 @@ PROVIDER := tests/support/provider
 CONSOLE := src/rota/api/console/built/index.html
 NPM := $(shell command -v npm)
 FLOWER := $(VENV)/flower
+NVFLARE := $(VENV)/nvflare
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo demo-federated demo-flower test test-local test-cluster test-fast lint bench install
@@ -48,7 +49,7 @@ bench: install
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 
-install: $(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(if $(NPM),$(PROVIDER)/node_modules $(CONSOLE))
+install: $(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(NVFLARE)/.installed $(if $(NPM),$(PROVIDER)/node_modules $(CONSOLE))
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
@@ -70,9 +71,9 @@ $(VENV)/.federated: examples/federated/requirements.txt | $(VENV)/pyvenv.cfg
 	$(VENV)/bin/pip install --quiet --requirement $<
 	@touch $@
 
-$(FLOWER)/.installed: examples/flower/requirements.txt | $(VENV)/pyvenv.cfg
-	$(VENV)/bin/python -m venv $(FLOWER)
-	$(FLOWER)/bin/pip install --quiet --requirement $<
+$(VENV)/%/.installed: examples/%/requirements.txt | $(VENV)/pyvenv.cfg
+	$(VENV)/bin/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 $(CONSOLE): console/node_modules $(filter-out %.d.ts,$(shell find console/src -type f)) console/index.html console/vite.config.js
