@@ -1,12 +1,15 @@
 """`rota doctor` and `rota admin`."""
 
+import subprocess
 import sys
 
 import click
 
 from rota.cli import options
 from rota.cli.display import inert, print_json
+from rota.client import personal
 from rota.client.client import Client
+from rota.home import Home
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -32,11 +35,11 @@ def doctor(as_json: bool) -> None:
 
 @click.group()
 def admin() -> None:
-    """Look after a shared server.
+    """Look after a server.
 
     \b
     Example:
-      rota admin image
+      rota admin backup rota.tar.gz
     """
 
 
@@ -60,3 +63,37 @@ def image(new: str | None, as_json: bool) -> None:
         print_json(told)
     else:
         click.echo(f"{inert(told['image'])} ({told['updated']} of {told['replicas']} replicas run it)")
+
+
+@admin.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+def backup(file: str) -> None:
+    """Save this machine's site in FILE: its database, secret key, logs and files. The server keeps running.
+
+    \b
+    Example:
+      rota admin backup rota.tar.gz
+    """
+    sys.exit(_beside_the_server(Home(), "backup", file))
+
+
+@admin.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--replace", is_flag=True, help="Discard the jobs and people that are here.")
+def restore(file: str, replace: bool) -> None:
+    """Restore a backup into the database and storage that config.yaml names. The server restarts.
+
+    \b
+    Example:
+      rota admin restore rota.tar.gz
+    """
+    was_running = personal.stop(home := Home())
+    code = _beside_the_server(home, "restore", file, *["--replace"] * replace)
+    if was_running:
+        personal.ensure_running(home)
+    sys.exit(code)
+
+
+def _beside_the_server(home: Home, *arguments: str) -> int:
+    command, env = personal.server_command(home, "rota.server.backups")
+    return subprocess.run([*command, *arguments], env=env).returncode

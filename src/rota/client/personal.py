@@ -15,11 +15,11 @@ _STOP_PATIENCE = 15.0
 _TICK = 0.01
 
 
-def server_command(home: Home) -> tuple[list[str], dict[str, str]]:
+def server_command(home: Home, module: str = "rota.server") -> tuple[list[str], dict[str, str]]:
     # A server started from inside a task must not pass for one of that task's processes.
     env = {name: value for name, value in os.environ.items() if name != "ROTA_RUN"}
     # With an arena for each thread, glibc keeps what every one of them has ever used.
-    return [sys.executable, "-P", "-m", "rota.server"], {
+    return [sys.executable, "-P", "-m", module], {
         "MALLOC_ARENA_MAX": "1",
         **env,
         "ROTA_HOME": str(home.path),

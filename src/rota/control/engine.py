@@ -55,7 +55,7 @@ class Engine:
         self._refusals = Rate(60, "recorded refusals")
         self._idle: tuple[Mapping[str, QueueSpec], Sequence[Node], State] | None = None
         self._idle_lock = threading.Lock()
-        self._janitor = Janitor(stores, backend, options.retention)
+        self._janitor = Janitor(stores, backend, options.retention, options.remove_after)
         self._saver = OutputSaver(stores, backend, self.changed)
         self._reconciler: Reconciler | None = None
         self._workers: list[Worker] = []

@@ -66,6 +66,7 @@ class Options:
     owner: str
     """The name of whoever holds the server's own token."""
     retention: float
+    remove_after: float | None
     scheduler: SchedulerSettings
     access: AccessSettings
     oidc: OidcSettings | None

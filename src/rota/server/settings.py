@@ -19,6 +19,7 @@ from rota.spec.fields import (
     Line,
     Param,
     Section,
+    TimeLimit,
     in_any_case,
     matching,
     whole_number,
@@ -84,6 +85,8 @@ class Settings(Section):
     log_format: Annotated[_LogFormat, in_any_case(_LogFormat)] = "text"
     retention: Duration = 7 * 86400
     """How long a removed job can still be restored."""
+    remove_after: TimeLimit | None = None
+    """Jobs are removed this long after they ended. By default, only their owners remove them."""
 
 
 def load_settings(path: Path) -> Settings:

@@ -30,12 +30,12 @@ _LEAST_KEY_BYTES = 16
 
 
 def build_engine(home: Home, settings: Settings) -> Engine:
-    database, leadership = _database(home, settings)
+    database, leadership = database_of(home, settings)
     database.migrate()
     remove_tree(home.scratch)
     home.scratch.mkdir()
-    storage = _storage(home, settings)
-    vault = Vault(_key(settings.secret_key_file, home.secret_key))
+    storage = storage_of(home, settings)
+    vault = Vault(key_of(home, settings))
     stores = Stores(database, storage, TreeStore(database, storage, home.scratch), vault, home.scratch)
     site_id = _join_the_site(stores, settings, leadership)
     owner = settings.owner or _unix_user()
@@ -43,6 +43,7 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     options = Options(
         owner,
         settings.retention,
+        settings.remove_after,
         *policies,
         _checked(settings.destinations),
         settings.site,
@@ -52,6 +53,19 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
     _check_users(engine)
     return engine
+
+
+def key_of(home: Home, settings: Settings) -> bytes:
+    return _key(settings.secret_key_file, home.secret_key)
+
+
+def marker_of(site_id: str) -> str:
+    """A file by which a database knows its storage."""
+    return f"site-{site_id}"
+
+
+def mark(storage: Storage, marker: str) -> None:
+    storage.put(marker, b"Rota's database counts on the files here.\n")
 
 
 def token_of(home: Home, settings: Settings) -> str:
@@ -114,7 +128,7 @@ def _needing(extra: str) -> Iterator[None]:
         ) from None
 
 
-def _database(home: Home, settings: Settings) -> tuple[Database, Leadership]:
+def database_of(home: Home, settings: Settings) -> tuple[Database, Leadership]:
     if settings.database is None:
         return Sqlite(home.database), Leadership()
     with _needing("postgres"):
@@ -126,7 +140,7 @@ def _database(home: Home, settings: Settings) -> tuple[Database, Leadership]:
     )
 
 
-def _storage(home: Home, settings: Settings) -> Storage:
+def storage_of(home: Home, settings: Settings) -> Storage:
     if settings.storage and settings.storage.startswith("s3://"):
         with _needing("s3"):
             from rota.store.s3 import Bucket
@@ -161,9 +175,9 @@ def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -
             site.change(connection, "backend", settings.backend)
         site_id = site.settle(connection, "id", secrets.token_hex(6))
         is_first = site.settle(connection, "storage", "") == ""
-    marker = f"site-{site_id}"
+    marker = marker_of(site_id)
     if is_first:
-        stores.storage.put(marker, b"Rota's database counts on the files here.\n")
+        mark(stores.storage, marker)
         with stores.database.write() as connection:
             site.change(connection, "storage", "marked")
     elif not stores.storage.has(marker):

@@ -65,6 +65,18 @@ class Database(ABC):
                     (run_migrations if version else _create)(connection)
         except DatabaseError as error:
             raise Unavailable(f"the database {self.name} cannot be opened: {error.orig}") from error
+        self._require_known(version)
+
+    def require_current(self) -> None:
+        """For a reader beside a server, which must not migrate under it."""
+        with self.read() as connection:
+            self._require_known(version := _version_of(connection))
+        if version < SCHEMA_VERSION:
+            raise Unavailable(
+                f"{self.name} is not of this Rota's schema yet; run `rota server restart` first"
+            )
+
+    def _require_known(self, version: str) -> None:
         if version > SCHEMA_VERSION:
             raise Unavailable(
                 f"{self.name} was written by a newer Rota (schema {version}); upgrade Rota to open it"

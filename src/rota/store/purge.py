@@ -1,6 +1,6 @@
 """Deletes removed jobs for good."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, delete, exists, func, insert, select
 
@@ -9,7 +9,7 @@ from rota.store.database import Database
 from rota.store.jobs import load_jobs
 from rota.store.layout import job_key
 from rota.store.storage import Storage
-from rota.store.tables import environments, idempotency_keys, jobs, purged_jobs, unsettled_trees
+from rota.store.tables import environments, events, idempotency_keys, jobs, purged_jobs, unsettled_trees
 from rota.store.trees import unsettle
 
 _BATCH = 200
@@ -45,6 +45,13 @@ def next_due(connection: Connection, retention: float) -> float | None:
     removed = connection.scalar(select(func.min(jobs.c.removed_at)).where(*_PURGEABLE))
     unsettled = connection.scalar(select(func.min(unsettled_trees.c.check_after)))
     return min(filter(None, (removed and removed + retention, unsettled)), default=None)
+
+
+def untouched_since(connection: Connection, moment: float) -> Sequence[str]:
+    """Whole jobs that had ended by then. One that was restored since counts from that."""
+    later = exists().where(events.c.job == jobs.c.seq, events.c.at > moment)
+    old = jobs.c.ended_at <= moment, jobs.c.removed_at.is_(None), jobs.c.parent.is_(None)
+    return connection.scalars(select(jobs.c.id).where(*old, ~later)).all()
 
 
 def forget_keys(connection: Connection, seq: int) -> None:

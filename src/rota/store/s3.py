@@ -69,6 +69,10 @@ class Bucket:
         return False
 
     @_as_os_errors()
+    def size(self, key: str) -> int:
+        return self._store.head(key)["size"]
+
+    @_as_os_errors()
     def open(self, key: str) -> IO[bytes]:
         return io.BufferedReader(_Download(self._store, key))
 

@@ -15,6 +15,8 @@ class Storage(Protocol):
 
     def has(self, key: str) -> bool: ...
 
+    def size(self, key: str) -> int: ...
+
     def open(self, key: str) -> IO[bytes]: ...
 
     def keep(self, files: Mapping[str, Path]) -> None:
@@ -49,6 +51,9 @@ class Folder:
 
     def has(self, key: str) -> bool:
         return (self.root / key).exists()
+
+    def size(self, key: str) -> int:
+        return (self.root / key).stat().st_size
 
     def open(self, key: str) -> IO[bytes]:
         return (self.root / key).open("rb")

@@ -1,0 +1,60 @@
+"""`python -m rota.server.backups backup FILE`, or `restore FILE [--replace]`. A FILE of `-` is a pipe."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from rota.errors import Conflict, InvalidInput, RotaError
+from rota.home import Home
+from rota.server.backups.restoring import restore
+from rota.server.backups.saving import save
+from rota.server.lock import HomeLock
+from rota.server.settings import load_settings
+from rota.store.disk import sync
+from rota.text import format_bytes
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _backup(home: Home, name: str) -> str:
+    settings, path = load_settings(home.config), Path(name)
+    if name == "-":
+        return f"saved {save(home, settings, sys.stdout.buffer)} of {home.path}"
+    if path.exists():
+        raise InvalidInput(f"{path} exists already; choose another name, or remove it")
+    # It has its name only once it is whole, and only its owner may read it.
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+        try:
+            held = save(home, settings, file)
+            file.flush()
+            os.fsync(file.fileno())
+            os.replace(file.name, path)
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+    sync(path.parent)
+    return f"saved {held} of {home.path} in {path} ({format_bytes(path.stat().st_size)})"
+
+
+def _restore(home: Home, name: str) -> str:
+    home.create()
+    HomeLock(home)
+    with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
+        return restore(home, load_settings(home.config), file, replace="--replace" in sys.argv[3:])
+
+
+def main() -> int:
+    try:
+        _say((_backup if sys.argv[1] == "backup" else _restore)(Home(), sys.argv[2]))
+    except (RotaError, OSError) as error:
+        _say(f"error: {error}")
+        return 2 if isinstance(error, InvalidInput | Conflict | FileNotFoundError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

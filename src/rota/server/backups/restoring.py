@@ -1,0 +1,230 @@
+"""Restores a backup. Files are only ever added, and the database is replaced last, in one transaction."""
+
+import gzip
+import hashlib
+import io
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import Connection, delete, select
+
+from rota.backends.local.accounts import Accounts
+from rota.errors import Conflict, InvalidInput
+from rota.home import Home
+from rota.lifecycle import attempts
+from rota.lifecycle.facts import Ended
+from rota.server import wiring
+from rota.server.backups import layout, warn
+from rota.server.settings import Settings
+from rota.snapshot.tree import link_stays_inside
+from rota.store import queries, site
+from rota.store.copying import is_unused, replace_tables
+from rota.store.database import Database, upsert
+from rota.store.disk import private_file, remove_tree
+from rota.store.jobs import changing, in_batches, load_jobs
+from rota.store.lease import Leadership, Lease
+from rota.store.sqlite import Sqlite
+from rota.store.storage import Folder, Storage
+from rota.store.tables import jobs, purged_jobs, tree_blobs, trees
+from rota.store.trees import unsettle
+from rota.text import plural, quote
+
+_PIECE = 1024**2
+_Member = tuple[tarfile.TarInfo, IO[bytes]]
+
+
+class _Damaged(Exception):
+    pass
+
+
+def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool) -> str:
+    """Returns what it did, in words. The caller holds the home's lock."""
+    database, leadership = wiring.database_of(home, settings)
+    with closing(database), tempfile.TemporaryDirectory(dir=home.path, prefix=".restore-") as scratch:
+        database.migrate()
+        _require_room(database, leadership, replace=replace)
+        try:
+            return _restore(home, settings, database, _members(file), Path(scratch))
+        except (_Damaged, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, StopIteration) as error:
+            cause = str(error) or "it ends too soon"
+            raise InvalidInput(f"not a whole backup of Rota ({cause}); the database is unchanged") from None
+
+
+def _require_room(database: Database, leadership: Leadership, *, replace: bool) -> None:
+    with database.read() as connection:
+        if isinstance(leadership, Lease) and leadership.is_held_by_another(connection):
+            raise Conflict(f"another server uses the database {database.name}; stop every replica first")
+        if not (replace or is_unused(connection)):
+            raise Conflict(f"the database {database.name} is in use; --replace discards all that it holds")
+        if running := queries.open_ids(connection, queries.ACTIVE_STATES):
+            raise Conflict(f"job {running[0]} still runs here; pause or cancel what runs first")
+
+
+def _members(file: IO[bytes]) -> Iterator[_Member]:
+    with (
+        gzip.GzipFile(fileobj=file) as packed,
+        tarfile.open(fileobj=packed, mode="r|", bufsize=_PIECE) as tar,
+    ):
+        while member := tar.next():
+            # It would remember every member.
+            tar.members.clear()  # type: ignore[attr-defined]
+            yield member, (member.isfile() and tar.extractfile(member)) or io.BytesIO()
+        # The checksum is at the very end.
+        while packed.read(_PIECE):
+            pass
+
+
+def _next(members: Iterator[_Member], name: str) -> IO[bytes]:
+    member, content = next(members)
+    if member.name != name:
+        raise _Damaged(f"it has {quote(member.name)} where {name} should be")
+    return content
+
+
+def _restore(
+    home: Home, settings: Settings, database: Database, members: Iterator[_Member], scratch: Path
+) -> str:
+    about = json.load(_next(members, layout.ABOUT))
+    if about["format"] > layout.FORMAT:
+        raise InvalidInput(f"the backup was made by Rota {about['rota']}; upgrade Rota to restore it")
+    key = _next(members, layout.KEY).read()
+    if settings.secret_key_file and wiring.key_of(home, settings) != key:
+        raise InvalidInput(f"`secret_key_file` holds another key; put the backup's {layout.KEY} there")
+    with (scratch / layout.DATABASE).open("wb") as file:
+        shutil.copyfileobj(_next(members, layout.DATABASE), file, _PIECE)
+    storage = wiring.storage_of(home, settings)
+    with closing(Sqlite(scratch / layout.DATABASE)) as copy:
+        copy.migrate()
+        with copy.read() as connection:
+            marker = wiring.marker_of(site.find(connection, "id") or "")
+            gone = _Files(settings, storage, connection, scratch).take(members)
+        # Only in the site's own storage can the server find out what became of its tasks.
+        interrupted = 0 if storage.has(marker) else _interrupt(copy)
+        with copy.write() as connection, database.read() as replaced:
+            for batch in in_batches(gone):
+                holding = select(tree_blobs.c.tree).where(tree_blobs.c.blob.in_(batch))
+                connection.execute(delete(trees).where(trees.c.digest.in_(holding)))
+            count = _note_leftovers(replaced, connection)
+        os.sync()
+        wiring.mark(storage, marker)
+        with copy.read() as source, database.write() as target:
+            replace_tables(source, target)
+    if not settings.secret_key_file and wiring.key_of(home, settings) != key:
+        home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
+        private_file(home.secret_key, lambda: key)
+    again = f"; {plural(interrupted, 'job')} that ran at the time will start again" if interrupted else ""
+    return f"restored {plural(count, 'job')} into {database.name}{again}"
+
+
+def _interrupt(copy: Database) -> int:
+    now = time.time()
+    with changing(copy) as changes:
+        active = changes.load(queries.open_ids(changes.connection, queries.ACTIVE_STATES))
+        running = [job for job in active if any(task.is_live for task in job.tasks)]
+        for job in running:
+            lost = "the site was restored from a backup"
+            ends = [Ended(job.key_of(task), now, lost=lost, has_outputs=True) for task in job.tasks]
+            attempts.observe(job, ends, now)
+            attempts.advance(job, now)
+    return len(running)
+
+
+def _note_leftovers(replaced: Connection, restored: Connection) -> int:
+    """Has the server purge the files of what is replaced. Returns how many jobs there will be."""
+    kept = set(restored.scalars(select(jobs.c.id)))
+    for batch in in_batches([each for each in replaced.scalars(select(jobs.c.id)) if each not in kept]):
+        restored.execute(upsert(restored, purged_jobs), [{"id": each} for each in batch])
+    for rows in replaced.execute(select(tree_blobs).execution_options(yield_per=500)).mappings().partitions():
+        restored.execute(upsert(restored, tree_blobs), [dict(row) for row in rows])
+        unsettle(restored, [row["tree"] for row in rows], time.time())
+    return len(kept)
+
+
+class _Files:
+    def __init__(self, settings: Settings, storage: Storage, restored: Connection, scratch: Path) -> None:
+        self._settings, self._storage, self._restored, self._scratch = settings, storage, restored, scratch
+        self._folders: dict[str, tuple[Path, Path] | None] = {}
+        """Where each is put together and where it belongs, or None if it is there already."""
+
+    def take(self, members: Iterator[_Member]) -> list[str]:
+        """Returns the blobs that the backup lacks."""
+        gone: list[str] | None = None
+        for member, content in members:
+            name = member.name
+            if name == layout.END:
+                gone = json.load(content)["gone"]
+            elif layout.LOG.fullmatch(name):
+                self._log(name, content)
+            elif layout.BLOB.fullmatch(name) or layout.PODS_OUTPUTS.fullmatch(name):
+                self._stored(name, content)
+            elif match := layout.WRITTEN.fullmatch(name):
+                self._written(member, content, *match.group("job", "folder", "path"))
+            else:
+                raise _Damaged(f"it has the unknown file {quote(name)}")
+        if gone is None:
+            raise _Damaged("it ends too soon")
+        for partial, folder in filter(None, self._folders.values()):
+            partial.rename(folder)
+        return gone
+
+    def _log(self, key: str, content: IO[bytes]) -> None:
+        has, offset = self._storage.log_size(key), 0
+        while piece := content.read(_PIECE):
+            if offset + len(piece) > has:
+                self._storage.write_log(key, offset, piece)
+            offset += len(piece)
+
+    def _stored(self, key: str, content: IO[bytes]) -> None:
+        if self._storage.has(key):
+            return
+        with (path := self._scratch / "blob").open("wb+") as file:
+            shutil.copyfileobj(content, file, _PIECE)
+            file.seek(0)
+            if (blob := layout.BLOB.fullmatch(key)) and hashlib.file_digest(
+                file, "sha256"
+            ).hexdigest() != blob[1]:
+                raise _Damaged(f"{key} is damaged")
+        self._storage.keep({key: path})
+
+    def _written(
+        self, member: tarfile.TarInfo, content: IO[bytes], job_id: str, folder: str, name: str
+    ) -> None:
+        if folder not in self._folders:
+            self._folders[folder] = self._prepare(job_id, folder)
+        if (places := self._folders[folder]) is None:
+            return
+        path = places[0] / name
+        if not path.parent.resolve().is_relative_to(places[0].resolve()) or os.path.lexists(path):
+            raise _Damaged(f"{quote(member.name)} leaves its folder, or is there twice")
+        if member.isdir():
+            path.mkdir()
+        elif member.issym() and link_stays_inside(name, member.linkname):
+            path.symlink_to(member.linkname)
+        else:
+            with path.open("wb") as file:
+                shutil.copyfileobj(content, file, _PIECE)
+            path.chmod(member.mode & 0o777)
+            # Scripts often pick the newest checkpoint by its time.
+            os.utime(path, (member.mtime, member.mtime))
+
+    def _prepare(self, job_id: str, name: str) -> tuple[Path, Path] | None:
+        if self._settings.backend != "local" or not isinstance(self._storage, Folder):
+            warn(f"{name} is left out, since pods keep their files elsewhere")
+            return None
+        if not (found := load_jobs(self._restored, [job_id])):
+            raise _Damaged(f"it has files of the unknown job {job_id}")
+        folder = Accounts(self._settings.local, self._storage.root).prepared_layout(found[0]).root / name
+        if os.path.lexists(folder):
+            return None
+        remove_tree(partial := folder.with_name(f".{folder.name}"))
+        partial.mkdir(0o700, parents=True)
+        return partial, folder

@@ -1,0 +1,184 @@
+"""Makes a backup while the server runs: the database at one moment, and the files that it names."""
+
+import gzip
+import io
+import json
+import os
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import Connection, func, select
+
+from rota.backends.local.accounts import Accounts
+from rota.errors import InvalidInput
+from rota.home import Home
+from rota.server import wiring
+from rota.server.backups import layout, warn
+from rota.server.settings import Settings
+from rota.store.copying import replace_tables
+from rota.store.layout import blob_key, job_key, log_key
+from rota.store.sqlite import Sqlite
+from rota.store.storage import Folder, Storage
+from rota.store.tables import jobs, tasks, tree_blobs
+from rota.store.written import FolderSource, Merged
+from rota.text import plural
+from rota.version import __version__
+
+_PIECE = 1024**2
+
+
+def save(home: Home, settings: Settings, file: IO[bytes]) -> str:
+    """Returns what it holds, in words."""
+    key_file = Path(settings.secret_key_file or home.secret_key)
+    if not key_file.exists() or not (settings.database or home.database.exists()):
+        raise InvalidInput(
+            f"no server has run in {home.path}; run this where the server is, with its ROTA_HOME"
+        )
+    with (
+        closing(wiring.database_of(home, settings)[0]) as database,
+        tempfile.TemporaryDirectory(dir=home.path, prefix=".backup-") as scratch,
+        gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed,
+        tarfile.open(fileobj=packed, mode="w|", bufsize=_PIECE) as tar,
+    ):
+        database.require_current()
+        with closing(Sqlite(path := Path(scratch, layout.DATABASE))) as copy:
+            copy.migrate()
+            with database.read() as source, copy.write() as target:
+                replace_tables(source, target)
+        archive = _Archive(tar, wiring.storage_of(home, settings))
+        archive.add_bytes(layout.ABOUT, json.dumps({"format": layout.FORMAT, "rota": __version__}).encode())
+        archive.add_bytes(layout.KEY, wiring.key_of(home, settings))
+        with path.open("rb") as content:
+            archive.add_file(layout.DATABASE, content)
+        with closing(Sqlite(path)) as copy, copy.read() as connection:
+            gone = archive.add_blobs(connection)
+            archive.add_logs(connection)
+            archive.add_what_tasks_wrote(connection, settings)
+            archive.add_bytes(layout.END, json.dumps({"gone": gone}).encode())
+            return plural(connection.scalar(select(func.count()).select_from(jobs)) or 0, "job")
+
+
+class _Exactly(io.RawIOBase):
+    """A tar states each size beforehand, so a file that shrinks meanwhile is filled up."""
+
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self._size, self._offset, self.is_short = read, size, 0, False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        wanted = min(len(buffer), self._size - self._offset)
+        data = self._read(self._offset, wanted) if wanted else b""
+        self.is_short |= bool(wanted and not data)
+        data = data or bytes(wanted)
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
+
+
+class _Archive:
+    def __init__(self, tar: tarfile.TarFile, storage: Storage) -> None:
+        self._tar, self._storage = tar, storage
+
+    def add_bytes(self, name: str, data: bytes) -> None:
+        self._add(name, io.BytesIO(data), size=len(data))
+
+    def add_file(self, name: str, file: IO[bytes]) -> None:
+        status = os.fstat(file.fileno())
+        facts = {"mtime": status.st_mtime, "mode": status.st_mode & 0o777}
+        self._add_read(name, status.st_size, lambda at, most: os.pread(file.fileno(), most, at), **facts)
+
+    def add_blobs(self, connection: Connection) -> list[str]:
+        """Returns those that are not there."""
+        digests = connection.scalars(select(tree_blobs.c.blob).distinct())
+        return [digest for digest in digests if not self._add_stored(blob_key(digest))]
+
+    def add_logs(self, connection: Connection) -> None:
+        storage = self._storage
+        for task in connection.execute(_TASKS):
+            if size := storage.log_size(key := log_key(task.id, task.attempt, _name_of(task))):
+                self._add_read(key, size, partial(storage.read_log, key))
+
+    def add_what_tasks_wrote(self, connection: Connection, settings: Settings) -> None:
+        """Checkpoints, and the outputs of jobs that have not ended."""
+        is_open = jobs.c.ended_at.is_(None)
+        if settings.backend == "local" and isinstance(self._storage, Folder):
+            for root, source in _folders(connection, Accounts(settings.local, self._storage.root)):
+                if source.folder.is_dir():
+                    self._add_folder(source.folder.relative_to(root), source)
+            return
+        for job_id in connection.scalars(select(jobs.c.id).where(is_open, jobs.c.has_outputs)):
+            for name in self._storage.names_in(folder := f"{job_key(job_id)}/outputs"):
+                self._add_stored(f"{folder}/{name}")
+
+    def _add_folder(self, name: Path, source: FolderSource) -> None:
+        merged = Merged([source])
+        for entry in merged.entries:
+            if not entry.is_file:
+                kind = tarfile.DIRTYPE if entry.kind == "folder" else tarfile.SYMTYPE
+                self._add(f"{name}/{entry.path}", None, type=kind, linkname=entry.content, mode=0o755)
+                continue
+            try:
+                file = merged.open(entry)
+            except FileNotFoundError:
+                continue
+            except PermissionError as error:
+                merged.skip_unreadable(entry.path, error)
+                continue
+            with file:
+                self.add_file(f"{name}/{entry.path}", file)
+        for warning in merged.warnings:
+            warn(f"{name}: {warning}")
+
+    def _add_stored(self, key: str) -> bool:
+        try:
+            size, file = self._storage.size(key), self._storage.open(key)
+        except FileNotFoundError:
+            return False
+        with file:
+            self._add(key, file, size=size)
+        return True
+
+    def _add_read(self, name: str, size: int, read: Callable[[int, int], bytes], **facts: Any) -> None:
+        self._add(
+            name,
+            io.BufferedReader(content := _Exactly(read, size), min(size + 1, _PIECE)),
+            size=size,
+            **facts,
+        )
+        if content.is_short:
+            warn(f"{name} shrank while it was read, so its copy is not whole")
+
+    def _add(self, name: str, content: IO[bytes] | None, **facts: Any) -> None:
+        member = tarfile.TarInfo(name)
+        for fact, value in ({"mtime": time.time(), "mode": 0o600} | facts).items():
+            setattr(member, fact, value)
+        self._tar.addfile(member, content)
+        # It would remember every member.
+        self._tar.members.clear()  # type: ignore[attr-defined]
+
+
+_TASKS = select(jobs.c.id, jobs.c.unix_user, tasks.c.attempt, tasks.c.role, tasks.c.replica).join(tasks)
+
+
+def _name_of(task: Any) -> str:
+    return f"{task.role}-{task.replica}"
+
+
+def _folders(connection: Connection, accounts: Accounts) -> Iterator[tuple[Path, FolderSource]]:
+    """Each with the root that it lies under."""
+    job: Any
+    for job in connection.execute(select(jobs.c.id, jobs.c.unix_user)):
+        paths = accounts.layout(job)
+        yield paths.root, FolderSource(paths.checkpoints(job.id), is_foreign=bool(job.unix_user))
+    for job in connection.execute(_TASKS.where(jobs.c.ended_at.is_(None))):
+        paths = accounts.layout(job)
+        folder = paths.outputs(job.id, job.attempt, _name_of(job))
+        yield paths.root, FolderSource(folder, is_foreign=bool(job.unix_user))

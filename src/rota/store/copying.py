@@ -1,0 +1,34 @@
+"""Copies every table from one database to another, of either kind."""
+
+from sqlalchemy import Connection, delete, exists, func, select
+
+from rota.store import tables
+from rota.store.tables import metadata
+
+_BATCH = 2000
+_WHAT_PEOPLE_MAKE = (
+    tables.jobs,
+    tables.users,
+    tables.secrets,
+    tables.templates,
+    tables.peers,
+    tables.projects,
+)
+
+
+def is_unused(connection: Connection) -> bool:
+    return not any(connection.scalar(select(exists().select_from(table))) for table in _WHAT_PEOPLE_MAKE)
+
+
+def replace_tables(source: Connection, target: Connection) -> None:
+    # Who leads is a fact about the servers of one database.
+    copied = [table for table in metadata.sorted_tables if table is not tables.leases]
+    for table in reversed(copied):
+        target.execute(delete(table))
+    for table in copied:
+        rows = source.execute(select(table).execution_options(yield_per=_BATCH)).mappings()
+        for batch in rows.partitions():
+            target.execute(table.insert(), [dict(row) for row in batch])
+        if (serial := table.autoincrement_column) is not None and target.dialect.name == "postgresql":
+            sequence = func.pg_get_serial_sequence(table.name, serial.name)
+            target.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
