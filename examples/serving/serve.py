@@ -38,4 +38,6 @@ class Handler(BaseHTTPRequestHandler):
         """The readiness checks would fill the log."""
 
 
-ThreadingHTTPServer(("127.0.0.1", int(os.environ["ROTA_PORT_HTTP"])), Handler).serve_forever()
+# Rota's URL needs only loopback. A Kubernetes Service needs HOST=0.0.0.0.
+address = os.environ.get("HOST", "127.0.0.1"), int(os.environ["ROTA_PORT_HTTP"])
+ThreadingHTTPServer(address, Handler).serve_forever()

@@ -9,7 +9,7 @@ import pytest
 from rota.errors import InvalidInput
 from rota.scheduler.constraints import Taint
 from rota.spec.objects import holds
-from tests.support.cluster import GPU, apply, kubectl
+from tests.support.cluster import GPU, apply, await_kind, kubectl
 from tests.support.jobs import job_of
 from tests.support.plans import errors_of, node, plan_of
 from tests.support.site import finished, output, printed, reaches, reaches_reason
@@ -268,7 +268,7 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
         )
 
     try:
-        kubectl("wait", "--for=condition=Established", f"crd/{crd}")
+        await_kind(crd)
         own.set(kinds={"FLApp": KINDS["FLApp"]})
         worker = template_on(own, "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait")
         first = own.client.submit(job_keys("FLApp", {"flReplicaSpecs": {"Worker": {"template": worker}}}))

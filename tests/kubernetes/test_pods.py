@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 import rota
 from tests.support import needs
-from tests.support.cluster import apply, control, kubectl, node_names
+from tests.support.cluster import apply, await_kind, control, kubectl, node_names
 from tests.support.http import request
 from tests.support.site import REPOSITORY, finished, output, printed, reaches, reaches_reason
 from tests.support.waiting import eventually
@@ -248,7 +248,7 @@ def test_volcano_gets_a_pod_group_that_its_schema_accepts(own):
     own.set(scheduler="volcano")
     assert "the cluster has no podgroups" in own.cli("doctor", exits=1).stdout
     with changed(["apply", "-f", crd], ["delete", "-f", crd]):
-        kubectl("wait", "--for=condition=Established", "-f", crd)
+        await_kind("podgroups.scheduling.volcano.sh")
         job = own.submit("true", replicas=2, resources={"gpu": 1, "memory": "1Gi"})
         pods = eventually(lambda: len(found := own.get("pods")) == 2 and found)
         (group,) = own.get("podgroups")

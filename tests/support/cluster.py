@@ -12,7 +12,7 @@ from tests.support import needs
 from tests.support.site import Site
 from tests.support.waiting import eventually
 
-JOB_KINDS = "pods,secrets,services,networkpolicies"
+JOB_KINDS = "pods,secrets,services,networkpolicies,deployments"
 
 # Servers count each other's pods, and race for the same room. So tests that run side by side get a GPU
 # resource for each worker, and their pods request no CPUs or memory: every server sees an empty cluster.
@@ -56,6 +56,12 @@ def apply(*manifests, namespace="default"):
         "-",
         input=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}),
     )
+
+
+def await_kind(crd):
+    # `kubectl wait` fails on one that has no conditions yet.
+    told = 'jsonpath={.status.conditions[?(@.type=="Established")].status}'
+    eventually(lambda: kubectl("get", "crd", crd, "-o", told, check=False) == "True", crd)
 
 
 def control(*arguments):

@@ -6,9 +6,11 @@ from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
 from rota.backends.kubernetes.plan.review import review
+from rota.backends.kubernetes.serving.rendering import render_replica
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.ports import PortPool
 from rota.lifecycle import attempts
+from rota.lifecycle.services import make_replica
 from rota.scheduler.gangs import Shape
 from rota.scheduler.ledger import roles_of
 from rota.scheduler.placement import first_fit
@@ -45,13 +47,28 @@ def plan_of(keys, owner="alice", nodes=NODES, **settings):
     """The rendering, with the job and its warnings; or None if it does not fit."""
     site, job, verdict = _reviewed(keys, owner, settings)
     assert not verdict.errors
+    plan = _placed_and_rendered(site, job, nodes, PortPool(lambda _: True))
+    return plan and plan | {"job": job, "warnings": " ".join(warning.message for warning in verdict.warnings)}
+
+
+def replica_plans(keys, **settings):
+    """Of a service's first two."""
+    site, service, _ = _reviewed({"name": "app", "ports": ["web"], "service": {}} | keys, "alice", settings)
+    service.progress, pool = {"total": 2}, PortPool(lambda _: True)
+    replicas = [make_replica(service, 0) for _ in range(2)]
+    nodes = [node("a", pool="a")]
+    return [
+        render_replica(site, each, _placed_and_rendered(site, each, nodes, pool), []) for each in replicas
+    ]
+
+
+def _placed_and_rendered(site, job, nodes, pool):
     nodes = [*nodes, *nodes_to_come(site.settings, nodes)]
     needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
     if (placements := first_fit(Shape(roles_of(job.spec, lambda _: needs)), map(Room.empty, nodes))) is None:
         return None
     attempts.begin(job, placements, 0)
-    plan = render_object(site, job) if job.spec.object else render(site, job, nodes, PortPool(lambda _: True))
-    return plan | {"job": job, "warnings": " ".join(warning.message for warning in verdict.warnings)}
+    return render_object(site, job) if job.spec.object else render(site, job, nodes, pool)
 
 
 def task_of(pod):

@@ -36,6 +36,11 @@ metadata:
   {{- end }}
 rules:
   - {apiGroups: [""], resources: [pods, secrets, services], verbs: [create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  {{- if eq ($kubernetes.services | default "" | lower) "kserve" }}
+  - {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [get, create, patch, delete]}
+  {{- end }}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}

@@ -129,7 +129,9 @@ def _print_preview(preview: Preview) -> None:
     for warning in preview["warnings"]:
         say(warning, label="warning", colour="yellow")
     plan = preview["rendering"]
-    manifests = [*plan["shared"], *(plan.get("pods") or [plan["object"]])] if "shared" in plan else [plan]
+    manifests = [plan]
+    if "shared" in plan:
+        manifests = [*plan["shared"], *plan.get("common", ()), *(plan.get("pods") or [plan["object"]])]
     yaml = YAML(typ="safe", pure=True)
     # Kubernetes reads YAML 1.1, in which an unquoted `no` is not text.
     yaml.version = (1, 1)

@@ -7,7 +7,7 @@ from rota.control.drafts import JobRequest, Origin
 from rota.control.engine import Engine
 from rota.control.submit import checked_draft
 from rota.errors import Unavailable
-from rota.lifecycle import attempts
+from rota.lifecycle import attempts, services
 from rota.scheduler.ledger import request_of, roles_of
 from rota.scheduler.placement import first_fit, place
 from rota.scheduler.reasons import shortage
@@ -17,11 +17,13 @@ from rota.wire import Preview
 
 def preview(engine: Engine, caller: Caller, request: JobRequest, origin: Origin) -> Preview:
     job, warnings = checked_draft(engine, caller, request, origin)
+    if job.approval:
+        warnings.append(f"it would be {job.reason}")
+    if job.kind == "service":
+        job = services.make_replica(job, time.time())
     with engine.stores.database.read() as connection:
         state = engine.picture(connection, time.time(), with_mix=True).state
     shape = request_of(state, job, roles_of(job.spec, engine.backend.needs)).shape
-    if job.approval:
-        warnings.append(f"it would be {job.reason}")
     if (placements := place(state.floor, shape)) is None:
         warnings.append(f"it would be {shortage(state, shape)}")
         placements = first_fit(

@@ -32,7 +32,7 @@ class Fleet:
 
     @property
     def in_service(self) -> list[Job]:
-        return [each for each in self.replicas if not (each.is_ending or "stop_at" in each.progress)]
+        return [each for each in self.replicas if not (each.is_ending or is_draining(each))]
 
     @property
     def ready(self) -> list[Job]:
@@ -52,8 +52,12 @@ def port_of(service: Job) -> str:
 
 def is_ready(replica: Job) -> bool:
     """What was found of one attempt says nothing of the next."""
-    is_up = replica.state == "running" and "stop_at" not in replica.progress
+    is_up = replica.state == "running" and not is_draining(replica)
     return is_up and replica.progress.get("ready_in") == replica.attempt
+
+
+def is_draining(replica: Job) -> bool:
+    return "stop_at" in replica.progress
 
 
 def scale(service: Job, count: int, user: str, now: float) -> None:
@@ -92,9 +96,9 @@ def _observe(fleet: Fleet, findings: Mapping[str, bool], now: float) -> None:
         if replica.is_final:
             fleet.replicas.remove(replica)
             replica.reports_to = None
-            if service.state == "running" and "stop_at" not in replica.progress:
+            if service.state == "running" and not is_draining(replica):
                 _count_a_loss(service, replica, now)
-        elif "stop_at" in replica.progress:
+        elif is_draining(replica):
             if replica.progress["stop_at"] <= now:
                 requests.end_early(replica, replica.progress["why"], now)
         elif replica.state == "running":
@@ -189,7 +193,7 @@ def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> Non
     for replica in sorted(serving, key=is_ready, reverse=True)[count:]:
         _retire(replica, why, now)
     if service.progress.get("resumes_at", 0) <= now:
-        fleet.made = [_make_replica(service, now) for _ in range(count - len(serving))]
+        fleet.made = [make_replica(service, now) for _ in range(count - len(serving))]
         fleet.replicas += fleet.made
     if len(fleet.ready) >= fleet.wanted > 0:
         service.failure = None
@@ -243,7 +247,7 @@ def _stand_in(fleet: Fleet, former: Fleet, now: float) -> Job | None:
     return fleet.ready[0] if is_needed and fleet.ready else None
 
 
-def _make_replica(service: Job, now: float) -> Job:
+def make_replica(service: Job, now: float) -> Job:
     assert service.spec.service is not None
     number = service.progress.get("made", 0)
     groups.change(service, made=number + 1)
@@ -253,6 +257,8 @@ def _make_replica(service: Job, now: float) -> Job:
     replica = replace(service, id=new_id(), name=name, spec=spec, kind="replica", new_events=[], tasks=[])
     replica.parent = replica.reports_to = service.id
     replica.params, replica.progress, replica.gpus = spec.params, {"drain": service.spec.service.drain}, 0
+    served = {"name": service.name, "port": port_of(service), "ready": service.spec.service.ready}
+    groups.change(replica, service=served | {"replicas": service.progress["total"]})
     replica.submitted_at, replica.state, replica.reason = now, "queued", IN_LINE
     replica.started_at = replica.failure = None
     replica.approval = service.approval and service.approval | {"digest": reviews.digest_of(replica)}

@@ -14,14 +14,15 @@ from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.usage import Meter
 from rota.backends.kubernetes.objects.rendering import render_object
 from rota.backends.kubernetes.plan.images import fix_images
-from rota.backends.kubernetes.plan.names import Site, pod_name
+from rota.backends.kubernetes.plan.names import Site, pod_name, pod_name_of, task_container
 from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
 from rota.backends.kubernetes.plan.review import review
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.transfers import outputs_folder
 from rota.backends.kubernetes.runner import KubernetesRunner
-from rota.backends.kubernetes.settings import KubernetesSettings
+from rota.backends.kubernetes.serving.rendering import render_replica
+from rota.backends.kubernetes.settings import KubernetesSettings, Manifest
 from rota.backends.kubernetes.written import Written
 from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
@@ -34,6 +35,7 @@ from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
 from rota.store.lease import Term
 from rota.store.stores import Stores
+from rota.store.vault import list_secrets
 from rota.store.written import Merged
 from rota.wire import Check, ServerImage
 
@@ -98,15 +100,16 @@ class KubernetesBackend:
     def visit(
         self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None
     ) -> AbstractAsyncContextManager[Channel]:
+        path, container = self._path_of(job, task), task_container(self._pod_of(job, task))
         return visiting.visit(
-            self._loop, self._api, self._path_of(job, task), argv, folder_of(job, task.role), terminal
+            self._loop, self._api, path, container, argv, folder_of(job, task.role), terminal
         )
 
     async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
         return await visiting.connect(self._loop, self._api, self._path_of(job, task), port)
 
     def addresses(self, job: Job, task: Task) -> Sequence[str]:
-        status = self._cluster.pods.of(job.id).get(pod_name(job.key_of(task)), {}).get("status", {})
+        status = self._pod_of(job, task).get("status", {})
         # Kubernetes gives a pod that has ended no traffic, and may give its address to another.
         is_up = status.get("podIP") and status.get("phase") in ("Pending", "Running")
         return [status["podIP"], status.get("hostIP", "")] if is_up else []
@@ -167,8 +170,11 @@ class KubernetesBackend:
         )
         return ServerImage(image=image, replicas=spec["replicas"], updated=max(updated, 0))
 
+    def _pod_of(self, job: Job, task: Task) -> Manifest:
+        return self._cluster.pods.of(job.id).get(pod_name(job.key_of(task)), {})
+
     def _path_of(self, job: Job, task: Task) -> str:
-        return pod_path(self._site.namespace(job), pod_name(job.key_of(task)))
+        return pod_path(self._site.namespace(job), pod_name_of(job, task))
 
     def _host_ports(self) -> PortPool:
         return PortPool(lambda port: not any(port in node.foreign.ports for node in self._cluster.nodes))
@@ -177,8 +183,16 @@ class KubernetesBackend:
         # The settings may have changed since it was submitted.
         for problem in review(self._site, job, lambda role: ("roles", role)).errors:
             raise InvalidInput(f"{'.'.join(map(str, problem.path))}: {problem.message}".removeprefix(": "))
+        if job.spec.object:
+            return render_object(self._site, job)
+        plain = render(self._site, job, self._cluster.nodes, ports)
         return (
-            render_object(self._site, job)
-            if job.spec.object
-            else render(self._site, job, self._cluster.nodes, ports)
+            render_replica(self._site, job, plain, self._secrets_set_at(job))
+            if job.kind == "replica"
+            else plain
         )
+
+    def _secrets_set_at(self, job: Job) -> list[float]:
+        with self._stores.database.read() as connection:
+            stored = list_secrets(connection, job.keeper)
+        return [each.updated_at for each in stored if each.name in job.spec.secret_names]

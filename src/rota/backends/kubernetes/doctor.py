@@ -8,6 +8,7 @@ from rota.backends.kubernetes.link.api import Api, Rejected
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.shared import VOLCANO
+from rota.backends.kubernetes.serving.kinds import KSERVE
 from rota.errors import Unavailable
 from rota.text import plural
 from rota.wire import Check
@@ -48,6 +49,15 @@ def _needed(site: Site) -> Iterator[tuple[str, str, str, str | None]]:
     yield from (("create delete", "", resource, namespace) for resource in ("pods", "secrets", "services"))
     yield from (("get create", "", part, namespace) for part in ("pods/exec", "pods/portforward"))
     yield "list", "", "events", namespace
+    yield "patch", "", "pods", namespace
+    if settings.services == "kserve":
+        yield "get create patch delete", "serving.kserve.io", KSERVE.plural, namespace
+    yield (
+        "get" if settings.services == "kserve" else "get create patch delete",
+        "apps",
+        "deployments",
+        namespace,
+    )
     if namespace is None:
         yield "create", "", "namespaces", None
     if settings.network_policy.enabled:
@@ -122,6 +132,8 @@ async def _named_things(api: Api, site: Site) -> AsyncIterator[Check]:
     kinds = {kind: settings.kind_path(kind) for kind in settings.kinds}
     if settings.scheduler == VOLCANO:
         kinds["PodGroup"] = "/apis/scheduling.volcano.sh/v1beta1/podgroups"
+    if settings.services == "kserve":
+        kinds[KSERVE.name] = f"/apis/{KSERVE.version}/{KSERVE.plural}"
     for kind, path in kinds.items():
         version, _, resource = path.rpartition("/")
         listed: Any = (await find(version) or {}).get("resources", [])

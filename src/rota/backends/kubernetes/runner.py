@@ -14,12 +14,15 @@ from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.driver import Driver
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.run.pod_run import PodRun
+from rota.backends.kubernetes.serving.replica_run import ReplicaRun
+from rota.backends.kubernetes.serving.workload import is_unclaimed, makers_of
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
 from rota.errors import Unavailable
 from rota.lifecycle.model import Job
+from rota.lifecycle.services import is_draining
 
 
 @dataclass
@@ -86,8 +89,9 @@ class KubernetesRunner:
             self._clear(job.id)
             return
         attempt, stopping = self._attempts[job.id], job.state == "stopping"
+        run = ReplicaRun if "claim" in attempt.gang.rendering else PodRun
         makers: dict[str, Callable[[], Driver]] = {
-            names.pod_name(key): partial(PodRun, self._context, attempt.gang, key, task, stopping=stopping)
+            names.pod_name(key): partial(run, self._context, attempt.gang, key, task, stopping=stopping)
             for task in job.tasks
             if task.is_live and task.not_before is None
             for key in [job.key_of(task)]
@@ -102,6 +106,8 @@ class KubernetesRunner:
                 self._crew.start(attempt.drivers[name].drive())
             elif stopping:
                 attempt.drivers[name].stop()
+            if isinstance(driver := attempt.drivers[name], ReplicaRun) and is_draining(job):
+                driver.drain()
 
     def _see(self, item: Manifest) -> None:
         metadata = item["metadata"]
@@ -112,7 +118,7 @@ class KubernetesRunner:
             name = (
                 names.attempt_name(job_id, attempt.gang.job.attempt)
                 if attempt.gang.job.spec.object
-                else metadata["name"]
+                else names.known_as(item)
             )
             if driver := attempt.drivers.get(name):
                 driver.see(item)
@@ -130,8 +136,15 @@ class KubernetesRunner:
         labels = item["metadata"]["labels"]
         if names.ERRAND in labels:
             return status.is_over(item)
+        if is_unclaimed(item):
+            return all(each["name"] != labels[names.DEPLOYMENT] for each in self._workloads())
         attempt = self._attempts.get(labels.get(names.JOB, ""))
         return attempt is None or labels.get(names.ATTEMPT) != str(attempt.gang.job.attempt)
+
+    def _workloads(self) -> list[Manifest]:
+        """The metadata of each live replica's."""
+        renderings = (attempt.gang.rendering for attempt in self._attempts.values())
+        return [each["object"]["metadata"] for each in renderings if "claim" in each]
 
     def _clear_all(self) -> None:
         self._has_recovered = True
@@ -144,8 +157,8 @@ class KubernetesRunner:
         if not self._has_recovered or cluster.trouble:
             return
         for owned in (cluster.pods, cluster.objects):
-            for name, item in owned.of(job_id).items():
-                metadata = item["metadata"]
+            for item in owned.of(job_id).values():
+                metadata, name = item["metadata"], item["metadata"]["name"]
                 if (
                     self._is_stray(item)
                     and "deletionTimestamp" not in metadata
@@ -159,10 +172,14 @@ class KubernetesRunner:
                         else f"{settings.kind_path(item['kind'], namespace)}/{name}"
                     )
                     self._clearing.add(name)
-                    self._crew.start(self._delete(name, [path, *self._shared_with(metadata)]))
+                    self._crew.start(self._delete(name, [path, *self._shared_with(item)]))
 
-    def _shared_with(self, metadata: Manifest) -> list[str]:
-        """Rota may not list these, so they are found by the name of the stray's attempt."""
+    def _shared_with(self, item: Manifest) -> list[str]:
+        """Rota may not list these, so they are found by the name of the stray's attempt or Deployment."""
+        metadata = item["metadata"]
+        if is_unclaimed(item):
+            served = (each["labels"][names.SERVICE] for each in self._workloads())
+            return makers_of(item, with_service=metadata["labels"][names.SERVICE] not in served)
         if (attempt := metadata["labels"].get(names.ATTEMPT)) is None:
             return []
         name, within = (

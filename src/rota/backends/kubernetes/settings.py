@@ -35,6 +35,7 @@ from rota.spec.scalars import typed
 from rota.text import quote, suggest
 
 _PullPolicy = Literal["Always", "IfNotPresent", "Never"]
+_Services = Literal["deployment", "kserve"]
 _Id = Annotated[int, whole_number(0, 2**31 - 1)]
 _Count = Annotated[int, whole_number(0, 1_000_000)]
 Manifest = dict[str, Any]
@@ -179,6 +180,8 @@ class KubernetesSettings(Section):
     blob_cache: Annotated[AbsolutePath, AfterValidator(check_placeholders)] | None = None
     """A folder on the nodes' fast disk, where Azure Blob volumes cache files."""
 
+    services: Annotated[_Services, in_any_case(_Services)] = "deployment"
+    """What makes a service's pods."""
     allow: Allow = Allow()
     kinds: dict[Identifier, Kind] = Field(default_factory=dict)
     network_policy: NetworkPolicy = NetworkPolicy()

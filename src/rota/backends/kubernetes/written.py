@@ -104,9 +104,8 @@ class Written:
             if pod and status.runs(pod, KEEPER):
                 tar = into / outputs_name(key)
                 try:
-                    await self._pack(
-                        job, pod_path(pod["metadata"]["namespace"], names.pod_name(key)), within, tar
-                    )
+                    path = pod_path(pod["metadata"]["namespace"], pod["metadata"]["name"])
+                    await self._pack(job, path, within, tar)
                 except Unavailable as error:
                     tar.unlink()
                     if not await self._is_leaving(job, names.pod_name(key)):

@@ -120,9 +120,11 @@ class Api:
 
     async def call(self, method: str, path: str, body: object = None, /, **query: str) -> Any:
         kind = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
-        data = None if body is None else json.dumps(body)
-        async with self._turns, self._request(method, path, query, _TIMEOUT, data, kind) as response:
-            return await response.json(content_type=None)
+        return await self._send(method, path, body, query, kind)
+
+    async def patch(self, path: str, change: Manifest) -> None:
+        """Lists are replaced whole. Custom kinds take no other patch."""
+        await self._send("PATCH", path, change, {}, "application/merge-patch+json")
 
     async def create(self, manifest: Manifest, path: str | None = None) -> None:
         """Names hold the job's id, so one that is taken is this very object."""
@@ -173,6 +175,11 @@ class Api:
             ) from None
         except NETWORK_ERRORS as error:
             raise unreachable(error) from None
+
+    async def _send(self, method: str, path: str, body: object, query: Mapping[str, str], kind: str) -> Any:
+        data = None if body is None else json.dumps(body)
+        async with self._turns, self._request(method, path, query, _TIMEOUT, data, kind) as response:
+            return await response.json(content_type=None)
 
     @asynccontextmanager
     async def _request(

@@ -20,7 +20,7 @@ _OUT_OF_REACH = "out of reach while Kubernetes does not answer"
 
 
 class Owned:
-    """This site's objects of one kind, by job and name."""
+    """This site's objects of one kind, by job and name. A claimed pod goes by the name that it stands for."""
 
     def __init__(self) -> None:
         self.by_job: dict[str, dict[str, Manifest]] = {}
@@ -31,13 +31,17 @@ class Owned:
 
     def see(self, uid: str, item: Manifest | None) -> Manifest | None:
         """Returns the object that has changed or gone, if it is one of these."""
-        if item is not None:
-            job_id, name = self._places[uid] = (
-                item["metadata"]["labels"].get(names.JOB, ""),
-                item["metadata"]["name"],
-            )
-            self.by_job.setdefault(job_id, {})[name] = item
-            return item
+        if item is None:
+            return self._forget(uid)
+        job_id, name = place = item["metadata"]["labels"].get(names.JOB, ""), names.known_as(item)
+        # A claim moves a pod from its service to its replica.
+        if self._places.get(uid, place) != place:
+            self._forget(uid)
+        self._places[uid] = place
+        self.by_job.setdefault(job_id, {})[name] = item
+        return item
+
+    def _forget(self, uid: str) -> Manifest | None:
         job_id, name = self._places.pop(uid, ("", ""))
         if (gone := self.of(job_id).get(name)) is None or gone["metadata"]["uid"] != uid:
             return None

@@ -36,7 +36,7 @@ class Meter:
 
 
 def samples_in(items: Iterable[Manifest], jobs: Sequence[Job]) -> dict[RunKey, Sample]:
-    keys = {names.pod_name(job.key_of(task)): job.key_of(task) for job in jobs for task in job.tasks}
+    keys = {names.pod_name_of(job, task): job.key_of(task) for job in jobs for task in job.tasks}
     return {
         keys[item["metadata"]["name"]]: Sample(
             quantity(each["usage"]["cpu"], 1000) / 1000, quantity(each["usage"]["memory"])
@@ -44,5 +44,5 @@ def samples_in(items: Iterable[Manifest], jobs: Sequence[Job]) -> dict[RunKey, S
         for item in items
         if item["metadata"]["name"] in keys
         for each in item["containers"]
-        if each["name"] == names.TASK_CONTAINER
+        if each["name"] in (names.TASK_CONTAINER, names.KSERVE_CONTAINER)
     }

@@ -13,7 +13,6 @@ from aiohttp import WSMsgType
 from rota.backends.kubernetes.link.api import NETWORK_ERRORS, Api
 from rota.backends.kubernetes.link.execute import CLOSE, PROTOCOL, STATUS, STDIN, execute, exit_code_in
 from rota.backends.kubernetes.plan import scripts
-from rota.backends.kubernetes.plan.names import TASK_CONTAINER
 from rota.backends.loop import Loop
 from rota.backends.visits import ERR, OUT, PIECE, Terminal
 from rota.errors import Unavailable
@@ -60,12 +59,18 @@ class _Process:
 
 @asynccontextmanager
 async def visit(
-    loop: Loop, api: Api, pod: str, argv: Sequence[str], folder: str, terminal: Terminal | None
+    loop: Loop,
+    api: Api,
+    pod: str,
+    container: str,
+    argv: Sequence[str],
+    folder: str,
+    terminal: Terminal | None,
 ) -> AsyncIterator[_Process]:
     mark = os.urandom(8).hex()
     size = [terminal.kind, str(terminal.rows), str(terminal.columns)] if terminal else ["", "", ""]
     words = ["/bin/sh", "-c", scripts.VISIT, "rota", mark, folder, *size, *argv]
-    query = [("container", TASK_CONTAINER), *(("command", word) for word in words)]
+    query = [("container", container), *(("command", word) for word in words)]
     query += [(name, "true") for name in ("stdin", "stdout", "tty" if terminal else "stderr")]
     websocket = await _on(loop, api.socket(f"{pod}/exec", query, PROTOCOL, heartbeat=None))
     process = _Process(loop, websocket, has_terminal=bool(terminal))
@@ -73,7 +78,7 @@ async def visit(
     async def leave() -> None:
         # The container's runtime would let the command run on.
         with suppress(Unavailable):
-            await execute(api, pod, TASK_CONTAINER, scripts.HANG_UP, [mark, "" if process.status else "HUP"])
+            await execute(api, pod, container, scripts.HANG_UP, [mark, "" if process.status else "HUP"])
         await _close(websocket)
 
     try:

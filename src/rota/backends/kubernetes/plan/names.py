@@ -2,13 +2,21 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rota.backends.kubernetes.settings import KubernetesSettings
-from rota.lifecycle.model import Job, RunKey
+from rota.backends.kubernetes.settings import KubernetesSettings, Manifest
+from rota.lifecycle.model import Job, RunKey, Task
 
 SITE, JOB, ATTEMPT, ROLE, ERRAND = (f"rota/{name}" for name in ("site", "job", "attempt", "role", "errand"))
+SERVICE, DEPLOYMENT, SERVING = (f"rota/{name}" for name in ("service", "deployment", "serving"))
+GATE = "rota/admission"
+"""Holds a Deployment's pod back until a replica claims it."""
+STANDS_FOR = "rota/pod"
+"""On a claimed pod, the name that Rota would have given it."""
 TASK_CONTAINER, KEEPER, OWNER = "task", "keeper", "owner"
+KSERVE_CONTAINER = "kserve-container"
+"""What KServe needs the task's container to be called."""
 HOME = "/rota"
 INPUTS = "/rota-inputs"
 """A folder that a pod's containers share."""
@@ -38,6 +46,28 @@ def hostname(role: str, replica: int) -> str:
 def pod_name(key: RunKey) -> str:
     restart = f"-r{key.restart}" if key.restart else ""
     return f"{attempt_name(key.job_id, key.attempt)}-{hostname(key.role, key.replica)}{restart}"
+
+
+def pod_name_of(job: Job, task: Task) -> str:
+    """A replica's pod is named by its Deployment."""
+    return (job.kind == "replica" and task.pod) or pod_name(job.key_of(task))
+
+
+def known_as(item: Manifest) -> str:
+    metadata = item["metadata"]
+    stands_for = DEPLOYMENT in metadata["labels"] and metadata.get("annotations", {}).get(STANDS_FOR)
+    return str(stands_for or metadata["name"])
+
+
+def service_name(labels: Mapping[str, str]) -> str:
+    return f"rota-{labels[SERVICE]}-{labels[SITE][:6]}"
+
+
+def task_container(pod: Manifest | None) -> str:
+    containers = (pod or {}).get("spec", {}).get("containers", ())
+    return (
+        TASK_CONTAINER if all(each["name"] != KSERVE_CONTAINER for each in containers) else KSERVE_CONTAINER
+    )
 
 
 def fill(template: str, job: Job) -> str:

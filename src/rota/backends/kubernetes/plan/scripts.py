@@ -6,7 +6,11 @@ _SOURCE = files(__package__).joinpath("task.sh").read_text()
 WRAPPER = "".join(f"{line.strip()}\n" for line in _SOURCE.splitlines() if line.strip()[:1] not in ("", "#"))
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
-KEEP = "trap : TERM; trap 'exit 0' USR1; echo $$ >/rota/keeper.pid; while :; do sleep 86400 & wait; done"
+KEEP = (
+    "trap '[ ! -e /rota/released ] || exit 0' TERM; trap 'exit 0' USR1; "
+    "echo $$ >/rota/keeper.pid; while :; do sleep 86400 & wait; done"
+)
+RELEASE_ON_TERM = ": >/rota/released"
 RELEASE = "read -r pid </rota/keeper.pid && kill -USR1 $pid"
 STOP = "read -r pid </rota/task.pid && kill -TERM $pid"
 CHOWN = 'owner=$1; shift; chown -h "$owner" "$@"; [ ! -d /rota ] || : >/rota/gate-owned'

@@ -60,6 +60,12 @@ rota_end() {
     exit "${2:-143}"
 }
 
+# A Deployment restarts a container that ends. The command has had its run, so this one only waits to be deleted.
+if [ -e /rota/task.pid ]; then
+    trap 'cat /rota/ended >/dev/termination-log; exit 143' TERM
+    while :; do sleep 86400 & wait; done
+fi
+
 trap 'rota_end stopped' TERM
 echo $$ >/rota/task.pid
 mkdir -p /rota/work /rota/outputs /rota/checkpoints /rota/home && mkfifo /rota/pipe || exit 126

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Iterable
 from rota.backends.kubernetes.link.api import path_of
 from rota.backends.kubernetes.plan import secrets, ssh
 from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.settings import Manifest
 from rota.backends.protocol import Launch
 from rota.lifecycle.model import Job, RunKey
 from rota.spec.models import PORT_TOKEN
@@ -58,8 +59,7 @@ class Gang:
                 return
             if self._context.site.only_namespace is None:
                 await self._context.api.create_namespace(self.namespace)
-            manifests = (secrets.revealed(each, self.job, self._secrets) for each in self.rendering["shared"])
-            await _all(self._context.api.create(each) for each in manifests)
+            await self.create(self.rendering["shared"])
             self._exists = True
 
     async def leave(self, user: object) -> None:
@@ -68,8 +68,15 @@ class Gang:
         async with self._turn:
             if not self._users:
                 self._exists = False
-                paths = (f"{path_of(each)}/{each['metadata']['name']}" for each in self.rendering["shared"])
-                await _all(map(self._context.api.delete, paths))
+                await self.delete(self.rendering["shared"])
+
+    async def create(self, manifests: Iterable[Manifest]) -> None:
+        revealed = (secrets.revealed(each, self.job, self._secrets) for each in manifests)
+        await _all(map(self._context.api.create, revealed))
+
+    async def delete(self, manifests: Iterable[Manifest]) -> None:
+        paths = (f"{path_of(each)}/{each['metadata']['name']}" for each in manifests)
+        await _all(map(self._context.api.delete, paths))
 
 
 async def _all(steps: Iterable[Awaitable[None]]) -> None:

@@ -39,11 +39,7 @@ class PodRun(Driver):
         super().__init__(context, stopping=stopping)
         self.key, self.name = key, names.pod_name(key)
         self._gang, self._settings = gang, context.site.settings
-        manifest = gang.rendering["pods"][task.position]
-        # A task that restarts alone cannot make a whole gang for Volcano.
-        alone = {"annotations": {VOLCANO_GROUP: None}} if key.restart else {}
-        self._manifest = merged(manifest, {"metadata": {"name": self.name, **alone}})
-        self._path = pod_path(gang.namespace, self.name)
+        self._position = task.position
         self._records = task_key(key.job_id, key.attempt, key.task)
         self._is_gated = bool(gang.rendering["hosts"] or gang.job.code or input_trees(gang.job))
         self._waits_for_a_pool = task.position in gang.rendering["pooled"]
@@ -65,6 +61,14 @@ class PodRun(Driver):
     @property
     def _exists(self) -> bool:
         return self.name in self.context.cluster.pods.of(self.key.job_id)
+
+    @property
+    def _pod_name(self) -> str:
+        return str(self._pod["metadata"]["name"]) if self._pod else self.name
+
+    @property
+    def _path(self) -> str:
+        return pod_path(self._gang.namespace, self._pod_name)
 
     @property
     def _node(self) -> str | None:
@@ -112,7 +116,10 @@ class PodRun(Driver):
 
     async def _create(self) -> None:
         await self._gang.create_shared()
-        await self.context.api.create(self._manifest)
+        manifest = self._gang.rendering["pods"][self._position]
+        # A task that restarts alone cannot make a whole gang for Volcano.
+        alone = {"annotations": {VOLCANO_GROUP: None}} if self.key.restart else {}
+        await self.context.api.create(merged(manifest, {"metadata": {"name": self.name, **alone}}))
 
     def _step(self) -> Ending | None:
         """Looks at the pod, sets going whatever is due, and returns the ending once there is one."""
@@ -178,7 +185,10 @@ class PodRun(Driver):
 
     async def _explain_slow_start(self) -> None:
         """Only events tell of a volume that cannot be mounted, or a pull that takes long."""
-        path, about = f"/api/v1/namespaces/{self._gang.namespace}/events", f"involvedObject.name={self.name}"
+        path, about = (
+            f"/api/v1/namespaces/{self._gang.namespace}/events",
+            f"involvedObject.name={self._pod_name}",
+        )
         pause = _SLOW_START
         try:
             while not status.runs(self._pod, TASK_CONTAINER):
@@ -246,7 +256,7 @@ class PodRun(Driver):
         """The pod is not deleted to stop it, since its outputs may take longer to fetch than any grace."""
 
         async def signal() -> None:
-            if (await self._run(scripts.STOP, container=TASK_CONTAINER)).code:
+            if (await self._run(scripts.STOP, container=names.task_container(self._pod))).code:
                 raise Unavailable("its container is only just starting")
 
         if not status.runs(self._pod, TASK_CONTAINER):
@@ -306,12 +316,15 @@ class PodRun(Driver):
     async def _remove(self) -> None:
         await self.until(lambda: True)
         self._pod = self.context.cluster.pods.of(self.key.job_id).get(self.name, self._pod)
+        restarts = status.restarts_containers(self._pod)
         if self._exists and status.runs(self._pod, KEEPER) and self.context.cluster.is_ready(str(self._node)):
             with suppress(Unavailable, TimeoutError):
                 async with asyncio.timeout(5):
-                    await self._run(scripts.RELEASE)
-        # With its task's container gone, the pod holds nothing that is worth the kubelet's three seconds.
-        await self._delete(grace=0 if "terminated" in status.state(self._pod, TASK_CONTAINER) else 1)
+                    await self._run(scripts.RELEASE_ON_TERM if restarts else scripts.RELEASE)
+        # With its task's container gone for good, the pod holds nothing that is worth the kubelet's three
+        # seconds. But force on a container that is being restarted crashes a kubelet that has no cgroups.
+        is_empty = not restarts and "terminated" in status.state(self._pod, TASK_CONTAINER)
+        await self._delete(grace=0 if is_empty else 1)
         # No kubelet will confirm it on a node that is lost.
         if await self.until(lambda: "gone" if not self._exists else self._loss()) != "gone":
             await self._delete(grace=0)
@@ -341,8 +354,7 @@ class PodRun(Driver):
 
     def _notice(self) -> None:
         # A pod is named only once its node is known, which saves a commit.
-        if (
-            now := (self.obstacle, self._node, self.name if self._node or self.obstacle else None)
-        ) != self._noticed:
+        now = self.obstacle, self._node, self._pod_name if self._node or self.obstacle else None
+        if now != self._noticed:
             self._noticed = now
             self.context.report([Noticed(self.key, time.time(), *now)])

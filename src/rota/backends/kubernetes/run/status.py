@@ -5,7 +5,7 @@ import signal
 from datetime import datetime
 
 from rota.backends.kubernetes.link.capacity import condition
-from rota.backends.kubernetes.plan.names import TASK_CONTAINER, UNSCHEDULABLE
+from rota.backends.kubernetes.plan.names import TASK_CONTAINER, UNSCHEDULABLE, task_container
 from rota.backends.kubernetes.run.driver import Ending, ended
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.reports import signal_name
@@ -31,11 +31,21 @@ _NOTE = re.compile(
 
 def of_container(pod: Manifest | None, container: str) -> Manifest:
     statuses = (pod or {}).get("status", {}).get("containerStatuses") or []
-    return next((each for each in statuses if each["name"] == container), {})
+    name = task_container(pod) if container == TASK_CONTAINER else container
+    return next((each for each in statuses if each["name"] == name), {})
+
+
+def restarts_containers(pod: Manifest | None) -> bool:
+    return bool((pod or {}).get("spec", {}).get("restartPolicy") == "Always")
 
 
 def state(pod: Manifest | None, container: str) -> Manifest:
-    return dict(of_container(pod, container).get("state", {}))
+    """A task's container has one life, even where a Deployment restarts it."""
+    told = of_container(pod, container)
+    restarts = container == TASK_CONTAINER and restarts_containers(pod)
+    if restarts and (told.get("lastState") or told.get("restartCount")):
+        return dict(told.get("lastState") or {"terminated": {"reason": "Unknown"}})
+    return dict(told.get("state", {}))
 
 
 def runs(pod: Manifest | None, container: str) -> bool:
@@ -57,7 +67,9 @@ def started_at(pod: Manifest, now: float) -> float | None:
 
 def unschedulable(pod: Manifest) -> str:
     scheduled = condition(pod, "PodScheduled")
-    if scheduled.get("status") != "False":
+    # The condition stays until the scheduler has looked at a pod whose gates were lifted.
+    was_held = scheduled.get("reason") == "SchedulingGated" and not pod["spec"].get("schedulingGates")
+    if scheduled.get("status") != "False" or was_held:
         return ""
     return f"{UNSCHEDULABLE}: {_plain(scheduled).partition(' preemption:')[0]}"
 

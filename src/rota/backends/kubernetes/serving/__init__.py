@@ -1,0 +1,1 @@
+"""Services. A Deployment makes pods that are held back, and each replica claims one."""
