@@ -65,7 +65,9 @@ ALLOWED = {
         (ADMINISTRATORS, "create_project change_project join_project leave_project remove_project"),
         (ADMINISTRATORS, "set_variable remove_variable"),
         ({"member", *ADMINISTRATORS}, "write_variable"),
-        (ADMINISTRATORS, "list_organisations set_organisation remove_organisation"),
+        (USERS, "list_gpu_holdings show_usage_series list_project_jobs"),
+        (IN_THE_QUEUE, "show_graph"),
+        (ADMINISTRATORS, "list_volumes list_organisations set_organisation remove_organisation"),
     ]
     for name in names.split()
 }

@@ -6,7 +6,7 @@ import json
 import pytest
 
 import rota
-from tests.support.people import Person, set_queue
+from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, reaches, reaches_reason
 
 GPUS = {"gpu": 4}
@@ -141,6 +141,24 @@ def test_usage_outlasts_jobs_and_is_safe_in_a_spreadsheet(team):
     assert [row["user"] for row in alice.json("usage", "--since", "2 hours")] == ["alice"]
     assert team.json("usage", "--until", "2020/01/31") == []
     assert "the year first" in team.cli("usage", "--since", "01/02/2026", exits=2).stderr
+
+
+def test_gpus_and_usage_over_time_name_only_the_jobs_that_one_may_see(team):
+    set_queue(team, "lab")
+    set_queue(team, "other")
+    alice, bob = Person(team, "alice", lab="member"), Person(team, "bob", other="member")
+    alice.run("sleep 0.3", resources={"gpu": 1})
+    job = reaches(alice.submit(team.gate().wait, name="pair", resources={"gpu": 2}), "running")
+    held = {"node": "local", "gpu": 2, "devices": job.info()["tasks"][0]["gpus"], "queue": "lab"}
+    assert call(alice, "GET", "/gpus") == [held | {"job": {"id": job.id, "name": "pair", "owner": "alice"}}]
+    assert call(bob, "GET", "/gpus") == [held | {"job": None}]
+    assert call(bob, "GET", "/usage/series")["lines"] == []
+
+    before = alice.client.usage()[0]["gpu_hours"]
+    (line,) = call(alice, "GET", "/usage/series?by=user&last=600&points=1000")["lines"]
+    hours = sum(line["gpu"]) * 0.6 / 3600
+    assert before - 1e-6 <= hours <= alice.client.usage()[0]["gpu_hours"] + 1e-6
+    assert (line["name"], line["gpu"][0]) == ("alice", 0)
 
 
 def test_the_servers_history_is_replayed_under_other_quotas(team):

@@ -45,10 +45,10 @@ class _Api(FastAPI):
 
     def add_the_rarer_routes(self) -> None:
         # None of these can be public, since the guard has its list before they load.
-        from rota.api import changes, peers, projects, services, shared, visits
+        from rota.api import changes, peers, projects, services, shared, visits, workflows
 
         if not self._has_every_route:
-            for each in (changes, peers, projects, services, shared, visits):
+            for each in (changes, peers, projects, services, shared, visits, workflows):
                 self.add_routes(each.router)
             self._has_every_route = True
 

@@ -19,6 +19,12 @@ def list_nodes(call: SignedIn) -> list[wire.NodeInfo]:
     return nodes.listing(call.engine)
 
 
+@router.get("/gpus")
+def list_gpu_holdings(call: SignedIn) -> list[wire.GpuHolding]:
+    """Who holds which. Of a job that the caller may not see, only the queue is told."""
+    return nodes.holdings(*call)
+
+
 @router.post("/nodes/{node}/drain", status_code=204)
 def drain_node(
     call: Administering, node: Line, reason: Annotated[Line | None, Body(embed=True)] = None
@@ -45,6 +51,17 @@ def show_usage(
     """Of the jobs that the caller may see, running ones included. The most GPU-hours come first."""
     start, end = since.timestamp() if since else 0, until.timestamp() if until else time.time()
     return usage.totals(*call, list(dict.fromkeys(by or ["user", "queue"])), start, end)
+
+
+@router.get("/usage/series")
+def show_usage_series(
+    call: SignedIn,
+    by: usage.Grouping = "queue",
+    last: Annotated[float, Query(ge=1, le=10 * 366 * 86400, description="Seconds, up to now.")] = 86400,
+    points: Annotated[int, Query(ge=1, le=1000)] = 120,
+) -> wire.UsageSeries:
+    """What the jobs that the caller may see have held, over time."""
+    return usage.series(*call, by, last, points)
 
 
 @router.get("/history")

@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Path
 
 from rota import wire
-from rota.api.context import Administering, SignedIn
-from rota.control import dossiers
+from rota.api.context import Administering, Cursor, PageSize, SignedIn
+from rota.control import dossiers, views
 from rota.control.federation import projects
 from rota.control.federation.projects import Assignment, Settings
 from rota.spec.fields import Identifier, SiteName, Text, VariableName
+from rota.store.queries import JobFilter
 
 router = APIRouter(tags=["projects"])
 
@@ -26,6 +27,16 @@ def list_projects(call: SignedIn) -> list[wire.ProjectInfo]:
 def show_project(call: SignedIn, project: Identifier) -> wire.ProjectInfo:
     """For its members."""
     return projects.describe(*call, project)
+
+
+@router.get("/projects/{project}/jobs")
+def list_project_jobs(
+    call: SignedIn, project: Identifier, limit: PageSize = 50, cursor: Cursor = None
+) -> wire.JobPage:
+    """Those of its jobs that the caller may see, also within workflows. Newest first."""
+    wanted = JobFilter(project=project, sight=call.caller.sight, within="*")
+    with call.engine.stores.database.read() as connection:
+        return views.page(connection, wanted, cursor, limit)
 
 
 @router.post("/projects/{project}", status_code=201)

@@ -7,8 +7,10 @@ from fastapi import APIRouter, Body
 from rota import wire
 from rota.api.context import Administering, SignedIn
 from rota.control import doctor, nodes, secrets
+from rota.control.federation import variables
 from rota.spec.cluster import ImageName
 from rota.spec.fields import Text, VariableName
+from rota.store import site
 from rota.version import __version__
 
 router = APIRouter(tags=["server"])
@@ -16,9 +18,12 @@ router = APIRouter(tags=["server"])
 
 @router.get("/status")
 def show_status(call: SignedIn) -> wire.Status:
+    with call.engine.stores.database.read() as connection:
+        name = site.find(connection, variables.NAME)
     return wire.Status(
         version=__version__,
         backend=call.engine.backend.name,
+        site=name,
         user=call.caller.name,
         leads=call.engine.leadership.term.is_current(),
         nodes=nodes.listing(call.engine),
@@ -28,6 +33,12 @@ def show_status(call: SignedIn) -> wire.Status:
 @router.get("/doctor")
 def examine_server(call: Administering) -> list[wire.Check]:
     return doctor.examine(call.engine)
+
+
+@router.get("/volumes")
+def list_volumes(call: Administering) -> list[wire.VolumeInfo]:
+    """Those that the server's settings name."""
+    return call.engine.backend.volumes()
 
 
 @router.get("/admin/image")

@@ -15,7 +15,7 @@ from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem
 from rota.store.lease import Term
 from rota.store.written import Merged
-from rota.wire import Check, ServerImage
+from rota.wire import Check, ServerImage, VolumeInfo
 
 Rendering = dict[str, Any]
 """What a backend made of an attempt. It is stored and shown to users, so it holds no secret."""
@@ -140,6 +140,9 @@ class Backend(Protocol):
 
     def requests(self) -> Mapping[str, int]:
         """How many it has made of a cluster, by method."""
+
+    def volumes(self) -> list[VolumeInfo]:
+        """Those that administrators have named."""
 
     def own_image(self, new: str | None) -> ServerImage:
         """The image that the server runs from, after changing it to `new`. Conflict if it runs from none."""

@@ -211,7 +211,7 @@ class Desk:
     ) -> Draft:
         spec, user, document = loaded.spec, self.caller.name, loaded.document
         job = Job(job_id or new_id(), str(spec.name), user, spec.queue, spec.priority, spec.labels, spec, now)
-        job.reason, job.timeout, job.pact = IN_LINE, spec.timeout, pact
+        job.reason, job.timeout, job.project, job.pact = IN_LINE, spec.timeout, spec.project, pact
         job.inputs = {"values": loaded.constants} if loaded.constants else {}
         origin = (
             f", from {submission.cloned_from}" if loaded.jobs else f", as a clone of {submission.cloned_from}"

@@ -35,6 +35,35 @@ def listing(engine: Engine) -> list[wire.NodeInfo]:
     ]
 
 
+def holdings(engine: Engine, caller: Caller) -> list[wire.GpuHolding]:
+    sight = caller.sight
+    with engine.stores.database.read() as connection:
+        jobs = {job.id: job for job in picture.active_jobs(connection) if job.gpus}
+        ledger = picture.ledger_of(
+            connection, engine.backend, engine.options.scheduler, jobs.values(), time.time()
+        )
+    ours = [
+        wire.GpuHolding(
+            node=placement.node,
+            gpu=need.gpu / WHOLE,
+            devices=list(placement.gpus),
+            queue=held.request.queue,
+            job=wire.Holder(id=id, name=job.name, owner=job.owner)
+            if sight is None or sight.covers(job)
+            else None,
+        )
+        for id, held in ledger.state.holdings.items()
+        for job in [jobs[id]]
+        for need, placement in held.tasks
+        if need.gpu
+    ]
+    return ours + [
+        wire.GpuHolding(node=node.name, gpu=node.foreign.gpu / WHOLE, devices=[], queue=None, job=None)
+        for node in engine.backend.nodes()
+        if node.foreign.gpu
+    ]
+
+
 def examine(engine: Engine) -> list[wire.Check]:
     now = time.time()
     with engine.stores.database.read() as connection:

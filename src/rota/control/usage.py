@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal
 
 from rota import wire
@@ -81,6 +82,39 @@ def totals(
         for key, (gpu, cpu, attempts) in sorted(sums.items(), key=lambda item: item[1], reverse=True)
         for keys in [dict(zip(by, key, strict=True))]
     ]
+
+
+def series(engine: "Engine", caller: Caller, by: Grouping, last: float, points: int) -> wire.UsageSeries:
+    """Of the jobs that the caller may see, up to now. The most GPU-hours come first."""
+    now, sight, column = time.time(), caller.sight, _COLUMNS[by]
+    since, span = now - last, last / points
+    with engine.stores.database.read() as connection:
+        changes = list(usage.changes(connection, column, since, span, sight))
+        running = [job for job in picture.active_jobs(connection) if job.has_live_attempt]
+    for row in (row_for(job, engine.backend, now) for job in running if sight is None or sight.covers(job)):
+        changes += (
+            usage.Change(row[column], resource, sign * row[resource], max(row[moment] - since, 0) / span)
+            for sign, moment in ((1, "started_at"), (-1, "ended_at"))
+            for resource in ("gpu", "cpu")
+        )
+    # By how much each span's mean differs from the last one's.
+    rises: defaultdict[tuple[str | None, str], list[float]] = defaultdict(lambda: [0] * (points + 1))
+    for name, resource, amount, at in changes:
+        if at < points:
+            rises[name, resource][int(at)] += amount * (1 - at % 1)
+            rises[name, resource][int(at) + 1] += amount * (at % 1)
+
+    def means(name: str | None, resource: str) -> list[float]:
+        return [round(max(0, each) / WHOLE, 4) for each in accumulate(rises[name, resource][:points])]
+
+    lines = [
+        wire.UsageLine(name=name, gpu=means(name, "gpu"), cpu=means(name, "cpu"))
+        for name in dict.fromkeys(name for name, _ in rises)
+    ]
+    return wire.UsageSeries(
+        ends=[timestamp(since + span * (index + 1)) for index in range(points)],
+        lines=sorted(lines, key=lambda line: (sum(line["gpu"]), sum(line["cpu"])), reverse=True),
+    )
 
 
 def history(engine: "Engine", since: float) -> list[wire.PastJob]:

@@ -112,6 +112,7 @@ class Job:
     """The sweep or workflow that it belongs to."""
     params: dict[str, Any] | None = None
     """Of one that has a parent, which lists them."""
+    project: str | None = None
     pact: Pact | None = None
     """Of a federated job. Its spec then holds only this site's roles, if any."""
 

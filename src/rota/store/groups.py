@@ -1,5 +1,6 @@
 """The jobs of sweeps and workflows, and what they still wait for."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from sqlalchemy import BindParameter, Connection, Row, bindparam, case, delete, 
 
 from rota.store.jobs import in_batches
 from rota.store.queries import ACTIVE_STATES
-from rota.store.tables import events, jobs, needs
+from rota.store.tables import events, jobs, needs, submissions
 
 _ANY: BindParameter[list[str]] = bindparam("any", expanding=True)
 _DEPENDENTS = (
@@ -85,6 +86,13 @@ def children(
         standing = case((jobs.c.score.is_(None), 2), (jobs.c.state == "succeeded", 0), else_=1)
         query = query.order_by(standing, jobs.c.score.desc() if goal == "max" else jobs.c.score)
     return connection.execute(query.order_by(jobs.c.seq).limit(limit)).all()
+
+
+def needs_within(connection: Connection, workflow: str) -> dict[str, list[str]]:
+    """As they were submitted, by name."""
+    query = select(jobs.c.name, submissions.c.spec).join(submissions).where(jobs.c.parent == workflow)
+    rows = connection.execute(query.order_by(jobs.c.seq))
+    return {name: json.loads(spec).get("needs", []) for name, spec in rows}
 
 
 def timeline(

@@ -53,6 +53,7 @@ class JobFilter:
     """The id of a sweep or workflow, or `*` for all jobs. By default, those that belong to none."""
     not_of: str | None = None
     """An owner."""
+    project: str | None = None
     among: Collection[str] | None = None
     """Queues."""
     kinds: Sequence[str] = ()
@@ -63,6 +64,8 @@ class JobFilter:
             conditions.append(jobs.c.parent == self.within)
         if self.sight:
             conditions.append(self.sight.condition())
+        if self.project is not None:
+            conditions.append(jobs.c.project == self.project)
         if self.not_of is not None:
             conditions.append(jobs.c.owner != self.not_of)
         if self.among is not None:

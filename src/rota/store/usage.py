@@ -1,9 +1,9 @@
 """What attempts have held, and what jobs keep in the storage."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, Row, case, cast, func, select, union
+from sqlalchemy import BigInteger, Connection, Row, Select, case, cast, func, select, union
 
 from rota.scheduler.ledger import PastUse
 from rota.scheduler.resources import BASIC
@@ -12,6 +12,15 @@ from rota.store.tables import jobs, trees, usage
 
 _STEP = 600
 """Seconds. Attempts that began and ended this close together are recalled as one."""
+
+
+class Change(NamedTuple):
+    """More or less of a resource is held, in thousandths, from a moment that is counted in spans."""
+
+    name: str | None
+    resource: str
+    amount: float
+    at: float
 
 
 def recent(connection: Connection, since: float) -> Iterator[PastUse]:
@@ -52,9 +61,29 @@ def totals(
     keys = [usage.c[name] for name in by]
     sums = func.sum(usage.c.gpu * seconds), func.sum(usage.c.cpu * seconds), func.count()
     query = select(*keys, *sums).where(usage.c.ended_at >= since, usage.c.started_at < until).group_by(*keys)
-    if sight:
-        query = query.where((usage.c.owner == sight.user) | usage.c.queue.in_(sight.queues))
-    return connection.execute(query).all()
+    return connection.execute(_within(query, sight)).all()
+
+
+def changes(
+    connection: Connection, by: str, since: float, span: float, sight: Sight | None
+) -> Iterator[Change]:
+    """The starts of each group's attempts, summed by span, and then their ends."""
+    for sign, moment in ((1, usage.c.started_at), (-1, usage.c.ended_at)):
+        at = case((moment < since, 0), else_=(moment - since) / span)
+        amounts = (usage.c.gpu, usage.c.cpu)
+        sums = *map(func.sum, amounts), *(func.sum(amount * at) for amount in amounts)
+        keys = usage.c[by], func.floor(at).label("span")
+        query = select(*keys, *sums).where(usage.c.ended_at >= since)
+        for name, index, gpu, cpu, gpu_at, cpu_at in connection.execute(
+            _within(query, sight).group_by(usage.c[by], "span")
+        ):
+            for resource, amount, weighted in (("gpu", gpu, gpu_at), ("cpu", cpu, cpu_at)):
+                if amount:
+                    yield Change(name, resource, sign * amount, max(weighted / amount, index))
+
+
+def _within(query: Select[*tuple[Any, ...]], sight: Sight | None) -> Select[*tuple[Any, ...]]:
+    return query.where((usage.c.owner == sight.user) | usage.c.queue.in_(sight.queues)) if sight else query
 
 
 def attempts_since(connection: Connection, since: float, limit: int) -> Sequence[Row[Any]]:

@@ -4,6 +4,8 @@ Times are ISO 8601 in UTC, and durations are seconds.
 """
 
 from rota.wire.capacity import (
+    GpuHolding,
+    Holder,
     Member,
     NodeInfo,
     PastJob,
@@ -12,7 +14,9 @@ from rota.wire.capacity import (
     QueueInfo,
     QueueRole,
     Status,
+    UsageLine,
     UsageRow,
+    UsageSeries,
 )
 from rota.wire.jobs import (
     FINAL_STATES,
@@ -62,7 +66,7 @@ from rota.wire.people import (
     TokenInfo,
     UserInfo,
 )
-from rota.wire.server import MAX_JSON_BYTES, Check, ErrorBody, ServerImage
+from rota.wire.server import MAX_JSON_BYTES, Check, ErrorBody, ServerImage, VolumeInfo
 from rota.wire.sites import (
     Access,
     Change,
@@ -103,6 +107,8 @@ __all__ = [
     "Failure",
     "FileInfo",
     "Git",
+    "GpuHolding",
+    "Holder",
     "JobInfo",
     "JobKind",
     "JobPage",
@@ -153,7 +159,10 @@ __all__ = [
     "TemplateInfo",
     "Timeline",
     "TokenInfo",
+    "UsageLine",
     "UsageRow",
+    "UsageSeries",
     "UserInfo",
     "VariableInfo",
+    "VolumeInfo",
 ]

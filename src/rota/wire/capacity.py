@@ -23,9 +23,29 @@ class NodeInfo(TypedDict):
     """Those that have it to themselves."""
 
 
+class Holder(TypedDict):
+    id: str
+    name: str
+    owner: str
+
+
+class GpuHolding(TypedDict):
+    """One task's or, with no queue, that of workloads which are not Rota's."""
+
+    node: str
+    gpu: float
+    devices: list[int]
+    """Empty on Kubernetes, which picks its own."""
+    queue: str | None
+    job: Holder | None
+    """Null if the caller may not see it."""
+
+
 class Status(TypedDict):
     version: str
     backend: str
+    site: str | None
+    """Its name among other sites, once it has one."""
     user: str
     leads: bool
     """Whether the replica that answered is the one that schedules."""
@@ -72,6 +92,19 @@ class UsageRow(TypedDict):
     gpu_hours: float
     cpu_hours: float
     attempts: int
+
+
+class UsageLine(TypedDict):
+    name: str | None
+    gpu: list[float]
+    """How many were held in each span, on average."""
+    cpu: list[float]
+
+
+class UsageSeries(TypedDict):
+    ends: list[str]
+    """Of spans of equal length."""
+    lines: list[UsageLine]
 
 
 class PastRole(TypedDict):

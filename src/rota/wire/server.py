@@ -20,6 +20,22 @@ class ServerImage(TypedDict):
     """How many of the replicas run that image."""
 
 
+class VolumeInfo(TypedDict):
+    name: str
+    kind: str
+    """`claim`, `host_path`, `nfs` or `csi`."""
+    source: str
+    sub_path: str | None
+    mount: str | None
+    read_only: bool
+    on_request: bool
+    queues: list[str] | None
+    """Null for all."""
+    not_for: list[str]
+    """The queues that have no volumes."""
+    has_checkpoints: bool
+
+
 class ErrorBody(TypedDict):
     code: str
     message: str

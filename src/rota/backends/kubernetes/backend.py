@@ -37,7 +37,7 @@ from rota.store.lease import Term
 from rota.store.stores import Stores
 from rota.store.vault import list_secrets
 from rota.store.written import Merged
-from rota.wire import Check, ServerImage
+from rota.wire import Check, ServerImage, VolumeInfo
 
 _FIRST_ANSWER = 5.0
 _SERVER_CONTAINER = "server"
@@ -149,6 +149,24 @@ class KubernetesBackend:
 
     def requests(self) -> Mapping[str, int]:
         return dict(self._api.calls)
+
+    def volumes(self) -> list[VolumeInfo]:
+        settings = self._site.settings
+        return [
+            VolumeInfo(
+                name=name,
+                kind=each.kinds[0],
+                source=each.place,
+                sub_path=each.sub_path,
+                mount=each.mount,
+                read_only=each.read_only,
+                on_request=each.on_request,
+                queues=each.queues,
+                not_for=settings.queues_without_volumes,
+                has_checkpoints=name == settings.checkpoints,
+            )
+            for name, each in settings.volumes.items()
+        ]
 
     def own_image(self, new: str | None) -> ServerImage:
         if (own := self._site.settings.deployment) is None:

@@ -84,6 +84,12 @@ class SiteVolume(VolumeSource):
     secret_name: ObjectName | None = None
     """A Secret in the job's namespace, for a CSI driver."""
 
+    @property
+    def place(self) -> str:
+        if self.nfs:
+            return f"{self.nfs.server}:{self.nfs.path}"
+        return self.csi.driver if self.csi else self.claim or self.host_path or ""
+
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if not self.kinds:

@@ -28,7 +28,7 @@ from rota.store.lease import Term
 from rota.store.storage import Folder
 from rota.store.written import FolderSource, Merged
 from rota.text import format_bytes, plural
-from rota.wire import Check, ServerImage
+from rota.wire import Check, ServerImage, VolumeInfo
 
 
 class LocalBackend:
@@ -140,6 +140,9 @@ class LocalBackend:
 
     def requests(self) -> Mapping[str, int]:
         return {}
+
+    def volumes(self) -> list[VolumeInfo]:
+        return []
 
     def own_image(self, new: str | None) -> ServerImage:
         raise Conflict("this server is not deployed on Kubernetes; upgrade it with pip")

@@ -55,6 +55,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("parent", sa.Text(), nullable=True),
         sa.Column("params", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("project", sa.Text(), nullable=True),
         sa.Column("pact", sa.Text(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
@@ -117,6 +118,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("model IS NOT NULL"),
         postgresql_where=sa.text("model IS NOT NULL"),
+    )
+    op.create_index(
+        "jobs_by_project",
+        "jobs",
+        ["project"],
+        unique=False,
+        sqlite_where=sa.text("project IS NOT NULL"),
+        postgresql_where=sa.text("project IS NOT NULL"),
     )
     op.create_index("jobs_by_name", "jobs", ["name", "seq"], unique=False)
     op.create_index(
