@@ -30,9 +30,10 @@ def reuse(job: Job, original: Job, now: float) -> None:
     job.spec = original.spec.model_copy(update={"notify": []})
     for name in ("kind", "code", "params", "values", "outputs", "score", "progress"):
         setattr(job, name, getattr(original, name))
+    # Later jobs and the other sites know its results by the id that it ran under.
+    groups.change(job, ran_as=original.progress.get("ran_as", original.id))
     if original.pact:
-        # The other sites know its results by the id that it ran under.
-        groups.change(job, ran_as=original.id, ran_at=original.pact.terms.sites)
+        groups.change(job, ran_at=original.pact.terms.sites)
     job.pact = job.accord = None
     finish(job, "succeeded", f"reused from job {original.id}", 0, now)
 
@@ -106,7 +107,7 @@ def _offered_by(job: Job) -> dict[str, Any]:
     params = (job.params or {}) | job.progress.get("best", {}).get("params", {})
     values = {f"values.{name}": value for name, value in job.values.items()}
     return {
-        "id": job.id,
+        "id": job.progress.get("ran_as", job.id),
         "state": job.state,
         **values,
         **{f"params.{name}": each for name, each in params.items()},
