@@ -8,8 +8,9 @@ import pytest
 
 from rota.errors import InvalidInput
 from rota.scheduler.constraints import Taint
-from rota.spec.objects import holds
-from tests.support.cluster import GPU, apply, await_kind, kubectl
+from rota.spec.arguments import choosing_the_program
+from rota.spec.objects import KubernetesObject, holds
+from tests.support.cluster import GPU, apply, custom_kinds
 from tests.support.jobs import job_of
 from tests.support.plans import errors_of, node, plan_of
 from tests.support.site import finished, output, printed, reaches, reaches_reason
@@ -87,7 +88,10 @@ def test_its_templates_give_the_resources_that_it_is_queued_by():
         (job_keys("FLApp", {}), "no pod template"),
         (job_keys("Job", {"parallelism": 5000, "template": template()}), "1,024"),
         (job_keys("Job", {"parallelism": -1, "template": template()}), "whole number"),
-        (pytorch(script="${{ params.a }}"), "through the job's `env`"),
+        (pytorch(script="${{ params.a }}"), r"command\[2\]: unknown reference 'params.a'"),
+        (pytorch(container={"${{ job.id }}": "x"}), "a key cannot hold a reference"),
+        (pytorch(container={"resources": {"limits": {"cpu": "${{ job.id }}"}}}), "expected an amount"),
+        ({"object": pytorch()["object"] | {"template": "theirs"}}, "needs `sites`"),
         (pytorch(container={"resources": {"limits": {"cpu": "lots"}}}), "'lots'"),
         (pytorch(container={"resources": []}) | {"object": {"manifest": {"kind": "X"}}}, "apiVersion"),
         (
@@ -132,6 +136,18 @@ def test_what_a_job_file_may_not_say(keys, words):
         (spark(sparkConf={"spark.kubernetes.driver.podTemplateFile": "x"}), "not allowed here"),
         (spark(driver={"sidecars": []}), "sidecars: is not allowed"),
         (spark(driver={"serviceAccount": "admin"}), "service_accounts"),
+        (spark(mainApplicationFile="", arguments=["--conf"]), "expected a URI"),
+        (spark(mainApplicationFile="${{ params.a }}") | {"params": {"a": "--conf"}}, "expected a URI"),
+        (
+            pytorch(container={"env": [{"name": "${{ params.a }}"}]})
+            | {"params": {"a": "NVIDIA_VISIBLE_DEVICES"}},
+            "is set by Kubernetes",
+        ),
+        (
+            spark(driver={"gpu": {"name": "${{ params.a }}", "quantity": 8}})
+            | {"params": {"a": "nvidia.com/gpu"}},
+            "that it is queued by",
+        ),
     ],
 )
 def test_its_pods_obey_the_sites_rules(keys, words):
@@ -154,6 +170,30 @@ def test_it_keeps_no_time_to_live_and_a_container_with_no_gpu_sees_none():
     assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in made["template"]["spec"]["containers"][0][
         "env"
     ]
+
+
+def test_references_in_it_arrive_as_data():
+    given = {"args": ["${{ params.a }}", "$(HOME) ${{ '${{' }}"], "workingDir": "/${{ params.a }}"}
+    keys = job_keys("Job", {"template": template("${{ job.name }}:1", container=given)}, name="n")
+    made = plan_of(keys | {"params": {"a": "$(S) ${{ job.id }}"}}, kinds=KINDS)["object"]
+    (main,) = made["spec"]["template"]["spec"]["containers"]
+    assert (main["image"], main["workingDir"]) == ("n:1", "/$(S) ${{ job.id }}")
+    assert main["args"] == ["$$(S) ${{ job.id }}", "$(HOME) ${{"]
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [("rota-${{ job.id }}-train", "rota-j1-train"), ("train", "rota-j1-1"), ("${{ job.name }}", "rota-j1-1")],
+)
+def test_it_keeps_only_a_name_that_no_other_job_can_have(given, name):
+    keys = pytorch()
+    keys["object"]["manifest"]["metadata"] = {"name": given}
+    assert plan_of(keys, kinds=KINDS)["object"]["metadata"]["name"] == name
+
+
+def test_no_standing_approval_leaves_a_value_of_it_open():
+    keys = pytorch(script="${{ params.a }}") | {"env": {"B": "${{ params.b }}"}, "params": {"a": 1, "b": 2}}
+    assert choosing_the_program(job_of(keys).spec) == {"params.a", "params.b"}
 
 
 def test_only_allowed_kinds_run():
@@ -203,6 +243,26 @@ def test_rules(rule, expected):
     assert holds(rule, {"status": {"conditions": conditions, "a": {"n": 2}}}) is expected
 
 
+@pytest.mark.parametrize(
+    ("kind", "status", "expected"),
+    [
+        ("FLApp", {"appState": "FLStateComplete"}, [True, False]),
+        ("FLApp", {"appState": "FLStateFailing"}, [False, False]),
+        ("FLApp", {"appState": "FLStateShutDown"}, [False, True]),
+        ("FLApp", {"appState": "FLStateFailed"}, [False, True]),
+        ("FedApp", {"conditions": [{"type": "succeeded", "status": "True"}]}, [True, False]),
+        ("FedApp", {"conditions": [{"type": "succeeded", "status": "Unknown"}]}, [False, False]),
+        ("FedApp", {"conditions": [{"type": "Succeeded", "status": "False"}]}, [False, True]),
+        ("SparkApplication", {"applicationState": {"state": "COMPLETED"}}, [True, False]),
+        ("SparkApplication", {"applicationState": {"state": "SUBMISSION_FAILED"}}, [False, False]),
+        ("SparkApplication", {"applicationState": {"state": "FAILED"}}, [False, True]),
+    ],
+)
+def test_the_rules_of_known_kinds(kind, status, expected):
+    rules = KubernetesObject(manifest={"kind": kind}).rules()
+    assert [holds(rule, {"status": status}) for rule in rules] == expected
+
+
 @pytest.mark.cluster
 def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
     own.set(kinds={"Job": KINDS["Job"]})
@@ -232,24 +292,6 @@ def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
 
 @pytest.mark.cluster
 def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_stop(own):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    versions = [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}]
-    spec = {
-        "group": "fedlearner.k8s.io",
-        "scope": "Namespaced",
-        "names": {"kind": "FLApp", "plural": "flapps"},
-        "versions": versions,
-    }
-    crd = "flapps.fedlearner.k8s.io"
-    apply(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": crd, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
-            "spec": spec,
-        }
-    )
-
     def operate(job):
         """What the operator would do."""
         (app,) = eventually(lambda: own.get("flapps", job))
@@ -267,8 +309,7 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
             json.dumps({"status": {"appState": state}}),
         )
 
-    try:
-        await_kind(crd)
+    with custom_kinds(KINDS["FLApp"]["api_version"], "FLApp"):
         own.set(kinds={"FLApp": KINDS["FLApp"]})
         worker = template_on(own, "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait")
         first = own.client.submit(job_keys("FLApp", {"flReplicaSpecs": {"Worker": {"template": worker}}}))
@@ -282,5 +323,3 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
             "appState": "FLStateRunning"
         }
         assert (output(second), own.get("flapps,pods")) == ("up\nbye\n", [])
-    finally:
-        kubectl("delete", "crd", crd)

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from rota.backends.kubernetes.plan.pods import merged
@@ -62,6 +63,36 @@ def await_kind(crd):
     # `kubectl wait` fails on one that has no conditions yet.
     told = 'jsonpath={.status.conditions[?(@.type=="Established")].status}'
     eventually(lambda: kubectl("get", "crd", crd, "-o", told, check=False) == "True", crd)
+
+
+@contextmanager
+def custom_kinds(api_version, *kinds):
+    """With no operator. A kind is the whole cluster's, so each test needs a group of its own."""
+    group, version = api_version.split("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    names = [f"{kind.lower()}s.{group}" for kind in kinds]
+    apply(
+        *(
+            {
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "kind": "CustomResourceDefinition",
+                "metadata": {"name": name, "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+                "spec": {
+                    "group": group,
+                    "scope": "Namespaced",
+                    "names": {"kind": kind, "plural": f"{kind.lower()}s"},
+                    "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+                },
+            }
+            for kind, name in zip(kinds, names, strict=True)
+        )
+    )
+    try:
+        for name in names:
+            await_kind(name)
+        yield
+    finally:
+        kubectl("delete", "crd", *names)
 
 
 def control(*arguments):

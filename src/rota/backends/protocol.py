@@ -100,8 +100,8 @@ class Backend(Protocol):
     def checkpoint_bytes(self, job: Job) -> int:
         """Of those that the server itself keeps."""
 
-    def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
-        """With every image that it runs named by digest. InvalidInput if one cannot be."""
+    def with_fixed_images(self, job: Job) -> NativeSpec:
+        """Its spec, with every image that it runs named by digest. InvalidInput if one cannot be."""
 
     def visit(
         self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None

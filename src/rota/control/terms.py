@@ -113,7 +113,7 @@ def hold_for_review(engine: Engine, connection: Connection, queues: Queues, jobs
         if why:
             # The submitter's folder could change what runs, and no reviewer sees it.
             job.workdir = None
-            job.spec = engine.backend.with_fixed_images(job.spec)
+            job.spec = engine.backend.with_fixed_images(job)
             reviews.require(job, why, job.submitted_at)
 
 

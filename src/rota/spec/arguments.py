@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rota.spec.checks import references_in
 from rota.spec.models import NativeSpec
 from rota.spec.references import REFERENCE
 
@@ -30,6 +31,9 @@ _RUNS_OTHER_CODE = {*sys.stdlib_module_names, "pip", "uv", "torch", "accelerate"
 
 
 def choosing_the_program(spec: NativeSpec) -> set[str]:
+    if spec.object:
+        # Only its operator and its images know what becomes of a value.
+        return set(references_in(spec))
     found: set[str] = set()
     shared_env, shared = _marked_env(spec.env), _Reading.of(spec.setup)
     steering = set(filter(_STEERS_PROGRAMS.fullmatch, shared_env))

@@ -1,6 +1,5 @@
 """Rules that span several keys of a job file."""
 
-import json
 import re
 from collections.abc import Iterator
 
@@ -18,7 +17,7 @@ from rota.spec.models import (
     Role,
     object_roles,
 )
-from rota.spec.objects import KubernetesObject
+from rota.spec.objects import KubernetesObject, texts_in
 from rota.spec.problems import Problem
 from rota.spec.references import OPENING, REFERENCE, Scope, look_up, names_in
 from rota.spec.services import Service
@@ -58,8 +57,11 @@ def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem
     if not all(isinstance(given.manifest.get(key), str) for key in ("apiVersion", "kind")):
         yield Problem(here, "needs an `apiVersion` and a `kind`")
         return
-    if OPENING in json.dumps(given.manifest):
-        yield Problem(here, "cannot hold a reference; pass the value through the job's `env`")
+    for key in (key for key in ("apiVersion", "kind") if OPENING in given.manifest[key]):
+        yield Problem((*here, key), "cannot hold a reference")
+    for path, _ in texts_in(given.manifest):
+        if any(OPENING in str(step) for step in path):
+            yield Problem((*here, *path), "a key cannot hold a reference; only a value can")
     for key, rule in zip(("succeeded", "failed"), given.rules(), strict=True):
         if rule is None:
             yield Problem(("object",), f"needs a `{key}` rule for this kind, such as `status.phase == Done`")
@@ -131,6 +133,9 @@ def templates(spec: JobSpec | NativeSpec) -> Iterator[tuple[KeyPath, str, bool]]
     """Each text that may hold references, and whether a shell reads it."""
     if spec.results:
         yield ("results",), spec.results, False
+    if spec.object:
+        texts = texts_in(spec.object.manifest, ("object", "manifest"))
+        yield from ((path, text, False) for path, text in texts if OPENING in text)
     sections: list[tuple[KeyPath, JobSpec | NativeSpec | Role]] = [((), spec)]
     sections += [(("roles", name), role) for name, role in (spec.roles or {}).items()]
     for path, section in sections:

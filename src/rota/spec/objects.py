@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator
 
 from rota.spec.document import KeyPath
-from rota.spec.fields import Section, matching
+from rota.spec.fields import Identifier, Section, matching
 from rota.spec.quantities import quantity, requests_of
 from rota.spec.scalars import as_text, typed
 from rota.text import quote
@@ -19,12 +19,12 @@ _CONDITIONS = "status.conditions.Succeeded == True", "status.conditions.Failed =
 _KNOWN_RULES = {
     **dict.fromkeys(["PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "PaddleJob"], _CONDITIONS),
     "Job": ("status.conditions.Complete == True", _CONDITIONS[1]),
-    "FLApp": ("status.appState == FLStateComplete", "status.appState == FLStateFailed"),
-    SPARK: (
-        "status.applicationState.state == COMPLETED",
-        "status.applicationState.state == FAILED|SUBMISSION_FAILED",
-    ),
+    "FLApp": ("status.appState == FLStateComplete", "status.appState == FLStateFailed|FLStateShutDown"),
+    "FedApp": ("status.conditions.succeeded == True", "status.conditions.succeeded == False"),
+    # After SUBMISSION_FAILED, its operator either tries again or goes on to FAILED.
+    SPARK: ("status.applicationState.state == COMPLETED", "status.applicationState.state == FAILED"),
 }
+_OWN_NAME = re.compile(r"rota-\$\{\{ *job\.id *\}\}(-[a-z0-9.-]{0,200}[a-z0-9])?")
 _JVM_SIZE = re.compile(r"([0-9]{1,12})([kmgt]?)b?", re.IGNORECASE)
 _LEAST_SPARK_OVERHEAD = 384 * 1024**2
 
@@ -38,15 +38,23 @@ Rule = Annotated[
 
 class KubernetesObject(Section):
     manifest: Annotated[Manifest, BeforeValidator(typed)]
-    """The object, of a kind that the administrator allows. Rota sets its name and namespace."""
+    """The object, of a kind that the administrator allows. Its texts may hold references."""
     succeeded: Rule | None = None
     """When it has succeeded, such as `status.phase == Done`. Well-known kinds have a default."""
     failed: Rule | None = None
     """When it has failed."""
+    template: Identifier | None = None
+    """With `sites`: the manifest is this site's alone, and each other site runs its template of this name."""
 
     @property
     def kind(self) -> str:
         return str(self.manifest.get("kind"))
+
+    @property
+    def names_itself(self) -> bool:
+        """Only a name with the job's id in it is kept, since no other job's object can have that."""
+        metadata = self.manifest.get("metadata")
+        return isinstance(metadata, dict) and bool(_OWN_NAME.fullmatch(str(metadata.get("name"))))
 
     def rules(self) -> tuple[str | None, str | None]:
         succeeded, failed = _KNOWN_RULES.get(self.kind, (None, None))
@@ -67,9 +75,8 @@ def holds(rule: str, live: Manifest) -> bool:
     value: Any = live
     for step in path.strip().split("."):
         if isinstance(value, list):
-            value = next(
-                (item for item in value if isinstance(item, dict) and item.get("type") == step), None
-            )
+            entries = (item for item in value if isinstance(item, dict))
+            value = next((item for item in entries if str(item.get("type")).lower() == step.lower()), None)
         else:
             value = value.get(step) if isinstance(value, dict) else None
     if isinstance(value, dict):
@@ -86,6 +93,14 @@ def at(manifest: Manifest, path: KeyPath) -> Any:
     return value
 
 
+def texts_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, (*path, step))
+
+
 def templates_of(manifest: Manifest) -> list[Template]:
     """Raises ValueError if one cannot be read."""
     try:
@@ -98,7 +113,7 @@ def templates_of(manifest: Manifest) -> list[Template]:
         for template in found:
             role = template.role if template.role not in templates else f"{template.role}{len(templates)}"
             templates[role] = template._replace(role=role)
-    except (AttributeError, KeyError, TypeError):
+    except (AttributeError, KeyError, OverflowError, TypeError):
         raise ValueError(
             "has no `spec`, or a pod template in it is not laid out as Kubernetes expects"
         ) from None

@@ -21,6 +21,7 @@ SENT_KEYS = {
 }
 """All that another site is sent of a job file, and all that it takes. The other keys are this site's own."""
 _LONGEST_TRY = 3600
+_OTHER_SIDE = "other_side"
 _BESIDE_A_TEMPLATE = ("command", "template", "sites", "replicas", "ports", "helper", "optional")
 
 
@@ -34,6 +35,8 @@ def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iter
         if role.template:
             yield from (Problem((*here, key), why) for key, why in _against_the_template(spec, role))
     if not spec.is_federated:
+        if spec.object and spec.object.template:
+            yield Problem(("object", "template"), "is another site's, so the job needs `sites`")
         # A workflow shares them with all its jobs.
         given = (
             () if in_a_workflow else (key for key in ("min_sites", "required_sites") if getattr(spec, key))
@@ -62,6 +65,16 @@ def spelt_out(named: list[str], here: str, everyone: list[str]) -> list[str]:
     return list(dict.fromkeys(site for each in named for site in meant.get(each, [each])))
 
 
+def with_other_sides(spec: NativeSpec, here: str, everyone: list[str]) -> NativeSpec:
+    """An object that names a `template` runs here, and one more role stands for what the others supply."""
+    if not (spec.object and spec.object.template):
+        return spec
+    roles = {name: role.model_copy(update={"sites": [here]}) for name, role in spec.roles.items()}
+    if others := [site for site in spelt_out(spec.sites, here, everyone) if site != here]:
+        roles[_OTHER_SIDE] = Role(command=FROM_A_TEMPLATE, template=spec.object.template, sites=others)
+    return spec.model_copy(update={"roles": roles})
+
+
 def with_only(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
     """As an ordinary job of these roles."""
     code = spec.role_code
@@ -74,8 +87,9 @@ def with_only(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
 
 
 def for_a_peer(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
-    """What `results` refers to is this site's own."""
-    return with_only(spec, roles).model_copy(update={"results": None})
+    """What `results` refers to is this site's own, and so is an object that names a `template`."""
+    sent = None if spec.object and spec.object.template else spec.object
+    return with_only(spec, roles).model_copy(update={"results": None, "object": sent})
 
 
 def as_sent(part: NativeSpec, params: Collection[str]) -> dict[str, Any]:

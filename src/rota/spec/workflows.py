@@ -1,7 +1,7 @@
 """The rules between the jobs of a workflow: what they share, whom they need, and whom they may refer to."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -35,6 +35,15 @@ def sources_of(spec: NativeSpec) -> list[str]:
 def in_order(jobs: Mapping[str, NativeSpec]) -> list[str]:
     """Each after those that it needs."""
     return list(TopologicalSorter({name: spec.needs for name, spec in jobs.items()}).static_order())
+
+
+def all_before(name: str, needs_of: Callable[[str], Iterable[str]]) -> set[str]:
+    """The jobs that it needs, directly or through others."""
+    found, new = set[str](), set(needs_of(name))
+    while new:
+        found |= new
+        new = {needed for each in new for needed in needs_of(each)} - found
+    return found
 
 
 def graph_problems(jobs: Mapping[str, NativeSpec]) -> Iterator[Problem]:

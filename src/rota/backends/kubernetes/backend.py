@@ -12,8 +12,9 @@ from rota.backends.kubernetes.link import visiting
 from rota.backends.kubernetes.link.api import Api, Credentials, pod_path
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.usage import Meter
+from rota.backends.kubernetes.objects.manifest import manifest_of
 from rota.backends.kubernetes.objects.rendering import render_object
-from rota.backends.kubernetes.plan.images import fix_images
+from rota.backends.kubernetes.plan.images import fix_images, require_digests
 from rota.backends.kubernetes.plan.names import Site, pod_name, pod_name_of, task_container
 from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
@@ -94,8 +95,11 @@ class KubernetesBackend:
     def checkpoint_bytes(self, job: Job) -> int:
         return 0
 
-    def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
-        return fix_images(spec, self._site.settings.image, list(self._cluster.images.values()))
+    def with_fixed_images(self, job: Job) -> NativeSpec:
+        if job.spec.object:
+            require_digests(manifest_of(job))
+            return job.spec
+        return fix_images(job.spec, self._site.settings.image, list(self._cluster.images.values()))
 
     def visit(
         self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None

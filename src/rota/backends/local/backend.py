@@ -80,9 +80,9 @@ class LocalBackend:
     def checkpoint_bytes(self, job: Job) -> int:
         return sum(entry.size for entry in self.written(job, "checkpoints").entries)
 
-    def with_fixed_images(self, spec: NativeSpec) -> NativeSpec:
+    def with_fixed_images(self, job: Job) -> NativeSpec:
         """Local processes run without one."""
-        return spec
+        return job.spec
 
     def visit(
         self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None

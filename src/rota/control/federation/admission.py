@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -24,12 +25,14 @@ from rota.spec.arguments import choosing_the_program
 from rota.spec.checks import references_in
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.loading import LoadedJob, load_part
-from rota.spec.models import MAX_TASKS, NativeSpec
+from rota.spec.models import MAX_TASKS, JobSpec, NativeSpec
 from rota.spec.overrides import apply_params
+from rota.spec.problems import validate
 from rota.spec.references import scope_of
-from rota.spec.workflows import JOB_REFERENCE
+from rota.spec.workflows import JOB_REFERENCE, OF_A_STEP, with_shared_keys
 from rota.store import peers, people, projects, queries, record, templates, trees
 from rota.store.jobs import Changes, Submission, load_jobs
+from rota.text import quote
 
 _MAX_OPEN = 1000
 """Jobs of one project, from other sites."""
@@ -148,7 +151,7 @@ class Admission:
             self._require_a_user()
             desk = Desk(engine, self._caller)
             job = desk.draft_part(loaded, self._submission, job_id, pact).job
-            job.spec, job.code = engine.backend.with_fixed_images(job.spec), digest
+            job.spec, job.code = engine.backend.with_fixed_images(job), digest
             terms.require_storage(engine, self._caller, desk.queues, [job])
         job.pact, job.accord = pact.model_copy(update=self._cover(job)), Accord(shares=project.shares)
         job.state, job.awaits = "waiting", bool(offer.workflow or offer.sources)
@@ -180,10 +183,31 @@ class Admission:
             codes = templates.code_of(connection, template)
             for digest in codes.values():
                 trees.share(connection, digest, template.owner, self._owner)
+        if "jobs" in document.value:
+            with _refusing("no_template"):
+                document = self._step_of(document, str(given.value.get("name")))
+        if isinstance(own := document.value.get("object"), dict) and own.get("template"):
+            # So written, it serves whichever site submits.
+            document.value = document.value | {"sites": None, "object": own | {"template": None}}
         apply_params(document, params, {}, {})
         document.value = document.value | {key: given.value.get(key) for key in ("name", "when")}
         self._submission = Submission(document.name, template.source)
         return document, codes
+
+    def _step_of(self, workflow: Document, name: str) -> Document:
+        """A template that is a workflow supplies its job of the same name."""
+        if name not in (jobs := workflow.value["jobs"]):
+            raise InvalidInput(f"{workflow.name} has no job {quote(name)}")
+        step = workflow.part(("jobs", name), with_shared_keys(workflow.value, name, jobs[name]))
+        place = validate(JobSpec, replace(step, value={key: step.value.get(key) for key in OF_A_STEP}))
+        if place.disabled:
+            raise InvalidInput(f"{name} is disabled in {workflow.name}")
+        if absent := set(place.needs) - self._offer.sources.keys():
+            raise InvalidInput(
+                f"in {workflow.name}, {name} needs {min(absent)}, which does not run before it"
+            )
+        # Its review is its manual start.
+        return replace(step, value=step.value | {"manual": None})
 
     def _as_agreed(self, spec: NativeSpec) -> NativeSpec:
         """Its roles must be those that the other sites are told of."""
@@ -191,6 +215,9 @@ class Admission:
         agreed = {name: terms.roles[name] for name in terms.roles_at(self._here)}
         if spec.is_federated or spec.sweep or any(role.template for role in roles.values()):
             raise InvalidInput("a site's side names no `sites`, `template` or `sweep`")
+        if self._offer.template and spec.object and not any(cast.ports for cast in agreed.values()):
+            # Its pods are its operator's, and the other sites cannot address them.
+            return spec
         if self._offer.template and len(roles) == len(agreed) == 1:
             roles = dict(zip(agreed, roles.values(), strict=True))
         if roles.keys() != agreed.keys():

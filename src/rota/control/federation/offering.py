@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from graphlib import TopologicalSorter
 
 from rota.control.federation import variables
@@ -19,7 +20,7 @@ from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem, refuse
 from rota.spec.references import Scope
-from rota.spec.workflows import JOB_REFERENCE, sources_of
+from rota.spec.workflows import JOB_REFERENCE, all_before, sources_of
 from rota.store.letters import MAX_LETTER_BYTES
 from rota.store.projects import Project
 from rota.store.trees import TreeStore
@@ -30,8 +31,8 @@ _OF_THE_WORKFLOW = "workflow.params."
 
 def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scope) -> None:
     """Leaves the job with this site's roles, and a pact that holds the others'."""
-    spec, document = loaded.spec, loaded.document
     everyone = [here, *project.partners]
+    spec, document = sites.with_other_sides(loaded.spec, here, everyone), loaded.document
     roles = {
         name: Cast.model_construct(
             sites=sites.spelt_out(role.sites or spec.sites, here, everyone),
@@ -51,7 +52,7 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
         site_timeout=float(spec.site_timeout),
         may_end_early=any(role.succeed_after for role in spec.roles.values()),
     )
-    refuse(document, _problems(loaded, terms, project, here))
+    refuse(document, _problems(replace(loaded, spec=spec), terms, project, here))
     of_the_workflow = {
         name: value for name, value in loaded.constants.items() if name.startswith(_OF_THE_WORKFLOW)
     }
@@ -68,7 +69,7 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
             refuse(document, [Problem((), f"at {site}: {error}")])
     job.spec = sites.with_only(spec, terms.roles_at(here))
     job.inputs = job.inputs if here in terms.sites else {}
-    whole = spec.model_dump(mode="json", exclude_defaults=True)
+    whole = loaded.spec.model_dump(mode="json", exclude_defaults=True)
     job.pact = Pact(
         project=project.name, here=here, coordinator=here, terms=terms, whole=whole, offers=offers
     )
@@ -191,7 +192,11 @@ def _params_of_earlier_jobs(jobs: Mapping[str, Job]) -> dict[tuple[str, str], se
 def _sources(job: Job, part: NativeSpec, site: str, jobs: Mapping[str, Job]) -> dict[str, str]:
     """What a job leaves stays at the site where it ran."""
     here, found = parts_of(job)[0].here, {}
-    for name in sources_of(part):
+    names = sources_of(part)
+    if site != here and job.spec.object and job.spec.object.template:
+        # What that site's own object refers to is not known here.
+        names = sorted(all_before(job.name, lambda name: jobs[name].spec.needs))
+    for name in names:
         source = jobs[name]
         ran_at = source.pact.terms.sites if source.pact else source.progress.get("ran_at", [here])
         if site in ran_at or source.state == "skipped":

@@ -12,6 +12,7 @@ from functools import partial
 
 from rota.backends.kubernetes.link.api import pod_path
 from rota.backends.kubernetes.objects.kubelet_log import Cursor, Reading
+from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
 from rota.backends.kubernetes.plan import names
 from rota.backends.kubernetes.run import status
 from rota.backends.kubernetes.run.context import Context
@@ -39,9 +40,10 @@ class ObjectRun(Driver):
         job = self._job = gang.job
         assert job.spec.object
         self._gang, self._given = gang, job.spec.object
-        self._name = names.attempt_name(job.id, job.attempt)
+        self._name, self._manifest = name_of(job), manifest_of(job)
+        self._path = f"{gang.rendering['path']}/{self._name}"
         self._keys = {task.name: job.key_of(task) for task in job.tasks}
-        self._templates = templates_of(self._given.manifest)
+        self._templates = templates_of(self._manifest)
         self._record_key = f"{job_key(job.id)}/{job.attempt}.object"
         self._record: Manifest = {"tasks": {}, "drained": [], "values": {}}
         self._has_started = job.state == "running"
@@ -62,17 +64,17 @@ class ObjectRun(Driver):
     @property
     def _live_pods(self) -> dict[str, Manifest]:
         pods = self.context.cluster.pods.of(self._job.id).values()
-        return {
-            pod["metadata"]["uid"]: pod
-            for pod in pods
-            if pod["metadata"]["labels"].get(names.ATTEMPT) == str(self._job.attempt)
-        }
+        return {pod["metadata"]["uid"]: pod for pod in pods if self._is_of_this_attempt(pod)}
+
+    def _is_of_this_attempt(self, item: Manifest) -> bool:
+        return bool(item["metadata"].get("labels", {}).get(names.ATTEMPT) == str(self._job.attempt))
 
     async def _drive(self) -> None:
         self._record = await self.recall(self._record_key) or self._record
         await self.until(lambda: True)
         self._pods |= self._live_pods
-        self._object = self.context.cluster.objects.of(self._job.id).get(self._name, self._object)
+        listed = self.context.cluster.objects.of(self._job.id).get(self._name)
+        self._object = listed if listed and self._is_of_this_attempt(listed) else self._object
         for task, state in self._record["tasks"].items():
             if state["uid"] not in (*self._pods, *self._record["drained"]):
                 await self._mark_a_gap(task)
@@ -81,8 +83,7 @@ class ObjectRun(Driver):
             ending = await self._live()
             await self.until(lambda: self._is_drained() or self.has_lasted("draining", True, _TIME_TO_DRAIN))
             await self._save(endings=self._endings(ending))
-        path = f"{self._gang.rendering['path']}/{self._name}"
-        await self.persist("delete its object", lambda: self.context.api.delete(path))
+        await self.persist("delete its object", lambda: self.context.api.delete(self._path))
         await self._remove_pods()
         await self.persist("delete what its pods shared", partial(self._gang.leave, self))
         await self.persist("report its end", partial(asyncio.to_thread, self._report))
@@ -97,6 +98,10 @@ class ObjectRun(Driver):
     async def _create(self) -> None:
         await self._gang.create_shared()
         await self.context.api.create(self._gang.rendering["object"], self._gang.rendering["path"])
+        if self._given.names_itself and not self._is_of_this_attempt(
+            await self.context.api.call("GET", self._path)
+        ):
+            raise Unavailable("that of an earlier attempt is still being deleted")
 
     def _step(self) -> Ending | None:
         kind, cluster, settings = self._given.kind, self.context.cluster, self.context.site.settings
@@ -196,11 +201,7 @@ class ObjectRun(Driver):
     def _main_container(self, task: str) -> str:
         """The template's first, since an injected sidecar may come before it in the pod."""
         template = next(each for each in self._templates if each.role == self._keys[task].role)
-        pod = (
-            at(self._given.manifest, template.path)
-            if self._given.kind != SPARK
-            else self._pod_of(task)["spec"]
-        )
+        pod = at(self._manifest, template.path) if self._given.kind != SPARK else self._pod_of(task)["spec"]
         names_in_it = [str(container.get("name")) for container in pod["containers"]]
         return next((name for name in names_in_it if name.startswith("spark-kubernetes")), names_in_it[0])
 
@@ -312,6 +313,6 @@ class ObjectRun(Driver):
 def _message(live: Manifest) -> str:
     """Where the operators that Rota knows say what went wrong."""
     told = live.get("status", {})
-    failed = [each for each in told.get("conditions") or [] if each.get("type") == "Failed"]
+    failed = [each for each in told.get("conditions") or [] if each.get("type") in ("Failed", "succeeded")]
     message = told.get("applicationState", {}).get("errorMessage") or (failed and failed[0].get("message"))
     return " ".join(str(message or "").split())[:600]

@@ -1,8 +1,7 @@
 """The object as it is created: named by Rota, with the job's user, volumes and variables in its pods."""
 
-from copy import deepcopy
-
 from rota.backends.commands import command_of
+from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
 from rota.backends.kubernetes.plan import names, pods, secrets
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.shared import network_policies
@@ -16,11 +15,10 @@ from rota.spec.quantities import requests_of
 
 
 def render_object(site: Site, job: Job) -> Rendering:
-    assert job.spec.object
-    manifest, mounts = deepcopy(job.spec.object.manifest), mounts_of(site.settings, job)
+    manifest, mounts = manifest_of(job), mounts_of(site.settings, job)
     given = manifest.get("metadata") or {}
     kept = {key: given[key] for key in ("labels", "annotations") if given.get(key)}
-    manifest["metadata"] = pods.merged(kept, site.metadata(job))
+    manifest["metadata"] = pods.merged(kept, site.metadata(job, name_of(job)))
     # Rota deletes it, once it has seen how it ended.
     for section in (manifest["spec"], manifest["spec"].get("runPolicy") or {}):
         for key in ("ttlSecondsAfterFinished", "timeToLiveSeconds"):

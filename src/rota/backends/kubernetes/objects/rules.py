@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rota.backends.kubernetes.objects.manifest import manifest_of
 from rota.backends.kubernetes.plan.names import HOME, Site
 from rota.backends.kubernetes.plan.needs import guards_the_cluster
 from rota.backends.kubernetes.plan.volumes import mounts_of, require_allowed
@@ -87,7 +88,7 @@ _PROFILES = ("container.apparmor.", "container.seccomp.", "seccomp.security.", "
 
 def object_problems(site: Site, job: Job) -> list[Problem]:
     assert job.spec.object
-    manifest, kind, kinds = job.spec.object.manifest, job.spec.object.kind, site.settings.kinds
+    manifest, kind, kinds = manifest_of(job), job.spec.object.kind, site.settings.kinds
     if kind not in kinds:
         advice = suggest(kind, kinds, "allowed kinds")
         return [
@@ -100,8 +101,12 @@ def object_problems(site: Site, job: Job) -> list[Problem]:
             Problem((*MANIFEST, "apiVersion"), f"this site allows {kind} only as {kinds[kind].api_version}")
         ]
     try:
+        if templates_of(manifest) != templates_of(job.spec.object.manifest):
+            return [
+                Problem(MANIFEST, "a reference cannot stand for the roles or resources that it is queued by")
+            ]
         problems = list(_Rules(site, job, manifest, kinds[kind].service_accounts).problems())
-    except (AttributeError, KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         return [Problem(MANIFEST, "a pod template in it is not laid out as Kubernetes expects")]
     return [Problem((*MANIFEST, *path), message) for path, message in problems]
 
@@ -141,7 +146,8 @@ class _Rules:
         yield from _only(spec, ("spec",), _SPARK_KEYS)
         if spec.get("mode", "cluster") != "cluster":
             yield Problem(("spec", "mode"), "must be `cluster`, or the driver would run inside the operator")
-        if not re.match(r"\w[\w+.-]*:/|/", spec.get("mainApplicationFile", "")):
+        main = spec.get("mainApplicationFile") or next(iter(spec.get("arguments") or []), "")
+        if not re.match(r"\w[\w+.-]*:/|/", main):
             # Anything else could reach spark-submit as an option.
             yield Problem(("spec", "mainApplicationFile"), "expected a URI such as local:///app/main.py")
         for key in filter(_SPARK_BACK_DOORS.match, map(str.strip, spec.get("sparkConf") or {})):
@@ -175,8 +181,10 @@ class _Rules:
                 )
         for position, secret in enumerate(pod.get("imagePullSecrets") or []):
             if (secret if isinstance(secret, str) else secret["name"]) not in settings.image_pull_secrets:
+                advice = "have an administrator add it, or use the job's `registry`"
                 yield Problem(
-                    (*path, "imagePullSecrets", position), "is not the site's; use the job's `registry`"
+                    (*path, "imagePullSecrets", position),
+                    f"is not in `kubernetes.image_pull_secrets`; {advice}",
                 )
         for position, toleration in enumerate(pod.get("tolerations") or []):
             if guards_the_cluster(toleration.get("key")) and not settings.allow.privileged:

@@ -16,13 +16,6 @@ def fix_images(
     spec: NativeSpec, default: str | None, on_nodes: Sequence[Sequence[Sequence[str]]]
 ) -> NativeSpec:
     """A tag stands for the image that the nodes have by that name. Rota asks no registry."""
-    if spec.object:
-        for image in _images_in(spec.object.manifest):
-            if not _BY_DIGEST.fullmatch(image):
-                raise InvalidInput(
-                    f"this job needs a review, which must cover its image {quote(image)}; {_ADVICE}"
-                )
-        return spec
     known = [names for node in on_nodes for names in node]
     roles = {
         name: role.model_copy(update={"image": role.image and _fixed(role.image, known)})
@@ -32,6 +25,14 @@ def fix_images(
     return spec.model_copy(
         update={"roles": roles, "image": _fixed(str(spec.image or default), known) if is_shared else None}
     )
+
+
+def require_digests(manifest: dict[str, Any]) -> None:
+    for image in _images_in(manifest):
+        if not _BY_DIGEST.fullmatch(image):
+            raise InvalidInput(
+                f"this job needs a review, which must cover its image {quote(image)}; {_ADVICE}"
+            )
 
 
 def _fixed(image: str, known: Iterable[Sequence[str]]) -> str:
