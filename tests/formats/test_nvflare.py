@@ -122,7 +122,7 @@ def test_every_spelling_means_the_same(name, text):
         ),
         ("a = " + "[" * 5000, "nested more than"),
         ("a = 1\nb = [@ALL]", "meta.conf:2: not valid HOCON"),
-        ("#" * MAX_CHARS + "\n", "is limited to 32,768 characters"),
+        ("#" * MAX_CHARS + "\n", "is limited to 8,192 characters"),
     ],
     ids=range(12),
 )

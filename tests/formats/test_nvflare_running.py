@@ -65,7 +65,7 @@ def test_it_trains_on_one_site_and_listens_only_on_loopback(local, tmp_path):
     ("path", "old", "new", "cause"),
     [
         ("averager/custom/averager.py", "np.zeros(3)", "1 / 0", "ZeroDivisionError"),
-        ("trainer/config/config_fed_client.json", "result_pull_interval", "unheard_of", "unheard_of"),
+        ("trainer/config/config_fed_client.json", "steps", "unheard_of", "unheard_of"),
     ],
     ids=["server", "client"],
 )
@@ -85,7 +85,7 @@ def test_across_three_sites_each_gets_only_its_own_app(sites, tmp_path):
     job = approve(submit(north, zipped(folder), {"site-2": "south"}, project=PROJECT), east, south)
     agreed(job, sites)
     check_the_fit(job, tmp_path / "out", clients=2)
-    assert "GPUs 0,1" in output(part_at(south, job))
+    assert "GPUs 0,1\n" in output(part_at(south, job))
     for site, role, app in [(east, "east", "of-east"), (south, "site-2", "of-south")]:
         own = {"config/config_fed_client.json", "custom/train.py", f"{app}.txt"}
         assert files_of(part_at(site, job), tmp_path / app, "code") == {f"{role}/{path}" for path in own}

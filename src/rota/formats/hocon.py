@@ -12,7 +12,7 @@ from rota.errors import InvalidInput, TooLarge
 from rota.spec.document import MAX_DEPTH, Document, document_of
 from rota.text import quote
 
-MAX_CHARS = 32 * 1024
+MAX_CHARS = 8 * 1024
 _MOST_REFERENCES = 50
 _LONGEST_REFERRED = 2000
 _COMMENT_ON_INCLUDING = re.compile(r"^[ \t]*+(#|//).*include.*", re.IGNORECASE | re.MULTILINE)

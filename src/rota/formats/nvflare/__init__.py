@@ -56,4 +56,4 @@ def _meta_for_the_apps(work: Translation, deployment: Deployment) -> str:
         path.partition("/custom/")[0] for path in folder.paths if "/custom/" in path
     ):
         meta["byoc"] = True
-    return json.dumps(meta, ensure_ascii=False)
+    return json.dumps(meta, ensure_ascii=False, sort_keys=True)

@@ -1,7 +1,7 @@
-"""Runs NVFlare's server and clients on apps that are in place already, so that the server deploys no code.
+"""Runs NVFlare's server and clients on apps that are in place already, so no code is deployed.
 
-It travels with the job as text, and imports nothing of Rota. With NAME=APP arguments it runs all of those.
-With none, it runs this task's role, whose app is the working folder.
+It travels with the job as text, and imports nothing of Rota. With NAME=APP arguments it runs
+all of those. With none, it runs this task's role, whose app is the working folder.
 """
 
 import json
@@ -104,6 +104,7 @@ def take_part(workspace: Any, args: Namespace) -> Any:
     _, context = deployer._create_simulator_client_config(args.client_name, args)
     deployer.close()
     worker.CELL_CONNECT_CHECK_TIMEOUT = PATIENCE
+    os.environ.setdefault("NVFLARE_MAX_RUNNER_SYNC_TIMEOUT", str(2 * PATIENCE))
     link = Namespace(token=args.token, root_url=f"tcp://{args.sp_target}", parent_url=None)
     link.simulator_root = os.environ["ROTA_OUTPUT_DIR"]
     client = task_worker._create_client(link, context, args)
@@ -136,8 +137,9 @@ def run_all(apps: dict[str, str]) -> None:
     for process in running:
         process.start()
     while running and not any(process.exitcode for process in running):
-        running = [process for process in running if process.exitcode != 0]
+        # A process's own children keep its sentinel open.
         multiprocessing.connection.wait([process.sentinel for process in running], timeout=1)
+        running = [process for process in running if process.exitcode != 0]
     for process in running:
         process.kill()
     sys.exit(bool(running))
