@@ -63,7 +63,8 @@ def test_commands_do_not_load_the_servers_libraries(local):
         [sys.executable, "-c", script, "run", "-d", "--", "true"], env=env, capture_output=True
     )
     assert b"rota.client.transport" in result.stderr.split()
-    assert {b"pydantic", b"sqlalchemy", b"fastapi", b"ruamel.yaml"}.isdisjoint(result.stderr.split())
+    unwanted = {b"pydantic", b"sqlalchemy", b"fastapi", b"ruamel.yaml", b"rota.formats"}
+    assert unwanted.isdisjoint(result.stderr.split())
 
 
 def test_it_deletes_nothing_that_was_in_its_home(fresh):

@@ -36,7 +36,7 @@ def run(
 ) -> None:
     """Submit a job, sweep, workflow or template:NAME, follow it, and exit with its exit code.
 
-    Ctrl-C detaches; the job keeps running.
+    FILE may also be an NVFlare job's folder or zip. Ctrl-C detaches; the job keeps running.
 
     \b
     Examples:

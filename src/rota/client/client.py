@@ -53,8 +53,9 @@ class Client:
         overrides: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Job:
-        """Submits a job file, `template:NAME`, a dict or a JobSpec. The job is on disk when this returns.
+        """Submits a job file, an NVFlare job's folder or zip, `template:NAME`, a dict or a JobSpec.
 
+        The job is on disk when this returns.
         `overrides` takes top-level keys of a job file, and `cpu`, `memory` and `gpu`.
         """
         receipts = Submission(
