@@ -32,8 +32,8 @@ def input_trees(job: Job) -> dict[str, str | None]:
     return dict(job.inputs.get("trees", {}))
 
 
-def command_of(job: Job, role_name: str, inputs: str) -> Command:
-    """`inputs` is the folder that holds the outputs of the jobs that it needs."""
+def command_of(job: Job, role_name: str, inputs: str, after_setup: str = "") -> Command:
+    """`inputs` holds the outputs of the jobs that it needs. `after_setup` is lines of shell."""
     spec, role = job.spec, job.spec.roles[role_name]
     folders = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
     scope = scope_of(spec, job, job.inputs.get("values", {}) | folders)
@@ -45,7 +45,7 @@ def command_of(job: Job, role_name: str, inputs: str) -> Command:
     else:
         script, arguments = 'exec "$@"' if setup else "", [substitute(word, scope) for word in role.command]
     if setup:
-        script = _WITH_SETUP.format(setup=setup, command=script)
+        script = _WITH_SETUP.format(setup=setup, command=after_setup + script)
     env = {name: substitute(value, scope) for name, value in (spec.env | role.env).items()}
     env |= {"ROTA_INPUT_DIR": inputs} if input_trees(job) else {}
     return Command(script or None, arguments, env | variables.values)

@@ -75,7 +75,8 @@ class _Attempt:
         self._user = site.settings.user(job.owner)
         self._mounts = mounts_of(site.settings, job)
         self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
-        self._commands = {name: command_of(job, name, names.INPUTS) for name in job.spec.roles}
+        after_setup = ssh.KEEP_FOR_SESSIONS if job.spec.ssh else ""
+        self._commands = {name: command_of(job, name, names.INPUTS, after_setup) for name in job.spec.roles}
         self.has_peers = len(job.tasks) > 1 or job.spec.ssh or job.pact is not None
         ports = _Ports(job, pool)
         self._master_port = ports.pick()

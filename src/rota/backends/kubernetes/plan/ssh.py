@@ -34,6 +34,11 @@ _SESSION = """\
 exec "$(command -v bash || echo /bin/sh)" -c '. /rota/ssh/env 2>/dev/null; cd "$(cat /rota/ssh/folder)"
 [ -n "$SSH_ORIGINAL_COMMAND" ] || exec "$0"; eval "$SSH_ORIGINAL_COMMAND"'
 """
+KEEP_FOR_SESSIONS = """\
+export -p >/rota/ssh/next && command -p mv /rota/ssh/next /rota/ssh/env
+pwd >/rota/ssh/next && command -p mv /rota/ssh/next /rota/ssh/folder
+"""
+"""After `setup`. A session that starts meanwhile reads whole files."""
 
 
 class Host(NamedTuple):
