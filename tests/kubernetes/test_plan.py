@@ -74,6 +74,14 @@ def test_named_volumes_go_to_all_queues_to_some_or_on_request():
     assert mounted(plan_of({}, volumes=volumes, checkpoints="home", queues_without_volumes=["default"])) == {}
 
 
+def test_a_folder_of_a_users_volume_replaces_it_where_allowed_and_changes_no_owner():
+    keys = {"volumes": [{"name": "home", "sub_path": "runs"}]}
+    settings = {"volumes": {"home": HOME | {"sub_paths": True}}, "users": {"alice": {"uid": 5, "gid": 5}}}
+    plan = plan_of(keys, **settings)
+    assert {path: mount["subPath"] for path, mount in mounted(plan).items()} == {"/home/alice": "alice/runs"}
+    assert [len(each["pods"][0]["spec"]["containers"]) for each in (plan, plan_of({}, **settings))] == [2, 3]
+
+
 def test_an_owners_name_cannot_lead_out_of_the_volume():
     (mount,) = mounted(plan_of({}, owner="../bob", volumes={"home": HOME})).values()
     assert re.fullmatch(r"bob-\w{8}", mount["subPath"])

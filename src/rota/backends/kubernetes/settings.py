@@ -79,6 +79,8 @@ class SiteVolume(VolumeSource):
     """The queues that have it. By default, all."""
     on_request: bool = False
     """Only jobs that name it get it."""
+    sub_paths: bool = False
+    """Jobs may mount a folder of it even if it is part of a larger one, to which a link could then lead."""
     chown: bool = True
     """Give a folder that has a placeholder in its path to the user."""
     secret_name: ObjectName | None = None

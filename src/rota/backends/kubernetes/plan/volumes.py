@@ -62,7 +62,12 @@ def mounts_of(settings: KubernetesSettings, job: Job) -> Mounts:
     mounts = Mounts()
     # The one for checkpoints holds those of every job.
     offered = {name: each for name, each in _offered(settings, job).items() if name != settings.checkpoints}
-    attached = [Volume(name=name) for name, volume in offered.items() if not volume.on_request]
+    narrowed = {(asked.name, asked.mount) for asked in job.spec.volumes if asked.sub_path}
+    attached = [
+        Volume(name=name)
+        for name, volume in offered.items()
+        if not (volume.on_request or narrowed & {(name, None), (name, volume.mount)})
+    ]
     for position, asked in enumerate([*attached, *job.spec.volumes], -len(attached)):
         try:
             check_mount(asked.mount)
@@ -128,15 +133,16 @@ def _named(
         advice = suggest(str(asked.name), offered, "volumes")
         raise ValueError(f"the queue {job.queue} has no volume {asked.name}; {advice}")
     mount = _of_site(settings, job, volume, mounts)
-    if asked.sub_path and mount.sub_path:
+    if asked.sub_path and mount.sub_path and not volume.sub_paths:
         # The kubelet follows links as far as the volume's root, which here is above what the user may see.
         raise ValueError(
-            f"{asked.name} is part of a larger volume, so it takes no `sub_path`; mount all of it"
+            f"{asked.name} is part of a larger volume, so it takes no `sub_path`; mount all of it, "
+            "or ask an administrator for `sub_paths: true` on it"
         )
-    read_only = mount.read_only or asked.read_only
-    return replace(
-        mount, path=asked.mount or mount.path, sub_path=asked.sub_path or mount.sub_path, read_only=read_only
-    )
+    if asked.sub_path:
+        # Were it a link to another's folder, chown would hand that over.
+        mount = replace(mount, sub_path=posixpath.join(mount.sub_path, asked.sub_path), chown=False)
+    return replace(mount, path=asked.mount or mount.path, read_only=mount.read_only or asked.read_only)
 
 
 def _of_site(settings: KubernetesSettings, job: Job, volume: SiteVolume, mounts: Mounts) -> Mount:
