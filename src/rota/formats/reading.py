@@ -27,7 +27,7 @@ class _System(NamedTuple):
 _NVFLARE = _System("NVFlare", "nvflare", ("deploy_map", "resource_spec", "min_clients", "mandatory_clients"))
 _SYSTEMS = (
     _System("OpenPAI", "openpai", ("taskRoles", "protocolVersion")),
-    _System("DLWorkspace", "dlworkspace", ("jobtrainingtype", "resourcegpu", "jobName", "Json")),
+    _System("DLWorkspace", "dlworkspace", ("jobtrainingtype", "resourcegpu", "jobName", "Json", "json")),
     _NVFLARE,
     _System("Fedlearner", "fedlearner", ("job_definitions", "group_alias", "config")),
 )
