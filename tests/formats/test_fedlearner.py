@@ -248,6 +248,7 @@ def test_a_converted_file_is_refused_until_the_site_has_its_variables():
     [
         ("", "holds no object"),
         (app(replicas="${workflow.variables.nothing}"), "with no value for nothing"),
+        (app(replicas="int(workflow.variables.nothing)"), "with no value for nothing"),
         (app("workflow.uuid"), "--param workflow.uuid=VALUE"),
         (app("workflow.jobs.b.name"), "which runs after it"),
         (app("self.name[:9]"), "computes with a job's name"),

@@ -144,7 +144,7 @@ def test_two_parties_run_their_own_templates_in_step(kinds, tmp_path):
         eventually(lambda: "lr" in north.cli("project", "show", "study").stdout)
         ours = save(north, side("Leader", "workflow.variables.lr"))
         flow = north.client.job(north.cli("run", "-d", ours, "--project", "study").stdout.strip())
-        raw, join, train = (approve(each, south) for each in steps_of(north, flow).values())
+        raw, join, train = (approve(each, south, standing=True) for each in steps_of(north, flow).values())
 
         assert value_in(end(north, raw)) == "Leader"
         reaches_reason(raw, "done here")
@@ -155,6 +155,15 @@ def test_two_parties_run_their_own_templates_in_step(kinds, tmp_path):
         assert value_in(end(south, train, "False")) == f"rota-{raw.id}-raw Leader's"
         assert "south" in finished(flow, "failed")["reason"]
         assert "Leader" not in south.cli("show", raw.id, "--json").stdout.replace("Leader's", "")
+
+        retried = steps_of(north, rerun := flow.rerun())["train"]
+        assert [value_in(end(site, retried)) for site in (north, south)] == [
+            "Leader's",
+            f"rota-{raw.id}-raw Leader's",
+        ]
+        finished(rerun)
+        changed = steps_of(north, flow.fork(params={"lr": "new"}, reuse=["raw", "join"]))["train"]
+        reaches(part_at(south, changed), "review")
 
         publish(south, side("Follower", theirs, "extra"))
         again = flow.rerun()

@@ -292,9 +292,12 @@ def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
 
 @pytest.mark.cluster
 def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_stop(own):
+    # Another test has a kind of the same name, in another group.
+    flapps = "flapps.fedlearner.k8s.io"
+
     def operate(job):
         """What the operator would do."""
-        (app,) = eventually(lambda: own.get("flapps", job))
+        (app,) = eventually(lambda: own.get(flapps, job))
         reaches_reason(job, "no operator has made pods")
         pod = {"apiVersion": "v1", "kind": "Pod", **app["spec"]["flReplicaSpecs"]["Worker"]["template"]}
         pod["metadata"]["name"] = f"{app['metadata']['name']}-worker"
@@ -302,7 +305,7 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
         printed(reaches(job, "running"), "up")
         return lambda state: own.kubectl(
             "patch",
-            "flapp",
+            flapps,
             app["metadata"]["name"],
             "--type=merge",
             "-p",
@@ -322,4 +325,4 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
         assert second.record()["attempts"][0]["statuses"]["worker-0"]["object"]["status"] == {
             "appState": "FLStateRunning"
         }
-        assert (output(second), own.get("flapps,pods")) == ("up\nbye\n", [])
+        assert (output(second), own.get(f"{flapps},pods")) == ("up\nbye\n", [])

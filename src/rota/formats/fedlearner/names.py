@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rota.formats.fedlearner.values import Mistake, NotYet, Values, checked, hole
-from rota.formats.fedlearner.variables import Setting, parsed
+from rota.formats.fedlearner.variables import NO_VALUE, Setting, parsed
 from rota.spec.references import Scope
 from rota.spec.scalars import as_text
 from rota.text import quote, suggest
@@ -141,7 +141,7 @@ class Names:
                 self.empty.append(setting.param)
                 self.values.known[f"site.{name}"] = value
             return self._of_the_site(name)
-        self.empty += [setting.param] * (value == "")
+        self.empty += [setting.param] * (value in NO_VALUE)
         if setting.may_be_a_param and _KEY.fullmatch(setting.param):
             self.values.known[f"params.{setting.param}"] = value
             return hole(f"params.{setting.param}")

@@ -17,7 +17,7 @@ from rota.spec.document import KeyPath
 from rota.spec.scalars import as_text
 from rota.text import quote, suggest
 
-_NO_VALUE = ("", "undefined")
+NO_VALUE = ("", "undefined")
 """The second is what Fedlearner's editor saves for a field that was never filled in."""
 _LONGEST_PARAM = 1000
 _TYPES = {"NUMBER": (int, float), "BOOL": (bool,), "LIST": (list,), "OBJECT": (dict,), "CODE": (dict,)}
@@ -66,7 +66,7 @@ def settings_of(
             found[owner][name] = Setting(
                 name if counts[name] == 1 else in_full,
                 value,
-                is_unset=chosen not in given and value in _NO_VALUE and variable.is_required,
+                is_unset=chosen not in given and value in NO_VALUE and variable.is_required,
                 may_be_a_param=is_open and _is_plain(value) and not is_a_key,
             )
     for name in given.keys() - spellings:
