@@ -57,6 +57,27 @@ class Console:
     def row(self, text):
         return self.page.get_by_role("row").filter(has_text=text)
 
+    def act(self, opener, action, **fields):
+        """Opens a dialog, fills in its fields by their labels, with _ for a space, and sends it."""
+        self.page.get_by_role("dialog").wait_for(state="detached")
+        self.button(opener).click()
+        return self.send(action, **fields)
+
+    def send(self, action, **fields):
+        dialog = self.page.get_by_role("dialog")
+        for label, value in fields.items():
+            name = re.compile(f"^{label.replace('_', '.+')}$", re.I)
+            if value is True:
+                dialog.get_by_role("checkbox", name=name).check()
+            elif isinstance(value, list):
+                dialog.get_by_role("combobox", name=name).select_option(value)
+            else:
+                dialog.get_by_role("textbox", name=name).or_(
+                    dialog.get_by_role("spinbutton", name=name)
+                ).fill(value)
+        dialog.get_by_role("button", name=action, exact=True).click()
+        return dialog
+
     def expect_errors(self, pattern):
         """The browser logs each refused request, as in `status of 422`, even if the test asked for it."""
         self._expected.append(pattern)

@@ -1,7 +1,187 @@
-import type { Job } from "@/api/types";
-import { Facts } from "@/ui/Page";
+import "./projects.css";
+
+import { keepPreviousData, useQueries, useQuery } from "@tanstack/react-query";
+import { ChartLine, Share2 } from "lucide-react";
+
+import { api, http } from "@/api/client";
+import { useMe } from "@/api/me";
+import { hasEnded, type Job, ofJob, type Schemas } from "@/api/types";
+import { Overlay } from "@/pages/sweeps/Overlay";
+import { Action } from "@/ui/Action";
+import { Badge, StateBadge } from "@/ui/Badge";
+import { ButtonLink } from "@/ui/Button";
+import { Swatch } from "@/ui/Figures";
+import { Checkbox } from "@/ui/Form";
+import { Code, Facts } from "@/ui/Page";
+import { Empty } from "@/ui/States";
+import { seriesColour } from "@/ui/theme";
+import { Ticks } from "@/ui/Ticks";
+import { bytes, capital, sentence } from "@/ui/words";
+
+import { SHARES } from "./words";
+
+type Site = Schemas["JobSite"];
+
+const TAIL = 12;
+
+/** Each read of another site goes into its record, so those are asked seldom, and not on every change. */
+function reading(job: Job, site: Site, what: "logs" | "metrics") {
+  return {
+    queryKey: ["site", job.id, site.name, what, site.state, site.tasks],
+    enabled: Object.keys(site.tasks).length > 0 && (site.is_here || site.shares.includes(what)),
+    staleTime: Infinity,
+    refetchInterval: !(site.state && hasEnded(site.state)) && (site.is_here ? 2000 : 10_000),
+    placeholderData: keepPreviousData,
+  };
+}
 
 /** A tab of a federated job's page. */
 export default function Sites({ job }: { job: Job }) {
-  return <Facts of={Object.fromEntries(job.sites.map((site) => [site.name, site.reason]))} />;
+  const metrics = useQueries({
+    queries: job.sites.map((site) => ({
+      ...reading(job, site, "metrics"),
+      async queryFn() {
+        const params = { path: { job: job.id, site: site.name }, query: { points: 300 } };
+        const route = site.is_here ? "/jobs/{job}/metrics" : "/jobs/{job}/sites/{site}/metrics";
+        return (await http.GET(route, { params })).data ?? [];
+      },
+    })),
+  });
+  return (
+    <>
+      <div className="sites">
+        {job.sites.map((site, at) => (
+          <AtSite key={site.name} job={job} site={site} colour={seriesColour(at)} />
+        ))}
+      </div>
+      <Overlay
+        title="Metrics by site"
+        sources={job.sites.map((site, at) => ({ label: site.name, series: metrics[at]?.data ?? [] }))}
+      >
+        <Empty Icon={ChartLine} title="No metrics to compare">
+          They show for this site, and for the others that share theirs.
+        </Empty>
+      </Overlay>
+    </>
+  );
+}
+
+function AtSite({ job, site, colour }: { job: Job; site: Site; colour: string }) {
+  const me = useMe();
+  const tasks = Object.entries(site.tasks);
+  return (
+    <section className="card" aria-label={site.name}>
+      <header>
+        <Swatch colour={colour} />
+        <h2 className="clip">{site.name}</h2>
+        {site.is_here && <Badge>this site</Badge>}
+        {site.coordinates && <Badge>coordinates</Badge>}
+        <span className="grow" />
+        {site.state ? <StateBadge state={site.state} /> : <Badge>no answer yet</Badge>}
+      </header>
+      <div className="padded stack">
+        <Facts
+          of={{
+            Reason: capital(site.reason),
+            Tasks: tasks.length ? (
+              <ul className="site-tasks">
+                {tasks.map(([name, state]) => (
+                  <li key={name}>
+                    <StateBadge state={state} /> {name}
+                  </li>
+                ))}
+              </ul>
+            ) : (
+              "None has started"
+            ),
+            Shares: site.shares.join(", ") || "Only these states",
+            Tunnel: !site.is_here && `${bytes(site.bytes_sent)} to it, ${bytes(site.bytes_received)} from it`,
+          }}
+        />
+        {site.is_here && (
+          <div className="row">
+            {job.state === "review" && job.owner !== me.name && me.mayReview(job.queue) && (
+              <ButtonLink href={`/reviews/${job.id}`} tone="primary">
+                Review
+              </ButtonLink>
+            )}
+            <Sharing job={job} shares={site.shares} />
+          </div>
+        )}
+      </div>
+      <LastLines job={job} site={site} />
+    </section>
+  );
+}
+
+function Sharing({ job, shares }: { job: Job; shares: Site["shares"] }) {
+  const me = useMe();
+  const projects = api.useQuery("get", "/projects");
+  const isGuest = job.sites.some((site) => site.is_here && !site.coordinates);
+  return (
+    (me.mayChange(job) || (isGuest && projects.data?.some(({ name }) => name === job.project))) && (
+      <Action
+        label="Share"
+        Icon={Share2}
+        title="Share with the job's other sites"
+        action="Save"
+        run={(typed) =>
+          http.PUT("/jobs/{job}/shares", { ...ofJob(job.id), body: { shares: SHARES.filter(typed) } })
+        }
+        done={() => "the other sites are told what they may read"}
+      >
+        <Ticks legend="They may read this site's">
+          {SHARES.map((each) => (
+            <Checkbox key={each} name={each} label={each} defaultChecked={shares.includes(each)} />
+          ))}
+        </Ticks>
+      </Action>
+    )
+  );
+}
+
+function LastLines({ job, site }: { job: Job; site: Site }) {
+  const options = reading(job, site, "logs");
+  const log = useQuery({
+    ...options,
+    async queryFn() {
+      const params = { path: { job: job.id, site: site.name }, query: { tail: TAIL, limit: 65_536 } };
+      const { data } = await http.GET(site.is_here ? "/jobs/{job}/logs" : "/jobs/{job}/sites/{site}/logs", {
+        params,
+      });
+      return (data?.chunks ?? []).flatMap((chunk) =>
+        linesOf(chunk.data).map((line) => ({ task: chunk.task, line })),
+      );
+    },
+  });
+  const excuse =
+    !site.is_here && !site.shares.includes("logs")
+      ? `${site.name} does not share its logs.`
+      : log.error
+        ? sentence(log.error.message)
+        : !log.data?.length && "Nothing is printed yet.";
+  const hasSeveral = Object.keys(site.tasks).length > 1;
+  return excuse ? (
+    <p className="last-lines padded muted">{excuse}</p>
+  ) : (
+    <div className="last-lines">
+      <Code label={`The end of the log at ${site.name}`}>
+        {log.data?.map(({ task, line }, at) => (
+          <div key={at}>
+            {hasSeveral && <span className="muted">{task} </span>}
+            {line}
+          </div>
+        ))}
+      </Code>
+    </div>
+  );
+}
+
+/** Without colours, and with only the last state of a progress bar. */
+function linesOf(base64: string) {
+  const text = new TextDecoder().decode(Uint8Array.from(atob(base64), (char) => char.charCodeAt(0)));
+  return text
+    .replace(/\p{Cc}\[[\d;?]*[A-Za-z]/gu, (found) => (found.startsWith("\x1b") ? "" : found))
+    .split("\n")
+    .flatMap((line) => line.split("\r").findLast(Boolean) ?? []);
 }

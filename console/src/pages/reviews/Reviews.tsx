@@ -1,12 +1,76 @@
-import { Page } from "@/ui/Page";
-import { Empty } from "@/ui/States";
+import { ClipboardCheck } from "lucide-react";
+import { Link, Route, Switch } from "wouter";
+
+import { api } from "@/api/client";
+import { Badge } from "@/ui/Badge";
+import { Card, Page } from "@/ui/Page";
+import { useCursor } from "@/ui/paging";
+import { Empty, Loaded } from "@/ui/States";
+import { Table } from "@/ui/Table";
+import { Ago } from "@/ui/Time";
+
+import { Review } from "./Review";
 
 export default function Reviews() {
   return (
-    <Page title="Reviews">
-      <Empty title="This page is not in the console yet">
-        Use <code>rota reviews</code> for now.
-      </Empty>
+    <Switch>
+      <Route path="/reviews/:id">{({ id }) => <Review key={id} id={id} />}</Route>
+      <Route component={Waiting} />
+    </Switch>
+  );
+}
+
+function Waiting() {
+  const { cursor, turner } = useCursor();
+  const page = api.useQuery("get", "/reviews", { params: { query: { cursor } } });
+  return (
+    <Page
+      title="Reviews"
+      about="Other people's jobs, which start only once you or another reviewer approves."
+    >
+      <Card title="Waiting for you" isFlush actions={turner(page.data?.next)}>
+        <Loaded query={page}>
+          {({ jobs }) => (
+            <Table
+              label="Jobs that wait for a review"
+              rows={jobs}
+              keyOf={(job) => job.id}
+              empty={
+                <Empty Icon={ClipboardCheck} title="Nothing waits for your review">
+                  Jobs from other sites show here, and those in a queue that asks for reviews. Your own go to
+                  the other reviewers.
+                </Empty>
+              }
+              columns={[
+                {
+                  title: "Job",
+                  cell: (job) => (
+                    <>
+                      <Link href={`/reviews/${job.id}`} className="plain" title={job.name}>
+                        {job.name.length > 44 ? `${job.name.slice(0, 43)}…` : job.name}
+                      </Link>{" "}
+                      {job.kind !== "job" && <Badge>{job.kind}</Badge>}
+                    </>
+                  ),
+                },
+                { title: "Owner", cell: (job) => job.owner },
+                { title: "Queue", cell: (job) => job.queue },
+                {
+                  title: "Why",
+                  kind: "wide",
+                  cell: ({ reason }) => (
+                    <span className="muted" title={reason}>
+                      {reason.replace(/^.*?: /, "")}
+                    </span>
+                  ),
+                },
+                { title: "Id", cell: (job) => <span className="mono muted">{job.id}</span> },
+                { title: "Submitted", kind: "number", cell: (job) => <Ago at={job.submitted_at} /> },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
     </Page>
   );
 }

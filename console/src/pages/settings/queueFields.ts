@@ -1,0 +1,59 @@
+import type { Schemas } from "@/api/types";
+import { duration, value } from "@/ui/words";
+
+export type Queue = Schemas["QueueInfo"];
+
+interface QueueField {
+  /** As `rota queues set` takes it. */
+  key: string;
+  label: string;
+  example?: string;
+  options?: Record<string, string>;
+}
+
+const quota = (key: string, label: string): QueueField[] => [
+  { key: `${key}.gpu`, label: `${label}: GPUs` },
+  { key: `${key}.cpu`, label: "CPUs" },
+  { key: `${key}.memory`, label: "Memory", example: "64Gi" },
+];
+
+/** Row by row. A queue's own administrators may set the first ones only. */
+export const OWN_ROWS: QueueField[][] = [
+  [{ key: "description", label: "Description" }],
+  quota("user_limit", "Each user"),
+  [
+    { key: "min_priority", label: "Lowest priority" },
+    { key: "max_priority", label: "Highest priority" },
+  ],
+];
+
+export const ALL_ROWS: QueueField[][] = [
+  ...OWN_ROWS.slice(0, 1),
+  quota("guarantee", "Guarantee"),
+  quota("ceiling", "Ceiling"),
+  ...OWN_ROWS.slice(1),
+  [
+    { key: "review", label: "Review", options: { "": "never", always: "always" } },
+    { key: "review_above_gpus", label: "Review above GPUs" },
+    { key: "max_time", label: "Longest time", example: "12h" },
+  ],
+];
+
+/** Every setting that it has, by its key, and written as one would type it. */
+export function settingsOf(settings: object, prefix = ""): Record<string, string> {
+  const entries = Object.entries(settings).flatMap(([name, given]) =>
+    typeof given === "object" && given && !Array.isArray(given)
+      ? Object.entries(settingsOf(given, `${prefix}${name}.`))
+      : [[prefix + name, written(name, given)]],
+  );
+  return Object.fromEntries(entries);
+}
+
+function written(name: string, given: unknown) {
+  if (Array.isArray(given)) return given.join(", ");
+  if (typeof given !== "number") return value(given);
+  if (name === "max_time" || name === "max_grace") return duration(given, 4).replaceAll(" ", "");
+  if (name !== "memory" && name !== "user_storage") return String(given);
+  const power = [4, 3, 2, 1].find((each) => given && given % 1024 ** each === 0) ?? 0;
+  return given / 1024 ** power + (["", "Ki", "Mi", "Gi", "Ti"][power] ?? "");
+}

@@ -1,0 +1,93 @@
+import "./Action.css";
+
+import { useMutation } from "@tanstack/react-query";
+import type { LucideIcon } from "lucide-react";
+import { type ReactNode, useState } from "react";
+
+import { queries, SHOWS_ERROR } from "@/api/client";
+
+import { Button, IconButton } from "./Button";
+import { Dialog, FormDialog } from "./Dialog";
+import type { Typed } from "./Form";
+import type { Column } from "./Table";
+import { toast } from "./Toasts";
+
+interface Props<Answer> {
+  /** Of the button that opens the dialog. By default, the title. */
+  label?: string;
+  Icon?: LucideIcon;
+  /** `icon` is for a row of a table. */
+  look?: "primary" | "quiet" | "icon";
+  title: string;
+  /** Of the button that does it. */
+  action: string;
+  isDangerous?: boolean;
+  run: (typed: Typed) => Promise<{ data?: Answer }>;
+  /** Returns the words of a toast, or what the dialog goes on to show. */
+  done: (answer: Answer) => ReactNode;
+  children?: ReactNode;
+}
+
+/** A button that asks in a dialog, makes a request, and shows what came of it. */
+export function Action<Answer>(props: Props<Answer>) {
+  const { title, label = title, Icon, look } = props;
+  const [isOpen, setOpen] = useState(false);
+  const open = () => setOpen(true);
+  return (
+    <>
+      {look === "icon" && Icon ? (
+        <IconButton Icon={Icon} label={label} onClick={open} />
+      ) : (
+        <Button tone={look === "icon" ? undefined : look} Icon={Icon} onClick={open}>
+          {label}
+        </Button>
+      )}
+      {isOpen && <Asking {...props} onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+/** A table's last column. */
+export const actions = <Row,>(buttons: (row: Row) => ReactNode): Column<Row> => ({
+  title: "Actions",
+  head: <span className="unseen">Actions</span>,
+  kind: "tight",
+  cell: (row) => <div className="actions">{buttons(row)}</div>,
+});
+
+function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
+  const { title, onClose } = props;
+  const [shown, show] = useState<ReactNode>();
+  const request = useMutation({
+    ...SHOWS_ERROR,
+    mutationFn: props.run,
+    onSuccess({ data }) {
+      // The server tells of changes to jobs at once, but of the rest only every few seconds.
+      void queries.refetchQueries({ type: "active", stale: true });
+      const outcome = props.done(data as Answer);
+      if (typeof outcome !== "string") return show(outcome);
+      toast(outcome);
+      onClose();
+    },
+  });
+  return shown ? (
+    <Dialog title={title} onClose={onClose}>
+      {shown}
+      <div className="row ending">
+        <Button onClick={onClose}>Done</Button>
+      </div>
+    </Dialog>
+  ) : (
+    <FormDialog
+      title={title}
+      onClose={onClose}
+      action={props.action}
+      tone={props.isDangerous ? "danger" : "primary"}
+      isBusy={request.isPending}
+      error={request.error}
+      onSubmit={request.mutate}
+    >
+      {props.children}
+    </FormDialog>
+  );
+}

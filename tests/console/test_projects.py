@@ -1,0 +1,90 @@
+"""Two sites that link, share a project and run a job, each through its own console."""
+
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.conftest import MACHINE
+from tests.support.site import Site, output
+from tests.support.sites import agreed, free_port, part_at
+
+TRAIN = """echo reading ${{ site.data }}
+awk -v lr=${{ site.lr }} 'BEGIN { for (r = 1; r <= 30; r++) print "::metric step=" r, "loss=" exp(-r * lr) }'
+printf 'round 1\\rround 30 \\033[32mdone\\033[0m\\n'
+"""
+
+
+@pytest.fixture
+def sites(tmp_path):
+    with ExitStack() as stack:
+        made = []
+        for name in ("north", "south"):
+            (tmp_path / name).mkdir()
+            made.append(Site(tmp_path / name, {"local": MACHINE}, shared=tmp_path / "shared"))
+            made[-1].name = name
+            stack.callback(made[-1].close)
+        yield made
+
+
+def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_console):
+    north, south = (new_console(site).sign_in() for site in sites)
+    for console in (north, south):
+        console.link("Projects").click()
+    expect(north.page.get_by_text("No projects yet")).to_be_visible()
+    north.act("Set up this site", "Save", name="north", listen_on=f"127.0.0.1:{free_port()}")
+    south.act("Set up this site", "Save", name="south")
+    invitation = north.act("Invite a site", "Invite").get_by_label("The invitation", exact=True).input_value()
+    north.button("Done").click()
+    south.act("Accept an invitation", "Accept", invitation=f" {invitation}\n")
+    expect(north.row("south")).to_contain_text("linked")
+
+    north.act("New project", "Create", name="study", description="Risk from chest scans", other_sites="south")
+    expect(south.page.get_by_text("north invites this site to the project study")).to_be_visible()
+    south.look("projects")
+    south.act("Join", "Join", metrics=True)
+    south.link("study").click()
+    for console, lr in ((north, "0.2"), (south, "0.05")):
+        console.act("New variable", "Save", name="data", value=f"/srv/{console.site.name}")
+        bounds = {"the_other_sites": ["peer_writable"], "least": "0.01", "most": "1"}
+        console.act("New variable", "Save", name="lr", value=lr, **bounds)
+    north.expect_errors("status of 422")
+    dialog = north.act("Set lr at south", "Send", value="2")
+    expect(dialog.get_by_role("alert")).to_contain_text("at south")
+    north.send("Send", value="0.1")
+    expect(south.row("lr").first.get_by_role("cell").nth(2)).to_have_text("0.1")
+    expect(north.page.get_by_text("/srv/south")).to_have_count(0)
+
+    gate = sites[0].gate()
+    job = sites[0].submit(TRAIN + gate.wait, name="rounds", project="study", sites="all")
+    north.link("rounds").click()
+    north.link("Sites").click()
+    here, there = (north.page.get_by_role("region", name=site.name, exact=True) for site in sites)
+    expect(there).to_contain_text("review")
+    south.page.get_by_role("link", name="Reviews").click()
+    south.link("rounds").click()
+    south.act("Approve", "Approve", note="agreed on Monday", also_let_in_same=True)
+    expect(here).to_contain_text("round 30 done")
+    expect(there).to_contain_text("south does not share its logs")
+
+    south.open(f"/jobs/{job.id}/sites")
+    south.act("Share", "Save", logs=True)
+    gate.open()
+    agreed(job, sites)
+    expect(there).to_contain_text("round 30 done")
+    expect(there).to_contain_text("succeeded")
+    expect(north.page.locator("figcaption > span")).to_have_text(["north", "south"])
+    assert here.bounding_box()["y"] == there.bounding_box()["y"]
+    assert "reading /srv/south" in output(part_at(sites[1], job))
+    north.look("federated-run")
+
+    south.open("/projects/study")
+    south.act("New secret", "Save", name="DB_PASSWORD", value="hunter2")
+    expect(south.row("DB_PASSWORD")).to_be_visible()
+    south.look("project")
+    south.act("End the approval of rounds", "End it")
+    expect(south.page.get_by_text("every job from another site waits for a review")).to_be_visible()
+    south.act("Leave", "Leave")
+    expect(north.open("/projects/study").get_by_role("row", name="south left")).to_be_visible()
+    for console in (north, south):
+        console.page.close()
