@@ -37,7 +37,9 @@ ALLOWED = {
         ),
         (USERS, "show_me change_password list_tokens create_token revoke_token sign_out"),
         (ANYONE, "redeem_console_link"),
-        (USERS, "make_console_link"),
+        (USERS, "make_console_link make_download show_job_schema"),
+        ({*MEMBERS, "outsider"}, "check_job"),
+        (IN_THE_QUEUE, "download_log download_file"),
         (USERS, "list_secrets set_secret delete_secret list_templates show_template"),
         ({*MEMBERS, "outsider"}, "upload_code publish_template remove_template"),
         (MEMBERS, "submit_job submit_batch preview_job clone_job"),
@@ -76,6 +78,8 @@ BODIES = {
     "submit_job": {"spec": JOB},
     "publish_template": {"spec": JOB},
     "preview_job": {"spec": JOB},
+    "check_job": {"spec": JOB},
+    "make_download": {"path": "/api/v1/jobs/any/log"},
     "submit_batch": {"jobs": [{"spec": JOB}]},
     "upload_code": b"PK\x05\x06" + bytes(18),
     "extend_job": {"timeout": 90},
@@ -162,8 +166,9 @@ def test_each_role_gets_what_it_should_and_no_more(site, who):
         if name == "redeem_console_link":
             BODIES[name] = {"code": call(site, "POST", "/login/links")["url"].partition("=")[2]}
         target = path.format(job=job and job.id, **PATH_VALUES)
+        target += "?path=absent" * (name == "download_file")
         status, answer = request(site, method, target, BODIES.get(name), Authorization=f"Bearer {token}")
-        is_its_own = bool(job) and "{site}" not in path
+        is_its_own = bool(job) and "{site}" not in path and name != "download_file"
         is_hidden = bool(job) and who not in IN_THE_QUEUE
         if who in ALLOWED[name]:
             assert status < 500 and status not in (401, 403, 422, *[404] * is_its_own), (name, answer)  # noqa: PT018

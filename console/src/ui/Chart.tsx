@@ -5,7 +5,7 @@ import { useEffect, useEffectEvent, useRef, useState } from "react";
 import uPlot from "uplot";
 
 import { resolveColour, seriesColour, useTheme } from "./theme";
-import { number } from "./words";
+import { duration, number } from "./words";
 
 export interface Line {
   label: string;
@@ -22,7 +22,7 @@ interface Props {
   label: string;
   lines: Line[];
   /** With "time", x is in seconds since 1970. */
-  xKind?: "step" | "time";
+  xKind?: "step" | "seconds" | "time";
   format?: (y: number) => string;
   height?: number;
   isLogarithmic?: boolean;
@@ -84,7 +84,7 @@ export function Chart({
           size: xKind === "time" ? 38 : 26,
           space: 70,
           grid: { show: false },
-          ...(xKind === "step" && { values: ticks(number) }),
+          ...(xKind !== "time" && { values: ticks(xKind === "step" ? number : duration) }),
         },
         {
           ...axis,
@@ -140,7 +140,11 @@ export function Chart({
       {pointed && (
         <div className={`pointed ${pointed.isLeft ? "right" : "left"}`}>
           <p className="muted">
-            {xKind === "time" ? new Date(pointed.x * 1000).toLocaleString() : `step ${pointed.x}`}
+            {xKind === "time"
+              ? new Date(pointed.x * 1000).toLocaleString()
+              : xKind === "step"
+                ? `step ${pointed.x}`
+                : `after ${duration(pointed.x)}`}
           </p>
           {values?.slice(0, MOST_NAMED).map(({ y, at }) => (
             <p key={at}>

@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Body, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from rota import wire
-from rota.api.context import ReadingJob, Submitting
+from rota.api.console import downloads
+from rota.api.context import ReadingJob, SignedIn, Submitting
 from rota.control import files, submit
 from rota.store.tars import as_tar
 
@@ -19,6 +20,7 @@ router = APIRouter(tags=["files"])
 Within = Annotated[str, Query(description="Only this file or folder.")]
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 TAR: dict[int | str, dict[str, Any]] = {200: {"content": {"application/x-tar": _BINARY}}}
+BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": _BINARY}}}
 
 
 @router.post(
@@ -55,6 +57,25 @@ def download_files(call: ReadingJob, area: wire.Area, path: Within = "") -> Stre
     """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
     chosen = files.files_of(call.engine, call.job, area, path)
     return as_download(sum(entry.size for entry in chosen.entries), as_tar(chosen.entries, chosen.open))
+
+
+@router.get("/jobs/{job}/file/{area}", response_class=StreamingResponse, responses=BYTES)
+def download_file(call: ReadingJob, area: wire.Area, path: str) -> StreamingResponse:
+    return as_bytes(files.content_of(call.engine, call.job, area, path))
+
+
+@router.post("/downloads", status_code=201)
+def make_download(
+    call: SignedIn, path: Annotated[str, Body(embed=True, max_length=8192, description="With its query.")]
+) -> wire.Download:
+    """For a browser's link, which sends no token: one log, file or archive of a job, for a minute."""
+    return wire.Download(path=downloads.address_for(*call, path))
+
+
+def as_bytes(pieces: Iterator[bytes]) -> StreamingResponse:
+    """Never as a page: a task wrote it."""
+    headers = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
+    return StreamingResponse(pieces, media_type="application/octet-stream", headers=headers)
 
 
 def as_download(size: int, tar: Iterator[bytes]) -> StreamingResponse:

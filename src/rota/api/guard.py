@@ -12,7 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rota.api.console import pages
+from rota.api.console import downloads, pages
 from rota.api.errors import error_response
 from rota.api.proxy import passes
 from rota.api.proxy.gate import PREFIXES, Gate
@@ -28,6 +28,8 @@ from rota.wire import MAX_JSON_BYTES
 ESCAPED_SLASH = "\0"
 """Stands for %2F, which may be part of a name, until the route is found."""
 _UPLOAD_PATH = "/api/v1/code"
+_CHECKS_PATH = "/api/v1/checks"
+"""An editor posts to it as one types, and that changes nothing."""
 _MAX_PUBLIC_BYTES = 64 * 1024
 SUBPROTOCOL = "rota"
 _TOKEN_AS_PROTOCOL = "rota.token."
@@ -71,13 +73,14 @@ class Guard:
             )
 
     async def _serve(self, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
-        path, address = _path_of(scope), (scope.get("client") or [""])[0]
-        is_public = (scope.get("method"), path) in self._public
         self._refuse_other_sites(headers)
         if pages.covers(scope):
             await pages.serve(scope, receive, send)
             return
-        credential = "" if is_public else _credential_in(headers, scope)
+        credential, scope = downloads.unsealed(self._engine, scope)
+        path, address = _path_of(scope), (scope.get("client") or [""])[0]
+        is_public = (scope.get("method"), path) in self._public
+        credential = credential or ("" if is_public else _credential_in(headers, scope))
         if scope["raw_path"].startswith(PREFIXES):
             await self._while_valid(
                 credential, scope, self._gate.serve_path(credential, scope, receive, send)
@@ -101,7 +104,7 @@ class Guard:
         _check_size(int(headers.get("content-length", 0)), limit)
         serving = self._app({**scope, "path": path, "user": caller}, receive_within_limit, send)
         await self._while_valid(credential, scope, serving)
-        if credential and scope.get("method", "GET") != "GET":
+        if credential and scope.get("method", "GET") != "GET" and path != _CHECKS_PATH:
             self._engine.bell.ring([ANYTHING])
 
     def _refuse_other_sites(self, headers: Headers) -> None:

@@ -1,7 +1,7 @@
 """Routes that submit, list, show and change jobs."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -25,6 +25,7 @@ from rota.control.actions import Actions
 from rota.control.drafts import JobRequest, Origin
 from rota.spec.fields import TimeLimit
 from rota.spec.models import Priority
+from rota.spec.schema import job_schema
 from rota.store import queries
 from rota.store.queries import JobFilter
 
@@ -49,13 +50,16 @@ async def _filter(
     queue: str | None = None,
     name: Annotated[str | None, Query(max_length=255, description="`*` stands for any characters.")] = None,
     label: Annotated[list[str] | None, Query(max_length=20, description="`key` or `key=value`.")] = None,
+    search: Annotated[str, Query(max_length=255, description="Part of a name, or the start of an id.")] = "",
     removed: bool = False,
     within: Annotated[
         str | None, Query(description="The id of a sweep or workflow, or `*` for all jobs.")
     ] = None,
 ) -> JobFilter:
     sight = call_of(request).caller.sight
-    return JobFilter(state or (), owner, queue, name, label or (), removed, sight, within, kinds=kind or ())
+    return JobFilter(
+        state or (), owner, queue, name, label or (), removed, sight, within, kinds=kind or (), search=search
+    )
 
 
 Wanted = Annotated[JobFilter, Depends(_filter)]
@@ -73,6 +77,18 @@ def submit_job(call: Submitting, submission: Submission, response: Response) -> 
 def preview_job(call: Submitting, submission: Submission) -> wire.Preview:
     """A dry run: what the job would be rendered to. Its code need not be uploaded, and nothing is stored."""
     return previews.preview(*call, submission, submission)
+
+
+@router.post("/checks")
+def check_job(call: Submitting, request: JobRequest) -> wire.Findings:
+    """For editors: a file's problems are the answer, and not an error. Nothing is stored."""
+    return submit.check(*call, request)
+
+
+@router.get("/schema")
+def show_job_schema(_: SignedIn) -> dict[str, Any]:
+    """The JSON Schema of job files."""
+    return job_schema()
 
 
 @router.post("/batches", status_code=201)

@@ -1,19 +1,23 @@
-"""The route that pages through logs."""
+"""Routes that page through logs, and give them whole."""
 
 import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
 from rota import wire
 from rota.api.context import ReadingJob, WaitSeconds, find_job
-from rota.control.logs import LogQuery, read_page
+from rota.api.files import BYTES, as_bytes
+from rota.control.logs import LogQuery, read_page, read_whole
 
 MAX_PAGE_BYTES = 1024**2
 _SLOWEST_LOOK = 8
 """As a multiple of the first."""
 
+Task = Annotated[str | None, Query(description="ROLE-INDEX, or a role.")]
+Attempt = Annotated[int | None, Query(ge=1)]
 Tail = Annotated[int | None, Query(ge=0, le=10**9, description="Start this many lines from each end.")]
 PageBytes = Annotated[int, Query(ge=1, le=MAX_PAGE_BYTES, description="Bytes of log.")]
 
@@ -23,16 +27,17 @@ router = APIRouter(tags=["logs"])
 @router.get("/jobs/{job}/logs")
 async def read_logs(
     call: ReadingJob,
-    task: Annotated[str | None, Query(description="ROLE-INDEX, or a role.")] = None,
-    attempt: Annotated[int | None, Query(ge=1)] = None,
+    task: Task = None,
+    attempt: Attempt = None,
     tail: Tail = None,
+    tail_bytes: Annotated[int | None, Query(ge=1, description="With `tail`: but no further back.")] = None,
     cursor: str | None = None,
     limit: PageBytes = MAX_PAGE_BYTES,
     wait: WaitSeconds = 0,
 ) -> wire.LogPage:
     """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""
     deadline = time.monotonic() + wait
-    query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0)
+    query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0, tail_bytes=tail_bytes)
     job = (await run_in_threadpool(find_job, call.engine, call.job, cursor is not None)).id
     with call.engine.bell.listening(job) as listener:
         while True:
@@ -45,3 +50,14 @@ async def read_logs(
                 if time.monotonic() >= deadline:
                     return reading.page
                 pause = min(pause * 1.5, linger * _SLOWEST_LOOK)
+
+
+@router.get("/jobs/{job}/log", response_class=StreamingResponse, responses=BYTES)
+def download_log(
+    call: ReadingJob,
+    task: Task = None,
+    attempt: Attempt = None,
+    containing: Annotated[str, Query(max_length=1000, description="Only such lines, in any case.")] = "",
+) -> StreamingResponse:
+    """All that is stored now. Of several tasks, each line begins with `[TASK] `."""
+    return as_bytes(read_whole(call.engine.stores, call.job, task, attempt, containing))

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import IO
@@ -56,6 +56,19 @@ def files_of(engine: Engine, reference: str, area: Area, path: str) -> Files:
         tops = dict.fromkeys(entry.path.partition("/")[0] for entry in files.entries)
         raise NotFound(f"{quote(path)} is not in the {area} of job {job.id}; {suggest(path, tops, 'files')}")
     return Files(chosen, files.open)
+
+
+def content_of(engine: Engine, reference: str, area: Area, path: str) -> Iterator[bytes]:
+    files = files_of(engine, reference, area, path)
+    if (entry := next((e for e in files.entries if e.path == path and e.is_file), None)) is None:
+        raise NotFound(f"{quote(path)} is a folder or a link, and not a file")
+
+    def pieces(file: IO[bytes]) -> Iterator[bytes]:
+        with file:
+            while piece := file.read(1024**2):
+                yield piece
+
+    return pieces(files.open(entry))
 
 
 def _load(stores: Stores, reference: str) -> Job:

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
@@ -17,6 +18,8 @@ from rota.store.stores import Stores
 from rota.text import plural, quote, suggest
 from rota.wire import LogChunk, LogPage
 
+_BLOCK = 1024**2
+
 
 @dataclass(frozen=True)
 class LogQuery:
@@ -27,6 +30,7 @@ class LogQuery:
     limit: int
     interleave: bool
     """Share each page among the tasks, so that a loud one does not hold up the others."""
+    tail_bytes: int | None = None
 
 
 class _Cursor(BaseModel):
@@ -70,7 +74,8 @@ def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: b
         if cursor.offsets is None:
             tail = cursor.tail if cursor.attempt <= cursor.tail_until else None
             cursor.offsets = [
-                0 if tail is None else logs.tail_offset(stores.storage, path, tail) for path in paths
+                0 if tail is None else logs.tail_offset(stores.storage, path, tail, query.tail_bytes)
+                for path in paths
             ]
         unread = {
             at: left
@@ -107,6 +112,38 @@ def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: b
         reason=reason,
     )
     return Reading(page, bool(chunks) or done or seen != cursor.status, stores.storage, ends)
+
+
+def read_whole(
+    stores: Stores, reference: str, task: str | None, attempt: int | None, containing: str
+) -> Iterator[bytes]:
+    """One task after the other. Of several, each line begins with its task's name."""
+    with stores.database.read() as connection:
+        (job,) = load_jobs(connection, [queries.find(connection, reference).id])
+    names = _chosen_tasks(job, task)
+
+    def pieces(log: str, prefix: bytes) -> Iterator[bytes]:
+        offset, size = 0, stores.storage.log_size(log)
+        while offset < size and (data := _whole_lines(stores.storage, log, offset, size - offset, _BLOCK)):
+            offset += len(data)
+            if prefix or containing:
+                data = b"".join(prefix + line + b"\n" for line in _lines_with(data, containing.lower()))
+            # Even an empty piece lets the server notice that the reader has gone.
+            yield data
+
+    return (
+        piece
+        for each in ([attempt] if attempt else range(1, job.attempt + 1))
+        for name in names
+        for piece in pieces(log_key(job.id, each, name), f"[{name}] ".encode() * (len(names) > 1))
+    )
+
+
+def _lines_with(data: bytes, wanted: str) -> list[bytes]:
+    def matches(text: bytes) -> bool:
+        return wanted in text.decode(errors="replace").lower()
+
+    return list(filter(matches, data.removesuffix(b"\n").split(b"\n"))) if matches(data) else []
 
 
 def _chosen_tasks(job: Job, task: str | None) -> list[str]:

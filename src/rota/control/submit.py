@@ -11,13 +11,13 @@ from rota.control.access import Caller
 from rota.control.drafts import Desk, Draft, JobRequest, Origin
 from rota.control.engine import Engine
 from rota.control.federation import offering
-from rota.errors import CodeRequired, Conflict, InvalidInput, NotFound
+from rota.errors import CodeRequired, Conflict, Forbidden, InvalidInput, NotFound
 from rota.lifecycle.model import Job
 from rota.spec.problems import Problem, refuse
 from rota.store import queries, templates, trees
 from rota.store.jobs import Changes, Submission, changing
 from rota.text import plural, quote
-from rota.wire import Git, Receipt
+from rota.wire import Findings, Git, Receipt
 
 
 def submit(engine: Engine, caller: Caller, requests: Sequence[JobRequest], origin: Origin) -> list[Receipt]:
@@ -59,6 +59,20 @@ def checked_draft(
         _require_secrets(engine, connection, draft, draft.secrets)
         terms.hold_for_review(engine, connection, desk.queues, [draft.job])
     return draft.job, draft.warnings
+
+
+def check(engine: Engine, caller: Caller, request: JobRequest) -> Findings:
+    """What a submission would be refused for, but for its code."""
+    try:
+        with within_rate(engine, caller, 1):
+            draft = _draft_of(Desk(engine, caller), request, Origin())
+        with engine.stores.database.read() as connection:
+            for each in draft.runnable:
+                _require_secrets(engine, connection, each, draft.secrets)
+    except (InvalidInput, NotFound, Conflict, Forbidden) as error:
+        return Findings(problems=str(error).splitlines(), warnings=[], code=[])
+    code = {path for each in (draft, *draft.steps) for path in each.loaded.spec.code_paths}
+    return Findings(problems=[], warnings=draft.warnings, code=sorted(code))
 
 
 def store(desk: Desk, drafts: list[Draft], environment: dict[str, str] | None) -> list[Receipt]:

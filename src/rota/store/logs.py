@@ -5,17 +5,18 @@ from rota.store.storage import Storage
 _BLOCK = 256 * 1024
 
 
-def tail_offset(storage: Storage, log: str, lines: int) -> int:
+def tail_offset(storage: Storage, log: str, lines: int, most_bytes: int | None = None) -> int:
     """Where the last `lines` lines start. It reads backwards, so the size of the log does not matter."""
     end = storage.log_size(log)
+    earliest = 0 if most_bytes is None else max(0, end - most_bytes)
     if lines == 0:
         return end
     end -= 1  # A final newline ends the last line; it starts no new one.
-    while end > 0:
-        start = max(0, end - _BLOCK)
+    while end > earliest:
+        start = max(earliest, end - _BLOCK)
         block = storage.read_log(log, start, end - start)
         found = block.count(b"\n")
         if found >= lines:
             return start + len(block.rsplit(b"\n", lines)[0]) + 1
         lines, end = lines - found, start
-    return 0
+    return earliest

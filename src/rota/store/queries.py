@@ -57,6 +57,7 @@ class JobFilter:
     among: Collection[str] | None = None
     """Queues."""
     kinds: Sequence[str] = ()
+    search: str = ""
 
     def conditions(self) -> list[ColumnElement[bool]]:
         conditions = [_is_removed(self.removed)]
@@ -74,6 +75,9 @@ class JobFilter:
             conditions.append(jobs.c.state.in_(self.states))
         if self.kinds:
             conditions.append(jobs.c.kind.in_(self.kinds))
+        if self.search:
+            is_named = jobs.c.name.icontains(self.search, autoescape=True)
+            conditions.append(is_named | jobs.c.id.startswith(self.search.lower(), autoescape=True))
         if self.owner is not None:
             conditions.append(jobs.c.owner == self.owner)
         if self.queue is not None:

@@ -210,6 +210,14 @@ class Preview(TypedDict):
     warnings: list[str]
 
 
+class Findings(TypedDict):
+    problems: list[str]
+    """Each begins with `FILENAME:LINE: ` where it has a line."""
+    warnings: list[str]
+    code: list[str]
+    """Each `code` as it is written."""
+
+
 class JobRecord(TypedDict):
     filename: str
     source: str
@@ -251,6 +259,10 @@ class FileInfo(TypedDict):
     path: str
     kind: Literal["file", "executable", "folder", "link"]
     size: int
+
+
+class Download(TypedDict):
+    path: str
 
 
 class CodeInfo(TypedDict):

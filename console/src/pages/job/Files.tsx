@@ -1,0 +1,236 @@
+import "./files.css";
+
+import { useQuery } from "@tanstack/react-query";
+import { Download, File, FileQuestion, Folder, FolderOpen, Link2 } from "lucide-react";
+import { Fragment, lazy, type ReactNode, Suspense, useEffect, useState } from "react";
+
+import { api, http } from "@/api/client";
+import { firstBytes, useDownload } from "@/api/download";
+import type { Job, Schemas } from "@/api/types";
+import { useAddress } from "@/ui/address";
+import { Button } from "@/ui/Button";
+import { Empty, Loaded, Loading } from "@/ui/States";
+import { Table } from "@/ui/Table";
+import { Choice } from "@/ui/Tabs";
+import { bytes, count, plural } from "@/ui/words";
+
+const Editor = lazy(async () => ({ default: (await import("@/ui/Editor")).Editor }));
+
+type Area = "outputs" | "code" | "checkpoints";
+type FileInfo = Schemas["FileInfo"];
+
+const MOST_ROWS = 1000;
+const MOST_TEXT = 1024 ** 2;
+const MOST_IMAGE = 20 * 1024 ** 2;
+// Not SVG: opened by itself, its scripts would be the console's own.
+const IMAGE = /\.(png|jpe?g|gif|webp)$/i;
+const WHERE = {
+  outputs: (
+    <>
+      What tasks write to <code>$ROTA_OUTPUT_DIR</code> shows here.
+    </>
+  ),
+  checkpoints: (
+    <>
+      What tasks write to <code>$ROTA_CHECKPOINT_DIR</code> shows here.
+    </>
+  ),
+  code: "Its folder was empty.",
+};
+
+export function Outputs({ job }: { job: Job }) {
+  const [given, change] = useAddress();
+  const area = given("area") === "checkpoints" ? "checkpoints" : "outputs";
+  const choice = job.tasks.length > 0 && (
+    <Choice
+      label="Files"
+      options={{ outputs: "Outputs", checkpoints: "Checkpoints" }}
+      value={area}
+      onChange={(area) => change({ area, path: "" })}
+    />
+  );
+  return <Files job={job.id} area={area} isGrowing={job.state === "running"} actions={choice} />;
+}
+
+export function Files({
+  job,
+  area,
+  isGrowing,
+  actions,
+}: {
+  job: string;
+  area: Area;
+  isGrowing?: boolean;
+  actions?: ReactNode;
+}) {
+  const [given, change] = useAddress();
+  const download = useDownload();
+  const query = api.useQuery(
+    "get",
+    "/jobs/{job}/files/{area}",
+    { params: { path: { job, area } } },
+    { staleTime: area === "code" ? Infinity : 0, refetchInterval: isGrowing && 2000 },
+  );
+  const path = given("path");
+  const names = path.split("/").filter(Boolean);
+  const file = query.data?.find((each) => each.path === path);
+  const save = () =>
+    download.mutate(
+      file && file.kind !== "link"
+        ? { path: `/jobs/${job}/file/${area}`, query: { path }, name: names.at(-1) ?? "" }
+        : {
+            path: `/jobs/${job}/archive/${area}`,
+            query: { path },
+            name: `${job}-${names.at(-1) ?? area}.tar`,
+          },
+    );
+  return (
+    <div className="card files">
+      <header>
+        <nav className="grow" aria-label="Folders">
+          {[area, ...names].map((name, depth) => (
+            <Fragment key={depth}>
+              {depth > 0 && " / "}
+              <button className="plain" onClick={() => change({ path: names.slice(0, depth).join("/") })}>
+                {name}
+              </button>
+            </Fragment>
+          ))}
+        </nav>
+        {file && <span className="muted">{bytes(file.size)}</span>}
+        {actions}
+        <Button Icon={Download} disabled={!query.data?.length} onClick={save}>
+          Download
+        </Button>
+      </header>
+      <Loaded query={query}>
+        {(files) =>
+          file ? (
+            <Preview job={job} area={area} file={file} />
+          ) : (
+            <Listing
+              files={files}
+              folder={path}
+              onOpen={(path) => change({ path })}
+              empty={
+                <Empty Icon={FolderOpen} title="There are no files here">
+                  {WHERE[area]}
+                </Empty>
+              }
+            />
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}
+
+function Listing({
+  files,
+  folder,
+  onOpen,
+  empty,
+}: {
+  files: FileInfo[];
+  folder: string;
+  onOpen: (path: string) => void;
+  empty: ReactNode;
+}) {
+  const prefix = folder && `${folder}/`;
+  const groups = Map.groupBy(
+    files.filter(({ path }) => path.startsWith(prefix)),
+    ({ path }) => path.slice(prefix.length).split("/", 1)[0] ?? "",
+  );
+  const rows = [...groups]
+    .map(([name, within]) => ({ name, within, isFolder: within[0]?.path !== prefix + name }))
+    .sort((a, b) => +b.isFolder - +a.isFolder || a.name.localeCompare(b.name, "en", { numeric: true }));
+  return (
+    <>
+      <Table
+        label="Files"
+        rows={rows.slice(0, MOST_ROWS)}
+        keyOf={(row) => row.name}
+        empty={empty}
+        columns={[
+          {
+            title: "Name",
+            kind: "wide",
+            cell: ({ name, within, isFolder }) => (
+              <button className="plain with-icon" onClick={() => onOpen(prefix + name)}>
+                {isFolder ? <Folder /> : within[0]?.kind === "link" ? <Link2 /> : <File />} {name}
+              </button>
+            ),
+          },
+          rows.some((row) => row.isFolder) && {
+            title: "Holds",
+            kind: "number",
+            cell: (row) => row.isFolder && <span className="muted">{plural(row.within.length, "file")}</span>,
+          },
+          {
+            title: "Size",
+            kind: "number",
+            cell: (row) => bytes(row.within.reduce((sum, { size }) => sum + size, 0)),
+          },
+        ]}
+      />
+      {rows.length > MOST_ROWS && (
+        <p className="padded muted">The download has {count(rows.length - MOST_ROWS)} more.</p>
+      )}
+    </>
+  );
+}
+
+function Preview({ job, area, file: { path, size, kind } }: { job: string; area: Area; file: FileInfo }) {
+  const isImage = IMAGE.test(path) && size <= MOST_IMAGE;
+  const query = useQuery({
+    queryKey: ["file", job, area, path, size],
+    staleTime: Infinity,
+    gcTime: 0,
+    enabled: kind !== "link",
+    async queryFn({ signal }) {
+      const { data } = await http.GET("/jobs/{job}/file/{area}", {
+        params: { path: { job, area }, query: { path } },
+        parseAs: "stream",
+        signal,
+      });
+      return firstBytes(data, isImage ? MOST_IMAGE : MOST_TEXT);
+    },
+  });
+  if (kind === "link")
+    return (
+      <Empty Icon={Link2} title="This is a link">
+        The download keeps it as one.
+      </Empty>
+    );
+  return (
+    <Loaded query={query}>
+      {({ bytes: content, isCut }) =>
+        isImage ? (
+          <Picture content={content} name={path} />
+        ) : content.includes(0) ? (
+          <Empty Icon={FileQuestion} title="This file is not text">
+            Download it to open it.
+          </Empty>
+        ) : (
+          <Suspense fallback={<Loading />}>
+            <Editor label={path} filename={path} text={new TextDecoder().decode(content)} />
+            {isCut && (
+              <p className="padded muted">This is its first {bytes(MOST_TEXT)}. The download has it all.</p>
+            )}
+          </Suspense>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Picture({ content, name }: { content: Uint8Array<ArrayBuffer>; name: string }) {
+  const [url, setUrl] = useState<string>();
+  useEffect(() => {
+    // Browsers tell the real format of an image by its content, and this type keeps it from being a page.
+    const made = URL.createObjectURL(new Blob([content], { type: "image/png" }));
+    setUrl(made);
+    return () => URL.revokeObjectURL(made);
+  }, [content]);
+  return <img src={url} alt={name} />;
+}

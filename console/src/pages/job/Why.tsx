@@ -1,0 +1,59 @@
+import { Link } from "wouter";
+
+import { api } from "@/api/client";
+import { useMe } from "@/api/me";
+import { type Job, ofJob } from "@/api/types";
+import { STATES } from "@/ui/Badge";
+import { Message } from "@/ui/Message";
+import { Notice } from "@/ui/Notice";
+import { Ago } from "@/ui/Time";
+import { capital } from "@/ui/words";
+
+import { LogLines } from "./LogLines";
+import { linesOf } from "./screen";
+
+/** Why it waits, or why it failed. Of a job that is doing well, only what is worth a remark. */
+export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
+  const me = useMe();
+  const { data } = api.useQuery("get", "/jobs/{job}/why", ofJob(job.id));
+  const why = data?.state === job.state ? data : undefined;
+  const isWell = ["running", "succeeded"].includes(job.state);
+  if (isWell && (isBrief || !(why?.notes.length || job.reason.includes(";")))) return null;
+  const failure = job.state === "failed" ? job.failure : null;
+  return (
+    <Notice tone={STATES[job.state].tone} title={<Message text={capital(why?.reason ?? job.reason)} />}>
+      {!isBrief && (
+        <>
+          {why?.notes.map((note) => (
+            <p key={note}>
+              <Message text={note} />
+            </p>
+          ))}
+          {why?.estimated_start && (
+            <p>
+              It should start <Ago at={why.estimated_start} />.
+            </p>
+          )}
+          {job.state === "review" && me.mayReview(job.queue) && job.owner !== me.name && (
+            <p>
+              <Link href={`/reviews/${job.id}`}>Review it</Link>
+            </p>
+          )}
+          {!!failure?.last_lines.length && (
+            <>
+              <LogLines
+                label={`The last lines of ${failure.task}`}
+                lines={linesOf(failure.last_lines.join("\n"))}
+              />
+              <p>
+                <Link href={`/jobs/${job.id}/logs?task=${failure.task}&attempt=${failure.attempt}`}>
+                  Open the log of {failure.task}
+                </Link>
+              </p>
+            </>
+          )}
+        </>
+      )}
+    </Notice>
+  );
+}

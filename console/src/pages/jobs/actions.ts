@@ -1,0 +1,56 @@
+import { Ban, Pause, Play, Trash2, Undo2 } from "lucide-react";
+
+import { http } from "@/api/client";
+import { hasEnded, type JobSummary, ofJob } from "@/api/types";
+
+export interface Action {
+  label: string;
+  done: string;
+  Icon: typeof Ban;
+  suits: (job: JobSummary) => boolean;
+  run: (id: string) => Promise<unknown>;
+  /** With this, it asks first. */
+  warning?: string;
+}
+
+export const ACTIONS: Action[] = [
+  {
+    label: "Pause",
+    done: "paused",
+    Icon: Pause,
+    suits: (job) =>
+      ["waiting", "queued", "starting", "running"].includes(job.state) && job.kind !== "replica",
+    run: (id) => http.POST("/jobs/{job}/pause", ofJob(id)),
+  },
+  {
+    label: "Resume",
+    done: "resumed",
+    Icon: Play,
+    suits: (job) => job.state === "paused",
+    run: (id) => http.POST("/jobs/{job}/resume", ofJob(id)),
+  },
+  {
+    label: "Cancel",
+    done: "cancelled",
+    Icon: Ban,
+    suits: (job) => !hasEnded(job.state),
+    run: (id) => http.POST("/jobs/{job}/cancel", ofJob(id)),
+    warning: "Tasks are stopped, and do not start again. Logs and outputs are kept.",
+  },
+  {
+    label: "Remove",
+    done: "removed",
+    Icon: Trash2,
+    suits: (job) => hasEnded(job.state) && !job.parent,
+    run: (id) => http.DELETE("/jobs/{job}", ofJob(id)),
+    warning: "Until it is purged, a removed job can be restored: choose Removed in the list of jobs.",
+  },
+];
+
+export const RESTORE: Action = {
+  label: "Restore",
+  done: "restored",
+  Icon: Undo2,
+  suits: () => true,
+  run: (id) => http.POST("/jobs/{job}/restore", ofJob(id)),
+};
