@@ -48,8 +48,8 @@ class Console:
 
     def button(self, name):
         """In the open dialog, if there is one."""
-        dialog = self.page.get_by_role("dialog")
-        return (dialog if dialog.count() else self.page).get_by_role("button", name=name, exact=True)
+        within = self.page.locator("dialog[open], body:not(:has(dialog[open]))")
+        return within.get_by_role("button", name=name, exact=True)
 
     def link(self, name):
         return self.page.get_by_role("link", name=name, exact=True)

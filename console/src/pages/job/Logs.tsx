@@ -147,10 +147,8 @@ function Tail({ source, tasks, className, isFollowing, setFollowing }: TailProps
       <Empty Icon={ScrollText} title={log.isDone ? "It printed nothing" : "It has printed nothing yet"} />
     );
   const showEarlier = () => {
-    kept.current = {
-      fromEnd: (view.current?.scrollHeight ?? 0) - lastTop.current,
-      firstLine: log.lines[0]?.id,
-    };
+    const { scrollHeight, scrollTop } = view.current as HTMLElement;
+    kept.current = { fromEnd: scrollHeight - scrollTop, firstLine: log.lines[0]?.id };
     setFollowing(false);
     setLength(length * 4);
   };

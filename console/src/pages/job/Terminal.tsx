@@ -11,28 +11,9 @@ import { Button } from "@/ui/Button";
 import { Select } from "@/ui/Form";
 import { Message } from "@/ui/Message";
 import { Empty } from "@/ui/States";
-import { styleNonce } from "@/ui/theme";
 import { sentence } from "@/ui/words";
 
-/** xterm.js writes styles in two ways that the content security policy refuses, so it is given this document. */
-const documentOverride = new Proxy(document, {
-  get(_, key) {
-    if (key === "createElement") return createElement;
-    const member = Reflect.get(document, key);
-    return typeof member === "function" ? member.bind(document) : member;
-  },
-});
-
-function createElement(tag: string) {
-  const element = document.createElement(tag);
-  if (tag === "style") element.nonce = styleNonce;
-  if (tag === "span")
-    element.setAttribute = (name, value) =>
-      name === "style"
-        ? (element.style.cssText = value)
-        : Element.prototype.setAttribute.call(element, name, value);
-  return element;
-}
+import { documentOverride } from "./xtermStyles";
 
 export default function Terminal({ job }: { job: Job }) {
   const running = job.tasks.filter((task) => task.state === "running").map((task) => task.name);

@@ -1,0 +1,156 @@
+import { unzipSync, Zip, ZipPassThrough } from "fflate";
+import ignore, { type Ignore } from "ignore";
+
+import { http } from "@/api/client";
+import { bytes, count } from "@/ui/words";
+
+const [MOST_FILES, MOST_BYTES, MOST_SOURCE] = [100_000, 2 * 1024 ** 3, 2 * 1024 ** 2];
+const NEVER_CODE = /(^|\/)(\.git|__pycache__|__MACOSX|\.DS_Store)(\/|$)/;
+
+/** A folder or zip that the user has chosen. */
+export interface Upload {
+  name: string;
+  sizes: Map<string, number>;
+  read: (path: string) => Promise<Uint8Array>;
+  /** If it came as one. */
+  zip?: File;
+}
+
+export async function fromFolder(chosen: File[]): Promise<Upload> {
+  const files = new Map(chosen.map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ""), file]));
+  const read = async (path: string) => new Uint8Array(await (files.get(path) as File).arrayBuffer());
+  const name = chosen[0]?.webkitRelativePath.split("/")[0] ?? "";
+  return kept({ name, read, sizes: new Map([...files].map(([path, file]) => [path, file.size])) });
+}
+
+export async function fromZip(zip: File): Promise<Upload> {
+  if (zip.size > MOST_BYTES)
+    throw new Error(`${zip.name} is larger than ${bytes(MOST_BYTES)}; leave data out of it`);
+  const data = new Uint8Array(await zip.arrayBuffer());
+  const [sizes, names] = [new Map<string, number>(), new Map<string, string>()];
+  try {
+    unzipSync(data, {
+      filter({ name, originalSize }) {
+        const path = name.replaceAll("\\", "/").replace(/^\.\//, "");
+        if (path && !path.endsWith("/")) sizes.set(path, originalSize);
+        names.set(path, name);
+        return false;
+      },
+    });
+  } catch {
+    throw new Error(`${zip.name} is not a zip, or is damaged; zip the folder again`);
+  }
+  const read = async (path: string) =>
+    Object.values(unzipSync(data, { filter: ({ name }) => name === names.get(path) }))[0] as Uint8Array;
+  return kept({ name: zip.name, sizes, read, zip });
+}
+
+/** Without what its ignore files name, so that this never leaves the machine. */
+async function kept(upload: Upload): Promise<Upload> {
+  const paths = [...upload.sizes.keys()].filter((path) => !NEVER_CODE.test(path));
+  const layers: [string, Ignore][] = [];
+  // Any .rotaignore goes over any .gitignore, and then the deeper file wins.
+  for (const name of [".rotaignore", ".gitignore"])
+    for (const path of paths
+      .filter((path) => `/${path}`.endsWith(`/${name}`))
+      .sort((a, b) => b.length - a.length))
+      layers.push([
+        path.slice(0, -name.length),
+        ignore({ ignoreCase: false, allowRelativePaths: true }).add(await textOf(upload, path)),
+      ]);
+  const isNamed = (path: string) => {
+    const verdicts = layers
+      .filter(([folder]) => path.startsWith(folder) && path !== folder)
+      .map(([folder, rules]) => rules.test(path.slice(folder.length)));
+    return verdicts.find(({ ignored, unignored }) => ignored || unignored)?.ignored;
+  };
+  const isIgnored = (path: string) =>
+    [...path.matchAll(/\/|$/g)].some(({ index }) => isNamed(path.slice(0, index + 1)));
+  const sizes = new Map(
+    paths.filter((path) => !isIgnored(path)).map((path) => [path, upload.sizes.get(path) ?? 0]),
+  );
+  if (sizes.size > MOST_FILES || sizeOf({ sizes }) > MOST_BYTES)
+    throw new Error(
+      `${upload.name} holds more than ${count(MOST_FILES)} files or ${bytes(MOST_BYTES)}; list data in .rotaignore`,
+    );
+  return { ...upload, sizes };
+}
+
+export const sizeOf = ({ sizes }: Pick<Upload, "sizes">) =>
+  [...sizes.values()].reduce((sum, size) => sum + size, 0);
+
+export const textOf = (upload: Upload, path: string) =>
+  decoded(path, upload.sizes.get(path) ?? 0, () => upload.read(path));
+
+export const textOfFile = (file: File) => decoded(file.name, file.size, () => file.arrayBuffer());
+
+async function decoded(name: string, size: number, read: () => Promise<AllowSharedBufferSource>) {
+  if (size > MOST_SOURCE) throw new Error(`${name} is larger than the limit of ${bytes(MOST_SOURCE)}`);
+  const data = await read();
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(data);
+  } catch {
+    throw new Error(`${name} is not UTF-8 text; save the file as UTF-8`);
+  }
+}
+
+/** Those that may be job files, the likeliest first. */
+export const jobFilesIn = ({ sizes }: Upload) =>
+  [...sizes.keys()]
+    .filter((path) => /^([^/.][^/]*\/)?[^/.][^/]*\.(ya?ml|json)$/i.test(path))
+    .sort(
+      (a, b) =>
+        +isJobFile(b) - +isJobFile(a) || a.split("/").length - b.split("/").length || a.localeCompare(b),
+    );
+
+export const isJobFile = (path: string) => /(^|\/)(job|rota|service|workflow|sweep)\.ya?ml$/i.test(path);
+
+export const isNvflareJob = ({ sizes }: Upload) =>
+  [...sizes.keys()].some((path) => /^([^/]+\/)?meta\.(json|conf|ya?ml)(\.default)?$/.test(path));
+
+/** Sends what `code` stands for in the job file at `filename`, and returns its digest. */
+export async function send(upload: Upload, filename: string, code: string) {
+  const parts = filename.split("/").slice(0, -1);
+  for (const part of code.split(/[/\\]/)) {
+    if (part === ".." && !parts.pop())
+      throw new Error(`\`code: ${code}\` lies outside ${upload.name}; choose the folder above it`);
+    if (!["", ".", ".."].includes(part)) parts.push(part);
+  }
+  // A job file that stood beside the folder or zip calls it by its name.
+  const isWhole = !parts.length || (!upload.sizes.has(filename) && parts.join("/") === upload.name);
+  const path = isWhole ? "" : parts.join("/");
+  const given = isWhole
+    ? upload.zip
+    : upload.sizes.has(path) && new Blob([(await upload.read(path)) as BlobPart]);
+  const zip = given || (await zipped(upload, path && `${path}/`));
+  const { data } = await http.POST("/code", {
+    params: { query: { filtered: !given } },
+    headers: { "Content-Type": "application/zip" },
+    body: "",
+    bodySerializer: () => zip,
+  });
+  return data?.digest ?? "";
+}
+
+async function zipped(upload: Upload, folder: string) {
+  const paths = [...upload.sizes.keys()].filter((path) => path.startsWith(folder));
+  if (!paths.length)
+    throw new Error(
+      `${upload.name} has no files ${folder ? `in ${folder}` : "to send"}; correct \`code\`, or choose another folder`,
+    );
+  const pieces: Blob[] = [];
+  const zip = new Zip((error, piece) => {
+    if (error) throw error;
+    pieces.push(new Blob([piece as BlobPart]));
+  });
+  for (const path of paths) {
+    const content = await upload.read(path);
+    // A browser is not told which files may be run, so scripts and programs are told by how they begin.
+    const mode = /^(#!|\x7fELF)/.test(String.fromCharCode(...content.subarray(0, 4))) ? 0o100755 : 0o100644;
+    const entry = Object.assign(new ZipPassThrough(path.slice(folder.length)), { os: 3, attrs: mode << 16 });
+    zip.add(entry);
+    entry.push(content, true);
+  }
+  zip.end();
+  return new Blob(pieces);
+}

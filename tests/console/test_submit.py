@@ -1,0 +1,120 @@
+"""Submitting from the editor, a folder, a zip, another system's file and a template."""
+
+import shutil
+
+from playwright.sync_api import expect
+
+from tests.support.nvflare import job_folder, zipped
+from tests.support.people import call
+from tests.support.site import finished, output
+
+OPENPAI = """\ufeffprotocolVersion: 2\r
+name: from_pai\r
+type: job\r
+prerequisites:\r
+  - {type: dockerimage, name: image, uri: python}\r
+taskRoles:\r
+  worker:\r
+    instances: 1\r
+    dockerImage: image\r
+    resourcePerInstance: {cpu: 1, memoryMB: 512, gpu: 0}\r
+    commands: [echo translated]\r
+"""
+
+
+def choose(console, button, path):
+    with console.page.expect_file_chooser() as chooser:
+        console.button(button).click()
+    chooser.value.set_files(path)
+
+
+def submitted(console):
+    console.button("Submit").click()
+    console.page.wait_for_url("**/console/jobs/*")
+    job = console.site.client.job(console.page.url.rpartition("/")[2])
+    console.link("New job").click()
+    return job
+
+
+def test_a_file_is_written_with_completion_and_its_errors_in_place(site, console):
+    page = console.page
+    console.link("New job").click()
+    for example in ("A sweep", "A workflow", "A job"):
+        page.get_by_label("Example").select_option(example)
+        finished(submitted(console))
+
+    page.get_by_role("textbox", name="Job file").fill("name: typed\ncomand: echo hi\nresources:\n  ")
+    expect(page.locator(".cm-line:has-text('comand') + .cm-complaint")).to_contain_text("did you mean")
+    page.keyboard.type("mem")
+    expect(page.get_by_role("option", name="memory")).to_be_visible()
+    console.look("submit")
+    page.get_by_role("option", name="memory").click()
+    page.keyboard.type("1Gi")
+    console.button("Submit").click()
+    expect(page.get_by_role("alert")).to_contain_text("It was not submitted")
+    page.get_by_text("comand", exact=True).dblclick()
+    page.keyboard.insert_text("command")
+    expect(page.get_by_text("The file is valid")).to_be_visible()
+    page.reload()
+    job = submitted(console)
+    assert job.record()["source"] == "name: typed\ncommand: echo hi\nresources:\n  memory: 1Gi"
+
+
+def test_folders_zips_and_other_systems_files_are_taken(site, console, tmp_path):
+    files = {
+        "job.yaml": "name: uploaded\ncode: src\ncommand: ./run.sh\n",
+        ".gitignore": "*.key\n",
+        "src/.rotaignore": "data/\n!public.key\n",
+        "src/run.sh": "#!/bin/sh\nfind . -type f | LC_ALL=C sort\n",
+        **dict.fromkeys(["src/private.key", "src/public.key", "src/data/big", "src/é.py"], ""),
+    }
+    for path, text in files.items():
+        (tmp_path / "project" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "project" / path).write_text(text)
+    page = console.open("/submit")
+    choose(console, "Open a file", tmp_path / "project/job.yaml")
+    expect(page.get_by_text("This job needs its code")).to_be_visible()
+    choose(console, "Choose a zip", {"name": "bad.zip", "mimeType": "application/zip", "buffer": b"no"})
+    expect(page.get_by_text("bad.zip is not a zip")).to_be_visible()
+
+    zip = shutil.make_archive(tmp_path / "project", "zip", tmp_path, "project")
+    for button, path in (("Choose a folder", tmp_path / "project"), ("Choose a zip", zip)):
+        choose(console, button, path)
+        expect(page.get_by_text("6 files")).to_be_visible()
+        finished(job := submitted(console))
+        assert output(job).split() == ["./.rotaignore", "./public.key", "./run.sh", "./é.py"]
+
+    (tmp_path / "pai.yaml").write_bytes(OPENPAI.encode())
+    choose(console, "Open a file", tmp_path / "pai.yaml")
+    expect(page.get_by_role("heading", name="pai.yaml")).to_be_visible()
+    finished(job := submitted(console))
+    assert "translated" in output(job)
+
+    choose(console, "Choose a zip", zipped(job_folder(tmp_path / "fit")))
+    expect(page.get_by_text("This is an NVFlare job")).to_be_visible()
+    console.look("submit-nvflare")
+    assert submitted(console).record()["filename"] == "fit.zip"
+
+
+def test_a_templates_params_become_a_form(site, console):
+    spec = {
+        "description": "Tunes a model",
+        "command": "echo ${{ params.model }} ${{ params.epochs }} ${{ params.tag }} ${{ params.fast }}",
+        "params": {"epochs": 3, "tag": "none", "fast": False},
+        "param_types": {
+            "model": {"type": "string", "choices": ["small", "large"], "description": "Which one to tune"},
+            "epochs": {"type": "integer", "min": 1, "max": 9},
+        },
+    }
+    call(site, "POST", "/templates/tune", {"spec": spec})
+    page = console.open("/submit/template?name=tune")
+    page.get_by_label("model").select_option("large")
+    page.get_by_label("tag").fill("007; true")
+    page.get_by_label("fast").select_option("true")
+    page.get_by_label("epochs").fill("10")
+    console.button("Submit").click()
+    expect(page.locator("input:user-invalid")).to_have_value("10")
+    page.get_by_label("epochs").fill("9")
+    console.look("submit-template")
+    finished(job := submitted(console))
+    assert output(job) == "large 9 007; true true\n"
