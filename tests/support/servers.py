@@ -86,8 +86,8 @@ class PostgreSql:
         ready = [self._bin / "pg_isready", "-q", "-h", HOST, "-p", str(self.port), "-U", "rota"]
         eventually(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL to start")
 
-    def stop(self):
-        self._process.send_signal(signal.SIGINT)
+    def stop(self, how=signal.SIGINT):
+        self._process.send_signal(how)
         self._process.wait()
 
     def new_database(self):
