@@ -36,6 +36,8 @@ def test_what_is_written_reads_back_the_same(job):
         '{"command": "x", "params": {"config": 1, "taskRoles": 2}}',
         "{command: 'echo \"config\"'} # note",
         "name: x",
+        "name: x\nconfig: {lr: 1}",
+        "comand: echo deploy_map=3",
     ],
 )
 def test_a_native_file_is_left_as_it_is(text):
@@ -51,6 +53,25 @@ def test_a_native_file_is_left_as_it_is(text):
 def test_broken_json_is_refused(rest):
     with pytest.raises(InvalidInput, match=r"job\.json"):
         read_text('{"jobName": "a", "taskRoles": ' + rest, "job.json", Given())
+
+
+@pytest.mark.parametrize("job", [v1(), {"deploy_map": {"app": ["@ALL"]}}, {"job_definitions": []}])
+def test_a_list_of_jobs_is_refused(job):
+    with pytest.raises(InvalidInput, match="is a list; keep one"):
+        read_text(json.dumps([job]), "job.json", Given())
+
+
+def test_a_bare_fedlearner_config_is_known_in_camel_case_too():
+    assert read_text('{"jobDefinitions": [{"name": "a"}]}', "job.json", Given()).system == "Fedlearner"
+
+
+@pytest.mark.parametrize("is_a_template", [False, True])
+def test_a_json_key_that_is_there_twice_is_warned_of(is_a_template):
+    text = '{"jobName": "a", "jobName": "a", "cmd": "lost", "cmd": "kept"}'
+    reading = read_text(json.dumps([{"Json": text}]) if is_a_template else text, "job.json", Given())
+    (warning,) = reading.warnings
+    assert "has the key 'cmd' twice" in warning
+    assert reading.document.value["roles"]["master"]["command"] == "kept"
 
 
 def test_convert_prints_a_file_that_means_the_same(local, tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 import re
+from dataclasses import dataclass, field
+from typing import Any
 
 from rota.errors import InvalidInput
 from rota.spec.document import MAX_DEPTH, Document, document_of
@@ -17,11 +19,24 @@ def looks_like_json(text: str) -> bool:
     return bool(_OPENING.match(text))
 
 
-def parse_json(text: str, name: str) -> Document:
+@dataclass
+class JsonDocument(Document):
+    repeated: list[str] = field(default_factory=list)
+    """Keys that one mapping has twice, with different values. The other systems take the last."""
+
+
+def parse_json(text: str, name: str) -> JsonDocument:
+    repeated: list[str] = []
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        last = dict(pairs)
+        repeated.extend(key for key, value in pairs if value is not last[key] and value != last[key])
+        return last
+
     for unwanted in (_COMMENT, _LAST_COMMA):
         text = unwanted.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
     try:
-        value = json.loads(text, strict=False)
+        value = json.loads(text, strict=False, object_pairs_hook=mapping)
         # Half of a surrogate pair parses, but cannot be stored.
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except json.JSONDecodeError as error:
@@ -30,4 +45,4 @@ def parse_json(text: str, name: str) -> Document:
         raise InvalidInput(f"{name}: nested more than {MAX_DEPTH} levels deep; flatten it") from None
     except ValueError:
         raise InvalidInput(f"{name}: holds a number or a \\u escape that is out of range") from None
-    return document_of(value, name)
+    return JsonDocument(name, document_of(value, name).value, repeated=repeated)

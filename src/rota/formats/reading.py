@@ -25,15 +25,18 @@ class _System(NamedTuple):
 
 
 _NVFLARE = _System("NVFlare", "nvflare", ("deploy_map", "resource_spec", "min_clients", "mandatory_clients"))
+_DLWORKSPACE = _System(
+    "DLWorkspace", "dlworkspace", ("jobtrainingtype", "resourcegpu", "jobName", "Json", "json")
+)
 _SYSTEMS = (
     _System("OpenPAI", "openpai", ("taskRoles", "protocolVersion")),
-    _System("DLWorkspace", "dlworkspace", ("jobtrainingtype", "resourcegpu", "jobName", "Json", "json")),
+    _DLWORKSPACE,
     _NVFLARE,
-    _System("Fedlearner", "fedlearner", ("job_definitions", "group_alias", "config")),
+    _System("Fedlearner", "fedlearner", ("job_definitions", "jobDefinitions", "group_alias")),
 )
 _ANY_SIGN = re.compile("|".join(f'"{sign}"' for system in _SYSTEMS for sign in system.signs))
 _NATIVE_SIGNS = ("command", "roles", "jobs", "object")
-_HOCON_SIGN = re.compile(r'\bdeploy_map"?[ \t]*+[={]')
+_HOCON_SIGN = re.compile(r'(^|[{,])[ \t]*+"?deploy_map"?[ \t]*+[={]', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ def _recognise(text: str, name: str) -> tuple[Document, _System | None]:
 def _parse(text: str, name: str) -> Document:
     if looks_like_json(text) and _ANY_SIGN.search(text):
         try:
-            document = parse_json(text, name)
+            document: Document = parse_json(text, name)
         except InvalidInput:
             # A native file may be YAML that only starts as JSON does.
             with suppress(InvalidInput):
@@ -134,7 +137,9 @@ def _system_of(value: object) -> _System | None:
     first = value[0] if isinstance(value, list) and value else value
     if not isinstance(first, dict) or _is_native(first):
         return None
-    return next((system for system in _SYSTEMS if any(sign in first for sign in system.signs)), None)
+    # Fedlearner's console exports them under `config`.
+    keys = {*first, *(first["config"] if isinstance(first.get("config"), dict) else ())}
+    return next((system for system in _SYSTEMS if not keys.isdisjoint(system.signs)), None)
 
 
 def _translated(
@@ -142,10 +147,15 @@ def _translated(
 ) -> Reading:
     from rota.formats.translation import Translation
 
+    if isinstance(source.value, list) and system is not _DLWORKSPACE:
+        raise InvalidInput(
+            f"{source.name}: is a list; keep one {system.name} job in a file, with no [ ] around it"
+        )
     project = given.overrides.get("project")
     params = {**given.params, **given.param_texts}
     work = Translation(system.name, source, params, project if isinstance(project, str) else None, constants)
     work.folder = folder
+    work.warn_of_repeats()
     import_module(f"rota.formats.{system.module}").translate(work)
     left = replace(
         given,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NoReturn, TypeVar
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from rota.errors import InvalidInput
+from rota.formats.commented_json import JsonDocument
 from rota.formats.folders import Folder
 from rota.spec.document import Document, KeyPath
 from rota.spec.fields import whole_number
@@ -74,6 +75,10 @@ class Translation:
             self.warnings += [warning] * (warning not in self.warnings)
         elif len(self.warnings) == _MOST_WARNINGS:
             self.warnings.append(f"{self.source.name}: there are more warnings than these")
+
+    def warn_of_repeats(self) -> None:
+        for key in self.source.repeated if isinstance(self.source, JsonDocument) else ():
+            self.warn((), f"a mapping has the key {quote(key)} twice, and only the last value counts")
 
     def refuse(self, path: KeyPath, message: str) -> NoReturn:
         raise InvalidInput(f"{self.source.where(path)}: {message}")

@@ -29,6 +29,7 @@ def params_of(work: Translation) -> Params:
     title = None
     if isinstance(value, list) or "json" in map(str.lower, value):
         title, work.source = _chosen_template(work, value if isinstance(value, list) else [value])
+        work.warn_of_repeats()
     spellings = _FIELDS if title is None else _FIELDS | _DASHBOARD_FIELDS
     params = work.read(Params, _respelt(work, spellings))
     # An OpenPAI file that lacks its roles has a jobName too, and is no empty job.

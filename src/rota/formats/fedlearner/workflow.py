@@ -28,7 +28,7 @@ _MOST_LISTED = 40
 
 
 def translate(work: Translation) -> None:
-    if isinstance(work.source.value, dict) and "config" in work.source.value:
+    if "config" in work.source.value:
         _Workflow(work, work.read(Template, work.source.value), ("config",)).translate()
     else:
         _Workflow(work, Template(config=work.read(Config, work.source.value)), ()).translate()
