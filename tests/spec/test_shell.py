@@ -123,6 +123,11 @@ def test_any_value_arrives_whole_however_it_is_quoted(shell, value, pieces, wrap
     assert run(shell, template, [value])[0].removesuffix("\n") == printed
 
 
+@pytest.mark.parametrize("script", ["cat <<'E'\n${{ x }}\nE", 'echo "\\${{ x }}"', "echo '${{ x }}'"])
+def test_an_escaped_opening_means_what_it_would_to_the_shell_alone(shell, script):
+    assert run(shell, script.replace("${{", "${{ '${{' }}"), [""]) == ["${{ x }}\n"]
+
+
 def test_whole_numbers_work_in_arithmetic(shell):
     assert run(shell, 'show $((@ * 2)) "$(( (@ + 1) * 2 ))"', [3, -4]) == ["<6><8>", "<-8><-6>"]
 

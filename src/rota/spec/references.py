@@ -10,7 +10,7 @@ from rota.text import quote, suggest
 
 OPENING = "${{"
 REFERENCE = re.compile(r"\$\{\{ *('\$\{\{'|[^\s{}]+) *\}\}")
-_ESCAPE = "'${{'"
+ESCAPE = "'${{'"
 
 _OF_ANY_JOB = {"job.id": "id", "job.user": "user", "job.queue": "queue"}
 
@@ -31,7 +31,7 @@ def scope_of(spec: NativeSpec, job: Stored | None, given: Scope | None = None) -
 
 
 def look_up(name: str, scope: Scope) -> str:
-    if name == _ESCAPE:
+    if name == ESCAPE:
         return OPENING
     if name not in scope:
         raise ValueError(f"unknown reference {quote(name)}; {suggest(name, scope, 'references')}")

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from rota.spec.references import REFERENCE, Scope, look_up
+from rota.spec.references import ESCAPE, REFERENCE, Scope, look_up, substitute
 
 
 class _In(Enum):
@@ -129,6 +129,10 @@ class _Rewriter:
             self._copy(len(_CLOSERS[self._contexts.pop()]))
         elif context is _In.SINGLE:
             self._copy(1)
+        elif self._at("\\") and (plain := self._match(REFERENCE, ahead=1)) and plain[1] == ESCAPE:
+            # The backslash is the author's own way to keep the shell from reading it.
+            self._output.append(substitute(f"\\{plain[0]}", {}))
+            self._position = plain.end()
         elif self._script[self._position] in "\\$" and self._match(REFERENCE, ahead=1):
             # Left alone, this character would change the meaning of the quote or $ that comes next.
             self._output.append("" if context is _In.ANSI and self._at("$") else "\\")
@@ -211,12 +215,14 @@ class _Rewriter:
         )
         body_end, end = last.span() if last else (len(self._script), len(self._script))
         body = self._script[self._position : body_end]
-        if REFERENCE.search(body):
-            if delimiter != word:
+        if delimiter != word:
+            if set(REFERENCE.findall(body)) - {ESCAPE}:
                 raise ValueError(
                     f"a quoted here-document (<<{word}) expands nothing, so it cannot hold a reference; "
                     "pass the value through `env`"
                 )
+            body = substitute(body, {})
+        elif REFERENCE.search(body):
             body = self._inner(body, _In.HEREDOC)
         self._output.append(body)
         self._position = body_end
