@@ -225,6 +225,8 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     (layer / "usr/bin").mkdir(parents=True)
     (layer / "usr/bin/.wh..wh..opq").touch()
     shutil.copy(needs.program("busybox"), layer / "usr/bin")
+    (layer / "usr/sbin").mkdir()
+    (layer / "usr/sbin/.wh.sshd").touch()
     for applet in "sh tar tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink".split():  # noqa: SIM905
         (layer / "usr/bin" / applet).symlink_to("busybox")
     control("image", "dev.local/busybox:latest", layer)
@@ -232,9 +234,10 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     (tmp_path / "code/f").write_text("code\n")
     command = "ls /usr/bin/bash 2>/dev/null; cat f | tee $ROTA_OUTPUT_DIR/$RANK; sleep 600"
     job = kubernetes.submit(
-        command, image="dev.local/busybox:latest", code="code", replicas=2, resources=SMALL
+        command, image="dev.local/busybox:latest", code="code", replicas=2, resources=SMALL, ssh=True
     )
-    assert [printed(job, "code", task=f"main-{rank}") for rank in (0, 1)] == ["code\n"] * 2
+    told = "rota: the image has no sshd, so ssh cannot reach this task; install OpenSSH in it\n"
+    assert [printed(job, "code", task=f"main-{rank}") for rank in (0, 1)] == [f"{told}code\n"] * 2
     job.cancel()
     finished(job, "cancelled")
     assert [file["path"] for file in job.files()] == ["0", "1"]

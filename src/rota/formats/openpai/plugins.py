@@ -127,7 +127,9 @@ def _ssh(use: Use) -> None:
     given = use.read(_Ssh)
     if given.jobssh or given.userssh:
         use.work.put(("ssh",), True, use.path)
-        use.work.warn(use.path, "Rota does not install OpenSSH, so on Kubernetes the image must have it")
+        use.work.warn(
+            use.path, "Rota does not install OpenSSH, so on Kubernetes ssh works only if the image has it"
+        )
     if given.userssh.get("value"):
         use.work.warn((*use.at, "userssh"), "is left out, since `rota ssh` signs in with the owner's own key")
 

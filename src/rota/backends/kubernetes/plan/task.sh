@@ -84,13 +84,13 @@ if [ -e /rota-ssh/key ]; then
     (umask 077 && mkdir /rota/ssh && cat /rota-ssh/key >/rota/ssh/key)
     (PATH=$rota_path && export -p >/rota/ssh/env && pwd >/rota/ssh/folder)
     mkdir -p /run/sshd 2>/dev/null
-    if ! rota_program=$(command -v sshd); then
-        echo 'rota: `ssh: true` needs OpenSSH in the image: sshd: command not found' >&3
-        rota_end exited 127
+    if rota_program=$(command -v sshd); then
+        "$rota_program" -f /rota-ssh/sshd_config -p "$ROTA_SSH_PORT" >&3 2>&3 3>&- || rota_end exited 126
+        until [ -s /rota/ssh/pid ]; do rota_nap; done
+        read -r rota_sshd </rota/ssh/pid
+    else
+        echo 'rota: the image has no sshd, so ssh cannot reach this task; install OpenSSH in it' >&3
     fi
-    "$rota_program" -f /rota-ssh/sshd_config -p "$ROTA_SSH_PORT" >&3 2>&3 3>&- || rota_end exited 126
-    until [ -s /rota/ssh/pid ]; do rota_nap; done
-    read -r rota_sshd </rota/ssh/pid
 fi
 
 : >/rota/up
