@@ -83,6 +83,23 @@ def test_what_is_left_out_is_named():
     ]
 
 
+def test_a_plugin_for_a_role_that_is_not_there_is_warned_of():
+    plugin = {"plugin": "cmd", "taskroles": ["mian"], "parameters": {"preCommands": ["a"]}}
+    (warning,) = translated(v2(extras={PLUGINS: [plugin]}))[0].warnings
+    assert "taskroles: 'mian' is not one of the job's task roles" in warning
+
+
+def test_null_is_an_empty_variable_or_section():
+    assert translated(v1(jobEnvs={"A": None}))[1].spec.env["A"] == ""
+    assert translated(v2(extras={"hivedScheduler": {"taskRoles": {"main": None}}}))[1].spec.priority == 10
+    assert "commands[0]: expected text, not null" in refusal(v2(main=v2_role(None)))
+
+
+def test_too_many_instances_are_refused_once():
+    (line,) = refusal(v2(main=v2_role(instances=2000))).splitlines()
+    assert "instances: expected a whole number from 1 to 1,024" in line
+
+
 def test_v2_ends_with_any_one_role_unless_that_is_turned_off():
     completions = [{}, {"minSucceededInstances": 0}, {"minSucceededInstances": -1, "minFailedInstances": -1}]
     job = v2(**{f"r{n}": v2_role(instances=2, completion=each) for n, each in enumerate(completions)})
@@ -137,6 +154,10 @@ def test_a_registrys_password_is_a_secret_even_if_it_is_written_out():
     assert reading.secrets == {loaded.spec.registry.secret: "hunter2"}
     assert (loaded.spec.registry.server, loaded.spec.secrets) == ("r.example", [])
     assert "hunter2" not in reading.source
+    job["prerequisites"][0]["auth"] = "ann:hunter2"
+    assert refusal(job).endswith(
+        "auth: expected a mapping of `username`, `password` and `registryuri`, not text"
+    )
 
 
 @pytest.mark.parametrize(

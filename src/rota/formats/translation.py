@@ -12,6 +12,7 @@ from rota.formats.folders import Folder
 from rota.spec.document import Document, KeyPath
 from rota.spec.fields import whole_number
 from rota.spec.loading import Constants
+from rota.spec.models import MAX_TASKS
 from rota.spec.problems import validate
 from rota.spec.references import OPENING
 from rota.spec.scalars import Plain, resolve
@@ -20,7 +21,12 @@ from rota.text import quote
 _MOST_WARNINGS = 100
 
 Count = Annotated[int, whole_number(0, 10**9)]
+Tasks = Annotated[int, whole_number(1, MAX_TASKS)]
 Positive = Annotated[int, whole_number(1, 10**9)]
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or (isinstance(value, Plain) and resolve(value) is None)
 
 
 class Fields(BaseModel):
@@ -32,12 +38,8 @@ class Fields(BaseModel):
     @classmethod
     def _drop_empty_fields(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            return given
-        return {
-            key: value
-            for key, value in given.items()
-            if value is not None and not (isinstance(value, Plain) and resolve(value) is None)
-        }
+            return {} if _is_empty(given) else given
+        return {key: value for key, value in given.items() if not _is_empty(value)}
 
 
 Model = TypeVar("Model", bound=Fields)

@@ -68,6 +68,8 @@ def parse_duration(value: object) -> float:
 
 
 def describe(value: object) -> str:
+    if value is None:
+        return "null"
     if isinstance(value, dict):
         return "a mapping"
     return "a list" if isinstance(value, list | tuple) else quote(value)

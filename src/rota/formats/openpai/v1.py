@@ -5,10 +5,10 @@ import re
 import shlex
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from rota.formats.openpai.roles import DEFAULT_SHM_MB, TaskRole, add_roles, in_a_variable, set_retries
-from rota.formats.translation import Count, Fields, Positive, Translation, verbatim
+from rota.formats.translation import Count, Fields, Positive, Tasks, Translation, verbatim
 from rota.spec.fields import Cpu, Text, matching, whole_number
 
 _FS = "default_fs_uri"
@@ -44,7 +44,7 @@ class _Port(Fields):
 class _Role(Fields):
     name: _Name
     command: Text
-    taskNumber: Positive = 1
+    taskNumber: Tasks = 1
     cpuNumber: Cpu = 1.0
     memoryMB: Positive = 100
     shmMB: Count = DEFAULT_SHM_MB
@@ -65,7 +65,9 @@ class _Job(Fields):
     virtualCluster: Text = ""
     gpuType: Text = ""
     retryCount: Annotated[int, whole_number(-2, 10**6)] = 0
-    jobEnvs: dict[str, Text] = Field(default_factory=dict)
+    jobEnvs: dict[str, Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]] = (
+        Field(default_factory=dict)
+    )
     extras: dict[str, Any] = Field(default_factory=dict)
     killAllOnCompletedTaskNumber: Any = None
 

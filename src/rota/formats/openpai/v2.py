@@ -40,6 +40,11 @@ def translate(work: Translation) -> None:
     for position, storage in enumerate(job.extras.storages):
         plugins.mount(work, storage.name, storage.mountPath, ("extras", "storages", position))
 
+    for position, plugin in enumerate(job.extras.plugins):
+        for name in (each for each in plugin.taskroles or () if each not in job.taskRoles):
+            path = ("extras", RUNTIME_PLUGIN, position, "taskroles")
+            work.warn(path, f"{quote(name)} is not one of the job's task roles, so it is left out")
+
     surroundings: list[Surroundings] = []
     for name, given in job.taskRoles.items():
         role = _task_role(work, name, given)

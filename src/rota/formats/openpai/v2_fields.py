@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from rota.formats.translation import Count, Fields, Positive
+from rota.formats.translation import Count, Fields, Positive, Tasks
 from rota.spec.fields import Cpu, Text, in_any_case, matching, whole_number
 
 RUNTIME_PLUGIN = "com.microsoft.pai.runtimeplugin"
@@ -23,6 +23,13 @@ class Auth(Fields):
     registryuri: Text = ""
 
 
+def _parse_auth(value: object) -> object:
+    """Text there may hold the password, which no message may repeat."""
+    if isinstance(value, str) and value:
+        raise ValueError("expected a mapping of `username`, `password` and `registryuri`, not text")
+    return value or {}
+
+
 class Prerequisite(Fields):
     name: Text
     type: Annotated[_Kind, in_any_case(_Kind)]
@@ -36,7 +43,7 @@ class Prerequisite(Fields):
 
 class Image(Fields):
     uri: Text
-    auth: Auth = Auth()
+    auth: Annotated[Auth, BeforeValidator(_parse_auth)] = Auth()
 
     model_config = ConfigDict(extra="ignore")
 
@@ -62,7 +69,7 @@ class Role(Fields):
     dockerImage: Text
     commands: Annotated[list[Text], Field(min_length=1)]
     resourcePerInstance: Resources
-    instances: Positive = 1
+    instances: Tasks = 1
     completion: Completion = Completion()
     taskRetryCount: Annotated[int, whole_number(-2, 10**6)] = 0
     data: Text = ""
