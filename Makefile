@@ -46,10 +46,13 @@ bench: install
 	$(VENV)/bin/python -m benchmarks.flows
 	$(VENV)/bin/python -m benchmarks.federated
 	$(VENV)/bin/python -m benchmarks.proxy
+	$(if $(NPM),$(VENV)/bin/python -m benchmarks.console)
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 
-install: $(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(NVFLARE)/.installed $(if $(NPM),$(PROVIDER)/node_modules $(CONSOLE))
+# The console comes first, or pip would build it too.
+install: $(if $(NPM),console/node_modules $(CONSOLE) $(PROVIDER)/node_modules) \
+	$(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(NVFLARE)/.installed
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
@@ -76,7 +79,7 @@ $(VENV)/%/.installed: examples/%/requirements.txt | $(VENV)/pyvenv.cfg
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
-$(CONSOLE): console/node_modules $(filter-out %.d.ts,$(shell find console/src -type f)) console/index.html console/vite.config.js
+$(CONSOLE): $(filter-out %.d.ts,$(shell find console/* -name node_modules -prune -o -type f -print)) | console/node_modules
 	cd console && npm run --silent build -- --logLevel warn
 
 %/node_modules: %/package-lock.json

@@ -9,10 +9,13 @@ import sys
 import sysconfig
 import tomllib
 import venv
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 import pytest
 
 from tests.support import needs
+from tests.support.console import require_a_build
 from tests.support.site import REPOSITORY
 
 pytestmark = pytest.mark.slow
@@ -28,12 +31,16 @@ def run(*command, **options):
 def checkout(tmp_path):
     folder = tmp_path / "checkout"
     shutil.copytree(REPOSITORY / "src", folder / "src")
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    shutil.copytree(REPOSITORY / "console", folder / "console", ignore=shutil.ignore_patterns("node_modules"))
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", ".gitignore"):
         shutil.copy(REPOSITORY / name, folder)
     return folder
 
 
 def wheel(checkout):
+    """With the console that `make install` has built."""
+    require_a_build()
+    (checkout / "src/rota/api/console/built/index.html").touch()
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", checkout)
     return next(checkout.glob("dist/*.whl"))
 
@@ -53,8 +60,8 @@ def git_url(checkout):
     return f"git+{checkout.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_rota_run_works(package, checkout, tmp_path):
+@pytest.mark.parametrize(("package", "words"), [(wheel, "/console/assets/"), (git_url, "install Node.js")])
+def test_rota_works_with_no_node(package, words, checkout, tmp_path):
     """It asks no index: the libraries come from the tests' own environment, whose link to `src` does not."""
     bin = tmp_path / "venv/bin"
     venv.create(bin.parent)
@@ -67,13 +74,20 @@ def test_rota_run_works(package, checkout, tmp_path):
         "--ignore-installed",
         "--disable-pip-version-check",
     ]
-    run(bin / "python", "-m", "pip", "install", *offline, package(checkout))
+    (bin / "git").symlink_to(needs.program("git"))
+    install = [bin / "python", "-m", "pip", "install", *offline, package(checkout)]
+    run(*install, env=os.environ | {"PATH": str(bin)})
     shutil.rmtree(checkout)
     env = os.environ | {"ROTA_HOME": str(tmp_path / "home")}
     try:
         where = run(
             bin / "rota", "run", "--", bin / "python", "-c", "import rota; print(rota.__file__)", env=env
         )
+        with urlopen(run(bin / "rota", "console", "--no-open", env=env).strip()) as page:
+            text = page.read().decode()
+        assert words in text
+        for path in re.findall(r'"(/console/assets/[^"]+)"', text):
+            urlopen(urljoin(page.url, path)).close()
     finally:
         run(bin / "rota", "server", "stop", env=env)
     assert where.startswith(str(packages))

@@ -5,7 +5,7 @@ import { useEffect, useEffectEvent, useRef, useState } from "react";
 import uPlot from "uplot";
 
 import { resolveColour, seriesColour, useTheme } from "./theme";
-import { duration, number } from "./words";
+import { bytes, duration, number } from "./words";
 
 export interface Line {
   label: string;
@@ -30,6 +30,7 @@ interface Props {
 }
 
 const MOST_NAMED = 12;
+const POWERS_OF_TWO = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
 /** Dragging zooms in, and a double click zooms out. */
 export function Chart({
@@ -88,7 +89,8 @@ export function Chart({
         },
         {
           ...axis,
-          size: 66,
+          size: (_, labels) => 16 + 6.5 * Math.max(3, ...(labels ?? []).map((text) => text.length)),
+          ...(format === bytes && { incrs: POWERS_OF_TWO }),
           grid: { stroke: resolveColour("var(--line)"), width: 1 },
           values: ticks(format),
         },

@@ -76,7 +76,8 @@ function Shown({ job, base }: { job: Job; base: string }) {
           <span className="mono">{job.id}</span>
           <CopyButton text={job.id} what="the id" />
           <span>
-            Submitted by {job.owner} {job.queue && `to ${job.queue}`} <Ago at={job.submitted_at} />
+            Submitted <Ago at={job.submitted_at} /> by {job.owner}
+            {job.queue && ` to the queue ${job.queue}`}
           </span>
         </div>
       }

@@ -110,7 +110,7 @@ function Metric({
 }) {
   const use = Object.hasOwn(USED, name) ? USED[name] : undefined;
   const [title, format] = use ?? [name, number];
-  const hasAttempts = series.some(({ attempt }) => attempt > 1);
+  const hasAttempts = series.some(({ attempt }) => attempt !== series[0]?.attempt);
   const lines = series.map(({ task, attempt, steps, values }) => {
     // A task may report its steps in any order.
     const points = steps.map((x, at) => ({ x, y: values[at] ?? null })).sort((a, b) => a.x - b.x);

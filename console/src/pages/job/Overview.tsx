@@ -1,7 +1,7 @@
 import { lazy, Suspense, useState } from "react";
 import { Link } from "wouter";
 
-import type { Job, JobState } from "@/api/types";
+import { hasEnded, type Job, type JobState } from "@/api/types";
 import { Badge, STATES } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { Message } from "@/ui/Message";
@@ -11,6 +11,7 @@ import { Ago, Elapsed } from "@/ui/Time";
 import { capital, duration, plural, sentence, value } from "@/ui/words";
 
 import { Ports } from "./Ports";
+import { Roles } from "./Roles";
 import { Service } from "./Service";
 import { Tasks } from "./Tasks";
 
@@ -45,6 +46,7 @@ export function Overview({ job }: { job: Job }) {
       <div className="stack">
         <Ports job={job} />
         <Details job={job} />
+        <Roles job={job} />
         <Values title="Params" of={job.params} />
         <Values title="Values" of={job.values} />
       </div>
@@ -73,7 +75,8 @@ function Timeline({ job }: { job: Job }) {
         {job.events.slice(hidden).map(({ at, kind, message }, index) => (
           <li key={hidden + index} data-tone={toneOf(kind)}>
             <span className="grow">
-              <Message text={capital(message)} />
+              {hasEnded(kind as JobState) && <strong>{capital(kind)}: </strong>}
+              <Message text={hasEnded(kind as JobState) ? message : capital(message)} />
             </span>
             <time className="muted" dateTime={at}>
               {new Date(at).toLocaleString(undefined, {

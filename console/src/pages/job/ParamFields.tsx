@@ -1,5 +1,5 @@
 import { Field, Input, Select, type Typed } from "@/ui/Form";
-import { value } from "@/ui/words";
+import { sentence, value } from "@/ui/words";
 
 /** Its default, and what `param_types` says of it. */
 interface Param {
@@ -26,7 +26,14 @@ export function ParamFields({ params }: { params: Params }) {
       .filter(Boolean)
       .join(", ");
     return (
-      <Field key={name} label={name} hint={[description, bounds && `(${bounds})`].filter(Boolean).join(" ")}>
+      <Field
+        key={name}
+        label={name}
+        hint={[description, bounds]
+          .map((text) => text && sentence(text))
+          .join(" ")
+          .trim()}
+      >
         {choices ? (
           <Select {...common}>
             {param.default == null && <option value="">Choose one</option>}

@@ -2,24 +2,20 @@ import { ExternalLink } from "lucide-react";
 
 import { api } from "@/api/client";
 import { useMe } from "@/api/me";
-import { type Job, ofJob } from "@/api/types";
+import type { Job } from "@/api/types";
 import { Button } from "@/ui/Button";
 import { Card } from "@/ui/Page";
 
-type Roles = Record<string, { ports?: object } | undefined> | undefined;
+import { useRoles } from "./Roles";
 
 export function Ports({ job }: { job: Job }) {
   const running = useMe().mayEnter(job) ? job.tasks.filter((task) => task.state === "running") : [];
-  const record = api.useQuery("get", "/jobs/{job}/record", ofJob(job.id), {
-    enabled: running.length > 0,
-    staleTime: 60_000,
-  });
   const link = api.useMutation("post", "/jobs/{job}/links", {
     onSuccess: ({ url }) => void open(url, "_blank", "noopener,noreferrer"),
   });
-  const roles = record.data?.spec.roles as Roles;
+  const roles = useRoles(job);
   const ports = running.flatMap(({ name, role }) =>
-    Object.keys(roles?.[role]?.ports ?? {}).map((port) => ({ task: name, port })),
+    Object.keys(roles[role]?.ports ?? {}).map((port) => ({ task: name, port })),
   );
   return (
     ports.length > 0 && (

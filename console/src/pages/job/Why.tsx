@@ -18,7 +18,8 @@ export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
   const { data } = api.useQuery("get", "/jobs/{job}/why", ofJob(job.id));
   const why = data?.state === job.state ? data : undefined;
   const isWell = ["running", "succeeded"].includes(job.state);
-  if (isWell && (isBrief || !(why?.notes.length || job.reason.includes(";")))) return null;
+  if (isWell && (isBrief || job.kind === "service" || !(why?.notes.length || job.reason.includes(";"))))
+    return null;
   const failure = job.state === "failed" ? job.failure : null;
   return (
     <Notice tone={STATES[job.state].tone} title={<Message text={capital(why?.reason ?? job.reason)} />}>

@@ -33,11 +33,13 @@ const DRAFT = "rota.draft";
 const NEW_FILE = "job.yaml";
 
 function problemsIn(findings: Schemas["Findings"] | undefined, filename: string): Problem[] {
-  return (findings?.problems ?? []).map((message) => {
-    const [, line, rest] =
-      (message.startsWith(filename) && /^:(\d+)(?::\d+)?: (.*)/.exec(message.slice(filename.length))) || [];
-    return rest ? { line: Number(line), message: rest } : { message };
-  });
+  return (findings?.problems ?? [])
+    .map((message) => {
+      const [, line, rest] =
+        (message.startsWith(filename) && /^:(\d+)(?::\d+)?: (.*)/.exec(message.slice(filename.length))) || [];
+      return rest ? { line: Number(line), message: rest } : { message };
+    })
+    .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
 }
 
 /** The value once it has stopped changing. */

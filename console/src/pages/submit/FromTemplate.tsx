@@ -4,9 +4,9 @@ import { useLocation } from "wouter";
 import { api, SHOWS_ERROR } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { changedParams, ParamFields } from "@/pages/job/ParamFields";
+import YamlView from "@/pages/job/YamlView";
 import { useAddress } from "@/ui/address";
 import { Button } from "@/ui/Button";
-import { Editor } from "@/ui/Editor";
 import { Field, Form, Input, Select, type Typed } from "@/ui/Form";
 import { Card } from "@/ui/Page";
 import { Empty, Loaded } from "@/ui/States";
@@ -94,9 +94,7 @@ function Source({ template }: { template: Template }) {
         </span>
       }
     >
-      <Loaded query={query}>
-        {({ source }) => <Editor label="The template's file" filename="job.yaml" text={source} />}
-      </Loaded>
+      <Loaded query={query}>{({ source }) => <YamlView label="The template's file" shown={source} />}</Loaded>
     </Card>
   );
 }
