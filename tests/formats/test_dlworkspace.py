@@ -138,6 +138,13 @@ def test_folders_and_mount_points_reach_the_pod():
     assert "allow.host_paths" in errors_of(job, volumes=volumes)
 
 
+def test_each_blob_keeps_its_own_key():
+    blobs = [BLOB, BLOB | {"accountKey": "second-k3y", "mountPath": "/mnt/more"}]
+    reading, loaded = translated(JOB | {"plugins": {"blobfuse": blobs}})
+    keys = [reading.secrets[each.csi.secret["azurestorageaccountkey"]] for each in loaded.spec.volumes]
+    assert keys == ["blob-k3y", "second-k3y"]
+
+
 def test_credentials_leave_the_job():
     other = {"registry": "other.example.org", "username": "ci", "password": "other-pa55"}
     plugins = {"blobfuse": [BLOB | {"mountOptions": "-o x"}], "imagePull": [other, LOGIN]}

@@ -116,6 +116,9 @@ def _is_complete(work: Translation, plugin: Blobfuse | ImagePull, path: KeyPath,
 def _store(work: Translation, value: str, *words: str) -> str:
     """Named after the account, so that jobs share it, and another account's never replaces it."""
     name = re.sub(r"[^A-Z0-9]+", "_", "_".join(words).upper())
+    if work.secrets.get(name, value) != value:
+        # An account has two keys, and a job may use both.
+        name += f"_{len(work.secrets)}"
     work.secrets[name] = value
     return name
 
