@@ -1,10 +1,12 @@
 """Services as Deployments and InferenceServices."""
 
 import json
+import subprocess
 
 import pytest
 from ruamel.yaml import YAML
 
+from rota.backends.kubernetes.plan import scripts
 from rota.backends.kubernetes.run import status
 from tests.support import kserve
 from tests.support.cluster import apply
@@ -12,7 +14,7 @@ from tests.support.plans import replica_plans, task_of
 from tests.support.services import calling, ready, serve, settles
 from tests.support.site import finished, output, reaches_reason
 from tests.support.visits import WEB_APP
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 ON_ITS_ADDRESS = {"env": {"HOST": "0.0.0.0"}, "resources": {"cpu": 0.1}}
 KEPT = {"volumes": {"kept": {"claim": "kept"}}, "checkpoints": "kept"}
@@ -72,6 +74,28 @@ def test_a_container_that_was_restarted_has_ended():
     assert ending(restartCount=0, lastState={}) is None
     assert "out_of_memory" in ending(restartCount=1, lastState=killed)
     assert ending(restartCount=1, lastState={})["lost"] == "its node restarted"
+
+
+@pytest.mark.parametrize("steps", [("delete", "release"), ("release", "delete")])
+def test_a_keeper_leaves_once_it_is_both_released_and_deleted(tmp_path, steps):
+    def shell(script):
+        return ["sh", "-c", script.replace("/rota", str(tmp_path))]
+
+    keep = scripts.KEEP.replace("sleep 86400 & wait", f": >{(turn := tmp_path / 'turn')}; sleep 0.02")
+    with subprocess.Popen(shell(keep)) as keeper:
+        try:
+            for step in steps:
+                # By its second turn from here it has handled what came before.
+                for _ in range(2):
+                    turn.unlink(missing_ok=True)
+                    eventually(turn.exists, "the keeper to stay")
+                if step == "delete":
+                    keeper.terminate()
+                else:
+                    subprocess.run(shell(scripts.RELEASE_ON_TERM), check=True)
+            assert keeper.wait(PATIENCE) == 0
+        finally:
+            keeper.kill()
 
 
 def pods_of(site, replicas):

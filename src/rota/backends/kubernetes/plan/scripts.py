@@ -7,10 +7,12 @@ WRAPPER = "".join(f"{line.strip()}\n" for line in _SOURCE.splitlines() if line.s
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
 KEEP = (
-    "trap '[ ! -e /rota/released ] || exit 0' TERM; trap 'exit 0' USR1; "
+    "trap 'ending=1; [ ! -e /rota/released ] || exit 0' TERM; trap '[ -z \"$ending\" ] || exit 0' USR2; "
+    "trap 'exit 0' USR1; ending=; "
     "echo $$ >/rota/keeper.pid; while :; do sleep 86400 & wait; done"
 )
-RELEASE_ON_TERM = ": >/rota/released"
+# For a keeper that would be restarted if it left sooner. If its pod is being deleted, the SIGTERM has been.
+RELEASE_ON_TERM = ": >/rota/released; read -r pid </rota/keeper.pid && kill -USR2 $pid"
 RELEASE = "read -r pid </rota/keeper.pid && kill -USR1 $pid"
 STOP = "read -r pid </rota/task.pid && kill -TERM $pid"
 CHOWN = 'owner=$1; shift; chown -h "$owner" "$@"; [ ! -d /rota ] || : >/rota/gate-owned'
