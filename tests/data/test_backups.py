@@ -78,6 +78,28 @@ def test_a_site_moves_to_postgresql_with_a_job_running(fresh, postgres, tmp_path
     assert not list(fresh.home.path.glob(f"jobs/*/{later.id}"))
 
 
+def test_a_job_that_ends_during_or_after_a_backup_keeps_its_outputs(fresh, other, tmp_path):
+    gate, model = fresh.gate(), "$ROTA_OUTPUT_DIR/model"
+    script = f"[ $ROTA_ATTEMPT = 1 ] || exit 0; head -c 4M /dev/urandom; echo -n a >{model}; echo began; "
+    job = fresh.submit(f"{script}{gate.wait}; echo b >>{model}")
+    printed(job, "began")
+    fresh.cli("admin", "backup", before := tmp_path / "b.tar.gz")
+    with fresh.start_cli("admin", "backup", "-") as backup:
+        # It has copied the database, and cannot get past the log until the pipe is read.
+        during = backup.stdout.read(100_000)
+        gate.open()
+        finished(job)
+        eventually(lambda: not list(fresh.home.path.glob("jobs/*/*/*/outputs")), "its outputs to be moved")
+        during += backup.stdout.read()
+    other.cli("admin", "restore", "-", input=during)
+    fresh.cli("admin", "restore", before, "--replace")
+    for site, attempt in ((other, 2), (fresh, 1)):
+        again = site.client.job(job.id)
+        assert finished(again)["attempt"] == attempt
+        again.download(folder := tmp_path / f"out-{attempt}")
+        assert {each.name: each.read_text() for each in folder.iterdir()} == {"model": "ab\n"}
+
+
 def repacked(data, change):
     with (
         tarfile.open(fileobj=io.BytesIO(data)) as source,

@@ -11,7 +11,9 @@ from rota.errors import RotaError
 from rota.lifecycle.endings import outputs_saved
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
+from rota.store import receipts
 from rota.store.jobs import changing
+from rota.store.layout import blob_key
 from rota.store.stores import Stores
 from rota.store.trees import Staging, claim
 from rota.store.written import Merged
@@ -56,9 +58,11 @@ class OutputSaver:
             self._on_change([job.id])
 
     def _save(self, job: Job) -> None:
-        merged = self._backend.written(job, "outputs")
+        merged = self._written(job)
         with self._stores.trees.staging() as staging:
             digest = self._stores.trees.add(staging, list(_staged(merged, staging)), job.owner, time.time())
+        if merged.is_whole:
+            receipts.write(self._stores.storage, job.id, digest, job.attempt, merged.warnings)
         with changing(self._stores.database) as changes:
             for stored in changes.load([job.id]):
                 outputs_saved(stored, digest, merged.warnings, time.time())
@@ -70,6 +74,15 @@ class OutputSaver:
                 self._backend.drop_outputs(job)
             except OSError:
                 _log.exception("cannot tidy up after job %s", job.id)
+
+    def _written(self, job: Job) -> Merged:
+        receipt = receipts.find(self._stores.storage, job.id)
+        if receipt and receipt.attempt == job.attempt and self._stores.storage.has(blob_key(receipt.tree)):
+            return Merged([receipt])
+        merged = self._backend.written(job, "outputs")
+        if receipt:
+            merged.include(receipt)
+        return merged
 
     def _explain(self, job: Job, error: Exception) -> None:
         try:

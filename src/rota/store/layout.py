@@ -15,6 +15,10 @@ def log_key(job_id: str, attempt: int, task: str) -> str:
     return f"{task_key(job_id, attempt, task)}/log"
 
 
+def receipt_key(job_id: str) -> str:
+    return f"{job_key(job_id)}/receipt"
+
+
 def blob_key(digest: str) -> str:
     return f"blobs/{digest[:2]}/{digest}"
 

@@ -51,14 +51,10 @@ class TreeStore:
 
     def add(self, staging: Staging, entries: list[Entry], owner: str, now: float) -> str:
         digest, _ = staging.keep(BytesIO(encode(entries)))
-        blobs = {digest} | {entry.content for entry in entries if entry.is_file}
         with self._database.moving_blobs(alone=False):
             # The blobs are listed before they exist, so that a crash leaves none that a sweep cannot find.
             with self._database.write() as connection:
-                unsettle(connection, [digest], now + UNCLAIMED_SECONDS)
-                connection.execute(
-                    upsert(connection, tree_blobs), [{"tree": digest, "blob": b} for b in blobs]
-                )
+                blobs = list_blobs(connection, digest, entries, now + UNCLAIMED_SECONDS)
             files = {blob_key(blob): staging.folder / blob for blob in blobs}
             self._storage.keep({key: file for key, file in files.items() if not self._storage.has(key)})
             with self._database.write() as connection:
@@ -105,6 +101,14 @@ class TreeStore:
         with self._database.write() as connection:
             connection.execute(delete(tree_blobs).where(tree_blobs.c.tree == digest))
             connection.execute(delete(unsettled_trees).where(this))
+
+
+def list_blobs(connection: Connection, digest: str, entries: list[Entry], claim_by: float) -> set[str]:
+    """Keeps a tree's blobs from the sweep until then, and returns them."""
+    blobs = {digest} | {entry.content for entry in entries if entry.is_file}
+    unsettle(connection, [digest], claim_by)
+    connection.execute(upsert(connection, tree_blobs), [{"tree": digest, "blob": blob} for blob in blobs])
+    return blobs
 
 
 def owns(connection: Connection, owner: str, digest: str) -> bool:

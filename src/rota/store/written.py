@@ -38,8 +38,11 @@ class Merged:
         self.is_whole = True
         """False once something could not be read."""
         for source in sources:
-            for entry in source.walk(self):
-                self._add(entry, source)
+            self.include(source)
+
+    def include(self, source: Source) -> None:
+        for entry in source.walk(self):
+            self._add(entry, source)
 
     @property
     def entries(self) -> list[Entry]:

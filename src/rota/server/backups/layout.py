@@ -13,6 +13,7 @@ _TASK = r"\d+\.[\w-]+"
 BLOB = re.compile(r"blobs/[0-9a-f]{2}/(?P<digest>[0-9a-f]{64})")
 LOG = re.compile(rf"{_JOB}/{_TASK}/log")
 PODS_OUTPUTS = re.compile(rf"{_JOB}/outputs/{_TASK}\.\d+")
+RECEIPT = re.compile(rf"{_JOB}/receipt")
 WRITTEN = re.compile(rf"(?P<folder>{_JOB}/(checkpoints|{_TASK}/outputs))/(?P<path>.+)", re.DOTALL)
 """What local tasks wrote, and is not among the blobs."""
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
@@ -26,16 +26,17 @@ from rota.server import wiring
 from rota.server.backups import layout, warn
 from rota.server.settings import Settings
 from rota.snapshot.tree import link_stays_inside
-from rota.store import queries, site
+from rota.store import queries, receipts, site
 from rota.store.copying import is_unused, replace_tables
 from rota.store.database import Database, upsert
 from rota.store.disk import private_file, remove_tree
 from rota.store.jobs import changing, in_batches, load_jobs
+from rota.store.layout import blob_key
 from rota.store.lease import Leadership, Lease
 from rota.store.sqlite import Sqlite
 from rota.store.storage import Folder, Storage
 from rota.store.tables import jobs, purged_jobs, tree_blobs, trees
-from rota.store.trees import unsettle
+from rota.store.trees import UNCLAIMED_SECONDS, list_blobs, unsettle
 from rota.text import plural, quote
 
 _PIECE = 1024**2
@@ -114,6 +115,7 @@ def _restore(
                 holding = select(tree_blobs.c.tree).where(tree_blobs.c.blob.in_(batch))
                 connection.execute(delete(trees).where(trees.c.digest.in_(holding)))
             count = _note_leftovers(replaced, connection)
+            _hold_saved_outputs(storage, connection, time.time() + settings.retention + UNCLAIMED_SECONDS)
         os.sync()
         wiring.mark(storage, marker)
         with copy.read() as source, database.write() as target:
@@ -149,6 +151,14 @@ def _note_leftovers(replaced: Connection, restored: Connection) -> int:
     return len(kept)
 
 
+def _hold_saved_outputs(storage: Storage, restored: Connection, until: float) -> None:
+    """Those of jobs that have ended since the backup, and will claim them when they end once more."""
+    for job_id in restored.scalars(select(jobs.c.id).where(jobs.c.ended_at.is_(None))).all():
+        if receipt := receipts.find(storage, job_id):
+            with suppress(FileNotFoundError):
+                list_blobs(restored, receipt.tree, receipt.entries(), until)
+
+
 class _Files:
     def __init__(self, settings: Settings, storage: Storage, restored: Connection, scratch: Path) -> None:
         self._settings, self._storage, self._restored, self._scratch = settings, storage, restored, scratch
@@ -164,7 +174,7 @@ class _Files:
                 gone = json.load(content)["gone"]
             elif layout.LOG.fullmatch(name):
                 self._log(name, content)
-            elif layout.BLOB.fullmatch(name) or layout.PODS_OUTPUTS.fullmatch(name):
+            elif any(kind.fullmatch(name) for kind in (layout.BLOB, layout.PODS_OUTPUTS, layout.RECEIPT)):
                 self._stored(name, content)
             elif match := layout.WRITTEN.fullmatch(name):
                 self._written(member, content, *match.group("job", "folder", "path"))
@@ -173,8 +183,16 @@ class _Files:
         if gone is None:
             raise _Damaged("it ends too soon")
         for partial, folder in filter(None, self._folders.values()):
-            partial.rename(folder)
+            # The receipt leads to all that the job came to write, of which these are only the beginning.
+            if folder.name == "outputs" and self._has_saved(folder.parents[1].name):
+                remove_tree(partial)
+            else:
+                partial.rename(folder)
         return gone
+
+    def _has_saved(self, job_id: str) -> bool:
+        receipt = receipts.find(self._storage, job_id)
+        return receipt is not None and self._storage.has(blob_key(receipt.tree))
 
     def _log(self, key: str, content: IO[bytes]) -> None:
         has, offset = self._storage.log_size(key), 0

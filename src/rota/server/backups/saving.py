@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -21,8 +21,9 @@ from rota.home import Home
 from rota.server import wiring
 from rota.server.backups import layout, warn
 from rota.server.settings import Settings
+from rota.store import receipts
 from rota.store.copying import replace_tables
-from rota.store.layout import blob_key, job_key, log_key
+from rota.store.layout import blob_key, job_key, log_key, receipt_key
 from rota.store.sqlite import Sqlite
 from rota.store.storage import Folder, Storage
 from rota.store.tables import jobs, tasks, tree_blobs
@@ -31,6 +32,7 @@ from rota.text import plural
 from rota.version import __version__
 
 _PIECE = 1024**2
+_LOOKS = 3
 
 
 def save(home: Home, settings: Settings, file: IO[bytes]) -> str:
@@ -60,6 +62,7 @@ def save(home: Home, settings: Settings, file: IO[bytes]) -> str:
             gone = archive.add_blobs(connection)
             archive.add_logs(connection)
             archive.add_what_tasks_wrote(connection, settings)
+            archive.add_outputs_saved_meanwhile(connection)
             archive.add_bytes(layout.END, json.dumps({"gone": gone}).encode())
             return plural(connection.scalar(select(func.count()).select_from(jobs)) or 0, "job")
 
@@ -118,9 +121,34 @@ class _Archive:
             for name in self._storage.names_in(folder := f"{job_key(job_id)}/outputs"):
                 self._add_stored(f"{folder}/{name}")
 
+    def add_outputs_saved_meanwhile(self, connection: Connection) -> None:
+        """Call last: a job that has ended since the database was copied has had them moved."""
+        for job_id in connection.scalars(select(jobs.c.id).where(jobs.c.ended_at.is_(None))):
+            if receipt := receipts.find(self._storage, job_id):
+                with suppress(FileNotFoundError):
+                    for digest in {each.content for each in receipt.entries() if each.is_file}:
+                        self._add_stored(blob_key(digest))
+                    self._add_stored(blob_key(receipt.tree))
+                    self._add_stored(receipt_key(job_id))
+
     def _add_folder(self, name: Path, source: FolderSource) -> None:
-        merged = Merged([source])
+        added: set[str] = set()
+        # A file that went while others were read, such as an old checkpoint, may have a successor.
+        for _ in range(_LOOKS):
+            if self._add_new(name, merged := Merged([source]), added):
+                break
+        else:
+            warn(f"{name} kept changing while it was read, so its latest files are left out")
+        for warning in merged.warnings:
+            warn(f"{name}: {warning}")
+
+    def _add_new(self, name: Path, merged: Merged, added: set[str]) -> bool:
+        """Returns whether all were still there."""
+        is_whole = True
         for entry in merged.entries:
+            if entry.path in added:
+                continue
+            added.add(entry.path)
             if not entry.is_file:
                 kind = tarfile.DIRTYPE if entry.kind == "folder" else tarfile.SYMTYPE
                 self._add(f"{name}/{entry.path}", None, type=kind, linkname=entry.content, mode=0o755)
@@ -128,14 +156,15 @@ class _Archive:
             try:
                 file = merged.open(entry)
             except FileNotFoundError:
+                added.remove(entry.path)
+                is_whole = False
                 continue
             except PermissionError as error:
                 merged.skip_unreadable(entry.path, error)
                 continue
             with file:
                 self.add_file(f"{name}/{entry.path}", file)
-        for warning in merged.warnings:
-            warn(f"{name}: {warning}")
+        return is_whole
 
     def _add_stored(self, key: str) -> bool:
         try:
