@@ -176,6 +176,12 @@ def test_a_deployment_owns_the_replicas_and_a_service_leads_to_them(own):
     runs = {each.parent.name: each.read_text() for each in own.disk.glob("kept/checkpoints/*/runs")}
     assert runs == dict.fromkeys(replicas, "first-value\n") | {heir: "second-value\n"}
 
+    # As when its node is drained.
+    own.kubectl("delete", "pod", *pods_of(own, [heir]), "--wait=false")
+    with calling(own, "app/") as answers:
+        eventually(lambda: answers and heir not in ready(service))
+    assert {code for code, _ in answers} == {200}
+
     service.cancel()
     finished(service, "cancelled")
     own.check_nothing_is_left()

@@ -16,12 +16,12 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from rota.api.proxy import passes
-from rota.api.proxy.upstream import Headers, Silent, Upstream, note_use
+from rota.api.proxy.upstream import Headers, Upstream, note_use
 from rota.control import entering, services
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.entering import Place
-from rota.errors import Conflict, Forbidden, NotFound, Unauthorized
+from rota.errors import Conflict, Forbidden, NotFound, Unauthorized, Unavailable
 
 PREFIXES = b"/api/v1/ports/", services.PATH.encode()
 _OF_A_SERVICE = re.compile(rb"/api/v1/services/([^/]+)(/.*)?")
@@ -122,7 +122,7 @@ class Gate:
             try:
                 await self._pass_on(place, request, watched, send)
                 return
-            except Silent:
+            except Unavailable:
                 if is_touched or place is places[-1]:
                     raise
             finally:

@@ -20,6 +20,7 @@ from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
 from rota.backends.kubernetes.plan.review import review
 from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.status import disruption, ending
 from rota.backends.kubernetes.run.transfers import outputs_folder
 from rota.backends.kubernetes.runner import KubernetesRunner
 from rota.backends.kubernetes.serving.rendering import render_replica
@@ -110,6 +111,10 @@ class KubernetesBackend:
         )
 
     async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
+        pod = self._pod_of(job, task)
+        # Forwarding would accept the request and then drop it, too late for another replica to take it.
+        if job.kind == "replica" and pod and (disruption(pod) or ending(pod, stopping=False)):
+            raise ConnectionRefusedError
         return await visiting.connect(self._loop, self._api, self._path_of(job, task), port)
 
     def addresses(self, job: Job, task: Task) -> Sequence[str]:
