@@ -115,6 +115,11 @@ def repacked(data, change):
 def test_a_damaged_backup_changes_nothing(fresh, other, tmp_path):
     finished_job(fresh, tmp_path)
     whole, own = fresh.cli("admin", "backup", "-").raw, other.run("true")
+    server = other.address
+    (file := tmp_path / "b.tar.gz").write_bytes(whole[:-8] + bytes(8))
+    assert "CRC check failed" in other.cli("admin", "restore", file, "--replace", exits=2).stderr
+    assert (other.address, len(list(other.home.path.glob("jobs/*/*")))) == (server, 1)
+    assert "not a folder" in fresh.cli("admin", "backup", tmp_path / "no" / "b", exits=2).stderr
     personal.stop(other.home)
     newer = json.dumps({"format": 99, "rota": "9.0"}).encode()
     damaged = {

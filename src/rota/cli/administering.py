@@ -87,7 +87,7 @@ def restore(file: str, replace: bool) -> None:
     Example:
       rota admin restore rota.tar.gz
     """
-    was_running = personal.stop(home := Home())
+    was_running = (home := Home()).is_served()
     code = _beside_the_server(home, "restore", file, *["--replace"] * replace)
     if was_running:
         personal.ensure_running(home)

@@ -9,6 +9,8 @@ _BATCH = 2000
 _WHAT_PEOPLE_MAKE = (
     tables.jobs,
     tables.users,
+    tables.organisations,
+    tables.queues,
     tables.secrets,
     tables.templates,
     tables.peers,

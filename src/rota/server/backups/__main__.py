@@ -3,11 +3,13 @@
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from rota.client import personal
 from rota.errors import Conflict, InvalidInput, RotaError
 from rota.home import Home
-from rota.server.backups.restoring import restore
+from rota.server.backups.restoring import require_whole, restore
 from rota.server.backups.saving import save
 from rota.server.lock import HomeLock
 from rota.server.settings import load_settings
@@ -22,9 +24,13 @@ def _say(text: str) -> None:
 def _backup(home: Home, name: str) -> str:
     settings, path = load_settings(home.config), Path(name)
     if name == "-":
+        if sys.stdout.isatty():
+            raise InvalidInput("a backup cannot go to a terminal; name a file, or add `> rota.tar.gz`")
         return f"saved {save(home, settings, sys.stdout.buffer)} of {home.path}"
     if path.exists():
         raise InvalidInput(f"{path} exists already; choose another name, or remove it")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InvalidInput(f"{path.parent.absolute()} is not a folder that you can write in")
     # It has its name only once it is whole, and only its owner may read it.
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
         try:
@@ -40,9 +46,21 @@ def _backup(home: Home, name: str) -> str:
 
 def _restore(home: Home, name: str) -> str:
     home.create()
-    HomeLock(home)
+    settings = load_settings(home.config)
     with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
-        return restore(home, load_settings(home.config), file, replace="--replace" in sys.argv[3:])
+        if file.seekable():
+            require_whole(file)
+        _take_over(home)
+        return restore(home, settings, file, replace="--replace" in sys.argv[3:])
+
+
+def _take_over(home: Home) -> None:
+    # Any client, such as one that follows a log, starts a server that it finds stopped.
+    while True:
+        personal.stop(home)
+        with suppress(Conflict):
+            HomeLock(home)
+            return
 
 
 def main() -> int:

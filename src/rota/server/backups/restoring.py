@@ -11,14 +11,14 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from sqlalchemy import Connection, delete, select
 
 from rota.backends.local.accounts import Accounts
-from rota.errors import Conflict, InvalidInput
+from rota.errors import Conflict, InvalidInput, Unavailable
 from rota.home import Home
 from rota.lifecycle import attempts
 from rota.lifecycle.facts import Ended
@@ -51,13 +51,33 @@ def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool) -
     """Returns what it did, in words. The caller holds the home's lock."""
     database, leadership = wiring.database_of(home, settings)
     with closing(database), tempfile.TemporaryDirectory(dir=home.path, prefix=".restore-") as scratch:
-        database.migrate()
-        _require_room(database, leadership, replace=replace)
         try:
+            database.migrate()
+        except Unavailable as error:
+            if settings.database:
+                raise
+            raise Unavailable(f"{error}; to restore in its place, move {home.database}* away") from None
+        _require_room(database, leadership, replace=replace)
+        with _refusing_damage():
             return _restore(home, settings, database, _members(file), Path(scratch))
-        except (_Damaged, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, StopIteration) as error:
-            cause = str(error) or "it ends too soon"
-            raise InvalidInput(f"not a whole backup of Rota ({cause}); the database is unchanged") from None
+
+
+def require_whole(file: IO[bytes]) -> None:
+    """Its checksum comes last, and a damaged log that was restored before that would stay."""
+    start = file.tell()
+    with _refusing_damage():
+        _next(members := _members(file), layout.ABOUT)
+        for _ in members:
+            pass
+    file.seek(start)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (_Damaged, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InvalidInput(f"not a whole backup of Rota ({error}); the database is unchanged") from None
 
 
 def _require_room(database: Database, leadership: Leadership, *, replace: bool) -> None:
@@ -85,7 +105,9 @@ def _members(file: IO[bytes]) -> Iterator[_Member]:
 
 
 def _next(members: Iterator[_Member], name: str) -> IO[bytes]:
-    member, content = next(members)
+    if (found := next(members, None)) is None:
+        raise _Damaged("it ends too soon")
+    member, content = found
     if member.name != name:
         raise _Damaged(f"it has {quote(member.name)} where {name} should be")
     return content
