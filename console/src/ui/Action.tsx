@@ -4,7 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useState } from "react";
 
-import { queries, SHOWS_ERROR } from "@/api/client";
+import { SHOWS_ERROR } from "@/api/client";
 
 import { Button, IconButton } from "./Button";
 import { Dialog, FormDialog } from "./Dialog";
@@ -62,8 +62,6 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
     ...SHOWS_ERROR,
     mutationFn: props.run,
     onSuccess({ data }) {
-      // The server tells of changes to jobs at once, but of the rest only every few seconds.
-      void queries.refetchQueries({ type: "active", stale: true });
       const outcome = props.done(data as Answer);
       if (typeof outcome !== "string") return show(outcome);
       toast(outcome);

@@ -105,7 +105,7 @@ function NodeRow({ node, holdings, colourOf }: { node: Node; holdings: Holding[]
         {node.queues.length > 0 && <Badge>only for {node.queues.join(", ")}</Badge>}
         <span className="muted grow">
           {[
-            node.gpu ? `${node.gpu} × ${node.gpu_model || "GPU"}` : "No GPUs",
+            node.gpu && node.gpu_model ? `${node.gpu} × ${node.gpu_model}` : plural(node.gpu, "GPU"),
             `${number(node.cpu_used)} of ${plural(node.cpu, "CPU")}`,
             `${bytes(node.memory_used)} of ${bytes(node.memory)}`,
             plural(node.jobs, "job"),

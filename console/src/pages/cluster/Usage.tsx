@@ -11,7 +11,6 @@ import { Empty, Loaded } from "@/ui/States";
 import { Table } from "@/ui/Table";
 import { Choice } from "@/ui/Tabs";
 import { seriesColour } from "@/ui/theme";
-import { number } from "@/ui/words";
 
 import type { Colours } from "./resources";
 
@@ -96,7 +95,17 @@ export function Usage({ first, colourOf }: { first: "gpu" | "cpu"; colourOf: Col
                       </span>
                     ),
                   },
-                  { title: `${unit}-hours`, kind: "number", cell: (line) => number(line.hours) },
+                  {
+                    title: `${unit}-hours`,
+                    kind: "number",
+                    cell: (line) =>
+                      line.hours < 0.1
+                        ? "< 0.1"
+                        : line.hours.toLocaleString("en", {
+                            minimumFractionDigits: 1,
+                            maximumFractionDigits: 1,
+                          }),
+                  },
                 ]}
               />
             </div>

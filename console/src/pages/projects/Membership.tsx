@@ -33,7 +33,7 @@ function settingsFrom(typed: Typed, project?: Project): Schemas["Settings"] {
   const [sites, before] = [namesIn(typed("sites")), guestsOf(project)];
   return {
     ...own,
-    description: typed("description") || null,
+    description: typed("description"),
     add_sites: without(sites, before),
     remove_sites: without(before, sites),
   };

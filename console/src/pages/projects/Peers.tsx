@@ -64,8 +64,7 @@ function Named() {
 }
 
 function Others({ mayInvite }: { mayInvite: boolean }) {
-  // Links come and go unannounced.
-  const peers = api.useQuery("get", "/peers", {}, { refetchInterval: 1000 });
+  const peers = api.useQuery("get", "/peers");
   return (
     <Card
       title="Other sites"

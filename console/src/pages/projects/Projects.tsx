@@ -67,7 +67,7 @@ function Overview() {
                 {
                   title: "Sites",
                   cell: ({ sites }) =>
-                    `${sites.filter((site) => site.is_linked).length} of ${sites.length} linked`,
+                    sites.length > 4 ? sites.length : sites.map((site) => site.name).join(", "),
                 },
                 { title: "Queue", cell: (project) => project.queue },
               ]}

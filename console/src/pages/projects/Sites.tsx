@@ -6,23 +6,25 @@ import { ChartLine, Share2 } from "lucide-react";
 import { api, http } from "@/api/client";
 import { useMe } from "@/api/me";
 import { hasEnded, type Job, ofJob, type Schemas } from "@/api/types";
+import { LogLines } from "@/pages/job/LogLines";
+import { type Line, Screen } from "@/pages/job/screen";
 import { Overlay } from "@/pages/sweeps/Overlay";
 import { Action } from "@/ui/Action";
 import { Badge, StateBadge } from "@/ui/Badge";
 import { ButtonLink } from "@/ui/Button";
 import { Swatch } from "@/ui/Figures";
 import { Checkbox } from "@/ui/Form";
-import { Code, Facts } from "@/ui/Page";
+import { Facts } from "@/ui/Page";
 import { Empty } from "@/ui/States";
 import { seriesColour } from "@/ui/theme";
 import { Ticks } from "@/ui/Ticks";
-import { bytes, capital, sentence } from "@/ui/words";
+import { bytes, sentence } from "@/ui/words";
 
 import { SHARES } from "./words";
 
 type Site = Schemas["JobSite"];
 
-const TAIL = 12;
+const TAIL = 10;
 
 /** Each read of another site goes into its record, so those are asked seldom, and not on every change. */
 function reading(job: Job, site: Site, what: "logs" | "metrics") {
@@ -82,12 +84,11 @@ function AtSite({ job, site, colour }: { job: Job; site: Site; colour: string })
       <div className="padded stack">
         <Facts
           of={{
-            Reason: capital(site.reason),
             Tasks: tasks.length ? (
               <ul className="site-tasks">
                 {tasks.map(([name, state]) => (
                   <li key={name}>
-                    <StateBadge state={state} /> {name}
+                    {name} <StateBadge state={state} />
                   </li>
                 ))}
               </ul>
@@ -96,16 +97,17 @@ function AtSite({ job, site, colour }: { job: Job; site: Site; colour: string })
             ),
             Shares: site.shares.join(", ") || "Only these states",
             Tunnel: !site.is_here && `${bytes(site.bytes_sent)} to it, ${bytes(site.bytes_received)} from it`,
+            Reason: site.reason,
           }}
         />
         {site.is_here && (
           <div className="row">
+            <Sharing job={job} shares={site.shares} />
             {job.state === "review" && job.owner !== me.name && me.mayReview(job.queue) && (
               <ButtonLink href={`/reviews/${job.id}`} tone="primary">
                 Review
               </ButtonLink>
             )}
-            <Sharing job={job} shares={site.shares} />
           </div>
         )}
       </div>
@@ -149,9 +151,10 @@ function LastLines({ job, site }: { job: Job; site: Site }) {
       const { data } = await http.GET(site.is_here ? "/jobs/{job}/logs" : "/jobs/{job}/sites/{site}/logs", {
         params,
       });
-      return (data?.chunks ?? []).flatMap((chunk) =>
-        linesOf(chunk.data).map((line) => ({ task: chunk.task, line })),
-      );
+      const lines: Line[] = [];
+      for (const chunk of data?.chunks ?? [])
+        new Screen(chunk.task, lines).write(Uint8Array.from(atob(chunk.data), (byte) => byte.charCodeAt(0)));
+      return lines;
     },
   });
   const excuse =
@@ -160,28 +163,14 @@ function LastLines({ job, site }: { job: Job; site: Site }) {
       : log.error
         ? sentence(log.error.message)
         : !log.data?.length && "Nothing is printed yet.";
-  const hasSeveral = Object.keys(site.tasks).length > 1;
   return excuse ? (
     <p className="last-lines padded muted">{excuse}</p>
   ) : (
-    <div className="last-lines">
-      <Code label={`The end of the log at ${site.name}`}>
-        {log.data?.map(({ task, line }, at) => (
-          <div key={at}>
-            {hasSeveral && <span className="muted">{task} </span>}
-            {line}
-          </div>
-        ))}
-      </Code>
-    </div>
+    <LogLines
+      className="last-lines"
+      label={`The end of the log at ${site.name}`}
+      lines={log.data ?? []}
+      tasks={Object.keys(site.tasks)}
+    />
   );
-}
-
-/** Without colours, and with only the last state of a progress bar. */
-function linesOf(base64: string) {
-  const text = new TextDecoder().decode(Uint8Array.from(atob(base64), (char) => char.charCodeAt(0)));
-  return text
-    .replace(/\p{Cc}\[[\d;?]*[A-Za-z]/gu, (found) => (found.startsWith("\x1b") ? "" : found))
-    .split("\n")
-    .flatMap((line) => line.split("\r").findLast(Boolean) ?? []);
 }

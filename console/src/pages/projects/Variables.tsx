@@ -98,7 +98,11 @@ function SetVariable({ project, variable }: { project: string; variable?: Variab
           body: {
             ...valueFrom(typed, variable),
             access: typed("access") as Access,
-            bounds: Object.fromEntries(["min", "max"].filter(typed).map((end) => [end, Number(typed(end))])),
+            bounds: Object.fromEntries(
+              ["min", "max"]
+                .filter((end) => typed(end) || variable?.bounds[end] != null)
+                .map((end) => [end, typed(end) ? Number(typed(end)) : null]),
+            ),
           },
         })
       }

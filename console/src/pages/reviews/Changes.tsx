@@ -3,6 +3,7 @@ import { useState } from "react";
 
 import type { Schemas } from "@/api/types";
 import { Badge, type Tone } from "@/ui/Badge";
+import { Message } from "@/ui/Message";
 import { usePages } from "@/ui/paging";
 
 type Change = Schemas["Change"];
@@ -53,8 +54,8 @@ function File({ change: { path, kind, lines }, startsOpen }: { change: Change; s
         </strong>
         <Badge tone={TONES[kind]}>{kind === "spec" ? "changed" : kind}</Badge>
         <span className="grow" />
-        <span data-tone="good">+{counted("+")}</span>
-        <span data-tone="bad">−{counted("-")}</span>
+        {counted("+") > 0 && <span data-tone="good">+{counted("+")}</span>}
+        {counted("-") > 0 && <span data-tone="bad">−{counted("-")}</span>}
       </summary>
       {isOpen && <Diff lines={lines} />}
     </details>
@@ -72,7 +73,7 @@ function Diff({ lines }: { lines: string[] }) {
           return (
             !/^@@ -[01]\b/.test(line) && (
               <p key={at} className="gap">
-                {line}
+                <Message text={line} />
               </p>
             )
           );

@@ -1,8 +1,8 @@
 import { keepPreviousData } from "@tanstack/react-query";
 import { ScrollText } from "lucide-react";
-import { useSearchParams } from "wouter";
 
 import { api } from "@/api/client";
+import { useAddress } from "@/ui/address";
 import { Badge } from "@/ui/Badge";
 import { Input } from "@/ui/Form";
 import { Card } from "@/ui/Page";
@@ -16,9 +16,9 @@ const FILTERS = ["user", "action", "target"];
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function Audit() {
-  const [wanted, setWanted] = useSearchParams();
+  const [given, change] = useAddress();
   const { cursor, turner, rewind } = useCursor();
-  const filters = Object.fromEntries(FILTERS.map((name) => [name, wanted.get(name)?.trim() || undefined]));
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, given(name).trim() || undefined]));
   const page = api.useQuery(
     "get",
     "/audit",
@@ -26,10 +26,7 @@ export function Audit() {
     { placeholderData: keepPreviousData },
   );
   const filter = (name: string, text: string) => {
-    const next = new URLSearchParams(wanted);
-    if (text) next.set(name, text);
-    else next.delete(name);
-    setWanted(next, { replace: true });
+    change({ [name]: text }, { replace: true });
     rewind();
   };
   const cut = (text: string) => (
@@ -50,7 +47,7 @@ export function Audit() {
               size={14}
               aria-label={capital(name)}
               placeholder={capital(name)}
-              value={wanted.get(name) ?? ""}
+              value={given(name)}
               onChange={(event) => filter(name, event.target.value)}
             />
           ))}

@@ -164,13 +164,13 @@ function QueueFields({
   const [before] = useState(settings);
   return (
     <>
-      {isNew && (
-        <Field label="Name">
-          <Input name="name" required {...IDENTIFIER} />
-        </Field>
-      )}
       {rows.map((row, at) => (
-        <div key={at} className="pair">
+        <div key={at} className="pair queue-fields">
+          {isNew && at === 0 && (
+            <Field label="Name">
+              <Input name="name" required {...IDENTIFIER} />
+            </Field>
+          )}
           {row.map(({ key, label, example, options }) => (
             <Field key={key} label={label}>
               {options ? (

@@ -13,29 +13,29 @@ interface QueueField {
 
 const quota = (key: string, label: string): QueueField[] => [
   { key: `${key}.gpu`, label: `${label}: GPUs` },
-  { key: `${key}.cpu`, label: "CPUs" },
-  { key: `${key}.memory`, label: "Memory", example: "64Gi" },
+  { key: `${key}.cpu`, label: `${label}: CPUs` },
+  { key: `${key}.memory`, label: `${label}: memory`, example: "64Gi" },
 ];
 
-/** Row by row. A queue's own administrators may set the first ones only. */
-export const OWN_ROWS: QueueField[][] = [
-  [{ key: "description", label: "Description" }],
-  quota("user_limit", "Each user"),
-  [
-    { key: "min_priority", label: "Lowest priority" },
-    { key: "max_priority", label: "Highest priority" },
-  ],
+const DESCRIPTION = { key: "description", label: "Description" };
+const PRIORITIES = [
+  { key: "min_priority", label: "Lowest priority" },
+  { key: "max_priority", label: "Highest priority" },
 ];
+
+/** Row by row, what a queue's own administrators may set. */
+export const OWN_ROWS: QueueField[][] = [[DESCRIPTION], quota("user_limit", "Each user"), PRIORITIES];
 
 export const ALL_ROWS: QueueField[][] = [
-  ...OWN_ROWS.slice(0, 1),
+  [DESCRIPTION],
   quota("guarantee", "Guarantee"),
   quota("ceiling", "Ceiling"),
-  ...OWN_ROWS.slice(1),
+  quota("user_limit", "Each user"),
   [
     { key: "review", label: "Review", options: { "": "never", always: "always" } },
     { key: "review_above_gpus", label: "Review above GPUs" },
     { key: "max_time", label: "Longest time", example: "12h" },
+    ...PRIORITIES,
   ],
 ];
 

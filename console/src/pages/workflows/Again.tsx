@@ -3,10 +3,10 @@ import { useLocation } from "wouter";
 
 import { http } from "@/api/client";
 import { type Job, ofJob, type Schemas } from "@/api/types";
+import { changedParams, ParamFields } from "@/pages/job/ParamFields";
 import { Action } from "@/ui/Action";
-import { Checkbox, Field, Input } from "@/ui/Form";
+import { Checkbox } from "@/ui/Form";
 import { Ticks } from "@/ui/Ticks";
-import { value } from "@/ui/words";
 
 function useCloning(job: Job) {
   const [, go] = useLocation();
@@ -41,7 +41,9 @@ export function Rerun({ job }: { job: Job }) {
 
 export function Fork({ job }: { job: Job }) {
   const { clone, done } = useCloning(job);
-  const params = Object.entries(job.params);
+  const params = Object.fromEntries(
+    Object.entries(job.params).map(([name, was]) => [name, { default: was }]),
+  );
   const reusable = job.jobs.filter((part) => part.state === "succeeded").map((part) => part.name);
   return (
     <Action
@@ -52,21 +54,13 @@ export function Fork({ job }: { job: Job }) {
       run={(typed) =>
         clone({
           reuse: reusable.filter((name) => typed(`reuse.${name}`)),
-          param_texts: Object.fromEntries(
-            params
-              .filter(([name, was]) => typed(`params.${name}`) !== value(was).replace(/[\r\n]/g, ""))
-              .map(([name]) => [name, typed(`params.${name}`)]),
-          ),
+          ...changedParams(params, typed),
         })
       }
       done={done}
     >
       <p>A new workflow with the same code.</p>
-      {params.map(([name, was]) => (
-        <Field key={name} label={name}>
-          <Input name={`params.${name}`} defaultValue={value(was)} />
-        </Field>
-      ))}
+      <ParamFields params={params} />
       {reusable.length > 0 && (
         <Ticks legend="Reuse the results of">
           {reusable.map((name) => (

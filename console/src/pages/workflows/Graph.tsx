@@ -55,9 +55,10 @@ export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["Part"][] }
   const { width, height, centre, edges } = useMemo(() => arrange(needs), [needs]);
   const [fits, setFits] = useState(width < 1600);
   const [pointed, setPointed] = useState<string>();
+  const [holder, setHolder] = useState<HTMLElement | null>(null);
   const states = new Map(jobs.map((job) => [job.name, job.state]));
   return (
-    <div className="graph">
+    <div className="graph" ref={setHolder}>
       <div role="group" aria-label="The workflow's graph">
         <svg viewBox={`0 0 ${width} ${height}`} style={{ width, maxWidth: fits ? "100%" : undefined }}>
           {edges.map(({ from, to, path }) => (
@@ -99,7 +100,7 @@ export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["Part"][] }
           })}
         </svg>
       </div>
-      {width > 700 && (
+      {width > (holder?.clientWidth ?? width) && (
         <IconButton
           Icon={fits ? Maximize2 : Minimize2}
           label={fits ? "Show at full size" : "Fit to the page"}

@@ -6,6 +6,7 @@ import { type Job, ofJob } from "@/api/types";
 import { JobLink } from "@/pages/jobs/JobTable";
 import { Badge, StateBadge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
+import { Message } from "@/ui/Message";
 import { Card } from "@/ui/Page";
 import { usePages } from "@/ui/paging";
 import { Empty, Loaded } from "@/ui/States";
@@ -94,7 +95,7 @@ export default function Workflow({ job }: { job: Job }) {
               kind: "wide",
               cell: (part) => (
                 <span className="muted" title={part.reason}>
-                  {part.reason}
+                  <Message text={part.reason} />
                 </span>
               ),
             },

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rota.backends.loop import Crew
+from rota.control.bell import ANYTHING
 from rota.control.engine import PEERS_CHANGED, Engine
 from rota.control.federation import joining, severing, sharing, shipping
 from rota.control.federation.courier import Courier
@@ -208,3 +209,4 @@ class Office:
                     severing.sever(changes, peer, None, "revoked", f"{peer} revoked this site")
             open_jobs = queries.open_federated(changes.connection)
         self._engine.changed([*open_jobs, *changes.changed])
+        self._engine.bell.ring([ANYTHING])

@@ -33,7 +33,7 @@ _MAX_SHARED_BYTES = letters.MAX_LETTER_BYTES // 2
 class Settings(Section):
     """What is left out stays as it is."""
 
-    description: Line | None = None
+    description: Literal[""] | Line | None = None
     queue: Identifier | None = None
     """Where this site's parts wait, and whose reviewers judge them."""
     unix_user: Literal[""] | Line | None = None
