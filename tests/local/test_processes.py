@@ -174,3 +174,20 @@ def test_a_failure_counts_from_its_exit_not_from_when_its_strays_are_gone(local)
 
 def test_tasks_get_the_submitters_umask(local):
     assert local.cli("run", "--", "sh", "-c", "umask", umask=0o027).stdout == "0027\n"
+
+
+def test_a_supervisor_that_takes_another_run_keeps_nothing_of_the_last(local):
+    look = "echo $PPID $(ls /proc/$PPID/fd | wc -l) $(ls /proc/self/fd | wc -l) ${FIRST-}"
+    steps = {f"s{n}": {"command": look, "needs": [f"s{n - 1}"] * bool(n)} for n in range(6)}
+    steps["s0"]["env"] = {"FIRST": "first"}
+    steps["last"] = {"command": "echo began; sleep 600", "needs": "s5"}
+    jobs = [local.client.job(each["id"]) for each in local.submit(jobs=steps).info()["jobs"]]
+    printed(jobs[-1], "began")
+    seen = [output(job).split() for job in jobs[:-1]]
+    assert len({each[0] for each in seen}) < len(seen)
+    assert [each[2:] for each in seen[1:]] == [seen[0][2:-1]] * 5
+    # It has two more open for a moment as its task starts.
+    assert int(seen[-1][1]) <= int(seen[0][1]) + 2
+    jobs[-1].cancel()
+    assert finished(jobs[-1], "cancelled")["attempt"] == 1
+    eventually(lambda: not any(is_alive(int(each[0])) for each in seen), "the supervisors to leave")

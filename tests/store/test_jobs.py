@@ -51,6 +51,33 @@ def test_a_job_comes_back_as_it_was_left(database):
         ]
 
 
+def test_a_writer_sees_a_job_as_it_is_stored(database):
+    (job,) = add(database, job_of({"command": "x", "replicas": 2}))
+
+    def step(change):
+        with changing(database) as changes:
+            (seen,) = changes.load([job.id])
+            assert seen == load(database, job)
+            change(seen)
+        # Neither of these is ever stored.
+        seen.state, seen.name = "failed", "other"
+
+    def begin_and_fail(seen):
+        attempts.begin(seen, [Placement("n", ())] * 2, 1)
+        raise Conflict("no")
+
+    with pytest.raises(Conflict):
+        step(begin_and_fail)
+    step(lambda seen: attempts.begin(seen, [Placement("n", ())] * 2, 2))
+    step(lambda seen: attempts.observe(seen, [Ended(seen.key_of(task), 3, 0) for task in seen.tasks], 3))
+    step(lambda seen: setattr(seen, "owner", "not a column that changes"))
+    step(lambda seen: attempts.advance(seen, 4))
+    step(lambda seen: requests.remove(seen, "alice", 5, force=False))
+    purge._delete_rows(database, [job.id], 6)
+    with changing(database) as changes:
+        assert changes.load([job.id]) == []
+
+
 def test_a_state_and_its_event_are_stored_together_or_not_at_all(database):
     (job,) = add(database, job_of({"command": "x"}))
 

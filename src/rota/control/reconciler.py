@@ -176,7 +176,8 @@ class Reconciler:
         self._launches[job.id] = launch
 
     def _require_account(self, connection: Connection, job: Job) -> None:
-        user = people.user(connection, job.owner)
+        # Only the server's owner, who has no account, hands down an environment.
+        user = None if job.environment else people.user(connection, job.owner)
         if user and self._backend.unix_user(user.name, user.unix_user) not in (None, job.unix_user):
             raise Conflict(f"the tasks of {user.name} now run as another Unix user; submit it again")
 

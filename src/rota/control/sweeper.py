@@ -11,9 +11,10 @@ from rota.lifecycle import groups, requests, sweeps
 from rota.lifecycle.model import Job, new_id
 from rota.lifecycle.sweeps import Ladder, Verdict
 from rota.store import groups as stored
-from rota.store.jobs import Changes, Submission, changing, load_jobs
+from rota.store.jobs import Changes, Submission, changing, recall_jobs
 from rota.store.lease import Term
 from rota.store.stores import Stores
+from rota.wire import FINAL_STATES
 
 if TYPE_CHECKING:
     from rota.control.search import Search
@@ -42,30 +43,32 @@ class Sweeper(Worker):
             self.inbox.touch([*own, *ended])
 
     def work_on(self, key: str) -> float | None:
-        with self._stores.database.read() as connection:
-            found, trials = (
-                load_jobs(connection, [key]),
-                load_jobs(connection, stored.uncounted(connection, key)),
-            )
+        database = self._stores.database
+        with database.read() as connection:
+            states = stored.uncounted_states(connection, key)
+            found = recall_jobs(database, connection, [key])
+            is_watched = any(sweeps.plan_of(each).early_stopping for each in found)
+            wanted = (*FINAL_STATES, "running") if is_watched else FINAL_STATES
+            trials = recall_jobs(database, connection, (id for id in states if states[id] in wanted))
         # What a step that is not committed has changed in it is thrown away.
         memory = self._memories.pop(key, None)
         if not found or (sweep := found[0]).is_final or sweep.awaits or sweep.state == "review":
             return None
         plan, memory = sweeps.plan_of(sweep), memory or self._recall(sweep)
         trials.sort(key=lambda trial: trial.seq)
-        ended = [trial for trial in trials if trial.is_final]
-        watched = [trial for trial in trials if plan.early_stopping and trial.state == "running"]
+        ended = [trial for trial in trials if states[trial.id] in FINAL_STATES]
+        watched = [trial for trial in trials if states[trial.id] == trial.state == "running"]
         verdicts = {trial.id: self._judge(sweep, memory, trial) for trial in (*ended, *watched)}
         news = [trial for trial in watched if verdicts[trial.id].rungs != trial.progress.get("rungs", [])]
         room = sweeps.room_for(
-            sweep, len(trials) - len(ended), sum(trial.state == "failed" for trial in ended)
+            sweep, len(states) - len(ended), sum(trial.state == "failed" for trial in ended)
         )
         numbers = range(made := sweep.progress.get("made", 0), made + min(room, _MOST_AT_ONCE))
         points = [
             memory.search.ask(number) if memory.search else plan.grid_point(number) for number in numbers
         ]
         is_whole = True
-        if ended or news or points or not trials:
+        if ended or news or points or not states:
             with changing(self._stores.database) as changes:
                 self._term.fence(changes.connection)
                 (sweep,) = changes.load([key])

@@ -301,13 +301,17 @@ class JobSpec(_RoleKeys, _JobKeys):
     """Makes this a workflow. Its other keys are then every job's, unless the job sets them too."""
 
 
+_BARE_ROLE = Role(command="true")
+"""Copying is many times faster than making the defaults again."""
+
+
 def expand(spec: JobSpec, name: str) -> NativeSpec:
     values: dict[str, Any] = {key: getattr(spec, key) for key in _JobKeys.model_fields}
     if spec.object:
         roles = object_roles(spec.object)
     else:
         roles = spec.roles or {
-            "main": Role.model_construct(**{key: getattr(spec, key) for key in ROLE_SHORTHAND})
+            "main": _BARE_ROLE.model_copy(update={key: getattr(spec, key) for key in ROLE_SHORTHAND})
         }
     values |= {"name": spec.name or name, "roles": roles}
     return NativeSpec.model_construct(**values)

@@ -5,14 +5,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select
 
+from rota.store.prepared import write_rows
 from rota.store.tables import audit
 
 _INSERT = insert(audit)
 
 
 def append(connection: Connection, rows: list[dict[str, object]]) -> None:
-    if rows:
-        connection.execute(_INSERT, rows)
+    write_rows(connection, _INSERT, rows)
 
 
 def page(

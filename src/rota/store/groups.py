@@ -17,7 +17,7 @@ _DEPENDENTS = (
 _MEET = delete(needs).where(needs.c.needed.in_(_ANY))
 _READY = select(jobs.c.id).where(jobs.c.id.in_(_ANY), ~exists().where(needs.c.job == jobs.c.seq))
 _NAMED = select(jobs.c.id).where(jobs.c.parent == bindparam("parent"), jobs.c.name.in_(_ANY))
-_UNCOUNTED = select(jobs.c.id).where(jobs.c.reports_to == bindparam("group"))
+_UNCOUNTED = select(jobs.c.id, jobs.c.state).where(jobs.c.reports_to == bindparam("group"))
 
 
 def dependents(connection: Connection, ids: Iterable[str]) -> list[tuple[str, str]]:
@@ -58,6 +58,10 @@ def named(connection: Connection, parent: str, names: Iterable[str]) -> list[str
 def uncounted(connection: Connection, group: str) -> Sequence[str]:
     """Its open jobs, and those whose end it has yet to act on."""
     return connection.scalars(_UNCOUNTED, {"group": group}).all()
+
+
+def uncounted_states(connection: Connection, group: str) -> dict[str, str]:
+    return dict(connection.execute(_UNCOUNTED, {"group": group}).tuples().all())
 
 
 def all_uncounted(connection: Connection) -> Sequence[str]:

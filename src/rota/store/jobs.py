@@ -3,19 +3,23 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import fields
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Executable, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from rota.lifecycle.federated.letters import Letters, letters_of
 from rota.lifecycle.model import Job, Task
 from rota.spec.models import NativeSpec
 from rota.store import letters, record, tables
 from rota.store.database import Database
+from rota.store.prepared import write_rows
+from rota.store.recent import RecentJobs, twin_of
 from rota.wire import FINAL_STATES, Git
 
 Item = TypeVar("Item")
@@ -23,6 +27,8 @@ Row = dict[str, Any]
 
 _JOB_COLUMNS = [column.name for column in tables.jobs.c]
 _CHANGING_COLUMNS = _JOB_COLUMNS[_JOB_COLUMNS.index("state") :]
+_changing = attrgetter(*_CHANGING_COLUMNS)
+_RECENT: WeakKeyDictionary[Database, RecentJobs] = WeakKeyDictionary()
 _TASK_FIELDS = [field.name for field in fields(Task)]
 
 _SELECT_JOBS = (
@@ -103,11 +109,13 @@ def first_port(connection: Connection, job: Job, task: Task, name: str) -> int:
 class Changes:
     """Jobs are changed in place. A mapping or list on one must be replaced, not edited, to be noticed."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, recent: RecentJobs | None = None) -> None:
         self.connection = connection
+        self._recent = recent
         self.jobs: dict[str, Job] = {}
-        self._stored_jobs: dict[str, Row] = {}
-        self._stored_tasks: dict[str, list[tuple[Task, Row]]] = {}
+        self._stored: dict[str, Job] = {}
+        self._stored_tasks: dict[str, list[Task]] = {}
+        """The very objects, since a new attempt replaces them."""
         self._renderings: list[Row] = []
         self._posted: dict[str, Letters] = {}
         self.changed: list[str] = []
@@ -116,7 +124,7 @@ class Changes:
     def load(self, ids: Iterable[str]) -> list[Job]:
         """The jobs of these ids that exist."""
         ids = list(ids)
-        for job in load_jobs(self.connection, (id for id in ids if id not in self.jobs)):
+        for job in _recall(self._recent, self.connection, (id for id in ids if id not in self.jobs)):
             self._track(job)
             if job.pact:
                 self._posted[job.id] = letters_of(job)
@@ -147,12 +155,12 @@ class Changes:
         self._renderings.append({"job": job.seq, "attempt": job.attempt, "rendering": packed})
 
     def insert(self, table: str, rows: list[Row]) -> None:
-        self._execute(_INSERT[table], rows)
+        write_rows(self.connection, _INSERT[table], rows)
 
     @property
     def has_changed(self) -> bool:
         return any(
-            job.new_events or _changing_row(job) != self._stored_jobs[id] for id, job in self.jobs.items()
+            job.new_events or _changing(job) != _changing(self._stored[id]) for id, job in self.jobs.items()
         )
 
     def flush(self) -> list[str]:
@@ -160,22 +168,27 @@ class Changes:
         notices: list[Row] = []
         changed_jobs, changed_tasks, new_tasks, new_events = [], [], [], []
         for job in self.jobs.values():
-            if differs := (row := _changing_row(job)) != self._stored_jobs[job.id]:
+            before, stored = self._stored[job.id], self._stored_tasks[job.id]
+            if differs := (values := _changing(job)) != _changing(before):
+                row = dict(zip(_CHANGING_COLUMNS, values, strict=True))
                 changed_jobs.append(row | {"of_job": job.seq})
+                vars(before).update(row)
             if differs or job.new_events:
                 self.changed.append(job.id)
-            stored = self._stored_tasks[job.id]
-            for task, before in stored:
-                if vars(task) != before:
+            for task, earlier in zip(stored, before.tasks, strict=True):
+                if vars(task) != vars(earlier):
                     key = {"of_job": job.seq, "of_attempt": task.attempt, "of_position": task.position}
                     changed_tasks.append(vars(task) | key)
-            if job.tasks and not (stored and stored[0][0] is job.tasks[0]):
+            if job.tasks and not (stored and stored[0] is job.tasks[0]):
                 new_tasks += [vars(task) | {"job": job.seq} for task in job.tasks]
             new_events += [event._asdict() | {"job": job.seq} for event in job.new_events]
             notices += _notices(job) if job.spec.notify else ()
             job.new_events = []
-        self._execute(_UPDATE_JOB, changed_jobs)
-        self._execute(_UPDATE_TASK, changed_tasks)
+            if self._recent:
+                before.tasks = twin_of(job).tasks
+                self._recent.keep(before)
+        write_rows(self.connection, _UPDATE_JOB, changed_jobs)
+        write_rows(self.connection, _UPDATE_TASK, changed_tasks)
         self.insert("tasks", new_tasks)
         self.insert("attempts", self._renderings)
         self.insert("events", new_events)
@@ -193,21 +206,33 @@ class Changes:
 
     def _track(self, job: Job) -> None:
         self.jobs[job.id] = job
-        self._stored_jobs[job.id] = _changing_row(job)
-        self._stored_tasks[job.id] = [(task, vars(task).copy()) for task in job.tasks]
-
-    def _execute(self, statement: Executable, rows: list[Row]) -> None:
-        if rows:
-            self.connection.execute(statement, rows)
+        self._stored[job.id] = stored = twin_of(job)
+        stored.accord = job.accord and copy(job.accord)
+        self._stored_tasks[job.id] = list(job.tasks)
 
 
 @contextmanager
 def changing(database: Database) -> Iterator[Changes]:
     """States and their events commit together when the block ends."""
-    with database.write() as connection:
-        changes = Changes(connection)
+    recent = _recent_in(database)
+    with recent.in_step() if recent else nullcontext(), database.write() as connection:
+        changes = Changes(connection, recent)
         yield changes
         database.announce(connection, changes.flush())
+
+
+def recall_jobs(database: Database, connection: Connection, ids: Iterable[str]) -> list[Job]:
+    """As `load_jobs`, but one may be later than the connection's view, by a change that may yet fail."""
+    return _recall(_recent_in(database), connection, ids)
+
+
+def _recent_in(database: Database) -> RecentJobs | None:
+    return None if database.is_shared else _RECENT.get(database) or _RECENT.setdefault(database, RecentJobs())
+
+
+def _recall(recent: RecentJobs | None, connection: Connection, ids: Iterable[str]) -> list[Job]:
+    known = {id: recent.get(id) if recent else None for id in ids}
+    return [*filter(None, known.values()), *load_jobs(connection, (id for id in known if not known[id]))]
 
 
 def _notices(job: Job) -> Iterator[Row]:
@@ -224,8 +249,3 @@ def _notices(job: Job) -> Iterator[Row]:
                 "tries": 0,
                 "due_at": event.at,
             }
-
-
-def _changing_row(job: Job) -> Row:
-    values = vars(job)
-    return {name: values[name] for name in _CHANGING_COLUMNS} | {"accord": copy(job.accord)}

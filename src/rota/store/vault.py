@@ -23,6 +23,7 @@ class Vault:
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(hmac.digest(key, b"encrypt", "sha256"))
         self._naming_key = hmac.digest(key, b"name", "sha256")
+        self._last_environment: tuple[str, dict[str, str]] = "", {}
 
     @property
     def fingerprint(self) -> str:
@@ -38,7 +39,11 @@ class Vault:
         return id
 
     def environment(self, connection: Connection, id: str) -> dict[str, str]:
-        return dict(json.loads(self._unseal(connection.execute(_ENVIRONMENT, {"id": id}).scalar_one(), id)))
+        # An id names one content for ever, and jobs come from one shell many at a time.
+        if (last := self._last_environment)[0] != id:
+            sealed = connection.execute(_ENVIRONMENT, {"id": id}).scalar_one()
+            last = self._last_environment = id, json.loads(self._unseal(sealed, id))
+        return dict(last[1])
 
     def set_secret(self, connection: Connection, owner: str, name: str, value: str, now: float) -> None:
         sealed = self._seal(value.encode(), f"{owner}/{name}")

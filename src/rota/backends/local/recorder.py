@@ -70,6 +70,10 @@ class Recorder:
         if self.log_size() > self.log_start:
             os.fsync(self._log.descriptor)
 
+    def close(self) -> None:
+        os.close(self._log.descriptor)
+        os.close(self._journal.descriptor)
+
     def wait_until_written(self) -> None:
         while self.is_behind:
             time.sleep(_VALUES_EVERY)

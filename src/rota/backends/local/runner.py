@@ -160,6 +160,8 @@ class LocalRunner:
                 _log.exception("cannot follow %s", run.journal)
             if run.is_over:
                 del self._watched[name]
+                if run.stands_by:
+                    self._dispatcher.stands_by(*run.stands_by)
             elif run.is_clearing:
                 again.add(name)
         self._tell(facts)

@@ -37,6 +37,8 @@ class Run:
         self.is_over = False
         self.is_clearing = False
         """Its supervisor is dead, and what it left is being killed."""
+        self.stands_by: tuple[int, float] | None = None
+        """Its supervisor's pid, and since when, if that has stayed for another run."""
         self._storage = storage
         self._offset = 0
         self._supervisor: int | None = None
@@ -116,6 +118,8 @@ class Run:
             case "values":
                 return Reported(self.key, record["at"], typed_values(record["values"]))
             case "ended":
+                if record.get("stays") and self._supervisor and not self._signalled:
+                    self.stands_by = self._supervisor, record["at"]
                 return self._ended(record)
         return None
 

@@ -22,12 +22,16 @@ _READ_BYTES = 64 * 1024
 _TICK = 0.25
 _KILL_TICK = 0.02
 _OOM_WINDOW = 10.0
+_LITTLE_CPU = 0.05
+"""A task's use is read from its supervisor's children, so the earlier ones must count for next to nothing."""
+_UMASK = os.umask(0o077)
+os.umask(_UMASK)
 
 
-def supervise(order: Order) -> None:
-    os.setsid()
-    if (descriptor := journal.claim(order.journal, wait=True)) is not None:
-        _Supervisor(order, descriptor).run()
+def supervise(order: Order) -> bool:
+    """Whether this process is fit to take another order."""
+    descriptor = journal.claim(order.journal, wait=True)
+    return descriptor is not None and _Supervisor(order, descriptor).run()
 
 
 class _Supervisor:
@@ -46,7 +50,7 @@ class _Supervisor:
         self._oom_kills = 0
         self._oom_check_at = 0.0
 
-    def run(self) -> None:
+    def run(self) -> bool:
         processes.name_this_process(b"rota-supervisor")
         processes.adopt_orphans()
         wakeups = self._listen_for_signals()
@@ -54,11 +58,13 @@ class _Supervisor:
         if not self._recorder.record(
             "claimed", poke=bool(self._order.code or self._order.inputs), at=time.time(), pid=os.getpid()
         ):
-            return
+            return False
         self._visitors.open_the_door()
-        self._watch(self._start(), wakeups)
+        self._watch(output := self._start(), wakeups)
         self._visitors.close()
         self._recorder.finish_log()
+        went_plainly = output is not None and self._kill_at is None and not self._visitors.has_had_any
+        stays = went_plainly and not self._stop_asked and sum(os.times()[2:4]) < _LITTLE_CPU
         self._recorder.record(
             "ended",
             poke=True,
@@ -66,8 +72,22 @@ class _Supervisor:
             log_start=self._recorder.log_start,
             has_outputs=self._workspace.has_outputs(),
             left_behind=next(iter(self._workspace.tidy()), None),
+            stays=stays,
         )
         self._recorder.wait_until_written()
+        if stays and output is not None:
+            self._stand_by(output, wakeups)
+        return stays and not self._stop_asked
+
+    def _stand_by(self, *descriptors: int) -> None:
+        """Lets go of all that was this run's."""
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for descriptor in (*descriptors, signal.set_wakeup_fd(-1)):
+            os.close(descriptor)
+        self._recorder.close()
+        os.chdir("/")
+        os.umask(_UMASK)
+        processes.name_this_process(b"rota-standby")
 
     def _listen_for_signals(self) -> int:
         wakeups, writer = os.pipe()

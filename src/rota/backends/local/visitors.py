@@ -24,6 +24,7 @@ class Visitors:
         self._order = order
         self._callers: dict[int, socket.socket] = {}
         self._door: socket.socket | None = None
+        self.has_had_any = False
 
     def open_the_door(self) -> None:
         """It changes the working folder, since a socket's whole path may be too long to bind."""
@@ -66,6 +67,7 @@ class Visitors:
                 os.unlink(door_of(self._order.journal))
 
     def _let_in(self, caller: socket.socket) -> None:
+        self.has_had_any = True
         caller.settimeout(_PATIENCE)
         descriptors = socket.recv_fds(caller, 1, 3)[1]
         try:
