@@ -93,9 +93,9 @@ BODIES = {
     "set_queue": {"changes": {"description": "ours"}},
     "add_user": {},
     "change_user": {},
-    "set_up_site": {"name": "here"},
+    "set_up_site": {"name": "north"},
     "join_site": {
-        "invitation": Invitation(site="here", address="127.0.0.1:1", key="0" * 64, secret="0" * 64).as_text()
+        "invitation": Invitation(site="north", address="127.0.0.1:1", key="0" * 64, secret="0" * 64).as_text()
     },
     **dict.fromkeys(("create_project", "change_project", "join_project"), {}),  # noqa: RUF024
     **dict.fromkeys(("set_variable", "write_variable", "set_project_secret"), {"value": "1"}),  # noqa: RUF024
