@@ -46,7 +46,7 @@ export function useSections(): Section[] {
       Page: Reviews,
       label: "Reviews",
       Icon: ClipboardCheck,
-      count: reviews.data?.total,
+      count: reviews.data?.total ?? undefined,
     },
     { path: "/projects", Page: Projects, ...(hasProjects && { label: "Projects", Icon: Network }) },
     { path: "/settings", Page: SettingsPage, label: "Settings", Icon: Settings },

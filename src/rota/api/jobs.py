@@ -26,8 +26,8 @@ from rota.control.drafts import JobRequest, Origin
 from rota.spec.fields import TimeLimit
 from rota.spec.models import Priority
 from rota.spec.schema import job_schema
-from rota.store import queries
-from rota.store.queries import JobFilter
+from rota.store import lists, queries
+from rota.store.lists import JobFilter
 
 MAX_BATCH = 10_000
 
@@ -108,7 +108,7 @@ def list_jobs(call: SignedIn, wanted: Wanted, limit: PageSize = 50, cursor: Curs
 def count_jobs(call: SignedIn, wanted: Wanted) -> dict[str, int]:
     """How many jobs are in each state."""
     with call.engine.stores.database.read() as connection:
-        return queries.counts(connection, wanted)
+        return lists.counts(connection, wanted)
 
 
 @router.get("/jobs/{job}")

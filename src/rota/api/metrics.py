@@ -10,8 +10,8 @@ from prometheus_client.registry import Collector
 
 from rota.control.engine import Engine
 from rota.scheduler.resources import BASIC, scale_of
-from rota.store import queries
-from rota.store.queries import JobFilter
+from rota.store import lists
+from rota.store.lists import JobFilter
 from rota.wire import JobState
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
@@ -23,7 +23,7 @@ class _Site(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with self._engine.stores.database.read() as connection:
-            counts = queries.counts(connection, JobFilter(within="*"))
+            counts = lists.counts(connection, JobFilter(within="*"))
             state = self._engine.picture(connection, time.time()).state
         jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])
         for name in get_args(JobState):

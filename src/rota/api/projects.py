@@ -10,7 +10,7 @@ from rota.control import dossiers, views
 from rota.control.federation import projects
 from rota.control.federation.projects import Assignment, Settings
 from rota.spec.fields import Identifier, SiteName, Text, VariableName
-from rota.store.queries import JobFilter
+from rota.store.lists import JobFilter
 
 router = APIRouter(tags=["projects"])
 

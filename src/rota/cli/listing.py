@@ -67,7 +67,8 @@ def ls(limit: int, counts: bool, as_json: bool, **wanted: Any) -> None:
         header = ["ID", "NAME", *["OWNER", "QUEUE"] * is_shared, "STATE", "SUBMITTED", "DURATION", "REASON"]
         print_table(header, [_row(job, is_shared) for job in jobs])
         if page["next"]:
-            say(f"the newest {len(jobs):,} of {page['total']:,}; see more with --limit")
+            of = f" of {page['total']:,}" if page["total"] else ""
+            say(f"the newest {len(jobs):,}{of}; see more with --limit")
 
 
 def _row(job: JobSummary, is_shared: bool) -> list[object]:

@@ -13,7 +13,7 @@ from rota.control.federation.views import sites_of
 from rota.lifecycle.model import RUNNING_KINDS, Job
 from rota.spec.references import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
-from rota.store import groups, queries
+from rota.store import groups, lists, queries
 from rota.store.jobs import load_renderings, parse_spec
 
 
@@ -51,9 +51,8 @@ def summary(job: Job | Row[Any]) -> wire.JobSummary:
     )
 
 
-def page(connection: Connection, wanted: queries.JobFilter, cursor: str | None, limit: int) -> wire.JobPage:
-    rows = queries.page(connection, wanted, before=int(cursor) if cursor else None, limit=limit + 1)
-    total = sum(queries.counts(connection, wanted).values())
+def page(connection: Connection, wanted: lists.JobFilter, cursor: str | None, limit: int) -> wire.JobPage:
+    rows, total = lists.page(connection, wanted, before=int(cursor) if cursor else None, limit=limit + 1)
     following = str(rows[limit - 1].seq) if len(rows) > limit else None
     return wire.JobPage(jobs=[summary(row) for row in rows[:limit]], total=total, next=following)
 

@@ -1,9 +1,10 @@
 """Copies every table from one database to another, of either kind."""
 
-from sqlalchemy import Connection, delete, exists, func, select
+from sqlalchemy import Connection, Table, delete, exists, func, select
 
 from rota.store import tables
 from rota.store.tables import metadata
+from rota.store.tallies import recounting
 
 _BATCH = 2000
 _WHAT_PEOPLE_MAKE = (
@@ -24,7 +25,12 @@ def is_unused(connection: Connection) -> bool:
 
 def replace_tables(source: Connection, target: Connection) -> None:
     # Who leads is a fact about the servers of one database.
-    copied = [table for table in metadata.sorted_tables if table is not tables.leases]
+    left_out = tables.leases, tables.tallies, tables.names
+    with recounting(target):
+        _replace([table for table in metadata.sorted_tables if table not in left_out], source, target)
+
+
+def _replace(copied: list[Table], source: Connection, target: Connection) -> None:
     for table in reversed(copied):
         target.execute(delete(table))
     for table in copied:

@@ -14,6 +14,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from rota.errors import Unavailable
 from rota.store.tables import metadata
+from rota.store.tallies import recounting
 
 SCHEMA_VERSION = "0001"
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -101,7 +102,8 @@ def run_migrations(connection: Connection) -> None:
     settings = config.Config()
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     settings.attributes["connection"] = connection
-    command.upgrade(settings, "head")
+    with recounting(connection):
+        command.upgrade(settings, "head")
 
 
 def upsert(connection: Connection, table: Table) -> Insert:
@@ -117,7 +119,8 @@ def upsert(connection: Connection, table: Table) -> Insert:
 
 def _create(connection: Connection) -> None:
     """Makes what the migrations would, as a test shows. Alembic would cost the server 10 MiB for life."""
-    metadata.create_all(connection, checkfirst=False)
+    with recounting(connection):
+        metadata.create_all(connection, checkfirst=False)
     _VERSIONS.create(connection, checkfirst=True)
     connection.execute(_VERSIONS.insert(), {"version_num": SCHEMA_VERSION})
 

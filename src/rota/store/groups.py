@@ -6,10 +6,13 @@ from typing import Any
 
 from sqlalchemy import BindParameter, Connection, Row, bindparam, case, delete, exists, func, select
 
+from rota.lifecycle.model import RUNNING_KINDS
 from rota.store.jobs import in_batches
 from rota.store.queries import ACTIVE_STATES
 from rota.store.tables import events, jobs, needs, submissions
 
+_EVENTS_PASSED = 3
+"""For each one wanted, before a timeline stops reading all events in order."""
 _ANY: BindParameter[list[str]] = bindparam("any", expanding=True)
 _DEPENDENTS = (
     select(jobs.c.id, needs.c.needed).join(needs, needs.c.job == jobs.c.seq).where(needs.c.needed.in_(_ANY))
@@ -109,8 +112,15 @@ def timeline(
     is_below = (jobs.c.parent == group.id) | exists().where(
         others.c.id == jobs.c.parent, others.c.parent == group.id
     )
-    query = select(events, jobs.c.id, jobs.c.name).join(jobs)
-    rows = connection.execute(
-        query.where(events.c.seq > start, is_below).order_by(events.c.seq).limit(limit)
-    ).all()
+    query = select(events, jobs.c.id, jobs.c.name).join(jobs).limit(limit)
+    soon = start + _EVENTS_PASSED * limit
+    next_ones = query.where(events.c.seq > start, events.c.seq <= soon, is_below).order_by(events.c.seq)
+    rows = list(connection.execute(next_ones))
+    if len(rows) < limit and soon < end:
+        # The rest of history is long, so go by the group's jobs; `+ 0` rules out the events' order.
+        inner = select(jobs.c.id).where(jobs.c.parent == group.id, jobs.c.kind.not_in(RUNNING_KINDS))
+        later = query.where(
+            jobs.c.parent.in_([group.id, *connection.scalars(inner)]), events.c.seq + 0 > soon
+        )
+        rows += connection.execute(later.order_by(events.c.seq + 0).limit(limit - len(rows)))
     return rows, rows[-1].seq if len(rows) == limit else end

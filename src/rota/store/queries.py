@@ -1,20 +1,21 @@
-"""Finding, listing and counting jobs."""
+"""Finding a job, and what is asked about jobs besides lists."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, func, select
 
 from rota.errors import InvalidInput, NotFound
 from rota.lifecycle.model import RUNNING_KINDS, Job
 from rota.store.jobs import in_batches
-from rota.store.tables import events, idempotency_keys, jobs, labels, submissions, tasks
+from rota.store.tables import events, idempotency_keys, jobs, submissions, tasks
 from rota.text import quote
 from rota.wire import FINAL_STATES, JobState
 
 OPEN_STATES = [state for state in get_args(JobState) if state not in FINAL_STATES]
 ACTIVE_STATES = ("starting", "running", "stopping")
+UNINDEXED_STATE = jobs.c.state.concat("")
+"""For a query that another index serves better. SQLite would take it that few jobs share a state."""
 _SHOWN_CANDIDATES = 5
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
 _BY_KEYS = (
@@ -31,69 +32,11 @@ class Sight(NamedTuple):
     user: str
     queues: Collection[str]
 
-    def condition(self) -> ColumnElement[bool]:
-        return (jobs.c.owner == self.user) | jobs.c.queue.in_(self.queues)
+    def condition(self, table: Table = jobs) -> ColumnElement[bool]:
+        return (table.c.owner == self.user) | table.c.queue.in_(self.queues)
 
     def covers(self, job: Row[Any] | Job) -> bool:
         return job.owner == self.user or job.queue in self.queues
-
-
-@dataclass(frozen=True)
-class JobFilter:
-    states: Sequence[str] = ()
-    owner: str | None = None
-    queue: str | None = None
-    name: str | None = None
-    """`*` stands for any characters."""
-    labels: Sequence[str] = ()
-    """Each is `key` or `key=value`."""
-    removed: bool = False
-    sight: Sight | None = None
-    within: str | None = None
-    """The id of a sweep or workflow, or `*` for all jobs. By default, those that belong to none."""
-    not_of: str | None = None
-    """An owner."""
-    project: str | None = None
-    among: Collection[str] | None = None
-    """Queues."""
-    kinds: Sequence[str] = ()
-    search: str = ""
-
-    def conditions(self) -> list[ColumnElement[bool]]:
-        conditions = [_is_removed(self.removed)]
-        if self.within != "*":
-            conditions.append(jobs.c.parent == self.within)
-        if self.sight:
-            conditions.append(self.sight.condition())
-        if self.project is not None:
-            conditions.append(jobs.c.project == self.project)
-        if self.not_of is not None:
-            conditions.append(jobs.c.owner != self.not_of)
-        if self.among is not None:
-            conditions.append(jobs.c.queue.in_(self.among))
-        if self.states:
-            conditions.append(jobs.c.state.in_(self.states))
-        if self.kinds:
-            conditions.append(jobs.c.kind.in_(self.kinds))
-        if self.search:
-            is_named = jobs.c.name.icontains(self.search, autoescape=True)
-            conditions.append(is_named | jobs.c.id.startswith(self.search.lower(), autoescape=True))
-        if self.owner is not None:
-            conditions.append(jobs.c.owner == self.owner)
-        if self.queue is not None:
-            conditions.append(jobs.c.queue == self.queue)
-        if self.name is not None and "*" in self.name:
-            literal = self.name.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
-            conditions.append(jobs.c.name.ilike(literal.replace("*", "%"), escape="\\"))
-        elif self.name is not None:
-            conditions.append(jobs.c.name == self.name)
-        for label in self.labels:
-            key, has_value, value = label.partition("=")
-            labelled = select(labels.c.job).where(labels.c.key == key)
-            conditions.append(
-                jobs.c.seq.in_(labelled.where(labels.c.value == value) if has_value else labelled)
-            )
-        return conditions
 
 
 def find(
@@ -111,15 +54,16 @@ def find(
     removed = bool(removed)
     if exact and not removed:
         raise NotFound(f"job {reference} was removed; bring it back with `rota restore {reference}`")
-    # The range uses the index. It is not enough alone, since some collations pass over case and punctuation.
-    starts = jobs.c.id.between(reference, reference + "z" * 32) & jobs.c.id.startswith(
-        reference, autoescape=True
-    )
-    ways = [jobs.c.name == reference, starts]
+    named, newest = jobs.c.name == reference, jobs.c.seq.desc()
+    ways: list[tuple[ColumnElement[bool], ColumnElement[Any]]] = [
+        (named, newest),
+        (id_starts(reference), jobs.c.id),
+    ]
     if sight:
-        ways = [ways[0] & (jobs.c.owner == sight.user), *(way & sight.condition() for way in ways)]
-    for matches in ways:
-        query = select(jobs).where(matches, _is_removed(removed)).order_by(jobs.c.seq.desc())
+        seen = [(matches & sight.condition(), order) for matches, order in ways]
+        ways = [(named & (jobs.c.owner == sight.user), newest), *seen]
+    for matches, order in ways:
+        query = select(jobs).where(matches, is_removed(removed)).order_by(order)
         found = connection.execute(query.limit(_SHOWN_CANDIDATES + 1)).all() if reference else []
         if len(found) == 1:
             return found[0]
@@ -129,21 +73,10 @@ def find(
         if found:
             shown = ", ".join(f"{row.id} ({row.state})" for row in found[:_SHOWN_CANDIDATES])
             more = ", ..." if len(found) > _SHOWN_CANDIDATES else ""
-            raise InvalidInput(
-                f"{quote(reference)} is ambiguous; use one of these ids, newest first: {shown}{more}"
-            )
+            ids = "ids, newest first" if order is newest else "ids"
+            raise InvalidInput(f"{quote(reference)} is ambiguous; use one of these {ids}: {shown}{more}")
     listing = "rota ls --removed" if removed else "rota ls"
     raise NotFound(f"no {'removed ' * removed}job has the id or name {quote(reference)}; see `{listing}`")
-
-
-def page(connection: Connection, wanted: JobFilter, *, before: int | None, limit: int) -> Sequence[Row[Any]]:
-    query = select(jobs).where(*wanted.conditions()).order_by(jobs.c.seq.desc()).limit(limit)
-    return connection.execute(query if before is None else query.where(jobs.c.seq < before)).all()
-
-
-def counts(connection: Connection, wanted: JobFilter) -> dict[str, int]:
-    query = select(jobs.c.state, func.count()).where(*wanted.conditions()).group_by(jobs.c.state)
-    return dict(connection.execute(query).all())
 
 
 def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Sequence[str]:
@@ -163,7 +96,10 @@ def open_federated(connection: Connection) -> Sequence[str]:
 def last_approved(connection: Connection, job: Job) -> str | None:
     """The owner's latest other job that a reviewer approved: one of the same name, if there is any."""
     query = select(jobs.c.id).where(
-        jobs.c.owner == job.owner, jobs.c.id != job.id, jobs.c.approval["verdict"].as_string() == "approved"
+        jobs.c.owner == job.owner,
+        jobs.c.id != job.id,
+        jobs.c.approval.is_not(None),
+        jobs.c.approval["verdict"].as_string() == "approved",
     )
     found: str | None = connection.scalar(query.order_by(jobs.c.name != job.name, jobs.c.seq.desc()).limit(1))
     return found
@@ -205,7 +141,7 @@ def reserved_before(connection: Connection, at: float) -> str | None:
 
 def past_durations(connection: Connection, owner: str, name: str, limit: int) -> Sequence[float]:
     """Of the user's latest jobs of this name that succeeded at their first attempt."""
-    alike = jobs.c.name == name, jobs.c.owner == owner, jobs.c.state == "succeeded", jobs.c.attempt == 1
+    alike = jobs.c.name == name, jobs.c.owner == owner, UNINDEXED_STATE == "succeeded", jobs.c.attempt == 1
     query = select(jobs.c.ended_at - jobs.c.placed_at).where(*alike).order_by(jobs.c.seq.desc()).limit(limit)
     return connection.scalars(query).all()
 
@@ -239,5 +175,10 @@ def events_of(connection: Connection, seq: int) -> Sequence[Row[Any]]:
     return connection.execute(select(events).where(events.c.job == seq).order_by(events.c.seq)).all()
 
 
-def _is_removed(removed: bool) -> ColumnElement[bool]:
+def id_starts(prefix: str) -> ColumnElement[bool]:
+    # The range uses the index. It is not enough alone, since some collations pass over case and punctuation.
+    return jobs.c.id.between(prefix, prefix + "z" * 32) & jobs.c.id.startswith(prefix, autoescape=True)
+
+
+def is_removed(removed: bool) -> ColumnElement[bool]:
     return jobs.c.removed_at.is_not(None) if removed else jobs.c.removed_at.is_(None)

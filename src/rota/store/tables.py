@@ -51,9 +51,9 @@ def _job_column(*, primary_key: bool = True) -> Column[int]:
     )
 
 
-def _sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
-    """Leaves out the rows whose last column is null, which are nearly all of them."""
-    present = text(f"{columns[-1]} IS NOT NULL")
+def _sparse_index(name: str, *columns: str, unique: bool = False, having: str | None = None) -> Index:
+    """Leaves out the rows where `having`, or else the last column, is null, which are nearly all of them."""
+    present = text(f"{having or columns[-1]} IS NOT NULL")
     return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
 
 
@@ -114,21 +114,40 @@ jobs = Table(
     Column("progress", JSON, nullable=False),
     Column("score", Double),
     Column("accord", _Model(Accord)),
-    _sparse_index("jobs_by_parent", "parent"),
+    _sparse_index("jobs_by_parent", "parent", "seq", having="parent"),
     _sparse_index("jobs_by_name_and_parent", "name", "parent"),
     _sparse_index("jobs_uncounted", "reports_to"),
     Index("jobs_by_id", "id", unique=True),
-    Index("jobs_by_state", "state", "seq"),
-    Index("jobs_by_name", "name", "seq"),
-    Index("jobs_by_owner", "owner", "seq"),
-    Index("jobs_by_queue", "queue", "seq"),
-    _sparse_index("jobs_by_project", "project"),
+    # The columns after `seq` let a search pass over jobs without reading their rows.
+    Index("jobs_by_state", "state", "owner", "queue", "kind", "seq", "parent", "removed_at"),
+    Index("jobs_by_name", "name", "seq", "owner", "queue"),
+    _sparse_index("jobs_by_project", "project", "seq", having="project"),
+    _sparse_index("jobs_reviewed", "owner", "seq", having="approval"),
     _sparse_index("jobs_by_code", "code"),
     _sparse_index("jobs_by_model", "model"),
     _sparse_index("jobs_by_outputs", "outputs"),
     _sparse_index("jobs_by_environment", "environment"),
     _sparse_index("jobs_by_removal", "removed_at"),
     sqlite_autoincrement=True,
+)
+
+# The triggers in `tallies.py` write these two. A tally is of the jobs that are alike and not removed.
+tallies = Table(
+    "tallies",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("state", "owner", "queue", "kind")),
+    Column("is_top", Boolean, primary_key=True),
+    Column("jobs", BigInteger, nullable=False),
+    Column("newest", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+names = Table(
+    "names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("folded", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 submissions = Table(
@@ -168,6 +187,7 @@ labels = Table(
     _job_column(),
     Column("key", Text, primary_key=True),
     Column("value", Text, nullable=False),
+    Index("labels_by_key", "key", "job"),
     Index("labels_by_value", "key", "value", "job"),
 )
 

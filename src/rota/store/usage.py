@@ -1,7 +1,7 @@
 """What attempts have held, and what jobs keep in the storage."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import BigInteger, Connection, Row, Select, case, cast, func, select, union
 
@@ -9,6 +9,7 @@ from rota.scheduler.ledger import PastUse
 from rota.scheduler.resources import BASIC
 from rota.store.queries import Sight
 from rota.store.tables import jobs, trees, usage
+from rota.wire import JobState
 
 _STEP = 600
 """Seconds. Attempts that began and ended this close together are recalled as one."""
@@ -107,4 +108,10 @@ def stored_bytes(connection: Connection, owner: str, queue: str) -> int:
 
 
 def _theirs(owner: str, queue: str) -> tuple[Any, ...]:
-    return jobs.c.owner == owner, jobs.c.queue == queue, jobs.c.removed_at.is_(None)
+    # The index begins with the state.
+    return (
+        jobs.c.state.in_(get_args(JobState)),
+        jobs.c.owner == owner,
+        jobs.c.queue == queue,
+        jobs.c.removed_at.is_(None),
+    )

@@ -194,7 +194,8 @@ class Receipt(TypedDict):
 
 class JobPage(TypedDict):
     jobs: list[JobSummary]
-    total: int
+    total: int | None
+    """Null when thousands of jobs would have to be read for it, as for a common name or label."""
     next: str | None
 
 

@@ -192,11 +192,11 @@ export function JobList({ kind }: { kind?: JobKind }) {
                 isMarked={isPicked}
                 empty={empty}
               />
-              {total > PAGE_SIZES[0] && (
+              {(total === null || total > PAGE_SIZES[0]) && (
                 <footer className="paging row">
                   <span className="grow muted">
-                    {count(cursors.length * limit + 1)}–{count(cursors.length * limit + jobs.length)} of{" "}
-                    {count(total)}
+                    {count(cursors.length * limit + 1)}–{count(cursors.length * limit + jobs.length)}
+                    {total !== null && ` of ${count(total)}`}
                   </span>
                   <Select
                     aria-label="Jobs on a page"

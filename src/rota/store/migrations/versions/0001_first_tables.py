@@ -122,12 +122,12 @@ def upgrade() -> None:
     op.create_index(
         "jobs_by_project",
         "jobs",
-        ["project"],
+        ["project", "seq"],
         unique=False,
         sqlite_where=sa.text("project IS NOT NULL"),
         postgresql_where=sa.text("project IS NOT NULL"),
     )
-    op.create_index("jobs_by_name", "jobs", ["name", "seq"], unique=False)
+    op.create_index("jobs_by_name", "jobs", ["name", "seq", "owner", "queue"], unique=False)
     op.create_index(
         "jobs_by_name_and_parent",
         "jobs",
@@ -144,16 +144,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("outputs IS NOT NULL"),
         postgresql_where=sa.text("outputs IS NOT NULL"),
     )
-    op.create_index("jobs_by_owner", "jobs", ["owner", "seq"], unique=False)
     op.create_index(
         "jobs_by_parent",
         "jobs",
-        ["parent"],
+        ["parent", "seq"],
         unique=False,
         sqlite_where=sa.text("parent IS NOT NULL"),
         postgresql_where=sa.text("parent IS NOT NULL"),
     )
-    op.create_index("jobs_by_queue", "jobs", ["queue", "seq"], unique=False)
     op.create_index(
         "jobs_by_removal",
         "jobs",
@@ -162,7 +160,39 @@ def upgrade() -> None:
         sqlite_where=sa.text("removed_at IS NOT NULL"),
         postgresql_where=sa.text("removed_at IS NOT NULL"),
     )
-    op.create_index("jobs_by_state", "jobs", ["state", "seq"], unique=False)
+    op.create_index(
+        "jobs_by_state",
+        "jobs",
+        ["state", "owner", "queue", "kind", "seq", "parent", "removed_at"],
+        unique=False,
+    )
+    op.create_index(
+        "jobs_reviewed",
+        "jobs",
+        ["owner", "seq"],
+        unique=False,
+        sqlite_where=sa.text("approval IS NOT NULL"),
+        postgresql_where=sa.text("approval IS NOT NULL"),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("is_top", sa.Boolean(), nullable=False),
+        sa.Column("jobs", sa.BigInteger(), nullable=False),
+        sa.Column("newest", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("state", "owner", "queue", "kind", "is_top"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "names",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folded", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+        sqlite_with_rowid=False,
+    )
     op.create_index(
         "jobs_uncounted",
         "jobs",
@@ -384,6 +414,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job", "key"),
     )
+    op.create_index("labels_by_key", "labels", ["key", "job"], unique=False)
     op.create_index("labels_by_value", "labels", ["key", "value", "job"], unique=False)
     op.create_table(
         "metric_marks",

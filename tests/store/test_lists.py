@@ -1,0 +1,109 @@
+"""Lists and counts come from tallies and by several routes, and must equal a plain look at every job."""
+
+import random
+from collections import Counter
+from contextlib import closing
+from fnmatch import fnmatchcase
+
+import pytest
+from sqlalchemy import delete, select
+
+from rota.store import lists, tables
+from rota.store.copying import replace_tables
+from rota.store.jobs import Submission, changing
+from rota.store.lists import JobFilter
+from rota.store.queries import Sight
+from rota.store.sqlite import Sqlite
+from tests.support.jobs import job_of
+
+STATES, KINDS = ["queued", "running", "failed"], ["job", "trial"]
+OWNERS, QUEUES, NAMES = ["ann", "bo"], ["a", "b"], ["train", "Train-1", "a_b", "axb", "50%", "训练"]
+CHOICES = {
+    "states": [["failed"], ["queued", "running"]],
+    "owner": OWNERS,
+    "queue": QUEUES,
+    "name": [*NAMES, "TRAIN*", "*a*", "a_*", "*%", "*练", "*none*"],
+    "labels": [["team"], ["team=x"], ["team=y", "big"], ["big="], ["none"]],
+    "search": ["RAIN", "_", "j", "J1", "none"],
+    "removed": [True],
+    "sight": [Sight("ann", []), Sight("bo", ["a"])],
+    "within": ["*", "*", "sweep"],
+    "not_of": OWNERS,
+    "project": ["p"],
+    "among": [[], ["b"]],
+    "kinds": [["trial"], KINDS],
+}
+
+
+def passes(job, wanted):
+    name, pairs = wanted.name, {*job.labels, *map("=".join, job.labels.items())}
+    part = wanted.search.lower()
+    return (
+        (job.removed_at is not None) == wanted.removed
+        and wanted.within in ("*", job.parent)
+        and job.state in (wanted.states or STATES)
+        and job.kind in (wanted.kinds or KINDS)
+        and wanted.owner in (None, job.owner)
+        and wanted.not_of != job.owner
+        and wanted.queue in (None, job.queue)
+        and wanted.project in (None, job.project)
+        and (wanted.among is None or job.queue in wanted.among)
+        and (wanted.sight is None or wanted.sight.covers(job))
+        and (name in (None, job.name) or ("*" in name and fnmatchcase(job.name.lower(), name.lower())))
+        and (part in job.name.lower() or job.id.startswith(part))
+        and pairs.issuperset(wanted.labels)
+    )
+
+
+def stir(database, dice):
+    """Submits, moves, removes, restores and purges jobs."""
+    new = [job_of({"command": "x", "name": dice.choice(NAMES)}, dice.choice(OWNERS)) for _ in range(20)]
+    for job in new:
+        job.queue, job.kind = dice.choice(QUEUES), dice.choice(KINDS)
+        job.parent, job.project = dice.choice([None, None, "sweep"]), dice.choice([None, "p"])
+        job.labels = dice.choice([{}, {"team": "x"}, {"team": "y", "big": ""}])
+    with changing(database) as changes:
+        changes.add([(job, Submission("job.yaml", "")) for job in new])
+        ids = changes.connection.scalars(select(tables.jobs.c.id).order_by(tables.jobs.c.seq)).all()
+        for job in changes.load(dice.sample(ids, 15)):
+            job.state, job.removed_at = dice.choice(STATES), dice.choice([None, None, None, 1.0])
+    with database.write() as connection:
+        connection.execute(delete(tables.jobs).where(tables.jobs.c.id.in_(dice.sample(ids, 8))))
+
+
+def check(database, dice):
+    with database.read() as connection:
+        jobs = connection.execute(select(tables.jobs).order_by(tables.jobs.c.seq.desc())).all()
+        alike = {}
+        for job in (job for job in jobs if job.removed_at is None):
+            alike.setdefault((job.state, job.owner, job.queue, job.kind, not job.parent), []).append(job.seq)
+        tallies = {tuple(row) for row in connection.execute(select(tables.tallies))}
+        assert tallies == {(*key, len(seqs), max(seqs)) for key, seqs in alike.items()}
+        assert set(connection.scalars(select(tables.names.c.name))) == {job.name for job in jobs}
+        for _ in range(10):
+            keys = dice.sample(list(CHOICES), dice.randrange(4))
+            wanted = JobFilter(**{key: dice.choice(CHOICES[key]) for key in keys})
+            found = [job for job in jobs if passes(job, wanted)]
+            assert lists.counts(connection, wanted) == Counter(job.state for job in found), wanted
+            for before in (None, dice.choice(jobs).seq):
+                limit = dice.choice([1, 2, 5, 100])
+                rows, total = lists.page(connection, wanted, before=before, limit=limit)
+                rest = [job.seq for job in found if before is None or job.seq < before]
+                assert [row.seq for row in rows] == rest[:limit], (wanted, before, limit)
+                assert total == len(found) or (total is None and not wanted.is_tallied), wanted
+
+
+@pytest.mark.parametrize("few", [3, 25])
+def test_lists_and_counts_are_exact_through_changes_and_copies(database, tmp_path, monkeypatch, few):
+    monkeypatch.setattr(lists, "_FEW", few)
+    dice = random.Random(few)
+    for _ in range(3):
+        stir(database, dice)
+        check(database, dice)
+    with closing(Sqlite(tmp_path / "copy.db")) as copy:
+        copy.migrate()
+        for source, target in ((database, copy), (copy, database)):
+            with source.read() as reading, target.write() as writing:
+                replace_tables(reading, writing)
+            stir(target, dice)
+            check(target, dice)
