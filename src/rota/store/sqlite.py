@@ -2,7 +2,7 @@
 
 import fcntl
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ class Sqlite(Database):
     _BEGIN_READ = "BEGIN"
     _BEGIN_WRITE = "BEGIN IMMEDIATE"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, foreign_keys: bool = True) -> None:
         engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"isolation_level": None, "timeout": 30},
@@ -24,9 +24,14 @@ class Sqlite(Database):
             max_overflow=-1,
             hide_parameters=True,
         )
-        event.listen(engine, "connect", _configure)
+        event.listen(engine, "connect", lambda connection, _: _configure(connection, foreign_keys))
         super().__init__(engine, str(path))
-        self._blob_lock = path.with_name("blobs.lock")
+        self._path, self._blob_lock = path, path.with_name("blobs.lock")
+
+    def migrate(self) -> None:
+        # A column is changed by copying its table. Dropping the old one must not delete what refers to it.
+        with closing(Sqlite(self._path, foreign_keys=False)) as unchecked:
+            Database.migrate(unchecked)
 
     @contextmanager
     def moving_blobs(self, *, alone: bool) -> Iterator[None]:
@@ -41,6 +46,6 @@ class Sqlite(Database):
         """There is no other server to hear."""
 
 
-def _configure(connection: Any, _record: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+def _configure(connection: Any, foreign_keys: bool) -> None:
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", f"foreign_keys = {foreign_keys:d}"):
         connection.execute(f"PRAGMA {pragma}")
