@@ -24,6 +24,7 @@ from rota.api import (
 from rota.api.context import permissions_of
 from rota.api.errors import handle_errors
 from rota.api.guard import Guard
+from rota.api.intake import Intake
 from rota.control.access import Permission
 from rota.control.engine import Engine
 from rota.version import __version__
@@ -68,7 +69,7 @@ class _Api(FastAPI):
 
 def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
     app, public = _routes()
-    app.state.engine = engine
+    app.state.engine, app.state.intake = engine, Intake(engine)
     return Guard(app, engine, token, public, is_private=is_private)
 
 

@@ -20,9 +20,11 @@ from rota.api.context import (
     call_of,
     find_job,
 )
+from rota.api.intake import Intake
 from rota.control import clones, previews, submit, views, why
 from rota.control.actions import Actions
 from rota.control.drafts import JobRequest, Origin
+from rota.control.submit import Application
 from rota.spec.fields import TimeLimit
 from rota.spec.models import Priority
 from rota.spec.schema import job_schema
@@ -65,10 +67,18 @@ async def _filter(
 Wanted = Annotated[JobFilter, Depends(_filter)]
 
 
+async def _submit(request: Request, application: Application) -> list[wire.Receipt]:
+    intake: Intake = request.app.state.intake
+    size = request.headers.get("content-length")
+    return await intake.submit(application, int(size) if size else None)
+
+
 @router.post("/jobs", status_code=201, responses={200: {"model": wire.Receipt}})
-def submit_job(call: Submitting, submission: Submission, response: Response) -> wire.Receipt:
+async def submit_job(
+    call: Submitting, submission: Submission, request: Request, response: Response
+) -> wire.Receipt:
     """Stores a job. With an idempotency key that is known, it answers 200 with the first job."""
-    (receipt,) = submit.submit(*call, [submission], submission)
+    (receipt,) = await _submit(request, Application(call.caller, [submission], submission))
     response.status_code = 201 if receipt["created"] else 200
     return receipt
 
@@ -92,9 +102,9 @@ def show_job_schema(_: SignedIn) -> dict[str, Any]:
 
 
 @router.post("/batches", status_code=201)
-def submit_batch(call: Submitting, batch: Batch) -> list[wire.Receipt]:
+async def submit_batch(call: Submitting, batch: Batch, request: Request) -> list[wire.Receipt]:
     """Stores all the jobs, or none."""
-    return submit.submit(*call, batch.jobs, batch)
+    return await _submit(request, Application(call.caller, batch.jobs, batch))
 
 
 @router.get("/jobs")

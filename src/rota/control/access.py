@@ -100,6 +100,11 @@ class Caller:
         allowed: bool = True,
     ) -> None:
         """Call in the transaction that does it."""
+        audit.append(connection, self.entries(action, target, detail, allowed=allowed))
+
+    def entries(
+        self, action: str, target: str | Iterable[str], detail: str = "", *, allowed: bool = True
+    ) -> list[dict[str, object]]:
         row = {
             "at": time.time(),
             "actor": self.name,
@@ -109,7 +114,7 @@ class Caller:
         }
         row["detail"] = detail[:_LONGEST_DETAIL]
         targets = [target] if isinstance(target, str) else target
-        audit.append(connection, [row | {"target": each[:_LONGEST_DETAIL]} for each in targets])
+        return [row | {"target": each[:_LONGEST_DETAIL]} for each in targets]
 
 
 def hash_of(token: str) -> str:

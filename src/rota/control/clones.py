@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Row
 
-from rota.control import submit
+from rota.control import storing, submit
 from rota.control.access import Caller
 from rota.control.drafts import Desk, Draft, Variation
 from rota.control.engine import Engine
+from rota.control.storing import Parcel
 from rota.errors import Conflict, InvalidInput
 from rota.lifecycle import workflows
 from rota.lifecycle.model import Job
@@ -59,11 +60,11 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
             for code in {job.code for job in (original, *steps.values()) if job.code}:
                 trees.share(connection, code, original.owner, caller.name)
     if not request.resume:
-        return submit.store(desk, [draft], environment)[0]
+        return storing.store(Parcel(desk, [draft], environment))[0]
     warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
     try:
         draft.warn(warnings)
-        (receipt,) = submit.store(desk, [draft], environment)
+        (receipt,) = storing.store(Parcel(desk, [draft], environment))
         created = receipt["created"]
         return receipt
     finally:

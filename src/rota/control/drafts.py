@@ -82,6 +82,10 @@ class JobRequest(Variation):
         return {path: self.codes.get(path) or (None if self.codes else self.code) for path in paths}
 
     @property
+    def is_inline(self) -> bool:
+        return self.template is None and (self.source is not None or self.spec is not None)
+
+    @property
     def folder(self) -> str | None:
         """The digest of a tree that is the whole job."""
         is_alone = self.source is None and self.spec is None and self.template is None
@@ -159,11 +163,13 @@ class Draft:
 class Desk:
     """What all the jobs of one submission are checked against."""
 
-    def __init__(self, engine: Engine, caller: Caller) -> None:
+    def __init__(self, engine: Engine, caller: Caller, known: terms.Queues | None = None) -> None:
         self.engine, self.caller = engine, caller
         self.inherits = engine.backend.inherits and caller.is_owner
-        with engine.stores.database.read() as connection:
-            self.queues = queues.load(connection)
+        if known is None:
+            with engine.stores.database.read() as connection:
+                known = queues.load(connection)
+        self.queues = known
         self._projects: dict[str, tuple[Project, str | None]] = {}
 
     def constants(self, name: str | None) -> Scope:

@@ -95,21 +95,21 @@ def require_storage(engine: Engine, caller: Caller, queues: Queues, jobs: Sequen
 
 def hold_for_review(engine: Engine, connection: Connection, queues: Queues, jobs: Sequence[Job]) -> None:
     """Call in the transaction that stores them, or two submissions could slip under a limit together."""
-    cleared: Counter[str] = Counter()
+    cleared: Counter[tuple[str, str]] = Counter()
     for job in jobs:
         queue, why = queues.get(job.queue), None
         if queue and queue.review == "always":
             why = f"the queue {job.queue} reviews every job"
         elif queue and queue.review_above_gpus is not None and job.gpus:
-            if job.queue not in cleared:
-                cleared[job.queue] = queries.open_gpus(connection, job.owner, job.queue)
-            if (total := (cleared[job.queue] + job.gpus) / WHOLE) > queue.review_above_gpus:
+            if (who := (job.owner, job.queue)) not in cleared:
+                cleared[who] = queries.open_gpus(connection, *who)
+            if (total := (cleared[who] + job.gpus) / WHOLE) > queue.review_above_gpus:
                 why = (
                     f"it takes {job.owner} to {plural(total, 'GPU')} in the queue {job.queue}, "
                     f"which allows {queue.review_above_gpus:g} without one"
                 )
             else:
-                cleared[job.queue] += job.gpus
+                cleared[who] += job.gpus
         if why:
             # The submitter's folder could change what runs, and no reviewer sees it.
             job.workdir = None

@@ -1,6 +1,8 @@
 """Finding a job, and what is asked about jobs besides lists."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, func, select
@@ -153,11 +155,14 @@ def open_gpus(connection: Connection, owner: str, queue: str) -> int:
     return int(connection.scalar(query) or 0)
 
 
-def by_keys(connection: Connection, owner: str, keys: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """The fingerprint and job id of each idempotency key that is known."""
+def by_keys(
+    connection: Connection, keys: Iterable[tuple[str, str]]
+) -> dict[tuple[str, str], tuple[str, str]]:
+    """The fingerprint and job id of each owner's idempotency key that is known."""
     return {
-        key: (fingerprint, id)
-        for batch in in_batches(keys)
+        (owner, key): (fingerprint, id)
+        for owner, own in groupby(sorted(keys), key=itemgetter(0))
+        for batch in in_batches(key for _, key in own)
         for key, fingerprint, id in connection.execute(_BY_KEYS, {"owner": owner, "keys": batch})
     }
 

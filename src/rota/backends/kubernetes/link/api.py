@@ -22,6 +22,7 @@ _ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespa
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 _LONGEST_EVENT = 8 * 1024**2
 _AT_ONCE = 32
+_EVENTS_PAUSE = 0.1
 _PLURALS = {"NetworkPolicy": "networkpolicies"}
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, ConnectionError)
 
@@ -107,6 +108,7 @@ class Api:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._events_turn = asyncio.Lock()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=credentials.tls, limit=0),
             read_bufsize=_LONGEST_EVENT,
@@ -133,6 +135,13 @@ class Api:
         except Rejected as error:
             if error.http_status != 409:
                 raise
+
+    async def events_of(self, namespace: str, name: str) -> list[Manifest]:
+        """One at a time. Each is a scan, and many pods are slow when the API server is busy already."""
+        path, about = f"/api/v1/namespaces/{namespace}/events", f"involvedObject.name={name}"
+        async with self._events_turn:
+            await asyncio.sleep(_EVENTS_PAUSE)
+            return list((await self.call("GET", path, fieldSelector=about))["items"])
 
     async def create_namespace(self, name: str) -> None:
         metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "rota"}}

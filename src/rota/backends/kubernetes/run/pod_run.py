@@ -185,15 +185,11 @@ class PodRun(Driver):
 
     async def _explain_slow_start(self) -> None:
         """Only events tell of a volume that cannot be mounted, or a pull that takes long."""
-        path, about = (
-            f"/api/v1/namespaces/{self._gang.namespace}/events",
-            f"involvedObject.name={self._pod_name}",
-        )
         pause = _SLOW_START
         try:
             while not status.runs(self._pod, TASK_CONTAINER):
                 with suppress(Unavailable):
-                    events = (await self.context.api.call("GET", path, fieldSelector=about))["items"]
+                    events = await self.context.api.events_of(self._gang.namespace, self._pod_name)
                     self.held_up("events", status.latest_event(events))
                 await asyncio.sleep(pause := pause * 1.5)
         finally:

@@ -1,0 +1,185 @@
+"""Stores checked submissions. One commit may hold those of several people."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from rota.control import code, secrets, services, terms, views
+from rota.control.drafts import Desk, Draft
+from rota.control.engine import Engine
+from rota.control.federation import offering
+from rota.errors import Conflict, NotFound
+from rota.lifecycle.model import Job
+from rota.spec.problems import Problem, refuse
+from rota.store import audit, queries, trees
+from rota.store.jobs import Changes, changing
+from rota.text import plural, quote
+from rota.wire import Receipt
+
+
+@dataclass
+class Parcel:
+    """The jobs of one submission."""
+
+    desk: Desk
+    drafts: list[Draft]
+    environment: dict[str, str] | None
+
+
+def store(parcel: Parcel) -> list[Receipt]:
+    complete(parcel)
+    return commit([parcel])[0]
+
+
+def complete(parcel: Parcel) -> None:
+    """Does what takes too long for a transaction that others wait for."""
+    desk, drafts = parcel.desk, parcel.drafts
+    engine, user = desk.engine, desk.caller.name
+    if any(each.loaded.spec.code_paths for draft in drafts for each in (draft, *draft.steps)):
+        # Their code may be read here, and knowing a digest is not enough for that.
+        with engine.stores.database.read() as connection:
+            _require_code(connection, user, drafts)
+    for each in (each for d in drafts for each in d.runnable if each.codes and each.loaded.spec.role_code):
+        each.job.code = code.tree_for(
+            engine.stores, user, each.loaded.spec, each.codes, within=each.is_one_tree
+        )
+        each.codes = {}
+    for draft in filter(_is_federated, drafts):
+        workflow = draft.job.id if draft.steps else None
+        offering.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow)
+    terms.require_storage(engine, desk.caller, desk.queues, [each.job for d in drafts for each in d.runnable])
+
+
+def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
+    """All are stored, or none. They were checked against the same queues."""
+    engine, queues = parcels[0].desk.engine, parcels[0].desk.queues
+    with changing(engine.stores.database) as changes:
+        connection = changes.connection
+        for parcel in parcels:
+            for draft in parcel.drafts:
+                for each in draft.runnable:
+                    require_secrets(engine, connection, each, draft.secrets)
+            _require_code(connection, parcel.desk.caller.name, parcel.drafts)
+        ids = _answering_ids(connection, [draft for parcel in parcels for draft in parcel.drafts])
+        news = [
+            Parcel(each.desk, [d for d in each.drafts if ids[d.job.id] == d.job.id], each.environment)
+            for each in parcels
+        ]
+        new = [draft for parcel in news for draft in parcel.drafts]
+        services.require_names(connection, [draft.job for draft in new])
+        terms.hold_for_review(engine, connection, queues, [each.job for d in new for each in d.runnable])
+        for draft in filter(_is_federated, new):
+            offering.hold_back(draft.by_name)
+        _keep_privately(connection, news)
+        _add(changes, new)
+        audit.append(connection, [row for parcel in news for row in _audit_rows(parcel)])
+        changes.load(ids.values())
+    jobs = changes.jobs
+    # A job that waits for others is woken by their end.
+    engine.changed(
+        [id for id, job in jobs.items() if job.pact or job.state != "waiting" or not job.spec.needs]
+    )
+    return [[_receipt(draft, jobs[ids[draft.job.id]]) for draft in parcel.drafts] for parcel in parcels]
+
+
+def require_secrets(engine: Engine, connection: Connection, draft: Draft, coming: Collection[str]) -> None:
+    job = draft.job
+    names = [name for name in job.spec.secret_names if job.pact or name not in coming]
+    try:
+        engine.stores.vault.secrets(connection, job.keeper, names if job.spec.roles else [])
+    except NotFound as error:
+        refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
+
+
+def _is_federated(draft: Draft) -> bool:
+    return any(job.pact for job in draft.by_name.values())
+
+
+def _require_code(connection: Connection, user: str, drafts: list[Draft]) -> None:
+    wanted = {
+        (position, path): (each.codes.get(path, each.job.code), each.loaded.where_code(path))
+        for position, draft in enumerate(drafts)
+        for each in (*draft.steps, draft)
+        for path in each.loaded.spec.code_paths
+        if not each.job.is_final
+    }
+    code.require_code(
+        connection, user, [(position, path, *rest) for (position, path), rest in wanted.items()]
+    )
+
+
+def _answering_ids(connection: Connection, drafts: list[Draft]) -> dict[str, str]:
+    """By the id of each draft: that again or, for a repeat, the id of the first job."""
+    known = queries.by_keys(connection, ((draft.job.owner, draft.key) for draft in drafts if draft.key))
+    ids = {}
+    for draft in drafts:
+        id = draft.job.id
+        if draft.key:
+            fingerprint, id = known.setdefault((draft.job.owner, draft.key), (own := draft.fingerprint, id))
+            if fingerprint != own:
+                raise Conflict(
+                    f"the idempotency key {quote(draft.key)} belongs to job {id}, which has another spec, "
+                    "code or folder; use a new key for a new job"
+                )
+        ids[draft.job.id] = id
+    return ids
+
+
+def _keep_privately(connection: Connection, parcels: list[Parcel]) -> None:
+    """The secrets that their files held, and the environment that their tasks inherit."""
+    kept, stored = None, ""
+    for parcel in parcels:
+        engine, drafts = parcel.desk.engine, parcel.drafts
+        for name, value in (each for draft in drafts for each in draft.secrets.items()):
+            secrets.put(engine, connection, parcel.desk.caller, name, value)
+        heirs = [each.job for draft in drafts for each in (draft, *draft.steps) if not each.job.approval]
+        for job in heirs if parcel.environment is not None else ():
+            if kept is not parcel.environment and kept != parcel.environment:
+                stored = engine.stores.vault.keep_environment(connection, parcel.environment or {})
+            kept, job.environment = parcel.environment, stored
+
+
+def _add(changes: Changes, drafts: list[Draft]) -> None:
+    for draft in drafts:
+        if held := sum(step.job.state == "review" for step in draft.steps):
+            draft.job.note(time.time(), "review", f"a review is needed for {plural(held, 'job')}")
+    everything = [each for draft in drafts for each in (draft, *draft.steps)]
+    changes.add([(each.job, each.submission) for each in everything])
+    for draft in drafts:
+        ids = {step.job.name: step.job.id for step in draft.steps}
+        jobs = (step.job for step in draft.steps)
+        changes.insert(
+            "needs", [{"job": job.seq, "needed": ids[name]} for job in jobs for name in {*job.spec.needs}]
+        )
+    keys = [
+        {"owner": d.job.owner, "key": d.key, "fingerprint": d.fingerprint, "job": d.job.seq}
+        for d in drafts
+        if d.key
+    ]
+    changes.insert("idempotency_keys", keys)
+    trees.claim(
+        changes.connection,
+        {tree for each in everything for tree in (each.job.code, each.job.outputs, each.job.model) if tree},
+    )
+
+
+def _audit_rows(parcel: Parcel) -> list[dict[str, object]]:
+    cloned_from = parcel.drafts[0].submission.cloned_from if parcel.drafts else None
+    ids = (draft.job.id for draft in parcel.drafts)
+    return parcel.desk.caller.entries("job.clone" if cloned_from else "job.submit", ids, cloned_from or "")
+
+
+def _receipt(draft: Draft, job: Job) -> Receipt:
+    return Receipt(
+        job=views.summary(job),
+        created=job is draft.job,
+        warnings=draft.warnings,
+        commands=[
+            role.command
+            for each in draft.runnable[:100]
+            if not (each.job.code or each.job.workdir)
+            for role in each.job.spec.roles.values()
+        ],
+    )
