@@ -1,9 +1,12 @@
 import os
 import signal
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
+from rota.client import personal
+from tests.support.forking import Forker
 from tests.support.site import BIN, Site
 
 settings.register_profile("rota", derandomize=True, database=None, deadline=None)
@@ -22,6 +25,15 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_starts(tmp_path_factory):
+    """For the servers that a test's own client starts. Those that a command starts are new processes."""
+    forker = Forker(tmp_path_factory.mktemp("forker"), personal.server_command)
+    with closing(forker), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(personal, "server_command", forker.server_command)
+        yield
 
 
 @pytest.fixture(autouse=True)

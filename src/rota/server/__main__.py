@@ -1,5 +1,6 @@
 """`python -m rota.server [--detach]`. What stops its start goes to standard error."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -17,9 +18,11 @@ def main() -> int:
         home.create()
         on_ready = _detach(home) if "--detach" in sys.argv else lambda: None
         lock = HomeLock(home)
-        # Only the server that holds the lock pays for these imports.
+        # Only the server that holds the lock pays for these imports. They leave little to collect.
+        gc.disable()
         from rota.server.serving import serve
 
+        gc.enable()
         serve(home, lock, on_ready)
     except (RotaError, OSError) as error:
         print(error, file=sys.stderr)
