@@ -108,7 +108,8 @@ def test_the_source_imports_only_what_it_declares():
         re.findall(r"^ *(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import)", source, re.MULTILINE)
     )
     providers = importlib.metadata.packages_distributions()
-    libraries = {"".join(names) for names in imported} - sys.stdlib_module_names - {"rota"}
+    # NVFlare's launcher is text that tasks run, with the nvflare of their own environment.
+    libraries = {"".join(names) for names in imported} - sys.stdlib_module_names - {"rota", "nvflare"}
     assert "fastapi" in libraries
     assert {name for name in libraries if declared.isdisjoint(map(normal, providers[name]))} == set()
     assert "torch" not in declared

@@ -45,7 +45,7 @@ def test_a_cell_runs_in_a_notebook(site, browser, tmp_path):
         "import os; open('made', 'w').write('x'); print(os.environ['ROTA_JOB_ID'], 6 * 7)"
     )
     page.keyboard.press("Shift+Enter")
-    assert page.locator(".jp-OutputArea-output").inner_text().strip() == f"{job.id} 42"
+    page.locator(".jp-OutputArea-output", has_text=f"{job.id} 42").wait_for()
     page.close()
 
     direct = "exec 3<>/dev/tcp/127.0.0.1/$ROTA_PORT_LAB; "

@@ -24,7 +24,7 @@ class Intake:
         requests = application.requests
         if size is None or size > _SMALL_BYTES or len(requests) != 1 or not requests[0].is_inline:
             return await run_in_threadpool(submit.submit, self._engine, application)
-        answer = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[list[Receipt]] = asyncio.get_running_loop().create_future()
         self._waiting.append((application, answer))
         self._working = self._working or asyncio.create_task(self._work())
         return await asyncio.shield(answer)

@@ -52,7 +52,8 @@ class RecentJobs:
         """It is not changed afterwards."""
         self._jobs.pop(job.id, None)
         # A federated job's accord is changed in place, and a removed job is purged behind its back.
-        if job.pact or job.removed_at is not None or len(job.tasks) > _MOST_TASKS:
+        # An approval is checked against what the database holds.
+        if job.pact or job.approval or job.removed_at is not None or len(job.tasks) > _MOST_TASKS:
             return
         self._jobs[job.id] = job
         if job.is_final:
