@@ -42,7 +42,7 @@ lint: $(VENV)/.dev $(if $(NPM),console/node_modules)
 	$(if $(NPM),cd console && npm run --silent lint,@echo 'There is no npm, so the console is not checked.')
 
 bench: install
-	$(VENV)/bin/python -m benchmarks.local $(if $(SLURM),--slurm $(SLURM))
+	$(VENV)/bin/python -m benchmarks.peers $(if $(SLURM),--slurm $(SLURM))
 	$(VENV)/bin/python -m benchmarks.flows
 	$(VENV)/bin/python -m benchmarks.federated
 	$(VENV)/bin/python -m benchmarks.proxy

@@ -24,7 +24,8 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 import rota
 from benchmarks.harness import ROTA, report
-from benchmarks.local import JOBS, MIB, SLOTS, batch_rate, pss_mib
+from benchmarks.peers.of_rota import pss_mib, run_batch
+from benchmarks.peers.timing import SLOTS, TRIALS
 from rota.client import personal
 from rota.home import Home
 
@@ -208,7 +209,7 @@ def watch(sites: list[Site], during: Callable[[], object]) -> tuple[list[float],
             client.jobs()
             latencies.append((time.perf_counter() - began) * 1000)
             peaks = [
-                max(peak, each.memory_info().rss / MIB) for peak, each in zip(peaks, processes, strict=True)
+                max(peak, each.memory_info().rss / 2**20) for peak, each in zip(peaks, processes, strict=True)
             ]
             time.sleep(0.02)
         work.result()
@@ -296,11 +297,11 @@ def idle() -> Iterator[Row]:
         with servers(1) as (site,):
             prepare(site)
             for _ in range(ROUNDS):
-                batch_rate(site.client)
+                run_batch(site.client)
             time.sleep(20)
-            used = pss_mib(site.pid)
+            used = pss_mib(site.home)
         yield (
-            f"Idle memory after {ROUNDS * JOBS:,} jobs, with {label}",
+            f"Idle memory after {ROUNDS * TRIALS:,} jobs, with {label}",
             f"{used:.1f} MiB",
             "",
             "120 MiB",

@@ -1,4 +1,4 @@
-"""A throwaway server, and timing a task's first instruction."""
+"""A throwaway server, and what every benchmark prints."""
 
 import compileall
 import json

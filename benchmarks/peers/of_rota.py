@@ -1,0 +1,130 @@
+"""Prints Rota's figures as JSON."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+
+import psutil
+
+import rota
+from benchmarks.calling import Caller
+from benchmarks.harness import ROTA, server
+from benchmarks.peers import timing
+from benchmarks.peers.timing import CLIENTS, SLOTS, STAMP, TRIALS
+from rota.home import Home
+
+_SETTINGS = {"local": {"cpu": SLOTS}}
+_LONG = ["sleep", "600"]
+_IDLE_SECONDS = 20
+
+
+def _sweep(client: rota.Client) -> None:
+    grid = {"n": list(range(TRIALS))}
+    job = client.submit(
+        {"command": ["true"], "params": {"n": 0}, "sweep": {"params": grid, "parallel": TRIALS}}
+    )
+    job.wait()
+    assert client.counts(within=job.id) == {"succeeded": TRIALS}
+
+
+def run_batch(client: rota.Client) -> None:
+    client.submit_many([{"command": ["true"]}] * TRIALS)[-1].wait()
+    while client.counts(state=["queued", "starting", "running", "stopping"]):
+        time.sleep(0.005)
+    assert set(client.counts()) == {"succeeded"}
+
+
+def _processes(home: Home) -> list[psutil.Process]:
+    """The server, its launcher and its supervisors, but not the tasks."""
+    launchers = (own := psutil.Process(home.address().pid)).children()
+    return [own, *launchers, *(supervisor for each in launchers for supervisor in each.children())]
+
+
+def pss_mib(home: Home) -> float:
+    return sum(process.memory_full_info().pss for process in _processes(home)) / 2**20
+
+
+def _idle_cpu_ms(home: Home) -> int:
+    def used() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in _processes(home))
+
+    time.sleep(3)  # For the supervisors that stand by to leave.
+    before = used()
+    time.sleep(_IDLE_SECONDS)
+    return round((used() - before) * 1000)
+
+
+def _cancel_all(client: rota.Client) -> None:
+    for state in ("queued", ["starting", "running", "stopping"]):
+        while waiting := client.jobs(state=state, limit=1000)["jobs"]:
+            for job in waiting:
+                client.job(job["id"]).cancel()
+
+
+def _task_mib(client: rota.Client, home: Home) -> float:
+    before = pss_mib(home)
+    client.submit_many([{"command": _LONG}] * SLOTS)
+    try:
+        while client.counts().get("running") != SLOTS:
+            time.sleep(0.05)
+        return round((pss_mib(home) - before) / SLOTS, 1)
+    finally:
+        _cancel_all(client)
+
+
+def _submissions(
+    connect: Callable[[Home, int], Callable[[], object]], each: int = timing.SUBMISSIONS
+) -> float:
+    """The first jobs fill the slots, and the rest wait."""
+    with server({"local": {"cpu": SLOTS, "trusted_users": True}}) as (client, home):
+        client.status()
+        try:
+            rate = timing.submissions_per_second(lambda number: connect(home, number), each)
+            assert sum(client.counts().values()) == CLIENTS * each
+            return rate
+        finally:
+            _cancel_all(client)
+
+
+def _through(client: rota.Client) -> Callable[[], object]:
+    client.status()
+    return lambda: client.submit({"command": _LONG})
+
+
+def _as_a_user(home: Home, number: int) -> Callable[[], object]:
+    url, name = home.address().url, f"user{number}"
+    owner = Caller(url, home.token.read_text())
+    owner.send("POST", f"/users/{name}", {})
+    owner.send("PUT", f"/queues/default/members/{name}/member")
+    return _through(rota.Client(url, owner.send("POST", "/tokens", {"name": "b", "user": name})["token"]))
+
+
+def measure() -> dict[str, float]:
+    with server(_SETTINGS) as (client, home):
+        figures = {
+            "cold_s": round(timing.seconds_of(lambda: timing.run(ROTA, "run", "--", "true")), 1),
+            "latency_ms": timing.first_instruction_ms(lambda: client.submit({"command": STAMP})),
+            "cli_latency_ms": timing.first_instruction_ms(
+                lambda: timing.run(ROTA, "run", "-d", "--", *STAMP)
+            ),
+            "list_ms": timing.command_ms(ROTA, "ls"),
+            "python_ms": timing.command_ms(sys.executable, "-c", "pass"),
+            "xargs": timing.trials_per_second(
+                lambda: timing.run("xargs", f"-P{SLOTS}", "-n1", "true", input="x\n" * TRIALS)
+            ),
+            "trials": timing.trials_per_second(lambda: _sweep(client)),
+            "batch": timing.trials_per_second(lambda: run_batch(client), 3),
+            "idle_cpu_ms": _idle_cpu_ms(home),
+            "idle_mib": round(pss_mib(home)),
+            "task_mib": _task_mib(client, home),
+        }
+    return figures | {
+        "submissions": _submissions(lambda *_: _through(rota.Client())),
+        "submissions_of_users": _submissions(_as_a_user),
+        "cli_submissions": _submissions(lambda *_: lambda: timing.run(ROTA, "run", "-d", "--", *_LONG), 5),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure()))
