@@ -123,16 +123,16 @@ def test_folders_and_mount_points_reach_the_pod():
     paths = {"workPath": "$$username$$/code", "dataPath": "sets\\digits", "jobPath": "runs/1"}
     job = translated(JOB | paths | {"mountpoints": points})[0].document.value | {"command": None}
     volumes = {
-        "work": {"claim": "disk", "sub_path": "work/{user}", "mount": "/work", "sub_paths": True},
+        "work": {"host_path": "/work/{user}", "mount": "/work", "sub_paths": True},
         "data": {"claim": "sets", "mount": "/data"},
     }
     (pod,) = plan_of(job, volumes=volumes, allow={"host_paths": ["/scratch"]})["pods"]
     assert {
         each["mountPath"]: each["subPath"] for each in task_of(pod)["volumeMounts"] if "subPath" in each
     } == {
-        "/work": "work/alice/code",
+        "/work": "code",
         "/data": "sets/digits",
-        "/job": "work/alice/runs/1",
+        "/job": "runs/1",
         "/fast": "a",
     }
     assert "allow.host_paths" in errors_of(job, volumes=volumes)

@@ -78,8 +78,24 @@ def test_a_folder_of_a_users_volume_replaces_it_where_allowed_and_changes_no_own
     keys = {"volumes": [{"name": "home", "sub_path": "runs"}]}
     settings = {"volumes": {"home": HOME | {"sub_paths": True}}, "users": {"alice": {"uid": 5, "gid": 5}}}
     plan = plan_of(keys, **settings)
-    assert {path: mount["subPath"] for path, mount in mounted(plan).items()} == {"/home/alice": "alice/runs"}
+    # The kubelet keeps a link within the source, which therefore must hold nobody else's folder.
+    source = {"server": "nas", "path": "/export/home/alice"}
+    assert mounted(plan) == {"/home/alice": {"nfs": source, "subPath": "runs"}}
     assert [len(each["pods"][0]["spec"]["containers"]) for each in (plan, plan_of({}, **settings))] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"claim": "disk", "sub_path": "work/{user}"},
+        {"host_path": "/disk/{user}", "sub_path": "work"},
+        {"host_path": "/disk/{queue}/{user}"},
+        {"host_path": "/disk/{job}"},
+    ],
+)
+def test_sub_paths_are_refused_where_a_link_could_leave_the_users_folder(source):
+    with pytest.raises(InvalidInput, match="another's folder"):
+        plan_of({}, volumes={"work": source | {"mount": "/work", "sub_paths": True}})
 
 
 def test_an_owners_name_cannot_lead_out_of_the_volume():

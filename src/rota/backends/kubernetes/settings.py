@@ -80,7 +80,7 @@ class SiteVolume(VolumeSource):
     on_request: bool = False
     """Only jobs that name it get it."""
     sub_paths: bool = False
-    """Jobs may mount a folder of it even if it is part of a larger one, to which a link could then lead."""
+    """Jobs may mount a folder within the user's or queue's own. Nobody may be able to replace that one."""
     chown: bool = True
     """Give a folder that has a placeholder in its path to the user."""
     secret_name: ObjectName | None = None
@@ -92,6 +92,11 @@ class SiteVolume(VolumeSource):
             return f"{self.nfs.server}:{self.nfs.path}"
         return self.csi.driver if self.csi else self.claim or self.host_path or ""
 
+    @property
+    def folder(self) -> str:
+        """On the node or the NFS server."""
+        return self.host_path or (self.nfs.path if self.nfs else "")
+
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if not self.kinds:
@@ -100,6 +105,11 @@ class SiteVolume(VolumeSource):
         attributes = self.csi.attributes.values() if self.csi else ()
         for text in (self.mount, self.sub_path, self.host_path, self.nfs and self.nfs.path, *attributes):
             check_placeholders(text or "")
+        if self.sub_paths and (self.sub_path or not re.fullmatch(r"[^{]*/\{(user|queue)\}", self.folder)):
+            raise ValueError(
+                "`sub_paths` needs a host_path or an nfs path that ends in /{user} or /{queue}, with no "
+                "other placeholder and no `sub_path`; elsewhere a link could lead to another's folder"
+            )
         return self
 
 

@@ -133,21 +133,22 @@ def _named(
         advice = suggest(str(asked.name), offered, "volumes")
         raise ValueError(f"the queue {job.queue} has no volume {asked.name}; {advice}")
     mount = _of_site(settings, job, volume, mounts)
-    if asked.sub_path and mount.sub_path and not volume.sub_paths:
-        # The kubelet follows links as far as the volume's root, which here is above what the user may see.
-        raise ValueError(
-            f"{asked.name} is part of a larger volume, so it takes no `sub_path`; mount all of it, "
-            "or ask an administrator for `sub_paths: true` on it"
-        )
-    if asked.sub_path:
-        # Were it a link to another's folder, chown would hand that over.
-        mount = replace(mount, sub_path=posixpath.join(mount.sub_path, asked.sub_path), chown=False)
+    # The kubelet follows links as far as the volume's root, so that must be no more than the user may see.
+    if asked.sub_path and mount.sub_path:
+        if not volume.sub_paths:
+            raise ValueError(
+                f"{asked.name} is part of a larger volume, so it takes no `sub_path`; mount all of it, "
+                "or ask an administrator for `sub_paths: true` on it"
+            )
+        own_folder = _source(settings, job, volume, fill(volume.folder, job), mounts, None)
+        mount = replace(mount, source=own_folder, chown=False)
+    mount = replace(mount, sub_path=asked.sub_path or mount.sub_path)
     return replace(mount, path=asked.mount or mount.path, read_only=mount.read_only or asked.read_only)
 
 
 def _of_site(settings: KubernetesSettings, job: Job, volume: SiteVolume, mounts: Mounts) -> Mount:
     # The part with placeholders becomes a sub-path, which the kubelet makes, and keeps inside the volume.
-    whole = volume.host_path or (volume.nfs.path if volume.nfs else "")
+    whole = volume.folder
     root = whole[: whole.rfind("/", 0, whole.index("{"))] or "/" if "{" in whole else whole
     within = posixpath.join(whole.removeprefix(root).lstrip("/"), volume.sub_path or "").rstrip("/")
     source = _source(settings, job, volume, root, mounts, volume.secret_name)
