@@ -60,6 +60,7 @@ def test_real_files(path, overrides):
         ({"deploy_map": {"../a": ["@ALL"]}}, "expected a name of letters"),
         ({"deploy_map": {"a": ["server", "x; id"]}}, r"deploy_map.a\[1\]: expected @ALL, or a site's name"),
         ({"deploy_map": {"a": [{"site": ["server"]}]}}, "a list under `sites` or `targets`"),
+        ({"deploy_map": {"a": {"sites": ["server"], "targets": ["b"]}}}, "`sites` or `targets` alone"),
         ({"deploy_map": TWO_APPS, "min_clients": "3"}, "is 3, but deploy_map names only 2 clients"),
         ({"deploy_map": EVERYWHERE, "min_clients": 0}, "min_clients: expected a whole number"),
         ({"deploy_map": EVERYWHERE, "min_clients": 10**6}, "more than the 1,000 clients"),
@@ -209,3 +210,10 @@ def test_nothing_is_dropped_silently():
     assert sorted(each.split(": ")[1] for each in warnings) == fields
     meta = json.loads(spec.env["NVFLARE_META"])
     assert (meta["custom_props"], meta["min_client"], "submitter_name" in meta) == ({"rows": 3}, 2, False)
+
+
+def test_dockers_shm_size_is_in_binary_units():
+    meta = {"deploy_map": TWO_APPS, "launcher_spec": {"site-1": {"docker": {"shm_size": "8g"}}}}
+    spec, _, warnings = in_a_project(**meta)
+    assert (spec.roles["site-1"].resources.shm, warnings) == (8 * 2**30, [])
+    assert one_site(**meta)[0].roles["main"].resources.shm == 8 * 2**30

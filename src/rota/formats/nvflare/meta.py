@@ -18,7 +18,7 @@ from rota.text import plural, quote, suggest
 
 SERVER, ALL = "server", "@ALL"
 LAUNCHERS = ("process", "docker", "k8s", "slurm")
-_LISTS = {"sites", "targets"}
+_LISTS = (["sites"], ["targets"])
 SITE_NAME = r"[A-Za-z0-9_-]{1,255}"
 
 
@@ -28,7 +28,7 @@ def _parse_sites(value: object) -> object:
     for entry in value if isinstance(value, list) else [value]:
         if not isinstance(entry, dict):
             found.append(entry)
-        elif entry.keys() <= _LISTS and isinstance(sites := entry.get("sites", entry.get("targets")), list):
+        elif list(entry) in _LISTS and isinstance(sites := next(iter(entry.values())), list):
             found += sites
         else:
             raise ValueError(f"expected a list under `sites` or `targets` alone, not {describe(entry)}")

@@ -1,5 +1,6 @@
 """What `resource_spec` and `launcher_spec` ask for at each site, as keys of a role."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ _KEYS = {
     "num_of_cpus": "cpu",
     "cpu": "cpu",
     "memory": "memory",
+    "shm_size": "shm",
     "image": "image",
 }
 
@@ -33,6 +35,9 @@ def needs_of(work: Translation, meta: Meta, site: str) -> dict[str, Any]:
         if count == _MOST_OPTIONS:
             work.refuse(path[:2], f"has more than {_MOST_OPTIONS} options for one site")
         if key := _KEYS.get(str(path[-1])):
+            if key == "shm":
+                # Docker's units are binary.
+                value = re.sub(r"(?<=[0-9][kmg])b?$", "i", str(value), flags=re.IGNORECASE)
             role = {key: value} if key == "image" else {"resources": {key: value}}
             document = work.source.part((), {"command": "true", **role})
             document.flags = {(): work.source.where(path)}

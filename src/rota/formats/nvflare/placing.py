@@ -35,7 +35,7 @@ def on_one_site(work: Translation, deployment: Deployment) -> None:
         work.warn(("launcher_spec",), f"on one site all share a task, whose image is {images[0]}")
     if sum("gpu" in each for each in needs) > 1:
         work.warn(("resource_spec",), "on one site all share the GPUs of the largest request; see --gpu")
-    resources = {key: sum(each.get(key, 0) for each in needs) for key in ("cpu", "memory")}
+    resources = {key: sum(each.get(key, 0) for each in needs) for key in ("cpu", "memory", "shm")}
     resources["gpu"] = max(each.get("gpu", 0) for each in needs)
     if resources["memory"] and not all("memory" in each for each in needs):
         work.warn(
