@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from rota.errors import InvalidInput, TooLarge
 from rota.federation.identity import Credential, client_context, credential_of, server_context
+from rota.snapshot.tars import members_of
 from rota.text import format_bytes
 
 _SIDES = ("server", "client")
@@ -73,13 +74,11 @@ def _unpack(bundle: bytes) -> dict[str, bytes]:
             raise TooLarge(
                 f"the bundle holds more than {format_bytes(_MAX_UNPACKED)}; pack only the certificates"
             )
-        with tarfile.open(fileobj=BytesIO(plain), mode="r:") as archive:
-            members = (member for member in archive if member.isfile() and not member.issparse())
-            return {
-                "/".join(member.name.split("/")[-2:]): plain[member.offset_data :][: member.size]
-                for member in members
-                if member.name.endswith(tuple(_NEEDED))
-            }
+        return {
+            "/".join(each.name.split("/")[-2:]): plain[each.offset_data : each.offset_data + each.size]
+            for each in members_of(BytesIO(plain))
+            if each.isfile() and not each.issparse() and each.name.endswith(tuple(_NEEDED))
+        }
     except (ValueError, zlib.error, tarfile.TarError):
         raise InvalidInput("the bundle is not a tar.gz, nor one in base64") from None
 

@@ -5,6 +5,7 @@ import re
 import stat
 import zipfile
 import zlib
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -27,8 +28,13 @@ MAX_EXPANSION = 200
 """Times its own size that a zip may expand to, once past `_EXPANSION_FLOOR`."""
 _EXPANSION_FLOOR = 64 * 1024**2
 _MAX_INDEX_BYTES = 64 * 1024**2
+_ZIP64_END_BYTES = 76
 _MAX_SMALL_FILE = 1024**2
 _MAX_PATH = 1024
+_MAX_IGNORE_BYTES = 256 * 1024
+_MAX_IGNORE_TRIES = 50_000_000
+"""Each rule is tried on each path under its folder."""
+_RULE = re.compile(rb"^[^#\r\n]", re.MULTILINE)
 _REPACK = "zip the folder again from inside it"
 
 
@@ -91,10 +97,17 @@ class CodeArchive:
         return target
 
     def _drop_ignored(self) -> None:
+        in_order, size, tries = sorted(self._members), 0, 0
+
         def with_files_in(folder: str, rules: Rules) -> Rules:
+            nonlocal size, tries
             for name in IGNORE_FILES:
                 if folder + name in self._members and not _is_link(self._members[folder + name]):
-                    rules = rules.with_file(folder, name, self._small_file(folder + name))
+                    content = self._small_file(folder + name)
+                    under = bisect(in_order, folder + "\U0010ffff") - bisect(in_order, folder)
+                    size, tries = size + len(content), tries + under * len(_RULE.findall(content))
+                    _check_ignoring(size, tries)
+                    rules = rules.with_file(folder, name, content)
             return rules
 
         # None marks an ignored folder.
@@ -135,8 +148,12 @@ def _is_link(member: zipfile.ZipInfo) -> bool:
 def _check_index_size(file: IO[bytes]) -> None:
     # ZipFile reads the whole index into objects, and has no public way to learn its size first.
     end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
-    if end and end[zipfile._ECD_SIZE] > _MAX_INDEX_BYTES:  # type: ignore[attr-defined]
+    size, stop = (end[zipfile._ECD_SIZE], end[zipfile._ECD_LOCATION]) if end else (0, 0)  # type: ignore[attr-defined]
+    if size > _MAX_INDEX_BYTES:
         raise TooLarge(f"the zip lists more than {MAX_CODE_FILES:,} files; leave data and environments out")
+    # It does not go by the count that the zip gives, so neither can this.
+    start = file.seek(max(stop - _ZIP64_END_BYTES - size, 0))
+    _check_count(file.read(stop - start).count(b"PK\1\2"))
 
 
 def _check_size(members: list[zipfile.ZipInfo], size: int) -> None:
@@ -157,6 +174,14 @@ def _check_count(count: int) -> None:
     if count > MAX_CODE_FILES:
         raise TooLarge(
             f"the zip holds more than {MAX_CODE_FILES:,} files and folders; leave data and environments out"
+        )
+
+
+def _check_ignoring(size: int, tries: int) -> None:
+    if size > _MAX_IGNORE_BYTES or tries > _MAX_IGNORE_TRIES:
+        raise TooLarge(
+            f"the zip's ignore files hold more than {format_bytes(_MAX_IGNORE_BYTES)}, or their rules times "
+            f"its files are more than {_MAX_IGNORE_TRIES:,}; give the folder itself as `code`"
         )
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from rota.snapshot.tars import members_of
 from rota.snapshot.tree import Entry, file_kind, is_safe_path, parents
-from rota.store.written import Merged, checked
+from rota.store.written import MAX_DEPTH, Merged, checked
 from rota.text import quote
 
 _PIECE = 1024 * 1024
@@ -72,8 +73,8 @@ class TarSource:
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
         try:
-            with tarfile.open(self._path, "r:") as archive:
-                for member in archive:
+            with self._path.open("rb") as file:
+                for member in members_of(file):
                     path = member.name.removeprefix("./")
                     if path != "." and (entry := self._entry(path, member, merged)):
                         yield from (Entry(parent, "folder") for parent in parents(path))
@@ -97,6 +98,8 @@ class TarSource:
         ):
             merged.warn(f"{quote(path)} is left out: it is not stored plainly inside the folder")
             return None
+        if path.count("/") > MAX_DEPTH:
+            return checked(path, "folder", "", self._root, merged)
         if member.isfile():
             self._members.setdefault(path, member)
             return Entry(path, file_kind(member.mode), self._members[path].size)

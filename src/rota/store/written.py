@@ -13,7 +13,7 @@ from rota.snapshot.tree import Entry, file_kind, link_stays_inside, parents
 from rota.text import quote
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_MAX_DEPTH = 100
+MAX_DEPTH = 100
 _MAX_WARNINGS = 20
 _EARLIER = "earlier-attempts"
 
@@ -114,12 +114,12 @@ def checked(path: str, kind: str | None, target: str, root: str, merged: Merged)
     """The entry for something that is not a plain file, if it may be kept. The task saw it under `root`."""
     if target.startswith(f"{root}/"):
         target = os.path.relpath(target, os.path.dirname(f"{root}/{path}"))
-    if kind == "folder" and path.count("/") < _MAX_DEPTH:
+    if kind == "folder" and path.count("/") < MAX_DEPTH:
         return Entry(path, "folder")
     if kind == "link" and link_stays_inside(path, target):
         return Entry(path, "link", content=target)
     if kind == "folder":
-        merged.warn(f"{quote(path)} is left out: it lies more than {_MAX_DEPTH} folders deep")
+        merged.warn(f"{quote(path)} is left out: it lies more than {MAX_DEPTH} folders deep")
     elif kind == "link":
         merged.warn(
             f"the link {quote(path)} is left out: {quote(target)} is not a relative path inside the folder"
