@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rota.errors import InvalidInput
-from rota.formats.reading import Given, read_text
+from rota.formats.reading import Given, read_text, read_value
 from rota.formats.writing import as_yaml
 from rota.spec.document import parse_document
+from rota.spec.loading import load_job
 from rota.spec.scalars import typed
 from tests.support.openpai import v1
 
@@ -81,3 +82,10 @@ def test_convert_prints_a_file_that_means_the_same(local, tmp_path):
     assert local.json("check", native) == local.json("check", foreign) | {"queue": "other"}
     assert "a Rota job file already" in local.cli("convert", native, exits=2).stderr
     assert "rota convert" in local.cli("templates", "publish", "t", foreign, exits=2).stderr
+
+
+@pytest.mark.parametrize(("odd", "cause"), [("\ud800", "not valid UTF-8"), (float("nan"), "infinity or NaN")])
+def test_data_that_cannot_be_stored_is_refused(odd, cause):
+    for job in ({"object": {"manifest": {"a": odd}}}, {"deploy_map": {"app": ["@ALL"]}, "custom_props": odd}):
+        with pytest.raises(InvalidInput, match=cause):
+            load_job(read_value(job, "job", Given()).document)

@@ -9,10 +9,11 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from rota.errors import InvalidInput
+from rota.errors import InvalidInput, TooLarge
 from rota.formats.commented_json import looks_like_json, parse_json
 from rota.formats.folders import Folder
 from rota.spec.document import Document, document_of, parse_document
+from rota.spec.fields import require_json
 from rota.spec.loading import Constants
 from rota.spec.source import check_size
 
@@ -46,6 +47,10 @@ class Given:
     params: Mapping[str, Any] = field(default_factory=dict)
     param_texts: Mapping[str, str] = field(default_factory=dict)
     overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        params = {**self.params, **self.param_texts}
+        document_of([params, *self.overrides.values()], "what is given beside the job file")
 
 
 @dataclass
@@ -117,6 +122,8 @@ def _parse(text: str, name: str) -> Document:
     if looks_like_json(text) and _ANY_SIGN.search(text):
         try:
             document: Document = parse_json(text, name)
+        except TooLarge:
+            raise
         except InvalidInput:
             # A native file may be YAML that only starts as JSON does.
             with suppress(InvalidInput):
@@ -153,6 +160,10 @@ def _translated(
         )
     project = given.overrides.get("project")
     params = {**given.params, **given.param_texts}
+    try:
+        require_json([source.value, params])
+    except ValueError as error:
+        raise InvalidInput(f"{source.name}: it or a param {error}") from None
     work = Translation(system.name, source, params, project if isinstance(project, str) else None, constants)
     work.folder = folder
     work.warn_of_repeats()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from pydantic import ValidationError
 
@@ -18,10 +19,10 @@ from rota.spec.models import (
     object_roles,
 )
 from rota.spec.objects import KubernetesObject, texts_in
-from rota.spec.problems import Problem
+from rota.spec.problems import MAX_SHOWN, Problem
 from rota.spec.references import OPENING, REFERENCE, Scope, look_up, names_in
 from rota.spec.services import Service
-from rota.spec.shell import ShellVariables
+from rota.spec.shell import rewritten_size
 from rota.text import plural, suggest
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
@@ -104,7 +105,8 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
     if not all(path.strip() for path in native.code_paths):
         yield Problem(("code",), "is empty; write `code: .` for the job file's folder, or leave it out")
     # A script's size can be known only once its references are sound.
-    yield from list(_reference_problems(spec, scope)) or _script_problems(spec, native, scope)
+    unsound = list(islice(_reference_problems(spec, scope), MAX_SHOWN + 1))
+    yield from unsound or _script_problems(spec, native, scope)
 
 
 def warnings(spec: JobSpec) -> Iterator[Problem]:
@@ -161,7 +163,7 @@ def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterato
     """The job's setup, the role's setup and its command reach the shell as one argument."""
 
     def size(script: object) -> int:
-        return len(ShellVariables(scope).rewrite(script).encode()) if isinstance(script, str) else 0
+        return rewritten_size(script, scope) if isinstance(script, str) else 0
 
     shared = size(native.setup)
     for name, role in native.roles.items():
@@ -187,7 +189,7 @@ def _reference_problems(spec: JobSpec | NativeSpec, scope: Scope) -> Iterator[Pr
             if size > MAX_VALUE_BYTES or total > _MAX_RENDERED_BYTES:
                 raise ValueError("too long for a process once its references are filled in; use a file")
             if is_shell:
-                ShellVariables(scope).rewrite(text)
+                rewritten_size(text, scope)
         except ValueError as error:
             yield Problem(path, str(error))
 

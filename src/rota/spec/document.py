@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from rota.errors import InvalidInput
+from rota.errors import InvalidInput, TooLarge
 from rota.spec.scalars import Plain
 from rota.spec.source import check_size
 from rota.text import quote
@@ -104,7 +104,7 @@ def document_of(value: Any, name: str) -> Document:
             break
         level = [item for node in level for item in _children(node)]
     if level:
-        raise InvalidInput(
+        raise TooLarge(
             f"{name}: has more than {MAX_VALUES:,} values, or more than {MAX_DEPTH} levels; "
             "keep data in the `code` folder"
         )
@@ -225,5 +225,5 @@ class _Builder:
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
                 self._refuse(merge_key, "`<<` merges mappings only; point it at one, as in `<<: *defaults`")
-            own = own | {key: value for key, value in source.items() if key not in own}
+            own |= {key: value for key, value in source.items() if key not in own}
         return own

@@ -14,6 +14,7 @@ from rota.text import quote, suggest
 MAX_VALUE_BYTES = 100_000
 """Linux refuses an argument or variable of more than 128 KiB."""
 
+_NOT_UTF8 = "is not valid UTF-8 text; spell it in UTF-8"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -50,7 +51,7 @@ def parse_text(value: object) -> str:
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
-        raise ValueError("is not valid UTF-8 text; spell it in UTF-8") from None
+        raise ValueError(_NOT_UTF8) from None
     if size > MAX_VALUE_BYTES:
         raise ValueError(f"longer than {MAX_VALUE_BYTES:,} bytes; keep it in a file in the `code` folder")
     return text
@@ -65,10 +66,12 @@ def _parse_line(value: object) -> str:
     return text
 
 
-def _parse_param(value: object) -> Any:
-    value = typed(value)
+def require_json(value: Any) -> Any:
+    """For a value of any shape, which is to be stored as it is."""
     try:
-        text = value if isinstance(value, str) else json.dumps(value, allow_nan=False, ensure_ascii=False)
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError(_NOT_UTF8) from None
     except ValueError:
         raise ValueError(
             'holds infinity or NaN, which JSON cannot; write it as text, such as "inf"'
@@ -77,7 +80,11 @@ def _parse_param(value: object) -> Any:
         raise ValueError(
             f"expected a number, text, bool, list or mapping, not {type(value).__name__}"
         ) from None
-    parse_text(text)
+    return value
+
+
+def _parse_param(value: object) -> Any:
+    parse_text(as_text(value := require_json(typed(value))))
     return value
 
 

@@ -145,6 +145,7 @@ def _load_workflow(document: Document, constants: Constants | None) -> LoadedJob
             f"expected from 1 to {workflows.MAX_JOBS:,} lines such as `train: {{command: python train.py}}`"
         )
         refuse(document, [Problem(("jobs",), expected)])
+    refuse(document, workflows.sharing_problems(document.value))
     validate(JobSpec, replace(document, value={"jobs": dict.fromkeys(given, _ANY_JOB)}))
     spec = expand(written, name=_default_name(document, written, "workflow")).model_copy(update={"roles": {}})
     refuse(document, type_problems(spec.param_types, spec.params))

@@ -37,7 +37,7 @@ from rota.spec.fields import (
 from rota.spec.objects import KubernetesObject, Template, at, templates_of
 from rota.spec.param_types import ParamType
 from rota.spec.reporting import Notices, Patterns
-from rota.spec.scalars import typed
+from rota.spec.scalars import as_text, typed
 from rota.spec.services import Service
 from rota.spec.sweeps import Sweep
 from rota.spec.units import describe
@@ -336,7 +336,9 @@ def _role_for(template: Template, given: KubernetesObject) -> Role:
         node_labels={**(given.manifest["spec"].get("nodeSelector") or {}), **(pod.get("nodeSelector") or {})},
         tolerations=[
             Toleration.model_construct(
-                key=each["key"], value=each.get("value") or None, effect=each.get("effect") or None
+                key=each["key"],
+                value=as_text(each.get("value") or "") or None,
+                effect=each.get("effect") or None,
             )
             for each in pod.get("tolerations") or []
             if each.get("key")

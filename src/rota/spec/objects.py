@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from rota.spec.document import KeyPath
-from rota.spec.fields import Identifier, Section, matching
+from rota.spec.fields import Identifier, Section, matching, require_json
 from rota.spec.quantities import quantity, requests_of
 from rota.spec.scalars import as_text, typed
 from rota.text import quote
@@ -37,7 +37,7 @@ Rule = Annotated[
 
 
 class KubernetesObject(Section):
-    manifest: Annotated[Manifest, BeforeValidator(typed)]
+    manifest: Annotated[Manifest, BeforeValidator(typed), AfterValidator(require_json)]
     """The object, of a kind that the administrator allows. Its texts may hold references."""
     succeeded: Rule | None = None
     """When it has succeeded, such as `status.phase == Done`. Well-known kinds have a default."""

@@ -29,8 +29,7 @@ def apply_params(
 ) -> None:
     """Each of `texts` is read as the type of its `declared` value."""
     parsed = {name: parse_typed_text(text, typed(declared.get(name))) for name, text in texts.items()}
-    for name, value in {**values, **parsed}.items():
-        set_value(document, ("params", name), value, f"--param {quote(name)[1:-1]}")
+    _set_each(document, "params", {**values, **parsed}, "--param")
 
 
 def apply_overrides(document: Document, overrides: Mapping[str, Any]) -> None:
@@ -39,10 +38,17 @@ def apply_overrides(document: Document, overrides: Mapping[str, Any]) -> None:
         if key in _ROLE_KEYS:
             set_value(document, (*_main_role(document, flag), *_ROLE_KEYS[key]), value, flag)
         elif isinstance(value, dict):
-            for name, item in value.items():
-                set_value(document, (key, name), item, f"{flag} {quote(name)[1:-1]}")
+            _set_each(document, key, value, flag)
         else:
             set_value(document, (key,), value, flag)
+
+
+def _set_each(document: Document, key: str, values: Mapping[str, Any], flag: str) -> None:
+    inner = document.value.get(key)
+    # Validation reports any other type.
+    if values and (isinstance(inner, dict) or typed(inner) is None):
+        document.value = document.value | {key: {**(inner if isinstance(inner, dict) else {}), **values}}
+        document.flags.update({(key, name): f"{flag} {quote(name)[1:-1]}" for name in values})
 
 
 def _main_role(document: Document, flag: str) -> KeyPath:

@@ -14,7 +14,7 @@ from rota.text import suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_MAX_SHOWN = 10
+MAX_SHOWN = 10
 _EXPECTED = {
     "dict_type": "a mapping of `key: value` lines",
     "model_type": "a mapping of `key: value` lines",
@@ -49,7 +49,7 @@ def refuse(document: Document, problems: Iterable[Problem]) -> None:
     """Raises InvalidInput if there are any problems."""
     lines: list[str] = []
     for problem in problems:
-        if len(lines) == _MAX_SHOWN:
+        if len(lines) == MAX_SHOWN:
             lines.append("... and more")
             break
         lines.append(f"{document.where(problem.path)}: {problem.message}")

@@ -6,6 +6,7 @@ No value is ever written into the script, so a misread context can at worst spli
 import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 
 from rota.spec.references import ESCAPE, REFERENCE, Scope, look_up, substitute
 
@@ -65,6 +66,7 @@ _OFFSET = re.compile(r"(?:\[[^\[\]]*\])?:[^-=?+]")
 _ELEMENT = re.compile(r"[A-Za-z_]\w*\[(?=[^\[\]\n]*\]\+?=)")
 _CASE = re.compile(r"case\s(?=[^;\n]{1,500}?\sin\s)")
 _ESAC = re.compile(r"esac(?![^\s;&|<>)])")
+_PLAIN_WORD = re.compile(r"[\w./=-]+")
 _WORD_BREAKS = frozenset({"", " ", "\t", "\n", ";", "&", "|", "(", "$("})
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)")
 _MAX_NESTING = 50
@@ -85,6 +87,19 @@ class ShellVariables:
         name = self._names.setdefault(reference, f"ROTA_REF_{len(self._names) + 1}")
         self.values[name] = look_up(reference, self.scope)
         return name
+
+
+def rewritten_size(script: str, scope: Scope) -> int:
+    """Raises what rewriting would. The many jobs of a workflow may share a script, which is read once."""
+    names = dict.fromkeys(REFERENCE.findall(script))
+    return _size_with(
+        script, tuple((name, bool(_WHOLE_NUMBER.fullmatch(look_up(name, scope)))) for name in names)
+    )
+
+
+@lru_cache(maxsize=16)
+def _size_with(script: str, is_a_number: tuple[tuple[str, bool], ...]) -> int:
+    return len(ShellVariables({name: "0" * is_one for name, is_one in is_a_number}).rewrite(script).encode())
 
 
 class _Rewriter:
@@ -153,7 +168,7 @@ class _Rewriter:
             if self._at(opener):
                 self._open(inner, len(opener))
                 return
-        self._copy(1)
+        self._copy(len(word[0]) if (word := self._match(_PLAIN_WORD)) else 1)
 
     def _step_command(self, context: _In) -> bool:
         starts_word = self._starts_word()

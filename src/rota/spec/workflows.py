@@ -11,10 +11,21 @@ from rota.spec.problems import Problem
 from rota.text import quote, suggest
 
 MAX_JOBS = 20_000
+MAX_SHARED_CHARS = 16 * 1024 * 1024
 JOB_REFERENCE = re.compile(r"jobs\.([^.]+)\.(?:best\.)?(outputs|id|state|(?:values|params)\..+)")
 OF_A_STEP = ("needs", "when", "disabled", "manual")
 _NOT_SHARED = ("name", "description", "jobs", "notify", "param_types", "results")
 _MERGED = ("params", "env", "labels", "node_labels")
+
+
+def sharing_problems(workflow: Mapping[str, Any]) -> Iterator[Problem]:
+    size = len(str({key: value for key, value in workflow.items() if key not in _NOT_SHARED}))
+    if size * len(workflow["jobs"]) > MAX_SHARED_CHARS:
+        yield Problem(
+            ("jobs",),
+            f"each gets a copy of the keys at the top, which makes more than {MAX_SHARED_CHARS:,} "
+            "characters; keep scripts and data in the `code` folder",
+        )
 
 
 def with_shared_keys(workflow: Mapping[str, Any], name: str, job: object) -> object:

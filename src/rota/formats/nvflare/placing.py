@@ -117,6 +117,8 @@ def _named_clients(deployment: Deployment) -> list[str]:
 def _singled_out(work: Translation, deployment: Deployment) -> list[str]:
     """None, if one role can serve every site alike."""
     meta, named = deployment.meta, _named_clients(deployment)
+    if len(named) > _MOST_CLIENTS:
+        work.refuse((), f"names more than {_MOST_CLIENTS:,} clients")
     usual = needs_of(work, meta, ALL)
     if all(
         needs_of(work, meta, name) == usual

@@ -17,18 +17,8 @@ _REFERENCE = re.compile(r"<%\s*+\$([^%<>]{1,256})%>")
 _STEP = re.compile(r"[^.\[\]\s]+")
 _HIDDEN_OPENING = "$\0{{"
 _MOST_IN_ALL = 20 * MAX_VALUE_BYTES
-
-
-def _look_up(value: Any, steps: list[str]) -> str | None:
-    for step in steps:
-        if isinstance(value, list):
-            value = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, dict | list) or typed(item) is None for item in items):
-        return None
-    return ",".join(as_text(typed(item) if isinstance(typed(item), bool) else item) for item in items)
+_MOST_SECRETS = 1000
+_TOO_LONG = "is too long for a process once its references are filled in"
 
 
 class _SecretVariables(ShellVariables):
@@ -56,14 +46,14 @@ class References:
             steps = _STEP.findall(match[1])
             if steps[:1] == ["secrets"]:
                 return match[0]
-            if (value := _look_up(roots, steps)) is None:
+            if (value := self._look_up(roots, steps, path)) is None:
                 self._work.warn(path, f"{quote(match[0])} stands for no value, so it stays as text")
                 return match[0]
-            size, self._expanded = size + len(value), self._expanded + len(value)
-            if size > MAX_VALUE_BYTES or self._expanded > _MOST_IN_ALL:
-                self._work.refuse(path, "is too long for a process once its references are filled in")
+            if (size := size + len(value)) > MAX_VALUE_BYTES:
+                self._work.refuse(path, _TOO_LONG)
             return value
 
+        self._spend(size + 1, path)
         return _REFERENCE.sub(replace, text)
 
     def script(self, script: str, path: KeyPath) -> str:
@@ -94,7 +84,7 @@ class References:
         def replace(match: re.Match[str]) -> str:
             if (steps := _STEP.findall(match[1]))[:1] != ["secrets"]:
                 return match[0]
-            if (value := _look_up(self._secrets, steps[1:])) is None:
+            if (value := self._look_up(self._secrets, steps[1:], path)) is None:
                 self._work.refuse(path, f"{quote(match[0])} has no value under `secrets`; write it out")
             self._name_for(tuple(steps[1:]))
             return value
@@ -107,12 +97,29 @@ class References:
             if key not in used:
                 self._work.warn(("secrets", key), "nothing in the job refers to it, so it is not stored")
 
+    def _spend(self, characters: int, path: KeyPath) -> None:
+        self._expanded += characters
+        if self._expanded > _MOST_IN_ALL:
+            self._work.refuse(path, _TOO_LONG)
+
+    def _look_up(self, value: Any, steps: list[str], path: KeyPath) -> str | None:
+        for step in steps:
+            if isinstance(value, list):
+                value = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
+            else:
+                value = value.get(step) if isinstance(value, dict) else None
+        items = value if isinstance(value, list) else [value]
+        self._spend(len(str(items)), path)
+        if any(isinstance(item, dict | list) or typed(item) is None for item in items):
+            return None
+        return ",".join(as_text(typed(item) if isinstance(typed(item), bool) else item) for item in items)
+
     def _secret_in(self, match: re.Match[str], path: KeyPath) -> str | None:
         root, *steps = _STEP.findall(match[1]) or [""]
         if root != "secrets":
             return None
         name = self._name_for(tuple(steps))
-        if (value := _look_up(self._secrets, steps)) is None:
+        if (value := self._look_up(self._secrets, steps, path)) is None:
             advice = f"before you run it, store one with `rota secret set {name}`"
             self._work.warn(path, f"{quote(match[0])} has no value in the file; {advice}")
         else:
@@ -121,6 +128,8 @@ class References:
 
     def _name_for(self, steps: tuple[str, ...]) -> str:
         if steps not in self._names:
+            if len(self._names) == _MOST_SECRETS:
+                self._work.refuse((), f"refers to more than {_MOST_SECRETS:,} secrets")
             name = self._prefix + in_a_variable("_".join(filter(None, steps)))[:100]
             self._names[steps] = name if name not in self._names.values() else f"{name}_{len(self._names)}"
         return self._names[steps]
