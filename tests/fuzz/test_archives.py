@@ -1,0 +1,123 @@
+"""A damaged zip or tar is refused, or gives only entries that stay inside their folder."""
+
+import gzip
+import io
+import stat
+import tarfile
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from rota.errors import InvalidInput
+from rota.federation.bundles import from_bundle
+from rota.formats.folders import Folder
+from rota.formats.reading import Given, read_folder
+from rota.snapshot import tree
+from rota.snapshot.archive import CodeArchive
+from rota.spec.loading import load_job
+from rota.store.tars import TarSource, as_tar
+from rota.store.written import Merged
+from tests.fuzz.damage import PIECES, cases, in_bytes, in_text, may_refuse
+
+FILES = {
+    "job/meta.json": '{"deploy_map": {"app": ["@ALL"]}}',
+    "job/app/config/config_fed_server.json": "{}",
+    "job/app/config/config_fed_client.json": "{}",
+    "job/.gitignore": "*.log\n!/a/**/[b-c[:digit:]]?/",
+    "job/link": "app/config",
+}
+IN_NAMES = [*(each for each in PIECES if each != "\ud800"), *["/", "../", "\\", "./", "[", "**", "-"] * 5]
+NUMBERS = [b"\xff" * 12, b"\xff" * 10 + b"\xfe\0", b"\x80" + b"\xff" * 11, b"7" * 11 + b"\0", b"0" * 12]
+
+
+def check(entries):
+    paths = [entry.path for entry in entries]
+    assert len(set(paths)) == len(paths)
+    above = {parent for path in paths for parent in tree.parents(path)}
+    for entry in entries:
+        assert tree.is_safe_path(entry.path)
+        assert entry.size >= 0
+        assert entry.kind == "folder" or entry.path not in above
+        assert entry.kind != "link" or tree.link_stays_inside(entry.path, entry.content)
+    tree.digest_of(entries)
+
+
+def damaged_files(random):
+    path, content = random.choice(list(FILES.items()))
+    damaged = in_text(random, path, IN_NAMES), in_text(random, content, IN_NAMES)
+    return FILES | dict([random.choice([(damaged[0], content), (path, damaged[1]), (path, content)])])
+
+
+def zipped(random):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for path, content in damaged_files(random).items():
+            member = zipfile.ZipInfo()
+            member.filename, member.compress_type = path, random.choice([0, zipfile.ZIP_DEFLATED])
+            member.external_attr = (stat.S_IFLNK if "link" in path else stat.S_IFREG) << 16
+            with archive.open(member, "w", force_zip64=random.randrange(2)) as opened:
+                opened.write(content.encode())
+    return in_bytes(random, file.getvalue()) if random.randrange(2) else file.getvalue()
+
+
+def test_damaged_zips(tmp_path):
+    accepted = 0
+    for data in map(zipped, cases(1000)):
+        # A real file fails in other ways than memory does.
+        (tmp_path / "zip").write_bytes(data)
+        with may_refuse(data), (tmp_path / "zip").open("rb") as file:
+            archive = CodeArchive(file)
+            check(archive.entries(lambda content: ("", len(content.read()))))
+            load_job(read_folder(Folder("job.zip", archive.paths, archive.open), Given()).document)
+            accepted += 1
+    assert accepted
+
+
+def tarred(random):
+    file, starts = io.BytesIO(), []
+    with tarfile.open(fileobj=file, mode="w", format=random.choice([1, tarfile.PAX_FORMAT])) as archive:
+        for path, content in damaged_files(random).items():
+            member = tarfile.TarInfo(path + "é" * random.choice([0, 0, 60]))
+            if "link" in path:
+                member.type, member.linkname = random.choice([tarfile.SYMTYPE, tarfile.LNKTYPE]), content
+            elif not random.randrange(10):
+                key = random.choice(["size", "path", "mtime", "GNU.sparse.map", "GNU.sparse.size"])
+                member.pax_headers = {key: random.choice(["-512", "9" * 30, "1,2", "x", "", "nan"])}
+            member.size = len(content.encode()) * member.isfile()
+            starts.append(file.tell())
+            archive.addfile(member, io.BytesIO(content.encode()))
+    data, start = bytearray(file.getvalue()), random.choice(starts)
+    match random.randrange(4):
+        case 0:
+            data[start + 124 : start + 136] = random.choice(NUMBERS)
+        case 1:
+            data[start + 156] = random.choice(b"01234567LKSxg")
+        case 2:
+            data[start : start + 1024] = in_bytes(random, data[start : start + 1024]).ljust(1024, b"\0")
+    # With a wrong checksum, the rest of a header is never looked at.
+    data[start + 148 : start + 156] = b" " * 8
+    data[start + 148 : start + 155] = b"%06o\0" % sum(data[start : start + 512])
+    return bytes(data[: random.choice([None, None, random.randrange(len(data))])])
+
+
+def test_damaged_tars_of_tasks():
+    folder, kept = TemporaryDirectory(), 0
+    with folder:
+        for data in map(tarred, cases(400)):
+            Path(folder.name, "tar").write_bytes(data)
+            with may_refuse(data, errors=()):
+                merged = Merged([TarSource(folder, "tar", "/rota/outputs")])
+                check(merged.entries)
+                "".join(merged.warnings).encode()
+                assert b"".join(as_tar(merged.entries, merged.open))
+                kept += len(merged.entries)
+    assert kept
+
+
+def test_damaged_bundles_of_certificates():
+    for random in cases(300):
+        data = gzip.compress(tarred(random), 1, mtime=0)
+        data = data if random.randrange(4) else in_bytes(random, data)
+        with may_refuse(data, errors=()), pytest.raises(InvalidInput, match="the bundle"):
+            from_bundle(data)
