@@ -9,7 +9,7 @@ from rota.lifecycle import attempts, requests
 from rota.lifecycle.facts import Ended, Reported, Started
 from rota.lifecycle.model import Placement
 from rota.store import lists, purge, queries, vault
-from rota.store.jobs import Submission, changing, load_jobs, load_renderings
+from rota.store.jobs import Submission, changing, load_jobs, load_renderings, recall_jobs
 from rota.store.layout import log_key
 from rota.store.lists import JobFilter
 from rota.store.storage import Folder
@@ -85,6 +85,8 @@ def test_a_state_and_its_event_are_stored_together_or_not_at_all(database):
         with changing(database) as changes:
             requests.cancel(changes.load([job.id])[0], "alice", 2)
             changes.flush()
+            with database.read() as connection:
+                assert [each.state for each in recall_jobs(database, connection, [job.id])] == ["queued"]
             raise KeyError
 
     with pytest.raises(KeyError):

@@ -222,7 +222,7 @@ def changing(database: Database) -> Iterator[Changes]:
 
 
 def recall_jobs(database: Database, connection: Connection, ids: Iterable[str]) -> list[Job]:
-    """As `load_jobs`, but one may be later than the connection's view, by a change that may yet fail."""
+    """As `load_jobs`, but one may be later than the connection's view."""
     return _recall(_recent_in(database), connection, ids)
 
 

@@ -31,18 +31,24 @@ class RecentJobs:
 
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}
+        self._uncommitted: dict[str, Job] = {}
         self._done: deque[str] = deque()
         self._lock = threading.Lock()
 
     @contextmanager
     def in_step(self) -> Iterator[None]:
-        """Around a write transaction, so that the next one sees nothing of one that failed."""
+        """Around a write transaction, so that nobody sees anything of it before it is committed."""
         with self._lock:
             try:
                 yield
             except BaseException:
                 self._jobs = {}
                 raise
+            else:
+                for job in self._uncommitted.values():
+                    self._publish(job)
+            finally:
+                self._uncommitted = {}
 
     def get(self, id: str) -> Job | None:
         job = self._jobs.get(id)
@@ -51,6 +57,9 @@ class RecentJobs:
     def keep(self, job: Job) -> None:
         """It is not changed afterwards."""
         self._jobs.pop(job.id, None)
+        self._uncommitted[job.id] = job
+
+    def _publish(self, job: Job) -> None:
         # A federated job's accord is changed in place, and a removed job is purged behind its back.
         # An approval is checked against what the database holds.
         if job.pact or job.approval or job.removed_at is not None or len(job.tasks) > _MOST_TASKS:
