@@ -83,6 +83,10 @@ def test_a_sweep_keeps_what_another_tree_holds(database, storage, tmp_path):
             for owner, tree in [("alice", old), ("alice", new), ("bob", new)]
         ]
     assert owned == [False, True, False]
+    late = 3 * UNCLAIMED_SECONDS
+    assert (store.hold(old, late), store.hold(new, late)) == (False, True)
+    store.sweep(late)
+    assert storage.has(blobs[1])
 
 
 def test_a_tar_from_a_task_reaches_nothing_outside_it():

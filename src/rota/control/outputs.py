@@ -13,7 +13,6 @@ from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
 from rota.store import receipts
 from rota.store.jobs import changing
-from rota.store.layout import blob_key
 from rota.store.stores import Stores
 from rota.store.trees import Staging, claim
 from rota.store.written import Merged
@@ -77,7 +76,7 @@ class OutputSaver:
 
     def _written(self, job: Job) -> Merged:
         receipt = receipts.find(self._stores.storage, job.id)
-        if receipt and receipt.attempt == job.attempt and self._stores.storage.has(blob_key(receipt.tree)):
+        if receipt and receipt.attempt == job.attempt and self._stores.trees.hold(receipt.tree, time.time()):
             return Merged([receipt])
         merged = self._backend.written(job, "outputs")
         if receipt:

@@ -63,6 +63,13 @@ class TreeStore:
                 connection.execute(upsert(connection, trees), row)
         return digest
 
+    def hold(self, digest: str, now: float) -> bool:
+        """Whether the tree is still there. If so, it stays for long enough to be claimed."""
+        with self._database.moving_blobs(alone=False):
+            with self._database.write() as connection:
+                unsettle(connection, [digest], now + UNCLAIMED_SECONDS)
+            return self._storage.has(blob_key(digest))
+
     def entries(self, digest: str) -> list[Entry]:
         with self._storage.open(blob_key(digest)) as manifest:
             return decode(manifest.read())
@@ -96,7 +103,8 @@ class TreeStore:
             blobs = connection.scalars(
                 select(tree_blobs.c.blob).where(tree_blobs.c.tree == digest, ~shared)
             ).all()
-        for blob in blobs:
+        # The manifest goes first, so that a crash leaves none whose files are missing.
+        for blob in sorted(blobs, key=lambda blob: blob != digest):
             self._storage.delete(blob_key(blob))
         with self._database.write() as connection:
             connection.execute(delete(tree_blobs).where(tree_blobs.c.tree == digest))
