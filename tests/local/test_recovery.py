@@ -82,6 +82,15 @@ def test_a_killed_launcher_is_replaced(fresh):
     assert finished(fresh.submit("true"))["attempt"] == 1
 
 
+def test_a_backend_that_cannot_start_is_tried_again(fresh):
+    (in_the_way := fresh.home.path / "doorbell").mkdir()
+    job = fresh.submit("true")
+    eventually(lambda: "IsADirectoryError" in fresh.home.server_log.read_text())
+    in_the_way.rmdir()
+    finished(job)
+    fresh.home.server_log.write_text("")
+
+
 def test_a_follower_rides_out_a_killed_server(fresh):
     gate = fresh.gate()
     follower = fresh.start_cli("run", "--", "sh", "-c", f"echo one; {gate.wait}; echo two; exit 5")

@@ -80,10 +80,12 @@ class Reconciler:
     def _run(self, former: "Reconciler | None") -> None:
         if former:
             former.join()
-        self._runner = self._backend.lead(self.inbox.report, self._term)
         news: News = {}
+        leads = False
         while not self._closing.is_set():
             try:
+                if not leads:
+                    self._runner, leads = self._backend.lead(self.inbox.report, self._term), True
                 if not self._in_step:
                     self._in_step = True
                     self._recover()
@@ -100,7 +102,8 @@ class Reconciler:
                 self.inbox.touch(news)
                 self._closing.wait(_RETRY_SECONDS)
             news = {}
-        self._runner.close()
+        if leads:
+            self._runner.close()
 
     def _recover(self) -> None:
         """Rebuilds what is in memory from the store, and hears from the tasks before anything is decided."""
