@@ -11,7 +11,6 @@ import os
 import select
 import signal
 import struct
-import sys
 import traceback
 from contextlib import suppress
 from typing import BinaryIO, NoReturn
@@ -107,8 +106,9 @@ def _become_supervisor(order: Order, descriptor: int) -> NoReturn:
         while supervise(order) and waiting.poll(STAYS_FOR * 1000) and (message := _read(orders)):
             order = Order(*marshal.loads(message[1]))
     except BaseException:
-        traceback.print_exc()
-        sys.stderr.flush()
+        # In one write, since on a full disk many fail at once.
+        with suppress(OSError):
+            os.write(2, traceback.format_exc().encode(errors="replace"))
         os._exit(1)
     os._exit(0)
 

@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from rota.backends.commands import command_of, input_trees
 from rota.backends.local.accounts import Account, describe_account
+from rota.backends.local.machine import boot_id
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.runs import Run, marker_of
 from rota.backends.peers import RANK_VARIABLES, Endpoint, Peers
@@ -66,7 +66,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         workdir = job.workdir or str(folder / "work")
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
     listings = {"ROTA_HOSTFILE": peers.hostfile(), "ROTA_TASKS": peers.table()}
-    plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "at": time.time()}
+    plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "boot": boot_id()}
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 

@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import psutil
-
 from rota.backends.local import journal
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.dispatch import Dispatcher
-from rota.backends.local.machine import Machine
+from rota.backends.local.machine import Machine, boot_id
 from rota.backends.local.rendering import order_for, render
 from rota.backends.local.runs import Run
 from rota.backends.ports import PortPool
@@ -46,7 +44,6 @@ class LocalRunner:
         self._storage = storage
         self._layout = Layout(storage.root)
         self._doorbell = str(storage.root / "doorbell")
-        self._booted_at = psutil.boot_time()
         self._ports = PortPool()
         self._attempts: dict[str, _Attempt] = {}
         self._watched: dict[bytes, Run] = {}
@@ -108,7 +105,7 @@ class LocalRunner:
         facts = run.stop() if job.state == "stopping" else run.look()
         if not run.is_claimed and not run.is_over and job.state != "stopping":
             # A claim is not flushed to disk, so after a restart of the machine its absence proves nothing.
-            if task.state == "running" or launch.rendering["at"] < self._booted_at:
+            if task.state == "running" or launch.rendering["boot"] != boot_id():
                 facts.append(run.lose("the machine restarted"))
             else:
                 run.order = order_for(job, task, run, launch, self._layout, self._doorbell)
