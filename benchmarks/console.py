@@ -53,6 +53,7 @@ def main() -> None:
             log = f"{console}/jobs/{talker.id}/logs"
             log_ms = median_ms(lambda: seconds_to_open(page, log, (".log p:last-child", LAST_LINE)), RUNS)
             usable = ("tbody tr", newest.name), (".state-counts", f"{JOBS:,}")
+            search_ms = median_ms(lambda: seconds_to_open(page, f"{console}/jobs?q=fit-", *usable), RUNS)
             list_ms = median_ms(lambda: seconds_to_open(page, f"{console}/jobs", *usable), RUNS)
             script_kb = page.evaluate(_SCRIPT_BYTES) / 1000
 
@@ -71,6 +72,7 @@ def main() -> None:
     report(
         [
             (f"The list, with {JOBS:,} jobs", f"{list_ms:.0f} ms", "", "1 s", list_ms <= 1000),
+            ("A search that matches them all", f"{search_ms:.0f} ms", "", "1 s", search_ms <= 1000),
             ("The end of a 1 GB log", f"{log_ms:.0f} ms", "", "1 s", log_ms <= 1000),
             ("A change shows in that list", change, "", "1 s", max(changes) <= 1000),
             ("The first page's compressed script", f"{script_kb:.0f} kB", "", "300 kB", script_kb < 300),

@@ -11,6 +11,9 @@ import { queries } from "./api/client";
 import { App } from "./shell/App";
 import { Toasts } from "./ui/Toasts";
 
+// The router tells of each new address by this event. Going back keeps its place.
+addEventListener("pushState", () => scrollTo(0, 0));
+
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={queries}>
     <Router base="/console">

@@ -78,6 +78,9 @@ def test_a_workflows_graph_follows_it_and_it_is_rerun_and_forked(site, console):
     console.look("workflow")
     gate.open()
     shows("succeeded", "succeeded", "failed", "skipped", "skipped")
+    console.link("Details").click()
+    expect(page.locator(".timeline")).to_contain_text("train failed: main-0 exited with code 1")
+    console.link("Overview").click()
 
     mended.touch()
     console.act("Rerun", "Rerun")

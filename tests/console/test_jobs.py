@@ -18,6 +18,7 @@ import base64, math, os, sys, time
 out, attempt = os.environ["ROTA_OUTPUT_DIR"], os.environ["ROTA_ATTEMPT"]
 print("the needle, in attempt", attempt)
 if attempt == "1":
+    print("::metric step=1 loss=1 accuracy=0")
     sys.exit(3)
 for step in range(1, 601):
     print(f"::metric step={{step}} loss={{math.exp(-step / 150)}} accuracy={{step / 600}}")
@@ -32,12 +33,6 @@ if os.environ["ROTA_INDEX"] == "0":
     open(out + "/report.html", "w").write("{MARKUP}")
 print("the last line")
 """
-
-
-def downloaded(console):
-    with console.page.expect_download() as download:
-        console.button("Download").click()
-    return download.value
 
 
 def test_jobs_are_counted_found_paged_and_changed_together(site, console):
@@ -112,7 +107,7 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     expect(log).to_contain_text("the needle, in attempt 2")
     expect(console.button("Follow")).to_have_attribute("aria-pressed", "false")
     finished(job)
-    saved = downloaded(console).path().read_bytes()
+    saved = console.download().read_bytes()
     assert saved == b"".join(chunk.data for chunk in job.logs(task="main-1", attempt=2))
     page.get_by_label("Task").select_option("All tasks")
     page.get_by_label("Attempt").select_option("Attempt 1")
@@ -129,7 +124,7 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
 
     console.link("Outputs").click()
     expect(console.row("plots")).to_contain_text("1 file")
-    with tarfile.open(downloaded(console).path()) as archive:
+    with tarfile.open(console.download()) as archive:
         assert {"plots/dot.png", "report.html"} <= set(archive.getnames())
     console.look("job-outputs")
     console.button("report.html").click()
@@ -138,7 +133,7 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     console.button("plots").click()
     console.button("dot.png").click()
     expect(page.get_by_role("img", name="plots/dot.png")).to_have_js_property("naturalWidth", 1)
-    assert downloaded(console).path().read_bytes() == base64.b64decode(PIXEL)
+    assert console.download().read_bytes() == base64.b64decode(PIXEL)
     console.link("Code").click()
     console.button("train.py").click()
     expect(page.get_by_label("train.py")).to_contain_text("the needle")

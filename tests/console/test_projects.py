@@ -1,5 +1,6 @@
 """Two sites that link, share a project and run a job, each through its own console."""
 
+import tarfile
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +12,7 @@ from tests.support.sites import agreed, free_port, part_at
 
 TRAIN = """echo reading ${{ site.data }}
 awk -v lr=${{ site.lr }} 'BEGIN { for (r = 1; r <= 30; r++) print "::metric step=" r, "loss=" exp(-r * lr) }'
+echo weights > $ROTA_OUTPUT_DIR/model
 printf 'round 1\\rround 30 \\033[32mdone\\033[0m\\n'
 """
 
@@ -68,7 +70,7 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     expect(there).to_contain_text("south does not share its logs")
 
     south.open(f"/jobs/{job.id}/sites")
-    south.act("Share", "Save", logs=True)
+    south.act("Share", "Save", logs=True, outputs=True)
     gate.open()
     agreed(job, sites)
     expect(there).to_contain_text("round 30 done")
@@ -77,6 +79,10 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     assert here.bounding_box()["y"] == there.bounding_box()["y"]
     assert "reading /srv/south" in output(part_at(sites[1], job))
     north.look("federated-run")
+    with tarfile.open(north.download("Its outputs")) as archive:
+        assert archive.extractfile("model").read() == b"weights\n"
+    north.link("Its whole log").click()
+    expect(north.page.get_by_role("region", name="Log", exact=True)).to_contain_text("reading /srv/south")
 
     south.open("/projects/study")
     south.act("New secret", "Save", name="DB_PASSWORD", value="hunter2")

@@ -28,6 +28,16 @@ def choose(console, button, path):
     chooser.value.set_files(path)
 
 
+def drop(console, path):
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    box = console.page.get_by_role("textbox", name="Job file").bounding_box()
+    browser = console.page.context.new_cdp_session(console.page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        browser.send(
+            "Input.dispatchDragEvent", {"type": step, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
+        )
+
+
 def submitted(console):
     console.button("Submit").click()
     console.page.wait_for_url("**/console/jobs/*")
@@ -78,8 +88,12 @@ def test_folders_zips_and_other_systems_files_are_taken(site, console, tmp_path)
     expect(page.get_by_text("bad.zip is not a zip")).to_be_visible()
 
     zip = shutil.make_archive(tmp_path / "project", "zip", tmp_path, "project")
-    for button, path in (("Choose a folder", tmp_path / "project"), ("Choose a zip", zip)):
-        choose(console, button, path)
+    for give in (
+        lambda: choose(console, "Choose a folder", tmp_path / "project"),
+        lambda: choose(console, "Choose a zip", zip),
+        lambda: drop(console, tmp_path / "project"),
+    ):
+        give()
         expect(page.get_by_text("6 files")).to_be_visible()
         finished(job := submitted(console))
         assert output(job).split() == ["./.rotaignore", "./public.key", "./run.sh", "./é.py"]
@@ -90,10 +104,11 @@ def test_folders_zips_and_other_systems_files_are_taken(site, console, tmp_path)
     finished(job := submitted(console))
     assert "translated" in output(job)
 
-    choose(console, "Choose a zip", zipped(job_folder(tmp_path / "fit")))
-    expect(page.get_by_text("This is an NVFlare job")).to_be_visible()
-    console.look("submit-nvflare")
-    assert submitted(console).record()["filename"] == "fit.zip"
+    folder = job_folder(tmp_path / "fit")
+    for button, path in (("Choose a folder", folder), ("Choose a zip", zipped(folder))):
+        choose(console, button, path)
+        expect(page.get_by_text("This is an NVFlare job")).to_be_visible()
+        assert submitted(console).record()["filename"] == path.name
 
 
 def test_a_templates_params_become_a_form(site, console):

@@ -98,6 +98,23 @@ def test_a_reviewer_reads_the_code_and_its_changes_and_approves_or_rejects(site,
     expect(console.button("Approve")).to_have_count(0)
 
 
+def test_a_member_of_several_queues_chooses_one_by_keyboard(site, new_console):
+    for queue in ("audio", "text", "video"):
+        set_queue(site, queue)
+    console = new_console(site).sign_in(Person(site, "max", audio="member", text="member", video="viewer"))
+    page = console.open("/submit")
+    expect(page.get_by_role("alert")).to_contain_text("names no queue")
+    page.keyboard.press("Tab")
+    expect(console.link("Skip to the page")).to_be_focused()
+    choice = page.get_by_role("combobox", name="Queue")
+    expect(choice.get_by_role("option")).to_have_text(["As in the file", "audio", "text"])
+    choice.press("t")
+    expect(page.get_by_text("The file is valid")).to_be_visible()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".byline")).to_contain_text("by max to the queue text")
+
+
 def test_an_administrator_adds_a_user_who_then_keeps_their_queue_tokens_and_secrets(
     site, console, new_console
 ):

@@ -103,7 +103,9 @@ def test_the_source_imports_only_what_it_declares():
         each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra
     ]
     declared = {*map(normal, project["dependencies"] + extras), "starlette", "pydantic-core"}
-    source = "\n".join(path.read_text() for path in REPOSITORY.glob("src/**/*.py"))
+    # Tasks run that one, in an environment of their own.
+    files = set(REPOSITORY.glob("src/**/*.py")) - {REPOSITORY / "src/rota/formats/nvflare/launcher.py"}
+    source = "\n".join(path.read_text() for path in files)
     imported = set(
         re.findall(r"^ *(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import)", source, re.MULTILINE)
     )

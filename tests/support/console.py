@@ -78,6 +78,12 @@ class Console:
         dialog.get_by_role("button", name=action, exact=True).click()
         return dialog
 
+    def download(self, button="Download"):
+        """The path of what the browser saved."""
+        with self.page.expect_download() as download:
+            self.button(button).click()
+        return download.value.path()
+
     def expect_errors(self, pattern):
         """The browser logs each refused request, as in `status of 422`, even if the test asked for it."""
         self._expected.append(pattern)

@@ -54,7 +54,7 @@ export function Shell({ isConnected }: { isConnected: boolean }) {
             <code>rota</code> command starts a personal server.
           </p>
         )}
-        <Boundary place={here}>
+        <Boundary place={here} isConnected={isConnected}>
           <Suspense fallback={<Loading />}>
             <Switch>
               <Route path="/jobs/:id/:tab?">{({ id }) => <JobPage key={id} id={id} />}</Route>
@@ -83,7 +83,13 @@ export function Shell({ isConnected }: { isConnected: boolean }) {
 function Account() {
   const me = useMe();
   const isDark = useTheme() === "dark";
-  const signOut = api.useMutation("post", "/logout", { onSettled: () => token.set(null) });
+  const signOut = api.useMutation("post", "/logout", {
+    onSettled() {
+      // It holds the draft of a job file.
+      sessionStorage.clear();
+      token.set(null);
+    },
+  });
   return (
     <div className="account">
       <span className="avatar" aria-hidden>

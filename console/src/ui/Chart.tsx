@@ -30,6 +30,9 @@ interface Props {
 }
 
 const MOST_NAMED = 12;
+const WHOLE_STEPS = Array.from({ length: 16 }, (_, power) =>
+  [1, 2, 5].map((each) => each * 10 ** power),
+).flat();
 const POWERS_OF_TWO = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
 /** Dragging zooms in, and a double click zooms out. */
@@ -76,7 +79,7 @@ export function Chart({
         y: isLogarithmic
           ? { distr: 3 }
           : startsAtZero
-            ? { range: (_, __, most) => [0, most * 1.1 || 1] }
+            ? { range: (_, __, most) => [0, Math.max(most * 1.1, 1)] }
             : {},
       },
       axes: [
@@ -84,6 +87,8 @@ export function Chart({
           ...axis,
           size: xKind === "time" ? 38 : 26,
           space: 70,
+          ...(xKind === "step" &&
+            lines.every(({ x }) => x.every(Number.isInteger)) && { incrs: WHOLE_STEPS }),
           grid: { show: false },
           ...(xKind !== "time" && { values: ticks(xKind === "step" ? number : duration) }),
         },

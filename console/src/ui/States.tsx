@@ -2,7 +2,7 @@ import "./States.css";
 
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Inbox, LoaderCircle, type LucideIcon } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 
 import { ApiError } from "@/api/client";
 
@@ -62,7 +62,11 @@ export function Loaded<T>({
   query: UseQueryResult<T, unknown>;
   children: (data: T) => ReactNode;
 }) {
-  const isRefused = query.error instanceof ApiError && [403, 404].includes(query.error.status);
+  // A query with no data forgets its error while it asks again, which would make the error blink.
+  const [last, setLast] = useState<unknown>(null);
+  const error = query.isPending && query.errorUpdateCount > 0 ? last : query.error;
+  if (error !== last) setLast(error);
+  const isRefused = error instanceof ApiError && [403, 404].includes(error.status);
   if (query.data !== undefined && !isRefused) return children(query.data);
-  return query.error ? <Failed error={query.error} retry={query.refetch} /> : <Loading />;
+  return error ? <Failed error={error} retry={query.refetch} /> : <Loading />;
 }

@@ -28,7 +28,7 @@ const UNITS = [
 
 /** In its two largest units, as in `3h 20m`. */
 export function duration(seconds: number, units = 2) {
-  if (seconds < 1) return `${Math.max(0, seconds).toFixed(1)}s`;
+  if (seconds < 1) return `${Number(Math.max(0, seconds).toFixed(seconds < 0.1 ? 2 : 1))}s`;
   const first = UNITS.findIndex(([, size]) => seconds >= size);
   const parts = UNITS.slice(first, first + units).map(([unit, size]) => {
     const whole = Math.floor(seconds / size);

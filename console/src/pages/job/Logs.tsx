@@ -20,9 +20,11 @@ import { type LogSource, useLog } from "./useLog";
 const [FIRST_LENGTH, LONGEST] = [500, 32_000];
 const [MOST_MATCHES, MOST_MATCHED_BYTES] = [2000, 1024 ** 2];
 
-/** With `site`, what that other site shares of its own tasks. */
-export function Logs({ job, site }: { job: Job; site?: string }) {
+export function Logs({ job }: { job: Job }) {
   const [given, change] = useAddress();
+  const sharers = job.sites.filter((each) => !each.is_here && each.shares.includes("logs"));
+  const sharer = sharers.find(({ name }) => name === given("site"));
+  const site = sharer?.name;
   const [isFollowing, setFollowing] = useState(true);
   const [wraps, setWraps] = useState(true);
   const download = useDownload();
@@ -33,14 +35,24 @@ export function Logs({ job, site }: { job: Job; site?: string }) {
   const attempt = site ? undefined : chosenAttempt || job.attempt;
   const source = { job: job.id, site, task: task || undefined, attempt };
   const own = job.tasks.filter((each) => each.attempt === attempt);
-  const tasks = site
-    ? Object.keys(job.sites.find(({ name }) => name === site)?.tasks ?? {})
+  const tasks = sharer
+    ? Object.keys(sharer.tasks)
     : own.filter(({ name, role }) => !task || task === name || task === role).map(({ name }) => name);
   const className = wraps ? "whole wrapped" : "whole";
+
+  const siteChoice = sharers.length > 0 && (
+    <Select aria-label="Site" value={site ?? ""} onChange={(event) => change({ site: event.target.value })}>
+      <option value="">This site</option>
+      {sharers.map(({ name }) => (
+        <option key={name}>{name}</option>
+      ))}
+    </Select>
+  );
 
   if (attempt === 0)
     return (
       <div className="card">
+        {siteChoice && <header>{siteChoice}</header>}
         <Empty Icon={ScrollText} title={hasEnded(job.state) ? "It never started" : "It has not started yet"}>
           {hasEnded(job.state) ? "So it has no log." : "Its output shows here as soon as it does."}
         </Empty>
@@ -49,6 +61,7 @@ export function Logs({ job, site }: { job: Job; site?: string }) {
   return (
     <div className="card">
       <header>
+        {siteChoice}
         {!site && (
           <>
             <Search

@@ -1,23 +1,21 @@
-import { lazy, Suspense, useState } from "react";
+import { lazy, Suspense } from "react";
 import { Link } from "wouter";
 
-import { hasEnded, type Job, type JobState } from "@/api/types";
-import { Badge, STATES } from "@/ui/Badge";
-import { Button } from "@/ui/Button";
+import type { Job } from "@/api/types";
+import { Badge } from "@/ui/Badge";
 import { Message } from "@/ui/Message";
 import { Notice } from "@/ui/Notice";
 import { Card, Facts } from "@/ui/Page";
 import { Ago, Elapsed } from "@/ui/Time";
-import { capital, duration, plural, sentence, value } from "@/ui/words";
+import { duration, plural, sentence, value } from "@/ui/words";
 
 import { Ports } from "./Ports";
 import { Roles } from "./Roles";
 import { Service } from "./Service";
 import { Tasks } from "./Tasks";
+import { Timeline } from "./Timeline";
 
 const Metrics = lazy(() => import("./Metrics"));
-
-const RECENT_EVENTS = 12;
 
 export function Overview({ job }: { job: Job }) {
   return (
@@ -51,47 +49,6 @@ export function Overview({ job }: { job: Job }) {
         <Values title="Values" of={job.values} />
       </div>
     </div>
-  );
-}
-
-function Timeline({ job }: { job: Job }) {
-  const [showsAll, setShowsAll] = useState(false);
-  const hidden = showsAll ? 0 : Math.max(0, job.events.length - RECENT_EVENTS);
-  const toneOf = (kind: string) =>
-    STATES[kind as JobState]?.tone ??
-    (/failed/.test(kind) ? "bad" : /warning|preempted/.test(kind) ? "warn" : "neutral");
-  return (
-    <Card
-      title="Timeline"
-      actions={
-        hidden > 0 && (
-          <Button tone="quiet" onClick={() => setShowsAll(true)}>
-            Show {plural(hidden, "earlier event")}
-          </Button>
-        )
-      }
-    >
-      <ol className="timeline">
-        {job.events.slice(hidden).map(({ at, kind, message }, index) => (
-          <li key={hidden + index} data-tone={toneOf(kind)}>
-            <span className="grow">
-              {hasEnded(kind as JobState) && <strong>{capital(kind)}: </strong>}
-              <Message text={hasEnded(kind as JobState) ? message : capital(message)} />
-            </span>
-            <time className="muted" dateTime={at}>
-              {new Date(at).toLocaleString(undefined, {
-                month: "short",
-                day: "numeric",
-                hour: "2-digit",
-                minute: "2-digit",
-                second: "2-digit",
-                hourCycle: "h23",
-              })}
-            </time>
-          </li>
-        ))}
-      </ol>
-    </Card>
   );
 }
 

@@ -12,6 +12,8 @@ interface Role {
   resources?: { cpu?: number; gpu?: number; memory?: number | null };
 }
 
+const quoted = (word: string) => (/^$|\s/.test(word) ? `'${word}'` : word);
+
 export function useRoles(job: Job) {
   const { data } = api.useQuery("get", "/jobs/{job}/record", ofJob(job.id), { staleTime: 60_000 });
   return (data?.spec.roles ?? {}) as Record<string, Role>;
@@ -36,7 +38,7 @@ export function Roles({ job }: { job: Job }) {
                 </span>
               </p>
               {image && <p className="muted">{image}</p>}
-              <p className="mono">{[command].flat().join(" ")}</p>
+              <p className="mono">{Array.isArray(command) ? command.map(quoted).join(" ") : command}</p>
             </div>
           ))}
         </div>

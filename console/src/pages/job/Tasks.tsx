@@ -6,6 +6,7 @@ import type { Job } from "@/api/types";
 import { StateBadge } from "@/ui/Badge";
 import { Select } from "@/ui/Form";
 import { Card } from "@/ui/Page";
+import { usePages } from "@/ui/paging";
 import { Table } from "@/ui/Table";
 import { Elapsed } from "@/ui/Time";
 import { plural } from "@/ui/words";
@@ -41,6 +42,7 @@ export function AttemptChoice({
 export function Tasks({ job }: { job: Job }) {
   const [chosen, choose] = useState(0);
   const tasks = job.tasks.filter((task) => task.attempt === (chosen || job.attempt));
+  const [page, turner] = usePages(tasks, 50);
   const roles = Object.entries(Object.groupBy(tasks, (task) => task.role)).map(
     ([role, ofRole]) => `${ofRole?.length} × ${role}`,
   );
@@ -52,12 +54,13 @@ export function Tasks({ job }: { job: Job }) {
         <>
           <span className="muted">{roles.join(", ")}</span>
           <AttemptChoice job={job} chosen={chosen} onChange={choose} />
+          {turner}
         </>
       }
     >
       <Table
         label="Tasks"
-        rows={tasks}
+        rows={page}
         keyOf={(task) => task.name}
         columns={[
           {

@@ -18,7 +18,12 @@ export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
   const { data } = api.useQuery("get", "/jobs/{job}/why", ofJob(job.id));
   const why = data?.state === job.state ? data : undefined;
   const isWell = ["running", "succeeded"].includes(job.state);
-  if (isWell && (isBrief || job.kind === "service" || !(why?.notes.length || job.reason.includes(";"))))
+  if (
+    isWell &&
+    (isBrief ||
+      ["service", "sweep", "workflow"].includes(job.kind) ||
+      !(why?.notes.length || job.reason.includes(";")))
+  )
     return null;
   const failure = job.state === "failed" ? job.failure : null;
   return (

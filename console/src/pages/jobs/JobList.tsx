@@ -18,7 +18,7 @@ import { count } from "@/ui/words";
 import { ActionButton } from "./ActionButton";
 import { ACTIONS, RESTORE } from "./actions";
 import { JobTable } from "./JobTable";
-import { StateCounts } from "./StateCounts";
+import { StateCounts, totalOf } from "./StateCounts";
 
 const PAGE_SIZES = [50, 200, 1000] as const;
 const SHOWN = {
@@ -34,7 +34,7 @@ const KEEP = { placeholderData: keepPreviousData };
 
 const listIn = (text: string) => text.split(",").filter(Boolean);
 
-/** As in `resnet owner:ada label:team=vision`. */
+/** As in `resnet owner:NAME label:team=vision`. */
 function parseSearch(text: string) {
   const words = text.split(/\s+/).filter(Boolean);
   const valuesOf = (key: string) =>
@@ -55,6 +55,7 @@ export function JobList({ kind }: { kind?: JobKind }) {
   const states = listIn(given("state")) as JobState[];
   const cursors = listIn(given("after"));
   const limit = Number(given("size")) || PAGE_SIZES[0];
+  const passed = cursors.length * limit;
   const onlyKind = kind ?? (["", "parts", "removed"].includes(show) ? undefined : (show as JobKind));
   const searched = parseSearch(given("q"));
   const wanted = {
@@ -146,7 +147,7 @@ export function JobList({ kind }: { kind?: JobKind }) {
           ) : (
             <>
               <Search
-                label="Name, id, owner:ada or label:key=value"
+                label="Name, id, owner:name or label:key=value"
                 value={given("q")}
                 onChange={(q) => filter({ q })}
               />
@@ -184,7 +185,7 @@ export function JobList({ kind }: { kind?: JobKind }) {
           )}
         </header>
         <Loaded query={page}>
-          {({ jobs, total, next }) => (
+          {({ jobs, next }) => (
             <>
               <JobTable
                 jobs={jobs}
@@ -192,11 +193,11 @@ export function JobList({ kind }: { kind?: JobKind }) {
                 isMarked={isPicked}
                 empty={empty}
               />
-              {(total === null || total > PAGE_SIZES[0]) && (
+              {(next || cursors.length > 0 || jobs.length > PAGE_SIZES[0]) && (
                 <footer className="paging row">
                   <span className="grow muted">
-                    {count(cursors.length * limit + 1)}–{count(cursors.length * limit + jobs.length)}
-                    {total !== null && ` of ${count(total)}`}
+                    {jobs.length ? `${count(passed + 1)}–${count(passed + jobs.length)}` : "None"}
+                    {counts.data && ` of ${count(totalOf(counts.data, states))}`}
                   </span>
                   <Select
                     aria-label="Jobs on a page"

@@ -3,6 +3,7 @@ import { Link } from "wouter";
 
 import type { JobSummary } from "@/api/types";
 import { Badge, StateBadge } from "@/ui/Badge";
+import { Message } from "@/ui/Message";
 import { type Column, Table } from "@/ui/Table";
 import { Ago, Elapsed } from "@/ui/Time";
 
@@ -14,10 +15,10 @@ interface Props {
   empty?: ReactNode;
 }
 
-export function JobLink({ job }: { job: Pick<JobSummary, "id" | "name"> }) {
+export function JobLink({ job, page = "/jobs" }: { job: Pick<JobSummary, "id" | "name">; page?: string }) {
   return (
-    <Link href={`/jobs/${job.id}`} className="plain" title={job.name}>
-      {job.name.length > 44 ? `${job.name.slice(0, 43)}…` : job.name}
+    <Link href={`${page}/${job.id}`} className="plain clip name" title={job.name}>
+      {job.name}
     </Link>
   );
 }
@@ -45,7 +46,7 @@ export function JobTable({ jobs, first, ...rest }: Props) {
           kind: "wide",
           cell: (job) => (
             <span className="muted" title={job.reason}>
-              {job.reason}
+              <Message text={job.reason} />
             </span>
           ),
         },

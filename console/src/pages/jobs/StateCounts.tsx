@@ -5,6 +5,13 @@ import { capital, count } from "@/ui/words";
 
 const ALWAYS_COUNTED = ["queued", "running", "succeeded", "failed"];
 
+/** Of the jobs in these states or, with none, in any. A page of jobs does not always say it. */
+export const totalOf = (counts: Record<string, number>, states: string[] = []) =>
+  Object.entries(counts).reduce(
+    (sum, [state, jobs]) => sum + (!states.length || states.includes(state) ? jobs : 0),
+    0,
+  );
+
 export function StateCounts({
   counts,
   chosen,
@@ -14,11 +21,10 @@ export function StateCounts({
   chosen: JobState[];
   onChange: (states: JobState[]) => void;
 }) {
-  const total = Object.values(counts ?? {}).reduce((sum, each) => sum + each, 0);
   return (
     <div className="state-counts row" role="group" aria-label="States">
       <Button aria-pressed={!chosen.length} onClick={() => onChange([])}>
-        All <strong>{counts && count(total)}</strong>
+        All <strong>{counts && count(totalOf(counts))}</strong>
       </Button>
       {(Object.keys(STATES) as JobState[]).map((state) => {
         const isChosen = chosen.includes(state);

@@ -1,9 +1,10 @@
 import "./projects.css";
 
 import { keepPreviousData, useQueries, useQuery } from "@tanstack/react-query";
-import { ChartLine, Share2 } from "lucide-react";
+import { ChartLine, Download, ScrollText, Share2 } from "lucide-react";
 
 import { api, http } from "@/api/client";
+import { useDownload } from "@/api/download";
 import { useMe } from "@/api/me";
 import { hasEnded, type Job, ofJob, type Schemas } from "@/api/types";
 import { LogLines } from "@/pages/job/LogLines";
@@ -11,7 +12,7 @@ import { type Line, Screen } from "@/pages/job/screen";
 import { Overlay } from "@/pages/sweeps/Overlay";
 import { Action } from "@/ui/Action";
 import { Badge, StateBadge } from "@/ui/Badge";
-import { ButtonLink } from "@/ui/Button";
+import { Button, ButtonLink } from "@/ui/Button";
 import { Swatch } from "@/ui/Figures";
 import { Checkbox } from "@/ui/Form";
 import { Facts } from "@/ui/Page";
@@ -100,6 +101,7 @@ function AtSite({ job, site, colour }: { job: Job; site: Site; colour: string })
             Reason: site.reason,
           }}
         />
+        {!site.is_here && <Shared job={job} site={site} />}
         {site.is_here && (
           <div className="row">
             <Sharing job={job} shares={site.shares} />
@@ -113,6 +115,28 @@ function AtSite({ job, site, colour }: { job: Job; site: Site; colour: string })
       </div>
       <LastLines job={job} site={site} />
     </section>
+  );
+}
+
+function Shared({ job, site: { name, shares, tasks } }: { job: Job; site: Site }) {
+  const download = useDownload();
+  const save = () =>
+    download.mutate({ path: `/jobs/${job.id}/sites/${name}/archive/outputs`, name: `${job.id}-${name}.tar` });
+  return (
+    Object.keys(tasks).length > 0 && (
+      <div className="row">
+        {shares.includes("logs") && (
+          <ButtonLink href={`/jobs/${job.id}/logs?site=${name}`} Icon={ScrollText}>
+            Its whole log
+          </ButtonLink>
+        )}
+        {shares.includes("outputs") && (
+          <Button Icon={Download} onClick={save}>
+            Its outputs
+          </Button>
+        )}
+      </div>
+    )
   );
 }
 

@@ -84,7 +84,7 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
           <Card title="Request">
             <Facts
               of={{
-                Why: capital(approval.why),
+                Why: approval.why,
                 Owner: job.owner,
                 "From site": job.sites.find((site) => site.coordinates && !site.is_here)?.name,
                 Queue: job.queue,

@@ -1,7 +1,8 @@
 import { ClipboardCheck } from "lucide-react";
-import { Link, Route, Switch } from "wouter";
+import { Route, Switch } from "wouter";
 
 import { api } from "@/api/client";
+import { JobLink } from "@/pages/jobs/JobTable";
 import { Badge } from "@/ui/Badge";
 import { Card, Page } from "@/ui/Page";
 import { useCursor } from "@/ui/paging";
@@ -46,10 +47,7 @@ function Waiting() {
                   title: "Job",
                   cell: (job) => (
                     <>
-                      <Link href={`/reviews/${job.id}`} className="plain" title={job.name}>
-                        {job.name.length > 44 ? `${job.name.slice(0, 43)}…` : job.name}
-                      </Link>{" "}
-                      {job.kind !== "job" && <Badge>{job.kind}</Badge>}
+                      <JobLink job={job} page="/reviews" /> {job.kind !== "job" && <Badge>{job.kind}</Badge>}
                     </>
                   ),
                 },

@@ -15,8 +15,10 @@ import { Empty } from "@/ui/States";
 import { bytes, plural, sentence } from "@/ui/words";
 
 import { EXAMPLES, forCode } from "./examples";
+import { QueueChoice } from "./QueueChoice";
 import { type Problem, SourceEditor } from "./SourceEditor";
 import {
+  fromDropped,
   fromFolder,
   fromZip,
   isJobFile,
@@ -62,13 +64,15 @@ export function FromFile() {
   const [upload, setUpload] = useState<Upload>();
   const [isNvflare, setNvflare] = useState(false);
   const [project, setProject] = useState("");
+  const [queue, setQueue] = useState("");
+  const overrides = queue ? { queue } : {};
   const settled = useSettled(source);
   useEffect(() => sessionStorage.setItem(DRAFT, settled), [settled]);
 
   const check = api.useQuery(
     "post",
     "/checks",
-    { body: { source: settled, filename } },
+    { body: { source: settled, filename, overrides } },
     { enabled: !isNvflare, staleTime: Infinity, gcTime: 0, placeholderData: keepPreviousData },
   );
   const findings = isNvflare ? undefined : check.data;
@@ -81,23 +85,23 @@ export function FromFile() {
         const body = {
           filename: upload.name,
           code: await send(upload, "", "."),
-          overrides: project ? { project } : {},
+          overrides: { ...overrides, ...(project && { project }) },
         };
         return http.POST("/jobs", { body });
       }
-      const { data } = await http.POST("/checks", { body: { source, filename } });
+      const { data } = await http.POST("/checks", { body: { source, filename, overrides } });
       if (data?.problems.length) throw new Error(data.problems.join("\n"));
       const codes: Record<string, string> = {};
       for (const code of data?.code ?? []) {
         if (!upload) throw new Error(`it has \`code: ${code}\`, so choose the folder or zip that holds that`);
         codes[code] = await send(upload, filename, code);
       }
-      return http.POST("/jobs", { body: { source, filename, codes } });
+      return http.POST("/jobs", { body: { source, filename, overrides, codes } });
     },
     onSuccess: ({ data }) => navigate(`/jobs/${data?.job.id}`),
   });
   const { reset } = submit;
-  useEffect(() => reset(), [source, upload, reset]);
+  useEffect(() => reset(), [source, upload, queue, reset]);
 
   const opening = useMutation({ mutationFn: (work: () => Promise<void>) => work() });
   const show = (name: string, text: string) => {
@@ -142,7 +146,9 @@ export function FromFile() {
         if (!file) return;
         event.preventDefault();
         event.stopPropagation();
-        open(file);
+        const entry = event.dataTransfer.items[0]?.webkitGetAsEntry();
+        if (entry?.isDirectory) take(fromDropped(entry as FileSystemDirectoryEntry));
+        else open(file);
       }}
     >
       <Card
@@ -234,6 +240,11 @@ export function FromFile() {
             </div>
           </div>
         </Card>
+        <QueueChoice
+          unchosen="As in the file"
+          value={queue}
+          onChange={(event) => setQueue(event.target.value)}
+        />
         <Button
           tone="primary"
           Icon={Play}

@@ -12,6 +12,8 @@ import { Card } from "@/ui/Page";
 import { Empty, Loaded } from "@/ui/States";
 import { Ago } from "@/ui/Time";
 
+import { QueueChoice } from "./QueueChoice";
+
 export function FromTemplate() {
   const [given, change] = useAddress();
   const templates = api.useQuery("get", "/templates");
@@ -67,9 +69,7 @@ function TemplateForm({ template }: { template: Template }) {
       <Field label="The job's name">
         <Input name="name" placeholder="As in the template" />
       </Field>
-      <Field label="Queue">
-        <Input name="queue" placeholder="As in the template" />
-      </Field>
+      <QueueChoice name="queue" unchosen="As in the template" />
       <Button type="submit" tone="primary" Icon={Play} isBusy={submit.isPending}>
         Submit
       </Button>

@@ -48,7 +48,16 @@ const problemMarks = StateField.define({
 /** Left to itself, Chromium types over a selection with an inline style, which the policy refuses. */
 const typingOver = EditorView.domEventHandlers({
   beforeinput({ inputType, data }, view) {
-    if (inputType !== "insertText" || !data || view.state.selection.main.empty) return false;
+    const { anchorNode, anchorOffset, focusNode, focusOffset, isCollapsed } = getSelection() as Selection;
+    if (inputType !== "insertText" || !data || isCollapsed || !anchorNode || !focusNode) return false;
+    // The editor hears of a new selection a moment after the browser has made it.
+    if (view.state.selection.main.empty)
+      view.dispatch({
+        selection: {
+          anchor: view.posAtDOM(anchorNode, anchorOffset),
+          head: view.posAtDOM(focusNode, focusOffset),
+        },
+      });
     view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
     return true;
   },

@@ -16,10 +16,31 @@ export interface Upload {
   zip?: File;
 }
 
-export async function fromFolder(chosen: File[]): Promise<Upload> {
-  const files = new Map(chosen.map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ""), file]));
+export const fromFolder = (chosen: File[]) =>
+  fromFiles(
+    chosen[0]?.webkitRelativePath.split("/")[0] ?? "",
+    new Map(chosen.map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, ""), file])),
+  );
+
+export async function fromDropped(top: FileSystemDirectoryEntry) {
+  const [files, folders] = [new Map<string, File>(), [top]];
+  for (const folder of folders) {
+    const reader = folder.createReader();
+    const next = () => new Promise<FileSystemEntry[]>((done, fail) => reader.readEntries(done, fail));
+    for (let entries; (entries = await next()).length;)
+      for (const entry of entries) {
+        const path = entry.fullPath.slice(top.fullPath.length + 1);
+        if (NEVER_CODE.test(path)) continue;
+        if (entry.isDirectory) folders.push(entry as FileSystemDirectoryEntry);
+        else
+          files.set(path, await new Promise((done, fail) => (entry as FileSystemFileEntry).file(done, fail)));
+      }
+  }
+  return fromFiles(top.name, files);
+}
+
+function fromFiles(name: string, files: Map<string, File>) {
   const read = async (path: string) => new Uint8Array(await (files.get(path) as File).arrayBuffer());
-  const name = chosen[0]?.webkitRelativePath.split("/")[0] ?? "";
   return kept({ name, read, sizes: new Map([...files].map(([path, file]) => [path, file.size])) });
 }
 

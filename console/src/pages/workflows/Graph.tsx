@@ -53,7 +53,7 @@ const through = (stops: Point[]) =>
 /** From left to right. Each job is a link, so the keyboard walks and scrolls it as any page. */
 export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["Part"][] }) {
   const { width, height, centre, edges } = useMemo(() => arrange(needs), [needs]);
-  const [fits, setFits] = useState(width < 1600);
+  const [fits, setFits] = useState(width < 1.2 * innerWidth);
   const [pointed, setPointed] = useState<string>();
   const [holder, setHolder] = useState<HTMLElement | null>(null);
   const states = new Map(jobs.map((job) => [job.name, job.state]));
