@@ -1,7 +1,8 @@
 """Each thing that goes wrong with a pod gets a plain reason and the right retry."""
 
 import json
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -86,15 +87,17 @@ def test_a_pod_ended_from_outside_costs_no_retry_and_loses_nothing(kubernetes, e
 
 
 def test_a_pod_that_vanished_while_the_server_was_down_leaves_a_marked_gap(own):
-    job = own.submit(FIRST_ATTEMPT_WAITS)
-    printed(job, "try 1")
-    pod = reaches(job, "running").info()["tasks"][0]["pod"]
+    jobs = [own.submit(FIRST_ATTEMPT_WAITS) for _ in range(2)]
+    for job in jobs:
+        printed(reaches(job, "running"), "try 1")
     own.kill_server()
-    own.kubectl("delete", "pod", pod, "--force", "--grace-period=0")
-    finished(job)
-    assert (
-        output(job) == "try 1\n[rota: gap: output may be missing here, because its pod was deleted]\ntry 2\n"
-    )
+    # As if the server had died before it could store that the second had started.
+    with closing(sqlite3.connect(own.home.database)) as database, database:
+        database.execute("UPDATE jobs SET state = 'starting' WHERE seq = 2")
+        assert database.execute("UPDATE tasks SET state = 'starting' WHERE job = 2").rowcount == 1
+    own.kubectl("delete", "pods", "-l", "rota/attempt", "--grace-period=1")
+    gap = "[rota: gap: output may be missing here, because its pod was deleted]"
+    assert [(finished(job)["attempt"], output(job)) for job in jobs] == [(2, f"try 1\n{gap}\ntry 2\n")] * 2
 
 
 @pytest.mark.slow

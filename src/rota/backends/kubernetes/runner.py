@@ -39,6 +39,7 @@ class KubernetesRunner:
         self, loop: Loop, context: Context, render: Callable[[Job, PortPool], Rendering], ports: PortPool
     ) -> None:
         self._loop, self._context, self._render, self._ports = loop, context, render, ports
+        self._rendered: dict[str, int] = {}
         self._launched: dict[str, int] = {}
         self._attempts: dict[str, _Attempt] = {}
         self._crew = Crew()
@@ -48,10 +49,11 @@ class KubernetesRunner:
 
     def render(self, job: Job) -> tuple[Rendering, dict[str, str]]:
         self._ports.release(job.id)
+        self._rendered[job.id] = job.attempt
         return self._render(job, self._ports), ssh.new_keys() if job.spec.ssh else {}
 
     def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
-        given = None
+        given, is_adopted = None, self._rendered.pop(job.id, None) != job.attempt
         if not job.has_live_attempt:
             self._ports.release(job.id)
             if self._launched.pop(job.id, None) is None:
@@ -60,7 +62,8 @@ class KubernetesRunner:
             given = launch()
             self._ports.hold(job.id, given.rendering["ports"])
             self._launched[job.id] = job.attempt
-        self._loop.soon(partial(self._sync, replace(job, tasks=[replace(task) for task in job.tasks]), given))
+        twin = replace(job, tasks=[replace(task) for task in job.tasks])
+        self._loop.soon(partial(self._sync, twin, given, is_adopted=is_adopted))
 
     def recovered(self) -> None:
         self._loop.soon(self._clear_all)
@@ -81,9 +84,9 @@ class KubernetesRunner:
         self._context.cluster.on_nodes = lambda _: None
         await self._crew.dismiss()
 
-    def _sync(self, job: Job, launch: Launch | None) -> None:
+    def _sync(self, job: Job, launch: Launch | None, *, is_adopted: bool) -> None:
         if launch:
-            self._attempts[job.id] = _Attempt(Gang(self._context, job, launch))
+            self._attempts[job.id] = _Attempt(Gang(self._context, job, launch, is_adopted=is_adopted))
         elif not job.has_live_attempt:
             del self._attempts[job.id]
             self._clear(job.id)

@@ -154,6 +154,14 @@ class Api:
             if error.http_status != 404:
                 raise
 
+    async def may_exist(self, path: str) -> bool:
+        """Asked as a dry run of its deletion, since Rota may not read Secrets."""
+        try:
+            await self.call("DELETE", path, {"dryRun": ["All"]})
+        except Rejected as error:
+            return error.http_status != 404
+        return True
+
     @asynccontextmanager
     async def stream(self, path: str, silence: float, /, **query: str) -> AsyncIterator[aiohttp.StreamReader]:
         """It counts as broken after `silence` seconds with no data."""

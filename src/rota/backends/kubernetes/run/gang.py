@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Iterable
 
 from rota.backends.kubernetes.link.api import path_of
-from rota.backends.kubernetes.plan import secrets, ssh
+from rota.backends.kubernetes.plan import names, secrets, ssh
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.protocol import Launch
@@ -32,7 +32,8 @@ class Barrier:
 
 
 class Gang:
-    def __init__(self, context: Context, job: Job, launch: Launch) -> None:
+    def __init__(self, context: Context, job: Job, launch: Launch, *, is_adopted: bool) -> None:
+        """It is adopted if another leader, or an earlier server, began the attempt."""
         self.job = job
         self.rendering = launch.rendering
         self.namespace: str = launch.rendering["namespace"]
@@ -48,10 +49,23 @@ class Gang:
         self._secrets = launch.secrets
         self._users: set[object] = set()
         self._exists = False
+        self._adopted = {job.key_of(task) for task in job.tasks if is_adopted and task.not_before is None}
+        self._was_begun: bool | None = None
         self._turn = asyncio.Lock()
 
     def join(self, user: object) -> None:
         self._users.add(user)
+
+    async def may_have_had_a_pod(self, key: RunKey) -> bool:
+        """From an earlier leader, who made the attempt's Secret before any."""
+        if key not in self._adopted:
+            return False
+        async with self._turn:
+            if self._was_begun is None:
+                name = names.attempt_name(key.job_id, key.attempt)
+                path = f"/api/v1/namespaces/{self.namespace}/secrets/{name}"
+                self._was_begun = await self._context.api.may_exist(path)
+            return self._was_begun
 
     async def create_shared(self) -> None:
         async with self._turn:

@@ -44,6 +44,7 @@ class PodRun(Driver):
         self._is_gated = bool(gang.rendering["hosts"] or gang.job.code or input_trees(gang.job))
         self._waits_for_a_pool = task.position in gang.rendering["pooled"]
         self._has_started = task.state == "running"
+        self._may_have_run = False
         self._pod: Manifest | None = None
         """As it was last seen, even if it is gone."""
         self._noticed: tuple[str, str | None, str | None] = ("", None, None)
@@ -110,6 +111,9 @@ class PodRun(Driver):
         if self._pod is None:
             if self._has_started:
                 return ended(lost="its pod was deleted")
+            if await self.persist("look for its pod", partial(self._gang.may_have_had_a_pod, self.key)):
+                self._may_have_run = True
+                return ended(lost="its pod was deleted, or never made, while the server was away")
             if ending := await self.create("its pod", self._create):
                 return ending
         return await self.until(self._step)
@@ -275,7 +279,8 @@ class PodRun(Driver):
     async def _collect(self, ending: Ending) -> Ending:
         """Fetches the rest of the log, and the outputs."""
         gap = ""
-        if self._has_started or "exit_code" in ending or status.runs(self._pod, TASK_CONTAINER):
+        has_run = self._has_started or "exit_code" in ending or status.has_begun(self._pod)
+        if has_run or self._may_have_run or await self._may_have_run_unseen():
             fetching = self.aside(self._fetch())
             gap = await self.until(lambda: "" if fetching.done() else self._why_out_of_reach())
             if not gap:
@@ -288,6 +293,24 @@ class PodRun(Driver):
         elif gap and ending.get("exit_code") == 0:
             ending = ended(lost=f"it finished, but its outputs could not be fetched: {gap}")
         return ending | {"status": (self._pod or {}).get("status")}
+
+    async def _may_have_run_unseen(self) -> bool:
+        """The status lags, and the task may start until its pod is deleted. Then only the keeper can tell."""
+        pod = self._pod
+        if not (pod and self._node) or self._is_gated or status.hindrance(pod) or status.is_over(pod):
+            return False
+        was_taken, patience = (
+            bool(status.disruption(pod) or self._loss()),
+            self._gang.job.spec.grace + _PAST_GRACE,
+        )
+        await self._delete(grace=pod["spec"]["terminationGracePeriodSeconds"])
+        asking = self.aside(self.persist("see it end", lambda: self._run(scripts.AWAIT_END)))
+        await self.until(
+            lambda: asking.done() or self._why_out_of_reach() or self.has_lasted("unseen", True, patience)
+        )
+        has_answered = asking.done()
+        await self._crew.dismiss()
+        return has_answered or was_taken
 
     async def _fetch(self) -> tuple[bool, str | None]:
         context, path = self.context, self._path

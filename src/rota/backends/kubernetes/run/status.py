@@ -65,6 +65,10 @@ def started_at(pod: Manifest, now: float) -> float | None:
     return min(datetime.fromisoformat(written).timestamp() + 1, now) if written else None
 
 
+def has_begun(pod: Manifest | None) -> bool:
+    return runs(pod, TASK_CONTAINER) or started_at(pod or {}, 0) is not None
+
+
 def unschedulable(pod: Manifest) -> str:
     scheduled = condition(pod, "PodScheduled")
     # The condition stays until the scheduler has looked at a pod whose gates were lifted.
