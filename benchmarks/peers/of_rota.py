@@ -20,11 +20,8 @@ _IDLE_SECONDS = 20
 
 
 def _sweep(client: rota.Client) -> None:
-    grid = {"n": list(range(TRIALS))}
-    job = client.submit(
-        {"command": ["true"], "params": {"n": 0}, "sweep": {"params": grid, "parallel": TRIALS}}
-    )
-    job.wait()
+    sweep = {"params": {"n": list(range(TRIALS))}, "parallel": TRIALS}
+    job = client.submit({"command": ["true", "${{ params.n }}"], "sweep": sweep}).wait()
     assert client.counts(within=job.id) == {"succeeded": TRIALS}
 
 

@@ -1,5 +1,6 @@
 """Routes that submit, list, show and change jobs."""
 
+import asyncio
 import time
 from typing import Annotated, Any
 
@@ -32,6 +33,7 @@ from rota.store import lists, queries
 from rota.store.lists import JobFilter
 
 MAX_BATCH = 10_000
+_SWEEP_PAUSE = 0.05
 
 router = APIRouter(tags=["jobs"])
 
@@ -144,6 +146,9 @@ async def summarise_job(
                 if row.state in wire.FINAL_STATES or left <= 0 or call.engine.bell.is_closed:
                     break
                 await listener.wait(left)
+                if row.kind == "sweep":
+                    # It changes with every trial, and a look at each change would slow them.
+                    await asyncio.sleep(_SWEEP_PAUSE)
     return views.summary(row)
 
 

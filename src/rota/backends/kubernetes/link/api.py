@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import ssl
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -23,6 +24,8 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 _LONGEST_EVENT = 8 * 1024**2
 _AT_ONCE = 32
 _EVENTS_PAUSE = 0.1
+_UNREAD = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"}
+"""Asks for the shortest answer."""
 _PLURALS = {"NetworkPolicy": "networkpolicies"}
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, ConnectionError)
 
@@ -89,6 +92,7 @@ class Credentials:
                 self.namespace = chosen["context"].get("namespace") or "default"
         except Exception as error:  # It raises whatever its YAML parser and the file system do.
             raise InvalidInput(f"cannot read the cluster's credentials; check KUBECONFIG: {error}") from None
+        self._headers: tuple[int | None, dict[str, str]] = None, {}
         self.host: str = self._given.host.rstrip("/")
         self.tls = ssl.create_default_context(cafile=self._given.ssl_ca_cert)
         if not self._given.verify_ssl:
@@ -98,8 +102,11 @@ class Credentials:
         self.options = {"proxy": self._given.proxy, "server_hostname": self._given.tls_server_name}
 
     def headers(self) -> dict[str, str]:
-        """It may run the kubeconfig's plug-in, to renew a token."""
-        return {each["key"]: each["value"] for each in self._given.auth_settings().values() if each["value"]}
+        """It may run the kubeconfig's plug-in, to renew a token. Asking costs as much as a request does."""
+        if (second := int(time.monotonic())) != self._headers[0]:
+            given = self._given.auth_settings().values()
+            self._headers = second, {each["key"]: each["value"] for each in given if each["value"]}
+        return self._headers[1]
 
 
 class Api:
@@ -130,8 +137,13 @@ class Api:
 
     async def create(self, manifest: Manifest, path: str | None = None) -> None:
         """Names hold the job's id, so one that is taken is this very object."""
+        path, query = path or path_of(manifest), {"fieldValidation": "Strict"}
         try:
-            await self.call("POST", path or path_of(manifest), manifest, fieldValidation="Strict")
+            async with (
+                self._turns,
+                self._request("POST", path, query, _TIMEOUT, json.dumps(manifest), _UNREAD) as response,
+            ):
+                await response.read()
         except Rejected as error:
             if error.http_status != 409:
                 raise
@@ -195,7 +207,10 @@ class Api:
 
     async def _send(self, method: str, path: str, body: object, query: Mapping[str, str], kind: str) -> Any:
         data = None if body is None else json.dumps(body)
-        async with self._turns, self._request(method, path, query, _TIMEOUT, data, kind) as response:
+        async with (
+            self._turns,
+            self._request(method, path, query, _TIMEOUT, data, {"Content-Type": kind}) as response,
+        ):
             return await response.json(content_type=None)
 
     @asynccontextmanager
@@ -206,10 +221,10 @@ class Api:
         query: Mapping[str, str],
         timeout: aiohttp.ClientTimeout,
         data: str | None = None,
-        kind: str = "application/json",
+        own: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         self.calls[method] += 1
-        headers = self._credentials.headers() | {"Content-Type": kind}
+        headers = self._credentials.headers() | {"Content-Type": "application/json", **(own or {})}
         options: Any = self._credentials.options
         try:
             async with self._session.request(

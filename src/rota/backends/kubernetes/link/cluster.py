@@ -115,6 +115,10 @@ class Cluster:
 
     def _see_pod(self, uid: str, pod: Manifest | None) -> None:
         is_own = pod is not None and pod["metadata"].get("labels", {}).get(names.SITE) == self._site.id
+        for container in pod["spec"]["containers"] if pod and is_own else ():
+            # Most of a pod's size, and never read.
+            container.pop("env", None)
+            container.pop("command", None)
         self._see_own(self.pods, uid, pod if is_own else None)
         node = pod["spec"].get("nodeName") if pod and not is_own else None
         if pod and node and pod["status"].get("phase") not in ("Succeeded", "Failed"):

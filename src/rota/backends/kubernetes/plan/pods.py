@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from rota.backends.kubernetes.plan import scripts
@@ -23,7 +24,13 @@ def literal(text: str) -> str:
 
 
 def env_list(variables: Mapping[str, str]) -> list[Manifest]:
-    return [{"name": name, "value": literal(value)} for name, value in variables.items()]
+    return [_variable(name, value) for name, value in variables.items()]
+
+
+@lru_cache(maxsize=256)
+def _variable(name: str, value: str) -> Manifest:
+    """Pods have most of theirs in common, and share them."""
+    return {"name": name, "value": literal(value)}
 
 
 def user_variables(site: Site, job: Job) -> dict[str, str]:
