@@ -232,3 +232,9 @@ def test_a_wrong_value_anywhere_is_taken_or_refused(odd):
         with suppress(InvalidInput):
             loaded.append(load_job(read_text(json.dumps(job), "job.json", Given()).document))
     assert len(loaded) < len(jobs)
+
+
+def test_a_job_whose_only_command_would_not_run_is_refused():
+    with pytest.raises(InvalidInput, match="workerCmd: is not run, and there is no `cmd`"):
+        spec_of(**DISTRIBUTED, cmd="", workerCmd="python train.py")
+    assert "workerCmd" in warned(**DISTRIBUTED, workerCmd="python train.py")

@@ -44,5 +44,5 @@ def parse_json(text: str, name: str) -> JsonDocument:
     except RecursionError:
         raise InvalidInput(f"{name}: nested more than {MAX_DEPTH} levels deep; flatten it") from None
     except ValueError:
-        raise InvalidInput(f"{name}: holds a number or a \\u escape that is out of range") from None
+        raise InvalidInput(f"{name}: holds NaN, Infinity, or a number or \\u escape out of range") from None
     return JsonDocument(name, document_of(value, name).value, repeated=repeated)

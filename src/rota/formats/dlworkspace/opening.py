@@ -11,6 +11,8 @@ from rota.spec.units import describe
 from rota.text import quote, suggest
 
 _CHOICE = "template"
+_OTHER_COMMANDS = ("mastercmd", "workercmd", "startupfile")
+"""Apulis's portal has these."""
 _FIELDS = {name.lower(): name for name in Params.model_fields}
 _DASHBOARD_FIELDS = {
     "name": "jobName",
@@ -35,6 +37,9 @@ def params_of(work: Translation) -> Params:
     # An OpenPAI file that lacks its roles has a jobName too, and is no empty job.
     if not (params.cmd or params.jobtrainingtype) and title is None:
         work.refuse((), "has nothing to run; add `cmd` for DLWorkspace, or `taskRoles` for OpenPAI")
+    for key, value in (params.model_extra or {}).items() if not params.cmd else ():
+        if value and key.lower() in _OTHER_COMMANDS:
+            work.refuse((key,), "is not run, and there is no `cmd`; write the command there")
     params.jobName = params.jobName or title or ""
     return params
 
