@@ -16,6 +16,7 @@ from rota.formats.reading import Given, read_text
 from rota.snapshot.archive import CodeArchive
 from rota.snapshot.tree import digest_of
 from rota.spec.loading import load_job
+from rota.spec.shell import _size_with
 
 Work = Callable[[], object]
 SETUP = "export DATA=/data/${{ job.user }}\n" + "pip install --no-index --find-links wheels numpy\n" * 40
@@ -28,6 +29,7 @@ APP = """{"apiVersion": "fedlearner.k8s.io/v1alpha1", "kind": "FedApp",
 
 
 def load(text: str, given: Given) -> str:
+    _size_with.cache_clear()  # Else only the first run would read a script.
     reading = read_text(text, "job", given)
     load_job(reading.document, **vars(reading.given))
     return reading.source
