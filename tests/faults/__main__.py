@@ -24,7 +24,9 @@ def main():
         result = run(rig, DECKS[options.on], options.faults, options.seed, 60 * options.minutes)
         print(result, flush=True)
         if result.problems:
-            shutil.copytree(folder / "disk/storage/jobs", folder / "jobs")
+            shutil.copytree(
+                folder / "disk/storage/jobs", folder / "jobs", ignore=shutil.ignore_patterns("*.door")
+            )
             (folder / "jobs.json").write_text(result.evidence.as_json())
     if result.problems:
         sys.exit(f"the faults, the servers' logs and the jobs are in {folder}")

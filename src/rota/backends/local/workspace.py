@@ -46,8 +46,12 @@ class Workspace:
     def tidy(self) -> list[str]:
         """Deletes the copy of the code. What the task itself wrote there stays, and is returned."""
         self._drop_inputs()
-        if not self._order.owns_workdir:
-            return []
+        # The folder may be gone, if the task removed it or a full disk kept it from being made.
+        with suppress(OSError):
+            return self._delete_copies() if self._order.owns_workdir else []
+        return []
+
+    def _delete_copies(self) -> list[str]:
         kept = []
         for folder, folders, names, descriptor in os.fwalk(self._order.workdir, topdown=False):
             for name in folders:
