@@ -68,6 +68,11 @@ def test_odd_names_find_nothing(local, path):
     assert status in (404, 422) or body["jobs"] == []
 
 
+def test_a_slash_in_a_name_stays_a_slash(local_on_postgres):
+    status, error = request(local_on_postgres, "GET", "/api/v1/templates/a%2Fb")
+    assert (status, "'a/b'" in error["message"]) == (404, True)
+
+
 def test_metrics_count_jobs_and_room(fresh):
     fresh.run("false", "failed")
     lines = request(fresh, "GET", "/metrics")[1].splitlines()

@@ -5,6 +5,7 @@ import glob
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -46,14 +47,15 @@ def free_ports(count):
     return ports
 
 
+def programs_of_postgres():
+    needs.module("psycopg")
+    folders = os.pathsep.join(glob.glob("/usr/lib/postgresql/*/bin"))
+    return Path(needs.program("postgres", folders)).resolve().parent
+
+
 class PostgreSql:
     def __init__(self):
-        needs.module("psycopg")
-        self._bin = (
-            Path(needs.program("postgres", os.pathsep.join(glob.glob("/usr/lib/postgresql/*/bin"))))
-            .resolve()
-            .parent
-        )
+        self._bin = programs_of_postgres()
         self._folder = Path(tempfile.mkdtemp(prefix="rota-postgres-"))
         # It refuses to run as root.
         self._as = {"user": 65534, "group": 65534, "cwd": self._folder} if os.geteuid() == 0 else {}
@@ -97,6 +99,15 @@ class PostgreSql:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    def dump(self, url):
+        """Without the lines that only this version of PostgreSQL understands."""
+        text = subprocess.check_output([self._bin / "pg_dump", "--no-owner", url], text=True)
+        return re.sub(r"(?m)^((--|SET |\\(un)?restrict |SELECT pg_catalog.set_config).*)?\n", "", text)
+
+    def load(self, url, dump):
+        command = [self._bin / "psql", "-qX1", "-v", "ON_ERROR_STOP=1", "-f", dump, url]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def close(self):
         self.stop()

@@ -86,6 +86,8 @@ def _routes() -> tuple[_Api, set[tuple[str, str]]]:
         # The stock documentation pages load scripts from other hosts.
         docs_url=None,
         redoc_url=None,
+        # Behind a proxy that adds TLS, its redirect would lead to plain HTTP.
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses={"4XX": {"model": ErrorBody}, 503: {"model": ErrorBody}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -28,6 +28,9 @@ class JobCall(NamedTuple):
 
 
 def call_of(request: HTTPConnection) -> Call:
+    """Every route comes here before it is given its parameters, so they get their slashes back here."""
+    given = request.path_params
+    given.update({name: value.replace(ESCAPED_SLASH, "/") for name, value in given.items()})
     return Call(request.app.state.engine, request.scope["user"])
 
 

@@ -35,9 +35,7 @@ def handle_errors(app: FastAPI) -> None:
             f"{request.scope.get('method', 'GET')} {path}"[:200],
             request.path_params.get("job") or path,
         )
-        await run_in_threadpool(
-            engine.record_refusal, request.scope["user"], action, target.replace("\0", "/"), str(error)
-        )
+        await run_in_threadpool(engine.record_refusal, request.scope["user"], action, target, str(error))
         return error_response(error)
 
     @app.exception_handler(RequestValidationError)
