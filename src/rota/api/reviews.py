@@ -20,6 +20,9 @@ class Verdict(BaseModel):
     note: Line | None = None
     digest: Line | None = None
     """The approval's digest as the reviewer saw it, or its start."""
+
+
+class Consent(Verdict):
     standing: bool = False
     """Of another site's job: also approve every later one with this digest."""
 
@@ -42,11 +45,11 @@ def show_review(call: ReadingJob) -> wire.Dossier:
 
 
 @router.post("/jobs/{job}/approve")
-def approve_job(call: ReviewingJob, verdict: Verdict | None = None) -> wire.JobSummary:
-    return Actions(*call).review(approved=True, **(verdict or Verdict()).model_dump())
+def approve_job(call: ReviewingJob, verdict: Consent | None = None) -> wire.JobSummary:
+    return Actions(*call).review(approved=True, **(verdict or Consent()).model_dump())
 
 
 @router.post("/jobs/{job}/reject")
 def reject_job(call: ReviewingJob, verdict: Verdict | None = None) -> wire.JobSummary:
     """The job fails, with the note as its reason."""
-    return Actions(*call).review(approved=False, **(verdict or Verdict()).model_dump())
+    return Actions(*call).review(approved=False, standing=False, **(verdict or Verdict()).model_dump())

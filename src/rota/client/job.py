@@ -44,6 +44,9 @@ def job_path(reference: str) -> str:
 class Job:
     """Made by `Client`. Until the job ends, `state`, `reason` and `exit_code` ask the server each time."""
 
+    id: str
+    name: str
+
     def __init__(self, transport: Transport, summary: wire.JobSummary) -> None:
         self.id = summary["id"]
         self.name = summary["name"]
