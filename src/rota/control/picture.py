@@ -15,10 +15,10 @@ from rota.scheduler.rules import QueueRules, Rules
 from rota.spec.queues import QueueSpec, SchedulerSettings
 from rota.store import queries, queues, usage
 from rota.store.jobs import load_jobs
+from rota.store.recent_use import recent_use
 
 QUEUES_CHANGED, MARKS_CHANGED = "@queues", "@marks"
 """These are announced among the ids of jobs."""
-_HALF_LIVES_RECALLED = 10
 
 
 def rules_of(specs: Mapping[str, QueueSpec], settings: SchedulerSettings) -> Rules:
@@ -61,7 +61,7 @@ def ledger_of(
 ) -> Ledger:
     nodes = closed(backend.nodes(), closures(queues.load_marks(connection), now))
     ledger = Ledger(backend.needs, rules_of(queues.load(connection), settings), nodes)
-    past = usage.recent(connection, now - _HALF_LIVES_RECALLED * settings.half_life) if with_usage else ()
+    past = recent_use(connection, settings.half_life, now) if with_usage else ()
     requests = usage.latest_requests(connection, WINDOW) if with_mix else ()
     mix = (
         Demand(

@@ -25,6 +25,7 @@ class PastUse(NamedTuple):
     amounts: Amounts
     start: float
     end: float
+    weight: float = 1
 
 
 def roles_of(spec: NativeSpec, needs_by_role: NeedsByRole) -> Roles:
@@ -65,10 +66,11 @@ class Ledger:
             PastUse(each.request.queue, each.request.user, each.charge, each.started_at, now)
             for each in self.state.holdings.values()
         )
-        for queue, user, amounts, start, end in (*past, *so_far):
+        for queue, user, amounts, start, end, weight in (*past, *so_far):
             account = self.state.accounts.of(self.state.rules.account_for(queue))
+            size = self.state.accounts.size_of(amounts) * weight
             for usage in (account.usage, account.usage_of[user]):
-                usage.recall(self.state.accounts.size_of(amounts), start, end, now)
+                usage.recall(size, start, end, now)
 
     def set_nodes(self, nodes: Sequence[Node]) -> None:
         if nodes is not self._nodes:

@@ -3,16 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import BigInteger, Connection, Row, Select, case, cast, func, select, union
+from sqlalchemy import Connection, Row, Select, case, func, select, union
 
-from rota.scheduler.ledger import PastUse
-from rota.scheduler.resources import BASIC
 from rota.store.queries import Sight
 from rota.store.tables import jobs, trees, usage
 from rota.wire import JobState
-
-_STEP = 600
-"""Seconds. Attempts that began and ended this close together are recalled as one."""
 
 
 class Change(NamedTuple):
@@ -22,29 +17,6 @@ class Change(NamedTuple):
     resource: str
     amount: float
     at: float
-
-
-def recent(connection: Connection, since: float) -> Iterator[PastUse]:
-    began, ended = (
-        cast(at / _STEP, BigInteger).label(at.name[0]) for at in (usage.c.started_at, usage.c.ended_at)
-    )
-    seconds = usage.c.ended_at - usage.c.started_at
-    query = (
-        select(
-            usage.c.queue,
-            usage.c.owner,
-            func.min(usage.c.started_at),
-            func.max(usage.c.ended_at),
-            began,
-            ended,
-        )
-        .add_columns(*(func.sum(usage.c[each] * seconds) for each in BASIC))
-        .where(usage.c.ended_at > since, seconds > 0)
-        .group_by(usage.c.queue, usage.c.owner, "s", "e")
-    )
-    for queue, owner, start, end, _, _, *totals in connection.execute(query):
-        amounts = {each: round(total / (end - start)) for each, total in zip(BASIC, totals, strict=True)}
-        yield PastUse(queue, owner, amounts, start, end)
 
 
 def latest_requests(connection: Connection, limit: int) -> Sequence[dict[str, Any]]:
