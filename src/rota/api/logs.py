@@ -10,7 +10,8 @@ from fastapi.responses import StreamingResponse
 from rota import wire
 from rota.api.context import ReadingJob, WaitSeconds, find_job
 from rota.api.files import BYTES, as_bytes
-from rota.control.logs import LogQuery, read_page, read_whole
+from rota.control.logs import LogQuery, Reading, read_page, read_whole
+from rota.store.jobs import remembered
 
 MAX_PAGE_BYTES = 1024**2
 _SLOWEST_LOOK = 8
@@ -38,7 +39,8 @@ async def read_logs(
     """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""
     deadline = time.monotonic() + wait
     query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0, tail_bytes=tail_bytes)
-    job = (await run_in_threadpool(find_job, call.engine, call.job, cursor is not None)).id
+    if not remembered(call.engine.stores.database, job := call.job):
+        job = (await run_in_threadpool(find_job, call.engine, job, cursor is not None)).id
     with call.engine.bell.listening(job) as listener:
         while True:
             reading = await run_in_threadpool(read_page, call.engine.stores, job, query)
@@ -46,10 +48,15 @@ async def read_logs(
                 return reading.page
             # Tasks write their logs without telling the server, so growth has to be looked for.
             pause = linger = call.engine.stores.storage.linger
-            while not (await listener.wait(pause) or await run_in_threadpool(reading.has_grown)):
+            while not (await listener.wait(pause) or await _has_grown(reading)):
                 if time.monotonic() >= deadline:
                     return reading.page
                 pause = min(pause * 1.5, linger * _SLOWEST_LOOK)
+
+
+async def _has_grown(reading: Reading) -> bool:
+    """Going to a thread and back costs many times what a look at a near file does."""
+    return reading.has_grown() if reading.is_quick_to_check else await run_in_threadpool(reading.has_grown)
 
 
 @router.get("/jobs/{job}/log", response_class=StreamingResponse, responses=BYTES)

@@ -29,7 +29,8 @@ from rota.scheduler.ledger import Ledger
 from rota.scheduler.resources import Node
 from rota.scheduler.state import State
 from rota.spec.queues import QueueSpec
-from rota.store import site
+from rota.store import queries, site
+from rota.store.jobs import recall_jobs
 from rota.store.lease import Leadership
 from rota.store.stores import Stores
 
@@ -106,7 +107,9 @@ class Engine:
         self, connection: Connection, now: float, *, with_usage: bool = False, with_mix: bool = False
     ) -> Ledger:
         """Who holds what. It is read from the store, so every replica says the same."""
-        jobs = picture.active_jobs(connection)
+        jobs = recall_jobs(
+            self.stores.database, connection, queries.open_ids(connection, queries.ACTIVE_STATES)
+        )
         return picture.ledger_of(
             connection,
             self.backend,

@@ -11,7 +11,7 @@ from rota.control import views
 from rota.errors import InvalidInput, NotFound
 from rota.lifecycle.model import Job, task_slots
 from rota.store import logs, queries
-from rota.store.jobs import load_jobs
+from rota.store.jobs import load_jobs, remembered
 from rota.store.layout import log_key
 from rota.store.storage import Storage
 from rota.store.stores import Stores
@@ -19,6 +19,7 @@ from rota.text import plural, quote, suggest
 from rota.wire import LogChunk, LogPage
 
 _BLOCK = 1024**2
+_FEW_LOGS = 16
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,19 @@ class Reading:
     _storage: Storage
     _ends: list[tuple[str, int]]
 
+    @property
+    def is_quick_to_check(self) -> bool:
+        return self._storage.is_near and len(self._ends) <= _FEW_LOGS
+
     def has_grown(self) -> bool:
         return any(self._storage.log_size(log) > end for log, end in self._ends)
 
 
 def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: bool = True) -> Reading:
     # The state is read before the files: if it says that an attempt is over, its logs are whole.
-    with stores.database.read() as connection:
-        (job,) = load_jobs(connection, [queries.find(connection, reference, removed=None).id])
+    if (job := remembered(stores.database, reference)) is None:
+        with stores.database.read() as connection:
+            (job,) = load_jobs(connection, [queries.find(connection, reference, removed=None).id])
     names = _chosen_tasks(job, query.task)
     if query.attempt and query.attempt > job.attempt and (job.is_final or query.attempt > job.attempt + 1):
         raise NotFound(

@@ -148,7 +148,7 @@ def storage_of(home: Home, settings: Settings) -> Storage:
         return Bucket(settings.storage, settings.s3_endpoint)
     root = Path(settings.storage or home.path)
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Folder(root)
+    return Folder(root, is_near=settings.storage is None and settings.database is None)
 
 
 def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -> str:

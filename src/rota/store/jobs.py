@@ -226,6 +226,12 @@ def recall_jobs(database: Database, connection: Connection, ids: Iterable[str]) 
     return _recall(_recent_in(database), connection, ids)
 
 
+def remembered(database: Database, id: str) -> Job | None:
+    """The job, if it can be had without a transaction. A removed one never can."""
+    recent = _recent_in(database)
+    return recent.get(id) if recent else None
+
+
 def _recent_in(database: Database) -> RecentJobs | None:
     return None if database.is_shared else _RECENT.get(database) or _RECENT.setdefault(database, RecentJobs())
 

@@ -49,6 +49,7 @@ class _Download(io.RawIOBase):
 
 class Bucket:
     linger = 0.25
+    is_near = False
 
     def __init__(self, url: str, endpoint: str | None = None) -> None:
         """Credentials and the region come from the usual AWS_* variables."""

@@ -12,6 +12,8 @@ from rota.store.disk import remove_tree, sync
 class Storage(Protocol):
     linger: float
     """How long a writer should gather output before it writes, and a reader wait between looks."""
+    is_near: bool
+    """It is on this machine's own disk, so asking for a size never takes long."""
 
     def has(self, key: str) -> bool: ...
 
@@ -46,8 +48,8 @@ class Folder:
 
     linger = 0.02
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, *, is_near: bool = False) -> None:
+        self.root, self.is_near = root, is_near
 
     def has(self, key: str) -> bool:
         return (self.root / key).exists()

@@ -25,7 +25,9 @@ from rota.store.storage import Folder
 _log = logging.getLogger(__name__)
 
 _SAFETY_NET = 1.0
-"""Nothing rings when the supervisor of an earlier server dies, so every run is also looked at this often."""
+"""Nothing rings when the supervisor of an earlier server dies, so runs are also looked at this often."""
+_LOOKS_AT_ONCE = 100
+"""Where there are more runs, they take turns."""
 _CLEARING_TICK = 0.02
 _REORDER_AFTER = 2.0
 
@@ -131,6 +133,7 @@ class LocalRunner:
         sweep_at = 0.0
         unread = b""
         again: set[bytes] = set()
+        due: list[bytes] = []
         while not self._closing:
             wait = _CLEARING_TICK if again else max(sweep_at - time.monotonic(), 0)
             if rings.poll(wait * 1000 if self._watched else None):
@@ -139,7 +142,9 @@ class LocalRunner:
             with self._lock:
                 if time.monotonic() >= sweep_at:
                     sweep_at = time.monotonic() + _SAFETY_NET
-                    again.update(self._watched)
+                    due = due or list(self._watched)
+                    again.update(due[-_LOOKS_AT_ONCE:])
+                    del due[-_LOOKS_AT_ONCE:]
                 again = self._look_at(again)
 
     def _look_at(self, names: Iterable[bytes]) -> set[bytes]:
