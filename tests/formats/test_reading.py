@@ -89,3 +89,9 @@ def test_data_that_cannot_be_stored_is_refused(odd, cause):
     for job in ({"object": {"manifest": {"a": odd}}}, {"deploy_map": {"app": ["@ALL"]}, "custom_props": odd}):
         with pytest.raises(InvalidInput, match=cause):
             load_job(read_value(job, "job", Given()).document)
+
+
+def test_a_pattern_lets_no_half_of_a_character_through():
+    job = {"object": {"manifest": {}, "failed": "status.phase == \ud800"}}
+    with pytest.raises(InvalidInput, match="failed: is not valid UTF-8"):
+        load_job(read_value(job, "job", Given()).document)

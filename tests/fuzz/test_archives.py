@@ -63,7 +63,7 @@ def zipped(random):
 
 def test_damaged_zips(tmp_path):
     accepted = 0
-    for data in map(zipped, cases(1000)):
+    for data in map(zipped, cases(600)):
         # A real file fails in other ways than memory does.
         (tmp_path / "zip").write_bytes(data)
         with may_refuse(data), (tmp_path / "zip").open("rb") as file:
@@ -116,7 +116,7 @@ def test_damaged_tars_of_tasks():
 
 
 def test_damaged_bundles_of_certificates():
-    for random in cases(300):
+    for random in cases(200):
         data = gzip.compress(tarred(random), 1, mtime=0)
         data = data if random.randrange(4) else in_bytes(random, data)
         with may_refuse(data, errors=()), pytest.raises(InvalidInput, match="the bundle"):

@@ -148,7 +148,7 @@ def matching(pattern: str, expected: str) -> BeforeValidator:
     def parse(value: object) -> str:
         if not (isinstance(value, str) and compiled.fullmatch(value)):
             raise ValueError(f"expected {expected}, not {describe(value)}")
-        return str(value)
+        return str(value) if value.isascii() else parse_text(value)
 
     return BeforeValidator(parse)
 

@@ -329,11 +329,12 @@ def _role_for(template: Template, given: KubernetesObject) -> Role:
         memory=requests["memory"] if requests.get("memory", 0) >= 10**6 else None,
         devices={name: count for name, count in requests.items() if "/" in name},
     )
+    labels = {**(given.manifest["spec"].get("nodeSelector") or {}), **(pod.get("nodeSelector") or {})}
     return Role.model_construct(
         command=[given.kind],
         replicas=template.replicas,
         resources=resources,
-        node_labels={**(given.manifest["spec"].get("nodeSelector") or {}), **(pod.get("nodeSelector") or {})},
+        node_labels={key: as_text(value) for key, value in labels.items()},
         tolerations=[
             Toleration.model_construct(
                 key=each["key"],
