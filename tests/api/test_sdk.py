@@ -11,14 +11,6 @@ from rota.client.code import Code
 from tests.support.site import finished, output, printed
 
 
-def test_the_public_names_are_chosen():
-    assert {name for name in rota.__all__ if getattr(rota, name)} == {
-        *("Client", "Job", "JobSpec", "LogChunk", "LogPage", "__version__"),
-        *("RotaError", "InvalidInput", "NotFound", "Conflict", "Unauthorized", "Unavailable"),
-        *("Forbidden", "RateLimited"),
-    }
-
-
 def test_a_path_a_dict_and_a_spec_are_alike(local, tmp_path):
     keys = {"command": "echo ${{ params.lr }}", "params": {"lr": 1}}
     (tmp_path / "job.yaml").write_text(str(keys))

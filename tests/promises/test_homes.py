@@ -38,8 +38,10 @@ def test_every_schema_that_a_migration_follows_has_a_stored_home():
     assert VERSIONS
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-@pytest.mark.parametrize("form", ["home", "backup"])
+# A backup is migrated as SQLite, whichever database it then fills.
+@pytest.mark.parametrize(
+    ("form", "database"), [("home", "sqlite"), ("home", "postgres"), ("backup", "sqlite")]
+)
 @pytest.mark.parametrize("version", VERSIONS)
 def test_it_shows_what_it_did_and_works_on(request, site, tmp_path, version, form, database):
     stored = StoredHome(version)
