@@ -13,7 +13,8 @@ LOG_BYTES = 10**9
 RUNS = 9
 LAST_LINE = "this is the end"
 # The clock of the page itself, at the frame that first shows the text.
-_SHOWN = """([selector, text]) => new Promise(done => {
+_SHOWN = """([selector, text]) => new Promise((done, fail) => {
+    setTimeout(() => fail(new Error(`the page never showed ${text}`)), 60_000);
     const look = () => [...document.querySelectorAll(selector)].some(each => each.textContent.includes(text))
         ? requestAnimationFrame(() => done(Date.now() / 1000)) : requestAnimationFrame(look);
     look();

@@ -31,7 +31,7 @@ if os.environ["ROTA_INDEX"] == "0":
     os.mkdir(out + "/plots")
     open(out + "/plots/dot.png", "wb").write(base64.b64decode("{PIXEL}"))
     open(out + "/report.html", "w").write("{MARKUP}")
-print("the last line")
+print("\n\nthe last line")
 """
 
 
@@ -103,6 +103,9 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     expect(log).not_to_contain_text("needle")
     go.touch()
     expect(log.get_by_text("the last line")).to_be_in_viewport()
+    expect(log.locator("p:nth-last-child(-n + 5)")).to_have_text(
+        ["outer 9", "inner 9", "", "", "the last line"]
+    )
     console.button("Show earlier lines").click()
     expect(log).to_contain_text("the needle, in attempt 2")
     expect(console.button("Follow")).to_have_attribute("aria-pressed", "false")

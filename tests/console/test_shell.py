@@ -27,6 +27,8 @@ def test_a_link_signs_in_once_and_the_page_follows_the_server_through_a_restart(
 
     gate = site.gate()
     job = reaches(site.submit(f"echo before; {gate.wait}; echo after", name="survivor"), "running")
+    console.page.get_by_role("searchbox").fill("survivor")
+    expect(console.page.locator("tbody tr")).to_have_count(1)
     expect(console.row(job.id)).to_contain_text("running")
     log = late.sign_in().open(f"/jobs/{job.id}/logs").get_by_role("region", name="Log")
     expect(log).to_have_text("before")

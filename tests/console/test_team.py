@@ -162,7 +162,7 @@ def test_an_administrator_adds_a_user_who_then_keeps_their_queue_tokens_and_secr
     assert queue["settings"] == quotas | {"max_time": 5400}
 
     assert request(dora, "GET", "/api/v1/users")[0] == 403
-    console.link("Audit log").click()
+    console.open("/settings/audit?user=dora")
     expect(console.row("GET /api/v1/users")).to_contain_text("refused")
     console.look("settings-audit")
     page.get_by_role("searchbox", name="Action").fill("secret.set")

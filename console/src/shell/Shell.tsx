@@ -1,11 +1,12 @@
 import "./shell.css";
 
 import { Compass, LogOut, Moon, Plus, Sun } from "lucide-react";
-import { lazy, Suspense } from "react";
+import { Suspense } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 
 import { api, token } from "@/api/client";
 import { useMe } from "@/api/me";
+import JobPage from "@/pages/job/JobPage";
 import { ButtonLink, IconButton } from "@/ui/Button";
 import { Page } from "@/ui/Page";
 import { Empty, Loading } from "@/ui/States";
@@ -14,8 +15,6 @@ import { toggleTheme, useTheme } from "@/ui/theme";
 import { Boundary } from "./Boundary";
 import logo from "./logo.svg";
 import { useSections } from "./sections";
-
-const JobPage = lazy(() => import("@/pages/job/JobPage"));
 
 export function Shell({ isConnected }: { isConnected: boolean }) {
   const me = useMe();

@@ -4,6 +4,7 @@ import { type ComponentType, lazy } from "react";
 
 import { api } from "@/api/client";
 import { useMe } from "@/api/me";
+import Jobs from "@/pages/jobs/Jobs";
 
 interface Section {
   /** It also gets every address below this one. */
@@ -15,7 +16,7 @@ interface Section {
   count?: number;
 }
 
-const Jobs = lazy(() => import("@/pages/jobs/Jobs"));
+// The list and the page of a job come with the first script, since most visits begin at them.
 const Submit = lazy(() => import("@/pages/submit/Submit"));
 const Sweeps = lazy(() => import("@/pages/sweeps/Sweeps"));
 const Workflows = lazy(() => import("@/pages/workflows/Workflows"));

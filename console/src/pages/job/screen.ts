@@ -39,7 +39,7 @@ export class Screen {
       .slice(0, text.length - this.unfinished.length)
       .matchAll(TOKEN)) {
       if (plain) this.print(plain);
-      else if (token === "\n") this.moveTo(this.rows.indexOf(this.line()) + 1);
+      else if (token === "\n") this.endLine();
       else if (token === "\r" || command === "G") this.isAtStart = true;
       else if (token === "\b") this.rubOut();
       else if (command === "A" || command === "F")
@@ -58,6 +58,12 @@ export class Screen {
       this.row = this.rows.length - 1;
     }
     return line;
+  }
+
+  private endLine() {
+    // An empty line comes to be only now.
+    this.line();
+    this.moveTo(this.row + 1);
   }
 
   private moveTo(row: number) {
