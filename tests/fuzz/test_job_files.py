@@ -6,10 +6,10 @@ import pytest
 
 from rota.errors import InvalidInput
 from rota.formats.reading import Given, read_text, read_value
-from rota.spec.checks import templates
 from rota.spec.loading import load_job
 from rota.spec.models import NativeSpec
 from rota.spec.references import names_in, scope_of, substitute
+from rota.spec.referring import templates
 from rota.spec.shell import ShellVariables
 from tests.fuzz import samples
 from tests.fuzz.damage import PIECES, cases, in_text, in_value, may_refuse

@@ -17,7 +17,7 @@ CONSTANTS = {
     "Nesting |": "spec.document:MAX_DEPTH",
     "With YAML's": "spec.document:MAX_VALUES spec.document:MAX_EXPANDED_CHARS",
     "One variable": "spec.fields:MAX_VALUE_BYTES",
-    "A job's commands": "spec.checks:_MAX_RENDERED_BYTES",
+    "A job's commands": "spec.referring:_MAX_RENDERED_BYTES",
     "Nesting in": "spec.shell:_MAX_NESTING",
     "Replicas": "spec.models:MAX_TASKS",
     "Ports of": "spec.models:MAX_PORTS",

@@ -8,15 +8,16 @@ from sqlalchemy import Row
 
 from rota.control import storing, submit
 from rota.control.access import Caller
-from rota.control.drafts import Desk, Draft, Variation
+from rota.control.desk import Desk
+from rota.control.drafts import Draft, Variation
 from rota.control.engine import Engine
 from rota.control.storing import Parcel
 from rota.errors import Conflict, InvalidInput
 from rota.lifecycle import workflows
 from rota.lifecycle.model import Job
-from rota.spec.checks import references_in
 from rota.spec.document import Document, parse_document
 from rota.spec.fields import Identifier
+from rota.spec.referring import references_in
 from rota.spec.workflows import MAX_JOBS, OF_A_STEP, in_order
 from rota.store import groups, queries, trees
 from rota.store.jobs import Submission, load_jobs

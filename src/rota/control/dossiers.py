@@ -18,8 +18,8 @@ from rota.control.engine import Engine
 from rota.errors import Conflict, NotFound
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
-from rota.spec.checks import references_in
 from rota.spec.references import scope_of
+from rota.spec.referring import references_in
 from rota.store import projects, queries, record
 from rota.store.jobs import load_jobs
 from rota.store.trees import TreeStore

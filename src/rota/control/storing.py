@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from rota.control import code, secrets, services, terms, views
-from rota.control.drafts import Desk, Draft
+from rota.control.desk import Desk
+from rota.control.drafts import Draft
 from rota.control.engine import Engine
 from rota.control.federation import offering
 from rota.errors import Conflict, NotFound

@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from rota.control import storing, terms
 from rota.control.access import Caller
-from rota.control.drafts import Desk, Draft, JobRequest, Origin
+from rota.control.desk import Desk
+from rota.control.drafts import Draft, JobRequest, Origin
 from rota.control.engine import Engine
 from rota.control.storing import Parcel, require_secrets
 from rota.errors import CodeRequired, Conflict, Forbidden, InvalidInput, NotFound, Unavailable
@@ -126,7 +127,7 @@ def _parcel_of(desk: Desk, application: Application) -> Parcel:
 def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0) -> Draft:
     if request.template:
         request = _from_template(desk, request, request.template)
-    reading = request.read(desk, position)
+    reading = desk.read(request, position)
     git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
     submission = Submission(request.filename, reading.source, git)
     draft = desk.draft(reading.document, request.model_copy(update=vars(reading.given)), submission)

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, Row
 from rota import wire
 from rota.control import code, submit
 from rota.control.access import Caller
-from rota.control.drafts import Desk, JobRequest
+from rota.control.desk import Desk
+from rota.control.drafts import JobRequest
 from rota.control.engine import Engine
 from rota.control.views import timestamp
 from rota.errors import Forbidden, InvalidInput
@@ -24,7 +25,7 @@ def publish(engine: Engine, caller: Caller, name: str, request: JobRequest) -> w
         raise InvalidInput("a template is published as its file has it, with no params or overrides")
     desk = Desk(engine, caller)
     with submit.within_rate(engine, caller, 1):
-        reading = request.read(desk)
+        reading = desk.read(request)
     if reading.system:
         advice = "publish what `rota convert` prints for it"
         raise InvalidInput(f"{request.filename} is a job of {reading.system}; {advice}")

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rota.lifecycle.model import Job
-from rota.spec.checks import unfit_reference
 from rota.spec.references import scope_of
+from rota.spec.referring import unfit_reference
 
 HELD = "held for a manual start; start it with `rota resume`"
 _OUTCOMES = ("succeeded", "stopped early", "failed", "cancelled", "skipped")

@@ -6,7 +6,7 @@ from typing import Any
 from rota.lifecycle import groups
 from rota.lifecycle.endings import EXIT_CANCELLED, finish
 from rota.lifecycle.model import IN_LINE, Job
-from rota.spec.checks import references_in
+from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE
 from rota.text import quote, suggest
 

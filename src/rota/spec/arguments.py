@@ -8,9 +8,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from rota.spec.checks import references_in
 from rota.spec.models import NativeSpec
 from rota.spec.references import REFERENCE
+from rota.spec.referring import references_in
 
 _WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\;&|<>()\#])+"""
 _TOKEN = re.compile(rf"[ \t]*(?:(?P<word>{_WORD})|(?P<end>&&|;|\n|$))", re.DOTALL)

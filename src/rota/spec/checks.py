@@ -20,7 +20,8 @@ from rota.spec.models import (
 )
 from rota.spec.objects import KubernetesObject, texts_in
 from rota.spec.problems import MAX_SHOWN, Problem
-from rota.spec.references import OPENING, REFERENCE, Scope, look_up, names_in
+from rota.spec.references import OPENING, Scope
+from rota.spec.referring import reference_problems
 from rota.spec.services import Service
 from rota.spec.shell import rewritten_size
 from rota.text import plural, suggest
@@ -31,8 +32,6 @@ _NOT_FOR_OBJECTS = (
     *("code", "image", "setup", "node_labels", "tolerations", "together"),
     *("ssh", "infiniband", "host_network", "privileged", "debug"),
 )
-_MAX_RENDERED_BYTES = 1_000_000
-"""Linux gives a process 2 MiB for its arguments and variables together."""
 
 
 def role_path(spec: JobSpec, role: str) -> KeyPath:
@@ -105,7 +104,7 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
     if not all(path.strip() for path in native.code_paths):
         yield Problem(("code",), "is empty; write `code: .` for the job file's folder, or leave it out")
     # A script's size can be known only once its references are sound.
-    unsound = list(islice(_reference_problems(spec, scope), MAX_SHOWN + 1))
+    unsound = list(islice(reference_problems(spec, scope), MAX_SHOWN + 1))
     yield from unsound or _script_problems(spec, native, scope)
 
 
@@ -120,36 +119,6 @@ def variables(spec: JobSpec) -> Iterator[tuple[KeyPath, str]]:
     yield from ((("secrets", position), name) for position, name in enumerate(spec.secrets))
     for role_name, role in (spec.roles or {}).items():
         yield from ((("roles", role_name, "env", name), name) for name in role.env)
-
-
-def references_in(spec: NativeSpec) -> list[str]:
-    return list(dict.fromkeys(name for _, text, _ in templates(spec) for name in REFERENCE.findall(text)))
-
-
-def unfit_reference(spec: NativeSpec, scope: Scope) -> str | None:
-    """For values that were not known at submission."""
-    return next((problem.message for problem in _reference_problems(spec, scope)), None)
-
-
-def templates(spec: JobSpec | NativeSpec) -> Iterator[tuple[KeyPath, str, bool]]:
-    """Each text that may hold references, and whether a shell reads it."""
-    if spec.results:
-        yield ("results",), spec.results, False
-    if spec.object:
-        texts = texts_in(spec.object.manifest, ("object", "manifest"))
-        yield from ((path, text, False) for path, text in texts if OPENING in text)
-    sections: list[tuple[KeyPath, JobSpec | NativeSpec | Role]] = [((), spec)]
-    sections += [(("roles", name), role) for name, role in (spec.roles or {}).items()]
-    for path, section in sections:
-        yield from (((*path, "env", name), value, False) for name, value in section.env.items())
-        if section.setup:
-            yield (*path, "setup"), section.setup, True
-        if isinstance(section, NativeSpec):
-            continue
-        if isinstance(section.command, str):
-            yield (*path, "command"), section.command, True
-        elif section.command:
-            yield from (((*path, "command", at), word, False) for at, word in enumerate(section.command))
 
 
 def _literals(spec: JobSpec) -> Iterator[tuple[KeyPath, str | None]]:
@@ -172,26 +141,6 @@ def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterato
                 (*role_path(spec, name), "command"),
                 f"with its setup, longer than {MAX_VALUE_BYTES:,} bytes; move it into a script in `code`",
             )
-
-
-def _reference_problems(spec: JobSpec | NativeSpec, scope: Scope) -> Iterator[Problem]:
-    sizes: dict[str, int] = {}
-    total = 0
-    for path, text, is_shell in templates(spec):
-        try:
-            size = len(text.encode())
-            for name in names_in(text):
-                if name not in sizes:
-                    sizes[name] = len(look_up(name, scope).encode())
-                    total += sizes[name] if is_shell else 0
-                size += 0 if is_shell else sizes[name]
-            total += size
-            if size > MAX_VALUE_BYTES or total > _MAX_RENDERED_BYTES:
-                raise ValueError("too long for a process once its references are filled in; use a file")
-            if is_shell:
-                rewritten_size(text, scope)
-        except ValueError as error:
-            yield Problem(path, str(error))
 
 
 def _service_problems(spec: NativeSpec, service: Service) -> Iterator[Problem]:

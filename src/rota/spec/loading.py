@@ -14,6 +14,7 @@ from rota.spec.overrides import apply_overrides, apply_params, declared_params
 from rota.spec.param_types import ParamType, Typed, type_problems
 from rota.spec.problems import Problem, refuse, validate
 from rota.spec.references import Scope, scope_of
+from rota.spec.referring import references_in
 from rota.spec.services import MODEL
 from rota.text import suggest
 
@@ -72,7 +73,7 @@ def load_job(
     swept = {name for spec in specs if spec.sweep for name in spec.sweep.params}
     message = "is swept, so it cannot be given one value; change the sweep in the file"
     refuse(document, (Problem(("params", name), message) for name in given if name in swept))
-    referenced = {name.removeprefix("workflow.") for spec in specs for name in checks.references_in(spec)}
+    referenced = {name.removeprefix("workflow.") for spec in specs for name in references_in(spec)}
     loaded.warnings.extend(_check_unused(document, loaded.spec, declared, referenced))
     return loaded
 
@@ -108,7 +109,7 @@ def _load_one(
     message = "is swept, so the sweep gives its values; remove it from `param_types`"
     refuse(document, (Problem(("param_types", name), message) for name in both))
     refuse(document, type_problems(spec.param_types, spec.params))
-    referenced, known = checks.references_in(spec), _known(document, spec, constants, workflow)
+    referenced, known = references_in(spec), _known(document, spec, constants, workflow)
     refuse(document, sites.problems(written, spec, in_a_workflow=workflow is not None))
     # Each site of a federated job looks them up for its own roles.
     trusted = sites.OF_A_SITE if constants is None or spec.is_federated else ()

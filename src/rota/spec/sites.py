@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from rota.errors import InvalidInput
-from rota.spec.checks import references_in, role_path, unfit_reference
+from rota.spec.checks import role_path
 from rota.spec.models import FROM_A_TEMPLATE, JobSpec, NativeSpec, Role
 from rota.spec.problems import Problem
 from rota.spec.references import Scope, scope_of
+from rota.spec.referring import references_in, unfit_reference
 from rota.spec.workflows import JOB_REFERENCE
 
 ALL, HERE = "all", "here"

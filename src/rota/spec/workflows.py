@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from rota.spec.checks import references_in
 from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem
+from rota.spec.referring import references_in
 from rota.text import quote, suggest
 
 MAX_JOBS = 20_000

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from rota.control import code, terms
 from rota.control.access import Caller
-from rota.control.drafts import Desk
+from rota.control.desk import Desk
 from rota.control.engine import Engine
 from rota.control.federation import rosters, variables
 from rota.errors import Conflict, InvalidInput, RotaError, Unavailable
@@ -22,13 +22,13 @@ from rota.lifecycle.federated.model import MAX_DOORS, Accord, Offer, Pact
 from rota.lifecycle.model import Job, owner_for
 from rota.spec import sites
 from rota.spec.arguments import choosing_the_program
-from rota.spec.checks import references_in
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.loading import LoadedJob, load_part
 from rota.spec.models import MAX_TASKS, JobSpec, NativeSpec
 from rota.spec.overrides import apply_params
 from rota.spec.problems import validate
 from rota.spec.references import scope_of
+from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE, OF_A_STEP, with_shared_keys
 from rota.store import lists, peers, people, projects, queries, record, templates, trees
 from rota.store.jobs import Changes, Submission, load_jobs

@@ -15,11 +15,11 @@ from rota.lifecycle.federated.model import MAX_DOORS, Accord, Cast, Offer, Pact,
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry, digest_of
 from rota.spec import sites
-from rota.spec.checks import references_in
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem, refuse
 from rota.spec.references import Scope
+from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE, all_before, sources_of
 from rota.store.letters import MAX_LETTER_BYTES
 from rota.store.projects import Project
