@@ -207,6 +207,16 @@ def test_variables_reach_peers_as_their_access_says(trio):
     eventually(lambda: variables_of(north, east, "values") == {"version": "1.10", "lr": 0.5})
 
 
+def test_a_site_that_has_yet_to_join_is_named(trio):
+    north = trio[0]
+    north.cli("project", "create", "early", "--site", "south")
+    with pytest.warns(match="`all` leaves out south, which has yet to join early"):
+        north.run("true", sites="all", project="early")
+    refused = north.cli("project", "set", "early", "lr=1", "--site", "south", exits=2)
+    assert "south has yet to join early" in refused.stderr
+    north.cli("project", "rm", "early")
+
+
 def test_a_site_leaves_and_comes_back(trio):
     north, east, south = trio
     found(*trio, name="brief")

@@ -177,6 +177,11 @@ def test_the_servers_history_is_replayed_under_other_quotas(team):
     assert less["wait_s"]["max"] > 0.4
 
 
+def test_a_queue_that_holds_no_gpus_is_listed_with_its_cpus(team):
+    reaches(team.submit("sleep 600", resources={"cpu": 0.5}), "running")
+    assert "0.5 CPU" in team.cli("queues").stdout
+
+
 def test_a_queue_with_open_jobs_is_not_removed(team):
     set_queue(team, "lab", review="always")
     job = team.submit("true", queue="lab")

@@ -171,9 +171,10 @@ def _amounts(queue: wire.QueueInfo) -> list[dict[str, float]]:
 
 
 def _row(queue: wire.QueueInfo) -> list[object]:
-    """In GPUs, unless the queue is limited only in something else."""
-    limited = [*queue["guarantee"], *queue["ceiling"]]
-    resource = "gpu" if "gpu" in limited or not limited else limited[0]
+    """In GPUs, unless the queue is limited only in something else or, with no limits, holds only that."""
+    held = [each for each in ("gpu", "cpu") if queue["used"].get(each)]
+    relevant = [*queue["guarantee"], *queue["ceiling"]] or held
+    resource = "gpu" if "gpu" in relevant or not relevant else relevant[0]
     unit = {"gpu": " GPU", "cpu": " CPU", "memory": ""}.get(resource, f" {resource.removeprefix('gpu:')}")
     amounts = [(shown := _amount(column, resource)) and shown + unit for column in _amounts(queue)]
     counts = queue["running"], queue["waiting"], queue["in_review"]

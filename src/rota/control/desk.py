@@ -125,6 +125,7 @@ class Desk:
                 offering.divide(
                     job, loaded, project, here or variables.nameless(), self.constants(project.name)
                 )
+                draft.warn([f"{document.where(())}: {text}" for text in offering.left_out(spec, project)])
         if job.pact and job.pact.terms.has_ports_for(job.pact.here):
             self.engine.backend.tunnel_address()
         of_queue = terms.apply(self.engine, self.caller, self.queues, job)

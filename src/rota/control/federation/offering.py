@@ -76,6 +76,17 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
     job.accord, job.state = Accord(shares=project.shares), "waiting"
 
 
+def left_out(spec: NativeSpec, project: Project) -> list[str]:
+    """Warnings of the sites that `all` may have been meant to name."""
+    if not any(sites.ALL in (role.sites or spec.sites) for role in spec.roles.values()):
+        return []
+    return [
+        f"`all` leaves out {name}, which has yet to join {project.name}"
+        for name, site in project.sites.items()
+        if site.standing == "invited"
+    ]
+
+
 def complete(trees: TreeStore, jobs: Mapping[str, Job], source: str, workflow: str | None) -> None:
     """Once their code is known, and which of them are reused. `source` is the text of the job file."""
     text = source.encode()

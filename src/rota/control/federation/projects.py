@@ -143,6 +143,8 @@ def write(engine: Engine, caller: Caller, name: str, peer: str, key: str, given:
         project = _for_a_member(changes.connection, caller, name)
         if given.access or given.bounds:
             raise InvalidInput(f"only {peer} sets its variables' access and bounds")
+        if peer in project.sites and project.sites[peer].standing == "invited":
+            raise Conflict(f"{peer} has yet to join {name}")
         if peer not in project.partners:
             raise NotFound(
                 f"{quote(peer)} is not another site of {name}; {suggest(peer, project.partners, 'sites')}"
