@@ -6,6 +6,7 @@ Each runs by itself, in a network namespace that has only loopback. HyperQueue i
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -15,15 +16,16 @@ from benchmarks.harness import report
 
 _ALONE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 _SLURM_SECONDS = 400
+_TURNS = 5
 
 
-def _figures_of(contender: str, prefix: list[str]) -> dict:
+def _figures_of(contender: str, prefix: list[str], *arguments: str) -> dict:
     settings = {
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "BUDGET_S": str(_SLURM_SECONDS),
         "TQDM_DISABLE": "1",
     }
-    command = [*prefix, sys.executable, "-m", f"benchmarks.peers.of_{contender}"]
+    command = [*prefix, sys.executable, "-m", f"benchmarks.peers.of_{contender}", *arguments]
     figures = json.loads(subprocess.check_output(command, env=os.environ | settings).splitlines()[-1])
     print(contender, figures, file=sys.stderr)
     return figures
@@ -35,8 +37,23 @@ def main() -> None:
         "--slurm", help="runs its arguments beside a private Slurm of 16 slots, on loopback only"
     )
     script = parser.parse_args().slurm
-    own = _figures_of("rota", _ALONE)
-    queue = _figures_of("hyperqueue", _ALONE) if find_spec("hyperqueue") else {}
+    # The machine's speed drifts, and these two are close, so they take turns.
+    turns = [
+        (
+            _figures_of("rota", _ALONE, "race"),
+            _figures_of("hyperqueue", _ALONE) if find_spec("hyperqueue") else {},
+        )
+        for _ in range(_TURNS)
+    ]
+    own, queue = (
+        {
+            key: statistics.median(turn[key] for turn in each)
+            for key in ("latency_ms", "trials")
+            if key in each[0]
+        }
+        for each in zip(*turns, strict=True)
+    )
+    own |= _figures_of("rota", _ALONE)
     slurm = _figures_of("slurm", [script]) if script else {}
 
     def beside(key: str, unit: str, of_slurm: str = "Slurm") -> list[str]:

@@ -97,11 +97,19 @@ def _as_a_user(home: Home, number: int) -> Callable[[], object]:
     return _through(rota.Client(url, owner.send("POST", "/tokens", {"name": "b", "user": name})["token"]))
 
 
+def race() -> dict[str, float]:
+    """What HyperQueue is measured for too."""
+    with server(_SETTINGS) as (client, _):
+        return {
+            "latency_ms": timing.first_instruction_ms(lambda: client.submit({"command": STAMP})),
+            "trials": timing.trials_per_second(lambda: _sweep(client)),
+        }
+
+
 def measure() -> dict[str, float]:
     with server(_SETTINGS) as (client, home):
         figures = {
             "cold_s": round(timing.seconds_of(lambda: timing.run(ROTA, "run", "--", "true")), 1),
-            "latency_ms": timing.first_instruction_ms(lambda: client.submit({"command": STAMP})),
             "cli_latency_ms": timing.first_instruction_ms(
                 lambda: timing.run(ROTA, "run", "-d", "--", *STAMP)
             ),
@@ -110,8 +118,7 @@ def measure() -> dict[str, float]:
             "xargs": timing.trials_per_second(
                 lambda: timing.run("xargs", f"-P{SLOTS}", "-n1", "true", input="x\n" * TRIALS)
             ),
-            "trials": timing.trials_per_second(lambda: _sweep(client)),
-            "batch": timing.trials_per_second(lambda: run_batch(client), 3),
+            "batch": timing.trials_per_second(lambda: run_batch(client)),
             "idle_cpu_ms": _idle_cpu_ms(home),
             "idle_mib": round(pss_mib(home)),
             "task_mib": _task_mib(client, home),
@@ -124,4 +131,4 @@ def measure() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure()))
+    print(json.dumps(race() if "race" in sys.argv else measure()))

@@ -11,7 +11,7 @@ from benchmarks.harness import median_ms
 
 SLOTS = 16
 TRIALS = 1000
-ROUNDS = 5
+ROUNDS = 3
 CLIENTS = 16
 SUBMISSIONS = 100
 """From each client."""

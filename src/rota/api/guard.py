@@ -1,23 +1,22 @@
 """Stands before every route: who is asking, and how much they may send."""
 
 import asyncio
-import hmac
 from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from urllib.parse import unquote
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rota.api.callers import Callers
 from rota.api.console import downloads, pages
 from rota.api.errors import error_response
 from rota.api.proxy import passes
 from rota.api.proxy.gate import PREFIXES, Gate
 from rota.api.racing import until_one_ends
-from rota.control.access import Caller, hash_of, identify
+from rota.control.access import Caller, hash_of
 from rota.control.bell import ANYTHING
 from rota.control.engine import Engine
 from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized, Unavailable
@@ -48,7 +47,8 @@ class Guard:
         is_private: bool,
     ) -> None:
         """`public` holds methods and paths. `is_private` says that it listens on loopback only."""
-        self._app, self._engine, self._owners_credential = app, engine, hash_of(token)
+        self._app, self._engine = app, engine
+        self._identify = Callers(engine, token).identify
         self._gate = Gate(engine, self._identify)
         self._public, self._is_private = public, is_private
 
@@ -129,17 +129,6 @@ class Guard:
                         await self._identify(credential, "")
 
         await (until_one_ends(serving, until_invalid()) if scope["type"] == "websocket" else serving)
-
-    async def _identify(self, credential: str, address: str) -> Caller:
-        if hmac.compare_digest(credential, self._owners_credential):
-            return Caller(
-                self._engine.options.owner, address, is_admin=True, is_owner=True, credential=credential
-            )
-        return await run_in_threadpool(self._look_up, credential, address)
-
-    def _look_up(self, credential: str, address: str) -> Caller:
-        with self._engine.stores.database.read() as connection:
-            return identify(connection, credential, self._engine.options.owner, address)
 
 
 def _credential_in(headers: Headers, scope: Scope) -> str:

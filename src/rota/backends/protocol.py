@@ -58,6 +58,9 @@ class Runner(Protocol):
     def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
         """Makes what runs match the stored job: starts, adopts and stops tasks. Harmless to repeat."""
 
+    def flush(self) -> None:
+        """Follows some calls of `sync`, which may hold their work back until then."""
+
     def recovered(self) -> None:
         """Every open job has been through `sync`, so whatever else is running belongs to none."""
 

@@ -15,7 +15,9 @@ class Listener:
         self._rung = asyncio.Event()
 
     def ring(self) -> None:
-        self._loop.call_soon_threadsafe(self._rung.set)
+        # Its owner looks again after it has cleared this.
+        if not self._rung.is_set():
+            self._loop.call_soon_threadsafe(self._rung.set)
 
     async def wait(self, seconds: float) -> bool:
         """Whether it has rung since the last wait."""

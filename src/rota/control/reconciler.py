@@ -199,6 +199,7 @@ class Reconciler:
                 alarm, all_well = time.time() + _RETRY_SECONDS, False
             self._launches.pop(job.id, None)
             self.inbox.set_alarm(job.id, alarm)
+        self._runner.flush()
         return all_well
 
     def _launch_of(self, job: Job) -> Launch:

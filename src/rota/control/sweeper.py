@@ -21,12 +21,15 @@ if TYPE_CHECKING:
 
 _LOOKS_PER_LINGER = 0.2
 _MOST_AT_ONCE = 200
+_PLENTY, _REST = 100, 0.1
+"""While so many trials wait to start, none waits for the sweeper, and it counts their ends in bulk."""
 
 
 @dataclass
 class _Memory:
     ladder: Ladder | None
     search: "Search | None"
+    rests_until: float = 0
 
 
 class Sweeper(Worker):
@@ -43,6 +46,8 @@ class Sweeper(Worker):
             self.inbox.touch([*own, *ended])
 
     def work_on(self, key: str) -> float | None:
+        if key in self._memories and (rest := self._memories[key].rests_until - time.monotonic()) > 0:
+            return time.time() + rest
         database = self._stores.database
         with database.read() as connection:
             states = stored.uncounted_states(connection, key)
@@ -78,6 +83,8 @@ class Sweeper(Worker):
             self._on_change(changes.changed)
         if is_whole and not sweep.is_final:
             self._memories[key] = memory
+            if sum(state == "queued" for state in states.values()) > _PLENTY:
+                memory.rests_until = time.monotonic() + _REST
         is_watching = plan.early_stopping and sweep.state == "running"
         return time.time() + self._stores.storage.linger / _LOOKS_PER_LINGER if is_watching else None
 

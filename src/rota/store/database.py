@@ -17,6 +17,8 @@ from rota.store.tables import metadata
 from rota.store.tallies import recounting
 
 SCHEMA_VERSION = "0001"
+CHANGES_PEOPLE = "changes people"
+"""A key of `connection.info`."""
 MIGRATIONS = Path(__file__).parent / "migrations"
 _VERSIONS = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
@@ -29,6 +31,8 @@ class Database(ABC):
 
     def __init__(self, engine: Engine, name: str) -> None:
         self.name = name
+        self.changes_to_people = 0
+        """How many of this server's commits have changed a user, a token or a role."""
         self._engine = engine
         # This server's writers wait here in turn, and hold no connection while they do.
         self._writing = threading.Lock()
@@ -43,8 +47,14 @@ class Database(ABC):
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """On disk when the block ends. Writers never overlap, on any server."""
-        with self._writing, self._transaction(self._BEGIN_WRITE) as connection:
-            yield connection
+        with self._writing:
+            changes_people = False
+            try:
+                with self._transaction(self._BEGIN_WRITE) as connection:
+                    yield connection
+                    changes_people = connection.info.pop(CHANGES_PEOPLE, False)
+            finally:
+                self.changes_to_people += changes_people
 
     @abstractmethod
     def moving_blobs(self, *, alone: bool) -> AbstractContextManager[object]:

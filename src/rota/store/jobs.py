@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
@@ -166,12 +167,15 @@ class Changes:
     def flush(self) -> list[str]:
         self._tell_other_sites()
         notices: list[Row] = []
-        changed_jobs, changed_tasks, new_tasks, new_events = [], [], [], []
+        changed_tasks, new_tasks, new_events = [], [], []
+        # By the columns that have changed. Naming another would cost its encoding, and its indexes.
+        changed_jobs: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
         for job in self.jobs.values():
             before, stored = self._stored[job.id], self._stored_tasks[job.id]
-            if differs := (values := _changing(job)) != _changing(before):
-                row = dict(zip(_CHANGING_COLUMNS, values, strict=True))
-                changed_jobs.append(row | {"of_job": job.seq})
+            if differs := (values := _changing(job)) != (old := _changing(before)):
+                columns = zip(_CHANGING_COLUMNS, values, old, strict=True)
+                row = {name: value for name, value, was in columns if value is not was and value != was}
+                changed_jobs[tuple(row)].append(row | {"of_job": job.seq})
                 vars(before).update(row)
             if differs or job.new_events:
                 self.changed.append(job.id)
@@ -187,7 +191,8 @@ class Changes:
             if self._recent:
                 before.tasks = twin_of(job).tasks
                 self._recent.keep(before)
-        write_rows(self.connection, _UPDATE_JOB, changed_jobs)
+        for rows in changed_jobs.values():
+            write_rows(self.connection, _UPDATE_JOB, rows)
         write_rows(self.connection, _UPDATE_TASK, changed_tasks)
         self.insert("tasks", new_tasks)
         self.insert("attempts", self._renderings)

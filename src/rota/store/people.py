@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, select, update
 
-from rota.store.database import upsert
+from rota.store.database import CHANGES_PEOPLE, upsert
 from rota.store.tables import jobs, members, organisations, secrets, templates, tokens, users
 from rota.wire import QueueRole
 
@@ -46,13 +46,13 @@ def other_owner_as(connection: Connection, name: str, account: str) -> str | Non
 
 
 def add_user(connection: Connection, name: str) -> None:
-    connection.execute(insert(users), _NEW_USER | {"name": name})
+    _changing(connection).execute(insert(users), _NEW_USER | {"name": name})
     revoke_tokens(connection, name)
 
 
 def change_user(connection: Connection, name: str, values: Mapping[str, object]) -> None:
     if values:
-        connection.execute(update(users).where(users.c.name == name).values(**values))
+        _changing(connection).execute(update(users).where(users.c.name == name).values(**values))
 
 
 def roles_of(connection: Connection, name: str, organisation: str | None) -> dict[str, set[QueueRole]]:
@@ -72,12 +72,12 @@ def grant(
     connection: Connection, queue: str, name: str, role: QueueRole, *, from_sign_in: bool = False
 ) -> None:
     row = {"queue": queue, "name": name, "role": role, "from_sign_in": from_sign_in}
-    connection.execute(upsert(connection, members), row)
+    _changing(connection).execute(upsert(connection, members), row)
 
 
 def revoke(connection: Connection, **matching: object) -> int:
     """Deletes the roles whose columns have these values, and says how many there were."""
-    return connection.execute(delete(members).filter_by(**matching)).rowcount
+    return _changing(connection).execute(delete(members).filter_by(**matching)).rowcount
 
 
 def all_organisations(connection: Connection) -> Sequence[Row[Any]]:
@@ -117,5 +117,11 @@ def revoke_tokens(connection: Connection, owner: str, ids: Iterable[str] | None 
     theirs = select(tokens.c.id).where(tokens.c.owner == owner)
     found = connection.scalars(theirs if ids is None else theirs.where(tokens.c.id.in_(list(ids)))).all()
     while found:
-        connection.execute(delete(tokens).where(tokens.c.id.in_(found)))
+        _changing(connection).execute(delete(tokens).where(tokens.c.id.in_(found)))
         found = connection.scalars(select(tokens.c.id).where(tokens.c.made_with.in_(found))).all()
+
+
+def _changing(connection: Connection) -> Connection:
+    """Every write that could change who a token stands for, or what they may do, goes through this."""
+    connection.info[CHANGES_PEOPLE] = True
+    return connection

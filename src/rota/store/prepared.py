@@ -1,7 +1,7 @@
 """Writes that are made for every job. Each is compiled once, and its rows go straight to the driver."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, Dialect, Insert, Update
@@ -16,7 +16,7 @@ def write_rows(connection: Connection, statement: Insert | Update, rows: Sequenc
         connection.exec_driver_sql(sql, [convert(row) for row in rows])
 
 
-@cache
+@lru_cache(maxsize=1000)
 def _compiled(
     statement: Insert | Update, keys: tuple[str, ...], dialect: Dialect
 ) -> tuple[str, Callable[[_Row], Any]]:

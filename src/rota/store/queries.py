@@ -1,8 +1,6 @@
 """Finding a job, and what is asked about jobs besides lists."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, NamedTuple, get_args
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, func, select
@@ -21,9 +19,9 @@ UNINDEXED_STATE = jobs.c.state.concat("")
 _SHOWN_CANDIDATES = 5
 _BY_ID = select(jobs).where(jobs.c.id == bindparam("id"))
 _BY_KEYS = (
-    select(idempotency_keys.c.key, idempotency_keys.c.fingerprint, jobs.c.id)
+    select(idempotency_keys.c.owner, idempotency_keys.c.key, idempotency_keys.c.fingerprint, jobs.c.id)
     .join(jobs)
-    .where(idempotency_keys.c.owner == bindparam("owner"))
+    .where(idempotency_keys.c.owner.in_(bindparam("owners", expanding=True)))
     .where(idempotency_keys.c.key.in_(bindparam("keys", expanding=True)))
 )
 
@@ -161,9 +159,10 @@ def by_keys(
     """The fingerprint and job id of each owner's idempotency key that is known."""
     return {
         (owner, key): (fingerprint, id)
-        for owner, own in groupby(sorted(keys), key=itemgetter(0))
-        for batch in in_batches(key for _, key in own)
-        for key, fingerprint, id in connection.execute(_BY_KEYS, {"owner": owner, "keys": batch})
+        for owners, names in (zip(*batch, strict=True) for batch in in_batches(keys))
+        for owner, key, fingerprint, id in connection.execute(
+            _BY_KEYS, {"owners": [*{*owners}], "keys": names}
+        )
     }
 
 

@@ -65,6 +65,9 @@ class KubernetesRunner:
         twin = replace(job, tasks=[replace(task) for task in job.tasks])
         self._loop.soon(partial(self._sync, twin, given, is_adopted=is_adopted))
 
+    def flush(self) -> None:
+        """Nothing is held back."""
+
     def recovered(self) -> None:
         self._loop.soon(self._clear_all)
 

@@ -13,28 +13,39 @@ from rota.backends.local.order import Order
 
 _MARGIN = 0.5
 _MOST_STANDING_BY = 256
+_MOST_UNSENT = 16
 
 
 class Dispatcher:
     def __init__(self) -> None:
         self._standing_by: deque[tuple[int, float]] = deque(maxlen=_MOST_STANDING_BY)
+        self._unsent: list[bytes] = []
         self._start()
 
     def stands_by(self, pid: int, since: float) -> None:
         """The server must have no more reason to signal that supervisor."""
         self._standing_by.append((pid, since))
 
-    def send(self, order: Order) -> None:
+    def add(self, order: Order) -> None:
         body = marshal.dumps(tuple(order))
-        if self._process.poll() is not None:
-            self.close()
-            self._start()
         pid, since = self._standing_by.pop() if self._standing_by else (0, 0)
         # An order that reaches one just as it leaves is given again, but only after a wait.
         pid = pid if 0 <= time.time() - since < STAYS_FOR - _MARGIN else 0
-        # If the launcher dies now, the run stays unclaimed and is ordered again.
+        self._unsent.append(HEADER.pack(pid, len(body)) + body)
+        if len(self._unsent) >= _MOST_UNSENT:
+            self.send()
+
+    def send(self) -> None:
+        """Each write wakes processes that take the core from the server, so orders go together."""
+        if not self._unsent:
+            return
+        orders, self._unsent = b"".join(self._unsent), []
+        if self._process.poll() is not None:
+            self.close()
+            self._start()
+        # If the launcher dies now, the runs stay unclaimed and are ordered again.
         with suppress(BrokenPipeError):
-            self._orders.write(HEADER.pack(pid, len(body)) + body)
+            self._orders.write(orders)
             self._orders.flush()
 
     def close(self) -> None:

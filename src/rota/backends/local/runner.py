@@ -101,6 +101,10 @@ class LocalRunner:
                 elif job.state == "stopping":
                     self._tell(attempt.runs[key].stop())
 
+    def flush(self) -> None:
+        with self._lock:
+            self._dispatcher.send()
+
     def _take_on(self, job: Job, task: Task, launch: Launch) -> Run:
         """Adopts the run if it has begun, and otherwise orders it."""
         run = Run(job.key_of(task), self._storage, launch.rendering["tasks"][task.position]["workdir"])
@@ -121,7 +125,7 @@ class LocalRunner:
     def _order(self, run: Run) -> None:
         if run.order:
             run.ordered_at = time.monotonic()
-            self._dispatcher.send(run.order)
+            self._dispatcher.add(run.order)
 
     def _tell(self, facts: Sequence[Fact]) -> None:
         if facts:
@@ -166,5 +170,6 @@ class LocalRunner:
                     self._dispatcher.stands_by(*run.stands_by)
             elif run.is_clearing:
                 again.add(name)
+        self._dispatcher.send()
         self._tell(facts)
         return again

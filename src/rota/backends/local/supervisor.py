@@ -21,6 +21,8 @@ from rota.backends.output import LINGER, held
 _READ_BYTES = 64 * 1024
 _TICK = 0.25
 _KILL_TICK = 0.02
+_SHORT = 0.02
+"""The server hears of the start and the end of a task this short together, and stores them in one go."""
 _OOM_WINDOW = 10.0
 _LITTLE_CPU = 0.05
 """A task's use is read from its supervisor's children, so the earlier ones must count for next to nothing."""
@@ -121,7 +123,7 @@ class _Supervisor:
             return None
         os.close(writer)
         os.set_blocking(output, False)
-        self._recorder.record("started", at=started_at, pid=self._leader)
+        self._recorder.record("started", poke=False, at=started_at, pid=self._leader)
         return output
 
     def _fail_to_start(self, exit_code: int, message: str) -> None:
@@ -142,8 +144,14 @@ class _Supervisor:
 
     def _watch(self, output: int | None, wakeups: int) -> None:
         outputs = [] if output is None else [output]
+        untold_until = time.monotonic() + _SHORT
         while self._reap() or self._is_held:
             timeout = self._act()
+            if untold_until and (left := untold_until - time.monotonic()) > 0:
+                timeout = min(timeout, left)
+            elif untold_until:
+                untold_until = 0
+                journal.poke(self._order.doorbell, self._order.journal)
             # While the disk is full the task blocks on its pipe, and loses nothing.
             reading = [wakeups, *self._visitors.descriptors, *([] if self._recorder.is_behind else outputs)]
             ready = select.select(reading, [], [], timeout)[0]
@@ -189,7 +197,7 @@ class _Supervisor:
         if killed_by_another and processes.kernel_oom_kills() > self._oom_kills:
             self._ending["kernel_oom"] = True
 
-    def _act(self) -> float | None:
+    def _act(self) -> float:
         """Does what is due, and returns how long to wait for the next thing."""
         now = time.monotonic()
         if self._kill_at is None and not self._stop_asked and now < self._linger_until:
