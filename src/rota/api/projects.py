@@ -7,8 +7,9 @@ from fastapi import APIRouter, Body, Path
 from rota import wire
 from rota.api.context import Administering, Cursor, PageSize, SignedIn
 from rota.control import dossiers, views
-from rota.control.federation import projects
-from rota.control.federation.projects import Assignment, Settings
+from rota.control.federation import assignments, projects
+from rota.control.federation.assignments import Assignment
+from rota.control.federation.projects import Settings
 from rota.spec.fields import Identifier, SiteName, Text, VariableName
 from rota.store.lists import JobFilter
 
@@ -67,12 +68,12 @@ def remove_project(call: Administering, project: Identifier) -> None:
 
 @router.put("/projects/{project}/variables/{name}", status_code=204)
 def set_variable(call: Administering, project: Identifier, name: _Name, given: Assignment) -> None:
-    projects.assign(*call, project, name, given)
+    assignments.assign(*call, project, name, given)
 
 
 @router.delete("/projects/{project}/variables/{name}", status_code=204)
 def remove_variable(call: Administering, project: Identifier, name: _Name) -> None:
-    projects.assign(*call, project, name, None)
+    assignments.assign(*call, project, name, None)
 
 
 @router.put("/projects/{project}/sites/{site}/variables/{name}", status_code=202)
@@ -80,19 +81,19 @@ def write_variable(
     call: SignedIn, project: Identifier, site: SiteName, name: _Name, given: Assignment
 ) -> None:
     """For its members: asks another site to set one that it lets peers write."""
-    projects.write(*call, project, site, name, given)
+    assignments.write(*call, project, site, name, given)
 
 
 @router.put("/projects/{project}/secrets/{name}", status_code=204)
 def set_project_secret(
     call: Administering, project: Identifier, name: VariableName, value: Annotated[Text, Body(embed=True)]
 ) -> None:
-    projects.set_secret(*call, project, name, value)
+    assignments.set_secret(*call, project, name, value)
 
 
 @router.delete("/projects/{project}/secrets/{name}", status_code=204)
 def delete_project_secret(call: Administering, project: Identifier, name: VariableName) -> None:
-    projects.set_secret(*call, project, name, None)
+    assignments.set_secret(*call, project, name, None)
 
 
 @router.delete("/projects/{project}/approvals/{digest}", status_code=204)

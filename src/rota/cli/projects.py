@@ -7,10 +7,11 @@ import click
 
 from rota import wire
 from rota.cli import options
-from rota.cli.display import inert, local_time, print_facts, print_json, print_table, say
+from rota.cli.display import print_json, print_table, say
+from rota.cli.project_printing import print_project
 from rota.client.client import Client
 from rota.client.transport import path_of
-from rota.spec.scalars import as_text, parse_typed_text
+from rota.spec.scalars import parse_typed_text
 
 _name = click.argument("name", metavar="PROJECT")
 
@@ -76,7 +77,7 @@ def create(name: str, **settings: Any) -> None:
     Example:
       rota project create study --site south,east --queue research --member ada
     """
-    _print_project(_call("POST", name, body=_body(settings)))
+    print_project(_call("POST", name, body=_body(settings)))
 
 
 @project.command()
@@ -89,7 +90,7 @@ def join(name: str, **settings: Any) -> None:
     Example:
       rota project join study --queue research
     """
-    _print_project(_call("POST", name, "join", body=_body(settings)))
+    print_project(_call("POST", name, "join", body=_body(settings)))
 
 
 @project.command()
@@ -106,7 +107,7 @@ def edit(name: str, **settings: Any) -> None:
     Example:
       rota project edit study --site west --share metrics
     """
-    _print_project(_call("PATCH", name, body=_body(settings)))
+    print_project(_call("PATCH", name, body=_body(settings)))
 
 
 @project.command("ls")
@@ -147,7 +148,7 @@ def show(name: str, as_json: bool) -> None:
     Example:
       rota project show study
     """
-    (print_json if as_json else _print_project)(_call("GET", name))
+    (print_json if as_json else print_project)(_call("GET", name))
 
 
 @project.command("set")
@@ -248,50 +249,3 @@ def remove(name: str) -> None:
       rota project rm study
     """
     _call("DELETE", name)
-
-
-def _print_project(info: wire.ProjectInfo) -> None:
-    click.echo(f"{click.style(inert(info['name']), bold=True)}: {info['standing']}")
-    facts = {
-        "About": info["description"],
-        "Host": info["host"],
-        "Queue": info["queue"],
-        "Unix user": info["unix_user"],
-        "Members": ", ".join(info["members"]),
-        "Shares": ", ".join(info["shares"]),
-        "Secrets": ", ".join(info["secrets"]),
-    }
-    print_facts(facts)
-    sites = {site["name"] or "this one": site for site in info["sites"]}
-    tables: dict[tuple[str, ...], list[Any]] = {
-        ("SITE", "STANDING", "LINK"): [
-            (
-                name,
-                site["standing"],
-                "this site" if site["is_here"] else "linked" if site["is_linked"] else "",
-            )
-            for name, site in sites.items()
-        ],
-        ("SITE", "VARIABLE", "ACCESS", "BOUNDS", "VALUE"): [
-            (name, key, each["access"], bounds_in_words(each["bounds"]), as_text(each["value"]))
-            for name, site in sites.items()
-            for key, each in site["variables"].items()
-        ],
-        ("STANDING APPROVAL", "JOB", "BY", "SINCE", "NAME"): [
-            (each["digest"][:16], each["job"], each["reviewer"], local_time(each["at"]), each["name"])
-            for each in info["approvals"]
-        ],
-    }
-    for header, rows in tables.items():
-        if rows:
-            click.echo()
-            print_table(header, rows)
-
-
-def bounds_in_words(bounds: dict[str, Any]) -> str:
-    if bounds.get("choices"):
-        return f"one of {', '.join(map(as_text, bounds['choices']))}"
-    if bounds.get("type") == "string":
-        return f"text of up to {bounds.get('max', 256)} characters"
-    limits = (f" {word} {bounds[key]}" for key, word in (("min", "from"), ("max", "to")) if key in bounds)
-    return str(bounds.get("type", "")) + "".join(limits)

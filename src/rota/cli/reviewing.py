@@ -5,7 +5,7 @@ import click
 from rota.cli import options
 from rota.cli.changing import change_each
 from rota.cli.display import ago, inert, print_facts, print_json, print_table, say
-from rota.cli.projects import bounds_in_words
+from rota.cli.project_printing import bounds_in_words
 from rota.client.client import Client
 from rota.client.job import Job
 from rota.errors import InvalidInput

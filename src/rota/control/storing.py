@@ -10,7 +10,7 @@ from rota.control import code, secrets, services, terms, views
 from rota.control.desk import Desk
 from rota.control.drafts import Draft
 from rota.control.engine import Engine
-from rota.control.federation import offering
+from rota.control.federation import completing
 from rota.errors import Conflict, NotFound
 from rota.lifecycle.model import Job
 from rota.spec.problems import Problem, refuse
@@ -49,7 +49,7 @@ def complete(parcel: Parcel) -> None:
         each.codes = {}
     for draft in filter(_is_federated, drafts):
         workflow = draft.job.id if draft.steps else None
-        offering.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow)
+        completing.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow)
     terms.require_storage(engine, desk.caller, desk.queues, [each.job for d in drafts for each in d.runnable])
 
 
@@ -72,7 +72,7 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
         services.require_names(connection, [draft.job for draft in new])
         terms.hold_for_review(engine, connection, queues, [each.job for d in new for each in d.runnable])
         for draft in filter(_is_federated, new):
-            offering.hold_back(draft.by_name)
+            completing.hold_back(draft.by_name)
         _keep_privately(connection, news)
         _add(changes, new)
         audit.append(connection, [row for parcel in news for row in _audit_rows(parcel)])

@@ -18,17 +18,15 @@ from rota.wire.capacity import (
     UsageRow,
     UsageSeries,
 )
+from rota.wire.contents import CodeInfo, Download, FileInfo, LogChunk, LogPage, PortInfo, PortLink, Series
 from rota.wire.jobs import (
     FINAL_STATES,
     UMASK_VARIABLE,
     Approval,
     Area,
-    CodeInfo,
-    Download,
     Event,
     Explanation,
     Failure,
-    FileInfo,
     Findings,
     Git,
     JobInfo,
@@ -38,22 +36,15 @@ from rota.wire.jobs import (
     JobSite,
     JobState,
     JobSummary,
-    LogChunk,
-    LogPage,
     Part,
     PartEvent,
-    PortInfo,
-    PortLink,
     Preview,
     Receipt,
     Rendered,
-    Series,
     ServiceInfo,
     Shared,
     TaskInfo,
     TaskState,
-    TemplateDetails,
-    TemplateInfo,
     Timeline,
 )
 from rota.wire.people import (
@@ -87,6 +78,7 @@ from rota.wire.sites import (
     StandingApproval,
     VariableInfo,
 )
+from rota.wire.templates import TemplateDetails, TemplateInfo
 
 __all__ = [
     "FINAL_STATES",

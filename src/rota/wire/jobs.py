@@ -1,4 +1,4 @@
-"""Jobs, and what they leave behind."""
+"""Jobs and their tasks."""
 
 from typing import Any, Literal
 
@@ -161,30 +161,6 @@ class Timeline(TypedDict):
     done: bool
 
 
-class Series(TypedDict):
-    name: str
-    task: str
-    attempt: int
-    count: int
-    """Before it was thinned."""
-    steps: list[float]
-    values: list[float | Literal["NaN", "Infinity", "-Infinity"]]
-
-
-class TemplateInfo(TypedDict):
-    name: str
-    version: int
-    owner: str
-    created_at: str
-    description: str | None
-    params: dict[str, dict[str, Any]]
-    """Each one's `default`, which is null if it must be given, and what `param_types` says of it."""
-
-
-class TemplateDetails(TemplateInfo):
-    source: str
-
-
 class Receipt(TypedDict):
     job: JobSummary
     created: bool
@@ -233,51 +209,3 @@ class Explanation(TypedDict):
     notes: list[str]
     failure: Failure | None
     estimated_start: str | None
-
-
-class LogChunk(TypedDict):
-    task: str
-    attempt: int
-    offset: int
-    data: str
-    """Base64."""
-
-
-class LogPage(TypedDict):
-    chunks: list[LogChunk]
-    cursor: str
-    more: bool
-    """Whether more is stored already."""
-    done: bool
-    """Whether nothing more will ever come."""
-    tasks: int
-    """How many tasks the page covers."""
-    state: JobState
-    reason: str
-
-
-class FileInfo(TypedDict):
-    path: str
-    kind: Literal["file", "executable", "folder", "link"]
-    size: int
-
-
-class Download(TypedDict):
-    path: str
-
-
-class CodeInfo(TypedDict):
-    digest: str
-    files: int
-    size: int
-
-
-class PortInfo(TypedDict):
-    task: str
-    name: str | None
-    """Null if the job does not declare it."""
-    number: int
-
-
-class PortLink(PortInfo):
-    url: str

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from rota.wire.jobs import Approval, FileInfo, JobSummary, Shared
+from rota.wire.contents import FileInfo
+from rota.wire.jobs import Approval, JobSummary, Shared
 
 Access = Literal["private", "peer_readable", "peer_writable"]
 Standing = Literal["invited", "joined", "left", "removed"]

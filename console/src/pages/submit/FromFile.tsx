@@ -1,6 +1,6 @@
 import { keepPreviousData, useMutation } from "@tanstack/react-query";
-import { FileArchive, FileUp, FolderUp, type LucideIcon, Play, X } from "lucide-react";
-import { type ComponentProps, useEffect, useMemo, useRef, useState } from "react";
+import { FileArchive, FileUp, FolderUp, Play, X } from "lucide-react";
+import { useEffect, useMemo, useState } from "react";
 import { useLocation } from "wouter";
 
 import { api, http, SHOWS_ERROR } from "@/api/client";
@@ -15,6 +15,7 @@ import { Empty } from "@/ui/States";
 import { bytes, plural, sentence } from "@/ui/words";
 
 import { EXAMPLES, forCode } from "./examples";
+import { Picker } from "./Picker";
 import { QueueChoice } from "./QueueChoice";
 import { type Problem, SourceEditor } from "./SourceEditor";
 import {
@@ -287,32 +288,5 @@ export function FromFile() {
         </p>
       </div>
     </div>
-  );
-}
-
-function Picker({
-  Icon,
-  label,
-  onPick,
-  ...rest
-}: { Icon: LucideIcon; label: string; onPick: (files: File[]) => void } & ComponentProps<"input">) {
-  const input = useRef<HTMLInputElement>(null);
-  return (
-    <>
-      <Button Icon={Icon} onClick={() => input.current?.click()}>
-        {label}
-      </Button>
-      <input
-        ref={input}
-        type="file"
-        hidden
-        {...rest}
-        onChange={({ target }) => {
-          onPick([...(target.files ?? [])]);
-          // So that the same one can be chosen again, once it is changed.
-          target.value = "";
-        }}
-      />
-    </>
   );
 }

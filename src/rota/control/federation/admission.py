@@ -1,7 +1,7 @@
 """An offer from another site becomes a job here, under this site's rules, that waits for its review."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,6 +13,7 @@ from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.engine import Engine
 from rota.control.federation import rosters, variables
+from rota.control.federation.cover import cover_of
 from rota.errors import Conflict, InvalidInput, RotaError, Unavailable
 from rota.federation.link import Refusal
 from rota.lifecycle import reviews
@@ -21,13 +22,11 @@ from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.federated.model import MAX_DOORS, Accord, Offer, Pact
 from rota.lifecycle.model import Job, owner_for
 from rota.spec import sites
-from rota.spec.arguments import choosing_the_program
 from rota.spec.document import Document, document_of, parse_document
 from rota.spec.loading import LoadedJob, load_part
 from rota.spec.models import MAX_TASKS, JobSpec, NativeSpec
 from rota.spec.overrides import apply_params
 from rota.spec.problems import validate
-from rota.spec.references import scope_of
 from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE, OF_A_STEP, with_shared_keys
 from rota.store import lists, peers, people, projects, queries, record, templates, trees
@@ -153,7 +152,8 @@ class Admission:
             job = desk.draft_part(loaded, self._submission, job_id, pact).job
             job.spec, job.code = engine.backend.with_fixed_images(job), digest
             terms.require_storage(engine, self._caller, desk.queues, [job])
-        job.pact, job.accord = pact.model_copy(update=self._cover(job)), Accord(shares=project.shares)
+        job.pact = pact.model_copy(update=cover_of(engine, project, job, self._sources))
+        job.accord = Accord(shares=project.shares)
         job.state, job.awaits = "waiting", bool(offer.workflow or offer.sources)
         job.params = job.spec.params if job.awaits else None
         return job
@@ -230,42 +230,6 @@ class Admission:
                 )
             roles[name] = roles[name].model_copy(update={"helper": cast.helper})
         return spec.model_copy(update={"roles": roles})
-
-    def _cover(self, job: Job) -> dict[str, Mapping[str, Any]]:
-        """What its approval covers of its sources, and what it leaves open."""
-        fixed, present = (
-            choosing_the_program(job.spec),
-            {*references_in(job.spec), *(f"params.{n}" for n in job.spec.params)},
-        )
-        free = {
-            reference: variable.bounds.model_dump(exclude_none=True, exclude={"description"})
-            for name, variable in variables.writable(self._project.variables).items()
-            for reference in variables.references_to(name)
-            if variable.bounds and reference in present and reference not in fixed
-        }
-        lineage: dict[str, Any] = {
-            name: each.approval and each.approval["digest"] for name, each in self._sources.items()
-        }
-        for match in filter(None, map(JOB_REFERENCE.fullmatch, sorted(fixed))):
-            source = self._sources[match[1]]
-            if match[2].startswith("values."):
-                lineage[match[0]] = self._left_open_up_to(source)
-            else:
-                lineage[match[0]] = source.spec.params.get(match[2].removeprefix("params."))
-        return {"free": free, "lineage": lineage}
-
-    def _left_open_up_to(self, source: Job) -> dict[str, Any]:
-        """A job may report any value that it was given, or that a job before it was."""
-        found, seen, ids = dict[str, Any](), set[str](), {source.id}
-        with self._engine.stores.database.read() as connection:
-            while jobs := load_jobs(connection, ids - seen):
-                seen |= ids
-                ids = {id for job in jobs for id in parts_of(job)[0].sources.values()}
-                for job in sorted(jobs, key=lambda job: job.seq):
-                    scope = scope_of(job.spec, job, job.inputs.get("values"))
-                    for name in parts_of(job)[0].free:
-                        found.setdefault(f"{name} of {job.name}", []).append(scope.get(name))
-        return found
 
     def _ask_for_approval(self, connection: Connection, now: float) -> None:
         job, project = self.job, self._project.name

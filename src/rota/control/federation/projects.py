@@ -1,33 +1,26 @@
 """What administrators and members do with projects."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
 from rota import wire
 from rota.control.access import Caller
 from rota.control.engine import PEERS_CHANGED, Engine
 from rota.control.federation import rosters, severing, variables
+from rota.control.federation.project_views import project_info
 from rota.control.settings import UserName
-from rota.control.views import timestamp
-from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
+from rota.errors import Conflict, NotFound, TooLarge
 from rota.lifecycle.model import owner_for
 from rota.scheduler.rules import DEFAULT_QUEUE
-from rota.spec.fields import Identifier, Line, Param, Section, SiteName, Text
+from rota.spec.fields import Identifier, Line, Section, SiteName
 from rota.spec.models import MAX_SITES
-from rota.spec.param_types import ParamType
-from rota.spec.scalars import parse_typed_text
-from rota.spec.variables import Variable, type_of
-from rota.store import letters, peers, people, projects, queues, record, site, vault
+from rota.store import peers, people, projects, queues, record, vault
 from rota.store.jobs import Changes, changing
 from rota.store.projects import Partner, Project
-from rota.text import format_bytes, quote, suggest
-
-_MAX_SHARED_BYTES = letters.MAX_LETTER_BYTES // 2
+from rota.text import suggest
 
 
 class Settings(Section):
@@ -46,35 +39,20 @@ class Settings(Section):
     remove_sites: list[SiteName] = []
 
 
-class Assignment(Section):
-    """What is left out stays as it is."""
-
-    value: Param = None
-    text: Text | None = None
-    """The value as typed on a command line. Its type is read from its spelling."""
-    access: wire.Access | None = None
-    bounds: Annotated[dict[str, Any], Field(max_length=8)] = {}
-    """Any of `type`, `min`, `max`, `choices` and `description`. For text, `max` is its length."""
-
-    def value_like(self, earlier: Variable | None) -> Any:
-        if self.text is None:
-            return self.value
-        kind = self.bounds.get("type") or (earlier and earlier.bounds and earlier.bounds.type)
-        return parse_typed_text(self.text, {"string": "", "number": 0, "integer": 0}.get(str(kind)))
-
-
 def listing(engine: Engine, caller: Caller) -> list[wire.ProjectInfo]:
     with engine.stores.database.read() as connection:
-        return [_info(connection, each) for each in projects.listing(connection) if _may_use(caller, each)]
+        return [
+            project_info(connection, each) for each in projects.listing(connection) if _may_use(caller, each)
+        ]
 
 
 def describe(engine: Engine, caller: Caller, name: str) -> wire.ProjectInfo:
     with engine.stores.database.read() as connection:
-        return _info(connection, _for_a_member(connection, caller, name))
+        return project_info(connection, for_a_member(connection, caller, name))
 
 
 def create(engine: Engine, caller: Caller, name: str, settings: Settings) -> wire.ProjectInfo:
-    with _changing(engine) as changes:
+    with changing_projects(engine) as changes:
         if known := projects.find(changes.connection, name):
             advice = f"; {known.host} has invited this site to it: `rota project join {name}`"
             raise Conflict(f"there is a project {name} already{advice * (known.standing == 'invited')}")
@@ -83,7 +61,7 @@ def create(engine: Engine, caller: Caller, name: str, settings: Settings) -> wir
 
 
 def change(engine: Engine, caller: Caller, name: str, settings: Settings, *, joins: bool) -> wire.ProjectInfo:
-    with _changing(engine) as changes:
+    with changing_projects(engine) as changes:
         project = projects.load(changes.connection, name)
         if joins and project.standing != "joined":
             if project.standing == "removed":
@@ -99,7 +77,7 @@ def change(engine: Engine, caller: Caller, name: str, settings: Settings, *, joi
 
 
 def leave(engine: Engine, caller: Caller, name: str) -> None:
-    with _changing(engine) as changes:
+    with changing_projects(engine) as changes:
         project = projects.load(changes.connection, name)
         if project.standing in ("invited", "joined"):
             project.standing = "left"
@@ -118,74 +96,17 @@ def remove(engine: Engine, caller: Caller, name: str) -> None:
         caller.did(connection, "project.remove", name)
 
 
-def assign(engine: Engine, caller: Caller, name: str, key: str, given: Assignment | None) -> None:
-    """With nothing given, the variable is removed."""
-    with _changing(engine) as changes:
-        project = projects.load(changes.connection, name)
-        if given:
-            project.variables[key] = _variable(key, given, project.variables.get(key))
-        elif project.variables.pop(key, None) is None:
-            raise NotFound(
-                f"{name} has no variable {quote(key)}; {suggest(key, project.variables, 'variables')}"
-            )
-        size = sum(len(each.model_dump_json().encode()) for each in project.variables.values())
-        if len(project.variables) > rosters.MAX_VARIABLES or size > _MAX_SHARED_BYTES:
-            limit = f"{rosters.MAX_VARIABLES} variables, of {format_bytes(_MAX_SHARED_BYTES)} in all"
-            raise TooLarge(f"a project may have {limit}; keep data in files")
-        rosters.save(changes.connection, project)
-        access = project.variables[key].access if given else "removed"
-        caller.did(changes.connection, "project.variable", name, f"{key}: {access}")
-
-
-def write(engine: Engine, caller: Caller, name: str, peer: str, key: str, given: Assignment) -> None:
-    """To another site's variable. That site checks it again."""
-    with _changing(engine) as changes:
-        project = _for_a_member(changes.connection, caller, name)
-        if given.access or given.bounds:
-            raise InvalidInput(f"only {peer} sets its variables' access and bounds")
-        if peer in project.sites and project.sites[peer].standing == "invited":
-            raise Conflict(f"{peer} has yet to join {name}")
-        if peer not in project.partners:
-            raise NotFound(
-                f"{quote(peer)} is not another site of {name}; {suggest(peer, project.partners, 'sites')}"
-            )
-        theirs = variables.writable(project.sites[peer].variables)
-        if key not in theirs:
-            raise Forbidden(
-                f"{peer} lets no peer write {quote(key)}; {suggest(key, theirs, 'writable variables')}"
-            )
-        value = given.value_like(theirs[key])
-        if objection := theirs[key].objection(value):
-            raise InvalidInput(f"{key} at {peer}: {objection}")
-        letter = rosters.Write(project=name, name=key, value=value)
-        letters.post(changes.connection, {(peer, f"write/{name}/{key}"): letter})
-        caller.did(changes.connection, "project.write", name, f"{key} at {peer}")
-
-
-def set_secret(engine: Engine, caller: Caller, name: str, key: str, value: str | None) -> None:
-    """With no value, it is removed."""
-    with engine.stores.database.write() as connection:
-        owner = owner_for(projects.load(connection, name).name)
-        if value is not None:
-            engine.stores.vault.set_secret(connection, owner, key, value, time.time())
-        elif key in (known := [row.name for row in vault.list_secrets(connection, owner)]):
-            vault.delete_secret(connection, owner, key)
-        else:
-            raise NotFound(f"{name} has no secret {quote(key)}; {suggest(key, known, 'secrets')}")
-        caller.did(connection, "project.secret", name, f"{key}: {'removed' if value is None else 'set'}")
-
-
 def _may_use(caller: Caller, project: Project) -> bool:
     return caller.is_admin or caller.name in project.members
 
 
-def _for_a_member(connection: Connection, caller: Caller, name: str) -> Project:
+def for_a_member(connection: Connection, caller: Caller, name: str) -> Project:
     caller.require_member(project := projects.load(connection, name))
     return project
 
 
 @contextmanager
-def _changing(engine: Engine) -> Iterator[Changes]:
+def changing_projects(engine: Engine) -> Iterator[Changes]:
     with changing(engine.stores.database) as changes:
         yield changes
         engine.stores.database.announce(changes.connection, [PEERS_CHANGED])
@@ -228,62 +149,3 @@ def _require_peer(connection: Connection, name: str) -> None:
     known = [row.name for row in peers.listing(connection) if not row.is_revoked]
     if name not in known:
         raise NotFound(f"{name} is not a peer; {suggest(name, known, 'peers')} (`rota site invite` adds one)")
-
-
-def _variable(key: str, given: Assignment, earlier: Variable | None) -> Variable:
-    value, access = given.value_like(earlier), given.access or (earlier.access if earlier else "private")
-    if value is None:
-        raise InvalidInput(f"{key} needs a value")
-    bounds = (
-        earlier.bounds.model_dump(exclude_none=True) if earlier and earlier.bounds else {}
-    ) | given.bounds
-    try:
-        if bounds or (access == "peer_writable" and type_of(value)):
-            kinds = {type_of(each) for each in (value, bounds.get("min"), bounds.get("max"))}
-            bounds.setdefault("type", "number" if {"integer", "number"} <= kinds else type_of(value))
-        return Variable(
-            value=value, access=access, bounds=ParamType.model_validate(bounds) if bounds else None
-        )
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"{each}: " for each in (key, *first["loc"][-1:]))
-        kept = " (it keeps its earlier --type and bounds, unless they are given anew)"
-        advice = kept * bool(earlier and earlier.bounds)
-        raise InvalidInput(place + first["msg"].removeprefix("Value error, ") + advice) from None
-
-
-def _info(connection: Connection, project: Project) -> wire.ProjectInfo:
-    here, away = site.find(connection, variables.NAME), peers.away(connection)
-    own = Partner(project.standing, project.variables)
-    return wire.ProjectInfo(
-        name=project.name,
-        description=project.description,
-        host=project.host or here,
-        standing=project.standing,
-        queue=project.queue,
-        unix_user=project.unix_user,
-        members=project.members,
-        shares=project.shares,
-        secrets=[row.name for row in vault.list_secrets(connection, owner_for(project.name))],
-        sites=[
-            wire.ProjectSite(
-                name=name,
-                is_here=each is own,
-                standing=each.standing,
-                is_linked=each is own or (name not in away and name in project.partners),
-                variables={key: _variable_info(variable) for key, variable in each.variables.items()},
-            )
-            for name, each in [(here, own), *project.sites.items()]
-        ],
-        approvals=[
-            wire.StandingApproval(
-                digest=r.digest, job=r.job, name=r.name, reviewer=r.reviewer, at=timestamp(r.at)
-            )
-            for r in projects.approvals(connection, project.name)
-        ],
-    )
-
-
-def _variable_info(variable: Variable) -> wire.VariableInfo:
-    bounds = variable.bounds.model_dump(exclude_none=True) if variable.bounds else {}
-    return wire.VariableInfo(value=variable.value, access=variable.access, bounds=bounds)

@@ -10,7 +10,7 @@ import zipfile
 from typing import IO
 
 from rota.control.engine import Engine
-from rota.control.federation import offering, rosters
+from rota.control.federation import completing, rosters
 from rota.errors import InvalidInput, TooLarge
 from rota.federation.link import PIECE, Link, Refusal, Stream
 from rota.lifecycle.federated import part
@@ -61,7 +61,7 @@ def _pack(engine: Engine, peer: str, job_id: str, file: IO[bytes]) -> None:
             raise Refusal("not_in_job", f"it asked for code, and its part of job {job_id} has none")
         record.append(connection, [record.Entry("sent", peer, f"code/{job_id}", digest)])
     with zipfile.ZipFile(file, "w") as archive:
-        for entry in offering.entries_for(job, peer, stores.trees.entries(job.code)):
+        for entry in completing.entries_for(job, peer, stores.trees.entries(job.code)):
             member = zipfile.ZipInfo(entry.path + "/" * (entry.kind == "folder"))
             member.external_attr, member.file_size = _MODES.get(entry.kind, 0) << 16, entry.size
             if entry.is_file:

@@ -1,0 +1,48 @@
+"""A project as the API shows it."""
+
+from sqlalchemy import Connection
+
+from rota import wire
+from rota.control.federation import variables
+from rota.control.views import timestamp
+from rota.lifecycle.model import owner_for
+from rota.spec.variables import Variable
+from rota.store import peers, projects, site, vault
+from rota.store.projects import Partner, Project
+
+
+def project_info(connection: Connection, project: Project) -> wire.ProjectInfo:
+    here, away = site.find(connection, variables.NAME), peers.away(connection)
+    own = Partner(project.standing, project.variables)
+    return wire.ProjectInfo(
+        name=project.name,
+        description=project.description,
+        host=project.host or here,
+        standing=project.standing,
+        queue=project.queue,
+        unix_user=project.unix_user,
+        members=project.members,
+        shares=project.shares,
+        secrets=[row.name for row in vault.list_secrets(connection, owner_for(project.name))],
+        sites=[
+            wire.ProjectSite(
+                name=name,
+                is_here=each is own,
+                standing=each.standing,
+                is_linked=each is own or (name not in away and name in project.partners),
+                variables={key: _variable_info(variable) for key, variable in each.variables.items()},
+            )
+            for name, each in [(here, own), *project.sites.items()]
+        ],
+        approvals=[
+            wire.StandingApproval(
+                digest=r.digest, job=r.job, name=r.name, reviewer=r.reviewer, at=timestamp(r.at)
+            )
+            for r in projects.approvals(connection, project.name)
+        ],
+    )
+
+
+def _variable_info(variable: Variable) -> wire.VariableInfo:
+    bounds = variable.bounds.model_dump(exclude_none=True) if variable.bounds else {}
+    return wire.VariableInfo(value=variable.value, access=variable.access, bounds=bounds)

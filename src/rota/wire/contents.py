@@ -1,0 +1,65 @@
+"""What can be read of a job's tasks: curves, logs, files and ports."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from rota.wire.jobs import JobState
+
+
+class Series(TypedDict):
+    name: str
+    task: str
+    attempt: int
+    count: int
+    """Before it was thinned."""
+    steps: list[float]
+    values: list[float | Literal["NaN", "Infinity", "-Infinity"]]
+
+
+class LogChunk(TypedDict):
+    task: str
+    attempt: int
+    offset: int
+    data: str
+    """Base64."""
+
+
+class LogPage(TypedDict):
+    chunks: list[LogChunk]
+    cursor: str
+    more: bool
+    """Whether more is stored already."""
+    done: bool
+    """Whether nothing more will ever come."""
+    tasks: int
+    """How many tasks the page covers."""
+    state: JobState
+    reason: str
+
+
+class FileInfo(TypedDict):
+    path: str
+    kind: Literal["file", "executable", "folder", "link"]
+    size: int
+
+
+class Download(TypedDict):
+    path: str
+
+
+class CodeInfo(TypedDict):
+    digest: str
+    files: int
+    size: int
+
+
+class PortInfo(TypedDict):
+    task: str
+    name: str | None
+    """Null if the job does not declare it."""
+    number: int
+
+
+class PortLink(PortInfo):
+    url: str
