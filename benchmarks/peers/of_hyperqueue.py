@@ -2,14 +2,17 @@
 
 import json
 import os
+import statistics
 import tempfile
+import time
 from importlib.metadata import version
+from pathlib import Path
 
 from hyperqueue import Client, Job
 from hyperqueue.cluster import LocalCluster, WorkerConfig
 
 from benchmarks.peers import timing
-from benchmarks.peers.timing import SLOTS, STAMP, TRIALS
+from benchmarks.peers.timing import ROUNDS, SLOTS, STAMP, TRIALS
 
 
 def _job(command: list[str], tasks: int) -> Job:
@@ -19,8 +22,11 @@ def _job(command: list[str], tasks: int) -> Job:
     return job
 
 
-def _run_trials(client: Client) -> None:
+def _seconds_for_trials(client: Client) -> float:
+    """Its client looks for the end once a second, so this goes by the last task's output file."""
+    began = time.time()
     assert client.wait_for_jobs([client.submit(_job(["true"], TRIALS))])
+    return max(file.stat().st_mtime for file in Path().rglob("*.stdout")) - began
 
 
 def measure() -> dict[str, object]:
@@ -31,7 +37,9 @@ def measure() -> dict[str, object]:
             return {
                 "version": version("hyperqueue"),
                 "latency_ms": timing.first_instruction_ms(lambda: client.submit(_job(STAMP, 1))),
-                "trials": timing.trials_per_second(lambda: _run_trials(client)),
+                "trials": round(
+                    TRIALS / statistics.median(_seconds_for_trials(client) for _ in range(ROUNDS)), 1
+                ),
             }
 
 
