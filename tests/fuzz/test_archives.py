@@ -2,24 +2,31 @@
 
 import gzip
 import io
+import os
 import stat
 import tarfile
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import ClassVar
 
 import pytest
 
-from rota.errors import InvalidInput
+from rota.client.download import unpack
+from rota.errors import InvalidInput, RotaError
 from rota.federation.bundles import from_bundle
 from rota.formats.folders import Folder
 from rota.formats.reading import Given, read_folder
+from rota.home import Home
+from rota.server.backups.restoring import restore
+from rota.server.settings import Settings
 from rota.snapshot import tree
 from rota.snapshot.archive import CodeArchive
 from rota.spec.loading import load_job
 from rota.store.tars import TarSource, as_tar
 from rota.store.written import Merged
 from tests.fuzz.damage import PIECES, cases, in_bytes, in_text, may_refuse
+from tests.support.site import printed
 
 FILES = {
     "job/meta.json": '{"deploy_map": {"app": ["@ALL"]}}',
@@ -87,7 +94,11 @@ def tarred(random):
             member.size = len(content.encode()) * member.isfile()
             starts.append(file.tell())
             archive.addfile(member, io.BytesIO(content.encode()))
-    data, start = bytearray(file.getvalue()), random.choice(starts)
+    return with_a_damaged_header(random, file.getvalue(), random.choice(starts))
+
+
+def with_a_damaged_header(random, tar, start):
+    data = bytearray(tar)
     match random.randrange(4):
         case 0:
             data[start + 124 : start + 136] = random.choice(NUMBERS)
@@ -121,3 +132,43 @@ def test_damaged_bundles_of_certificates():
         data = data if random.randrange(4) else in_bytes(random, data)
         with may_refuse(data, errors=()), pytest.raises(InvalidInput, match="the bundle"):
             from_bundle(data)
+
+
+class Download(io.BytesIO):
+    headers: ClassVar = {"rota-size": "1"}
+
+
+def test_damaged_downloads(tmp_path):
+    written = 0
+    for number, data in enumerate(map(tarred, cases(300))):
+        folder = tmp_path / str(number) / "around" / "into"
+        with may_refuse(data, errors=RotaError):
+            written += len(unpack(Download(data), folder, lambda *_: None, overwrite=False))
+        assert [*folder.parents[1].iterdir(), *folder.parent.iterdir()] == [folder.parent, folder]
+        assert all(Path(os.path.realpath(each)).is_relative_to(folder) for each in folder.rglob("*"))
+    assert written
+
+
+def test_damaged_backups(fresh, tmp_path):
+    """Each has a true checksum, or that alone would refuse it."""
+    fresh.run("echo said; echo model >$ROTA_OUTPUT_DIR/model")
+    printed(
+        fresh.submit("cd $ROTA_CHECKPOINT_DIR; mkdir a; echo 1 >a/b; ln -s a/b c; echo up; sleep 600"), "up"
+    )
+    whole = gzip.decompress(fresh.cli("admin", "backup", "-").raw)
+    with tarfile.open(fileobj=io.BytesIO(whole)) as archive:
+        members, restored = archive.getmembers(), 0
+    for number, random in enumerate(cases(24)):
+        member = random.choice(members)
+        start, size = member.offset_data, min(member.size, 8192)
+        if size and random.randrange(2):
+            content = in_bytes(random, whole[start : start + size]).ljust(size)[:size]
+            data = whole[:start] + content + whole[start + size :]
+        else:
+            data = with_a_damaged_header(random, whole, start - 512)
+        home = Home(tmp_path / "homes" / str(number))
+        home.create()
+        with may_refuse((number, member.name), errors=RotaError):
+            restore(home, Settings(), io.BytesIO(gzip.compress(data, 1)), replace=False)
+            restored += 1
+    assert restored

@@ -9,6 +9,7 @@ from typing import IO, cast
 
 from rota.client.connection import Response
 from rota.errors import Conflict, InvalidInput, Unavailable
+from rota.snapshot.tars import streamed
 from rota.snapshot.tree import is_safe_path, link_stays_inside
 from rota.text import quote
 
@@ -29,13 +30,12 @@ def unpack(response: Response, folder: Path, progress: Progress, *, overwrite: b
     try:
         folder.mkdir(parents=True, exist_ok=True)
         advance(0)
-        with tarfile.open(fileobj=cast(IO[bytes], response), mode="r|", bufsize=_CHUNK) as archive:
-            for member in archive:
-                target = _target_of(member, folder)
-                (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
-                if not member.isdir():
-                    _write(archive, member, target, advance, overwrite)
-                    written.append(target)
+        for member, content in streamed(cast(IO[bytes], response)):
+            target = _target_of(member, folder)
+            (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+            if not member.isdir():
+                _write(member, content, target, advance, overwrite)
+                written.append(target)
         # A tar that was cut between two files looks whole, but the response around it does not.
         response.read()
     except (tarfile.TarError, ConnectionError, TimeoutError):
@@ -64,8 +64,8 @@ def _target_of(member: tarfile.TarInfo, folder: Path) -> Path:
 
 
 def _write(
-    archive: tarfile.TarFile,
     member: tarfile.TarInfo,
+    content: IO[bytes],
     target: Path,
     advance: Callable[[int], None],
     overwrite: bool,
@@ -74,7 +74,7 @@ def _write(
     try:
         if member.issym():
             partial.symlink_to(member.linkname)
-        elif content := archive.extractfile(member):
+        else:
             mode = 0o777 if member.mode & 0o100 else 0o666
             with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
                 while chunk := content.read(_CHUNK):

@@ -1,4 +1,4 @@
-"""Records what running tasks use, points out GPUs that are held but idle, and stores new metrics."""
+"""Looks at running tasks now and then: what they use, their idle GPUs, and what their logs have gained."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from rota.backends.protocol import Backend
 from rota.control import series
 from rota.control.settings import MonitoringSettings
 from rota.control.worker import Worker
+from rota.lifecycle import attempts
 from rota.lifecycle.model import Job, RunKey
 from rota.store.jobs import changing
 from rota.store.lease import Term
@@ -59,9 +60,22 @@ class Sampler(Worker):
         if jobs := list(self._running.values()):
             self._record(jobs, now)
             for job in jobs:
-                series.store_new_points(self._stores, job)
+                self._look_at_logs(job)
             self._due_at = time.time() + self._settings.every
         return self._due_at if self._running else None
+
+    def _look_at_logs(self, job: Job) -> None:
+        sizes, limit = series.log_sizes(self._stores, job), self._settings.log_limit
+        floods = [task for (attempt, task), size in sizes.items() if attempt == job.attempt and size > limit]
+        if not floods:
+            series.store_new_points(self._stores, job, sizes)
+            return
+        with changing(self._stores.database) as changes:
+            self._term.fence(changes.connection)
+            for current in changes.load([job.id]):
+                if current.attempt == job.attempt:
+                    attempts.stop_flood(current, floods[0], limit, time.time())
+        self._on_change([job.id])
 
     def _record(self, jobs: list[Job], now: float) -> None:
         used, idle_since = self._backend.sample(jobs), {}

@@ -1,6 +1,6 @@
 """A job's metrics. Its logs are the record, so none is lost or doubled; what is read of them is stored."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from rota.lifecycle.model import Job, output_order
@@ -24,7 +24,7 @@ def series_of(
     stores: Stores, job: Job, names: Collection[str] = (), *, with_use: bool = False
 ) -> dict[Key, Points]:
     """With no names, all. What tasks use has seconds for steps."""
-    store_new_points(stores, job)
+    store_new_points(stores, job, log_sizes(stores, job))
     found: dict[Key, Points] = {}
     with stores.database.read() as connection:
         marks = metrics.marks(connection, job.seq)
@@ -43,15 +43,20 @@ def series_of(
     return {key: found[key] for key in sorted(found) if not names or key[0] in names}
 
 
-def store_new_points(stores: Stores, job: Job) -> None:
-    logs = [log for log in output_order(job) if _size(stores, job, log) >= _WORTH_STORING]
+def log_sizes(stores: Stores, job: Job) -> dict[tuple[int, str], int]:
+    """By attempt and task."""
+    return {log: _size(stores, job, log) for log in output_order(job)}
+
+
+def store_new_points(stores: Stores, job: Job, sizes: Mapping[tuple[int, str], int]) -> None:
+    logs = [log for log, size in sizes.items() if size >= _WORTH_STORING]
     if not logs:
         return
     with stores.database.read() as connection:
         marks = metrics.marks(connection, job.seq)
     for log in logs:
         mark = marks.get(log) or Mark(0, {})
-        if _size(stores, job, log) - mark.offset < _WORTH_STORING:
+        if sizes[log] - mark.offset < _WORTH_STORING:
             continue
         start = mark.offset
         for after, piece in _pieces(stores, job, log, mark):

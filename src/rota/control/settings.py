@@ -7,9 +7,21 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from rota.spec.cluster import parse_one_or_more
-from rota.spec.fields import Identifier, Line, Section, TimeLimit, in_any_case, matching, reads, whole_number
+from rota.spec.fields import (
+    Identifier,
+    Line,
+    Section,
+    Size,
+    TimeLimit,
+    in_any_case,
+    matching,
+    reads,
+    whole_number,
+)
 from rota.spec.queues import SchedulerSettings
 from rota.wire import QueueRole
+
+MAX_LOG_BYTES = 100 * 1024**3
 
 Role = Annotated[QueueRole, in_any_case(QueueRole)]
 _Rate = Annotated[int, whole_number(1, 10**9)]
@@ -59,6 +71,8 @@ class MonitoringSettings(Section):
     every: TimeLimit = 15
     """How often what tasks use is sampled."""
     gpu_idle_after: TimeLimit = 600
+    log_limit: Size = MAX_LOG_BYTES
+    """Of one task in one attempt."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from rota.lifecycle.endings import allows, back_off, close_attempt, completion, 
 from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.federated import closing
 from rota.lifecycle.model import IN_LINE, NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
-from rota.text import format_duration, plural
+from rota.text import format_bytes, format_duration, plural
 
 _WAIT_FOR_THE_PEER = 5.0
 
@@ -91,6 +91,13 @@ def preempt(job: Job, reason: str, now: float) -> None:
         job.preemptions += 1
         job.note(now, "preempted", reason)
         stop(job, "interrupted", reason, now)
+
+
+def stop_flood(job: Job, task: str, limit: int, now: float) -> None:
+    """Dropping lines would break the promise that a log is whole, so the job goes instead."""
+    if job.has_live_attempt and job.verdict is None and job.not_before is None:
+        reason = f"the log of {task} passed {format_bytes(limit)}, the site's `monitoring.log_limit`"
+        stop(job, "flooded", f"{reason}; print less, or write data to $ROTA_OUTPUT_DIR", now)
 
 
 def _idle_at(job: Job) -> float | None:

@@ -84,14 +84,17 @@ def close_attempt(job: Job, now: float) -> None:
             job.retries_used += 1
             reason = f"{cause}; retry {job.retries_used} after {format_duration(delay)}"
         else:
-            exit_code = (culprit["exit_code"] or 1) if culprit else EXIT_TIMEOUT
-            finish(job, "failed", cause + _tries(job), exit_code, now)
+            finish(job, "failed", cause + _tries(job), exit_code_of(culprit, verdict), now)
             return
     if request == "pause":
         job.move(now, "paused", reason if verdict == "interrupted" else f"paused after this: {cause}")
     else:
         job.not_before = now + delay if delay else None
         job.move(now, "queued", reason)
+
+
+def exit_code_of(culprit: Failure | None, cause: str | None) -> int:
+    return EXIT_TIMEOUT if cause in ("timeout", "stalled") else (culprit and culprit["exit_code"]) or 1
 
 
 def abandon(job: Job, problem: str, now: float) -> None:
@@ -121,8 +124,12 @@ def outputs_saved(job: Job, digest: str, warnings: list[str], now: float) -> Non
     job.move(now, state, job.reason)
 
 
+def is_hopeless(job: Job, verdict: str | None) -> bool:
+    return verdict == "flooded" or bool(job.failure and job.failure["cause"] in HOPELESS)
+
+
 def _may_retry(job: Job, verdict: str | None) -> bool:
-    if job.failure and job.failure["cause"] in HOPELESS:
+    if is_hopeless(job, verdict):
         return False
     return allows(job.spec.retries, job.retries_used) or (verdict == "stalled" and job.retries_used == 0)
 

@@ -9,7 +9,7 @@ from rota.lifecycle.federated.model import Accord, Pact
 from rota.spec.models import NativeSpec
 from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskState
 
-Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "interrupted"]
+Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "flooded", "interrupted"]
 
 RUNNING_KINDS = ("job", "trial", "replica")
 IN_LINE = "waiting for its turn"

@@ -1,10 +1,13 @@
-"""Lists a tar that nobody vouches for. `tarfile` believes each size in it, and fails in many ways."""
+"""Reads a tar that nobody vouches for. `tarfile` believes each size in it, and fails in many ways."""
 
+import io
 import tarfile
 from collections.abc import Iterator
 from typing import IO, Any
 
 MAX_HEADER_BYTES = 64 * 1024
+_PIECE = 256 * 1024
+_UNREADABLE = (IndexError, OverflowError, RecursionError, ValueError)
 _EXTENSIONS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE)
 
 
@@ -23,8 +26,26 @@ def members_of(file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
     try:
         with tarfile.open(fileobj=file, mode="r:", tarinfo=_Header) as archive:
             for member in archive:
-                if member.size < 0 or archive.offset < member.offset_data:
-                    raise tarfile.ReadError("a size is below zero")
-                yield member
-    except (IndexError, OSError, OverflowError, RecursionError, ValueError):
+                yield _checked(member, archive)
+    except (OSError, *_UNREADABLE):
         raise tarfile.ReadError("a header cannot be read") from None
+
+
+def streamed(stream: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
+    """Each member of a tar that Rota wrote, with its content. Raises TarError, or what `stream` does."""
+    try:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=_PIECE, tarinfo=_Header) as archive:
+            while member := archive.next():
+                # It would remember every member.
+                archive.members.clear()  # type: ignore[attr-defined]
+                if _checked(member, archive).issparse():
+                    raise tarfile.ReadError("it has a sparse file")
+                yield member, (member.isfile() and archive.extractfile(member)) or io.BytesIO()
+    except _UNREADABLE:
+        raise tarfile.ReadError("a header cannot be read") from None
+
+
+def _checked(member: tarfile.TarInfo, archive: tarfile.TarFile) -> tarfile.TarInfo:
+    if member.size < 0 or archive.offset < member.offset_data:
+        raise tarfile.ReadError("a size is below zero")
+    return member

@@ -3,7 +3,7 @@
 from rota.lifecycle import endings
 from rota.lifecycle.federated import wording
 from rota.lifecycle.federated.letters import parts_of, stage_of_the_attempt
-from rota.lifecycle.model import HOPELESS, Job
+from rota.lifecycle.model import Job
 from rota.text import plural
 from rota.wire import JobState
 
@@ -20,7 +20,7 @@ def close_attempt(job: Job, now: float) -> None:
     verdict, job.verdict, request, job.request = job.verdict, None, job.request, None
     job.failure = endings.first_failure(job) if verdict in ("failed", "lost") else None
     cause = job.failure["summary"] if job.failure else job.reason
-    is_hopeless = bool(job.failure and job.failure["cause"] in HOPELESS)
+    is_hopeless = endings.is_hopeless(job, verdict)
     # Without this part the job cannot succeed, so it need not wait to be told.
     decides = not (pact.leads or pact.terms.only_helps(pact.here) or pact.terms.may_end_early)
     is_last_try = accord.order.is_last_try and accord.order.round == accord.round
@@ -67,4 +67,4 @@ def why_it_ended(job: Job) -> str:
 
 
 def _exit_code(job: Job) -> int:
-    return (job.failure["exit_code"] or 1) if job.failure else endings.EXIT_TIMEOUT
+    return endings.exit_code_of(job.failure, parts_of(job)[1].code)

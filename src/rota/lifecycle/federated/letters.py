@@ -9,7 +9,7 @@ Letters = dict[tuple[str, str], Message]
 
 _MOST_TASKS_IN_A_VIEW = 5000
 """It must fit in a letter."""
-_FAILURES = {"failed": "task_failed", "timeout": "timeout", "stalled": "stalled"}
+_FAILURES = {"failed": "task_failed", "timeout": "timeout", "stalled": "stalled", "flooded": "log_too_long"}
 
 
 def parts_of(job: Job) -> tuple[Pact, Accord]:

@@ -29,6 +29,7 @@ _CODES = {
     "task_failed": "a task failed",
     "timeout": "it timed out",
     "stalled": "it stalled",
+    "log_too_long": "a log passed the site's limit",
     "lost": "a task was lost",
     "preempted": "it was preempted",
     "reservation_expired": "its reservation expired",

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import io
 import json
 import os
 import shutil
@@ -13,9 +12,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from sqlalchemy import Connection, delete, select
+from sqlalchemy.exc import DatabaseError
 
 from rota.backends.local.accounts import Accounts
 from rota.errors import Conflict, InvalidInput, Unavailable
@@ -25,6 +25,7 @@ from rota.lifecycle.facts import Ended
 from rota.server import wiring
 from rota.server.backups import layout, warn
 from rota.server.settings import Settings
+from rota.snapshot.tars import streamed
 from rota.snapshot.tree import link_stays_inside
 from rota.store import queries, receipts, site
 from rota.store.copying import is_unused, replace_tables
@@ -40,6 +41,9 @@ from rota.store.trees import UNCLAIMED_SECONDS, list_blobs, unsettle
 from rota.text import plural, quote
 
 _PIECE = 1024**2
+_BADLY_PACKED = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
+_BADLY_FILLED = (DatabaseError, KeyError, TypeError, ValueError)
+"""From a pipe, each file is used before the checksum has come."""
 _Member = tuple[tarfile.TarInfo, IO[bytes]]
 
 
@@ -76,7 +80,7 @@ def require_whole(file: IO[bytes]) -> None:
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (_Damaged, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except (_Damaged, *_BADLY_PACKED, *_BADLY_FILLED) as error:
         raise InvalidInput(f"not a whole backup of Rota ({error}); the database is unchanged") from None
 
 
@@ -91,14 +95,8 @@ def _require_room(database: Database, leadership: Leadership, *, replace: bool) 
 
 
 def _members(file: IO[bytes]) -> Iterator[_Member]:
-    with (
-        gzip.GzipFile(fileobj=file) as packed,
-        tarfile.open(fileobj=packed, mode="r|", bufsize=_PIECE) as tar,
-    ):
-        while member := tar.next():
-            # It would remember every member.
-            tar.members.clear()  # type: ignore[attr-defined]
-            yield member, (member.isfile() and tar.extractfile(member)) or io.BytesIO()
+    with gzip.GzipFile(fileobj=file) as packed:
+        yield from streamed(cast(IO[bytes], packed))
         # The checksum is at the very end.
         while packed.read(_PIECE):
             pass
