@@ -45,7 +45,7 @@ CONSTANTS = {
     "A batch": "api.jobs:MAX_BATCH",
     "A user's": "control.secrets:_MOST control.tokens:_MOST",
     "A project": "spec.models:MAX_SITES control.federation.rosters:MAX_VARIABLES "
-    "control.federation.projects:_MAX_SHARED_BYTES control.federation.admission:_MAX_OPEN",
+    "control.federation.assignments:_MAX_SHARED_BYTES control.federation.admission:_MAX_OPEN",
     "Projects": "control.federation.rosters:_MAX_PROJECTS",
     "A letter": "store.letters:MAX_LETTER_BYTES",
     "A peer's letters": "control.federation.office:_REQUESTS_A_MINUTE",
