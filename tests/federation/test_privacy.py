@@ -15,13 +15,13 @@ from tests.support.site import finished, output, printed, reaches
 from tests.support.sites import Sites, agreed, approve, bind, part_at, seen_from, variables_of
 from tests.support.waiting import eventually
 
-# Loaded by each server at its start. It copies all that TLS hands to the link.
+# Loaded by each server, or by the process that it is forked from. It copies all that TLS hands to the link.
 WIRETAP = """
 import os, sys
-if "rota.server" in sys.orig_argv:
+if {"rota.server", "serve"} & {*sys.orig_argv}:
     from rota.federation.link import Link
-    def tapped(link, data, receive=Link.data_received, path=os.environ["ROTA_HOME"] + ".received"):
-        with open(path, "ab") as file:
+    def tapped(link, data, receive=Link.data_received):
+        with open(os.environ["ROTA_HOME"] + ".received", "ab") as file:
             file.write(data)
         receive(link, data)
     Link.data_received = tapped

@@ -11,10 +11,14 @@ import threading
 
 _OF_ONE_SERVER = ("ROTA_HOME", "PYTEST_CURRENT_TEST")
 _WORTH_A_PARENT = 2
+_NETWORK = "/proc/self/ns/net"
 
 
 class Forker:
-    """A fork inherits what a new process would, since there is a parent for each such inheritance."""
+    """A fork inherits what a new process would, since there is a parent for each such inheritance.
+
+    The network namespace is the one in which the command is run.
+    """
 
     def __init__(self, folder, server_command):
         self._folder, self._server_command = folder, server_command
@@ -48,20 +52,21 @@ class Forker:
 def _inheritance(env):
     with open("/proc/thread-self/status") as status, open("/proc/self/limits") as limits:
         own = [line for line in status if line.startswith(("Umask", "Uid", "Gid"))]
-        own += [limits.read(), os.readlink("/proc/thread-self/ns/net")]
+        own.append(limits.read())
     return frozenset([*own, *(each for each in env.items() if each[0] not in _OF_ONE_SERVER)])
 
 
 def _start(path, *arguments):
-    with socket.socket(socket.AF_UNIX) as link:
+    with socket.socket(socket.AF_UNIX) as link, open(_NETWORK, "rb") as network:
         link.connect(path)
-        socket.send_fds(link, [b"!"], [0, 1, 2])
+        socket.send_fds(link, [b"!"], [0, 1, 2, network.fileno()])
         link.sendall(marshal.dumps((arguments, dict(os.environ), os.getcwd())))
         return link.recv(1)[0]
 
 
 def _serve(descriptor):
     """Until its standard input ends. It returns only in a fork."""
+    import ctypes
     import gc
     import select
     import signal
@@ -86,7 +91,7 @@ def _serve(descriptor):
             link.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with link, link.makefile("rb") as message:
-        streams = socket.recv_fds(link, 1, 3)[1]
+        *streams, network = socket.recv_fds(link, 1, 4)[1]
         sys.argv[1:], env, folder = marshal.load(message)
         if child := os.fork():
             link.send(bytes([os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256]))
@@ -94,6 +99,9 @@ def _serve(descriptor):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
+    if not os.path.samestat(os.fstat(network), os.stat(_NETWORK)):
+        assert ctypes.CDLL(None).setns(network, 0) == 0
+    os.close(network)
     os.environ.update(env)
     os.chdir(folder)
     return main()
