@@ -8,6 +8,7 @@ import pytest
 import rota
 from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, reaches, reaches_reason
+from tests.support.waiting import eventually
 
 GPUS = {"gpu": 4}
 
@@ -189,3 +190,25 @@ def test_a_queue_with_open_jobs_is_not_removed(team):
     job.cancel()
     team.cli("queues", "rm", "lab")
     assert [queue["name"] for queue in team.json("queues")] == ["default"]
+
+
+def test_listings_follow_jobs_from_one_look_to_the_next(team):
+    def look():
+        (node,), queues = team.client.nodes(), {each["name"]: each for each in team.client.queues()}
+        return node["gpu_used"], node["jobs"], queues["lab"]["used"]["gpu"], queues["lab"]["recent_usage"]
+
+    team.configure(scheduler={"half_life": "1m"})
+    set_queue(team, "lab")
+    assert look() == (0, 0, 0, 0)
+    gate = team.gate()
+    command = f'[ "$RANK" = 1 ] && exec sleep 600; {gate.wait}'
+    job = reaches(team.submit(command, queue="lab", replicas=2, resources={"gpu": 2}), "running")
+    assert look()[:3] == (4, 1, 4)
+    gate.open()
+    eventually(lambda: look()[:3] == (2, 1, 2))
+    job.cancel()
+    finished(job, "cancelled")
+    other = reaches(team.submit("sleep 600", resources={"gpu": 1}), "running")
+    *held, used_lately = look()
+    assert (held, 0 < used_lately < 1) == ([1, 1, 0], True)
+    other.cancel()

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from rota.control.engine import Engine
 from rota.scheduler.resources import BASIC, scale_of
+from rota.scheduler.state import State
 from rota.store import lists
 from rota.store.lists import JobFilter
 from rota.wire import JobState
@@ -24,23 +25,11 @@ class _Site(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._engine.stores.database.read() as connection:
             counts = lists.counts(connection, JobFilter(within="*"))
-            state = self._engine.picture(connection, time.time()).state
+            with self._engine.occupancy.look(connection, time.time()) as (state, _):
+                resources = _resources(state)
         jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])
         for name in get_args(JobState):
             jobs.add_metric([name], counts.get(name, 0))
-        units = "CPUs, GPUs and bytes"
-        capacity = GaugeMetricFamily(
-            "rota_capacity", f"What open nodes have, in {units}.", labels=["resource"]
-        )
-        free = GaugeMetricFamily("rota_free", f"What is free on them, in {units}.", labels=["resource"])
-        rooms = [room for room in state.floor.rooms.values() if not (room.node.closed or room.node.pool)]
-        held = GaugeMetricFamily("rota_held", f"What queues hold, in {units}.", labels=["queue", "resource"])
-        for resource in BASIC:
-            scale = scale_of(resource)
-            for queue, account in state.accounts.by_name.items():
-                held.add_metric([queue, resource], account.held[resource] / scale)
-            capacity.add_metric([resource], sum(room.node.amount(resource) for room in rooms) / scale)
-            free.add_metric([resource], sum(room.amount(resource) for room in rooms) / scale)
         requests = CounterMetricFamily("rota_kubernetes_requests", "Made by this replica.", labels=["method"])
         for method, count in self._engine.backend.requests().items():
             requests.add_metric([method], count)
@@ -48,11 +37,24 @@ class _Site(Collector):
         leads = self._engine.leadership.term.is_current()
         yield from (
             jobs,
-            capacity,
-            free,
-            held,
+            *resources,
             GaugeMetricFamily("rota_leader", "1 if this replica schedules.", leads),
         )
+
+
+def _resources(state: State) -> list[Metric]:
+    units = "CPUs, GPUs and bytes"
+    capacity = GaugeMetricFamily("rota_capacity", f"What open nodes have, in {units}.", labels=["resource"])
+    free = GaugeMetricFamily("rota_free", f"What is free on them, in {units}.", labels=["resource"])
+    rooms = [room for room in state.floor.rooms.values() if not (room.node.closed or room.node.pool)]
+    held = GaugeMetricFamily("rota_held", f"What queues hold, in {units}.", labels=["queue", "resource"])
+    for resource in BASIC:
+        scale = scale_of(resource)
+        for queue, account in state.accounts.by_name.items():
+            held.add_metric([queue, resource], account.held[resource] / scale)
+        capacity.add_metric([resource], sum(room.node.amount(resource) for room in rooms) / scale)
+        free.add_metric([resource], sum(room.amount(resource) for room in rooms) / scale)
+    return [capacity, free, held]
 
 
 def exposition(engine: Engine) -> bytes:

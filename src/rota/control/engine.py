@@ -14,6 +14,7 @@ from rota.control.bell import Bell
 from rota.control.federation.variables import IDENTITY
 from rota.control.janitor import Janitor
 from rota.control.notifier import Notifier
+from rota.control.occupancy import Occupancy
 from rota.control.outputs import OutputSaver
 from rota.control.planner import Planner
 from rota.control.rates import Rate
@@ -25,12 +26,10 @@ from rota.control.sweeper import Sweeper
 from rota.control.worker import Worker
 from rota.errors import RateLimited, Unavailable
 from rota.lifecycle.model import Job
-from rota.scheduler.ledger import Ledger
 from rota.scheduler.resources import Node
 from rota.scheduler.state import State
 from rota.spec.queues import QueueSpec
-from rota.store import queries, site
-from rota.store.jobs import recall_jobs
+from rota.store import site
 from rota.store.lease import Leadership
 from rota.store.stores import Stores
 
@@ -50,6 +49,7 @@ class Engine:
         self.leadership = leadership
         self.bell = Bell()
         self.options = options
+        self.occupancy = Occupancy(stores.database, backend, options.scheduler)
         self.sign_ins = Rate(options.access.sign_ins_per_minute, "failed sign-ins")
         self.sign_ins_by_address = Rate(10 * options.access.sign_ins_per_minute, "sign-ins from one address")
         self.submissions = Rate(options.access.submissions_per_minute, "submissions")
@@ -102,23 +102,6 @@ class Engine:
             self._refusals.spend(caller.name)
             with self.stores.database.write() as connection:
                 caller.did(connection, action, target, why, allowed=False)
-
-    def picture(
-        self, connection: Connection, now: float, *, with_usage: bool = False, with_mix: bool = False
-    ) -> Ledger:
-        """Who holds what. It is read from the store, so every replica says the same."""
-        jobs = recall_jobs(
-            self.stores.database, connection, queries.open_ids(connection, queries.ACTIVE_STATES)
-        )
-        return picture.ledger_of(
-            connection,
-            self.backend,
-            self.options.scheduler,
-            jobs,
-            now,
-            with_usage=with_usage,
-            with_mix=with_mix,
-        )
 
     @contextmanager
     def idle_site(self, queues: Mapping[str, QueueSpec]) -> Iterator[State]:

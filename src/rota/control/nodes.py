@@ -1,6 +1,7 @@
 """Showing nodes, and draining them."""
 
 import time
+from collections.abc import Mapping
 
 from rota import wire
 from rota.control import picture
@@ -9,14 +10,18 @@ from rota.control.engine import Engine
 from rota.errors import NotFound
 from rota.lifecycle.nodes import NodeMark
 from rota.scheduler.resources import WHOLE, Node
+from rota.scheduler.state import State
 from rota.store import queues
 from rota.text import format_duration, quote, suggest
 
 
 def listing(engine: Engine) -> list[wire.NodeInfo]:
     now = time.time()
-    with engine.stores.database.read() as connection:
-        marks, state = queues.load_marks(connection), engine.picture(connection, now).state
+    with engine.stores.database.read() as connection, engine.occupancy.look(connection, now) as (state, _):
+        return _described(state, queues.load_marks(connection), now)
+
+
+def _described(state: State, marks: Mapping[str, NodeMark], now: float) -> list[wire.NodeInfo]:
     return [
         wire.NodeInfo(
             name=name,
@@ -36,12 +41,9 @@ def listing(engine: Engine) -> list[wire.NodeInfo]:
 
 
 def holdings(engine: Engine, caller: Caller) -> list[wire.GpuHolding]:
-    sight = caller.sight
-    with engine.stores.database.read() as connection:
-        jobs = {job.id: job for job in picture.active_jobs(connection) if job.gpus}
-        ledger = picture.ledger_of(
-            connection, engine.backend, engine.options.scheduler, jobs.values(), time.time()
-        )
+    sight, now = caller.sight, time.time()
+    with engine.stores.database.read() as connection, engine.occupancy.look(connection, now) as (state, jobs):
+        held_by = sorted(state.holdings.items(), key=lambda each: (each[1].started_at, each[1].request.seq))
     ours = [
         wire.GpuHolding(
             node=placement.node,
@@ -52,7 +54,7 @@ def holdings(engine: Engine, caller: Caller) -> list[wire.GpuHolding]:
             if sight is None or sight.covers(job)
             else None,
         )
-        for id, held in ledger.state.holdings.items()
+        for id, held in held_by
         for job in [jobs[id]]
         for need, placement in held.tasks
         if need.gpu

@@ -2,6 +2,7 @@
 
 import time
 
+from rota.control import picture
 from rota.control.access import Caller
 from rota.control.drafts import JobRequest, Origin
 from rota.control.engine import Engine
@@ -22,7 +23,10 @@ def preview(engine: Engine, caller: Caller, request: JobRequest, origin: Origin)
     if job.kind == "service":
         job = services.make_replica(job, time.time())
     with engine.stores.database.read() as connection:
-        state = engine.picture(connection, time.time(), with_mix=True).state
+        active, settings = picture.active_jobs(connection), engine.options.scheduler
+        state = picture.ledger_of(
+            connection, engine.backend, settings, active, time.time(), with_mix=True
+        ).state
     shape = request_of(state, job, roles_of(job.spec, engine.backend.needs)).shape
     if (placements := place(state.floor, shape)) is None:
         warnings.append(f"it would be {shortage(state, shape)}")

@@ -43,11 +43,18 @@ class QueueEdit(BaseModel):
 
 def listing(engine: Engine, caller: Caller) -> list[wire.QueueInfo]:
     now = time.time()
-    with engine.stores.database.read() as connection:
-        specs, members = queues.load(connection), people.all_members(connection)
-        state, counts = engine.picture(connection, now, with_usage=True).state, Counter[tuple[str, str]]()
-        for (queue, job_state), count in queries.counts_by_queue(connection).items():
-            counts[state.rules.account_for(queue), job_state] += count
+    with engine.stores.database.read() as connection, engine.occupancy.look(connection, now) as (state, _):
+        usages = engine.occupancy.recent_usage(connection, state, now)
+        return _described(connection, caller, state, usages)
+
+
+def _described(
+    connection: Connection, caller: Caller, state: State, usages: Mapping[str, float]
+) -> list[wire.QueueInfo]:
+    specs, members = queues.load(connection), people.all_members(connection)
+    counts = Counter[tuple[str, str]]()
+    for (queue, job_state), count in queries.counts_by_queue(connection).items():
+        counts[state.rules.account_for(queue), job_state] += count
     infos, is_divided = [], any(queue.guarantee for queue in state.rules.queues.values())
     for name, spec in ({DEFAULT_QUEUE: QueueSpec()} | specs).items():
         account = state.accounts.of(name)
@@ -65,7 +72,7 @@ def listing(engine: Engine, caller: Caller) -> list[wire.QueueInfo]:
                 ceiling=_shown(account.rules.ceiling),
                 used=_shown(dict.fromkeys(BASIC, 0) | +account.held),
                 borrowed=_shown({each: max(account.held[each] - most, 0) for each, most in due.items()}),
-                recent_usage=round(account.usage.average(now), 6),
+                recent_usage=round(usages.get(name, 0.0), 6),
                 running=sum(counts[name, each] for each in queries.ACTIVE_STATES),
                 waiting=counts[name, "queued"],
                 in_review=counts[name, "review"],

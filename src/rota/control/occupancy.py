@@ -1,0 +1,61 @@
+"""Who holds what, for listings. Each look starts from the last, since few jobs change in between."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection
+
+from rota.backends.protocol import Backend
+from rota.control import picture
+from rota.lifecycle.model import Job
+from rota.scheduler.ledger import Ledger
+from rota.scheduler.shares import Usage
+from rota.scheduler.state import State
+from rota.spec.queues import SchedulerSettings
+from rota.store import queries, queues
+from rota.store.database import Database
+from rota.store.jobs import recall_jobs
+from rota.store.recent_use import recent_use
+
+
+class Occupancy:
+    """It follows the store, so every replica says the same."""
+
+    def __init__(self, database: Database, backend: Backend, settings: SchedulerSettings) -> None:
+        self._database, self._backend, self._settings = database, backend, settings
+        self._last: tuple[object, Ledger] | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def look(self, connection: Connection, now: float) -> Iterator[tuple[State, dict[str, Job]]]:
+        """With the active jobs. The state is only to be read, and knows nothing of past use."""
+        ids = queries.open_ids(connection, queries.ACTIVE_STATES)
+        recalled = recall_jobs(self._database, connection, ids)
+        jobs = {job.id: job for job in recalled if job.state in queries.ACTIVE_STATES}
+        closures = picture.closures(queues.load_marks(connection), now)
+        basis = queues.load(connection), picture.closed(self._backend.nodes(), closures)
+        with self._lock:
+            last, self._last = self._last, None
+            if last and last[0] == basis:
+                ledger = last[1]
+            else:
+                ledger = Ledger(self._backend.needs, picture.rules_of(basis[0], self._settings), basis[1])
+            for id, holding in list(ledger.state.holdings.items()):
+                if id not in jobs or jobs[id].placed_at != holding.started_at:
+                    ledger.scheduler.forget(id, now)
+            for job in jobs.values():
+                ledger.update(job, now)
+            self._last = basis, ledger
+            yield ledger.state, jobs
+
+    def recent_usage(self, connection: Connection, state: State, now: float) -> dict[str, float]:
+        """By queue, as fair share counts it."""
+        usages: defaultdict[str, Usage] = defaultdict(lambda: Usage(self._settings.half_life))
+        for use in recent_use(connection, self._settings.half_life, now):
+            size = state.accounts.size_of(use.amounts) * use.weight
+            usages[state.rules.account_for(use.queue)].recall(size, use.start, use.end, now)
+        for holding in state.holdings.values():
+            usages[holding.request.queue].recall(holding.size, holding.started_at, now, now)
+        return {queue: usage.average(now) for queue, usage in usages.items()}
