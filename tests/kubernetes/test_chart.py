@@ -16,7 +16,7 @@ from tests.support import needs
 from tests.support.certificates import make_certificate
 from tests.support.cluster import NO_REQUESTS, WORKER, apart, kubectl, variable
 from tests.support.echoes import echoing, gets_through
-from tests.support.images import image_with
+from tests.support.images import server_image
 from tests.support.people import call
 from tests.support.servers import S3_KEYS
 from tests.support.site import BIN, REPOSITORY, finished, output, printed
@@ -47,9 +47,7 @@ def release(request, tmp_path, monkeypatch):
     }
     settings = s3.new_settings() | {"kubernetes": apart(kubernetes)}
     values = {
-        "image": image_with(
-            "rota", tmp_path / "layer", "rota[all]", imports=["rota.server.wiring", "kubernetes"]
-        ),
+        "image": server_image(tmp_path / "layer"),
         "envSecret": "env",
         "tlsSecret": "tls",
         "settings": settings,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.cluster import await_cluster, control, restore_gpus, variable
-from tests.support.images import research_image
+from tests.support.cluster import await_cluster, control, restore_gpus
+from tests.support.images import mount_training
 from tests.support.search import check_the_search_example
 from tests.support.site import REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
@@ -13,10 +13,10 @@ pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 EPOCHS = 200
 
 
-@pytest.fixture(scope="module")
-def image(tmp_path_factory):
-    variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
-    return research_image(tmp_path_factory.mktemp("image") / "layer")
+@pytest.fixture
+def image(own):
+    mount_training(own)
+    return own.image
 
 
 def test_the_search_example_runs_through_a_killed_server(own, image):

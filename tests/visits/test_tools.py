@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import needs
-from tests.support.images import research_image
+from tests.support.images import mount_jupyter
 from tests.support.site import finished, printed
 from tests.support.waiting import eventually
 
@@ -27,9 +27,13 @@ with open("events", "wb") as file:
 """
 
 
-def test_a_cell_runs_in_a_notebook(site, browser, tmp_path):
+@pytest.mark.parametrize("where", ["local", pytest.param("own", id="kubernetes", marks=pytest.mark.cluster)])
+def test_a_cell_runs_in_a_notebook(where, request, browser, tmp_path):
     needs.module("jupyterlab")
-    flags = ["--image", research_image(tmp_path / "layer")] if site.job_defaults else []
+    site, flags = request.getfixturevalue(where), []
+    if site.job_defaults:
+        mount_jupyter(site)
+        flags = ["--image", site.image]
     quiet = [
         f"-e{name}={tmp_path if not flags else '/tmp'}/{name}"
         for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
