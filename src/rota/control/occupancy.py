@@ -16,7 +16,7 @@ from rota.scheduler.state import State
 from rota.spec.queues import SchedulerSettings
 from rota.store import queries, queues
 from rota.store.database import Database
-from rota.store.jobs import recall_jobs
+from rota.store.jobs import peek_at_jobs
 from rota.store.recent_use import recent_use
 
 
@@ -25,29 +25,31 @@ class Occupancy:
 
     def __init__(self, database: Database, backend: Backend, settings: SchedulerSettings) -> None:
         self._database, self._backend, self._settings = database, backend, settings
-        self._last: tuple[object, Ledger] | None = None
+        self._last: tuple[object, Ledger, dict[str, Job]] | None = None
         self._lock = threading.Lock()
 
     @contextmanager
     def look(self, connection: Connection, now: float) -> Iterator[tuple[State, dict[str, Job]]]:
-        """With the active jobs. The state is only to be read, and knows nothing of past use."""
+        """With the active jobs. They and the state are only to be read, and it knows nothing of past use."""
         ids = queries.open_ids(connection, queries.ACTIVE_STATES)
-        recalled = recall_jobs(self._database, connection, ids)
-        jobs = {job.id: job for job in recalled if job.state in queries.ACTIVE_STATES}
+        found = peek_at_jobs(self._database, connection, ids)
+        jobs = {job.id: job for job in found if job.state in queries.ACTIVE_STATES}
         closures = picture.closures(queues.load_marks(connection), now)
         basis = queues.load(connection), picture.closed(self._backend.nodes(), closures)
         with self._lock:
             last, self._last = self._last, None
             if last and last[0] == basis:
-                ledger = last[1]
+                _, ledger, seen = last
             else:
-                ledger = Ledger(self._backend.needs, picture.rules_of(basis[0], self._settings), basis[1])
-            for id, holding in list(ledger.state.holdings.items()):
-                if id not in jobs or jobs[id].placed_at != holding.started_at:
+                rules, seen = picture.rules_of(basis[0], self._settings), {}
+                ledger = Ledger(self._backend.needs, rules, basis[1])
+            for id, job in seen.items():
+                if id not in jobs or jobs[id].placed_at != job.placed_at:
                     ledger.scheduler.forget(id, now)
-            for job in jobs.values():
-                ledger.update(job, now)
-            self._last = basis, ledger
+            for id, job in jobs.items():
+                if seen.get(id) is not job:
+                    ledger.update(job, now)
+            self._last = basis, ledger, jobs
             yield ledger.state, jobs
 
     def recent_usage(self, connection: Connection, state: State, now: float) -> dict[str, float]:

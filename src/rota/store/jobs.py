@@ -231,6 +231,12 @@ def recall_jobs(database: Database, connection: Connection, ids: Iterable[str]) 
     return _recall(_recent_in(database), connection, ids)
 
 
+def peek_at_jobs(database: Database, connection: Connection, ids: Iterable[str]) -> list[Job]:
+    """As `recall_jobs`, but they are only to be read. One that is the same object as before is unchanged."""
+    recent = _recent_in(database)
+    return _completed(connection, {id: recent.peek(id) if recent else None for id in ids})
+
+
 def remembered(database: Database, id: str) -> Job | None:
     """The job, if it can be had without a transaction. A removed one never can."""
     recent = _recent_in(database)
@@ -242,7 +248,10 @@ def _recent_in(database: Database) -> RecentJobs | None:
 
 
 def _recall(recent: RecentJobs | None, connection: Connection, ids: Iterable[str]) -> list[Job]:
-    known = {id: recent.get(id) if recent else None for id in ids}
+    return _completed(connection, {id: recent.get(id) if recent else None for id in ids})
+
+
+def _completed(connection: Connection, known: dict[str, Job | None]) -> list[Job]:
     return [*filter(None, known.values()), *load_jobs(connection, (id for id in known if not known[id]))]
 
 

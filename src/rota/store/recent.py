@@ -54,6 +54,10 @@ class RecentJobs:
         job = self._jobs.get(id)
         return job and twin_of(job)
 
+    def peek(self, id: str) -> Job | None:
+        """Only to be read. It is the same object for as long as the job is not stored again."""
+        return self._jobs.get(id)
+
     def keep(self, job: Job) -> None:
         """It is not changed afterwards."""
         self._jobs.pop(job.id, None)
