@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -70,6 +71,11 @@ class User(Section):
     gid: _Id
     groups: list[_Id] = Field(default_factory=list)
     organisation: Line | None = None
+
+
+@cache
+def _own_user() -> User:
+    return User(uid=os.getuid(), gid=os.getgid())
 
 
 class SiteVolume(VolumeSource):
@@ -238,7 +244,7 @@ class KubernetesSettings(Section):
 
     def user(self, name: str) -> User:
         """One who is not listed runs as the server does."""
-        return self.users.get(name) or User(uid=os.getuid(), gid=os.getgid())
+        return self.users.get(name) or _own_user()
 
     def kind_path(self, kind: str, namespace: str | None = None) -> str:
         allowed = self.kinds[kind]

@@ -14,6 +14,7 @@ from typing import Any
 import aiohttp
 from kubernetes import config
 from kubernetes.client.configuration import Configuration
+from pydantic_core import to_json
 from yarl import URL
 
 from rota.backends.kubernetes.settings import Manifest
@@ -141,7 +142,7 @@ class Api:
         try:
             async with (
                 self._turns,
-                self._request("POST", path, query, _TIMEOUT, json.dumps(manifest), _UNREAD) as response,
+                self._request("POST", path, query, _TIMEOUT, to_json(manifest), _UNREAD) as response,
             ):
                 await response.read()
         except Rejected as error:
@@ -206,7 +207,7 @@ class Api:
             raise unreachable(error) from None
 
     async def _send(self, method: str, path: str, body: object, query: Mapping[str, str], kind: str) -> Any:
-        data = None if body is None else json.dumps(body)
+        data = None if body is None else to_json(body)
         async with (
             self._turns,
             self._request(method, path, query, _TIMEOUT, data, {"Content-Type": kind}) as response,
@@ -220,7 +221,7 @@ class Api:
         path: str,
         query: Mapping[str, str],
         timeout: aiohttp.ClientTimeout,
-        data: str | None = None,
+        data: bytes | None = None,
         own: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         self.calls[method] += 1

@@ -5,6 +5,8 @@ import json
 import logging
 from collections.abc import Callable
 
+from pydantic_core import from_json
+
 from rota.backends.kubernetes.link.api import Api, Rejected, failure
 from rota.backends.kubernetes.settings import Manifest
 from rota.errors import Unavailable
@@ -80,7 +82,7 @@ class Watch:
         ) as lines:
             self._set_trouble("")
             async for line in lines:
-                event = json.loads(line)
+                event = from_json(line)
                 kind, item = event["type"], event["object"]
                 if kind == "ERROR":
                     raise failure(item.get("code", 500), json.dumps(item).encode())

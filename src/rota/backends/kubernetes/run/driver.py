@@ -166,6 +166,8 @@ class Driver:
             with suppress(FileNotFoundError), self.context.stores.storage.open(key) as file:
                 return json.load(file)
 
+        if self.context.stores.storage.is_near and not self.context.stores.storage.has(key):
+            return None
         return await self.persist("read its record", lambda: asyncio.to_thread(read))
 
     async def remember(self, key: str, value: object) -> None:
