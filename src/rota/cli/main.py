@@ -1,5 +1,6 @@
 """The command group, and how errors become exit codes."""
 
+import gc
 import os
 import signal
 import sys
@@ -122,3 +123,6 @@ def main() -> None:
     except BrokenPipeError:
         # The reader has what it wanted, as with `| head`.
         os._exit(128 + signal.SIGPIPE)
+    finally:
+        # Python's last collections would take a sixth of a quick command's time.
+        gc.freeze()
