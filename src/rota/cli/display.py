@@ -1,8 +1,8 @@
 """Tables, times and messages for a terminal."""
 
 import json
+import os
 import re
-import shutil
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -78,12 +78,13 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent:
     """On a terminal, the last column is cut to fit."""
     table = [["-" if cell is None else inert(cell) for cell in row] for row in (header, *rows)]
     widths = [max(_width(row[column]) for row in table) for column in range(len(header) - 1)]
-    room = shutil.get_terminal_size().columns - len(indent) - sum(widths) - 2 * len(widths)
+    columns = os.get_terminal_size().columns if sys.stdout.isatty() else 0
+    room = max(columns - len(indent) - sum(widths) - 2 * len(widths), 20)
     lines = []
     for *cells, last in table:
         padded = [cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]
-        if sys.stdout.isatty() and len(last) > max(room, 20):
-            last = last[: max(room, 20) - 1] + "…"
+        if columns and len(last) > room:
+            last = last[: room - 1] + "…"
         if "STATE" in header[:-1]:
             padded[header.index("STATE")] = coloured_state(padded[header.index("STATE")])
         lines.append((indent + "  ".join([*padded, last])).rstrip())
