@@ -42,11 +42,16 @@ lint: $(VENV)/.dev $(if $(NPM),console/node_modules)
 	$(if $(NPM),cd console && npm run --silent lint,@echo 'There is no npm, so the console is not checked.')
 
 bench: install
+	$(VENV)/bin/pip install --quiet hyperqueue
 	$(VENV)/bin/python -m benchmarks.peers $(if $(SLURM),--slurm $(SLURM))
+	$(VENV)/bin/python -m benchmarks.crowd
+	$(VENV)/bin/python -m benchmarks.history
+	$(VENV)/bin/python -m benchmarks.growth
 	$(VENV)/bin/python -m benchmarks.flows
 	$(VENV)/bin/python -m benchmarks.federated
 	$(VENV)/bin/python -m benchmarks.proxy
 	$(if $(NPM),$(VENV)/bin/python -m benchmarks.console)
+	$(if $(shell command -v kube-apiserver),unshare -rn sh -c 'ip link set lo up; $(VENV)/bin/python -m benchmarks.pods')
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))
 

@@ -81,3 +81,12 @@ def test_a_log_past_the_limit_ends_its_job_and_is_kept_whole(fresh, source):
     assert info["reason"].startswith("the log of main-0 passed 200 MiB, the site's `monitoring.log_limit`")
     assert output(job, tail=1) == "last words\n"
     assert fresh.address.pid == server.pid
+
+
+def test_the_limit_holds_while_another_task_keeps_the_job_from_starting(fresh):
+    fresh.configure(monitoring={"every": "0.1s", "log_limit": "1M"})
+    roles = {
+        "loud": {"command": "yes ::metric loss=1 | head -c 2M; sleep 600"},
+        "broken": {"command": ["/no/such/program"], "restarts": "unlimited"},
+    }
+    assert fresh.run(state="failed", roles=roles).reason.startswith("the log of loud-0 passed")

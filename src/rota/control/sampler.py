@@ -46,7 +46,8 @@ class Sampler(Worker):
     def notice(self, jobs: Sequence[Job]) -> None:
         was_resting = not self._running
         for job in jobs:
-            if job.has_live_attempt and job.state == "running":
+            is_partly_up = job.state == "starting" and any(task.state == "running" for task in job.tasks)
+            if is_partly_up or (job.has_live_attempt and job.state == "running"):
                 self._running[job.id] = job
             else:
                 self._running.pop(job.id, None)
@@ -58,17 +59,18 @@ class Sampler(Worker):
         if (now := time.time()) < self._due_at:
             return self._due_at
         if jobs := list(self._running.values()):
-            self._record(jobs, now)
+            self._record([job for job in jobs if job.state == "running"], now)
             for job in jobs:
-                self._look_at_logs(job)
+                # A task may print metrics faster than they can be read.
+                self._look_at_logs(job, seconds=self._settings.every / len(jobs))
             self._due_at = time.time() + self._settings.every
         return self._due_at if self._running else None
 
-    def _look_at_logs(self, job: Job) -> None:
+    def _look_at_logs(self, job: Job, seconds: float) -> None:
         sizes, limit = series.log_sizes(self._stores, job), self._settings.log_limit
         floods = [task for (attempt, task), size in sizes.items() if attempt == job.attempt and size > limit]
         if not floods:
-            series.store_new_points(self._stores, job, sizes)
+            series.store_new_points(self._stores, job, sizes, seconds)
             return
         with changing(self._stores.database) as changes:
             self._term.fence(changes.connection)

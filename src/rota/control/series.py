@@ -1,5 +1,7 @@
 """A job's metrics. Its logs are the record, so none is lost or doubled; what is read of them is stored."""
 
+import math
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
@@ -48,7 +50,11 @@ def log_sizes(stores: Stores, job: Job) -> dict[tuple[int, str], int]:
     return {log: _size(stores, job, log) for log in output_order(job)}
 
 
-def store_new_points(stores: Stores, job: Job, sizes: Mapping[tuple[int, str], int]) -> None:
+def store_new_points(
+    stores: Stores, job: Job, sizes: Mapping[tuple[int, str], int], seconds: float = math.inf
+) -> None:
+    """What takes more than `seconds` is left for the next call."""
+    deadline = time.monotonic() + seconds
     logs = [log for log, size in sizes.items() if size >= _WORTH_STORING]
     if not logs:
         return
@@ -64,6 +70,8 @@ def store_new_points(stores: Stores, job: Job, sizes: Mapping[tuple[int, str], i
             if piece:
                 _store(stores, job, log, start, mark, piece)
                 start = mark.offset
+            if time.monotonic() > deadline:
+                break
         if start < mark.offset:
             _store(stores, job, log, start, mark, {})
 

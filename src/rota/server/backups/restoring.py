@@ -77,10 +77,10 @@ def require_whole(file: IO[bytes]) -> None:
 
 
 @contextmanager
-def _refusing_damage() -> Iterator[None]:
+def _refusing_damage(*signs: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (_Damaged, *_BADLY_PACKED, *_BADLY_FILLED) as error:
+    except (_Damaged, *_BADLY_PACKED, *signs) as error:
         raise InvalidInput(f"not a whole backup of Rota ({error}); the database is unchanged") from None
 
 
@@ -114,9 +114,10 @@ def _next(members: Iterator[_Member], name: str) -> IO[bytes]:
 def _restore(
     home: Home, settings: Settings, database: Database, members: Iterator[_Member], scratch: Path
 ) -> str:
-    about = json.load(_next(members, layout.ABOUT))
-    if about["format"] > layout.FORMAT:
-        raise InvalidInput(f"the backup was made by Rota {about['rota']}; upgrade Rota to restore it")
+    with _refusing_damage(*_BADLY_FILLED):
+        about = json.load(_next(members, layout.ABOUT))
+        if about["format"] > layout.FORMAT:
+            raise InvalidInput(f"the backup was made by Rota {about['rota']}; upgrade Rota to restore it")
     key = _next(members, layout.KEY).read()
     if settings.secret_key_file and wiring.key_of(home, settings) != key:
         raise InvalidInput(f"`secret_key_file` holds another key; put the backup's {layout.KEY} there")
@@ -125,7 +126,9 @@ def _restore(
     storage = wiring.storage_of(home, settings)
     with closing(Sqlite(scratch / layout.DATABASE)) as copy:
         copy.migrate()
-        with copy.read() as connection:
+        with _refusing_damage(*_BADLY_FILLED), copy.read() as connection:
+            if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+                raise _Damaged(f"{layout.DATABASE} is damaged")
             marker = wiring.marker_of(site.find(connection, "id") or "")
             gone = _Files(settings, storage, connection, scratch).take(members)
         # Only in the site's own storage can the server find out what became of its tasks.

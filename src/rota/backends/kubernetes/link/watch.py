@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from pydantic_core import from_json
 
-from rota.backends.kubernetes.link.api import Api, Rejected, failure
+from rota.backends.kubernetes.link.api import Api, Rejected, failure, unreachable
 from rota.backends.kubernetes.settings import Manifest
 from rota.errors import Unavailable
 
@@ -82,7 +82,10 @@ class Watch:
         ) as lines:
             self._set_trouble("")
             async for line in lines:
-                event = from_json(line)
+                try:
+                    event = from_json(line)
+                except ValueError as error:
+                    raise unreachable(error) from None
                 kind, item = event["type"], event["object"]
                 if kind == "ERROR":
                     raise failure(item.get("code", 500), json.dumps(item).encode())
