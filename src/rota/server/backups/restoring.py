@@ -78,9 +78,10 @@ def require_whole(file: IO[bytes]) -> None:
 
 @contextmanager
 def _refusing_damage(*signs: type[Exception]) -> Iterator[None]:
+    damage = (_Damaged, *_BADLY_PACKED, *signs)
     try:
         yield
-    except (_Damaged, *_BADLY_PACKED, *signs) as error:
+    except damage as error:
         raise InvalidInput(f"not a whole backup of Rota ({error}); the database is unchanged") from None
 
 
