@@ -78,7 +78,7 @@ def require_whole(file: IO[bytes]) -> None:
 
 @contextmanager
 def _refusing_damage(*signs: type[Exception]) -> Iterator[None]:
-    damage = (_Damaged, *_BADLY_PACKED, *signs)
+    damage: tuple[type[Exception], ...] = (_Damaged, *_BADLY_PACKED, *signs)
     try:
         yield
     except damage as error:
