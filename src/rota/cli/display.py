@@ -1,7 +1,6 @@
 """Tables, times and messages for a terminal."""
 
 import json
-import os
 import re
 import sys
 import unicodedata
@@ -78,7 +77,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent:
     """On a terminal, the last column is cut to fit."""
     table = [["-" if cell is None else inert(cell) for cell in row] for row in (header, *rows)]
     widths = [max(_width(row[column]) for row in table) for column in range(len(header) - 1)]
-    columns = os.get_terminal_size().columns if sys.stdout.isatty() else 0
+    columns = _terminal_columns() if sys.stdout.isatty() else 0
     room = max(columns - len(indent) - sum(widths) - 2 * len(widths), 20)
     lines = []
     for *cells, last in table:
@@ -89,6 +88,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent:
             padded[header.index("STATE")] = coloured_state(padded[header.index("STATE")])
         lines.append((indent + "  ".join([*padded, last])).rstrip())
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def _terminal_columns() -> int:
+    from shutil import get_terminal_size  # Slow to import, and a pipe has no need of it.
+
+    return get_terminal_size().columns
 
 
 def _width(text: str) -> int:
