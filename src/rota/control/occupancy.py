@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from rota.backends.protocol import Backend
 from rota.control import picture
 from rota.lifecycle.model import Job
-from rota.scheduler.ledger import Ledger
+from rota.scheduler.ledger import Ledger, stretches_of_use
 from rota.scheduler.shares import Usage
 from rota.scheduler.state import State
 from rota.spec.queues import SchedulerSettings
@@ -55,9 +55,7 @@ class Occupancy:
     def recent_usage(self, connection: Connection, state: State, now: float) -> dict[str, float]:
         """By queue, as fair share counts it."""
         usages: defaultdict[str, Usage] = defaultdict(lambda: Usage(self._settings.half_life))
-        for use in recent_use(connection, self._settings.half_life, now):
-            size = state.accounts.size_of(use.amounts) * use.weight
-            usages[state.rules.account_for(use.queue)].recall(size, use.start, use.end, now)
-        for holding in state.holdings.values():
-            usages[holding.request.queue].recall(holding.size, holding.started_at, now, now)
+        past = recent_use(connection, self._settings.half_life, now)
+        for queue, _, size, start, end in stretches_of_use(state, past, now):
+            usages[queue].recall(size, start, end, now)
         return {queue: usage.average(now) for queue, usage in usages.items()}

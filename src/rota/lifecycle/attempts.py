@@ -87,7 +87,7 @@ def stop(job: Job, verdict: Verdict, reason: str, now: float) -> None:
 
 def preempt(job: Job, reason: str, now: float) -> None:
     """It is queued again once its tasks are gone, at no cost to its retries."""
-    if job.has_live_attempt and job.verdict is None and job.not_before is None:
+    if _is_undecided(job):
         job.preemptions += 1
         job.note(now, "preempted", reason)
         stop(job, "interrupted", reason, now)
@@ -95,9 +95,13 @@ def preempt(job: Job, reason: str, now: float) -> None:
 
 def stop_flood(job: Job, task: str, limit: int, now: float) -> None:
     """Dropping lines would break the promise that a log is whole, so the job goes instead."""
-    if job.has_live_attempt and job.verdict is None and job.not_before is None:
+    if _is_undecided(job):
         reason = f"the log of {task} passed {format_bytes(limit)}, the site's `monitoring.log_limit`"
         stop(job, "flooded", f"{reason}; print less, or write data to $ROTA_OUTPUT_DIR", now)
+
+
+def _is_undecided(job: Job) -> bool:
+    return job.has_live_attempt and job.verdict is None and job.not_before is None
 
 
 def _idle_at(job: Job) -> float | None:

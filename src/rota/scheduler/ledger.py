@@ -1,6 +1,6 @@
 """Keeps a scheduler in step with the stored jobs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -42,6 +42,16 @@ def request_of(state: State, job: Job, roles: Roles) -> Request:
     return request
 
 
+def stretches_of_use(
+    state: State, past: Iterable[PastUse], now: float
+) -> Iterator[tuple[str, str, float, float, float]]:
+    """The account, user, size, start and end of what was held, and of what is held so far."""
+    for queue, user, amounts, start, end, weight in past:
+        yield state.rules.account_for(queue), user, state.accounts.size_of(amounts) * weight, start, end
+    for each in state.holdings.values():
+        yield each.request.queue, each.request.user, each.size, each.started_at, now
+
+
 class Ledger:
     def __init__(self, needs_by_role: NeedsByRole, rules: Rules, nodes: Sequence[Node]) -> None:
         self.scheduler = Scheduler(rules, nodes)
@@ -62,13 +72,8 @@ class Ledger:
         self.state.floor.mix.see(mix)
         for job in sorted(jobs, key=lambda job: (job.placed_at or 0, job.seq)):
             self.update(job, now)
-        so_far = (
-            PastUse(each.request.queue, each.request.user, each.charge, each.started_at, now)
-            for each in self.state.holdings.values()
-        )
-        for queue, user, amounts, start, end, weight in (*past, *so_far):
-            account = self.state.accounts.of(self.state.rules.account_for(queue))
-            size = self.state.accounts.size_of(amounts) * weight
+        for queue, user, size, start, end in stretches_of_use(self.state, past, now):
+            account = self.state.accounts.of(queue)
             for usage in (account.usage, account.usage_of[user]):
                 usage.recall(size, start, end, now)
 
