@@ -10,8 +10,8 @@ from itertools import accumulate, islice
 from rota.spec.document import document_of
 from rota.spec.loading import load_job
 from rota.store.database import Database, upsert
+from rota.store.derived.recounting import recounting
 from rota.store.tables import metadata
-from rota.store.tallies import recounting
 
 OWNERS = [f"user{number}" for number in range(200)]
 QUEUES = [f"team{number}" for number in range(20)]

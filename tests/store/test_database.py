@@ -20,7 +20,9 @@ def test_a_new_database_and_a_migrated_one_have_the_declared_schema(blank, by_mi
             run_migrations(connection)
     blank.migrate()
     with blank.read() as connection:
-        context = MigrationContext.configure(connection)
+        # The index of names is made anew after every migration, and has tables of its own on SQLite.
+        declared = {"include_name": lambda name, *_: not (name or "").startswith("name_grams")}
+        context = MigrationContext.configure(connection, opts=declared)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == SCHEMA_VERSION
 

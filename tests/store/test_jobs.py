@@ -8,10 +8,12 @@ from rota.errors import Conflict, InvalidInput, NotFound
 from rota.lifecycle import attempts, requests
 from rota.lifecycle.facts import Ended, Reported, Started
 from rota.lifecycle.model import Placement
-from rota.store import lists, purge, queries, vault
+from rota.store import purge, queries, vault
 from rota.store.jobs import Submission, changing, load_jobs, load_renderings, recall_jobs
 from rota.store.layout import log_key
-from rota.store.lists import JobFilter
+from rota.store.listing import pages
+from rota.store.listing.counts import count_by_state
+from rota.store.listing.filters import JobFilter
 from rota.store.storage import Folder
 from rota.store.vault import Vault
 from tests.support.jobs import job_of
@@ -117,8 +119,8 @@ def test_filters(database, wanted, found):
         job_of({"command": "x", "name": "c"}, owner="bob"),
     )
     with database.read() as connection:
-        assert [row.name for row in lists.page(connection, wanted, before=None, limit=9).rows] == found
-        assert sum(lists.counts(connection, wanted).values()) == len(found)
+        assert [row.name for row in pages.page(connection, wanted, before=None, limit=9).rows] == found
+        assert sum(count_by_state(connection, wanted).values()) == len(found)
 
 
 def test_a_job_is_found_by_id_then_name_then_prefix(database):

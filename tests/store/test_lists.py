@@ -8,23 +8,25 @@ from fnmatch import fnmatchcase
 import pytest
 from sqlalchemy import delete, select
 
-from rota.store import lists, tables
+from rota.store import tables
 from rota.store.copying import replace_tables
 from rota.store.jobs import Submission, changing
-from rota.store.lists import JobFilter
+from rota.store.listing import pages, search
+from rota.store.listing.counts import count_by_state
+from rota.store.listing.filters import JobFilter
 from rota.store.queries import Sight
 from rota.store.sqlite import Sqlite
 from tests.support.jobs import job_of
 
-STATES, KINDS = ["queued", "running", "failed"], ["job", "trial"]
-OWNERS, QUEUES, NAMES = ["ann", "bo"], ["a", "b"], ["train", "Train-1", "a_b", "axb", "50%", "训练"]
+STATES, KINDS = ["queued", "running", "failed", "succeeded"], ["job", "trial"]
+OWNERS, QUEUES, NAMES = ["ann", "bo"], ["a", "b"], ["train", "Train-1", "a_b", "axb", "50%", "训练", 'a "b"']
 CHOICES = {
     "states": [["failed"], ["queued", "running"]],
     "owner": OWNERS,
     "queue": QUEUES,
-    "name": [*NAMES, "TRAIN*", "*a*", "a_*", "*%", "*练", "*none*"],
+    "name": [*NAMES, "TRAIN*", "*a*", "a_*", "*%", "*练", "*none*", "*rai*n-1", "*n-1*rai*"],
     "labels": [["team"], ["team=x"], ["team=y", "big"], ["big="], ["none"]],
-    "search": ["RAIN", "_", "j", "J1", "none"],
+    "search": ["RAIN", "_", "j", "J1", "none", ' "b', "a_b"],
     "removed": [True],
     "sight": [Sight("ann", []), Sight("bo", ["a"])],
     "within": ["*", "*", "sweep"],
@@ -33,6 +35,11 @@ CHOICES = {
     "among": [[], ["b"]],
     "kinds": [["trial"], KINDS],
 }
+BY_ONE_TRAIT = [
+    JobFilter(**{key: choice}, within="*")
+    for key in ("name", "labels", "search", "removed", "project")
+    for choice in CHOICES[key]
+]
 
 
 def passes(job, wanted):
@@ -62,6 +69,7 @@ def stir(database, dice):
         job.queue, job.kind = dice.choice(QUEUES), dice.choice(KINDS)
         job.parent, job.project = dice.choice([None, None, "sweep"]), dice.choice([None, "p"])
         job.labels = dice.choice([{}, {"team": "x"}, {"team": "y", "big": ""}])
+        job.state = dice.choice(["queued", "queued", "failed"])
     with changing(database) as changes:
         changes.add([(job, Submission("job.yaml", "")) for job in new])
         ids = changes.connection.scalars(select(tables.jobs.c.id).order_by(tables.jobs.c.seq)).all()
@@ -71,7 +79,13 @@ def stir(database, dice):
         connection.execute(delete(tables.jobs).where(tables.jobs.c.id.in_(dice.sample(ids, 8))))
 
 
-def check(database, dice):
+def filters(dice):
+    for _ in range(10):
+        keys = dice.sample(list(CHOICES), dice.randrange(4))
+        yield JobFilter(**{key: dice.choice(CHOICES[key]) for key in keys})
+
+
+def check(database, dice, also=()):
     with database.read() as connection:
         jobs = connection.execute(select(tables.jobs).order_by(tables.jobs.c.seq.desc())).all()
         alike = {}
@@ -80,14 +94,13 @@ def check(database, dice):
         tallies = {tuple(row) for row in connection.execute(select(tables.tallies))}
         assert tallies == {(*key, len(seqs), max(seqs)) for key, seqs in alike.items()}
         assert set(connection.scalars(select(tables.names.c.name))) == {job.name for job in jobs}
-        for _ in range(10):
-            keys = dice.sample(list(CHOICES), dice.randrange(4))
-            wanted = JobFilter(**{key: dice.choice(CHOICES[key]) for key in keys})
+        assert all(connection.scalars(select(tables.traits.c.jobs)))
+        for wanted in [*filters(dice), *also]:
             found = [job for job in jobs if passes(job, wanted)]
-            assert lists.counts(connection, wanted) == Counter(job.state for job in found), wanted
+            assert count_by_state(connection, wanted) == Counter(job.state for job in found), wanted
             for before in (None, dice.choice(jobs).seq):
                 limit = dice.choice([1, 2, 5, 100])
-                rows, total = lists.page(connection, wanted, before=before, limit=limit)
+                rows, total = pages.page(connection, wanted, before=before, limit=limit)
                 rest = [job.seq for job in found if before is None or job.seq < before]
                 assert [row.seq for row in rows] == rest[:limit], (wanted, before, limit)
                 assert total == len(found) or (total is None and not wanted.is_tallied), wanted
@@ -95,11 +108,12 @@ def check(database, dice):
 
 @pytest.mark.parametrize("few", [3, 25])
 def test_lists_and_counts_are_exact_through_changes_and_copies(database, tmp_path, monkeypatch, few):
-    monkeypatch.setattr(lists, "_FEW", few)
+    monkeypatch.setattr(search, "FEW", few)
     dice = random.Random(few)
     for _ in range(3):
         stir(database, dice)
         check(database, dice)
+    check(database, dice, BY_ONE_TRAIT)
     with closing(Sqlite(tmp_path / "copy.db")) as copy:
         copy.migrate()
         for source, target in ((database, copy), (copy, database)):

@@ -29,8 +29,9 @@ from rota.control.submit import Application
 from rota.spec.fields import TimeLimit
 from rota.spec.models import Priority
 from rota.spec.schema import job_schema
-from rota.store import lists, queries
-from rota.store.lists import JobFilter
+from rota.store import queries
+from rota.store.listing.counts import count_by_state
+from rota.store.listing.filters import JobFilter
 
 MAX_BATCH = 10_000
 _SWEEP_PAUSE = 0.05
@@ -120,7 +121,7 @@ def list_jobs(call: SignedIn, wanted: Wanted, limit: PageSize = 50, cursor: Curs
 def count_jobs(call: SignedIn, wanted: Wanted) -> dict[str, int]:
     """How many jobs are in each state."""
     with call.engine.stores.database.read() as connection:
-        return lists.counts(connection, wanted)
+        return count_by_state(connection, wanted)
 
 
 @router.get("/jobs/{job}")

@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 from rota.control.engine import Engine
 from rota.scheduler.resources import BASIC, scale_of
 from rota.scheduler.state import State
-from rota.store import lists
-from rota.store.lists import JobFilter
+from rota.store.listing.counts import count_by_state
+from rota.store.listing.filters import JobFilter
 from rota.wire import JobState
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
@@ -24,7 +24,7 @@ class _Site(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with self._engine.stores.database.read() as connection:
-            counts = lists.counts(connection, JobFilter(within="*"))
+            counts = count_by_state(connection, JobFilter(within="*"))
             with self._engine.occupancy.look(connection, time.time()) as (state, _):
                 resources = _resources(state)
         jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])

@@ -11,7 +11,7 @@ from rota.control.federation import assignments, projects
 from rota.control.federation.assignments import Assignment
 from rota.control.federation.projects import Settings
 from rota.spec.fields import Identifier, SiteName, Text, VariableName
-from rota.store.lists import JobFilter
+from rota.store.listing.filters import JobFilter
 
 router = APIRouter(tags=["projects"])
 

@@ -9,7 +9,7 @@ from rota.control import dossiers, views
 from rota.control.access import Permission
 from rota.control.actions import Actions
 from rota.spec.fields import Line
-from rota.store.lists import JobFilter
+from rota.store.listing.filters import JobFilter
 
 router = APIRouter(tags=["reviews"])
 

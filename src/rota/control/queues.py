@@ -24,7 +24,9 @@ from rota.spec.overrides import set_value
 from rota.spec.problems import validate
 from rota.spec.queues import QueueSpec
 from rota.spec.scalars import Plain
-from rota.store import lists, people, queries, queues
+from rota.store import people, queries, queues
+from rota.store.listing.counts import count_by_state
+from rota.store.listing.filters import JobFilter
 from rota.text import plural, quote, suggest
 
 _OF_ITS_OWN_ADMINISTRATORS = ("description", "user_limit", "min_priority", "max_priority")
@@ -170,9 +172,7 @@ def _document(name: str, before: QueueSpec, edit: QueueEdit) -> Document:
 
 
 def _earlier_jobs(connection: Connection, name: str, *, is_new: bool, is_reviewed: bool) -> list[str]:
-    counts = (
-        lists.counts(connection, lists.JobFilter(queue=name, within="*")) if is_new or is_reviewed else {}
-    )
+    counts = count_by_state(connection, JobFilter(queue=name, within="*")) if is_new or is_reviewed else {}
     warnings = [f"its members will see the {plural(sum(counts.values()), 'earlier job')} that name it"] * (
         is_new and bool(counts)
     )

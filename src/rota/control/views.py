@@ -13,8 +13,10 @@ from rota.control.federation.views import sites_of
 from rota.lifecycle.model import RUNNING_KINDS, Job
 from rota.spec.references import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
-from rota.store import groups, lists, queries
+from rota.store import groups, queries
 from rota.store.jobs import load_renderings, parse_spec
+from rota.store.listing import pages
+from rota.store.listing.filters import JobFilter
 
 
 def timestamp(at: float) -> str:
@@ -51,8 +53,8 @@ def summary(job: Job | Row[Any]) -> wire.JobSummary:
     )
 
 
-def page(connection: Connection, wanted: lists.JobFilter, cursor: str | None, limit: int) -> wire.JobPage:
-    rows, total = lists.page(connection, wanted, before=int(cursor) if cursor else None, limit=limit + 1)
+def page(connection: Connection, wanted: JobFilter, cursor: str | None, limit: int) -> wire.JobPage:
+    rows, total = pages.page(connection, wanted, before=int(cursor) if cursor else None, limit=limit + 1)
     following = str(rows[limit - 1].seq) if len(rows) > limit else None
     return wire.JobPage(jobs=[summary(row) for row in rows[:limit]], total=total, next=following)
 

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection, Table, delete, exists, func, select
 
 from rota.store import tables
+from rota.store.derived.recounting import recounting
 from rota.store.tables import metadata
-from rota.store.tallies import recounting
 
 _BATCH = 2000
 _WHAT_PEOPLE_MAKE = (
@@ -25,7 +25,7 @@ def is_unused(connection: Connection) -> bool:
 
 def replace_tables(source: Connection, target: Connection) -> None:
     # Who leads is a fact about the servers of one database.
-    left_out = tables.leases, tables.tallies, tables.names
+    left_out = tables.leases, tables.tallies, tables.traits, tables.names
     with recounting(target):
         _replace([table for table in metadata.sorted_tables if table not in left_out], source, target)
 

@@ -13,8 +13,8 @@ from sqlalchemy.exc import DatabaseError, InterfaceError, InternalError, Operati
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from rota.errors import Unavailable
+from rota.store.derived.recounting import recounting
 from rota.store.tables import metadata
-from rota.store.tallies import recounting
 
 SCHEMA_VERSION = "0001"
 CHANGES_PEOPLE = "changes people"

@@ -128,10 +128,11 @@ jobs = Table(
     _sparse_index("jobs_by_outputs", "outputs"),
     _sparse_index("jobs_by_environment", "environment"),
     _sparse_index("jobs_by_removal", "removed_at"),
+    _sparse_index("jobs_removed", "seq", having="removed_at"),
     sqlite_autoincrement=True,
 )
 
-# The triggers in `tallies.py` write these two. A tally is of the jobs that are alike and not removed.
+# Triggers write these three, and `derived` has a module for each.
 tallies = Table(
     "tallies",
     metadata,
@@ -142,12 +143,24 @@ tallies = Table(
     sqlite_with_rowid=False,
 )
 
+traits = Table(
+    "traits",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("trait", "value")),
+    Column("is_top", Boolean, primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("state", "owner", "queue", "kind")),
+    Column("jobs", BigInteger, nullable=False),
+    Index("traits_spent", "jobs", sqlite_where=text("jobs = 0"), postgresql_where=text("jobs = 0")),
+    sqlite_with_rowid=False,
+)
+
 names = Table(
     "names",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("seq", _Serial, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
     Column("folded", Text, nullable=False),
-    sqlite_with_rowid=False,
+    Index("names_by_name", "name", unique=True),
 )
 
 submissions = Table(

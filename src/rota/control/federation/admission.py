@@ -29,8 +29,10 @@ from rota.spec.overrides import apply_params
 from rota.spec.problems import validate
 from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE, OF_A_STEP, with_shared_keys
-from rota.store import lists, peers, people, projects, queries, record, templates, trees
+from rota.store import peers, people, projects, queries, record, templates, trees
 from rota.store.jobs import Changes, Submission, load_jobs
+from rota.store.listing.counts import count_by_state
+from rota.store.listing.filters import JobFilter
 from rota.text import quote
 
 _MAX_OPEN = 1000
@@ -101,8 +103,8 @@ class Admission:
             raise Refusal("too_large", f"its job has more than {MAX_TASKS:,} tasks")
         if self._offer.terms.port_count > MAX_DOORS:
             raise Refusal("too_large", f"its job declares more than {MAX_DOORS:,} ports")
-        wanted = lists.JobFilter(queries.OPEN_STATES, owner=owner_for(project.name))
-        if sum(lists.counts(connection, wanted).values()) >= _MAX_OPEN:
+        wanted = JobFilter(queries.OPEN_STATES, owner=owner_for(project.name))
+        if sum(count_by_state(connection, wanted).values()) >= _MAX_OPEN:
             raise Refusal("too_many", f"{_MAX_OPEN:,} jobs of {project.name} are open here already")
 
     def _sources_here(self, connection: Connection) -> dict[str, Job]:

@@ -187,11 +187,43 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "traits",
+        sa.Column("trait", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("is_top", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("jobs", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("trait", "value", "is_top", "state", "owner", "queue", "kind"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "traits_spent",
+        "traits",
+        ["jobs"],
+        unique=False,
+        sqlite_where=sa.text("jobs = 0"),
+        postgresql_where=sa.text("jobs = 0"),
+    )
+    op.create_table(
         "names",
+        sa.Column(
+            "seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False
+        ),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("folded", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("name"),
-        sqlite_with_rowid=False,
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("names_by_name", "names", ["name"], unique=True)
+    op.create_index(
+        "jobs_removed",
+        "jobs",
+        ["seq"],
+        unique=False,
+        sqlite_where=sa.text("removed_at IS NOT NULL"),
+        postgresql_where=sa.text("removed_at IS NOT NULL"),
     )
     op.create_index(
         "jobs_uncounted",

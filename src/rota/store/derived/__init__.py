@@ -1,0 +1,1 @@
+"""Tables that triggers derive from `jobs`, in the transaction that changes it, for `listing` to read."""
