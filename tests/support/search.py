@@ -22,6 +22,9 @@ def check_the_search_example(site, **overrides):
     )
     planned = {f"train-{number}": Search(plan).ask(number)["lr"] for number in range(plan.trials)}
     assert sorted((trial["name"], trial["params"]["lr"]) for trial in trials) == sorted(planned.items())
-    assert {trial["attempt"] for trial in trials} == {1}
+    for trial in trials:
+        # A kill just before a pod is made costs its trial an attempt, which never starts.
+        *earlier, _ = site.client.job(trial["id"]).info()["tasks"]
+        assert all("never made" in task["reason"] and not task["started_at"] for task in earlier), earlier
     assert any("stopped early" in trial["reason"] for trial in trials)
     assert parts["evaluate"].info()["values"]["test_accuracy"] > 0.95
