@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from rota.errors import InvalidInput, TooLarge
 from rota.spec.document import MAX_DEPTH, MAX_VALUES, document_of, parse_document
 from rota.spec.scalars import typed
+from rota.spec.skimming import entries
 from rota.spec.source import MAX_FILE_BYTES, read_source
 
 QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -145,6 +146,44 @@ def aliases(first, copies, levels):
 def test_text_that_expands_without_bound_is_refused(text, advice):
     with pytest.raises(InvalidInput, match=rf"^job\.yaml:\d+: .*{advice}"):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [("a: [" + "0," * MAX_VALUES + "0]", 1), ("a:\r\n" + "- b: 0\r\n" * (MAX_VALUES // 2), 100_001)],
+    ids=["brackets", "lines"],
+)
+def test_too_many_values_are_refused_before_the_slow_parser_starts(monkeypatch, text, line):
+    monkeypatch.delattr("rota.spec.document.YAML")
+    with pytest.raises(InvalidInput, match=rf"^job\.yaml:{line}: .*200,000 values"):
+        parse(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        YAML,
+        json.dumps({"a": [1, {"b": 'c", [d'}, [], {}], "e:": None}, indent="\t"),
+        "%YAML 1.2\n---\n# a, [b\n- - c # d: e\n  - &f 'g': !!str h#i\n-\n  - [j, k,]\n",
+        "a: |\n  - b\n\n  c: [d, e]\nf:\n- >-\n  - g\n- h: &i\n    |\n    - j\n  k: l\n",
+        "a: b, [c, d]\n  - e\n  [f, g]\nh:\n  i\n  - j\nk: http://l\n",
+        "a: \"b\n- c\\\"\nd: e\"\nf: 'g''\n- h'\n",
+        "a: [it's, \"b, c\", d#e, # f, g\n  &h 'i, j', {\"k\":'l, m'}, !<tag:yaml.org,2002:str> n]\n",
+    ],
+)
+def test_skimming_takes_no_text_for_values(text):
+    def within(value):
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return sum(1 + within(item) for item in items)
+
+    assert len(list(entries(text + "\n", MAX_DEPTH))) == within(parse(text))
+
+
+def test_a_file_at_the_limit_of_values_is_read(monkeypatch):
+    monkeypatch.setattr("rota.spec.document.MAX_VALUES", 4)
+    assert parse("a: [1, 2]") == {"a": [1, 2]}
+    with pytest.raises(InvalidInput, match="values"):
+        parse("a: [1, 2, 3]")
 
 
 def test_data_that_expands_without_bound_is_refused():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NoReturn
 
 from ruamel.yaml import YAML, events
@@ -11,6 +12,7 @@ from ruamel.yaml.reader import ReaderError
 
 from rota.errors import InvalidInput, TooLarge
 from rota.spec.scalars import Plain
+from rota.spec.skimming import entries
 from rota.spec.source import check_size
 from rota.text import quote
 
@@ -20,6 +22,10 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 MAX_EXPANDED_CHARS = 4 * 1024 * 1024
 
+_TOO_MUCH = (
+    f"expands to more than {MAX_VALUES:,} values or {MAX_EXPANDED_CHARS:,} characters; "
+    "keep data in the `code` folder"
+)
 _OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 """Text in YAML 1.2 and JSON, but the parser would fold them as line breaks."""
 
@@ -67,6 +73,8 @@ def parse_document(text: str, name: str) -> Document:
     text = text.removeprefix("\ufeff")
     if odd := _OLD_LINE_BREAKS.search(text):
         raise _unwanted_character(name, text, odd.start())
+    if len(text) > MAX_VALUES:
+        _require_few_values(text, name)
     try:
         return _Builder(name, YAML(typ="safe", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
@@ -82,6 +90,15 @@ def parse_document(text: str, name: str) -> Document:
     except (AssertionError, ValueError, OverflowError) as error:
         # ruamel reports an unknown %YAML version and an impossible escape in these ways.
         raise InvalidInput(f"{name}: not valid YAML or JSON: {error}") from None
+
+
+def _require_few_values(text: str, name: str) -> None:
+    """The parser would take seconds to get that far."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    # The document itself is a value too.
+    for at in islice(entries(text, MAX_DEPTH), MAX_VALUES - 1, None):
+        line = text.count("\n", 0, at) + 1
+        raise InvalidInput(f"{name}:{line}: {_TOO_MUCH}")
 
 
 def _advise(problem: str, lines: str) -> str:
@@ -157,11 +174,7 @@ class _Builder:
         if depth > MAX_DEPTH:
             self._refuse(event, f"nested more than {MAX_DEPTH} levels deep; flatten it")
         if self._values > MAX_VALUES or self._chars > MAX_EXPANDED_CHARS:
-            self._refuse(
-                event,
-                f"expands to more than {MAX_VALUES:,} values or {MAX_EXPANDED_CHARS:,} characters; "
-                "keep data in the `code` folder",
-            )
+            self._refuse(event, _TOO_MUCH)
 
     def _node(self, event: Any, path: KeyPath) -> Any:
         self._lines.setdefault(path, event.start_mark.line + 1)
