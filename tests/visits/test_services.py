@@ -131,7 +131,7 @@ def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
         settles(service, 1)
         assert [request(who, "GET", "/api/v1/services/app/")[0] for who in (bob, eve)] == [200, 404]
         for other in (bob, site):
-            with pytest.raises(rota.Conflict, match="choose another `name`"):
+            with pytest.raises(rota.Conflict, match=r"^job: name: another user or queue has"):
                 serve(other, queue="lab")
         set_queue(site, "brief", max_time="1h")
         with pytest.raises(rota.InvalidInput, match="has a `max_time`"):
@@ -148,7 +148,6 @@ def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
         ({"ports": ["a", "b"]}, "say which in `service.port`"),
         ({"service": {"port": "wbe"}}, "did you mean 'web'"),
         ({"service": {"ready": "healthz"}}, "a path such as /healthz"),
-        ({"service": {"model": "nothing-such"}}, "service.model: no job has the id or name"),
         ({"name": "a/b"}, "part of a service's URL"),
         ({"ports": {"web": {"node_port": 30080}}}, "cannot share a `node_port`"),
         ({"retries": 2}, "cannot stand beside `service`"),
@@ -159,3 +158,14 @@ def test_a_bad_service_is_refused(local, keys, words):
     with pytest.raises(rota.RotaError) as refusal:
         serve(local, **keys)
     assert words in str(refusal.value)
+
+
+def test_a_bad_model_is_refused_with_its_file_and_line(local, tmp_path):
+    waiting = local.submit("sleep 600")
+    for model, error, words in (
+        ("nothing-such", rota.NotFound, "no job"),
+        (waiting.id, rota.Conflict, "job"),
+    ):
+        (tmp_path / "serve.yaml").write_text(f"command: serve\nports: [web]\nservice:\n  model: {model}\n")
+        with pytest.raises(error, match=rf"^serve\.yaml:4: service\.model: {words} "):
+            local.client.submit("serve.yaml")

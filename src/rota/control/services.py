@@ -7,11 +7,13 @@ from sqlalchemy import Connection
 from rota import wire
 from rota.control import views
 from rota.control.access import Caller
+from rota.control.drafts import Draft
 from rota.control.engine import Engine
 from rota.control.entering import Place
 from rota.errors import Conflict, InvalidInput, NotFound, Unavailable
 from rota.lifecycle import services
 from rota.lifecycle.model import Job
+from rota.spec.document import Document
 from rota.spec.services import MODEL
 from rota.store import groups, queries
 from rota.store.jobs import first_port, load_jobs
@@ -20,39 +22,45 @@ from rota.text import quote, suggest
 PATH = "/api/v1/services/"
 
 
-def prepare(engine: Engine, caller: Caller, job: Job) -> None:
+def prepare(engine: Engine, caller: Caller, job: Job, document: Document) -> None:
     """Makes a new job a service, and finds its model."""
     assert job.spec.service is not None
     service = job.spec.service
     job.kind, job.progress = "service", {"total": services.replicas_of(job)}
     if service.model is None:
         return
+    where = document.where(("service", "model"))
     with engine.stores.database.read() as connection:
         try:
             # A clone names it by id, and it may have been removed since.
             source = queries.find(connection, service.model, removed=None, sight=caller.sight)
         except (NotFound, InvalidInput) as error:
-            raise type(error)(f"service.model: {error}") from None
+            raise type(error)(f"{where}: {error}") from None
     if source.state != "succeeded" or not source.outputs:
         told = "left no outputs" if source.state == "succeeded" else f"is {source.state}"
-        raise Conflict(f"service.model: job {source.id} {told}; name one that has succeeded and has outputs")
+        raise Conflict(f"{where}: job {source.id} {told}; name one that has succeeded and has outputs")
     job.model = source.outputs
     job.inputs = job.inputs | {"trees": {"model": source.outputs}, "folders": {MODEL: "model"}}
     # A review, or a clone, then means this very job.
     job.spec = job.spec.model_copy(update={"service": service.model_copy(update={"model": source.id})})
 
 
-def require_names(connection: Connection, jobs: Sequence[Job]) -> None:
+def require_names(connection: Connection, drafts: Sequence[Draft]) -> None:
     """Call in the transaction that stores them."""
-    if not (new := [job for job in jobs if job.kind == "service"]):
+    if not (new := [draft for draft in drafts if draft.job.kind == "service"]):
         return
     known = [(row.name, row.id, row.owner, row.queue) for row in queries.open_services(connection)]
-    for job in new:
+    for draft in new:
+        job, where = draft.job, draft.loaded.document.where(("name",))
         others = [each[1:] for each in known if each[0] == job.name]
         if any((owner, queue) != (job.owner, job.queue) for _, owner, queue in others):
-            raise Conflict(f"another user or queue has a service named {job.name}; choose another `name`")
+            raise Conflict(
+                f"{where}: another user or queue has a service named {job.name}; choose another `name`"
+            )
         if len(others) > 1:
-            raise Conflict(f"{job.name} is being updated to {others[-1][0]}; wait for that, or cancel it")
+            raise Conflict(
+                f"{where}: {job.name} is being updated to {others[-1][0]}; wait for that, or cancel it"
+            )
         known.append((job.name, job.id, job.owner, job.queue))
 
 

@@ -69,7 +69,7 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
             for each in parcels
         ]
         new = [draft for parcel in news for draft in parcel.drafts]
-        services.require_names(connection, [draft.job for draft in new])
+        services.require_names(connection, new)
         terms.hold_for_review(engine, connection, queues, [each.job for d in new for each in d.runnable])
         for draft in filter(_is_federated, new):
             completing.hold_back(draft.by_name)
