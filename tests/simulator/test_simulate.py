@@ -83,6 +83,19 @@ def test_packing_drops_what_does_not_fit():
     assert Path("runs.csv").read_text().splitlines()[1:3] == ["a,0,n1,0,0,inf", "c,0,n1,1,0,inf"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "start", "last_row"),
+    [
+        ([], "1 of 1 job ran in 9s, on nodes with no GPUs,", "default 1 0s 0s 9s"),
+        (["--pack"], "1 of 1 job fit on nodes with no GPUs.", "default 1"),
+    ],
+)
+def test_nodes_with_no_gpus_get_no_figures_about_them(flags, start, last_row):
+    tables = {"nodes": NODES.replace("2,T4", "0,"), "jobs": "name,submit_s,duration_s,gpu\na,0,9,0\n"}
+    first, *_, last = simulate(*flags, **tables).stdout.splitlines()
+    assert (first[: len(start)], last.split()) == (start, last_row.split())
+
+
 def test_plots():
     needs.module("matplotlib")
     assert (

@@ -89,8 +89,9 @@ def simulate(
         print_json(report)
     else:
         _print_report(report)
-        steps = max(shutil.get_terminal_size().columns - 40, 20)
-        _print_timeline(timeline_of(outcomes, steps, is_packed=pack), report["gpus"], is_packed=pack)
+        if report["gpus"]:
+            steps = max(shutil.get_terminal_size().columns - 40, 20)
+            _print_timeline(timeline_of(outcomes, steps, is_packed=pack), report["gpus"], is_packed=pack)
     if plot:
         from rota.simulator.plot import draw
 
@@ -124,9 +125,10 @@ def _write_runs(path: Path, outcomes: Sequence[replay.Outcome]) -> None:
 
 def _print_report(report: Report) -> None:
     ran, span = f"{report['ran']:,} of {plural(report['jobs'], 'job')}", report["span_s"]
-    used = f"{report['utilisation']:.2%} of {plural(report['gpus'], 'GPU')}"
+    gpus = report["gpus"]
+    used = f"{report['utilisation']:.2%} of {plural(gpus, 'GPU')}" if gpus else "nodes with no GPUs"
     if span is None:
-        click.echo(f"{ran} fit, and hold {used}.\n")
+        click.echo(f"{ran} fit, and hold {used}.\n" if gpus else f"{ran} fit on {used}.\n")
     else:
         preemptions = plural(report["preemptions"], "preemption")
         click.echo(f"{ran} ran in {format_duration(span)}, on {used}, with {preemptions}.")
@@ -152,8 +154,9 @@ def _print_report(report: Report) -> None:
         ]
         for q in report["queues"]
     ]
-    shown = len(header) - 3 * (span is None)
-    print_table(header[:shown], [row[:shown] for row in rows])
+    of_gpus, of_times = (2, 3, 4), (5, 6, 7)
+    shown = (0, 1, *of_gpus * bool(gpus), *of_times * (span is not None))
+    print_table([header[at] for at in shown], [[row[at] for at in shown] for row in rows])
 
 
 def _times(spread: Spread | None) -> list[str | None]:
