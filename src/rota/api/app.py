@@ -63,6 +63,10 @@ class _Api(FastAPI):
     def openapi(self) -> dict[str, object]:
         self.add_the_rarer_routes()
         schema = super().openapi()
+        for name, model in schema["components"]["schemas"].items():
+            # FastAPI makes these up from a route's arguments, and `StrictRoute` closes them.
+            if name.startswith("Body_"):
+                model["additionalProperties"] = False
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return schema | {"security": [{"token": []}]}
 
@@ -95,6 +99,7 @@ def _routes() -> tuple[_Api, set[tuple[str, str]]]:
     public = {("GET", "/openapi.json")}
     for each in _VERSIONED:
         public.update(app.add_routes(each.router))
+    public.update(app.add_routes(signing_in.for_providers))
     public.update(app.add_routes(health.router, ""))
     app.router.default = app.look_further
     handle_errors(app)

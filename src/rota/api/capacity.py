@@ -8,10 +8,11 @@ from pydantic import AwareDatetime
 
 from rota import wire
 from rota.api.context import Administering, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import nodes, usage
 from rota.spec.fields import Line
 
-router = APIRouter(tags=["capacity"])
+router = APIRouter(tags=["capacity"], route_class=StrictRoute)
 
 
 @router.get("/nodes")

@@ -12,10 +12,11 @@ from fastapi.responses import StreamingResponse
 from rota import wire
 from rota.api.console import downloads
 from rota.api.context import ReadingJob, SignedIn, Submitting
+from rota.api.routing import StrictRoute
 from rota.control import files, submit
 from rota.store.tars import as_tar
 
-router = APIRouter(tags=["files"])
+router = APIRouter(tags=["files"], route_class=StrictRoute)
 
 Within = Annotated[str, Query(description="Only this file or folder.")]
 _BINARY = {"schema": {"type": "string", "format": "binary"}}

@@ -101,6 +101,8 @@ class Guard:
         caller = Caller("", address) if is_public else await self._identify(credential, address)
         if b"%00" in scope["raw_path"] + scope["query_string"]:
             raise InvalidInput("the address holds a NUL character, which no name has")
+        if scope["type"] == "websocket" and scope["query_string"]:
+            raise InvalidInput("a WebSocket takes no query parameters; say it in the first message")
         _check_size(int(headers.get("content-length", 0)), limit)
         serving = self._app({**scope, "path": path, "user": caller}, receive_within_limit, send)
         await self._while_valid(credential, scope, serving)

@@ -22,6 +22,7 @@ from rota.api.context import (
     find_job,
 )
 from rota.api.intake import Intake
+from rota.api.routing import StrictRoute
 from rota.control import clones, previews, submit, views, why
 from rota.control.actions import Actions
 from rota.control.drafts import JobRequest, Origin
@@ -35,7 +36,7 @@ from rota.store.lists import JobFilter
 MAX_BATCH = 10_000
 _SWEEP_PAUSE = 0.05
 
-router = APIRouter(tags=["jobs"])
+router = APIRouter(tags=["jobs"], route_class=StrictRoute)
 
 
 class Submission(JobRequest, Origin):

@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from rota import wire
 from rota.api.context import ReadingJob, WaitSeconds, find_job
 from rota.api.files import BYTES, as_bytes
+from rota.api.routing import StrictRoute
 from rota.control.logs import LogQuery, Reading, read_page, read_whole
 from rota.store.jobs import remembered
 
@@ -22,7 +23,7 @@ Attempt = Annotated[int | None, Query(ge=1)]
 Tail = Annotated[int | None, Query(ge=0, le=10**9, description="Start this many lines from each end.")]
 PageBytes = Annotated[int, Query(ge=1, le=MAX_PAGE_BYTES, description="Bytes of log.")]
 
-router = APIRouter(tags=["logs"])
+router = APIRouter(tags=["logs"], route_class=StrictRoute)
 
 
 @router.get("/jobs/{job}/logs")

@@ -6,10 +6,11 @@ from fastapi import APIRouter, Body, Query
 
 from rota import wire
 from rota.api.context import Administering, Cursor, PageSize, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control.federation import joining, own, records
 from rota.spec.fields import SiteName, Text, TimeLimit
 
-router = APIRouter(tags=["sites"])
+router = APIRouter(tags=["sites"], route_class=StrictRoute)
 
 
 @router.get("/site")

@@ -7,13 +7,14 @@ from pydantic import AwareDatetime
 
 from rota import wire
 from rota.api.context import Administering, Cursor, PageSize
+from rota.api.routing import StrictRoute
 from rota.control import users
 from rota.control.settings import UserName
 from rota.control.views import timestamp
 from rota.spec.fields import Identifier, Line
 from rota.store import audit
 
-router = APIRouter(tags=["people"])
+router = APIRouter(tags=["people"], route_class=StrictRoute)
 
 
 @router.get("/users")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body, Path
 
 from rota import wire
 from rota.api.context import Administering, Cursor, PageSize, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import dossiers, views
 from rota.control.federation import assignments, projects
 from rota.control.federation.assignments import Assignment
@@ -13,7 +14,7 @@ from rota.control.federation.projects import Settings
 from rota.spec.fields import Identifier, SiteName, Text, VariableName
 from rota.store.lists import JobFilter
 
-router = APIRouter(tags=["projects"])
+router = APIRouter(tags=["projects"], route_class=StrictRoute)
 
 _Name = Annotated[str, Path(pattern=r"^\w[\w.-]*$", max_length=127)]
 

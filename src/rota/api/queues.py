@@ -6,10 +6,11 @@ from fastapi import APIRouter, Path
 
 from rota import wire
 from rota.api.context import Administering, ManagingQueue, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import queues
 from rota.spec.fields import Identifier, Line
 
-router = APIRouter(tags=["queues"])
+router = APIRouter(tags=["queues"], route_class=StrictRoute)
 
 MemberName = Annotated[Line, Path(description="A user, or `org:NAME` for all of an organisation.")]
 

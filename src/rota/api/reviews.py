@@ -5,13 +5,14 @@ from pydantic import BaseModel, ConfigDict
 
 from rota import wire
 from rota.api.context import Cursor, PageSize, ReadingJob, ReviewingJob, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import dossiers, views
 from rota.control.access import Permission
 from rota.control.actions import Actions
 from rota.spec.fields import Line
 from rota.store.lists import JobFilter
 
-router = APIRouter(tags=["reviews"])
+router = APIRouter(tags=["reviews"], route_class=StrictRoute)
 
 
 class Verdict(BaseModel):

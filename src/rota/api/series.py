@@ -10,13 +10,14 @@ from fastapi.responses import StreamingResponse
 
 from rota import wire
 from rota.api.context import ReadingJob
+from rota.api.routing import StrictRoute
 from rota.control import series
 from rota.errors import Conflict
 from rota.spec.points import Points, thinned
 from rota.store import queries
 from rota.store.jobs import load_jobs
 
-router = APIRouter(tags=["metrics"])
+router = APIRouter(tags=["metrics"], route_class=StrictRoute)
 
 _NUMBERS_AT_ONCE = 10_000
 _NOT_JSON = re.compile("NaN|-?Infinity")

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Body
 
 from rota import wire
 from rota.api.context import ChangingJob, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import services
 from rota.control.actions import Actions
 from rota.spec.models import MAX_TASKS
 
-router = APIRouter(tags=["services"])
+router = APIRouter(tags=["services"], route_class=StrictRoute)
 
 
 @router.get("/services")

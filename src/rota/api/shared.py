@@ -12,13 +12,14 @@ from rota import wire
 from rota.api.context import ChangingJob, ReadingJob, WaitSeconds
 from rota.api.files import TAR, Within, as_download
 from rota.api.logs import MAX_PAGE_BYTES, PageBytes, Tail
+from rota.api.routing import StrictRoute
 from rota.control.actions import Actions
 from rota.control.federation import sharing
 from rota.spec.fields import SiteName
 
 _LOOK_EVERY = 0.5
 
-router = APIRouter(tags=["sites"])
+router = APIRouter(tags=["sites"], route_class=StrictRoute)
 
 
 @router.put("/jobs/{job}/shares")

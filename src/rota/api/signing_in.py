@@ -9,6 +9,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from rota import wire
 from rota.api.console import pages
 from rota.api.context import Anyone, Call, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import links, passwords, tokens, users
 from rota.control.settings import OidcSettings, UserName
 from rota.control.views import timestamp
@@ -16,7 +17,9 @@ from rota.errors import Conflict
 from rota.spec.fields import Line, TimeLimit
 from rota.text import quote
 
-router = APIRouter(tags=["signing in"])
+router = APIRouter(tags=["signing in"], route_class=StrictRoute)
+for_providers = APIRouter(tags=["signing in"])
+"""They add parameters of their own, which OAuth says to ignore."""
 
 Typed = Annotated[str, Body(max_length=4096)]
 _FOR_THE_CONSOLE = "console."
@@ -64,7 +67,7 @@ def start_sso(
     return oidc.start(call.engine, settings, call.caller.address, _FOR_THE_CONSOLE * console)
 
 
-@router.get("/login/sso/callback", response_class=PlainTextResponse)
+@for_providers.get("/login/sso/callback", response_class=PlainTextResponse)
 async def show_sso_code(
     _: Anyone,
     code: Annotated[str, Query(pattern=r"^[!-~]{0,4096}$")] = "",

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body
 
 from rota import wire
 from rota.api.context import Administering, SignedIn
+from rota.api.routing import StrictRoute
 from rota.control import doctor, nodes, secrets
 from rota.control.federation import variables
 from rota.spec.cluster import ImageName
@@ -13,7 +14,7 @@ from rota.spec.fields import Text, VariableName
 from rota.store import site
 from rota.version import __version__
 
-router = APIRouter(tags=["server"])
+router = APIRouter(tags=["server"], route_class=StrictRoute)
 
 
 @router.get("/status")

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Path
 
 from rota import wire
 from rota.api.context import SignedIn, Submitting
+from rota.api.routing import StrictRoute
 from rota.control import templates
 from rota.control.drafts import JobRequest
 from rota.spec.fields import Identifier
 
-router = APIRouter(tags=["templates"])
+router = APIRouter(tags=["templates"], route_class=StrictRoute)
 
 
 @router.get("/templates")

@@ -17,6 +17,7 @@ from rota.api.guard import SUBPROTOCOL
 from rota.api.proxy import passes
 from rota.api.proxy.upstream import note_use, reach
 from rota.api.racing import until_one_ends
+from rota.api.routing import StrictRoute
 from rota.backends.visits import Channel, PortChannel, Terminal
 from rota.control import entering, ssh
 from rota.control.drafts import NoNul
@@ -29,7 +30,7 @@ _PATIENCE = 30.0
 _SHELL = ["/bin/sh", "-c", 'exec "$(command -v bash || echo /bin/sh)"']
 _Length = Annotated[int, Field(ge=1, le=10_000)]
 
-router = APIRouter(tags=["visits"])
+router = APIRouter(tags=["visits"], route_class=StrictRoute)
 
 
 class _Message(BaseModel):

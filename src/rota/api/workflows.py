@@ -3,10 +3,11 @@
 from fastapi import APIRouter
 
 from rota.api.context import ReadingJob
+from rota.api.routing import StrictRoute
 from rota.errors import Conflict
 from rota.store import groups, queries
 
-router = APIRouter(tags=["jobs"])
+router = APIRouter(tags=["jobs"], route_class=StrictRoute)
 
 
 @router.get("/jobs/{job}/graph")

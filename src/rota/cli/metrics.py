@@ -43,8 +43,10 @@ def metrics(
       rota metrics digits
       rota metrics k3f --name loss --csv > loss.csv
     """
+    if site and system:
+        raise click.UsageError("sites do not share what their tasks use; leave out --system or --site")
     job, width = options.job_at(reference, site), max(shutil.get_terminal_size().columns - _LABEL - 3, 20)
-    query = {"name": names, "system": system, "points": None if as_csv or as_json else 6 * width}
+    query = {"name": names, "system": system or None, "points": None if as_csv or as_json else 6 * width}
     found: list[wire.Series] = job._transport.call("GET", f"{job._path}/metrics", **query)
     found = [series for series in found if task in (None, series["task"])]
     if as_json:

@@ -161,8 +161,9 @@ class Job:
 
     def metrics(self, *names: str, points: int | None = None, system: bool = False) -> list[wire.Series]:
         """Its series, or a sweep's best trial's. `points` thins each; `system` adds what its tasks use."""
+        # Another site's part has no such parameter.
         found: list[wire.Series] = self._transport.call(
-            "GET", f"{self._path}/metrics", name=names, points=points, system=system
+            "GET", f"{self._path}/metrics", name=names, points=points, system=system or None
         )
         return [series | {"values": list(map(float, series["values"]))} for series in found]
 

@@ -20,6 +20,8 @@ _Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class GitState(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     commit: Line
     branch: Line | None = None
     dirty: bool = False
