@@ -34,6 +34,23 @@ def test_one_key_makes_one_job(local):
         local.client.submit({"command": "false"}, idempotency_key="once")
 
 
+def test_a_key_stands_for_a_whole_list(local):
+    one, other = {"command": "true"}, {"command": "false"}
+
+    def submit(*jobs):
+        return [job.id for job in local.client.submit_many(jobs, idempotency_key="list")]
+
+    ids, total = submit(one, one), local.client.jobs()["total"]
+    assert (submit(one, one), len(set(ids))) == (ids, 2)
+    for jobs in ([one] * 3, [one], [one, other]):
+        with pytest.raises(rota.Conflict, match="key 'list' belongs"):
+            submit(*jobs)
+    with pytest.raises(rota.Conflict):
+        local.client.submit(one, idempotency_key="list")
+    assert local.client.jobs()["total"] == total
+    assert local.client.submit(one, idempotency_key="list/1").id not in ids
+
+
 def test_a_batch_is_stored_whole_or_not_at_all(local):
     before = local.client.jobs()["total"]
     with pytest.raises(rota.InvalidInput, match=r"jobs\[1\]"):

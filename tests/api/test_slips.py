@@ -33,6 +33,7 @@ def test_every_route_but_the_callback_refuses_an_unknown_query_parameter(local):
             {"name": "brief", "expire_in": 60},
             "unknown key 'expire_in'; did you mean 'expires_in'?",
         ),
+        ("/batches", {"jobs": [{"idempotency_key": "a"}], "idempotency_key": "b"}, "not to both"),
         ("/nodes/none/drain", {"why": "repairs"}, "unknown key 'why'"),
     ],
 )

@@ -27,7 +27,8 @@ from rota.control import clones, previews, submit, views, why
 from rota.control.actions import Actions
 from rota.control.drafts import JobRequest, Origin
 from rota.control.submit import Application
-from rota.spec.fields import TimeLimit
+from rota.errors import InvalidInput
+from rota.spec.fields import Line, TimeLimit
 from rota.spec.models import Priority
 from rota.spec.schema import job_schema
 from rota.store import lists, queries
@@ -45,6 +46,9 @@ class Submission(JobRequest, Origin):
 
 class Batch(Origin):
     jobs: Annotated[list[JobRequest], Field(max_length=MAX_BATCH)]
+    idempotency_key: Annotated[
+        Line | None, Field(description="Of the whole list, whose jobs then have none of their own.")
+    ] = None
 
 
 async def _filter(
@@ -107,7 +111,9 @@ def show_job_schema(_: SignedIn) -> dict[str, Any]:
 @router.post("/batches", status_code=201)
 async def submit_batch(call: Submitting, batch: Batch, request: Request) -> list[wire.Receipt]:
     """Stores all the jobs, or none."""
-    return await _submit(request, Application(call.caller, batch.jobs, batch))
+    if batch.idempotency_key and any(each.idempotency_key for each in batch.jobs):
+        raise InvalidInput("give an `idempotency_key` to the batch or to its jobs, not to both")
+    return await _submit(request, Application(call.caller, batch.jobs, batch, batch.idempotency_key))
 
 
 @router.get("/jobs")

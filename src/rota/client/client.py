@@ -65,14 +65,9 @@ class Client:
         return Job(self._transport, receipts[0]["job"])
 
     def submit_many(self, jobs: Iterable["JobLike"], *, idempotency_key: str | None = None) -> list[Job]:
-        """Submits all the jobs in one request, or none of them."""
-        drafts = [
-            Draft.of(
-                job, variation(idempotency_key=idempotency_key and f"{idempotency_key}/{at}"), f"jobs[{at}]"
-            )
-            for at, job in enumerate(jobs)
-        ]
-        receipts = Submission(self._transport, drafts).send()
+        """Submits all the jobs in one request, or none of them. A key stands for the whole list."""
+        drafts = [Draft.of(job, variation(), f"jobs[{at}]") for at, job in enumerate(jobs)]
+        receipts = Submission(self._transport, drafts).send(idempotency_key)
         warn_about(receipts)
         return [Job(self._transport, receipt["job"]) for receipt in receipts]
 

@@ -81,10 +81,14 @@ class Submission:
         draft.request |= self._origin()
         return cast(Preview, self._post("/previews", draft.request))
 
-    def send(self) -> list[Receipt]:
-        origin = self._origin()
-        jobs = [draft.request for draft in self._drafts]
-        receipts: list[Receipt] = self._post("/batches", {"jobs": jobs, **origin})
+    def send(self, idempotency_key: str | None = None) -> list[Receipt]:
+        """A key stands for all the drafts together, in place of their own."""
+        batch = {"jobs": [draft.request for draft in self._drafts], **self._origin()}
+        if idempotency_key is not None:
+            batch["idempotency_key"] = idempotency_key
+            for draft in self._drafts:
+                del draft.request["idempotency_key"]
+        receipts: list[Receipt] = self._post("/batches", batch)
         for draft, receipt in zip(self._drafts, receipts, strict=True):
             receipt["warnings"] += draft.warnings + _local_files(receipt)
         return receipts

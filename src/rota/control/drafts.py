@@ -96,6 +96,8 @@ class Draft:
     """Those that its file held, to be stored with it."""
     is_one_tree: bool = False
     """Each `code` is a folder within the tree that `codes` names."""
+    fellows: int = 0
+    """How many other jobs its key stands for."""
 
     @property
     def runnable(self) -> list["Draft"]:
@@ -118,7 +120,8 @@ class Draft:
             + ((job.pact.whole,) if job.pact else ())
             for job in jobs
         ]
-        return hashlib.sha256(json.dumps([what, self.submission.cloned_from]).encode()).hexdigest()
+        whole = [what, self.submission.cloned_from, *([self.fellows] if self.fellows else ())]
+        return hashlib.sha256(json.dumps(whole).encode()).hexdigest()
 
     def warn(self, warnings: list[str]) -> None:
         for warning in warnings:

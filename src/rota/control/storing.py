@@ -120,9 +120,10 @@ def _answering_ids(connection: Connection, drafts: list[Draft]) -> dict[str, str
         if draft.key:
             fingerprint, id = known.setdefault((draft.job.owner, draft.key), (own := draft.fingerprint, id))
             if fingerprint != own:
+                key = quote(draft.key.partition("\n")[0])
                 raise Conflict(
-                    f"the idempotency key {quote(draft.key)} belongs to job {id}, which has another spec, "
-                    "code or folder; use a new key for a new job"
+                    f"the idempotency key {key} belongs to job {id}, which has another spec, code or folder, "
+                    "or came in a list of another length; use a new key for a new job"
                 )
         ids[draft.job.id] = id
     return ids

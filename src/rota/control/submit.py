@@ -23,6 +23,8 @@ class Application(NamedTuple):
     caller: Caller
     requests: Sequence[JobRequest]
     origin: Origin
+    key: str | None = None
+    """An idempotency key for all the requests together."""
 
 
 def submit(engine: Engine, application: Application) -> list[Receipt]:
@@ -118,8 +120,11 @@ def _store_alone(engine: Engine, application: Application) -> list[Receipt]:
 
 
 def _parcel_of(desk: Desk, application: Application) -> Parcel:
-    _, requests, origin = application
+    _, requests, origin, key = application
     drafts = [_draft_of(desk, request, origin, position) for position, request in enumerate(requests)]
+    for position, draft in enumerate(drafts if key else ()):
+        # A key is one line, so no other submission's is the same as these.
+        draft.key, draft.fellows = f"{key}\n{position}" if position else key, len(drafts) - 1
     storing.complete(parcel := Parcel(desk, drafts, origin.environment if desk.inherits else None))
     return parcel
 
