@@ -130,6 +130,7 @@ def test_an_owner_shares_what_it_chooses_and_can_stop(trio, tmp_path):
     assert follower.communicate(timeout=60)[0] == b"end\n"
     agreed(job, trio)
     assert north.json("metrics", job.id, "--site", "east")[0]["values"] == ["NaN"]
+    assert job.at("east").metrics()[0]["count"] == 1
     assert north.json("why", job.id, "--site", "east")["state"] == "succeeded"
     north.cli("download", job.id, tmp_path / "out", "--site", "east")
     assert (tmp_path / "out/model").read_text() == "east\n"
