@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 import rota
-from tests.support.people import Person, set_queue
+from tests.support.http import request
+from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, output, reaches
 
 
@@ -80,9 +81,16 @@ def test_only_what_takes_a_user_past_the_limit_is_reviewed(team):
     reaches(alice.submit(**spec), "running")
 
 
-def test_a_job_is_approved_by_its_id_and_never_by_its_name(people):
+def test_a_job_is_approved_by_its_id_and_never_by_its_name(team, people):
     alice, rita = people
     seen = alice.submit("true")
     other = alice.submit("true", name=seen.id[:4])
     assert "approve by id" in rita.cli("approve", seen.id[:4], exits=2).stderr
-    assert other.state == "review"
+    # With enough tries, an owner gets a job whose id starts as its name does.
+    with closing(sqlite3.connect(team.home.database)) as database, database:
+        database.execute("UPDATE jobs SET name = ? WHERE id = ?", (other.id[:4], other.id))
+    for who in (rita, team):
+        status, error = request(who, "POST", f"/api/v1/jobs/{other.id[:4]}/approve")
+        assert (status, "approve by id" in error["message"]) == (422, True)
+    assert (seen.state, other.state) == ("review", "review")
+    assert call(rita, "POST", f"/jobs/{seen.id[:-1]}/approve")["id"] == seen.id

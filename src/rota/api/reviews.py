@@ -1,14 +1,15 @@
 """Routes for reviewers."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict
 
 from rota import wire
-from rota.api.context import Cursor, PageSize, ReadingJob, ReviewingJob, SignedIn
+from rota.api.context import Cursor, PageSize, ReadingJob, ReviewingJob, SignedIn, find_job
 from rota.api.routing import StrictRoute
 from rota.control import dossiers, views
 from rota.control.access import Permission
 from rota.control.actions import Actions
+from rota.errors import InvalidInput
 from rota.spec.fields import Line
 from rota.store.lists import JobFilter
 
@@ -46,8 +47,16 @@ def show_review(call: ReadingJob) -> wire.Dossier:
 
 
 @router.post("/jobs/{job}/approve")
-def approve_job(call: ReviewingJob, verdict: Consent | None = None) -> wire.JobSummary:
-    return Actions(*call).review(approved=True, **(verdict or Consent()).model_dump())
+def approve_job(call: ReviewingJob, request: Request, verdict: Consent | None = None) -> wire.JobSummary:
+    """By its id or a prefix of that, never by its name."""
+    job = find_job(call.engine, call.job)
+    # Its owner could give another job the name that the reviewer has just typed as a prefix.
+    if request.path_params["job"] == job.name != job.id:
+        raise InvalidInput(
+            f"{job.name} is the name of job {job.id}; approve by id, as `rota reviews` lists it"
+        )
+    actions = Actions(call.engine, call.caller, job.id)
+    return actions.review(approved=True, **(verdict or Consent()).model_dump())
 
 
 @router.post("/jobs/{job}/reject")

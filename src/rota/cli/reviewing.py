@@ -7,8 +7,7 @@ from rota.cli.changing import change_each
 from rota.cli.display import ago, inert, print_facts, print_json, print_table, say
 from rota.cli.project_printing import bounds_in_words
 from rota.client.client import Client
-from rota.client.job import Job
-from rota.errors import InvalidInput
+from rota.client.job import job_path
 from rota.spec.scalars import as_text
 from rota.text import format_bytes, plural
 
@@ -99,16 +98,14 @@ def approve(references: tuple[str, ...], note: str | None, standing: bool, diges
     Example:
       rota approve k3f --note 'fine until Friday'
     """
+    transport, consent = Client()._transport, {"note": note, "digest": digest, "standing": standing}
 
-    def approve_one(job: Job) -> None:
-        # Its owner chooses a job's name, and could give another job the one that the reviewer has just typed.
-        if not job.id.startswith(tuple(filter(None, map(str.strip, references)))):
-            raise InvalidInput(
-                f"{job.name} is the name of job {job.id}; approve by id, as `rota reviews` lists it"
-            )
-        job.approve(note, digest=digest, standing=standing)
+    def approve_one(reference: str) -> None:
+        # As it was typed, so that the server can refuse a name.
+        job = transport.call("POST", f"{job_path(reference.strip())}/approve", consent)
+        say(f"job {job['id']}: {job['state']}")
 
-    change_each(references, approve_one)
+    options.for_each(references, approve_one)
 
 
 @click.command()
