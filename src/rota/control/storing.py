@@ -69,7 +69,7 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
             for each in parcels
         ]
         new = [draft for parcel in news for draft in parcel.drafts]
-        services.require_names(connection, [draft.job for draft in new])
+        services.require_names(connection, new)
         terms.hold_for_review(engine, connection, queues, [each.job for d in new for each in d.runnable])
         for draft in filter(_is_federated, new):
             completing.hold_back(draft.by_name)
@@ -120,9 +120,10 @@ def _answering_ids(connection: Connection, drafts: list[Draft]) -> dict[str, str
         if draft.key:
             fingerprint, id = known.setdefault((draft.job.owner, draft.key), (own := draft.fingerprint, id))
             if fingerprint != own:
+                key = quote(draft.key.partition("\n")[0])
                 raise Conflict(
-                    f"the idempotency key {quote(draft.key)} belongs to job {id}, which has another spec, "
-                    "code or folder; use a new key for a new job"
+                    f"the idempotency key {key} belongs to job {id}, which has another spec, code or folder, "
+                    "or came in a list of another length; use a new key for a new job"
                 )
         ids[draft.job.id] = id
     return ids
