@@ -138,3 +138,9 @@ def test_an_order_that_is_heard_after_the_reservation_expired_starts_nothing():
     job.accord.order, world.now = Order(step="start", sites=world.terms.sites), job.accord.expires_at
     world.pass_at("b")
     assert (world.ran, job.accord.code, job.reservation) == ([], "reservation_expired", [])
+
+
+def test_an_order_has_no_verdict_before_the_end():
+    world = World(0)
+    world.pass_at(HERE)
+    assert letters_of(world.jobs[HERE])["b", "order/id"].model_dump()["verdict"] is None

@@ -190,7 +190,8 @@ def test_a_peer_has_no_say_in_others_projects_and_jobs(trio, peer, tmp_path):
     assert peer.ask(kind="relay", to="east") == "not_in_project"
     assert peer.ask(kind="exec", job=job.id) == "malformed"
     for topic, body, code in [
-        (f"order/{job.id}", {"step": "end"}, "not_in_job"),
+        (f"order/{job.id}", {"step": "end", "verdict": "failed"}, "not_in_job"),
+        (f"order/{job.id}", {"step": "end"}, "malformed"),
         (f"offer/{new_id()}", offer(peer, project="study"), "not_in_project"),
         (f"report/{job.id}", {"stage": "out", "state": "failed"}, "not_in_job"),
         (f"offer/{job.id}", offer(peer), "id_taken"),

@@ -41,6 +41,7 @@ def conclude(job: Job, now: float) -> None:
     """As the last order says."""
     pact, accord = parts_of(job)
     order = accord.order
+    assert order.verdict is not None
     state: JobState = order.verdict
     if state == "succeeded" and not (pact.leads or pact.here in order.sites):
         state = "skipped"
@@ -55,6 +56,7 @@ def conclude(job: Job, now: float) -> None:
 def why_it_ended(job: Job) -> str:
     pact, accord = parts_of(job)
     order = accord.order
+    assert order.verdict is not None
     if order.blamed == {pact.coordinator: "cancelled"}:
         return f"cancelled at {pact.coordinator}"
     if order.verdict != "succeeded":

@@ -5,9 +5,9 @@ A peer gets these models and nothing else, so their fields are the list of what 
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rota.spec.fields import Identifier, Key, Limit, Line, Param, SiteName
 from rota.spec.models import MAX_PORTS, MAX_SITES, MAX_TASKS
@@ -112,9 +112,16 @@ class Order(Message):
     is_released: bool = False
     """The jobs that it needs have ended, as far as the coordinator knows."""
     is_last_try: bool = False
-    verdict: Literal["succeeded", "failed", "cancelled", "skipped"] = "failed"
+    verdict: Literal["succeeded", "failed", "cancelled", "skipped"] | None = None
+    """Only at the end."""
     code: Code | None = None
     blamed: dict[SiteName, Code] = {}
+
+    @model_validator(mode="after")
+    def _ends_with_a_verdict(self) -> Self:
+        if self.step == "end" and self.verdict is None:
+            raise ValueError("an order to end needs a verdict")
+        return self
 
 
 class Report(Message):
