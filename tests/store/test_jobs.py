@@ -139,6 +139,27 @@ def test_a_job_is_found_by_id_then_name_then_prefix(database):
                 queries.find(connection, text)
 
 
+def test_a_services_name_stands_for_the_version_that_is_to_go_on(database):
+    def version(state, **fields):
+        job = replace(job_of({"command": "x", "name": "app"}), kind="service", state=state, **fields)
+        return add(database, job)[0].id
+
+    def named():
+        with database.read() as connection:
+            return queries.find(connection, "app").id
+
+    last_to_end, _ = version("cancelled", ended_at=3), version("failed", ended_at=2)
+    assert named() == last_to_end
+    serving = version("running")
+    for _ in range(6):
+        version("failed", ended_at=4)
+    version("stopping", progress={"verdict": "failed"})
+    version("stopping", request="cancel")
+    assert named() == serving
+    update = version("running")
+    assert named() == update
+
+
 def test_a_large_batch_keeps_its_order(database):
     one = job_of({"command": "x"})
     jobs = add(database, *(replace(one, id=f"j{number}") for number in range(1200)))

@@ -109,6 +109,16 @@ def test_an_update_with_no_room_to_spare_gives_one_up_and_a_silent_one_rolls_bac
         local.client.job(min(settles(second, 2))).pause()
 
 
+def test_its_name_means_the_whole_service_during_an_update(local):
+    first = serve(local, name="whole")
+    settles(first, 1)
+    second = serve(local, "sleep 600", name="whole")
+    assert local.client.job("whole").id == second.id
+    local.cli("cancel", "whole")
+    for version in (first, second):
+        finished(version, "cancelled")
+
+
 def test_one_that_listens_and_never_accepts_fails_in_time(local):
     script = "import os, socket, time; address = '127.0.0.1', int(os.environ['ROTA_PORT_WEB']); "
     script += "server = socket.create_server(address, backlog=0); "

@@ -12,13 +12,22 @@ from rota.client.job import Job
 from rota.wire import Shared
 
 
+def _meant_by(client: Client, reference: str) -> list[Job]:
+    """During an update, a service's name covers both versions, or one of them would go on."""
+    job = client.job(reference)
+    if (job._summary["kind"], job.name) != ("service", reference.strip()):
+        return [job]
+    others = (each["id"] for each in client.services() if each["name"] == job.name and each["id"] != job.id)
+    return [job, *map(client.job, others)]
+
+
 def change_each(references: Iterable[str], action: Callable[[Job], None]) -> None:
     client = Client()
 
     def change_one(reference: str) -> None:
-        job = client.job(reference)
-        action(job)
-        say(f"job {job.id}: {job._summary['state']}")
+        for job in _meant_by(client, reference):
+            action(job)
+            say(f"job {job.id}: {job._summary['state']}")
 
     options.for_each(references, change_one)
 
@@ -124,9 +133,9 @@ def rm(references: tuple[str, ...], force: bool) -> None:
     client = Client()
 
     def remove(reference: str) -> None:
-        job = client.job(reference)
-        job.remove(force=force)
-        say(f"job {job.id} removed; undo with `rota restore {job.id}`")
+        for job in _meant_by(client, reference):
+            job.remove(force=force)
+            say(f"job {job.id} removed; undo with `rota restore {job.id}`")
 
     options.for_each(references, remove)
 

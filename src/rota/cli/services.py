@@ -43,7 +43,7 @@ def scale(reference: str, replicas: int) -> None:
       rota scale classifier 4
     """
     client = Client()
-    # During an update its name alone would be ambiguous, which is the less helpful error.
+    # An ordinary job may have its name too.
     latest = {each["name"]: each["id"] for each in client.services()}
     job = client.job(latest.get(reference.strip(), reference))
     job.scale(replicas)

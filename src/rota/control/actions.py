@@ -96,7 +96,7 @@ class Actions:
             versions = [row.id for row in queries.open_services(changes.connection) if row.name == job.name]
             ending = [each.is_ending or "verdict" in each.progress for each in changes.load(versions)]
             if ending.count(False) > 1:
-                raise Conflict(f"{job.name} is being updated to {versions[-1]}; wait for that, or cancel it")
+                raise services.being_updated(job.name, versions[-1])
             queue = queues.load(changes.connection).get(job.queue)
             counts_gpus = job.gpus and queue and queue.review_above_gpus is not None
             if count > (first := services.replicas_of(job)) and (job.approval or counts_gpus):

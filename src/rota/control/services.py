@@ -52,7 +52,7 @@ def require_names(connection: Connection, jobs: Sequence[Job]) -> None:
         if any((owner, queue) != (job.owner, job.queue) for _, owner, queue in others):
             raise Conflict(f"another user or queue has a service named {job.name}; choose another `name`")
         if len(others) > 1:
-            raise Conflict(f"{job.name} is being updated to {others[-1][0]}; wait for that, or cancel it")
+            raise services.being_updated(job.name, others[-1][0])
         known.append((job.name, job.id, job.owner, job.queue))
 
 

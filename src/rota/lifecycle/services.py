@@ -60,6 +60,10 @@ def is_draining(replica: Job) -> bool:
     return "stop_at" in replica.progress
 
 
+def being_updated(name: str, version: str) -> Conflict:
+    return Conflict(f"{name} is being updated; wait for that, or roll it back with `rota cancel {version}`")
+
+
 def scale(service: Job, count: int, user: str, now: float) -> None:
     if service.kind != "service":
         raise Conflict(f"job {service.id} is not a service; only a job with a `service` block scales")

@@ -44,6 +44,7 @@ def find(
 ) -> Row[Any]:
     """The job with this id, or else the only one with this name, or the only one whose id starts so.
 
+    A service's versions count as one.
     With `removed` None, a whole id finds its job either way. With `sight`, a name is first the user's own.
     """
     exact = connection.execute(_BY_ID, {"id": reference}).first()
@@ -67,9 +68,8 @@ def find(
         found = connection.execute(query.limit(_SHOWN_CANDIDATES + 1)).all() if reference else []
         if len(found) == 1:
             return found[0]
-        serving = [row for row in found if row.kind == "service" and row.state in OPEN_STATES]
-        if len(serving) == 1 and all((row.kind, row.name) == ("service", reference) for row in found):
-            return serving[0]
+        if found and all((row.kind, row.name) == ("service", reference) for row in found):
+            return _present_version(connection, matches & named & is_removed(removed))
         if found:
             shown = ", ".join(f"{row.id} ({row.state})" for row in found[:_SHOWN_CANDIDATES])
             more = ", ..." if len(found) > _SHOWN_CANDIDATES else ""
@@ -77,6 +77,14 @@ def find(
             raise InvalidInput(f"{quote(reference)} is ambiguous; use one of these {ids}: {shown}{more}")
     listing = "rota ls --removed" if removed else "rota ls"
     raise NotFound(f"no {'removed ' * removed}job has the id or name {quote(reference)}; see `{listing}`")
+
+
+def _present_version(connection: Connection, matches: ColumnElement[bool]) -> Row[Any]:
+    """Of a service: the newest that is to go on, or else the last to end."""
+    versions = select(jobs).where(matches, jobs.c.kind == "service")
+    if rows := connection.execute(versions.where(UNINDEXED_STATE.in_(OPEN_STATES))).all():
+        return max(rows, key=lambda row: (row.request != "cancel" and "verdict" not in row.progress, row.seq))
+    return connection.execute(versions.order_by(jobs.c.ended_at.desc(), jobs.c.seq.desc()).limit(1)).one()
 
 
 def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Sequence[str]:
