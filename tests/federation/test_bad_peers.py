@@ -330,6 +330,24 @@ def test_a_refused_offer_takes_little_room(north, peer):
     assert size < 20_000
 
 
+def test_a_standing_approval_does_not_pass_to_another_key_of_the_same_name(north, peer):
+    def offered(site):
+        call(north, "PATCH", f"/projects/{site.name}", {"add_sites": [site.name]})
+        site.post(f"membership/{site.name}", {"project": site.name, "has_joined": True, "variables": {}})
+        site.post(f"offer/{(job_id := new_id())}", offer(site))
+        return north.client.job(job_id)
+
+    reaches(offered(peer), "review").approve(standing=True)
+    peer.identity = peer.identity.with_credentials(issue("new"), is_brought=False)
+    peer.greet()
+    assert offered(peer).review()["approval"]["verdict"] == "approved"
+    call(north, "DELETE", f"/peers/{peer.name}")
+    heir = Impostor(north, peer.name).join()
+    dossier = offered(heir).review()
+    assert dossier["approval"]["verdict"] == "pending"
+    assert heir.identity.card.fingerprint in dossier["covered"]
+
+
 def test_revoking_a_site_ends_other_sites_jobs_that_need_it(north, peer):
     third = Impostor(north, f"{peer.name}b").join()
     call(north, "PATCH", f"/projects/{peer.name}", {"add_sites": [third.name]})

@@ -131,7 +131,7 @@ def _covered(job: Job) -> str:
     if pact:
         spec = pact.whole or spec
         terms = {"coordinator": pact.coordinator, **pact.terms.model_dump()}
-        parts |= {"earlier jobs": pact.lineage, "across sites": terms}
+        parts |= {"earlier jobs": pact.lineage, "across sites": terms, "fingerprints": pact.fingerprints}
         parts |= {"unix user": job.unix_user} if job.unix_user else {}
     yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Representer

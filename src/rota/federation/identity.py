@@ -31,6 +31,12 @@ _INVITATION = "rota-invitation-"
 _Pem = Annotated[str, Field(max_length=16_384)]
 
 
+def fingerprint_of(key: str) -> str:
+    """For people to compare."""
+    text = hashlib.sha256(bytes.fromhex(key)).hexdigest()[:32]
+    return "-".join(text[at : at + 4] for at in range(0, len(text), 4))
+
+
 class Card(Message):
     """Only one with a true signature can be made."""
 
@@ -66,9 +72,7 @@ class Card(Message):
 
     @property
     def fingerprint(self) -> str:
-        """For people to compare."""
-        text = hashlib.sha256(bytes.fromhex(self.key)).hexdigest()[:32]
-        return "-".join(text[at : at + 4] for at in range(0, len(text), 4))
+        return fingerprint_of(self.key)
 
     def names(self, certificate: bytes | None, *, as_server: bool) -> bool:
         own = _leaf(self.server if as_server else self.client)

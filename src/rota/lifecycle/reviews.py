@@ -21,6 +21,7 @@ def digest_of(job: Job) -> str:
     covered: list[object] = [spec, job.code, job.queue, job.owner, bound]
     if pact := job.pact:
         covered += [pact.coordinator, pact.terms.model_dump(), free, pact.lineage, pact.whole, job.unix_user]
+        covered.append(pact.fingerprints)
     return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
 
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from rota.control.engine import Engine
 from rota.control.federation import variables
+from rota.federation.identity import fingerprint_of
 from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.model import Job
 from rota.spec.arguments import choosing_the_program
 from rota.spec.references import scope_of
 from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE
+from rota.store import peers
 from rota.store.jobs import load_jobs
 from rota.store.projects import Project
 
@@ -18,7 +20,7 @@ from rota.store.projects import Project
 def cover_of(
     engine: Engine, project: Project, job: Job, sources: Mapping[str, Job]
 ) -> dict[str, Mapping[str, Any]]:
-    """What its approval covers of its sources, and what it leaves open."""
+    """What its approval covers of its sources and sites, and what it leaves open."""
     fixed, present = (
         choosing_the_program(job.spec),
         {*references_in(job.spec), *(f"params.{n}" for n in job.spec.params)},
@@ -38,7 +40,15 @@ def cover_of(
             lineage[match[0]] = _left_open_up_to(engine, source)
         else:
             lineage[match[0]] = source.spec.params.get(match[2].removeprefix("params."))
-    return {"free": free, "lineage": lineage}
+    return {"free": free, "lineage": lineage, "fingerprints": _fingerprints(engine, job)}
+
+
+def _fingerprints(engine: Engine, job: Job) -> dict[str, str]:
+    assert job.pact is not None
+    named = {job.pact.coordinator, *job.pact.terms.sites}
+    with engine.stores.database.read() as connection:
+        rows = [row for row in peers.listing(connection) if row.name in named]
+    return {row.name: fingerprint_of(row.card["key"]) for row in rows}
 
 
 def _left_open_up_to(engine: Engine, source: Job) -> dict[str, Any]:

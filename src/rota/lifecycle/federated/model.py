@@ -155,6 +155,8 @@ class Pact(Message):
     """What its approval covers of its sources."""
     free: dict[str, Any] = {}
     """The references that its approval leaves open, each with its bounds."""
+    fingerprints: dict[str, str] = {}
+    """Of the other sites' keys, which its approval covers, since a revoked site's name can go to another."""
 
     whole: dict[str, Any] = {}
     """From here on, only at the coordinator: the spec with every site's roles."""
