@@ -4,7 +4,7 @@ import hashlib
 import http.client
 import json
 import os
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -15,6 +15,7 @@ from tests.conftest import MACHINE
 from tests.support.cluster import kubectl
 from tests.support.http import request
 from tests.support.people import Person, call, set_queue
+from tests.support.services import serve, settles
 from tests.support.site import Site, finished, reaches
 from tests.support.visits import WEB_APP, serving
 from tests.support.waiting import eventually
@@ -29,6 +30,22 @@ def ask(site, job, path, method="GET", body=None, task="main-0", **headers):
 
 def websocket_url(site, path):
     return f"{site.address.url.replace('http', 'ws')}/api/v1{path}"
+
+
+def call_service(site, path, method="GET"):
+    connection = http.client.HTTPConnection(site.address.url.removeprefix("http://"), timeout=60)
+    connection.request(method, f"/api/v1/services/app{path}", None, {"Authorization": f"Bearer {site.token}"})
+    return connection.getresponse()
+
+
+@contextmanager
+def shell_in(site, job, person):
+    address, protocols = websocket_url(site, f"/jobs/{job.id}/exec"), ["rota", f"rota.token.{person.token}"]
+    with connect(address, subprotocols=protocols, origin=site.address.url, proxy=None) as shell:
+        shell.send(json.dumps({"command": ["cat"]}))
+        shell.send(b"typed")
+        assert (json.loads(shell.recv()), shell.recv()) == ({"task": "main-0"}, b"\x01typed")
+        yield shell
 
 
 def test_requests_streams_and_websockets_pass_through(site):
@@ -157,19 +174,25 @@ def test_only_the_owner_and_administrators_enter_and_not_after_a_review(tmp_path
         entries = site.json("audit", "--user", "bob")
         assert [(each["target"], each["allowed"]) for each in entries] == [(job.id, False)] * 4
 
-        protocols = ["rota", f"rota.token.{ada.token}"]
-        with connect(
-            websocket_url(site, f"/jobs/{job.id}/exec"),
-            subprotocols=protocols,
-            origin=site.address.url,
-            proxy=None,
-        ) as shell:
-            shell.send(json.dumps({"command": ["cat"]}))
-            shell.send(b"typed")
-            assert (json.loads(shell.recv()), shell.recv()) == ({"task": "main-0"}, b"\x01typed")
+        cy = Person(site, "cy", {"is_admin": True}, lab="member")
+        dee = Person(site, "dee", lab="member")
+        settles(serve(bob), 1)
+        with shell_in(site, job, ada) as adas, shell_in(site, job, cy) as cys:
+            kept = ask(site, job, "/events"), call_service(bob, "/events")
+            cut = ask(ada, job, "/events"), ask(cy, job, "/events"), call_service(dee, "/events")
+            assert {stream.readline() for stream in (*kept, *cut)} == {b"first\n"}
             call(site, "PATCH", "/users/ada", {"is_disabled": True})
-            with pytest.raises(ConnectionClosed):
-                shell.recv(60)
+            call(site, "PATCH", "/users/cy", {"is_admin": False})
+            call(site, "DELETE", "/queues/lab/members/dee")
+            for stream in cut:
+                with pytest.raises(http.client.IncompleteRead):
+                    stream.read()
+            for shell in (adas, cys):
+                with pytest.raises(ConnectionClosed):
+                    shell.recv(60)
+        ask(site, job, "/release", "POST").read()
+        call_service(bob, "/release", "POST").read()
+        assert [stream.read() for stream in kept] == [b"last\n"] * 2
         assert ask(ada, job, "/").status == 401
 
         set_queue(site, "lab", review="always")

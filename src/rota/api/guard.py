@@ -1,8 +1,7 @@
 """Stands before every route: who is asking, and how much they may send."""
 
-import asyncio
-from collections.abc import Awaitable, Collection
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from urllib.parse import unquote
 
 from starlette.datastructures import Headers
@@ -13,13 +12,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from rota.api.callers import Callers
 from rota.api.console import downloads, pages
 from rota.api.errors import error_response
+from rota.api.lasting import while_permitted
 from rota.api.proxy import passes
 from rota.api.proxy.gate import PREFIXES, Gate
-from rota.api.racing import until_one_ends
 from rota.control.access import Caller, hash_of
 from rota.control.bell import ANYTHING
 from rota.control.engine import Engine
-from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized, Unavailable
+from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized
 from rota.snapshot.tree import MAX_UPLOAD_BYTES
 from rota.text import format_bytes
 from rota.wire import MAX_JSON_BYTES
@@ -33,7 +32,6 @@ _MAX_PUBLIC_BYTES = 64 * 1024
 SUBPROTOCOL = "rota"
 _TOKEN_AS_PROTOCOL = "rota.token."
 """A page can give a WebSocket no header."""
-_CHECK_EVERY = 5.0
 
 
 class Guard:
@@ -68,9 +66,8 @@ class Guard:
         if isinstance(given := self._gate.pass_in(HTTPConnection(scope), label), Response):
             await given(scope, receive, send)
         else:
-            await self._while_valid(
-                given.credential, scope, self._gate.serve_host(given, scope, receive, send)
-            )
+            serve = partial(self._gate.serve_host, given, scope, receive)
+            await self._while_permitted(given.credential, scope, send, serve)
 
     async def _serve(self, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         self._refuse_other_sites(headers)
@@ -82,9 +79,8 @@ class Guard:
         is_public = (scope.get("method"), path) in self._public
         credential = credential or ("" if is_public else _credential_in(headers, scope))
         if scope["raw_path"].startswith(PREFIXES):
-            await self._while_valid(
-                credential, scope, self._gate.serve_path(credential, scope, receive, send)
-            )
+            serve = partial(self._gate.serve_path, credential, scope, receive)
+            await self._while_permitted(credential, scope, send, serve)
             return
         limit = (
             _MAX_PUBLIC_BYTES if is_public else MAX_UPLOAD_BYTES if path == _UPLOAD_PATH else MAX_JSON_BYTES
@@ -102,8 +98,13 @@ class Guard:
         if b"%00" in scope["raw_path"] + scope["query_string"]:
             raise InvalidInput("the address holds a NUL character, which no name has")
         _check_size(int(headers.get("content-length", 0)), limit)
-        serving = self._app({**scope, "path": path, "user": caller}, receive_within_limit, send)
-        await self._while_valid(credential, scope, serving)
+        scope = {**scope, "path": path, "user": caller}
+        if scope["type"] == "websocket":
+            await self._while_permitted(
+                credential, scope, send, partial(self._app, scope, receive_within_limit)
+            )
+        else:
+            await self._app(scope, receive_within_limit, send)
         if credential and scope.get("method", "GET") != "GET" and path != _CHECKS_PATH:
             self._engine.bell.ring([ANYTHING])
 
@@ -118,17 +119,10 @@ class Guard:
                 "this server does not answer other sites' pages, or names that are not its own"
             )
 
-    async def _while_valid(self, credential: str, scope: Scope, serving: Awaitable[None]) -> None:
-        """A WebSocket may stay open for days, and must not outlast its token."""
-
-        async def until_invalid() -> None:
-            with suppress(Unauthorized):
-                while True:
-                    await asyncio.sleep(_CHECK_EVERY)
-                    with suppress(Unavailable):
-                        await self._identify(credential, "")
-
-        await (until_one_ends(serving, until_invalid()) if scope["type"] == "websocket" else serving)
+    async def _while_permitted(
+        self, credential: str, scope: Scope, send: Send, serve: Callable[[Send], Awaitable[None]]
+    ) -> None:
+        await while_permitted(partial(self._identify, credential, ""), scope, send, serve)
 
 
 def _credential_in(headers: Headers, scope: Scope) -> str:

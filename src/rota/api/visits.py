@@ -14,11 +14,13 @@ from rota import wire
 from rota.api.context import EnteringJob, JobCall
 from rota.api.errors import body_of
 from rota.api.guard import SUBPROTOCOL
+from rota.api.lasting import lasts_while_permitted
 from rota.api.proxy import passes
 from rota.api.proxy.upstream import note_use, reach
 from rota.api.racing import until_one_ends
 from rota.backends.visits import Channel, PortChannel, Terminal
 from rota.control import entering, ssh
+from rota.control.access import Permission
 from rota.control.drafts import NoNul
 from rota.control.entering import Place
 from rota.errors import Forbidden, InvalidInput, RotaError
@@ -158,6 +160,7 @@ async def _carry(call: JobCall, place: Place, websocket: WebSocket, channel: Cha
             await note_use(call.engine, place)
         await websocket.send_json({"exit_code": await channel.exit_code()})
 
+    lasts_while_permitted(websocket.scope, Permission.ENTER_JOB, place.job)
     await websocket.send_json({"task": place.task.name})
     await note_use(call.engine, place)
     await until_one_ends(inwards(), outwards())

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from rota.errors import Forbidden, Unauthorized
+from rota.lifecycle.model import Job
 from rota.store import audit, people
 from rota.store.projects import Project
 from rota.store.queries import Sight
@@ -72,7 +73,7 @@ class Caller:
             who = _GRANTED_BY[permission][1]
             raise Forbidden(f"that takes {who} of a queue, which {self.name} is not; ask an administrator")
 
-    def require_on_job(self, permission: Permission, job: Row[Any]) -> None:
+    def require_on_job(self, permission: Permission, job: Row[Any] | Job) -> None:
         """Of a job that they can see."""
         is_own = permission is Permission.CHANGE_JOB and job.owner == self.name
         if permission is Permission.ENTER_JOB:

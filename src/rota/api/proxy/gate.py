@@ -15,10 +15,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
+from rota.api.lasting import lasts_while_permitted
 from rota.api.proxy import passes
 from rota.api.proxy.upstream import Headers, Upstream, note_use
 from rota.control import entering, services
-from rota.control.access import Caller
+from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.control.entering import Place
 from rota.errors import Conflict, Forbidden, NotFound, Unauthorized, Unavailable
@@ -83,7 +84,7 @@ class Gate:
             for name, value in scope["headers"]
         ]
         request = _Request(scope["raw_path"], headers, scope, _for_its_own_host)
-        await self._pass_on(await self._place(given[:4], scope), request, receive, send)
+        await self._to_a_port(given[:4], request, receive, send)
 
     async def serve_path(self, credential: str, scope: Scope, receive: Receive, send: Send) -> None:
         """For programs, at Rota's own host."""
@@ -94,10 +95,15 @@ class Gate:
             )
         elif match := _PATH.fullmatch(scope["raw_path"]):
             job, task, port = (unquote(each) for each in match.groups()[:3])
-            place = await self._place((credential, job, task, port), scope)
-            await self._pass_on(place, _Request(match[4] or b"/", headers, scope), receive, send)
+            request = _Request(match[4] or b"/", headers, scope)
+            await self._to_a_port((credential, job, task, port), request, receive, send)
         else:
             raise NotFound("the address is /api/v1/ports/JOB/TASK/PORT/PATH, or /api/v1/services/NAME/PATH")
+
+    async def _to_a_port(self, key: _Key, request: _Request, receive: Receive, send: Send) -> None:
+        place = await self._place(key, request.scope)
+        lasts_while_permitted(request.scope, Permission.ENTER_JOB, place.job)
+        await self._pass_on(place, request, receive, send)
 
     async def _share_out(
         self, credential: str, name: str, request: _Request, receive: Receive, send: Send
@@ -110,6 +116,8 @@ class Gate:
             self._replicas = {key: each for key, each in self._replicas.items() if each[0] > now}
             self._replicas[credential, name] = now + _FRESH_FOR / 2, found
         places = self._replicas[credential, name][1]
+        # They all have the service's owner and queue.
+        lasts_while_permitted(request.scope, Permission.READ_JOB, places[0].job)
 
         async def watched() -> Message:
             nonlocal is_touched
