@@ -371,3 +371,68 @@ def test_a_site_that_is_invited_again_before_it_hears_of_its_removal_says_that_i
     peer.post(f"roster/{name}", roster)
     assert last_sent()["seq"] > before["seq"]
     assert json.loads(last_sent()["detail"])["has_joined"]
+
+
+def recorded(site, peer, action):
+    return call(site, "GET", f"/site/record?action={action}&peer={peer.name}")["entries"]
+
+
+def test_letters_that_are_ahead_of_the_hosts_roster_wait_for_it(north, peer):
+    name, guest, stranger = f"{peer.name}-hosted", *(Impostor(north, peer.name + x).join() for x in "gs")
+    membership = {"project": name, "has_joined": True, "variables": {}}
+
+    def roster(**sites):
+        cards = {site: card and card.model_dump() for site, card in sites.items()}
+        return {"project": name, "description": None, "sites": cards}
+
+    peer.post(f"roster/{name}", roster(north=None))
+    call(north, "POST", f"/projects/{name}/join", {})
+    bind(north, "lr", 0.1, "peer_writable", project=name, min=0, max=1)
+    # The host has yet to hear that north has joined.
+    peer.post(f"roster/{name}", roster(north=None, **{guest.name: guest.identity.card}))
+    assert recorded(north, guest, "sent") == []
+
+    for site in (guest, stranger):
+        site.post(f"membership/{name}", membership)
+    guest.post(f"offer/{(job_id := new_id())}", offer(guest, project=name))
+    guest.post(f"order/{job_id}", {"step": "end", "verdict": "cancelled"})
+    guest.post(f"write/{name}/lr", {"project": name, "name": "lr", "value": 0.5})
+    whole = roster(north=peer.card, **{guest.name: guest.identity.card})
+    peer.post(f"roster/{name}", whole)
+    assert recorded(north, guest, "refused") == recorded(north, stranger, "refused") == []
+    finished(north.client.job(job_id), "cancelled")
+    assert variables_of(north, north, name) == {"lr": 0.5}
+
+    asked = next(each for each in recorded(north, peer, "sent") if each["subject"] == f"question/{name}")
+    peer.post(f"answer/{name}", json.loads(asked["detail"]) | {"roster": whole})
+    assert [each["detail"][:14] for each in recorded(north, stranger, "refused")] == ["not_in_project"]
+    for site in (guest, stranger):
+        call(north, "DELETE", f"/peers/{site.name}")
+
+
+def test_the_host_answers_its_guests_with_the_roster(north, peer):
+    peer.post(f"question/{peer.name}", {"project": peer.name, "number": 7})
+    answer = json.loads(recorded(north, peer, "sent")[0]["detail"])
+    assert (answer["number"], list(answer["roster"]["sites"])) == (7, [peer.name])
+    peer.post("question/study", {"project": "study", "number": 8})
+    assert recorded(north, peer, "refused")[0]["subject"] == "question/study"
+
+
+@pytest.mark.parametrize("parting", ["the peer is taken out", "the project is removed"])
+def test_letters_that_cross_a_parting_are_turned_down_without_blame(north, peer, parting):
+    third = Impostor(north, f"{peer.name}b").join()
+    call(north, "PATCH", f"/projects/{peer.name}", {"add_sites": [third.name]})
+    third.post(f"membership/{peer.name}", {"project": peer.name, "has_joined": True, "variables": {}})
+    if parting == "the peer is taken out":
+        call(north, "PATCH", f"/projects/{peer.name}", {"remove_sites": [peer.name]})
+    else:
+        call(north, "DELETE", f"/projects/{peer.name}")
+    peer.post(f"membership/{peer.name}", {"project": peer.name, "has_joined": True, "variables": {}})
+    peer.post(f"offer/{(job_id := new_id())}", offer(peer))
+    third.post(f"offer/{new_id()}", offer(third, others=[peer.name], project=peer.name))
+    with pytest.raises(ConnectionError):
+        peer.ask(kind="relay", to=third.name)
+    assert recorded(north, peer, "refused") == recorded(north, third, "refused") == []
+    assert [len(recorded(north, site, "late")) for site in (peer, third)] == [2, 1]
+    assert recorded(north, peer, "sent")[0]["subject"] == f"report/{job_id}"
+    call(north, "DELETE", f"/peers/{third.name}")

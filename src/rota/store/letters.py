@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Row, delete, func, select
+from sqlalchemy import Connection, Row, Text, cast, delete, exists, func, or_, select, tuple_, update
 
 from rota.store import record, site
 from rota.store.database import upsert
@@ -14,21 +14,43 @@ from rota.store.tables import letters
 MAX_LETTER_BYTES = 1024**2
 IDLE_NEWS = "view/"
 """Nothing waits for letters on these topics."""
+_OF_STANDING = "roster/", "membership/"
+_RESTING_ON_THEM = "offer/", "write/", "question/"
 
 
 def post(connection: Connection, news: Mapping[tuple[str, str], BaseModel]) -> None:
     """By peer and topic."""
     if not news:
         return
-    # Numbered by the clock, so that a site which is restored from a backup does not seem to replay.
-    first = max(int(site.find(connection, "letter") or 0) + 1, time.time_ns() // 1000)
+    _spare_what_others_rest_on(connection, [key for key in news if key[1].startswith(_OF_STANDING)])
+    first = next_number(connection, len(news))
     rows: list[dict[str, Any]] = [
         {"peer": peer, "topic": topic, "seq": seq, "body": body.model_dump_json()}
         for seq, ((peer, topic), body) in enumerate(news.items(), first)
     ]
-    site.change(connection, "letter", str(rows[-1]["seq"]))
     connection.execute(upsert(connection, letters), rows)
     record.append(connection, [record.Entry("sent", row["peer"], row["topic"], row["body"]) for row in rows])
+
+
+def next_number(connection: Connection, count: int = 1) -> int:
+    """By the clock, so that a site which is restored from a backup does not seem to replay."""
+    first = max(int(site.find(connection, "letter") or 0) + 1, time.time_ns() // 1000)
+    site.change(connection, "letter", str(first + count - 1))
+    return first
+
+
+def _spare_what_others_rest_on(connection: Connection, keys: Sequence[tuple[str, str]]) -> None:
+    """Its replacement would arrive only after them, so it stays, under a topic of its own."""
+    if not keys:
+        return
+    later = letters.alias()
+    is_rested_on = exists().where(
+        later.c.peer == letters.c.peer,
+        later.c.seq > letters.c.seq,
+        or_(*(later.c.topic.startswith(kind) for kind in _RESTING_ON_THEM)),
+    )
+    chosen = update(letters).where(tuple_(letters.c.peer, letters.c.topic).in_(keys), is_rested_on)
+    connection.execute(chosen.values(topic=letters.c.topic + "/" + cast(letters.c.seq, Text)))
 
 
 def waiting(connection: Connection, peer: str, after: int, limit: int) -> Sequence[Row[Any]]:

@@ -13,6 +13,7 @@ from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.engine import Engine
 from rota.control.federation import rosters, variables
+from rota.control.federation.absence import Absent
 from rota.control.federation.cover import cover_of
 from rota.errors import Conflict, InvalidInput, RotaError, Unavailable
 from rota.federation.link import Refusal
@@ -92,8 +93,11 @@ class Admission:
     def _require_a_place(self, connection: Connection) -> None:
         project, named = self._project, self._offer.terms.sites
         vouched = {self._here, *(name for name, each in project.sites.items() if each.standing != "invited")}
-        if self._here not in named or not vouched.issuperset(named):
-            raise Refusal("not_in_project", f"its job names other sites than those of {project.name}")
+        if self._here not in named:
+            raise Refusal("not_in_job", "it offered a job that has no role at this site")
+        if unknown := set(named) - vouched:
+            why = f"its job names other sites than those of {project.name}"
+            raise Absent(connection, self._peer, project.name, unknown, why)
         revoked = {row.name for row in peers.listing(connection) if row.is_revoked}.intersection(named)
         if revoked and not self._offer.terms.can_run_at(set(named) - revoked):
             raise Refusal("revoked", f"its job needs {min(revoked)}, which has been revoked")

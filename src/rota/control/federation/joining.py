@@ -18,7 +18,7 @@ from rota.federation.identity import Card, Invitation
 from rota.federation.link import Refusal
 from rota.federation.splicing import connect
 from rota.spec import addresses
-from rota.store import letters, peers, projects, record
+from rota.store import early, letters, peers, projects, record
 from rota.store.jobs import changing
 from rota.text import quote, suggest
 
@@ -116,6 +116,7 @@ def revoke(engine: Engine, caller: Caller, name: str) -> None:
             known = (row.name for row in peers.listing(connection))
             raise NotFound(f"there is no peer {quote(name)}; {suggest(name, known, 'peers')}")
         peers.change(connection, name, is_revoked=True, is_linked=False)
+        early.drop(connection, name)
         caller.did(connection, "site.revoke", name)
         record.append(connection, [record.Entry("revoked", name, detail=f"by {caller.name}")])
         severing.sever(changes, name, None, "revoked", f"{caller.name} revoked {name}")

@@ -1,9 +1,13 @@
-"""Letters from a peer. Each takes effect in the transaction that marks it as received, and so only once."""
+"""Letters from a peer. Each takes effect in the transaction that marks it as received, and so only once.
+
+One that may be ahead of the host's roster is kept, with those that follow it, until the host has been asked.
+"""
 
 import json
 import logging
 import re
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
@@ -13,6 +17,7 @@ from sqlalchemy import Connection
 from rota.control.access import Caller
 from rota.control.engine import PEERS_CHANGED, Engine
 from rota.control.federation import rosters
+from rota.control.federation.absence import Absent
 from rota.control.federation.admission import Admission
 from rota.control.rates import Rate
 from rota.errors import RateLimited, Unavailable
@@ -21,12 +26,15 @@ from rota.lifecycle.federated import part
 from rota.lifecycle.federated.letters import parts_of, report_of
 from rota.lifecycle.federated.model import Digest, JobId, Message, Offer, Order, Report, View
 from rota.lifecycle.model import Job
-from rota.store import letters, peers, record
+from rota.store import early, letters, peers, projects, record
+from rota.store.early import Pile
 from rota.store.jobs import Changes, changing
 
 _log = logging.getLogger(__name__)
 
 MAX_BATCH = 100
+_MAX_KEPT = 1000
+"""Of one peer's letters."""
 _JOB_ID: TypeAdapter[str] = TypeAdapter(JobId)
 _OFFER = re.compile(r"offer/(\w{1,64})")
 
@@ -35,9 +43,10 @@ _Effect = Callable[[Changes], None]
 
 class _Read(NamedTuple):
     topic: str
+    body: str
     effect: _Effect
-    mark: int
-    """The number of the last letter that is received once this one is."""
+    project: str | None = None
+    """That it names. A letter about a job names none."""
 
 
 class Letter(Message):
@@ -56,6 +65,8 @@ class Mail:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._term = engine, engine.leadership.term
         self._refusals, self._from_anyone = Rate(60, "refusals"), Rate(600, "refusals")
+        self._questions = Rate(60, "questions")
+        self._turns: dict[str, threading.Lock] = {}
 
     def refuse(self, who: str, subject: str, refusal: Refusal) -> None:
         if self._may_record(who):
@@ -63,24 +74,44 @@ class Mail:
                 _record(connection, who, subject, refusal)
 
     def receive(self, peer: str, batch: Batch) -> dict[str, object]:
-        """Call for one batch of a peer at a time."""
+        with self._turn_of(peer):
+            receipt = self._receive(peer, batch)
+        # After a crash too, since each link begins with a batch.
+        with self._engine.stores.database.read() as connection:
+            piles = [pile for pile in early.piles(connection) if _has_a_say(connection, peer, pile)]
+        for pile in piles:
+            with self._turn_of(pile.peer):
+                while self._take_up_the_first(pile):
+                    pass
+        return receipt
+
+    def _turn_of(self, peer: str) -> threading.Lock:
+        return self._turns.setdefault(peer, threading.Lock())
+
+    def _receive(self, peer: str, batch: Batch) -> dict[str, object]:
         with self._engine.stores.database.read() as connection:
             row = peers.find(connection, peer)
         assert row is not None
-        mark, read = row.received, list[_Read]()
+        mark, read = row.received, list[tuple[_Read, int]]()
         for letter in batch.letters:
             if letter.topic.startswith("offer/") and read:
                 # It is checked outside the transaction, against what the letters before it have stored.
                 self._commit(peer, read, None)
                 read = []
-            effect, mark = self._effect_of(peer, letter, mark), max(mark, letter.seq)
-            read.append(_Read(letter.topic, effect, mark))
+            if letter.seq <= mark:
+                refusal = Refusal("replayed", f"its letter {letter.seq} has been received before")
+                read.append((_Read(letter.topic, "", _refusing(refusal)), mark))
+            else:
+                read.append((self._read(peer, letter.topic, letter.body), mark := letter.seq))
         if read or batch.head not in (None, row.their_head):
             self._commit(peer, read, batch.head)
         return {"received": mark, "witnessed": batch.head or row.their_head}
 
-    def _commit(self, peer: str, read: Sequence[_Read], head: str | None) -> None:
-        """The peer sends a letter until it is confirmed, so one that fails would hold up all after it."""
+    def _commit(self, peer: str, read: Sequence[tuple[_Read, int]], head: str | None) -> None:
+        """Each comes with the number of the last letter that is received once it is.
+
+        The peer sends a letter until it is confirmed, so one that fails would hold up all after it.
+        """
         try:
             changed = self._store(peer, read, head)
         except (Unavailable, Refusal):
@@ -91,24 +122,72 @@ class Mail:
                     self._commit(peer, [each], head)
                 return
             refusing = _refusing(_unforeseen(peer, error))
-            changed = self._store(peer, [each._replace(effect=refusing) for each in read], head)
-        of_projects = any(each.topic.partition("/")[0] in _OF_PROJECTS for each in read)
+            changed = self._store(
+                peer, [(_Read(each.topic, "", refusing), mark) for each, mark in read], head
+            )
+        of_projects = any(each.topic.partition("/")[0] in _OF_PROJECTS for each, _ in read)
         self._engine.changed([*changed, *[PEERS_CHANGED] * of_projects])
 
-    def _store(self, peer: str, read: Sequence[_Read], head: str | None) -> list[str]:
+    def _store(self, peer: str, read: Sequence[tuple[_Read, int]], head: str | None) -> list[str]:
         with changing(self._engine.stores.database) as changes:
             connection = changes.connection
             self._term.fence(connection)
             if (row := peers.find(connection, peer)) is None or row.is_revoked:
                 raise Refusal("revoked", f"{peer} has been revoked")
-            for topic, effect, _ in read:
-                try:
-                    effect(changes)
-                except Refusal as refusal:
-                    self._turn_down(connection, peer, topic, refusal)
-            mark = read[-1].mark if read else row.received
+            kept = {
+                each: early.topics(connection, each) for each in early.piles(connection) if each.peer == peer
+            }
+            for letter, _ in read:
+                if pile := _pile_for(letter, kept) or self._apply(changes, peer, letter, may_wait=True):
+                    if sum(map(len, kept.values())) >= _MAX_KEPT:
+                        raise Unavailable(f"too many letters from {peer} wait for a project's host")
+                    early.add(connection, pile, letter.topic, letter.body)
+                    kept.setdefault(pile, []).append(letter.topic)
+            mark = read[-1][1] if read else row.received
             peers.change(connection, peer, received=mark, their_head=head or row.their_head)
         return list(changes.jobs)
+
+    def _apply(self, changes: Changes, peer: str, letter: _Read, *, may_wait: bool) -> Pile | None:
+        """Returns where to keep it, if it is too soon to say."""
+        try:
+            letter.effect(changes)
+        except Refusal as refusal:
+            if may_wait and isinstance(refusal, Absent) and refusal.may_be_early:
+                return Pile(peer, refusal.project)
+            self._turn_down(changes.connection, peer, letter.topic, refusal)
+        return None
+
+    def _take_up_the_first(self, pile: Pile) -> bool:
+        """Whether there was one, and it has been applied or turned down."""
+        with self._engine.stores.database.read() as connection:
+            if (kept := early.first(connection, pile)) is None:
+                return False
+            may_wait = rosters.answered(connection, pile.project) < kept.number
+
+        def store(letter: _Read) -> bool:
+            with changing(self._engine.stores.database) as changes:
+                connection = changes.connection
+                self._term.fence(connection)
+                # Its sender may have been revoked meanwhile.
+                if early.first(connection, pile) != kept:
+                    return False
+                if stays := self._apply(changes, pile.peer, letter, may_wait=may_wait):
+                    if rosters.has_asked_since(connection, pile.project, kept.number):
+                        return False
+                    with suppress(RateLimited):
+                        self._questions.spend(pile.peer)
+                        rosters.ask_the_host(connection, pile.project)
+                else:
+                    early.remove(connection, pile, kept.number)
+            self._engine.changed([*changes.jobs, PEERS_CHANGED])
+            return not stays
+
+        try:
+            return store(self._read(pile.peer, kept.topic, kept.body))
+        except Unavailable:
+            raise
+        except Exception as error:
+            return store(_Read(kept.topic, "", _refusing(_unforeseen(pile.peer, error))))
 
     def _turn_down(self, connection: Connection, peer: str, topic: str, refusal: Refusal) -> None:
         if self._may_record(peer):
@@ -125,41 +204,43 @@ class Mail:
             return True
         return False
 
-    def _effect_of(self, peer: str, letter: Letter, mark: int) -> _Effect:
+    def _read(self, peer: str, topic: str, body: str) -> _Read:
         try:
-            if letter.seq <= mark:
-                raise Refusal("replayed", f"its letter {letter.seq} has been received before")
-            if len(letter.body) > letters.MAX_LETTER_BYTES:
+            if len(body) > letters.MAX_LETTER_BYTES:
                 raise Refusal(
                     "too_large", f"a letter is above the limit of {letters.MAX_LETTER_BYTES:,} bytes"
                 )
-            return self._read(peer, letter)
-        except Refusal as refusal:
-            return _refusing(refusal)
+            return _Read(topic, body, *self._effect_of(peer, topic, body))
+        except Absent as absent:
+            return _Read(topic, body, _refusing(absent), absent.project)
+        except Refusal as error:
+            refusal = error
         except ValidationError as error:
             first = error.errors()[0]
-            return _refusing(Refusal("malformed", f"{json.dumps(first['loc'])[:200]}: {first['msg']}"))
+            refusal = Refusal("malformed", f"{json.dumps(first['loc'])[:200]}: {first['msg']}")
         except Unavailable:
             raise
         except Exception as error:
-            return _refusing(_unforeseen(peer, error))
+            refusal = _unforeseen(peer, error)
+        return _Read(topic, "", _refusing(refusal))
 
-    def _read(self, peer: str, letter: Letter) -> _Effect:
-        kind, _, subject = letter.topic.partition("/")
+    def _effect_of(self, peer: str, topic: str, text: str) -> tuple[_Effect, str | None]:
+        """And the project that it names."""
+        kind, _, subject = topic.partition("/")
         if kind == "offer":
-            offer = Offer.model_validate_json(letter.body)
+            offer = Offer.model_validate_json(text)
             admission = Admission(self._engine, peer, _JOB_ID.validate_python(subject), offer)
             # A refused offer is kept as a failed job, which is a record too.
             if admission.refusal and not self._may_record(peer):
-                raise admission.refusal
-            return admission.store
+                return _refusing(admission.refusal), offer.project
+            return admission.store, offer.project
         if kind in _OF_PROJECTS:
             model, handle = _OF_PROJECTS[kind]
-            body = model.model_validate_json(letter.body)
-            return lambda changes: handle(changes, peer, body)
+            body: Any = model.model_validate_json(text)
+            return lambda changes: handle(changes, peer, body), body.project
         if kind in _OF_JOBS:
             model, apply = _OF_JOBS[kind]
-            body = model.model_validate_json(letter.body)
+            body = model.model_validate_json(text)
 
             def on_its_job(changes: Changes) -> None:
                 # There is none if it was refused at the door, or has been purged.
@@ -171,8 +252,24 @@ class Mail:
                         raise Refusal("not_in_job", f"it has no say in job {subject}")
                     apply(job, peer, body)
 
-            return on_its_job
+            return on_its_job, None
         raise Refusal("malformed", f"this site knows no letters of the kind {kind}")
+
+
+def _pile_for(letter: _Read, kept: Mapping[Pile, Sequence[str]]) -> Pile | None:
+    """That it must not overtake. One that is refused in any case has no body."""
+    subject = letter.topic.partition("/")[2]
+    for pile, topics in kept.items() if letter.body else ():
+        if letter.project == pile.project or any(
+            f"{kind}/{subject}" in topics for kind in ("offer", *_OF_JOBS)
+        ):
+            return pile
+    return None
+
+
+def _has_a_say(connection: Connection, peer: str, pile: Pile) -> bool:
+    project = projects.find(connection, pile.project)
+    return project is None or peer in (pile.peer, project.host)
 
 
 def _refusing(refusal: Refusal) -> _Effect:
@@ -189,6 +286,9 @@ def _unforeseen(peer: str, error: Exception) -> Refusal:
 
 def _record(connection: Connection, who: str, subject: str, refusal: Refusal) -> None:
     detail = f"{refusal.reason}: {refusal}"[:2000]
+    if isinstance(refusal, Absent) and refusal.is_late:
+        record.append(connection, [record.Entry("late", who, subject, detail)])
+        return
     _log.warning("refused %s: %a", who, detail)
     record.append(connection, [record.Entry("refused", who, subject, detail)])
     Caller(f"site:{who}").did(connection, "peer.refused", subject, ascii(detail)[1:-1], allowed=False)
@@ -233,6 +333,8 @@ def _take_report(job: Job, peer: str, report: Report) -> None:
 _OF_PROJECTS: dict[str, tuple[type[Message], Callable[[Changes, str, Any], None]]] = {
     "roster": (rosters.Roster, rosters.receive_roster),
     "membership": (rosters.Membership, rosters.receive_membership),
+    "question": (rosters.Question, rosters.receive_question),
+    "answer": (rosters.Answer, rosters.receive_answer),
     "write": (rosters.Write, rosters.receive_write),
 }
 _OF_JOBS: dict[str, tuple[type[Message], Callable[[Job, str, Any], None]]] = {

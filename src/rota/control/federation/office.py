@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from rota.backends.loop import Crew
 from rota.control.bell import ANYTHING
 from rota.control.engine import PEERS_CHANGED, Engine
-from rota.control.federation import joining, severing, sharing, shipping
+from rota.control.federation import absence, joining, severing, sharing, shipping
 from rota.control.federation.courier import Courier
 from rota.control.federation.mail import Batch, Mail
 from rota.control.federation.passages import Meter
@@ -103,7 +103,12 @@ class Office:
     async def may_relay(self, one: str, other: str) -> bool:
         def share_a_project() -> bool:
             with self._database.read() as connection:
-                return any({one, other} <= set(each.partners) for each in projects.listing(connection))
+                if any({one, other} <= set(each.partners) for each in projects.listing(connection)):
+                    return True
+                # Sites that were introduced go on dialling each other after one has left.
+                if absence.have_met(connection, {one, other}):
+                    raise ConnectionResetError
+                return False
 
         return await asyncio.to_thread(share_a_project)
 

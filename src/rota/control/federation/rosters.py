@@ -9,14 +9,15 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import Connection
 
-from rota.control.federation import severing, variables
+from rota.control.federation import absence, severing, variables
+from rota.control.federation.absence import Absent
 from rota.federation.identity import Card
 from rota.federation.link import Refusal
 from rota.lifecycle.federated.model import Message
 from rota.spec.fields import Identifier, Key, Line, Param, SiteName
 from rota.spec.models import MAX_SITES
 from rota.spec.variables import Variable
-from rota.store import letters, peers, projects, record
+from rota.store import letters, peers, projects, record, site
 from rota.store.jobs import Changes
 from rota.store.projects import Partner, Project
 
@@ -24,6 +25,8 @@ MAX_VARIABLES = 256
 _MAX_PROJECTS = 100
 """That one peer hosts here."""
 _MAX_INTRODUCED = 1000
+_ASKED, _ANSWERED = "last question about ", "last answer about "
+_Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class Roster(Message):
@@ -32,6 +35,19 @@ class Roster(Message):
     sites: Annotated[dict[SiteName, Card | None], Field(max_length=MAX_SITES)]
     """Besides the host. Only those that have joined have a card."""
     left: Annotated[list[SiteName], Field(max_length=MAX_SITES)] = []
+
+
+class Question(Message):
+    """Asks the host for its roster as it is now."""
+
+    project: Identifier
+    number: _Number
+
+
+class Answer(Message):
+    project: Identifier
+    number: _Number
+    roster: Roster
 
 
 class Membership(Message):
@@ -51,14 +67,11 @@ def save(connection: Connection, project: Project) -> None:
     """And tells the other sites what has changed for them."""
     before = projects.find(connection, project.name) or Project(project.name, standing="invited")
     projects.save(connection, project)
+    staying = () if project.standing in ("left", "removed") else project.sites
+    absence.remember(connection, project.name, {*before.sites, *project.sites}.difference(staying))
     if project.host is None and project.standing == "joined" and _cast(before) != _cast(project):
-        cards = {
-            name: _card_of(connection, name) if name in project.partners else None for name in project.sites
-        }
-        left = [name for name, each in project.sites.items() if each.standing == "left"]
-        roster = Roster(project=project.name, description=project.description, sites=cards, left=left)
-        topic = f"roster/{project.name}"
-        letters.post(connection, {(site, topic): roster for site in {**before.sites, **project.sites}})
+        roster, topic = _roster_of(connection, project), f"roster/{project.name}"
+        letters.post(connection, {(name, topic): roster for name in {**before.sites, **project.sites}})
     if before.standing != project.standing and project.standing == "left":
         _tell(connection, project, {*before.partners, *([project.host] if project.host else project.sites)})
     elif variables.shared(before.variables) != variables.shared(project.variables):
@@ -74,6 +87,38 @@ def remind_the_host(connection: Connection, project: Project) -> None:
         _tell(connection, project, [project.host], wants_yours=True)
 
 
+def answered(connection: Connection, name: str) -> int:
+    """This site knows who was in the project when it gave out that number."""
+    return int(site.find(connection, _ANSWERED + name) or 0)
+
+
+def has_asked_since(connection: Connection, name: str, number: int) -> bool:
+    return int(site.find(connection, _ASKED + name) or 0) > number
+
+
+def ask_the_host(connection: Connection, name: str) -> None:
+    if (project := projects.find(connection, name)) and project.host:
+        question = Question(project=name, number=letters.next_number(connection))
+        site.change(connection, _ASKED + name, str(question.number))
+        letters.post(connection, {(project.host, f"question/{name}"): question})
+
+
+def receive_question(changes: Changes, peer: str, question: Question) -> None:
+    connection = changes.connection
+    project = shared_with(connection, peer, question.project)
+    if project.host:
+        raise Refusal("not_the_host", f"it asked who is in {project.name}, which this site does not host")
+    answer = Answer(project=project.name, number=question.number, roster=_roster_of(connection, project))
+    letters.post(connection, {(peer, f"answer/{project.name}"): answer})
+
+
+def receive_answer(changes: Changes, peer: str, answer: Answer) -> None:
+    # This site may have removed the project since it asked.
+    if projects.find(changes.connection, answer.project):
+        receive_roster(changes, peer, answer.roster.model_copy(update={"project": answer.project}))
+        site.change(changes.connection, _ANSWERED + answer.project, str(answer.number))
+
+
 def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
     connection, here = changes.connection, variables.own_name(changes.connection)
     if (project := projects.find(connection, roster.project)) is None:
@@ -84,11 +129,14 @@ def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
         project = Project(roster.project, peer, "invited", sites={peer: Partner("joined")})
     if project.host != peer:
         raise Refusal("not_the_host", f"it claims to host {project.name}, which is another project here")
+    absence.remember(connection, project.name, roster.left)
     project.description, before = roster.description, project.sites
     project.sites = {peer: before[peer] if before[peer].standing == "joined" else Partner("joined")}
+    # Until the host has heard that this site joined, neither it nor the others would take its word.
+    has_joined = project.standing == "joined" and roster.sites.get(here)
     for name, card in roster.sites.items():
         if name not in (here, peer):
-            is_in = card and project.standing == "joined" and _introduce(connection, peer, name, card)
+            is_in = card and has_joined and _introduce(connection, peer, name, card)
             known = before.get(name, Partner())
             absent = Partner("invited" if known.standing == "invited" else "left")
             project.sites[name] = Partner("joined", known.variables) if is_in else absent
@@ -111,13 +159,17 @@ def receive_membership(changes: Changes, peer: str, membership: Membership) -> N
     project = projects.find(connection, membership.project)
     if project is None and not membership.has_joined:
         return
-    if project is None or peer not in project.sites:
-        raise Refusal("not_in_project", f"it is not in the project {membership.project}")
+    # Until the host has vouched for it, it may be any site of that name.
+    if (
+        project is None
+        or peer not in project.sites
+        or (membership.has_joined and not _is_vouched(project, peer))
+    ):
+        raise _absent(connection, peer, membership.project)
     if not membership.has_joined:
         project.sites[peer] = Partner("left")
         _part_from(changes, peer, project)
-    # Until the host has vouched for it, it may be any site of that name. It is asked again then.
-    elif project.host in (None, peer) or project.sites[peer].standing == "joined":
+    else:
         is_known = peer in project.partners
         project.sites[peer] = Partner("joined", variables.shared(membership.variables))
         if membership.wants_yours and is_known:
@@ -141,8 +193,22 @@ def receive_write(changes: Changes, peer: str, write: Write) -> None:
 def shared_with(connection: Connection, peer: str, name: str) -> Project:
     project = projects.find(connection, name)
     if project is None or peer not in project.partners:
-        raise Refusal("not_in_project", f"it is not in the project {name}")
+        raise _absent(connection, peer, name)
     return project
+
+
+def _absent(connection: Connection, peer: str, name: str) -> Absent:
+    return Absent(connection, peer, name, [peer], f"it is not in the project {name}")
+
+
+def _is_vouched(project: Project, peer: str) -> bool:
+    return project.host in (None, peer) or project.sites[peer].standing == "joined"
+
+
+def _roster_of(connection: Connection, project: Project) -> Roster:
+    cards = {name: _card_of(connection, name) if name in project.partners else None for name in project.sites}
+    left = [name for name, each in project.sites.items() if each.standing == "left"]
+    return Roster(project=project.name, description=project.description, sites=cards, left=left)
 
 
 def _cast(project: Project) -> object:
@@ -162,7 +228,7 @@ def _tell(
     letter = Membership(
         project=project.name, has_joined=has_joined, variables=shared, wants_yours=wants_yours
     )
-    letters.post(connection, {(site, f"membership/{project.name}"): letter for site in sites})
+    letters.post(connection, {(name, f"membership/{project.name}"): letter for name in sites})
 
 
 def _introduce(connection: Connection, host: str, name: str, card: Card) -> bool:
@@ -182,5 +248,5 @@ def _introduce(connection: Connection, host: str, name: str, card: Card) -> bool
     return False
 
 
-def _part_from(changes: Changes, site: str, project: Project) -> None:
-    severing.sever(changes, site, project.name, "left", f"{site} is no longer in {project.name}")
+def _part_from(changes: Changes, name: str, project: Project) -> None:
+    severing.sever(changes, name, project.name, "left", f"{name} is no longer in {project.name}")
