@@ -58,9 +58,7 @@ def require_names(connection: Connection, drafts: Sequence[Draft]) -> None:
                 f"{where}: another user or queue has a service named {job.name}; choose another `name`"
             )
         if len(others) > 1:
-            raise Conflict(
-                f"{where}: {job.name} is being updated to {others[-1][0]}; wait for that, or cancel it"
-            )
+            raise Conflict(f"{where}: {services.being_updated(job.name, others[-1][0])}")
         known.append((job.name, job.id, job.owner, job.queue))
 
 
