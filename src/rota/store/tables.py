@@ -146,9 +146,10 @@ tallies = Table(
 traits = Table(
     "traits",
     metadata,
-    *(Column(name, Text, primary_key=True) for name in ("trait", "value")),
+    Column("trait", Text, primary_key=True),
     Column("is_top", Boolean, primary_key=True),
-    *(Column(name, Text, primary_key=True) for name in ("state", "owner", "queue", "kind")),
+    *(Column(name, Text, primary_key=True) for name in ("value", "state", "owner", "queue", "kind")),
+    Column("folded", Text, nullable=False),
     Column("jobs", BigInteger, nullable=False),
     Index("traits_spent", "jobs", sqlite_where=text("jobs = 0"), postgresql_where=text("jobs = 0")),
     sqlite_with_rowid=False,

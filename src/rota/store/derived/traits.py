@@ -3,7 +3,7 @@
 from rota.store.derived.moves import Triggers, on_move
 from rota.wire import FINAL_STATES
 
-_KEY = "trait, value, is_top, state, owner, queue, kind"
+_KEY = "trait, is_top, value, state, owner, queue, kind"
 _FINAL = ", ".join(f"'{state}'" for state in sorted(FINAL_STATES))
 _READ = ("name", "project", "labels", "removed_at", "parent", "state", "owner", "queue", "kind")
 
@@ -41,5 +41,6 @@ def _count(rows: str, is_sqlite: bool, sign: str = "") -> str:
             ("removed", "''", "", f"NOT {kept}"),
         )
     )
-    return f"""INSERT INTO traits ({_KEY}, jobs) SELECT {_KEY}, {sign}count(*) FROM ({each}) AS each_trait
-        GROUP BY {_KEY} ON CONFLICT ({_KEY}) DO UPDATE SET jobs = traits.jobs + excluded.jobs;"""
+    return f"""INSERT INTO traits ({_KEY}, folded, jobs)
+        SELECT {_KEY}, lower(value), {sign}count(*) FROM ({each}) AS each_trait GROUP BY {_KEY}
+        ON CONFLICT ({_KEY}) DO UPDATE SET jobs = traits.jobs + excluded.jobs;"""

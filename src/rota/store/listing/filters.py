@@ -58,7 +58,10 @@ class JobFilter:
 
 
 def of_tallies(wanted: JobFilter, table: Table = tallies) -> Conditions:
-    return [*_of_either(wanted, table, table.c.state), *[table.c.is_top] * (wanted.within is None)]
+    return [
+        *_of_either(wanted, table, table.c.state),
+        table.c.is_top.in_([True] if wanted.within is None else [True, False]),
+    ]
 
 
 def is_in(tally: FromClause, job: FromClause) -> ColumnElement[bool]:

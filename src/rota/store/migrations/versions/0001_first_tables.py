@@ -189,14 +189,15 @@ def upgrade() -> None:
     op.create_table(
         "traits",
         sa.Column("trait", sa.Text(), nullable=False),
-        sa.Column("value", sa.Text(), nullable=False),
         sa.Column("is_top", sa.Boolean(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("folded", sa.Text(), nullable=False),
         sa.Column("jobs", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("trait", "value", "is_top", "state", "owner", "queue", "kind"),
+        sa.PrimaryKeyConstraint("trait", "is_top", "value", "state", "owner", "queue", "kind"),
         sqlite_with_rowid=False,
     )
     op.create_index(
