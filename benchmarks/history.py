@@ -47,13 +47,8 @@ def _requests(database: Database, count: int) -> dict[str, list[str]]:
         "kind=service&within=*",
     ]
     rare = [f"name={job.name}", f"label=commit={commit}", f"within={sweep.id}"]
-    common = [
-        "name=train",
-        "label=topic",
-        "label=topic=bert",
-        "label=topic=bert&label=commit",
-        "removed=true",
-    ]
+    common = ["name=train", "label=topic", "label=topic=bert", "removed=true"]
+    two_labels = "label=topic=bert&label=commit"
     patterns = [
         "name=bert*",
         "name=*eval*",
@@ -69,10 +64,15 @@ def _requests(database: Database, count: int) -> dict[str, list[str]]:
         "List or count a rare name or label, or a sweep": [
             f"/{route}?{each}" for each in rare for route in ("jobs", "counts")
         ],
-        "List a common name or label, or the removed": [f"/jobs?{each}" for each in common],
-        "Exact counts of those": [f"/counts?{each}" for each in common],
+        "List a common name or label, or the removed": [
+            f"/jobs?{each}{cursor}"
+            for each in (*common, two_labels)
+            for cursor in ("", f"&cursor={count // 2}")
+        ],
+        "Counts of one of those": [f"/counts?{each}" for each in common],
+        "Counts by two common labels": [f"/counts?{two_labels}"],
         "List by a pattern": [f"/jobs?{each}" for each in patterns],
-        "Exact counts by a pattern": [f"/counts?{each}" for each in patterns],
+        "Counts by a pattern": [f"/counts?{each}" for each in patterns],
         "Show, why, record, timeline": [
             shown,
             f"/jobs/{sweep.id}",

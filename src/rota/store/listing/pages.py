@@ -23,7 +23,8 @@ def page(connection: Connection, wanted: JobFilter, *, before: int | None, limit
     if wanted.is_tallied:
         return Page(_tallied(connection, wanted, before, limit), search.tallied(connection, wanted))
     query, seq, is_bounded = search.plan(connection, wanted)
-    rest = query if before is None else query.where(seq < before)
+    # Told of only one side of a join, PostgreSQL reads the other from its newest row.
+    rest = query if before is None else query.where(seq < before, jobs.c.seq < before)
     rows = connection.execute(rest.order_by(seq.desc()).limit(limit)).all()
     if before is None and len(rows) < limit:
         return Page(rows, len(rows))

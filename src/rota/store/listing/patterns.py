@@ -26,4 +26,5 @@ def names_matching(connection: Connection, parts: Sequence[str]) -> Select[str]:
 def matches(folded: ColumnElement[str], parts: Sequence[str]) -> ColumnElement[bool]:
     """Anything may stand between the parts."""
     literals = (re.sub(r"[/%_]", r"/\g<0>", part) for part in parts)
-    return folded.like(func.lower("%".join(literals)), escape="/")
+    # As a subquery it is folded once. A prepared statement would have PostgreSQL do that for each row.
+    return folded.like(select(func.lower("%".join(literals))).scalar_subquery(), escape="/")
