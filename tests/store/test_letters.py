@@ -1,7 +1,11 @@
 """Letters that wait to be sent, or to be applied."""
 
+from contextlib import closing
+
 from rota.lifecycle.federated.model import Order
-from rota.store import early, letters
+from rota.store import early, former, letters, projects
+from rota.store.copying import replace_tables
+from rota.store.sqlite import Sqlite
 
 
 def test_a_letter_is_replaced_unless_a_later_one_rests_on_it(database):
@@ -20,4 +24,32 @@ def test_early_letters_keep_their_order_and_go_with_their_sender(database):
             early.add(connection, pile, "write/p/lr", body)
         early.remove(connection, ours, early.first(connection, ours).number)
         early.drop(connection, "west")
-        assert (early.piles(connection), early.first(connection, ours)[1:]) == ([ours], ("write/p/lr", "3"))
+        assert (early.topics(connection, "east"), early.piles(connection)) == ({ours: {"write/p/lr"}}, [ours])
+        assert (early.first(connection, ours).body, early.amount(connection, "east")) == ("3", (1, 1))
+
+
+def test_an_answer_counts_only_for_what_was_asked_in_this_project(database):
+    with database.write() as connection:
+        projects.save(connection, projects.Project("p", "east"))
+        first, second = (early.note_question(connection, "p") for _ in range(2))
+        for number in (first, second + 1, first - 1):
+            early.note_answer(connection, "p", number)
+        assert (early.asked(connection, "p"), early.answered(connection, "p")) == (second, first)
+        projects.remove(connection, "p")
+        assert early.asked(connection, "p") == 0
+
+
+def test_a_copy_has_early_letters_questions_and_a_bounded_list_of_former_sites(database, tmp_path):
+    pile = early.Pile("west", "p")
+    with database.write() as connection:
+        projects.save(connection, projects.Project("p", "east"))
+        early.add(connection, pile, "write/p/lr", "1")
+        asked = early.note_question(connection, "p")
+        for start in (0, 300, 600):
+            former.add(connection, "p", [f"s{number}" for number in range(start, start + 600)])
+    with closing(Sqlite(tmp_path / "copy.db")) as copy:
+        copy.migrate()
+        with database.read() as source, copy.write() as target:
+            replace_tables(source, target)
+            assert (early.first(target, pile).body, early.asked(target, "p")) == ("1", asked)
+            assert len(former.sites(target, "p")) == 1000

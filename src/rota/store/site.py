@@ -11,12 +11,6 @@ def find(connection: Connection, name: str) -> str | None:
     return value
 
 
-def starting(connection: Connection, prefix: str) -> dict[str, str]:
-    """By the rest of their names."""
-    rows = connection.execute(select(site).where(site.c.name.startswith(prefix, autoescape=True)))
-    return {row.name.removeprefix(prefix): row.value for row in rows}
-
-
 def settle(connection: Connection, name: str, proposal: str) -> str:
     """The stored value, which becomes `proposal` if there is none."""
     if (value := find(connection, name)) is not None:

@@ -488,6 +488,19 @@ letters = Table(
     Column("body", Text, nullable=False),
 )
 
+# What a peer sent ahead of the host's roster. It outlasts its project until it has been turned down.
+early_letters = Table(
+    "early_letters",
+    metadata,
+    Column("peer", Text, primary_key=True),
+    Column("project", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 record = Table(
     "record",
     metadata,
@@ -527,6 +540,18 @@ project_sites = _of_a_project(
     Column("site", Text, primary_key=True),
     Column("standing", Text, nullable=False),
     Column("variables", JSON, nullable=False),
+)
+
+former_sites = Table(
+    "former_sites",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("site", Text, primary_key=True),
+)
+
+# The numbers of the last question to the project's host, and of the last that it has answered.
+questions = _of_a_project(
+    "questions", Column("asked", BigInteger, nullable=False), Column("answered", BigInteger, nullable=False)
 )
 
 standing_approvals = _of_a_project(

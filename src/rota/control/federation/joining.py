@@ -18,7 +18,7 @@ from rota.federation.identity import Card, Invitation
 from rota.federation.link import Refusal
 from rota.federation.splicing import connect
 from rota.spec import addresses
-from rota.store import early, letters, peers, projects, record
+from rota.store import early, former, letters, peers, projects, record
 from rota.store.jobs import changing
 from rota.text import quote, suggest
 
@@ -167,5 +167,6 @@ def _pair(connection: Connection, card: Card) -> None:
     else:
         # They were meant for whoever had the name before.
         letters.drop(connection, card.name)
+        former.forget(connection, card.name)
         peers.add(connection, card.name, card.model_dump(), None)
     record.append(connection, [record.Entry("joined", card.name, detail=f"fingerprint {card.fingerprint}")])

@@ -7,7 +7,7 @@ import json
 import logging
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
@@ -134,15 +134,13 @@ class Mail:
             self._term.fence(connection)
             if (row := peers.find(connection, peer)) is None or row.is_revoked:
                 raise Refusal("revoked", f"{peer} has been revoked")
-            kept = {
-                each: early.topics(connection, each) for each in early.piles(connection) if each.peer == peer
-            }
+            kept = early.topics(connection, peer)
             for letter, _ in read:
                 if pile := _pile_for(letter, kept) or self._apply(changes, peer, letter, may_wait=True):
                     if sum(map(len, kept.values())) >= _MAX_KEPT:
                         raise Unavailable(f"too many letters from {peer} wait for a project's host")
                     early.add(connection, pile, letter.topic, letter.body)
-                    kept.setdefault(pile, []).append(letter.topic)
+                    kept.setdefault(pile, set()).add(letter.topic)
             mark = read[-1][1] if read else row.received
             peers.change(connection, peer, received=mark, their_head=head or row.their_head)
         return list(changes.jobs)
@@ -162,7 +160,7 @@ class Mail:
         with self._engine.stores.database.read() as connection:
             if (kept := early.first(connection, pile)) is None:
                 return False
-            may_wait = rosters.answered(connection, pile.project) < kept.number
+            may_wait = early.answered(connection, pile.project) < kept.number
 
         def store(letter: _Read) -> bool:
             with changing(self._engine.stores.database) as changes:
@@ -172,7 +170,7 @@ class Mail:
                 if early.first(connection, pile) != kept:
                     return False
                 if stays := self._apply(changes, pile.peer, letter, may_wait=may_wait):
-                    if rosters.has_asked_since(connection, pile.project, kept.number):
+                    if early.asked(connection, pile.project) > kept.number:
                         return False
                     with suppress(RateLimited):
                         self._questions.spend(pile.peer)
@@ -256,7 +254,7 @@ class Mail:
         raise Refusal("malformed", f"this site knows no letters of the kind {kind}")
 
 
-def _pile_for(letter: _Read, kept: Mapping[Pile, Sequence[str]]) -> Pile | None:
+def _pile_for(letter: _Read, kept: Mapping[Pile, Set[str]]) -> Pile | None:
     """That it must not overtake. One that is refused in any case has no body."""
     subject = letter.topic.partition("/")[2]
     for pile, topics in kept.items() if letter.body else ():

@@ -106,7 +106,7 @@ class Office:
                 if any({one, other} <= set(each.partners) for each in projects.listing(connection)):
                     return True
                 # Sites that were introduced go on dialling each other after one has left.
-                if absence.have_met(connection, {one, other}):
+                if absence.have_met(connection, one, other):
                     raise ConnectionResetError
                 return False
 

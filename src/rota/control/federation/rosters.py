@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import Connection
 
-from rota.control.federation import absence, severing, variables
+from rota.control.federation import severing, variables
 from rota.control.federation.absence import Absent
 from rota.federation.identity import Card
 from rota.federation.link import Refusal
@@ -17,7 +17,7 @@ from rota.lifecycle.federated.model import Message
 from rota.spec.fields import Identifier, Key, Line, Param, SiteName
 from rota.spec.models import MAX_SITES
 from rota.spec.variables import Variable
-from rota.store import letters, peers, projects, record, site
+from rota.store import early, former, letters, peers, projects, record
 from rota.store.jobs import Changes
 from rota.store.projects import Partner, Project
 
@@ -25,7 +25,6 @@ MAX_VARIABLES = 256
 _MAX_PROJECTS = 100
 """That one peer hosts here."""
 _MAX_INTRODUCED = 1000
-_ASKED, _ANSWERED = "last question about ", "last answer about "
 _Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -68,7 +67,7 @@ def save(connection: Connection, project: Project) -> None:
     before = projects.find(connection, project.name) or Project(project.name, standing="invited")
     projects.save(connection, project)
     staying = () if project.standing in ("left", "removed") else project.sites
-    absence.remember(connection, project.name, {*before.sites, *project.sites}.difference(staying))
+    former.add(connection, project.name, {*before.sites, *project.sites}.difference(staying))
     if project.host is None and project.standing == "joined" and _cast(before) != _cast(project):
         roster, topic = _roster_of(connection, project), f"roster/{project.name}"
         letters.post(connection, {(name, topic): roster for name in {**before.sites, **project.sites}})
@@ -87,19 +86,9 @@ def remind_the_host(connection: Connection, project: Project) -> None:
         _tell(connection, project, [project.host], wants_yours=True)
 
 
-def answered(connection: Connection, name: str) -> int:
-    """This site knows who was in the project when it gave out that number."""
-    return int(site.find(connection, _ANSWERED + name) or 0)
-
-
-def has_asked_since(connection: Connection, name: str, number: int) -> bool:
-    return int(site.find(connection, _ASKED + name) or 0) > number
-
-
 def ask_the_host(connection: Connection, name: str) -> None:
     if (project := projects.find(connection, name)) and project.host:
-        question = Question(project=name, number=letters.next_number(connection))
-        site.change(connection, _ASKED + name, str(question.number))
+        question = Question(project=name, number=early.note_question(connection, name))
         letters.post(connection, {(project.host, f"question/{name}"): question})
 
 
@@ -116,7 +105,7 @@ def receive_answer(changes: Changes, peer: str, answer: Answer) -> None:
     # This site may have removed the project since it asked.
     if projects.find(changes.connection, answer.project):
         receive_roster(changes, peer, answer.roster.model_copy(update={"project": answer.project}))
-        site.change(changes.connection, _ANSWERED + answer.project, str(answer.number))
+        early.note_answer(changes.connection, answer.project, answer.number)
 
 
 def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
@@ -129,7 +118,7 @@ def receive_roster(changes: Changes, peer: str, roster: Roster) -> None:
         project = Project(roster.project, peer, "invited", sites={peer: Partner("joined")})
     if project.host != peer:
         raise Refusal("not_the_host", f"it claims to host {project.name}, which is another project here")
-    absence.remember(connection, project.name, roster.left)
+    former.add(connection, project.name, roster.left)
     project.description, before = roster.description, project.sites
     project.sites = {peer: before[peer] if before[peer].standing == "joined" else Partner("joined")}
     # Until the host has heard that this site joined, neither it nor the others would take its word.

@@ -22,10 +22,27 @@ def upgrade() -> None:
     )
     op.create_index("audit_by_actor", "audit", ["actor", "seq"], unique=False)
     op.create_table(
+        "early_letters",
+        sa.Column("peer", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("peer", "project", "number"),
+    )
+    op.create_table(
         "environments",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "former_sites",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("site", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "site"),
     )
     op.create_table(
         "invitations",
@@ -499,6 +516,14 @@ def upgrade() -> None:
         sa.Column("variables", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["project"], ["projects.name"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("project", "site"),
+    )
+    op.create_table(
+        "questions",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("asked", sa.BigInteger(), nullable=False),
+        sa.Column("answered", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["project"], ["projects.name"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("project"),
     )
     op.create_table(
         "samples",
