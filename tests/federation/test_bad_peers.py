@@ -410,6 +410,43 @@ def test_letters_that_are_ahead_of_the_hosts_roster_wait_for_it(north, peer):
         call(north, "DELETE", f"/peers/{site.name}")
 
 
+@pytest.fixture
+def waiting(north, peer):
+    """A stranger whose offer waits for `peer`, which hosts the project and never answers."""
+    name, stranger = f"{peer.name}-hosted", Impostor(north, f"{peer.name}s").join()
+    peer.post(f"roster/{name}", {"project": name, "description": None, "sites": {"north": None}})
+    call(north, "POST", f"/projects/{name}/join", {})
+    stranger.post(topic := f"offer/{new_id()}", offer(stranger, project=name))
+    assert recorded(north, stranger, "refused") == []
+    yield SimpleNamespace(project=name, sender=stranger, topic=topic)
+    call(north, "DELETE", f"/peers/{stranger.name}")
+
+
+@pytest.mark.parametrize("event", ["the host is revoked", "the project is removed", "an hour passes"])
+def test_a_letter_does_not_wait_for_an_answer_that_will_not_come(north, peer, waiting, event):
+    if event == "the host is revoked":
+        call(north, "DELETE", f"/peers/{peer.name}")
+    elif event == "the project is removed":
+        call(north, "DELETE", f"/projects/{waiting.project}")
+    else:
+        with closing(sqlite3.connect(north.home.database)) as database, database:
+            database.execute("UPDATE early_letters SET at = at - 3600")
+        peer.ask(kind="post")
+    eventually(lambda: recorded(north, waiting.sender, "refused"))
+    assert recorded(north, waiting.sender, "sent")[0]["subject"] == waiting.topic.replace("offer", "report")
+
+
+@pytest.mark.parametrize(("batches", "each", "padding"), [(10, 100, 0), (8, 2, 1024**2)])
+def test_only_so_many_early_letters_and_bytes_are_kept(north, waiting, batches, each, padding):
+    body = json.dumps({"project": waiting.project, "name": "lr", "value": 1}).ljust(padding)
+    for _ in range(batches):
+        assert recorded(north, waiting.sender, "refused") == []
+        first = time.time_ns() // 1000
+        letters = [{"seq": first + number, "topic": "write/lr", "body": body} for number in range(each)]
+        assert waiting.sender.ask(kind="post", letters=letters)["received"] == letters[-1]["seq"]
+    assert [entry["subject"] for entry in recorded(north, waiting.sender, "refused")] == [waiting.topic]
+
+
 def test_the_host_answers_its_guests_with_the_roster(north, peer):
     peer.post(f"question/{peer.name}", {"project": peer.name, "number": 7})
     answer = json.loads(recorded(north, peer, "sent")[0]["detail"])

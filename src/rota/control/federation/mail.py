@@ -7,12 +7,13 @@ import json
 import logging
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence, Set
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from rota.control.access import Caller
 from rota.control.engine import PEERS_CHANGED, Engine
@@ -33,8 +34,8 @@ from rota.store.jobs import Changes, changing
 _log = logging.getLogger(__name__)
 
 MAX_BATCH = 100
-_MAX_KEPT = 1000
-"""Of one peer's letters."""
+_MAX_KEPT, _MAX_KEPT_BYTES, _MAX_KEPT_SECONDS = 1000, 16 * 1024**2, 3600
+"""Past these, a peer's oldest letters are judged without the host, which may never answer."""
 _JOB_ID: TypeAdapter[str] = TypeAdapter(JobId)
 _OFFER = re.compile(r"offer/(\w{1,64})")
 
@@ -76,14 +77,25 @@ class Mail:
     def receive(self, peer: str, batch: Batch) -> dict[str, object]:
         with self._turn_of(peer):
             receipt = self._receive(peer, batch)
-        # After a crash too, since each link begins with a batch.
         with self._engine.stores.database.read() as connection:
             piles = [pile for pile in early.piles(connection) if _has_a_say(connection, peer, pile)]
+        self._take_up(piles)
+        return receipt
+
+    def take_up_all(self) -> None:
+        """For what no letter brings about: a new leader, a parting at this site, and the passing of time."""
+        with self._engine.stores.database.read() as connection:
+            piles = early.piles(connection)
+        self._take_up(piles)
+
+    def _take_up(self, piles: Iterable[Pile]) -> None:
         for pile in piles:
+            steps = 0
             with self._turn_of(pile.peer):
                 while self._take_up_the_first(pile):
-                    pass
-        return receipt
+                    steps += 1
+            if steps:
+                self._engine.changed([PEERS_CHANGED])
 
     def _turn_of(self, peer: str) -> threading.Lock:
         return self._turns.setdefault(peer, threading.Lock())
@@ -137,8 +149,6 @@ class Mail:
             kept = early.topics(connection, peer)
             for letter, _ in read:
                 if pile := _pile_for(letter, kept) or self._apply(changes, peer, letter, may_wait=True):
-                    if sum(map(len, kept.values())) >= _MAX_KEPT:
-                        raise Unavailable(f"too many letters from {peer} wait for a project's host")
                     early.add(connection, pile, letter.topic, letter.body)
                     kept.setdefault(pile, set()).add(letter.topic)
             mark = read[-1][1] if read else row.received
@@ -156,11 +166,11 @@ class Mail:
         return None
 
     def _take_up_the_first(self, pile: Pile) -> bool:
-        """Whether there was one, and it has been applied or turned down."""
+        """Whether it has now been applied, turned down or asked about."""
         with self._engine.stores.database.read() as connection:
             if (kept := early.first(connection, pile)) is None:
                 return False
-            may_wait = early.answered(connection, pile.project) < kept.number
+            may_wait = _may_wait(connection, kept)
 
         def store(letter: _Read) -> bool:
             with changing(self._engine.stores.database) as changes:
@@ -169,16 +179,11 @@ class Mail:
                 # Its sender may have been revoked meanwhile.
                 if early.first(connection, pile) != kept:
                     return False
-                if stays := self._apply(changes, pile.peer, letter, may_wait=may_wait):
-                    if early.asked(connection, pile.project) > kept.number:
-                        return False
-                    with suppress(RateLimited):
-                        self._questions.spend(pile.peer)
-                        rosters.ask_the_host(connection, pile.project)
-                else:
-                    early.remove(connection, pile, kept.number)
-            self._engine.changed([*changes.jobs, PEERS_CHANGED])
-            return not stays
+                if self._apply(changes, pile.peer, letter, may_wait=may_wait):
+                    return self._ask_about(connection, pile, kept.number)
+                early.remove(connection, pile, kept.number)
+            self._engine.changed(list(changes.jobs))
+            return True
 
         try:
             return store(self._read(pile.peer, kept.topic, kept.body))
@@ -186,6 +191,14 @@ class Mail:
             raise
         except Exception as error:
             return store(_Read(kept.topic, "", _refusing(_unforeseen(pile.peer, error))))
+
+    def _ask_about(self, connection: Connection, pile: Pile, number: int) -> bool:
+        if early.asked(connection, pile.project) < number:
+            with suppress(RateLimited):
+                self._questions.spend(pile.peer)
+                rosters.ask_the_host(connection, pile.project)
+                return True
+        return False
 
     def _turn_down(self, connection: Connection, peer: str, topic: str, refusal: Refusal) -> None:
         if self._may_record(peer):
@@ -265,9 +278,17 @@ def _pile_for(letter: _Read, kept: Mapping[Pile, Set[str]]) -> Pile | None:
     return None
 
 
+def _may_wait(connection: Connection, kept: Row[Any]) -> bool:
+    count, size = early.amount(connection, kept.peer)
+    is_within_limits = (
+        count <= _MAX_KEPT and size <= _MAX_KEPT_BYTES and time.time() - kept.at < _MAX_KEPT_SECONDS
+    )
+    return is_within_limits and early.answered(connection, kept.project) < kept.number
+
+
 def _has_a_say(connection: Connection, peer: str, pile: Pile) -> bool:
     project = projects.find(connection, pile.project)
-    return project is None or peer in (pile.peer, project.host)
+    return peer in (pile.peer, project and project.host)
 
 
 def _refusing(refusal: Refusal) -> _Effect:

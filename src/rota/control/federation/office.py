@@ -35,6 +35,7 @@ _log = logging.getLogger(__name__)
 
 DOORS = "tunnel's open ports"
 _RETRY_SECONDS = 1.0
+_EARLY_LETTERS_EVERY = 60.0
 _REQUESTS_A_MINUTE = 30_000
 """For each peer, counting each letter. One that sends more is made to wait."""
 _BULK_AT_ONCE = 2
@@ -54,10 +55,11 @@ class Office:
         self._giving: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_BULK_AT_ONCE))
         self._fetches: dict[str, asyncio.Task[None]] = {}
         self._troubles: dict[str, str | None] = {}
-        self._relinked, self._noticed = asyncio.Event(), asyncio.Event()
+        self._relinked, self._noticed, self._updated = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._own_name: str | None = None
         self._crew.start(self.meter.run())
         self._crew.start(self._store_links())
+        self._crew.start(self._mind_early_letters())
         if self._database.is_shared:
             self._crew.start(self._store_doors())
 
@@ -67,6 +69,7 @@ class Office:
         for name in known:
             self.courier.serve(name)
         self.courier.wake()
+        self._updated.set()
 
     def notice(self, job: Job, passage: Passage | None, doors: dict[int, socket.socket]) -> None:
         _, accord = parts_of(job)
@@ -170,6 +173,14 @@ class Office:
             except (OSError, Unavailable) as error:
                 _log.info("cannot fetch the code of job %s yet: %s", job.id, error)
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _mind_early_letters(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._updated.wait(), _EARLY_LETTERS_EVERY)
+            self._updated.clear()
+            with suppress(RotaError):
+                await asyncio.to_thread(self._mail.take_up_all)
 
     async def _store_doors(self) -> None:
         """A task may come to any replica, so the others open the same ports."""
