@@ -147,6 +147,14 @@ def test_its_queue_calls_it_and_only_its_owner_updates_it(tmp_path):
         with pytest.raises(rota.InvalidInput, match="has a `max_time`"):
             serve(site, name="other", queue="brief")
         assert "may need a review" in ada.cli("scale", "app", 2, exits=2).stderr
+
+        update = serve(ada)
+        site.cli("reject", "app")
+        finished(update, "failed")
+        service.cancel()
+        finished(service, "cancelled")
+        serve(bob)
+        ada.cli("rm", "app")  # Her own, and not his as well.
     finally:
         site.close()
 

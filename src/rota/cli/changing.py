@@ -17,15 +17,19 @@ def _meant_by(client: Client, reference: str) -> list[Job]:
     job = client.job(reference)
     if (job._summary["kind"], job.name) != ("service", reference.strip()):
         return [job]
-    others = (each["id"] for each in client.services() if each["name"] == job.name and each["id"] != job.id)
-    return [job, *map(client.job, others)]
+    # If the user's own has ended, the name may be another user's by now.
+    same = job.name, job._summary["owner"]
+    versions = (each["id"] for each in client.services() if (each["name"], each["owner"]) == same)
+    return [job, *(client.job(id) for id in versions if id != job.id)]
 
 
-def change_each(references: Iterable[str], action: Callable[[Job], None]) -> None:
+def change_each(
+    references: Iterable[str], action: Callable[[Job], None], *, every_version: bool = True
+) -> None:
     client = Client()
 
     def change_one(reference: str) -> None:
-        for job in _meant_by(client, reference):
+        for job in _meant_by(client, reference) if every_version else [client.job(reference)]:
             action(job)
             say(f"job {job.id}: {job._summary['state']}")
 
