@@ -343,6 +343,8 @@ def test_a_standing_approval_does_not_pass_to_another_key_of_the_same_name(north
     assert offered(peer).review()["approval"]["verdict"] == "approved"
     call(north, "DELETE", f"/peers/{peer.name}")
     heir = Impostor(north, peer.name).join()
+    heir.post(f"membership/{peer.name}", {"project": peer.name, "has_joined": True, "variables": {}})
+    assert recorded(north, heir, "late") == []
     dossier = offered(heir).review()
     assert dossier["approval"]["verdict"] == "pending"
     assert heir.identity.card.fingerprint in dossier["covered"]
@@ -473,3 +475,33 @@ def test_letters_that_cross_a_parting_are_turned_down_without_blame(north, peer,
     assert [len(recorded(north, site, "late")) for site in (peer, third)] == [2, 1]
     assert recorded(north, peer, "sent")[0]["subject"] == f"report/{job_id}"
     call(north, "DELETE", f"/peers/{third.name}")
+
+
+def test_a_former_member_that_asks_for_results_is_refused_and_audited(north, peer):
+    peer.post(f"offer/{(job_id := new_id())}", offer(peer))
+    call(north, "PATCH", f"/projects/{peer.name}", {"remove_sites": [peer.name]})
+    assert peer.ask(kind="read", job=job_id, what="logs") == "not_in_project"
+    assert len(recorded(north, peer, "refused")) == 1
+
+
+def test_an_offer_that_is_turned_down_is_answered_at_once(peer):
+    async def offer_and_listen(link):
+        streams, topics = asyncio.Queue(), []
+        link.on_stream = streams.put_nowait
+
+        async def until_told(kind):
+            while not any(topic.startswith(kind) for topic in topics):
+                with await streams.get() as stream:
+                    batch = await stream.hear()
+                    topics.extend(each["topic"] for each in batch["letters"])
+                    received = max((each["seq"] for each in batch["letters"]), default=0)
+                    await stream.tell({"received": received, "witnessed": batch["head"]})
+
+        await until_told("roster/")
+        body = json.dumps(offer(peer, project="study"))
+        letter = {"seq": time.time_ns() // 1000, "topic": f"offer/{new_id()}", "body": body}
+        with link.open() as stream:
+            await stream.ask({"kind": "post", "letters": [letter]})
+        await asyncio.wait_for(until_told("report/"), 20)
+
+    peer.on_a_link(offer_and_listen)

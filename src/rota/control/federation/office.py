@@ -123,6 +123,9 @@ class Office:
                 async with self._posting[peer]:
                     await self._pace(peer, 1 + len(batch.letters))
                     await stream.tell(await asyncio.to_thread(self._mail.receive, peer, batch))
+                if any(letter.topic.startswith("offer/") for letter in batch.letters):
+                    # One that is turned down leaves a report, but no job whose pass would send it.
+                    self.courier.wake()
             elif kind == "tunnel":
                 knock = Knock.model_validate(request)
                 await self.tunnel.let_in(

@@ -12,6 +12,7 @@ from rota import wire
 from rota.control import files, logs, series, views
 from rota.control.engine import Engine
 from rota.control.federation import rosters
+from rota.control.federation.absence import Absent
 from rota.errors import Forbidden, InvalidInput, NotFound, Unavailable
 from rota.federation.link import Refusal, Stream
 from rota.lifecycle.federated.model import JobId, Message
@@ -102,7 +103,11 @@ def _look_up(engine: Engine, peer: str, reading: Reading) -> tuple[object, Itera
             raise Refusal(
                 "not_in_job", f"it asked for the {reading.what} of job {reading.job}, in which it has no part"
             )
-        rosters.shared_with(connection, peer, job.pact.project)
+        try:
+            rosters.shared_with(connection, peer, job.pact.project)
+        except Absent as absent:
+            # Somebody there asked for this, so it is a refusal to audit, and never only late.
+            raise Refusal(absent.reason, str(absent)) from None
     if reading.what not in job.accord.shares or job.removed_at:
         raise Refusal("not_shared", f"it asked for the {reading.what} of job {job.id}, which are not shared")
     try:
