@@ -111,6 +111,7 @@ def test_a_real_file_converts_and_is_accepted_once_it_has_its_variables(path):
             '"${project.participants[0].egress_domain}\\/\\ud83d\\ude00"',
             "${{ site.egress_domain }}/\U0001f600",
         ),
+        ('"${system.version}/$project.variables.root."', "${{ site.version }}/${{ site.root }}."),
         ('"${workflow.variables.algorithm.path}${workflow.variables.rate}"', "p2.5"),
         ("'${workflow.variables.quoted}'.lower()", 'a", "b": "c\'\n'),
         ('"${workflow.variables.algorithm}"', '{"path": "p", "config": [1]}'),

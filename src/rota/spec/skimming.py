@@ -3,10 +3,13 @@
 import re
 from collections.abc import Generator, Iterator
 
-_QUOTED = r"""(?: "(?:[^"\\]++|\\.)*+" | '(?:[^']++|'')*+' )"""
-_ANCHORS_AND_TAGS = r"(?: [&!][^ \t\n]*+[ \t]*+ )*+"
-_PLAIN_KEY = r"""(?![\[{"'\#|>]) (?: [^:\#\n]++ | :(?![ \t\n]) | (?<![ \t])\# )++"""
-_INDENT = re.compile(r"(?: [ \t]*+(?:\#[^\n]*+)?\n | %[^\n]*+\n | ---(?=[ \t\n]) )*+ ([ ]*+)", re.VERBOSE)
+# Before Python 3.11.5, `(?:...)*+` keeps part of a round that failed, unless its last choice is `(?!)`.
+_QUOTED = r"""(?: "(?:[^"\\]++|\\.|(?!))*+" | '(?:[^']++|''|(?!))*+' )"""
+_ANCHORS_AND_TAGS = r"(?: [&!][^ \t\n]*+[ \t]*+ | (?!) )*+"
+_PLAIN_KEY = r"""(?![\[{"'\#|>]) (?: [^:\#\n]++ | :(?![ \t\n]) | (?<![ \t])\# | (?!) )++"""
+_INDENT = re.compile(
+    r"(?: [ \t]*+(?:\#[^\n]*+)?\n | %[^\n]*+\n | ---(?=[ \t\n]) | (?!) )*+ ([ ]*+)", re.VERBOSE
+)
 _MARK = re.compile(r"[-?:](?=[ \t\n])[ \t]*+")
 _KEY = re.compile(
     rf"{_ANCHORS_AND_TAGS} (?: {_QUOTED}[ \t]*+ | {_PLAIN_KEY} ) :(?=[ \t\n])", re.VERBOSE | re.DOTALL
@@ -14,10 +17,10 @@ _KEY = re.compile(
 _BEFORE_TEXT = re.compile(rf"[ \t]*+ {_ANCHORS_AND_TAGS} (?: {_QUOTED}[ \t]*+ )?", re.VERBOSE | re.DOTALL)
 _TOKEN = re.compile(
     rf"""
-    (?: [ \t\n]++ | \#[^\n]*+ )*+
+    (?: [ \t\n]++ | \#[^\n]*+ | (?!) )*+
     (
         [][{{}},:?] | {_QUOTED} | ![^ \t\n]*+ | [&*][^][{{}}, \t\n]*+
-        | (?: [^][{{}},:\#]++ | :(?![ \t\n]) | (?<![ \t\n])\# )++
+        | (?: [^][{{}},:\#]++ | :(?![ \t\n]) | (?<![ \t\n])\# | (?!) )++
     )
     """,
     re.VERBOSE | re.DOTALL,

@@ -15,7 +15,7 @@ from rota.text import quote, suggest
 MAX_LENGTH = 128 * 1024
 """Python's parser needs some hundred bytes for each character."""
 _EFFORT_TO_PARSE = 10
-_NAME = r"[\w\[\]-]++(?:\.[\w\[\]-]++)*+"
+_NAME = r"(?>[\w\[\]-]++(?:\.[\w\[\]-]++)*)"
 _TOKEN = re.compile(rf"""\$(?:\$|\{{({_NAME})\}}|({_NAME})|)|\\[^$]|["'#\n]""", re.ASCII)
 _PLACEHOLDER = re.compile(rf"\$\{{(?:{'|'.join(ROOTS)})\.")
 _NEWER_KIND = re.compile(r"""["']kind["']\s*:\s*["'](?:FedApp|SparkApplication)["']""")
