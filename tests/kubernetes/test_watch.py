@@ -9,7 +9,7 @@ from aiohttp.test_utils import RawTestServer
 
 from rota.backends.kubernetes.link.api import Api
 from rota.backends.kubernetes.link.watch import Watch
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import awaited
 
 
 def added(version):
@@ -40,10 +40,10 @@ def test_a_watch_that_is_cut_within_a_line_goes_on_from_its_last_whole_one():
                 Watch(api, "/pods", lambda uid, _: seen.append(uid), lambda: None).run()
             )
             try:
-                await asyncio.wait_for(done.wait(), PATIENCE)
+                await done.wait()
             finally:
                 task.cancel()
                 await api.close()
 
-    asyncio.run(watch())
+    awaited(watch())
     assert (asked[:4], seen) == (["list", "1", "2", "3"], ["pod-2", "pod-3"])

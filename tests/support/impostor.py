@@ -1,6 +1,5 @@
 """A peer that the test steers by hand. It joins as any site does, and then says what it likes."""
 
-import asyncio
 import json
 import time
 from datetime import timedelta
@@ -12,6 +11,7 @@ from rota.federation.link import Refusal
 from rota.federation.splicing import connect
 from rota.spec.addresses import split
 from tests.support.sites import invitation
+from tests.support.waiting import awaited
 
 
 class Impostor:
@@ -28,7 +28,7 @@ class Impostor:
         return self
 
     def greet(self, secret=None):
-        return asyncio.run(
+        return awaited(
             handshake.greet(self._dial, self.identity, self._invitation.key, None, self._host.folder, secret)
         )
 
@@ -45,7 +45,7 @@ class Impostor:
                 link.close()
 
         try:
-            return asyncio.run(asyncio.wait_for(run(), 60))
+            return awaited(run())
         except Refusal as refusal:
             return refusal.reason
 
