@@ -164,6 +164,16 @@ def members_of(backup, home):
             yield {"name": member.name, "mode": member.mode, **({} if is_known else packed(data))}
 
 
+def dump_of(connection):
+    """The index of names makes its own tables, and is filled from the names."""
+    lines = [
+        each
+        for each in connection.iterdump()
+        if not re.match(r"(CREATE TABLE|INSERT INTO) .name_grams", each)
+    ]
+    return "\n".join([*lines, "INSERT INTO name_grams (name_grams) VALUES ('rebuild');", ""])
+
+
 def require_nothing_of_this_machine(folder):
     text = "".join(path.read_text() for path in folder.iterdir())
     for deflated in re.findall(r"X'(7801[0-9A-F]+)'", text):
@@ -201,7 +211,7 @@ def main():
         write_lines(made / "backup.jsonl", members_of(backup, site.home.path))
         (made / "postgresql.sql").write_text(postgres.dump(moved.settings["database"]))
         with closing(sqlite3.connect(site.home.database)) as connection:
-            (made / "sqlite.sql").write_text("\n".join(connection.iterdump()) + "\n")
+            (made / "sqlite.sql").write_text(dump_of(connection))
         require_nothing_of_this_machine(made)
         shutil.copytree(made, HOMES / SCHEMA_VERSION, dirs_exist_ok=True)
 

@@ -87,6 +87,7 @@ def works_on(site, stored):
         assert printed in output(each)
     finished(job("workflow"))
     assert site.client.counts(within="*", name="train") == {"succeeded": 2}
+    assert site.client.counts(within="*", name="*move*") == {"succeeded": 1}
 
 
 def test_a_newer_home_is_refused_untouched(site):
