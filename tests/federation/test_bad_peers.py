@@ -485,10 +485,9 @@ def test_a_former_member_that_asks_for_results_is_refused_and_audited(north, pee
 
 
 def test_an_offer_that_is_turned_down_is_answered_at_once(peer):
-    async def offer_and_listen(link):
-        streams, topics = asyncio.Queue(), []
-        link.on_stream = streams.put_nowait
+    streams, topics = asyncio.Queue(), []
 
+    async def offer_and_listen(link):
         async def until_told(kind):
             while not any(topic.startswith(kind) for topic in topics):
                 with await streams.get() as stream:
@@ -504,4 +503,4 @@ def test_an_offer_that_is_turned_down_is_answered_at_once(peer):
             await stream.ask({"kind": "post", "letters": [letter]})
         await asyncio.wait_for(until_told("report/"), 20)
 
-    peer.on_a_link(offer_and_listen)
+    peer.on_a_link(offer_and_listen, on_stream=streams.put_nowait)

@@ -32,12 +32,12 @@ class Impostor:
             handshake.greet(self._dial, self.identity, self._invitation.key, None, self._host.folder, secret)
         )
 
-    def on_a_link(self, work, identity=None):
-        """Runs `work(link)`. A refusal comes back as its code."""
+    def on_a_link(self, work, identity=None, on_stream=lambda _: None):
+        """Runs `work(link)`. A refusal comes back as its code. The host may open a stream before that."""
 
         async def run():
             link = await handshake.call(
-                self._dial, identity or self.identity, self.card, self._host.folder, lambda _: None
+                self._dial, identity or self.identity, self.card, self._host.folder, on_stream
             )
             try:
                 return await work(link)
