@@ -7,6 +7,8 @@ NPM := $(shell command -v npm)
 FLOWER := $(VENV)/flower
 NVFLARE := $(VENV)/nvflare
 export PATH := $(abspath $(VENV))/bin:$(PATH)
+# UV=PATH installs with uv, which is several times faster.
+install-into = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/pip install) --quiet
 
 .PHONY: demo demo-federated demo-flower test test-local test-cluster test-fast lint bench install
 
@@ -68,9 +70,10 @@ $(VENV)/.rota: pyproject.toml | $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(VENV)/bin/pip install --quiet --editable '.[all,dev]'
+	$(call install-into,$(VENV)) --editable '.[all,dev]'
 	@touch $@ $(VENV)/.rota
 
+# Always pip, whose settings may lead to a CPU build of PyTorch in place of gigabytes of CUDA.
 $(VENV)/.examples: examples/requirements.txt | $(VENV)/pyvenv.cfg
 	$(VENV)/bin/pip install --quiet --requirement $<
 	@touch $@
@@ -80,8 +83,8 @@ $(VENV)/.federated: examples/federated/requirements.txt | $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/%/.installed: examples/%/requirements.txt | $(VENV)/pyvenv.cfg
-	$(VENV)/bin/python -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(VENV)/bin/python -m venv $(if $(UV),--without-pip) $(@D)
+	$(call install-into,$(@D)) --requirement $<
 	@touch $@
 
 $(CONSOLE): $(filter-out %.d.ts,$(shell find console/* -name node_modules -prune -o -type f -print)) | console/node_modules

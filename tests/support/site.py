@@ -75,7 +75,7 @@ class Gate:
 
     def __init__(self, path):
         self._path = path
-        self.wait = f"until [ -e {shlex.quote(str(path))} ]; do sleep 0.02; done"
+        self.wait = f"until [ -e {shlex.quote(str(path))} ]; do sleep 0.1; done"
 
     def open(self):
         self._path.touch()
