@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support import needs
-from tests.support.site import REPOSITORY, finished, output, printed
+from tests.support.site import REPOSITORY, finished, output, pid_of, printed
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +48,7 @@ def test_digits_finishes_after_the_server_is_killed(fresh, tmp_path):
 def test_digits_resumes_from_its_checkpoint_after_a_worker_is_killed(local):
     job = local.client.submit(DIGITS, params={"epochs": 100})
     printed(job, "epoch 2:")
-    os.killpg(job.info()["tasks"][1]["pid"], signal.SIGKILL)
+    os.killpg(pid_of(job, 1), signal.SIGKILL)
     info = finished(job)
     assert (info["attempt"], info["values"]["test_accuracy"] > 0.95) == (2, True)
     assert "resuming after epoch" in output(job, attempt=2)

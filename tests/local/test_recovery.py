@@ -10,12 +10,12 @@ import psutil
 import pytest
 
 from tests.support import needs
-from tests.support.site import Site, finished, is_alive, output, printed, reaches
+from tests.support.site import Site, finished, is_alive, output, pid_of, printed, reaches
 from tests.support.waiting import eventually
 
 
 def supervisor_of(job):
-    return psutil.Process(reaches(job, "running").info()["tasks"][-1]["pid"]).parent()
+    return psutil.Process(pid_of(reaches(job, "running"), -1)).parent()
 
 
 def test_after_a_kill_one_runs_on_one_has_exited_and_one_starts(fresh):

@@ -9,7 +9,7 @@ import pytest
 import rota
 from rota.store.database import SCHEMA_VERSION
 from tests.support.people import call
-from tests.support.site import finished, is_alive, output, printed
+from tests.support.site import finished, is_alive, output, pid_of, printed
 
 NEXT_SCHEMA = f"{int(SCHEMA_VERSION) + 1:04}"
 # To change a column, SQLite has to copy its table, and drop the one that all the others refer to.
@@ -65,7 +65,7 @@ def test_running_jobs_outlive_their_code_and_their_schema(request, fresh, tmp_pa
     # Until a new client comes, the old server goes on, and its launcher forks old supervisors.
     printed(late := fresh.submit(script), "5000")
     queued = fresh.submit("echo at last", resources={"cpu": 16})
-    supervisors = [psutil.Process(job.info()["tasks"][0]["pid"]).parent() for job in (pair, endless, late)]
+    supervisors = [psutil.Process(pid_of(job)).parent() for job in (pair, endless, late)]
     assert {each.ppid() for each in supervisors} == {launcher.pid}
     fresh.cli("ls")
     assert (call(fresh, "GET", "/status")["version"], is_alive(old.pid)) == ("999.0.0", False)

@@ -63,6 +63,11 @@ def finished(job, state="succeeded"):
     return info
 
 
+def pid_of(job, task=0):
+    """A task can print before the server has recorded its start."""
+    return eventually(lambda: job.info()["tasks"][task]["pid"], f"{job} to have a process")
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

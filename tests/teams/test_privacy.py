@@ -12,7 +12,7 @@ from rota.backends.local.machine import LocalSettings
 from tests.conftest import MACHINE
 from tests.support import needs
 from tests.support.people import Person
-from tests.support.site import Site, finished, output, printed, reaches
+from tests.support.site import Site, finished, output, pid_of, printed, reaches
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_a_task_reads_neither_the_servers_data_nor_anothers(site):
     )
     (site.folder / "public").write_text("public")
     (site.folder / "public").chmod(0o644)
-    pid = job.info()["tasks"][0]["pid"]
+    pid = pid_of(job)
     reading = f"for f in {paths}; do head -c 1 $f >/dev/null 2>&1 && echo $f; done; ! kill {pid} 2>/dev/null"
     assert output(site.alice.run(reading)) == f"{site.folder}/public\n"
     job.cancel()
