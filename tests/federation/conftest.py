@@ -1,5 +1,9 @@
+import os
+
 import pytest
 
+from tests.support.impostor import Impostor
+from tests.support.people import call
 from tests.support.sites import Sites
 
 
@@ -15,3 +19,18 @@ def trio(_long_lived_trio):
     """Three sites that tests share, one after the other. East and south reach each other through north."""
     yield _long_lived_trio
     _long_lived_trio.drain()
+
+
+@pytest.fixture
+def north(trio):
+    return trio[0]
+
+
+@pytest.fixture
+def peer(north):
+    """It has joined north, and a project of the same name as itself."""
+    peer = Impostor(north, f"p{os.urandom(4).hex()}").join()
+    call(north, "POST", f"/projects/{peer.name}", {"add_sites": [peer.name]})
+    peer.post(f"membership/{peer.name}", {"project": peer.name, "has_joined": True, "variables": {}})
+    yield peer
+    call(north, "DELETE", f"/peers/{peer.name}")

@@ -60,3 +60,11 @@ class Impostor:
         seq = seq or time.time_ns() // 1000
         self.ask(kind="post", letters=[{"seq": seq, "topic": topic, "body": json.dumps(body)}])
         return seq
+
+
+def offer(peer, spec=None, others=(), **changes):
+    role = {"sites": ["north", *others], "replicas": 1, "ports": {}, "helper": False}
+    terms = {"roles": {"main": role}, "min_sites": 1 + len(others), "required_sites": [], "retries": 0}
+    terms |= {"site_timeout": 30, "may_end_early": False}
+    spec = {"name": "offered", "roles": {"main": {"command": "echo ran"}}} | (spec or {})
+    return {"project": peer.name, "terms": terms, "spec": spec} | changes

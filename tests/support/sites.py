@@ -97,6 +97,10 @@ def seen_from(site, job):
     return {each["name"]: (each["state"], each["code"]) for each in part_at(site, job).info()["sites"]}
 
 
+def recorded(site, peer, action):
+    return call(site, "GET", f"/site/record?action={action}&peer={peer.name}")["entries"]
+
+
 def refusals(site):
     """Newest first."""
     return [each["detail"] for each in call(site, "GET", "/site/record?action=refused")["entries"]]
