@@ -7,7 +7,7 @@ NPM := $(shell command -v npm)
 FLOWER := $(VENV)/flower
 NVFLARE := $(VENV)/nvflare
 export PATH := $(abspath $(VENV))/bin:$(PATH)
-# UV=PATH installs with uv, which is several times faster.
+# UV, if given, is the uv program, which installs several times faster than pip.
 install-into = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/pip install) --quiet
 
 .PHONY: demo demo-federated demo-flower test test-local test-cluster test-fast lint bench install
