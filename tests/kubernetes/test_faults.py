@@ -101,6 +101,7 @@ def test_a_pod_that_vanished_while_the_server_was_down_leaves_a_marked_gap(own):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_more_than_the_kubelet_keeps_is_printed_while_the_server_is_down(own):
     gate, done = own.gate(), own.shared / "done"
     own.client.set_secret("S", "1234567")
