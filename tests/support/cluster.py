@@ -60,9 +60,8 @@ def apply(*manifests, namespace="default"):
 
 
 def await_kind(crd):
-    # `kubectl wait` fails on one that has no conditions yet.
-    told = 'jsonpath={.status.conditions[?(@.type=="Established")].status}'
-    eventually(lambda: kubectl("get", "crd", crd, "-o", told, check=False) == "True", crd)
+    # A kind is `Established` a moment before discovery lists it, and kubectl needs both.
+    eventually(lambda: kubectl("get", crd, "-o", "jsonpath={.kind}", check=False) == "List", crd)
 
 
 @contextmanager

@@ -46,18 +46,16 @@ def deployment_of(service):
 @contextmanager
 def controller(namespace):
     def reconcile():
-        for line in watch.stdout:
-            event, _, service = line.partition(" ")
-            deployment = deployment_of(json.loads(service))
-            if event == "DELETED":
+        for event in map(json.loads, watch.stdout):
+            deployment = deployment_of(event["object"])
+            if event["type"] == "DELETED":
                 # The garbage collector would, but takes up to 30 s to learn of a new kind.
                 kubectl("-n", namespace, "delete", "deployment", deployment["metadata"]["name"])
             else:
                 apply(deployment, namespace=namespace)
 
-    command = ["kubectl", "-n", namespace, "get", "inferenceservices", "--watch", "--output-watch-events"]
-    command += ["-o", r'jsonpath={.type} {.object}{"\n"}']
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+    path = f"/apis/serving.kserve.io/v1beta1/namespaces/{namespace}/inferenceservices?watch=true"
+    with subprocess.Popen(["kubectl", "get", "--raw", path], stdout=subprocess.PIPE, text=True) as watch:
         (thread := threading.Thread(target=reconcile)).start()
         try:
             yield
