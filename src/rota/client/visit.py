@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
@@ -19,10 +19,11 @@ class Visit:
 
     def __init__(self, transport: Transport, path: str, asked: dict[str, Any]) -> None:
         self.exit_code = 0
+        self._opened = ExitStack()
         sock, url = transport.socket(), split_url(transport.url)
         try:
             # The socket has its TLS already.
-            self._websocket = connect(
+            opening = connect(
                 f"ws://{url.netloc}{url.path.rstrip('/')}/api/v1{path}",
                 sock=sock,
                 additional_headers={"Authorization": f"Bearer {transport.token()}"},
@@ -31,6 +32,7 @@ class Visit:
                 max_size=None,
                 close_timeout=1,
             )
+            self._websocket = self._opened.enter_context(opening)
         except InvalidStatus as refusal:
             raise transport.error(refusal.response.status_code, bytes(refusal.response.body)) from None
         except (OSError, WebSocketException) as error:
@@ -49,7 +51,7 @@ class Visit:
         self.close()
 
     def close(self) -> None:
-        self._websocket.close()
+        self._opened.close()
 
     def write(self, data: bytes) -> None:
         self._send(data)
