@@ -1,6 +1,8 @@
 """The schema, its migrations, and transactions."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,6 +12,7 @@ from sqlalchemy import text
 from rota.errors import Unavailable
 from rota.store import site
 from rota.store.database import SCHEMA_VERSION, run_migrations
+from rota.store.sqlite import Sqlite
 from rota.store.tables import metadata
 
 
@@ -31,6 +34,27 @@ def test_a_newer_schema_is_left_alone(database):
     with database.write() as connection:
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(Unavailable, match="newer Rota"):
+        database.migrate()
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_postgres_must_hold_any_text(postgres, encoding):
+    from rota.store.postgres import Postgres
+
+    url = postgres.new_database(f"TEMPLATE template0 LOCALE 'C' ENCODING '{encoding}'")
+    with (
+        closing(Postgres(url)) as database,
+        pytest.raises(Unavailable, match=f"{encoding}, and Rota needs UTF8"),
+    ):
+        database.migrate()
+
+
+def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with (
+        closing(Sqlite(tmp_path / "rota.db")) as database,
+        pytest.raises(Unavailable, match=r"3\.35 or newer"),
+    ):
         database.migrate()
 
 

@@ -92,12 +92,12 @@ class PostgreSql:
         self._process.send_signal(how)
         self._process.wait()
 
-    def new_database(self):
+    def new_database(self, options=""):
         import psycopg
 
         name, server = f"test_{os.urandom(6).hex()}", f"postgresql://rota@{HOST}:{self.port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"
 
     def dump(self, url):

@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from sqlalchemy import Connection, create_engine, func, select
 
-from rota.errors import InvalidInput
+from rota.errors import InvalidInput, Unavailable
 from rota.store.database import Database
 from rota.store.jobs import in_batches
 
@@ -62,6 +62,17 @@ class Postgres(Database):
         self._closed.set()
         self._aside.dispose()
         super().close()
+
+    def migrate(self) -> None:
+        with self.read() as connection:
+            encoding = connection.scalar(select(func.current_setting("server_encoding")))
+        # In another, one name or label that it cannot hold would fail every pass that has its job.
+        if encoding != "UTF8":
+            raise Unavailable(
+                f"the database {self.name} has the encoding {encoding}, and Rota needs UTF8; "
+                "make one with `createdb --encoding UTF8 --locale C --template template0 NAME`"
+            )
+        super().migrate()
 
     def write_aside(self) -> AbstractContextManager[Connection]:
         """A write that does not wait for the other writers, or for a connection."""

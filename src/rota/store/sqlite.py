@@ -1,6 +1,7 @@
 """SQLite, for one server."""
 
 import fcntl
+import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event
 
+from rota.errors import Unavailable
 from rota.store.database import Database
 
 
@@ -29,6 +31,11 @@ class Sqlite(Database):
         self._path, self._blob_lock = path, path.with_name("blobs.lock")
 
     def migrate(self) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise Unavailable(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and Rota needs 3.35 or newer; "
+                "install Rota in a Python from uv or conda, or set `database` to PostgreSQL"
+            )
         # A column is changed by copying its table. Dropping the old one must not delete what refers to it.
         with closing(Sqlite(self._path, foreign_keys=False)) as unchecked:
             Database.migrate(unchecked)
