@@ -20,9 +20,9 @@ _TOPICS = ["resnet", "bert", "llama", "whisper", "unet", "ranker", "diffusion", 
 _STEPS = ["train", "eval", "finetune", "export", "prepare", "ablate"]
 _STATES = ["succeeded"] * 14 + ["failed"] * 4 + ["cancelled"] * 2
 _COLUMNS = {
-    "jobs": "seq id name owner queue kind parent state labels params submitted_at started_at placed_at "
-    "ended_at removed_at gpus preemptible priority reason attempt retries_used losses preemptions values "
-    "has_outputs awaits inputs progress",
+    "jobs": "seq id name folded owner queue kind parent state labels params submitted_at started_at "
+    "placed_at ended_at removed_at gpus preemptible priority reason attempt retries_used losses preemptions "
+    "values has_outputs awaits inputs progress",
     "submissions": "job filename source spec",
     "labels": "job key value",
     "events": "job at kind message",
@@ -69,7 +69,8 @@ def _rows(count: int) -> Iterator[dict[str, list[tuple]]]:
         for seq, (id, name, owner, queue, kind, parent, state, labels) in batch:
             start = now - 3600 - _SPAN * (1 - seq / count)
             end, is_removed = start + 60 + seq % 3000, kind == "job" and not parent and seq % 200 == 0
-            about = seq, id, name, owner, queue, kind, parent, state, json.dumps(labels), parent and "{}"
+            about = seq, id, name, name.casefold(), owner, queue, kind, parent, state
+            about += json.dumps(labels), parent and "{}"
             times = start, start, start, end, now if is_removed else None
             rows["jobs"].append(
                 (*about, *times, 0, False, 0, state, 1, 0, 0, 0, "{}", False, False, "{}", "{}")

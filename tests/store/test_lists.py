@@ -6,8 +6,9 @@ from contextlib import closing
 from fnmatch import fnmatchcase
 
 import pytest
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, text
 
+from rota.store import jobs as stored_jobs
 from rota.store import tables
 from rota.store.copying import replace_tables
 from rota.store.jobs import Submission, changing
@@ -19,14 +20,15 @@ from rota.store.sqlite import Sqlite
 from tests.support.jobs import job_of
 
 STATES, KINDS = ["queued", "running", "failed", "succeeded"], ["job", "trial"]
-OWNERS, QUEUES, NAMES = ["ann", "bo"], ["a", "b"], ["train", "Train-1", "a_b", "axb", "50%", "训练", 'a "b"']
+OWNERS, QUEUES = ["ann", "bo"], ["a", "b"]
+NAMES = ["train", "Train-1", "a_b", "axb", "50%", "训练", 'a "b"', "Übung-Maß"]
 CHOICES = {
     "states": [["failed"], ["queued", "running"]],
     "owner": OWNERS,
     "queue": QUEUES,
-    "name": [*NAMES, "TRAIN*", "*a*", "a_*", "*%", "*练", "*none*", "*rai*n-1", "*n-1*rai*"],
-    "labels": [["team"], ["team=x"], ["team=y", "big"], ["big="], ["none"]],
-    "search": ["RAIN", "_", "j", "J1", "none", ' "b', "a_b"],
+    "name": [*NAMES, "TRAIN*", "*a*", "a_*", "*%", "*练", "*none*", "*rai*n-1", "*n-1*rai*", "üB*"],
+    "labels": [["team"], ["team=x"], ["team=y", "big"], ["big="], ["équipe=é"], ["none"]],
+    "search": ["RAIN", "_", "j", "J1", "none", ' "b', "a_b", "MASS"],
     "removed": [True],
     "sight": [Sight("ann", []), Sight("bo", ["a"])],
     "within": ["*", "*", "sweep"],
@@ -44,7 +46,7 @@ BY_ONE_TRAIT = [
 
 def passes(job, wanted):
     name, pairs = wanted.name, {*job.labels, *map("=".join, job.labels.items())}
-    part = wanted.search.lower()
+    part, folded = wanted.search.casefold(), job.name.casefold()
     return (
         (job.removed_at is not None) == wanted.removed
         and wanted.within in ("*", job.parent)
@@ -56,8 +58,8 @@ def passes(job, wanted):
         and wanted.project in (None, job.project)
         and (wanted.among is None or job.queue in wanted.among)
         and (wanted.sight is None or wanted.sight.covers(job))
-        and (name in (None, job.name) or ("*" in name and fnmatchcase(job.name.lower(), name.lower())))
-        and (part in job.name.lower() or job.id.startswith(part))
+        and (name in (None, job.name) or ("*" in name and fnmatchcase(folded, name.casefold())))
+        and (part in folded or job.id.startswith(part))
         and pairs.issuperset(wanted.labels)
     )
 
@@ -68,7 +70,7 @@ def stir(database, dice):
     for job in new:
         job.queue, job.kind = dice.choice(QUEUES), dice.choice(KINDS)
         job.parent, job.project = dice.choice([None, None, "sweep"]), dice.choice([None, "p"])
-        job.labels = dice.choice([{}, {"team": "x"}, {"team": "y", "big": ""}])
+        job.labels = dice.choice([{}, {"team": "x"}, {"team": "y", "big": "", "équipe": "é"}])
         job.state = dice.choice(["queued", "queued", "failed"])
     with changing(database) as changes:
         changes.add([(job, Submission("job.yaml", "")) for job in new])
@@ -109,6 +111,7 @@ def check(database, dice, also=()):
 @pytest.mark.parametrize("few", [3, 25])
 def test_lists_and_counts_are_exact_through_changes_and_copies(database, tmp_path, monkeypatch, few):
     monkeypatch.setattr(search, "FEW", few)
+    monkeypatch.setattr(stored_jobs, "_MANY", few)
     dice = random.Random(few)
     for _ in range(3):
         stir(database, dice)
@@ -121,3 +124,39 @@ def test_lists_and_counts_are_exact_through_changes_and_copies(database, tmp_pat
                 replace_tables(reading, writing)
             stir(target, dice)
             check(target, dice)
+
+
+@pytest.mark.parametrize(
+    ("name", "part"), [("Übung", "üb"), ("Обучение", "ОБУЧ"), ("ΟΔΟΣΤΡΩΜΑ", "ΟΔΟΣ"), ("Straße", "STRASSE")]
+)
+def test_a_search_ignores_letter_case_in_any_script(database, name, part):
+    with changing(database) as changes:
+        job = job_of({"command": "x", "name": name})
+        job.state = "failed"
+        changes.add([(job, Submission("job.yaml", ""))])
+    with database.read() as connection:
+        for wanted in (JobFilter(search=part), JobFilter(name=f"{part}*")):
+            assert [row.name for row in pages.page(connection, wanted, before=None, limit=5).rows] == [name]
+            assert count_by_state(connection, wanted) == {"failed": 1}
+
+
+def test_postgres_updates_a_tally_a_few_times_for_many_jobs_that_move_together(postgres):
+    from rota.store.postgres import Postgres
+
+    def updates():
+        written = "SELECT sum(n_tup_upd) FROM pg_stat_xact_user_tables WHERE relname IN ('tallies', 'traits')"
+        return changes.connection.scalar(text(written))
+
+    new = [job_of({"command": "x", "name": "same", "labels": {"team": "x"}}) for _ in range(600)]
+    with closing(Postgres(postgres.new_database())) as database:
+        database.migrate()
+        with changing(database) as changes:
+            changes.add([(job, Submission("job.yaml", "")) for job in new])
+        for change in ({"state": "failed"}, {"removed_at": 1.0}, {"removed_at": None}):
+            with changing(database) as changes:
+                for job in changes.load(job.id for job in new):
+                    vars(job).update(change)
+                before = updates()
+                changes.flush()
+                assert 0 < updates() - before < 20
+            check(database, random.Random(0), BY_ONE_TRAIT)

@@ -26,15 +26,17 @@ from rota.wire import FINAL_STATES, Git
 Item = TypeVar("Item")
 Row = dict[str, Any]
 
-_JOB_COLUMNS = [column.name for column in tables.jobs.c]
+_JOB_COLUMNS = [column.name for column in tables.jobs.c if column.name != "folded"]
 _CHANGING_COLUMNS = _JOB_COLUMNS[_JOB_COLUMNS.index("state") :]
 _changing = attrgetter(*_CHANGING_COLUMNS)
+_place = attrgetter("state", "removed_at")
+_MANY = 50
 _RECENT: WeakKeyDictionary[Database, RecentJobs] = WeakKeyDictionary()
 _TASK_FIELDS = [field.name for field in fields(Task)]
 
 _SELECT_JOBS = (
-    select(tables.jobs, tables.submissions.c.spec)
-    .join(tables.submissions)
+    select(*(tables.jobs.c[name] for name in _JOB_COLUMNS), tables.submissions.c.spec)
+    .join_from(tables.jobs, tables.submissions)
     .where(tables.jobs.c.id.in_(bindparam("ids", expanding=True)))
 )
 _SELECT_TASKS = (
@@ -134,7 +136,11 @@ class Changes:
     def add(self, new: Sequence[tuple[Job, Submission]]) -> None:
         if not new:
             return
-        rows = [{name: getattr(job, name) for name in _JOB_COLUMNS if name != "seq"} for job, _ in new]
+        rows = [
+            {name: getattr(job, name) for name in _JOB_COLUMNS if name != "seq"}
+            | {"folded": job.name.casefold()}
+            for job, _ in new
+        ]
         # A long statement takes so long to prepare that PostgreSQL would take the server for frozen.
         stored = (self.connection.execute(_INSERT_JOBS, batch) for batch in in_batches(rows, 50))
         seqs = {row.id: row.seq for batch in stored for row in batch}
@@ -166,6 +172,8 @@ class Changes:
 
     def flush(self) -> list[str]:
         self._tell_other_sites()
+        if len(self.jobs) >= _MANY and self.connection.dialect.name == "postgresql":
+            self._move_together()
         notices: list[Row] = []
         changed_tasks, new_tasks, new_events = [], [], []
         # By the columns that have changed. Naming another would cost its encoding, and its indexes.
@@ -199,6 +207,17 @@ class Changes:
         self.insert("events", new_events)
         self.insert("outbox", notices)
         return self.changed
+
+    def _move_together(self) -> None:
+        """So that the triggers count them in a few statements. See `derived.moves`."""
+        moves: defaultdict[tuple[str, float | None], list[int]] = defaultdict(list)
+        for id, job in self.jobs.items():
+            if _place(job) != _place(self._stored[id]):
+                moves[_place(job)].append(job.seq)
+        for (state, removed_at), seqs in moves.items():
+            move = update(tables.jobs).values(state=state, removed_at=removed_at)
+            for batch in in_batches(seqs if len(seqs) >= _MANY else ()):
+                self.connection.execute(move.where(tables.jobs.c.seq.in_(batch)))
 
     def _tell_other_sites(self) -> None:
         federated = [(job.pact.depth, job) for job in self.jobs.values() if job.pact]

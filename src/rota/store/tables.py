@@ -63,6 +63,8 @@ jobs = Table(
     Column("seq", _Serial, primary_key=True),
     Column("id", Text, nullable=False),
     Column("name", Text, nullable=False),
+    # The name with its case folded. Beyond ASCII, SQL's `lower` differs with the database and its locale.
+    Column("folded", Text, nullable=False),
     Column("owner", Text, nullable=False),
     Column("queue", Text, nullable=False),
     Column("labels", JSON, nullable=False),

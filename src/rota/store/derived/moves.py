@@ -1,7 +1,15 @@
-"""What the triggers have in common."""
+"""What the triggers have in common.
+
+SQLite's count each row. PostgreSQL's count each statement, since there every update of a tally costs more
+than the last in one transaction.
+"""
 
 Triggers = dict[str, tuple[str, str]]
 """By name: when each fires, and its statements."""
+
+ON_INSERTS = "AFTER INSERT ON jobs REFERENCING NEW TABLE AS later"
+ON_UPDATES = "AFTER UPDATE ON jobs REFERENCING OLD TABLE AS earlier NEW TABLE AS later"
+ON_DELETES = "AFTER DELETE ON jobs REFERENCING OLD TABLE AS earlier"
 
 
 def on_move(condition: str = "true") -> str:

@@ -9,7 +9,7 @@ def triggers(is_sqlite: bool) -> Triggers:
     gone = (
         "DELETE FROM names WHERE name = old.name AND NOT EXISTS (SELECT 1 FROM jobs WHERE name = old.name);"
     )
-    add = """INSERT INTO names (seq, name, folded) VALUES (new.seq, new.name, lower(new.name))
+    add = """INSERT INTO names (seq, name, folded) VALUES (new.seq, new.name, new.folded)
         ON CONFLICT DO NOTHING;"""
     of_grams = {
         "gram_new": (
@@ -31,7 +31,7 @@ def triggers(is_sqlite: bool) -> Triggers:
 def rebuilding(is_sqlite: bool) -> list[str]:
     fill = [
         "DELETE FROM names",
-        "INSERT INTO names (seq, name, folded) SELECT min(seq), name, lower(name) FROM jobs GROUP BY name",
+        "INSERT INTO names (seq, name, folded) SELECT min(seq), name, min(folded) FROM jobs GROUP BY name",
     ]
     if is_sqlite:
         return [

@@ -29,7 +29,7 @@ def count_by_state(connection: Connection, wanted: JobFilter) -> dict[str, int]:
     counts = _ended(connection, wanted, asked[0]) + _read(connection, still_open)
     if wanted.search:
         by_id = search.among(wanted, select(jobs.c.seq).where(id_starts(wanted.search.lower())))
-        by_name = matches(func.lower(jobs.c.name), wanted.searched_pattern)
+        by_name = matches(jobs.c.folded, wanted.searched_pattern)
         counts += _read(connection, by_id.where(UNINDEXED_STATE.in_(_FINAL_STATES), ~by_name))
     return counts
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, FromClause, Table, and_, exists, func
+from sqlalchemy import ColumnElement, FromClause, Table, and_, exists
 
 from rota.store.listing.patterns import matches
 from rota.store.queries import UNINDEXED_STATE, Sight, is_removed
@@ -80,7 +80,7 @@ def of_jobs(wanted: JobFilter) -> Conditions:
 
 
 def of_name(wanted: JobFilter, name: ColumnElement[str] = jobs.c.name) -> Conditions:
-    conditions, folded = [], func.lower(name)
+    conditions, folded = [], jobs.c.folded
     if wanted.name is not None:
         conditions.append(matches(folded, wanted.pattern) if wanted.pattern else name == wanted.name)
     if wanted.search:
