@@ -24,16 +24,21 @@ class Socket:
         if sock.family != socket.AF_UNIX:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket, self._loop = sock, asyncio.get_running_loop()
+        # From the start, since a server that is killed closes it too.
+        self._close_with(reset=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        if kind is not None:
-            # A reset, so that the program does not take half for the whole.
-            with suppress(OSError):
-                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        if kind is None:
+            self._close_with(reset=False)
         self._socket.close()
+
+    def _close_with(self, *, reset: bool) -> None:
+        """After a reset, the program does not take half for the whole."""
+        with suppress(OSError):
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
 
     async def read(self) -> bytes:
         try:
