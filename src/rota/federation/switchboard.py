@@ -88,6 +88,10 @@ class Switchboard:
             await self._changed.wait()
         return link
 
+    async def link_for_a_user(self, peer: str) -> Link:
+        """It waits only as long as a link takes to be made again."""
+        return await asyncio.wait_for(self.until_linked(peer), 2)
+
     def answer(self, sock: socket.socket, address: str) -> None:
         if len(self._strangers) >= _MAX_STRANGERS or self._strangers.count(address) >= _MAX_FROM_ONE_ADDRESS:
             sock.close()
@@ -255,7 +259,7 @@ class Switchboard:
             raise Refusal(
                 "not_in_project", f"it asked for a relay to {other}, with which it shares no project here"
             )
-        if (link := self.link_to(other)) is None:
+        if (link := await self.link_for_a_user(other) if is_replica else self.link_to(other)) is None:
             raise ConnectionResetError
         with link.open() as onward:
             if not is_replica:

@@ -22,6 +22,7 @@ class Deputy:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._leader: str | None = None
+        self._updated = asyncio.Event()
         self._link: Link | None = None
         self._calling = asyncio.Lock()
         self._connections = Crew()
@@ -32,9 +33,10 @@ class Deputy:
         self._own, former, self._leader = own, self._leader, leader
         for place in self._doors.keys() - doors:
             await self._doors.pop(place).dismiss()
-        if leader != former:
+        if former and leader != former:
             # One that was frozen or cut off closes nothing itself.
             await self._hang_up()
+        self._updated.set()
         for place in doors - self._doors.keys():
             # It is taken, or not this replica's address, only where tasks do not come here for it.
             with suppress(OSError):
@@ -75,9 +77,12 @@ class Deputy:
             await splice(caller, leader)
 
     async def _dial(self) -> socket.socket:
-        if self._leader is None:
-            raise ConnectionRefusedError
-        return await asyncio.wait_for(connect(*addresses.split(self._leader)), handshake.PATIENCE)
+        async with asyncio.timeout(handshake.PATIENCE):
+            # A site that was named through this replica has its port open before the leader has heard of it.
+            while self._leader is None:
+                self._updated.clear()
+                await self._updated.wait()
+            return await connect(*addresses.split(self._leader))
 
     async def _hang_up(self) -> None:
         await self._connections.dismiss()

@@ -200,7 +200,7 @@ class Exchange:
 
     async def _open(self, peer: str) -> Stream:
         if self._office:
-            return (await asyncio.wait_for(self._office.switchboard.until_linked(peer), 2)).open()
+            return (await self._office.switchboard.link_for_a_user(peer)).open()
         return await self._deputy.open({"kind": "relay", "to": peer})
 
     async def _keep_house(self) -> None:
