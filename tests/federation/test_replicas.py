@@ -8,6 +8,7 @@ import time
 import pytest
 
 from rota.control.federation.deputy import Deputy
+from rota.federation import handshake
 from rota.federation.splicing import Socket
 from tests.support import needs
 from tests.support.cluster import kubectl, variable
@@ -149,13 +150,47 @@ def test_a_peer_that_comes_before_the_leader_has_an_address_is_handed_on_once_it
         async with await asyncio.start_server(greet, "127.0.0.1", 0) as leader:
             deputy.hand_on(called)
             await asyncio.sleep(0)
-            await deputy.update(None, f"127.0.0.1:{leader.sockets[0].getsockname()[1]}", set())
+            await deputy.update(None, f"127.0.0.1:{leader.sockets[0].getsockname()[1]}", set(), leads=False)
             heard = await reader.read()
         writer.close()
         await deputy.close()
         return heard
 
     assert awaited(hand_on()) == b"the leader"
+
+
+def test_a_peer_that_waits_for_the_leaders_address_is_let_go_when_this_replica_leads(tmp_path, monkeypatch):
+    monkeypatch.setattr(handshake, "PATIENCE", None)
+
+    async def promote():
+        deputy, (caller, called) = Deputy(tmp_path), socket.socketpair()
+        reader, writer = await asyncio.open_connection(sock=caller)
+        deputy.hand_on(called)
+        await asyncio.sleep(0)
+        await deputy.update(None, None, set(), leads=True)
+        heard = await reader.read()
+        writer.close()
+        await deputy.close()
+        return heard
+
+    assert awaited(promote()) == b""
+
+
+def test_a_connection_that_ends_well_still_delivers_what_a_slow_reader_has_not_taken():
+    sent = os.urandom(32_000)
+
+    async def carry(sock):
+        with Socket(sock) as end:
+            await end.write(sent)
+
+    with socket.create_server(("127.0.0.1", 0)) as door, socket.socket() as task:
+        task.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        task.connect(door.getsockname())
+        accepted = door.accept()[0]
+        accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 * len(sent))
+        awaited(carry(accepted))
+        with task.makefile("rb") as stream:
+            assert stream.read() == sent
 
 
 def test_a_connection_that_is_closed_by_the_servers_death_does_not_seem_complete():

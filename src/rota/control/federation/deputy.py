@@ -22,15 +22,18 @@ class Deputy:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._leader: str | None = None
+        self._leads = False
         self._updated = asyncio.Event()
         self._link: Link | None = None
         self._calling = asyncio.Lock()
         self._connections = Crew()
         self._doors: dict[tuple[str, int], Crew] = {}
 
-    async def update(self, own: Identity, leader: str | None, doors: Set[tuple[str, int]]) -> None:
-        """With no `leader`, this replica is it, or there has been none."""
-        self._own, former, self._leader = own, self._leader, leader
+    async def update(
+        self, own: Identity, leader: str | None, doors: Set[tuple[str, int]], *, leads: bool
+    ) -> None:
+        """With no `leader`, this replica `leads`, or there has been none."""
+        self._own, self._leads, former, self._leader = own, leads, self._leader, leader
         for place in self._doors.keys() - doors:
             await self._doors.pop(place).dismiss()
         if former and leader != former:
@@ -80,6 +83,8 @@ class Deputy:
         async with asyncio.timeout(handshake.PATIENCE):
             # A site that was named through this replica has its port open before the leader has heard of it.
             while self._leader is None:
+                if self._leads:
+                    raise ConnectionRefusedError
                 self._updated.clear()
                 await self._updated.wait()
             return await connect(*addresses.split(self._leader))

@@ -164,7 +164,7 @@ class Exchange:
             if former:
                 await former.close()
         # Between the two offices, since they and the deputy open the same ports.
-        await self._deputy.update(identity, leader, doors)
+        await self._deputy.update(identity, leader, doors, leads=term is not None)
         if term and not self._office:
             self._office = Office(self._engine, term)
         if self._office:
