@@ -23,7 +23,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 import rota
-from benchmarks.harness import ROTA, report
+from benchmarks.harness import ROTA, Row, report
 from benchmarks.peers.of_rota import pss_mib, run_batch
 from benchmarks.peers.timing import SLOTS, TRIALS
 from rota.client import personal
@@ -35,8 +35,6 @@ STALL_SECONDS = 5
 SITES, STARTS = 10, 11
 PATIENCE = 120
 PUMP = [sys.executable, str(Path(__file__).with_name("pump.py"))]
-
-Row = tuple[str, str, str, str, bool]
 
 
 class Site:

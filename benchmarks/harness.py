@@ -16,6 +16,7 @@ from rota.client import personal
 from rota.home import Home
 
 ROTA = str(Path(sys.executable).with_name("rota"))
+Row = tuple[str, str, str, str, bool]
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def median_ms(measure: Callable[[], float], runs: int) -> float:
     return round(statistics.median(samples[1:]) * 1000, 1)
 
 
-def report(rows: list[tuple[str, str, str, str, bool]]) -> None:
+def report(rows: list[Row]) -> None:
     print("| Measure | Rota | Beside it | Target | Met |\n|---|---|---|---|---|")
     for *cells, met in rows:
         print("|", " | ".join([*cells, "yes" if met else "no"]), "|")

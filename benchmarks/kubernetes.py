@@ -1,6 +1,7 @@
 """The Kubernetes backend beside a bare pod: `python -m benchmarks.kubernetes IMAGE [--database URL]`.
 
-It uses KUBECONFIG and a namespace of its own. The nodes' clocks must agree with this machine's.
+It uses KUBECONFIG and a namespace of its own. The nodes' clocks must agree with this machine's, which must
+have a route to the pods. IMAGE needs `python3`.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from kubernetes import config
 
 import rota
 from benchmarks.harness import report, server
+from benchmarks.proxy import port_rows
 from rota.client import personal
 from rota.home import Home
 
@@ -36,6 +38,11 @@ def bare_pod(api: kubernetes.CoreV1Api, namespace: str, image: str) -> float:
     stamp = float(api.read_namespaced_pod_log(name, namespace, _preload_content=False).read())
     api.delete_namespaced_pod(name, namespace)
     return stamp - began
+
+
+def pod_address(api: kubernetes.CoreV1Api, namespace: str, job: rota.Job) -> str:
+    (pod,) = (each for each in api.list_namespaced_pod(namespace).items if job.id in each.metadata.name)
+    return pod.status.pod_ip
 
 
 def rota_job(client: rota.Client, **keys: object) -> float:
@@ -111,6 +118,7 @@ def main() -> None:
             rounds = [[time.sleep(3) or measure() for measure in measures] for _ in range(RUNS)]
             bare, plain, with_code = map(statistics.median, zip(*rounds, strict=True))
             one, many = (requests_while_quiet(client, home, jobs) for jobs in (1, RUNNING_JOBS))
+            of_port = port_rows(client, home, "0.0.0.0", lambda job: pod_address(api, namespace, job))
         takeover = takeover_seconds(settings | {"database": options.database}) if options.database else None
     finally:
         api.delete_namespace(namespace)
@@ -121,6 +129,7 @@ def main() -> None:
         ("Submission to first instruction", f"{plain:.2f} s", beside, "within 0.5 s", plain - bare <= 0.5),
         ("The same with 1 MB of code", f"{with_code:.2f} s", beside, "within 2.5 s", with_code - bare <= 2.5),
         (quiet, f"{many:g}", f"with 1 job {one:g}", "two watches and a sample", many <= 3),
+        *of_port,
     ]
     report(
         rows
