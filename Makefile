@@ -44,7 +44,7 @@ lint: $(VENV)/.dev $(if $(NPM),console/node_modules)
 	$(if $(NPM),cd console && npm run --silent lint,@echo 'There is no npm, so the console is not checked.')
 
 bench: install
-	$(VENV)/bin/pip install --quiet hyperqueue
+	$(VENV)/bin/pip install --quiet hyperqueue 'ray[default]'
 	$(VENV)/bin/python -m benchmarks.peers $(if $(SLURM),--slurm $(SLURM))
 	$(VENV)/bin/python -m benchmarks.crowd
 	$(VENV)/bin/python -m benchmarks.history

@@ -1,7 +1,6 @@
 """The tunnel beside plain TLS, and a start at ten sites: `python -m benchmarks.federated [PART...]`."""
 
 import argparse
-import compileall
 import os
 import socket
 import statistics
@@ -23,7 +22,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 import rota
-from benchmarks.harness import ROTA, Row, report
+from benchmarks.harness import ROTA, Row, keep_bytecode, report
 from benchmarks.peers.of_rota import pss_mib, run_batch
 from benchmarks.peers.timing import SLOTS, TRIALS
 from rota.client import personal
@@ -314,7 +313,7 @@ def main() -> None:
     chosen = parser.parse_args().parts or list(parts)
     if unknown := set(chosen) - set(parts):
         parser.error(f"there is no part {min(unknown)}")
-    compileall.compile_dir(Path(rota.__file__).parent, quiet=1)
+    keep_bytecode()
     os.environ.pop("ROTA_URL", None)
     report([row for name in chosen for row in parts[name]()])
 

@@ -19,11 +19,16 @@ ROTA = str(Path(sys.executable).with_name("rota"))
 Row = tuple[str, str, str, str, bool]
 
 
+def keep_bytecode() -> None:
+    """What pip installs has its bytecode. A checkout, or what uv installs, may not."""
+    compileall.compile_dir(Path(rota.__file__).parent, quiet=1)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 @contextmanager
 def server(settings: dict) -> Iterator[tuple[rota.Client, Home]]:
     """Works in a new folder on the disk that holds the temporary files."""
-    # An installed package has its bytecode; a checkout may not.
-    compileall.compile_dir(Path(rota.__file__).parent, quiet=1)
+    keep_bytecode()
     before = Path.cwd()
     with tempfile.TemporaryDirectory(prefix="rota-benchmark-") as folder:
         home = Home(Path(folder, "home"))

@@ -1,6 +1,7 @@
-"""The local backend beside xargs, HyperQueue and Slurm: `python -m benchmarks.peers [--slurm SCRIPT]`.
+"""The local backend beside xargs, HyperQueue, Ray and Slurm: `python -m benchmarks.peers [--slurm SCRIPT]`.
 
-Each runs by itself, in a network namespace that has only loopback. HyperQueue is `pip install hyperqueue`.
+Each runs by itself, in a network namespace that has only loopback. A peer that is not installed is left out:
+`pip install hyperqueue 'ray[default]'`.
 """
 
 import argparse
@@ -54,10 +55,11 @@ def main() -> None:
         for each in zip(*turns, strict=True)
     )
     own |= _figures_of("rota", _ALONE)
+    ray = _figures_of("ray", _ALONE) if find_spec("ray") else {}
     slurm = _figures_of("slurm", [script]) if script else {}
 
     def beside(key: str, unit: str, of_slurm: str = "Slurm") -> list[str]:
-        peers = (("HyperQueue", queue), (of_slurm, slurm))
+        peers = (("HyperQueue", queue), (of_slurm, slurm), ("Ray Jobs", ray))
         return [f"{name} {figures[key]:,g}{unit}" for name, figures in peers if key in figures]
 
     xargs, python = f"`xargs` {own['xargs']:,.0f}/s", f"`python -c pass` {own['python_ms']} ms"
