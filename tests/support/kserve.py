@@ -47,6 +47,7 @@ def deployment_of(service):
 def controller(namespace):
     def reconcile():
         for event in map(json.loads, watch.stdout):
+            assert event["type"] != "ERROR", event["object"]
             deployment = deployment_of(event["object"])
             if event["type"] == "DELETED":
                 # The garbage collector would, but takes up to 30 s to learn of a new kind.
@@ -54,7 +55,9 @@ def controller(namespace):
             else:
                 apply(deployment, namespace=namespace)
 
-    path = f"/apis/serving.kserve.io/v1beta1/namespaces/{namespace}/inferenceservices?watch=true"
+    path = f"/apis/serving.kserve.io/v1beta1/namespaces/{namespace}/inferenceservices"
+    # With no version it waits for the cluster's latest, which an idle kind's cache may not reach in time.
+    path += "?watch=true&resourceVersion=0"
     with subprocess.Popen(["kubectl", "get", "--raw", path], stdout=subprocess.PIPE, text=True) as watch:
         (thread := threading.Thread(target=reconcile)).start()
         try:
