@@ -41,8 +41,7 @@ def bare_pod(api: kubernetes.CoreV1Api, namespace: str, image: str) -> float:
 
 
 def pod_address(api: kubernetes.CoreV1Api, namespace: str, job: rota.Job) -> str:
-    (pod,) = (each for each in api.list_namespaced_pod(namespace).items if job.id in each.metadata.name)
-    return pod.status.pod_ip
+    return api.read_namespaced_pod(job.info()["tasks"][0]["pod"], namespace).status.pod_ip
 
 
 def rota_job(client: rota.Client, **keys: object) -> float:
