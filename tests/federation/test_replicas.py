@@ -138,42 +138,34 @@ def test_a_follower_serves_peers_and_tasks_and_takes_over_from_a_killed_leader(s
     nothing_is_left([near, south])
 
 
+async def heard_by_a_waiting_peer(scratch, leader, *, leads):
+    deputy, (caller, called) = Deputy(scratch), socket.socketpair()
+    reader, writer = await asyncio.open_connection(sock=caller)
+    deputy.hand_on(called)
+    await asyncio.sleep(0)
+    await deputy.update(None, leader, set(), leads=leads)
+    heard = await reader.read()
+    writer.close()
+    await deputy.close()
+    return heard
+
+
 def test_a_peer_that_comes_before_the_leader_has_an_address_is_handed_on_once_it_has(tmp_path):
+    def greet(_, answer):
+        answer.write(b"the leader")
+        answer.close()
+
     async def hand_on():
-        deputy, (caller, called) = Deputy(tmp_path), socket.socketpair()
-        reader, writer = await asyncio.open_connection(sock=caller)
-
-        def greet(_, answer):
-            answer.write(b"the leader")
-            answer.close()
-
         async with await asyncio.start_server(greet, "127.0.0.1", 0) as leader:
-            deputy.hand_on(called)
-            await asyncio.sleep(0)
-            await deputy.update(None, f"127.0.0.1:{leader.sockets[0].getsockname()[1]}", set(), leads=False)
-            heard = await reader.read()
-        writer.close()
-        await deputy.close()
-        return heard
+            address = f"127.0.0.1:{leader.sockets[0].getsockname()[1]}"
+            return await heard_by_a_waiting_peer(tmp_path, address, leads=False)
 
     assert awaited(hand_on()) == b"the leader"
 
 
 def test_a_peer_that_waits_for_the_leaders_address_is_let_go_when_this_replica_leads(tmp_path, monkeypatch):
     monkeypatch.setattr(handshake, "PATIENCE", None)
-
-    async def promote():
-        deputy, (caller, called) = Deputy(tmp_path), socket.socketpair()
-        reader, writer = await asyncio.open_connection(sock=caller)
-        deputy.hand_on(called)
-        await asyncio.sleep(0)
-        await deputy.update(None, None, set(), leads=True)
-        heard = await reader.read()
-        writer.close()
-        await deputy.close()
-        return heard
-
-    assert awaited(promote()) == b""
+    assert awaited(heard_by_a_waiting_peer(tmp_path, None, leads=True)) == b""
 
 
 def test_a_connection_that_ends_well_still_delivers_what_a_slow_reader_has_not_taken():
