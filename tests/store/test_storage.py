@@ -10,6 +10,7 @@ import pytest
 from rota.snapshot.tree import Entry
 from rota.store import logs, trees
 from rota.store.layout import blob_key
+from rota.store.sweeping import sweep
 from rota.store.tars import TarSource
 from rota.store.trees import UNCLAIMED_SECONDS, TreeStore
 from rota.store.written import Merged
@@ -75,7 +76,7 @@ def test_a_sweep_keeps_what_another_tree_holds(database, storage, tmp_path):
 
     old, blobs = add(0, b"own", b"shared")
     new, _ = add(100, b"shared")
-    store.sweep(UNCLAIMED_SECONDS + 50)
+    sweep(database, storage, UNCLAIMED_SECONDS + 50)
     assert list(map(storage.has, blobs)) == [False, True]
     with database.read() as connection:
         owned = [
@@ -85,7 +86,7 @@ def test_a_sweep_keeps_what_another_tree_holds(database, storage, tmp_path):
     assert owned == [False, True, False]
     late = 3 * UNCLAIMED_SECONDS
     assert (store.hold(old, late), store.hold(new, late)) == (False, True)
-    store.sweep(late)
+    sweep(database, storage, late)
     assert storage.has(blobs[1])
 
 

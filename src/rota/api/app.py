@@ -20,6 +20,7 @@ from rota.api import (
     signing_in,
     site,
     templates,
+    uploads,
 )
 from rota.api.context import permissions_of
 from rota.api.errors import handle_errors
@@ -30,7 +31,20 @@ from rota.control.engine import Engine
 from rota.version import __version__
 from rota.wire import ErrorBody
 
-_VERSIONED = (jobs, logs, files, series, templates, reviews, queues, capacity, people, signing_in, site)
+_VERSIONED = (
+    jobs,
+    logs,
+    files,
+    uploads,
+    series,
+    templates,
+    reviews,
+    queues,
+    capacity,
+    people,
+    signing_in,
+    site,
+)
 
 
 class _Api(FastAPI):

@@ -1,19 +1,17 @@
-"""Routes that take code in, and give code, outputs and checkpoints out."""
+"""Routes that give code, outputs and checkpoints out."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Body, Query
 from fastapi.responses import StreamingResponse
 
 from rota import wire
 from rota.api.console import downloads
-from rota.api.context import ReadingJob, SignedIn, Submitting
+from rota.api.context import ReadingJob, SignedIn
 from rota.api.routing import StrictRoute
-from rota.control import files, submit
+from rota.control import files
 from rota.store.tars import as_tar
 
 router = APIRouter(tags=["files"], route_class=StrictRoute)
@@ -22,22 +20,6 @@ Within = Annotated[str, Query(description="Only this file or folder.")]
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 TAR: dict[int | str, dict[str, Any]] = {200: {"content": {"application/x-tar": _BINARY}}}
 BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": _BINARY}}}
-
-
-@router.post(
-    "/code", status_code=201, openapi_extra={"requestBody": {"content": {"application/zip": _BINARY}}}
-)
-async def upload_code(
-    call: Submitting,
-    request: Request,
-    filtered: Annotated[bool, Query(description="The ignore files in the zip have been applied.")] = False,
-) -> wire.CodeInfo:
-    """Stores a zip by its content, and returns the digest to submit with."""
-    stores = call.engine.stores
-    with submit.within_rate(*call, 1), tempfile.TemporaryFile(dir=stores.scratch) as upload:
-        async for chunk in request.stream():
-            await run_in_threadpool(upload.write, chunk)
-        return await run_in_threadpool(files.store_code, stores, call.caller, upload, filtered=filtered)
 
 
 @router.get("/jobs/{job}/files/{area}")

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from rota.client.environment import inheritance
 from rota.client.transport import Transport, path_of
 from rota.errors import CodeRequired, InvalidInput
 from rota.snapshot.repository import repository_of
 from rota.spec.source import read_source
 from rota.text import quote
-from rota.wire import UMASK_VARIABLE, Git, Preview, Receipt, TemplateInfo
+from rota.wire import Git, Preview, Receipt, TemplateInfo
 
 if TYPE_CHECKING:
     from rota.client.code import Code
@@ -105,7 +106,7 @@ class Submission:
         git = self._git_at(here)
         for draft in self._drafts:
             draft.request["git"] = git
-        return {"workdir": str(here), "environment": _environment()} if self._transport.is_personal else {}
+        return {"workdir": str(here), "environment": inheritance()} if self._transport.is_personal else {}
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
         self._supply_folders()
@@ -179,16 +180,6 @@ def _job_folder(path: Path) -> Path | None:
 
 def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
-
-
-def _environment() -> dict[str, str]:
-    """JSON cannot carry a variable that is not UTF-8."""
-    umask = os.umask(0o077)  # The only way to read it is to set it.
-    os.umask(umask)
-    variables = {**os.environ, UMASK_VARIABLE: f"{umask:03o}"}
-    return {
-        name: value for name, value in variables.items() if name and _printable(name + value) == name + value
-    }
 
 
 def _local_files(receipt: Receipt) -> list[str]:

@@ -1,39 +1,26 @@
-"""A job's code, outputs and checkpoints: uploading and finding them."""
+"""Finds a job's code, outputs and checkpoints."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import IO
 
-from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.errors import NotFound
 from rota.lifecycle.model import Job
-from rota.snapshot.archive import CodeArchive
 from rota.snapshot.tree import Entry, is_within
 from rota.store import groups, queries
 from rota.store.jobs import load_jobs
 from rota.store.stores import Stores
 from rota.text import quote, suggest
-from rota.wire import Area, CodeInfo
+from rota.wire import Area
 
 
 @dataclass
 class Files:
     entries: list[Entry]
     open: Callable[[Entry], IO[bytes]]
-
-
-def store_code(stores: Stores, caller: Caller, upload: IO[bytes], *, filtered: bool) -> CodeInfo:
-    archive = CodeArchive(upload, filtered=filtered)
-    with stores.trees.staging() as staging:
-        entries = archive.entries(staging.keep)
-        digest = stores.trees.add(staging, entries, caller.name, time.time())
-    with stores.database.write() as connection:
-        caller.did(connection, "code.upload", digest)
-    return CodeInfo(digest=digest, files=sum(e.is_file for e in entries), size=sum(e.size for e in entries))
 
 
 def files_of(engine: Engine, reference: str, area: Area, path: str) -> Files:

@@ -8,7 +8,7 @@ from rota.backends.protocol import Backend
 from rota.control import groups
 from rota.errors import Unavailable
 from rota.lifecycle import requests
-from rota.store import purge
+from rota.store import purge, sweeping
 from rota.store.jobs import changing, in_batches
 from rota.store.stores import Stores
 from rota.text import format_duration
@@ -49,7 +49,7 @@ class Janitor:
                     now,
                     self._backend.forget,
                 )
-                self._stores.trees.sweep(now)
+                sweeping.sweep(self._stores.database, self._stores.storage, now)
                 with self._stores.database.read() as connection:
                     due = purge.next_due(connection, self._retention)
             except Exception as error:

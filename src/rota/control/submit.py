@@ -147,7 +147,7 @@ def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0
         )
         if spec.code is not None and not spec.role_code:
             each.job.code = each.codes[spec.code]
-        elif desk.inherits and not spec.code_paths:
+        elif desk.inherits and not each.job.has_own_folder:
             each.job.workdir = origin.workdir
     return draft
 

@@ -159,6 +159,8 @@ class Job:
     """A group's counts and best trial, or a trial's number, params and rungs."""
     score: float | None = None
     accord: Accord | None = None
+    cut_off: int | None = None
+    """The last attempt that lost touch with a task, which may therefore still be writing."""
 
     tasks: list[Task] = field(default_factory=list)
     new_events: list[Event] = field(default_factory=list)
@@ -219,6 +221,11 @@ class Job:
     def ready_reason(self) -> str:
         needs = self.spec.needs if self.awaits else []
         return f"waiting for {', '.join(needs[:5])}{', ...' * (len(needs) > 5)}" if needs else IN_LINE
+
+    @property
+    def has_own_folder(self) -> bool:
+        """Whether Rota makes its tasks' working folders, in place of the submitter's or the image's."""
+        return bool(self.code or self.spec.code_paths or self.spec.outputs or self.inputs.get("placed"))
 
     def require_its_code(self) -> None:
         """Until it has come, its digest is only another site's word."""

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, cast, get_args
 
 MAX_CODE_BYTES = 2 * 1024**3
 MAX_CODE_FILES = 100_000
@@ -11,6 +11,10 @@ MAX_UPLOAD_BYTES = MAX_CODE_BYTES + 64 * 1024**2
 """The files, and room for a zip's own headers."""
 
 Kind = Literal["file", "executable", "folder", "link"]
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_ROWS_AT_ONCE = 1000
+Extents = Sequence[Sequence[int]]
+"""The offset and length of each range of a file that holds data."""
 
 
 class Entry(NamedTuple):
@@ -19,10 +23,21 @@ class Entry(NamedTuple):
     size: int = 0
     content: str = ""
     """A file's SHA-256, or a link's target."""
+    mtime: int = 0
+    """In nanoseconds. Code has neither this nor the fields below, so its digest depends on content alone."""
+    mode: int = 0
+    extents: Extents | None = None
+    """Of a file with holes. Only these ranges are stored, one after the other, and hashed."""
+    is_unnamed: bool = False
+    """It is an output that the job file does not name, so it is never shared with another site."""
 
     @property
     def is_file(self) -> bool:
         return self.kind in ("file", "executable")
+
+    @property
+    def stored_size(self) -> int:
+        return self.size if self.extents is None else sum(length for _, length in self.extents)
 
 
 def file_kind(mode: int) -> Kind:
@@ -56,15 +71,35 @@ def link_stays_inside(path: str, target: str) -> bool:
 
 
 def encode(entries: Iterable[Entry]) -> bytes:
-    """Only empty folders are listed, so that a tree has one spelling."""
-    entries = list(entries)
-    implied = {parent for entry in entries for parent in parents(entry.path)}
-    return json.dumps(sorted(entry for entry in entries if entry.path not in implied)).encode()
+    return b"".join(manifest_pieces(entries))
+
+
+def manifest_pieces(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """A folder is listed only if it is empty or has a time, so that a tree has one spelling."""
+    ordered = sorted(entries, key=lambda entry: entry.path)
+    implied = {parent for entry in ordered for parent in parents(entry.path)}
+    ordered = [entry for entry in ordered if entry.mtime or entry.path not in implied]
+    yield b"["
+    for start in range(0, len(ordered), _ROWS_AT_ONCE):
+        rows = json.dumps([_row_of(entry) for entry in ordered[start : start + _ROWS_AT_ONCE]])
+        yield (", " if start else "").encode() + rows[1:-1].encode()
+    yield b"]"
 
 
 def decode(manifest: bytes) -> list[Entry]:
-    return [Entry(*fields) for fields in json.loads(manifest)]
+    rows = json.loads(manifest)
+    # Each row is replaced in place, so a long list is never held twice.
+    for at, (path, kind, *rest) in enumerate(rows):
+        rows[at] = Entry(path, _KINDS[kind], *rest)
+    return cast(list[Entry], rows)
 
 
 def digest_of(entries: Iterable[Entry]) -> str:
     return hashlib.sha256(encode(entries)).hexdigest()
+
+
+def _row_of(entry: Entry) -> tuple[object, ...]:
+    return entry[:4] if entry[4:] == _NO_DETAILS else entry
+
+
+_NO_DETAILS = Entry("", "file")[4:]

@@ -30,7 +30,7 @@ GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 CLIENT_VARIABLES = ("ROTA_HOME", "ROTA_URL", "ROTA_TOKEN")
 _NOT_FOR_OBJECTS = (
     *("code", "image", "setup", "node_labels", "tolerations", "together"),
-    *("ssh", "infiniband", "host_network", "privileged", "debug"),
+    *("ssh", "infiniband", "host_network", "privileged", "debug", "outputs"),
 )
 
 

@@ -35,6 +35,7 @@ from rota.spec.fields import (
     whole_number,
 )
 from rota.spec.objects import KubernetesObject, Template, at, templates_of
+from rota.spec.outputs import Outputs
 from rota.spec.param_types import ParamType
 from rota.spec.reporting import Notices, Patterns
 from rota.spec.scalars import as_text, typed
@@ -212,6 +213,9 @@ class _JobKeys(_Runnable):
     """In a workflow: it is paused until someone resumes it."""
     secrets: list[VariableName] = Field(default_factory=list)
     """Stored secrets, given to the tasks as variables and masked in their logs."""
+    # A key that came after the first release is dumped only if set, so that idempotency keys still match.
+    outputs: Outputs | None = Field(None, exclude_if=lambda given: given is None)
+    """Which files of the working folder are kept, as in .gitignore. By default, all that tasks write."""
     results: Text | None = None
     """The URI where the job keeps its results."""
     retries: Retries = 0

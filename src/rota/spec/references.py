@@ -13,6 +13,8 @@ REFERENCE = re.compile(r"\$\{\{ *('\$\{\{'|[^\s{}]+) *\}\}")
 ESCAPE = "'${{'"
 
 _OF_ANY_JOB = {"job.id": "id", "job.user": "user", "job.queue": "queue"}
+_FOLDERS = {"job.outputs": "$ROTA_OUTPUT_DIR", "job.checkpoints": "$ROTA_CHECKPOINT_DIR"}
+"""A backend replaces these placeholders with each task's own paths."""
 
 Scope = Mapping[str, object]
 
@@ -27,7 +29,8 @@ def scope_of(spec: NativeSpec, job: Stored | None, given: Scope | None = None) -
     """With no job yet, placeholders stand for what it will have."""
     params = {f"params.{name}": value for name, value in spec.params.items()}
     own = {"job.id": job.id, "job.user": job.owner, "job.queue": job.queue} if job else _OF_ANY_JOB
-    return {**params, **own, "job.name": spec.name, **(given or {})}
+    folders = {} if spec.object else _FOLDERS
+    return {**params, **own, **folders, "job.name": spec.name, **(given or {})}
 
 
 def look_up(name: str, scope: Scope) -> str:

@@ -17,7 +17,7 @@ OF_A_SITE = ("site.", "sites.", "project.")
 
 SENT_KEYS = {
     *("name", "description", "image", "env", "setup", "code", "params", "secrets", "metrics", "roles"),
-    *("retries", "backoff", "timeout", "stall_timeout", "grace", "when", "object"),
+    *("retries", "backoff", "timeout", "stall_timeout", "grace", "when", "object", "outputs"),
     *("volumes", "ssh", "infiniband", "host_network", "privileged"),
 }
 """All that another site is sent of a job file, and all that it takes. The other keys are this site's own."""

@@ -16,7 +16,7 @@ from rota.errors import Unavailable
 from rota.store.derived.recounting import recounting
 from rota.store.tables import metadata
 
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
 CHANGES_PEOPLE = "changes people"
 """A key of `connection.info`."""
 MIGRATIONS = Path(__file__).parent / "migrations"

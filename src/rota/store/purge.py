@@ -10,7 +10,7 @@ from rota.store.jobs import load_jobs
 from rota.store.layout import job_key
 from rota.store.storage import Storage
 from rota.store.tables import environments, events, idempotency_keys, jobs, purged_jobs, unsettled_trees
-from rota.store.trees import unsettle
+from rota.store.trees import held_by, let_go, unsettle
 
 _BATCH = 200
 _PURGEABLE = (jobs.c.removed_at.is_not(None), jobs.c.ended_at.is_not(None), jobs.c.reports_to.is_(None))
@@ -69,6 +69,8 @@ def _delete_rows(database: Database, ids: list[str], now: float) -> None:
             unsettle(
                 connection, [tree for row in rows for tree in (row.code, row.outputs, row.model) if tree], now
             )
+            for row in rows:
+                let_go(connection, row.id, held_by(connection, row.id), now)
             unused = ~exists().where(jobs.c.environment == environments.c.id)
             theirs = environments.c.id.in_({row.environment for row in rows})
             connection.execute(delete(environments).where(theirs, unused))

@@ -116,6 +116,7 @@ jobs = Table(
     Column("progress", JSON, nullable=False),
     Column("score", Double),
     Column("accord", _Model(Accord)),
+    Column("cut_off", Integer),
     _sparse_index("jobs_by_parent", "parent", "seq", having="parent"),
     _sparse_index("jobs_by_name_and_parent", "name", "parent"),
     _sparse_index("jobs_uncounted", "reports_to"),
@@ -275,6 +276,16 @@ unsettled_trees = Table(
     Column("check_after", Double, nullable=False),
 )
 
+# A job's inputs, and the files that its pods have saved. A clone holds some before it is stored itself.
+held_trees = Table(
+    "held_trees",
+    metadata,
+    Column("job", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Index("held_trees_by_digest", "digest"),
+)
+
 purged_jobs = Table("purged_jobs", metadata, Column("id", Text, primary_key=True))
 
 environments = Table(
@@ -288,6 +299,9 @@ environments = Table(
 attempt_secrets = Table(
     "attempt_secrets", metadata, _job_column(), Column("sealed", LargeBinary, nullable=False)
 )
+
+# The values of a job's `env_file`.
+job_secrets = Table("job_secrets", metadata, _job_column(), Column("sealed", LargeBinary, nullable=False))
 
 site = Table("site", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
 

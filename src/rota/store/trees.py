@@ -3,19 +3,20 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, insert, select
 
 from rota.snapshot.tree import Entry, decode, encode
 from rota.store.database import Database, upsert
+from rota.store.jobs import in_batches
 from rota.store.layout import blob_key
 from rota.store.storage import Storage
-from rota.store.tables import jobs, template_code, tree_blobs, trees, unsettled_trees
+from rota.store.tables import held_trees, tree_blobs, trees, unsettled_trees
 
 UNCLAIMED_SECONDS = 24 * 3600
 """How long a tree is kept for a job to claim it."""
@@ -77,39 +78,6 @@ class TreeStore:
     def open(self, entry: Entry) -> IO[bytes]:
         return self._storage.open(blob_key(entry.content))
 
-    def sweep(self, now: float) -> None:
-        """Deletes the trees that no job refers to, and the blobs that only they hold."""
-        with self._database.read() as connection:
-            due = select(unsettled_trees.c.digest).where(unsettled_trees.c.check_after <= now)
-            digests = connection.scalars(due).all()
-        for digest in digests:
-            with self._database.moving_blobs(alone=True):
-                self._settle(digest, now)
-
-    def _settle(self, digest: str, now: float) -> None:
-        this = unsettled_trees.c.digest == digest
-        with self._database.write() as connection:
-            if not connection.scalar(select(exists().where(this, unsettled_trees.c.check_after <= now))):
-                return
-            of_a_job = exists().where(
-                (jobs.c.code == digest) | (jobs.c.outputs == digest) | (jobs.c.model == digest)
-            )
-            if connection.scalar(select(of_a_job | exists().where(template_code.c.digest == digest))):
-                connection.execute(delete(unsettled_trees).where(this))
-                return
-            connection.execute(delete(trees).where(trees.c.digest == digest))
-            others = tree_blobs.alias()
-            shared = exists().where(others.c.blob == tree_blobs.c.blob, others.c.tree != digest)
-            blobs = connection.scalars(
-                select(tree_blobs.c.blob).where(tree_blobs.c.tree == digest, ~shared)
-            ).all()
-        # The manifest goes first, so that a crash leaves none whose files are missing.
-        for blob in sorted(blobs, key=lambda blob: blob != digest):
-            self._storage.delete(blob_key(blob))
-        with self._database.write() as connection:
-            connection.execute(delete(tree_blobs).where(tree_blobs.c.tree == digest))
-            connection.execute(delete(unsettled_trees).where(this))
-
 
 def list_blobs(connection: Connection, digest: str, entries: list[Entry], claim_by: float) -> set[str]:
     """Keeps a tree's blobs from the sweep until then, and returns them."""
@@ -145,3 +113,24 @@ def claim(connection: Connection, digests: set[str]) -> None:
     """Says that a job in this transaction refers to each of these trees."""
     if digests:
         connection.execute(delete(unsettled_trees).where(unsettled_trees.c.digest.in_(digests)))
+
+
+def hold_for(connection: Connection, job_id: str, digests: Mapping[str, str], now: float) -> None:
+    """Keeps these trees for a job, each under a name, until it lets go of them or is purged."""
+    let_go(connection, job_id, digests, now)
+    if digests:
+        rows = [{"job": job_id, "name": name, "digest": digest} for name, digest in digests.items()]
+        connection.execute(insert(held_trees), rows)
+        claim(connection, set(digests.values()))
+
+
+def held_by(connection: Connection, job_id: str) -> dict[str, str]:
+    rows = connection.execute(select(held_trees).where(held_trees.c.job == job_id))
+    return {row.name: row.digest for row in rows}
+
+
+def let_go(connection: Connection, job_id: str, names: Collection[str], now: float) -> None:
+    for batch in in_batches(names):
+        these = held_trees.c.job == job_id, held_trees.c.name.in_(batch)
+        digests = connection.scalars(delete(held_trees).where(*these).returning(held_trees.c.digest))
+        unsettle(connection, list(digests), now)

@@ -1,29 +1,25 @@
 """An attempt as local processes: the stored plan, and the order for each run made from it."""
 
-import os
-import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 
 from rota.backends.commands import command_of, input_trees
-from rota.backends.local.accounts import Account, describe_account
+from rota.backends.local.accounts import describe_account
+from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.machine import boot_id
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.runs import Run, marker_of
-from rota.backends.peers import RANK_VARIABLES, Endpoint, Peers
+from rota.backends.peers import Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
 from rota.lifecycle.model import Job, Task
-from rota.spec.checks import CLIENT_VARIABLES
 from rota.store.layout import Layout
-from rota.wire import UMASK_VARIABLE
 
 HOST = "127.0.0.1"
 _SHELL = shutil.which("bash") or "/bin/sh"
 _LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
-_BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
 
 
 def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) -> Rendering:
@@ -79,7 +75,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         doorbell=doorbell,
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
-        env=_base_environment(launch.inherited, user)
+        env=base_environment(launch.inherited, user)
         | {name: launch.secrets[name] for name in job.spec.secret_variables}
         | plan["env"]
         | own,
@@ -91,29 +87,10 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         outputs=plan["env"]["ROTA_OUTPUT_DIR"],
         checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
         listings={plan["env"][name]: text for name, text in launch.rendering["listings"].items()},
-        umask=_umask(launch.inherited or {}),
+        umask=umask_of(launch.inherited or {}),
         grace=job.spec.grace,
         memory=job.spec.roles[task.role].resources.memory,
         secrets=list(launch.secrets.values()),
         user=user and (user["uid"], user["gid"], user["groups"]),
         hold=job.spec.debug.hold or 0,
     )
-
-
-def _umask(inherited: Mapping[str, str]) -> int:
-    written = inherited.get(UMASK_VARIABLE, "")
-    return int(written, 8) if re.fullmatch("[0-7]{3}", written) else 0o022
-
-
-def _base_environment(inherited: Mapping[str, str] | None, user: Account | None) -> dict[str, str]:
-    if user:
-        shared = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
-        return shared | {"HOME": user["home"], "USER": user["name"], "LOGNAME": user["name"]}
-    if inherited is None:
-        return {name: os.environ[name] for name in _BASE_VARIABLES if name in os.environ}
-    # A job that was submitted from inside a task must not take on that task's identity.
-    return {
-        name: value
-        for name, value in inherited.items()
-        if name in CLIENT_VARIABLES or not (name.startswith("ROTA_") or name in RANK_VARIABLES)
-    }

@@ -107,7 +107,7 @@ class LocalRunner:
 
     def _take_on(self, job: Job, task: Task, launch: Launch) -> Run:
         """Adopts the run if it has begun, and otherwise orders it."""
-        run = Run(job.key_of(task), self._storage, launch.rendering["tasks"][task.position]["workdir"])
+        run = Run(job.key_of(task), self._storage)
         facts = run.stop() if job.state == "stopping" else run.look()
         if not run.is_claimed and not run.is_over and job.state != "stopping":
             # A claim is not flushed to disk, so after a restart of the machine its absence proves nothing.

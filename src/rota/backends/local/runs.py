@@ -15,7 +15,7 @@ from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey
 from rota.store.layout import task_key
 from rota.store.storage import Folder
-from rota.text import format_bytes, quote
+from rota.text import format_bytes
 
 
 def marker_of(key: RunKey) -> str:
@@ -27,9 +27,8 @@ def journal_of(storage: Folder, key: RunKey) -> str:
 
 
 class Run:
-    def __init__(self, key: RunKey, storage: Folder, workdir: str) -> None:
+    def __init__(self, key: RunKey, storage: Folder) -> None:
         self.key = key
-        self._workdir = workdir
         self.journal = journal_of(storage, key)
         self.order: Order | None = None
         """Kept until a supervisor has claimed the run."""
@@ -130,12 +129,7 @@ class Run:
             out_of_memory = f"it used {used} of the {limit} that it asked for; raise `resources.memory`"
         elif record.get("kernel_oom"):
             out_of_memory = "the machine ran short, and the kernel killed it"
-        if record.get("left_behind") and self.key.replica == 0:
-            warning = (
-                f"{self.key.task} left files such as {quote(record['left_behind'])} in its working folder, "
-                f"{self._workdir}; only what is in $ROTA_OUTPUT_DIR becomes an output"
-            )
-        elif record.get("left_running") and self.key.replica == 0:
+        if record.get("left_running") and self.key.replica == 0:
             warning = (
                 f"{self.key.task} left processes running, which Rota stopped; end its command with `wait`"
             )

@@ -58,7 +58,7 @@ class _Supervisor:
         wakeups = self._listen_for_signals()
         # Copying code takes a while, and the server needs the pid to stop it meanwhile.
         if not self._recorder.record(
-            "claimed", poke=bool(self._order.code or self._order.inputs), at=time.time(), pid=os.getpid()
+            "claimed", poke=self._workspace.is_slow, at=time.time(), pid=os.getpid()
         ):
             return False
         self._visitors.open_the_door()
@@ -66,14 +66,14 @@ class _Supervisor:
         self._visitors.close()
         self._recorder.finish_log()
         went_plainly = output is not None and self._kill_at is None and not self._visitors.has_had_any
-        stays = went_plainly and not self._stop_asked and sum(os.times()[2:4]) < _LITTLE_CPU
+        is_unchanged = sum(os.times()[2:4]) < _LITTLE_CPU and not self._workspace.has_own_mounts
+        stays = went_plainly and not self._stop_asked and is_unchanged
         self._recorder.record(
             "ended",
             poke=True,
             **self._ending,
             log_start=self._recorder.log_start,
-            has_outputs=self._workspace.has_outputs(),
-            left_behind=next(iter(self._workspace.tidy()), None),
+            has_outputs=self._workspace.tidy(),
             stays=stays,
         )
         self._recorder.wait_until_written()

@@ -14,6 +14,8 @@ class Workspace:
         self._order = order
         self._mode = 0o700 if order.user else 0o777
         self._copied: dict[str, tuple[int, int]] = {}
+        self.is_slow = bool(order.code or order.inputs)
+        self.has_own_mounts = False
 
     def prepare(self) -> None:
         order = self._order
@@ -36,14 +38,15 @@ class Workspace:
                 _hand_over(folder, *order.user[:2])
         os.chdir(order.workdir)
 
-    def has_outputs(self) -> bool:
+    def tidy(self) -> bool:
+        self._tidy()
         try:
             os.rmdir(self._order.outputs)
         except OSError:
             return os.path.lexists(self._order.outputs)
         return False
 
-    def tidy(self) -> list[str]:
+    def _tidy(self) -> list[str]:
         """Deletes the copy of the code. What the task itself wrote there stays, and is returned."""
         self._drop_inputs()
         # The folder may be gone, if the task removed it or a full disk kept it from being made.
