@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -15,12 +15,16 @@ from rota.text import format_bytes, quote
 
 
 class CodeFolder:
-    """The files of `root` that belong in its snapshot. Nothing under `private` does."""
+    """The files of `root` that belong in its snapshot. Nothing in `private` or `left_out` does."""
 
-    def __init__(self, root: Path, private: Path) -> None:
+    def __init__(self, root: Path, private: Path, *, left_out: Collection[Path] = ()) -> None:
         self._root = root.resolve()
-        self._private = str(private.resolve())
-        if str(self._root) == self._private:
+        # A link is left out itself, so the last part of each path is not resolved.
+        self._left_out = {
+            str(private.resolve()),
+            *(str(path.parent.resolve() / path.name) for path in left_out),
+        }
+        if self._root == private.resolve():
             raise InvalidInput("is ROTA_HOME, which holds Rota's keys; keep the code in another folder")
         self.warnings: list[str] = []
         self.entries: list[Entry] = []
@@ -64,7 +68,7 @@ class CodeFolder:
             for child in children:
                 path = folder + child.name
                 is_folder = child.is_dir(follow_symlinks=False)
-                if child.path == self._private or rules.ignores(self._prefix + path, is_folder=is_folder):
+                if child.path in self._left_out or rules.ignores(self._prefix + path, is_folder=is_folder):
                     continue
                 _check_name(path)
                 if is_folder:
