@@ -130,7 +130,7 @@ class Submission:
                     folder.read_meta()
                 draft.warnings += code.warnings
                 draft.request["codes"] = {".": code.digest() or code.upload(self._transport)}
-                draft.request["git"] = self._git_at(path)
+                self._note_origin(draft, ".", path)
 
     def _supply(self, missing: list[dict[str, Any]]) -> None:
         from rota.client.code import Code
@@ -146,7 +146,12 @@ class Submission:
             elif path not in digests:
                 digests[path] = self._code[path].upload(self._transport)
             draft.request.setdefault("codes", {})[item["path"]] = digests[path]
-            draft.request["git"] = self._git_at(path)
+            self._note_origin(draft, item["path"], path)
+
+    def _note_origin(self, draft: Draft, written: str, path: Path) -> None:
+        draft.request["git"] = self._git_at(path)
+        if self._transport.is_personal and path.is_dir() and _printable(str(path)) == str(path):
+            draft.request.setdefault("code_origins", {})[written] = str(path)
 
     def _git_at(self, path: Path) -> Git | None:
         repository = repository_of(path)

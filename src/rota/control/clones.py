@@ -53,6 +53,8 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
         draft = desk.draft(Document(f"job {original.id}", _keys_of(original)), request, submission)
     for job, earlier in [(draft.job, original), *((each.job, steps[each.job.name]) for each in draft.steps)]:
         job.code, job.workdir = earlier.code, earlier.workdir if inherits else None
+        if inherits and "code_origins" in earlier.inputs:
+            job.inputs = job.inputs | {"code_origins": earlier.inputs["code_origins"]}
         if job.pact and earlier.pact:
             # A job of a workflow does not keep the workflow's file as its source.
             job.pact = job.pact.model_copy(update={"withheld": earlier.pact.withheld})

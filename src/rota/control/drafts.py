@@ -17,6 +17,7 @@ from rota.store.jobs import Submission
 
 NoNul = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+_AbsolutePath = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
 
 
 class GitState(BaseModel):
@@ -57,6 +58,8 @@ class JobRequest(Variation):
     """The digest of the uploaded code, if the job has `code`. Alone, it is an NVFlare job's folder."""
     codes: dict[str, _Digest] = {}
     """The same by each `code` as it is written, for a workflow that has several."""
+    code_origins: dict[str, _AbsolutePath] = {}
+    """The folder that each `code` was read from. Only the personal server's own client sends it."""
     git: GitState | None = None
 
     def digests_of(self, paths: Iterable[str]) -> dict[str, str | None]:
@@ -78,7 +81,7 @@ class Origin(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    workdir: Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)] | None = None
+    workdir: _AbsolutePath | None = None
     environment: dict[Annotated[str, Field(pattern=r"^[^\x00=]+$")], NoNul] | None = None
 
 

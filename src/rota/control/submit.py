@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from rota.control import storing, terms
@@ -149,7 +150,16 @@ def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0
             each.job.code = each.codes[spec.code]
         elif desk.inherits and not each.job.has_own_folder:
             each.job.workdir = origin.workdir
+        if desk.inherits and origin.environment is not None and (origins := _origins_of(request, each)):
+            each.job.inputs = each.job.inputs | {"code_origins": origins}
     return draft
+
+
+def _origins_of(request: JobRequest, draft: Draft) -> dict[str, str]:
+    given, paths = request.code_origins, draft.loaded.spec.code_paths
+    if request.folder and "." in given:
+        return {path: str(PurePath(given["."], path)) for path in paths}
+    return {path: given[path] for path in paths if path in given}
 
 
 def _from_template(desk: Desk, request: JobRequest, reference: str) -> JobRequest:

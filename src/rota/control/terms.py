@@ -113,6 +113,7 @@ def hold_for_review(engine: Engine, connection: Connection, queues: Queues, jobs
         if why:
             # The submitter's folder could change what runs, and no reviewer sees it.
             job.workdir = None
+            job.inputs = {key: value for key, value in job.inputs.items() if key != "code_origins"}
             job.spec = engine.backend.with_fixed_images(job)
             reviews.require(job, why, job.submitted_at)
 

@@ -154,7 +154,14 @@ class Job:
     awaits: bool = False
     """It has yet to take its inputs from the jobs that it needs."""
     inputs: dict[str, Any] = field(default_factory=dict)
-    """The `values` of its references, the job that each of its `folders` stands for, and their `trees`."""
+    """What its tasks are given. Each key is absent if it would be empty.
+
+    - `values` of its references, the job that each of its `folders` stands for, and their `trees`.
+    - `placed`: by path in the working folder, a `path` on this machine, a `tree`, or one `file` of a tree.
+    - `stdin`: a tree whose one file, `stdin`, is every task's standard input.
+    - `variables`: the names in its env file, each with whether its value is masked in logs.
+    - `code_origins`: by each `code` as it is written, the submitter's folder that it was read from.
+    """
     progress: dict[str, Any] = field(default_factory=dict)
     """A group's counts and best trial, or a trial's number, params and rungs."""
     score: float | None = None
@@ -226,6 +233,16 @@ class Job:
     def has_own_folder(self) -> bool:
         """Whether Rota makes its tasks' working folders, in place of the submitter's or the image's."""
         return bool(self.code or self.spec.code_paths or self.spec.outputs or self.inputs.get("placed"))
+
+    @property
+    def secret_variables(self) -> list[str]:
+        """The names of the variables whose values its tasks get from `Launch.secrets`."""
+        return [*self.spec.secret_variables, *self.inputs.get("variables", ())]
+
+    @property
+    def unmasked_variables(self) -> set[str]:
+        """The names in its env file whose values, such as `true` or `8080`, are left in its logs."""
+        return {name for name, is_masked in self.inputs.get("variables", {}).items() if not is_masked}
 
     def require_its_code(self) -> None:
         """Until it has come, its digest is only another site's word."""

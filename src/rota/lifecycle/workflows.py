@@ -66,7 +66,7 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
             finish(job, "failed", f"{source.name} reported no {quote(name)}; {advice}", 1, now)
             return
     trees = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
-    job.inputs, job.awaits = {"values": values, "folders": folders, "trees": trees}, False
+    job.inputs, job.awaits = job.inputs | {"values": values, "folders": folders, "trees": trees}, False
     if (
         job.accord
         and job.spec.roles
