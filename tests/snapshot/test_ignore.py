@@ -1,7 +1,6 @@
-"""Ignore files, with git itself as the reference."""
+"""Rota's own reading of ignore files, with git itself as the reference."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 from rota.errors import InvalidInput
 from rota.snapshot.folder import CodeFolder
+from tests.support import needs
 
 FILES = [
     *["a.py", "a.log", "b1", "#c", "!d", "e f", "g ", "[h]", "é.txt", "new\nline"],
@@ -27,6 +27,12 @@ def kept(root):
     return {entry.path for entry in CodeFolder(root, root / "no-home").entries if entry.is_file}
 
 
+def kept_without_git(root):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", "")
+        return kept(root)
+
+
 def git(root, *arguments):
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
     return subprocess.run(["git", *arguments], cwd=root, env=env, capture_output=True, check=True).stdout
@@ -38,8 +44,7 @@ def kept_by_git(root):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    if not shutil.which("git"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("git is not installed")
+    needs.program("git")
     root = tmp_path_factory.mktemp("repository")
     git(root, "init")
     write(root, dict.fromkeys(FILES, ""))
@@ -71,7 +76,7 @@ def set_rules(root, top, inner="", exclude=""):
 )
 def test_patterns_match_as_in_git(repository, rules):
     set_rules(repository, rules)
-    assert kept(repository) == kept_by_git(repository)
+    assert kept_without_git(repository) == kept_by_git(repository)
 
 
 NAMES = st.sampled_from(["a", "b", "data", "keep", "*", "**", "*.log", "a*", "?", "*a*", "[a-c]*"])
@@ -87,20 +92,23 @@ RULES = st.lists(LINES, max_size=4).map("\n".join)
 @given(RULES, RULES, RULES)
 def test_any_layers_of_rules_match_as_in_git(repository, top, inner, exclude):
     set_rules(repository, top, inner, exclude)
-    assert kept(repository) == kept_by_git(repository)
+    assert kept_without_git(repository) == kept_by_git(repository)
 
 
 def test_rules_above_the_code_folder_apply(repository):
     set_rules(repository, "*.log\n/a/data\n/a.py", exclude="c/")
-    assert kept(repository / "a") == kept_by_git(repository / "a") == {".gitignore", "a.py"}
+    assert kept_without_git(repository / "a") == kept(repository / "a") == {".gitignore", "a.py"}
 
 
 def test_a_code_folder_that_git_ignores_is_not_emptied(repository):
-    set_rules(repository, "*")
-    assert kept(repository / "data") == {"a.py", "keep", "b/keep"}
+    set_rules(repository, "*\n/data/keep", exclude="data\n*.py")
+    assert kept_without_git(repository / "data") == kept(repository / "data") == {"b/keep"}
 
 
-def test_any_rotaignore_goes_over_any_gitignore(tmp_path):
+@pytest.mark.parametrize("is_repository", [False, True])
+def test_any_rotaignore_goes_over_any_gitignore(tmp_path, is_repository):
+    if is_repository:
+        git(tmp_path, "init")
     write(tmp_path, dict.fromkeys(["data/x", "data/x.log", "sub/a.bin", "sub/b.csv", "sub/c.csv"], ""))
     write(tmp_path, {".gitignore": "data/\n*.log", "sub/.gitignore": "!a.bin\n*.csv"})
     write(tmp_path, {".rotaignore": "\ufeff.*ignore\r\n*.bin\r\n!b.csv\r\n!data/\r\n"})

@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+from rota.snapshot.repository import git_environment
 from rota.wire import Git
 
 _TIMEOUT = 5
@@ -21,7 +22,12 @@ def state_of(repository: Path) -> Git | None:
     ]
     try:
         status = subprocess.run(
-            command, cwd=repository, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
+            command,
+            cwd=repository,
+            env=git_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT,
         )
     except (OSError, subprocess.TimeoutExpired):
         return None

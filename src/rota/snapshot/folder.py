@@ -1,15 +1,16 @@
 """Reads a code folder on the submitter's machine, and packs it for upload."""
 
 import hashlib
+import json
 import os
+import re
 import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO
 
 from rota.errors import InvalidInput, TooLarge
-from rota.snapshot.ignore import IGNORE_FILES, Rules
-from rota.snapshot.repository import repository_of
+from rota.snapshot.choosing import Choice
 from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, digest_of, file_kind, link_stays_inside
 from rota.text import format_bytes, quote
 
@@ -19,18 +20,15 @@ class CodeFolder:
 
     def __init__(self, root: Path, private: Path, *, left_out: Collection[Path] = ()) -> None:
         self._root = root.resolve()
-        # A link is left out itself, so the last part of each path is not resolved.
-        self._left_out = {
-            str(private.resolve()),
-            *(str(path.parent.resolve() / path.name) for path in left_out),
-        }
         if self._root == private.resolve():
             raise InvalidInput("is ROTA_HOME, which holds Rota's keys; keep the code in another folder")
         self.warnings: list[str] = []
         self.entries: list[Entry] = []
-        rules, self._prefix = _rules_above(self._root)
+        # A link is left out itself, so the last part of each path is not resolved.
+        unwanted = {str(path.parent.resolve() / path.name) for path in left_out}
+        choice = Choice(self._root, {str(private.resolve()), *unwanted})
         size = 0
-        for entry in self._walk(rules):
+        for entry in self._entries_of(choice):
             self.entries.append(entry)
             size += entry.size
             if size > MAX_CODE_BYTES or len(self.entries) > MAX_CODE_FILES:
@@ -38,6 +36,7 @@ class CodeFolder:
                     f"holds more than {format_bytes(MAX_CODE_BYTES)} or {MAX_CODE_FILES:,} files (reached at "
                     f"{quote(entry.path)}); list data and environments in .rotaignore"
                 )
+        self.warnings += self._surprises(choice)
 
     def digest(self) -> str:
         return digest_of(self._hashed(entry) if entry.is_file else entry for entry in self.entries)
@@ -58,27 +57,36 @@ class CodeFolder:
         with (self._root / entry.path).open("rb") as file:
             return entry._replace(content=hashlib.file_digest(file, "sha256").hexdigest())
 
-    def _walk(self, top_rules: Rules) -> Iterator[Entry]:
-        folders = [("", top_rules)]
-        while folders:
-            folder, rules = folders.pop()
-            rules = _with_files_in(self._root / folder, self._prefix + folder, rules)
-            with os.scandir(self._root / folder) as listing:
-                children = list(listing)
-            for child in children:
-                path = folder + child.name
-                is_folder = child.is_dir(follow_symlinks=False)
-                if child.path in self._left_out or rules.ignores(self._prefix + path, is_folder=is_folder):
-                    continue
-                _check_name(path)
-                if is_folder:
-                    folders.append((path + "/", rules))
-                    yield Entry(path, "folder")
-                elif child.is_symlink():
-                    yield from self._link(path)
-                elif child.is_file():
-                    status = child.stat()
-                    yield Entry(path, file_kind(status.st_mode), status.st_size)
+    def _entries_of(self, choice: Choice) -> Iterator[Entry]:
+        for path, child in choice:
+            _check_name(path)
+            if child.is_symlink():
+                yield from self._link(path)
+            elif child.is_dir():
+                yield Entry(path, "folder")
+            elif child.is_file():
+                status = child.stat()
+                yield Entry(path, file_kind(status.st_mode), status.st_size)
+
+    def _surprises(self, choice: Choice) -> Iterator[str]:
+        """Says where the snapshot is not what the user may count on."""
+        if choice.lacks_git:
+            yield (
+                "git is not installed, so the files were chosen by .gitignore and .git/info/exclude alone; "
+                "install git to apply its other excludes, and to keep every tracked file"
+            )
+        for path in choice.missing_submodules:
+            yield f"the submodule {quote(path)} is empty; check it out with `git submodule update --init`"
+        for path in choice.ignored_by_git:
+            if os.path.basename(path) == ".env" and (self._root / path).is_file():
+                written = path if os.path.samefile(self._root, os.curdir) else str(self._root / path)
+                yield (
+                    f"git ignores {quote(path)}, so it is left out; to give the tasks its values, add "
+                    f"`env_file: {_as_yaml(written)}`, or else list it in .rotaignore"
+                )
+                break
+        if choice.ignored_by_git and not any(entry.is_file for entry in self.entries):
+            yield "git ignores every file in it; name those to take in .rotaignore, such as `!*.py`"
 
     def _link(self, path: str) -> Iterator[Entry]:
         link = self._root / path
@@ -88,10 +96,18 @@ class CodeFolder:
         if link_stays_inside(path, target):
             yield Entry(path, "link", content=target)
         else:
+            line = f"inputs: {{{_as_yaml(path)}: {_as_yaml(os.path.realpath(link))}}}"
+            advice = (
+                f"to give it to the tasks, add `{line}`" if link.exists() else "it leads nowhere: mend it"
+            )
             self.warnings.append(
                 f"{quote(path)} links to {quote(os.readlink(link))}, outside the code folder, "
-                "and is left out; use that path directly, or list the link in .rotaignore"
+                f"and is left out; {advice}, or else list the link in .rotaignore"
             )
+
+
+def _as_yaml(path: str) -> str:
+    return path if re.fullmatch(r"[A-Za-z_./][\w./-]*", path) else json.dumps(path)
 
 
 def _check_name(path: str) -> None:
@@ -99,27 +115,3 @@ def _check_name(path: str) -> None:
         raise InvalidInput(
             f"the name {quote(path)} holds a backslash or is not UTF-8; rename it, or list it in .rotaignore"
         )
-
-
-def _with_files_in(folder: Path, relative: str, rules: Rules) -> Rules:
-    for name in IGNORE_FILES:
-        if (folder / name).is_file():
-            rules = rules.with_file(relative, name, (folder / name).read_bytes())
-    return rules
-
-
-def _rules_above(root: Path) -> tuple[Rules, str]:
-    """The rules that the enclosing repository has for `root`, and root's path within it."""
-    repository = repository_of(root)
-    if repository is None:
-        return Rules(), ""
-    rules, prefix = Rules(), ""
-    if (exclude := repository / ".git/info/exclude").is_file():
-        rules = rules.with_file("", exclude.name, exclude.read_bytes())
-    for name in root.relative_to(repository).parts:
-        rules = _with_files_in(repository / prefix, prefix, rules)
-        if rules.ignores(prefix + name, is_folder=True):
-            # The user named this folder, so a rule that would empty it is not meant for it.
-            return Rules(), ""
-        prefix += name + "/"
-    return rules, prefix

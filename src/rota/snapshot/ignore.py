@@ -1,10 +1,12 @@
 """`.gitignore` and `.rotaignore` rules."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rota.errors import InvalidInput
 from rota.snapshot.patterns import Pattern, parse_pattern
+from rota.snapshot.tree import parents
 
 _ROTAIGNORE = ".rotaignore"
 IGNORE_FILES = (".gitignore", _ROTAIGNORE)
@@ -34,14 +36,35 @@ class Rules(NamedTuple):
         return Rules(tuple(sorted((*self.layers, layer), key=lambda layer: layer.is_rotas)))
 
     def ignores(self, path: str, *, is_folder: bool) -> bool:
-        if path.rpartition("/")[2] in _NEVER_CODE:
-            return True
-        for _, folder, patterns in reversed(self.layers):
-            relative = path[len(folder) :]
-            for pattern in reversed(patterns):
-                if pattern.matches(relative, is_folder=is_folder):
-                    return pattern.ignores
-        return False
+        return bool(self.verdict(path, is_folder=is_folder))
+
+    def verdict(self, path: str, *, is_folder: bool) -> bool | None:
+        """Whether the path is left out, or None if no rule matches it."""
+        return _verdict(self.layers, path, is_folder)
+
+    def rotas_verdict(self, path: str, *, is_folder: bool) -> bool | None:
+        """The same, without the `.gitignore` files."""
+        return _verdict([layer for layer in self.layers if layer.is_rotas], path, is_folder)
+
+    def sparing(self, folder: str) -> "Rules":
+        """Drops the rules that match `folder` or a folder above it. Every layer must lie above `folder`."""
+        layers = []
+        for layer in self.layers:
+            above = parents(folder[len(layer.folder) :] + "/")
+            kept = [p for p in layer.patterns if not any(p.matches(each, is_folder=True) for each in above)]
+            layers.append(layer._replace(patterns=kept))
+        return Rules(tuple(layers))
+
+
+def _verdict(layers: Sequence[_Layer], path: str, is_folder: bool) -> bool | None:
+    if path.rpartition("/")[2] in _NEVER_CODE:
+        return True
+    for _, folder, patterns in reversed(layers):
+        relative = path[len(folder) :]
+        for pattern in reversed(patterns):
+            if pattern.matches(relative, is_folder=is_folder):
+                return pattern.ignores
+    return None
 
 
 def _check_text(path: str, lines: list[str]) -> None:
