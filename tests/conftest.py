@@ -12,7 +12,7 @@ from tests.support.site import BIN, Site
 settings.register_profile("rota", derandomize=True, database=None, deadline=None)
 settings.load_profile("rota")
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.isolation"]
 
 MACHINE = {"cpu": 16, "memory": "64Gi", "gpu": 4}
 

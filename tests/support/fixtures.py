@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.browser import chromium
-from tests.support.cluster import WORKER, ClusterSite, must_be_alone, offer_gpus, variable
+from tests.support.cluster import WORKER, ClusterSite, must_be_alone, offer_gpus
 from tests.support.servers import S3_KEYS, PostgreSql, SeaweedFs
 
 
@@ -24,7 +24,6 @@ def _workers_gpus():
 @pytest.fixture(autouse=True)
 def _share_of_the_cluster(request):
     if WORKER and request.node.get_closest_marker("cluster"):
-        variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
         if request.node.get_closest_marker("alone"):
             must_be_alone(request.node.name)
         request.getfixturevalue("_workers_gpus")
@@ -53,7 +52,6 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _long_lived_kubernetes(request, tmp_path_factory):
-    variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
     stores = {
         "database": request.getfixturevalue("postgres").new_database(),
         **request.getfixturevalue("s3").new_settings(),
