@@ -1,0 +1,20 @@
+"""Every Python that a task starts imports this, so even Python 2 must be able to read it."""
+
+import os
+import sys
+
+if __name__ == "sitecustomize":
+    try:
+        if sys.version_info >= (3, 6):  # noqa: UP036
+            __import__("_rota_imports").redirect()
+    finally:
+        # This module hides any other `sitecustomize`, such as Debian's or the user's, so it runs that now.
+        sys.path[:] = [path for path in sys.path if path != os.path.dirname(__file__)]
+        this = sys.modules.pop(__name__)
+        try:
+            __import__(__name__)
+        except ImportError as error:
+            if getattr(error, "name", __name__) != __name__:
+                raise
+        finally:
+            sys.modules.setdefault(__name__, this)
