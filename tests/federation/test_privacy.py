@@ -196,3 +196,23 @@ def test_a_clone_of_a_workflows_job_does_not_send_the_workflows_file(trio, tmp_p
         assert [file["path"] for file in reaches(part_at(east, job), "review").review()["files"]] == [
             "train.py"
         ]
+
+
+def test_private_files_stay_at_their_site(trio, tmp_path):
+    north, east, _ = trio
+    (tmp_path / "code/conf").mkdir(parents=True)
+    (tmp_path / "code/conf/.env").write_text("TOKEN=1\n")
+    (tmp_path / "code/deploy").write_text(f"-----BEGIN PRIVATE KEY-----\n{'A' * 64}\n")
+    (tmp_path / "code/train.py").touch()
+    script = (
+        "find . -type f | sort | tee $ROTA_OUTPUT_DIR/seen; cp -r conf/.env deploy $ROTA_OUTPUT_DIR; true"
+    )
+    job = north.submit(script, sites=["north", "east"], code=str(tmp_path / "code"))
+    agreed(approve(job, east), trio[:2])
+    assert output(job) == "./conf/.env\n./deploy\n./train.py\n"
+    assert [file["path"] for file in part_at(east, job).files("code")] == ["train.py"]
+    job.share("outputs")
+    theirs = part_at(east, job).at("north")
+    assert [path.name for path in theirs.download(tmp_path / "out")] == ["seen"]
+    with pytest.raises(rota.NotFound):
+        theirs.download(tmp_path / "out", path=".env")

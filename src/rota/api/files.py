@@ -26,7 +26,7 @@ BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-s
 def list_files(call: ReadingJob, area: wire.Area, path: Within = "") -> list[wire.FileInfo]:
     return [
         wire.FileInfo(path=os.fsencode(entry.path).decode(errors="replace"), kind=entry.kind, size=entry.size)
-        for entry in files.files_of(call.engine, call.job, area, path).entries
+        for entry in files.files_of(*call, area, path).entries
         if entry.kind != "folder"
     ]
 
@@ -38,13 +38,15 @@ def list_files(call: ReadingJob, area: wire.Area, path: Within = "") -> list[wir
 )
 def download_files(call: ReadingJob, area: wire.Area, path: Within = "") -> StreamingResponse:
     """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
-    chosen = files.files_of(call.engine, call.job, area, path)
-    return as_download(sum(entry.size for entry in chosen.entries), as_tar(chosen.entries, chosen.open))
+    chosen = files.files_of(*call, area, path)
+    return as_download(
+        sum(entry.size for entry in chosen.entries), as_tar(chosen.downloadable(), chosen.open)
+    )
 
 
 @router.get("/jobs/{job}/file/{area}", response_class=StreamingResponse, responses=BYTES)
 def download_file(call: ReadingJob, area: wire.Area, path: str) -> StreamingResponse:
-    return as_bytes(files.content_of(call.engine, call.job, area, path))
+    return as_bytes(files.content_of(*call, area, path))
 
 
 @router.post("/downloads", status_code=201)

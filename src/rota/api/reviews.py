@@ -43,7 +43,7 @@ def list_reviews(call: SignedIn, limit: PageSize = 50, cursor: Cursor = None) ->
 @router.get("/jobs/{job}/review")
 def show_review(call: ReadingJob) -> wire.Dossier:
     """All that an approval covers, and what has changed since the last one."""
-    return dossiers.dossier(call.engine, call.job)
+    return dossiers.dossier(*call)
 
 
 @router.post("/jobs/{job}/approve")

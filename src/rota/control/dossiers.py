@@ -3,7 +3,7 @@
 import difflib
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from io import StringIO
 from typing import Any
 
@@ -12,7 +12,7 @@ from ruamel.yaml.representer import SafeRepresenter
 from sqlalchemy import Connection
 
 from rota import wire
-from rota.control import views
+from rota.control import privacy, views
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.errors import Conflict, NotFound
@@ -28,10 +28,11 @@ from rota.text import format_bytes, plural, quote
 _LARGEST_FILE, _MOST_LINES, _MOST_SHOWN = 256 * 1024, 5000, 4 * 1024**2
 _SECONDS_TO_COMPARE = 3.0
 _NOT_SHOWN = "(not shown"
+_PRIVATE = "(private: it may hold a secret, so only its owner can read it)"
 _UNGUARDED = "It runs as the server's own Unix user, and so can read all that this site's Rota keeps."
 
 
-def dossier(engine: Engine, reference: str) -> wire.Dossier:
+def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
     with engine.stores.database.read() as connection:
         (job,) = load_jobs(connection, [queries.find(connection, reference).id])
         before = next(
@@ -42,13 +43,19 @@ def dossier(engine: Engine, reference: str) -> wire.Dossier:
     job.require_its_code()
     trees, covered = engine.stores.trees, _covered(job)
     old, new = (_files(trees, each) for each in (before, job))
+    was_hidden, hidden = _hidden(engine, caller, before, old), _hidden(engine, caller, job, new)
     due = time.monotonic() + _SECONDS_TO_COMPARE
     lines = _lines(_covered(before), covered, due) if before else []
-    of_the_code = list(_code_changes(trees, old, new, due))
+    of_the_code = list(_code_changes(trees, old, new, was_hidden | hidden, due))
     unseen = [each["path"] for each in of_the_code if each["kind"] != "removed" and _is_unseen(each)]
-    of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] * bool(lines)
+    of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] if lines else []
     is_foreign = job.pact and not job.pact.leads
     unguarded = is_foreign and engine.backend.name == "local" and job.unix_user is None
+    warnings = [_UNGUARDED] if unguarded else []
+    if unseen:
+        warnings.append(_about_the_unseen(job, unseen))
+    if hidden:
+        warnings.append(_about_the_private({entry.path for entry in hidden}))
     return wire.Dossier(
         job=views.summary(job),
         approval=job.approval,
@@ -59,7 +66,7 @@ def dossier(engine: Engine, reference: str) -> wire.Dossier:
         files=[wire.FileInfo(path=e.path, kind=e.kind, size=e.size) for e in new.values()],
         since=before.id if before else None,
         changes=[*of_the_spec, *of_the_code],
-        warnings=[_UNGUARDED] * bool(unguarded) + [_about_the_unseen(job, unseen)] * bool(unseen),
+        warnings=warnings,
     )
 
 
@@ -149,8 +156,19 @@ def _files(trees: TreeStore, job: Job | None) -> dict[str, Entry]:
     return {entry.path: entry for entry in entries if entry.kind != "folder"}
 
 
+def _hidden(engine: Engine, caller: Caller, job: Job | None, files: Mapping[str, Entry]) -> set[Entry]:
+    """Returns the private files of a job that the caller may not read."""
+    if job is None or privacy.may_read(engine.stores, caller, job, "code"):
+        return set()
+    return {files[path] for path in privacy.private_paths(engine.stores.trees, list(files.values()))}
+
+
 def _code_changes(
-    trees: TreeStore, old: Mapping[str, Entry], new: Mapping[str, Entry], due: float
+    trees: TreeStore,
+    old: Mapping[str, Entry],
+    new: Mapping[str, Entry],
+    hidden: Collection[Entry],
+    due: float,
 ) -> Iterator[wire.Change]:
     room = _MOST_SHOWN
     for path in sorted(old.keys() | new.keys()):
@@ -158,9 +176,11 @@ def _code_changes(
             continue
         sizes = [each.size for each in (before, after) if each]
         room -= sum(sizes) if max(sizes) <= _LARGEST_FILE else 0
-        texts = [_text(trees, each) if room >= 0 else None for each in (before, after)]
+        texts = [_text(trees, each) if room >= 0 and each not in hidden else None for each in (before, after)]
         kind: wire.ChangeKind = "added" if before is None else "removed" if after is None else "changed"
-        if texts[1] is None or (texts[0] is None and after is None):
+        if (after or before) in hidden:
+            lines = [_PRIVATE]
+        elif texts[1] is None or (texts[0] is None and after is None):
             lines = [f"{_NOT_SHOWN}: {format_bytes(sizes[-1])}; read it with `rota download --code`)"]
         else:
             lines = _lines(texts[0] or "", texts[1], due) or [f"(now {after.kind if after else 'gone'})"]
@@ -172,10 +192,18 @@ def _is_unseen(change: wire.Change) -> bool:
 
 
 def _about_the_unseen(job: Job, paths: list[str]) -> str:
-    named = ", ".join(map(quote, paths[:5])) + ", ..." * (len(paths) > 5)
+    named = privacy.listed(paths)
     return (
         f"The approval covers {plural(len(paths), 'file')} too large or too binary to show: {named}. "
         f"Get the code with `rota download {job.id} FOLDER --code`."
+    )
+
+
+def _about_the_private(paths: Collection[str]) -> str:
+    return (
+        f"The approval covers {plural(len(paths), 'private file')} that you cannot read: "
+        f"{privacy.listed(paths)}. The job can read or run them; if that matters, reject it and ask for "
+        "`secrets` in their place."
     )
 
 

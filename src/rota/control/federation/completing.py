@@ -4,9 +4,10 @@ import hashlib
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from graphlib import TopologicalSorter
 
+from rota.control import privacy
 from rota.errors import InvalidInput, TooLarge
 from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.model import Job
@@ -20,8 +21,9 @@ from rota.store.trees import TreeStore
 from rota.text import format_bytes
 
 
-def complete(trees: TreeStore, jobs: Mapping[str, Job], source: str, workflow: str | None) -> None:
-    """Once their code is known, and which of them are reused. `source` is the text of the job file."""
+def complete(trees: TreeStore, jobs: Mapping[str, Job], source: str, workflow: str | None) -> list[str]:
+    """Completes the jobs' offers, and returns any warning. `source` is the text of the job file."""
+    staying: set[str] = set()
     text = source.encode()
     # The job file often lies in the code's folder, and it holds every site's side.
     withheld = [hashlib.sha256(each).hexdigest() for each in (text, BOM_UTF8 + text)]
@@ -35,14 +37,13 @@ def complete(trees: TreeStore, jobs: Mapping[str, Job], source: str, workflow: s
             hidden = sorted({*withheld, *job.pact.withheld})
             job.pact = pact = job.pact.model_copy(update={"withheld": hidden, "depth": depth})
             entries, whole = trees.entries(job.code) if job.code else [], job.whole_spec
-            offers = {}
+            offers, private = {}, privacy.private_paths(trees, entries)
             for site, offer in pact.offers.items():
                 part = sites.for_a_peer(whole, pact.terms.roles_at(site))
-                code = (
-                    digest_of(entries_for(job, site, entries))
-                    if part.code_paths and not offer.template
-                    else None
-                )
+                code = None
+                if part.code_paths and not offer.template:
+                    code = digest_of(entries_for(job, site, entries, private))
+                    staying |= private.intersection(each.path for each in entries_for(job, site, entries, ()))
                 sources = _sources(job, part, site, jobs)
                 wanted = () if offer.template else asked_for[name, site]
                 params = offer.spec["params"] | {key: whole.params[key] for key in sorted(wanted)}
@@ -57,6 +58,12 @@ def complete(trees: TreeStore, jobs: Mapping[str, Job], source: str, workflow: s
             if job.spec.roles:
                 _sources(job, job.spec, pact.here, jobs)
             job.pact = pact.model_copy(update={"offers": offers})
+    if not staying:
+        return []
+    return [
+        f"private files stay at this site, so tasks at the others run without {privacy.listed(staying)}; "
+        "each site can give its own values with `secrets`"
+    ]
 
 
 def hold_back(jobs: Mapping[str, Job]) -> None:
@@ -71,14 +78,14 @@ def hold_back(jobs: Mapping[str, Job]) -> None:
             job.pact = pact.model_copy(update={"is_offered_late": True})
 
 
-def entries_for(job: Job, site: str, entries: list[Entry]) -> list[Entry]:
-    """Of the job's code, what that site gets."""
+def entries_for(job: Job, site: str, entries: list[Entry], private: Collection[str]) -> list[Entry]:
+    """Returns what that site gets of the job's code. `private` holds the paths that stay here."""
     pact, _ = parts_of(job)
     has_folders, roles = (
         any("code" in role for role in pact.whole["roles"].values()),
         pact.terms.roles_at(site),
     )
-    kept = [entry for entry in entries if entry.content not in pact.withheld]
+    kept = [entry for entry in entries if entry.content not in pact.withheld and entry.path not in private]
     if not has_folders:
         return kept
     return [

@@ -112,7 +112,7 @@ def _look_up(engine: Engine, peer: str, reading: Reading) -> tuple[object, Itera
         raise Refusal("not_shared", f"it asked for the {reading.what} of job {job.id}, which are not shared")
     try:
         answer, pieces, amount = _shared(engine, job, reading, with_messages="messages" in job.accord.shares)
-    except (NotFound, InvalidInput):
+    except (NotFound, InvalidInput, Forbidden):
         raise Refusal("not_found", f"it asked for {reading.what} that job {job.id} does not have") from None
     if amount:
         with engine.stores.database.write() as connection:
@@ -126,9 +126,9 @@ def _shared(
     """The answer, the bytes that follow it, and how much that is."""
     nothing: Iterator[bytes] = iter(())
     if reading.what == "outputs":
-        chosen = files.files_of(engine, job.id, "outputs", reading.path)
+        chosen = files.shared_outputs(engine, job, reading.path)
         size = sum(entry.size for entry in chosen.entries)
-        return size, as_tar(chosen.entries, chosen.open), f"{size} bytes under {reading.path or '.'!a}"
+        return size, as_tar(chosen.downloadable(), chosen.open), f"{size} bytes under {reading.path or '.'!a}"
     if reading.what == "logs":
         query = logs.LogQuery(
             reading.task, reading.attempt, reading.tail, reading.cursor, reading.limit, False

@@ -9,6 +9,7 @@ import time
 import zipfile
 from typing import IO
 
+from rota.control import privacy
 from rota.control.engine import Engine
 from rota.control.federation import completing, rosters
 from rota.errors import InvalidInput, TooLarge
@@ -52,16 +53,23 @@ async def fetch(engine: Engine, link: Link, job: Job) -> None:
 
 def _pack(engine: Engine, peer: str, job_id: str, file: IO[bytes]) -> None:
     stores = engine.stores
-    with stores.database.write() as connection:
+    with stores.database.read() as connection:
         job = next(iter(load_jobs(connection, [job_id])), None)
         if not (job and job.pact and job.code and (peer, f"offer/{job_id}") in letters_of(job)):
             raise Refusal("not_in_job", f"it asked for the code of a job that it was not offered, {job_id!a}")
         rosters.shared_with(connection, peer, job.pact.project)
         if (digest := job.pact.offers[peer].code) is None:
             raise Refusal("not_in_job", f"it asked for code, and its part of job {job_id} has none")
+    entries = stores.trees.entries(job.code)
+    entries = completing.entries_for(job, peer, entries, privacy.private_paths(stores.trees, entries))
+    if digest_of(entries) != digest:
+        raise Refusal(
+            "not_shared", f"the code that job {job_id} offered holds a private file; submit it again"
+        )
+    with stores.database.write() as connection:
         record.append(connection, [record.Entry("sent", peer, f"code/{job_id}", digest)])
     with zipfile.ZipFile(file, "w") as archive:
-        for entry in completing.entries_for(job, peer, stores.trees.entries(job.code)):
+        for entry in entries:
             member = zipfile.ZipInfo(entry.path + "/" * (entry.kind == "folder"))
             member.external_attr, member.file_size = _MODES.get(entry.kind, 0) << 16, entry.size
             if entry.is_file:

@@ -1,0 +1,84 @@
+"""Decides who may read a job's private files, and makes trees without them for everybody else."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Row
+
+from rota.control.access import Caller, Permission
+from rota.lifecycle.model import Job
+from rota.snapshot.private import PrivateFiles, named_private
+from rota.snapshot.tree import Entry
+from rota.store import groups, queries, trees
+from rota.store.stores import Stores
+from rota.store.trees import TreeStore
+from rota.text import quote
+from rota.wire import Area
+
+_MOST_NAMED = 5
+
+
+def may_read(stores: Stores, caller: Caller, job: Job, area: Area) -> bool:
+    """Only the owner may. Another site's job has no owner here who could sign in."""
+    if not job.pact or job.pact.leads:
+        return caller.name == job.owner
+    if area != "code":
+        return caller.is_admin
+    with stores.database.read() as connection:
+        is_from_here = queries.submission_of(connection, job.seq).filename.startswith("template:")
+    # A peer must not be able to hide code from the reviewers by calling it `run.env`.
+    return not is_from_here and (caller.is_admin or job.queue in caller.queues_for(Permission.REVIEW_JOB))
+
+
+def originals_of(stores: Stores, job: Job) -> list[Entry]:
+    """Returns the private files that the job's tasks may have copied under another name."""
+    relatives: list[Job | Row[Any]] = [job]
+    if workflow := job.id if job.kind == "workflow" else job.spec.needs and job.parent:
+        with stores.database.read() as connection:
+            relatives += groups.children(connection, workflow)
+    digests = {each.code for each in relatives if each.code and (not each.accord or each.accord.has_code)}
+    return [entry for digest in digests for entry in named_private(stores.trees.entries(digest))]
+
+
+def private_paths(store: TreeStore, entries: Sequence[Entry], originals: Iterable[Entry] = ()) -> set[str]:
+    """Returns the paths of the private files in a stored tree."""
+    private = PrivateFiles(entries, store.open, originals)
+    return {entry.path for entry in entries if private.includes(entry)}
+
+
+def tree_for(stores: Stores, digest: str, owner: str, reader: str) -> tuple[str, list[str]]:
+    """Lets `reader` use a tree of `owner`'s. Returns the digest that they may use, and any warning."""
+    if reader == owner:
+        return digest, []
+    screened, warnings = _screened(stores, digest, owner, reader, ())
+    if screened == digest:
+        with stores.database.write() as connection:
+            trees.share(connection, digest, owner, reader)
+    return screened, warnings
+
+
+def outputs_for(stores: Stores, job: Job, reader: str) -> tuple[str, list[str]]:
+    """Returns the digest of the job's saved outputs as `reader` may have them, and any warning."""
+    assert job.outputs is not None
+    if reader == job.owner:
+        return job.outputs, []
+    return _screened(stores, job.outputs, job.owner, reader, originals_of(stores, job))
+
+
+def listed(paths: Collection[str]) -> str:
+    named = ", ".join(map(quote, sorted(paths)[:_MOST_NAMED]))
+    return f"{named} and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else named
+
+
+def _screened(
+    stores: Stores, digest: str, owner: str, reader: str, originals: Iterable[Entry]
+) -> tuple[str, list[str]]:
+    entries = stores.trees.entries(digest)
+    if not (private := private_paths(stores.trees, entries, originals)):
+        return digest, []
+    with stores.trees.staging() as staging:
+        kept = [entry for entry in entries if entry.path not in private]
+        screened = stores.trees.add(staging, kept, reader, time.time())
+    advice = "give your own values with `secrets` or `env_file`"
+    return screened, [f"the private files of {owner} are left out: {listed(private)}; {advice}"]

@@ -1,0 +1,110 @@
+"""A `.env` file or a private key reaches its owner's tasks, and no other person."""
+
+import json
+import time
+from io import BytesIO
+
+import pytest
+
+import rota
+from rota.control import privacy
+from rota.snapshot.tree import Entry
+from rota.store import trees
+from rota.store.sqlite import Sqlite
+from rota.store.storage import Folder
+from rota.store.stores import Stores
+from tests.support.http import request
+from tests.support.people import Person, call, set_queue
+from tests.support.site import finished, printed
+
+KEY = f"-----BEGIN PRIVATE KEY-----\n{'MARK' * 16}\n-----END PRIVATE KEY-----\n"
+
+
+@pytest.fixture
+def code(tmp_path):
+    (tmp_path / "code").mkdir()
+    for name, text in {".env": "TOKEN=MARK\n", "deploy": KEY, ".env.example": "TOKEN=\n"}.items():
+        (tmp_path / "code" / name).write_text(text)
+    return tmp_path / "code"
+
+
+def readable(person, job, area):
+    """The listing, once every kind of download is seen to agree with it."""
+    paths = {file["path"] for file in person.client.job(job.id).files(area)}
+    address = f"/api/v1/jobs/{job.id}/archive/{area}"
+    link = call(person, "POST", "/downloads", {"path": address})["path"]
+    for status, tar in (request(person, "GET", address), request(person, "GET", link, Authorization=None)):
+        assert (status, "MARK" in tar) == (200, person.name == "alice")
+    return paths
+
+
+def test_only_the_owner_reads_private_files_or_their_copies(team, code):
+    alice, bob = Person(team, "alice", default="member"), Person(team, "bob", default="viewer")
+    admin, gate = Person(team, "ada", {"is_admin": True}), team.gate()
+    script = """for to in $ROTA_OUTPUT_DIR $ROTA_CHECKPOINT_DIR; do
+        cp .env $to/settings; cp deploy $to/key; echo A=MARK >$to/made.env; echo 1 >$to/model
+    done; echo ready"""
+    job = alice.submit(f"{script}; {gate.wait}", code=str(code))
+    printed(job, "ready")
+    for area in ("outputs", "checkpoints"):
+        assert readable(alice, job, area) == {"settings", "key", "made.env", "model"}
+        assert readable(bob, job, area) == {"model"}
+    gate.open()
+    finished(job)
+    assert readable(alice, job, "code") == {".env", "deploy", ".env.example"}
+    for person in (bob, admin):
+        assert (readable(person, job, "code"), readable(person, job, "outputs")) == (
+            {".env.example"},
+            {"model"},
+        )
+        for query in ("code?path=.env", "code?path=./deploy", "outputs?path=settings"):
+            status, error = request(person, "GET", f"/api/v1/jobs/{job.id}/file/{query}")
+            assert (status, "only the owner" in error["message"]) == (403, True)
+
+
+def test_a_key_among_too_many_files_to_search_at_once_is_not_downloaded(team, code):
+    alice, bob = Person(team, "alice", default="member"), Person(team, "bob", default="viewer")
+    script = "cp deploy $ROTA_CHECKPOINT_DIR; cd $ROTA_CHECKPOINT_DIR; seq 2001 | xargs touch; echo ready"
+    printed(job := alice.submit(f"{script}; sleep 600", code=str(code)), "ready")
+    assert "2001" in readable(bob, job, "checkpoints")
+    with pytest.raises(rota.Forbidden):
+        bob.client.job(job.id).files("checkpoints", path="deploy")
+
+
+def test_a_reviewer_is_told_of_private_files_and_sees_no_version_of_them(team, code):
+    set_queue(team, "lab", review="always")
+    alice, rita = Person(team, "alice", lab="member"), Person(team, "rita", lab="reviewer")
+    first = rita.client.job(alice.submit("true", code=str(code), name="x").id)
+    first.approve()
+    (code / ".env").unlink()
+    (code / "deploy").write_text("no key now")
+    (code / "prod.env").write_text("TOKEN=MARK2")
+    second = rita.client.job(alice.submit("true", code=str(code), name="x").id).review()
+    assert "2 private files that you cannot read: '.env', 'deploy'" in first.review()["warnings"][0]
+    assert [change["kind"] for change in second["changes"]] == ["removed", "changed", "added"]
+    assert "MARK" not in json.dumps([first.review(), second])
+
+
+def test_another_user_is_given_a_tree_without_them(tmp_path):
+    (database := Sqlite(tmp_path / "rota.db")).migrate()
+    store = trees.TreeStore(database, storage := Folder(tmp_path), tmp_path)
+    stores = Stores(database, storage, store, None, tmp_path)
+
+    def stored(*names):
+        with store.staging() as staging:
+            kept = {name: staging.keep(BytesIO(name.encode())) for name in names}
+            entries = [Entry(name, "file", size, content) for name, (content, size) in kept.items()]
+            return store.add(staging, entries, "alice", time.time())
+
+    whole, harmless = stored(".env", "train.py"), stored("test.py")
+    assert privacy.tree_for(stores, whole, "alice", "alice") == (whole, [])
+    assert privacy.tree_for(stores, harmless, "alice", "bob") == (harmless, [])
+    given, (warning,) = privacy.tree_for(stores, whole, "alice", "bob")
+    assert ([entry.path for entry in store.entries(given)], "'.env'" in warning) == (["train.py"], True)
+    with database.read() as connection:
+        assert [trees.owns(connection, "bob", each) for each in (whole, given, harmless)] == [
+            False,
+            True,
+            True,
+        ]
+    database.close()
