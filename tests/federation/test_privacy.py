@@ -1,15 +1,22 @@
 """Markers in every private field never reach a peer: checked on the bytes that its server is handed."""
 
+import asyncio
+import hashlib
+import io
 import json
 import os
 import re
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import pytest
 
 import rota
+from rota.lifecycle.model import new_id
+from rota.snapshot.tree import Entry, digest_of
 from tests.conftest import MACHINE
+from tests.support.impostor import offer
 from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, output, printed, reaches
 from tests.support.sites import Sites, agreed, approve, bind, part_at, seen_from, variables_of
@@ -216,3 +223,27 @@ def test_private_files_stay_at_their_site(trio, tmp_path):
     assert [path.name for path in theirs.download(tmp_path / "out")] == ["seen"]
     with pytest.raises(rota.NotFound):
         theirs.download(tmp_path / "out", path=".env")
+
+
+def test_a_peer_cannot_hide_code_from_the_reviewer_behind_a_private_name(north, peer):
+    script, job_id, sending = b"echo hidden", new_id(), []
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("run.env", script)
+    code = digest_of([Entry("run.env", "file", len(script), hashlib.sha256(script).hexdigest())])
+
+    async def answer(stream):
+        with stream:
+            request = await stream.hear()
+            await stream.tell({})
+            if request["kind"] == "code":
+                await stream.write(packed.getvalue())
+
+    async def stay(_):
+        return await asyncio.to_thread(lambda: reaches(part, "review").review())
+
+    peer.post(f"offer/{job_id}", offer(peer, {"code": "."}, code=code))
+    part = north.client.job(job_id)
+    dossier = peer.on_a_link(
+        stay, on_stream=lambda stream: sending.append(asyncio.create_task(answer(stream)))
+    )
+    assert dossier["changes"][0]["lines"][1:] == ["+echo hidden"]

@@ -3,11 +3,13 @@
 import json
 import time
 from io import BytesIO
+from types import SimpleNamespace
 
 import pytest
 
 import rota
-from rota.control import privacy
+from rota.control import files, privacy
+from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
 from rota.store import trees
 from rota.store.sqlite import Sqlite
@@ -85,26 +87,47 @@ def test_a_reviewer_is_told_of_private_files_and_sees_no_version_of_them(team, c
     assert "MARK" not in json.dumps([first.review(), second])
 
 
-def test_another_user_is_given_a_tree_without_them(tmp_path):
+@pytest.fixture
+def stores(tmp_path):
     (database := Sqlite(tmp_path / "rota.db")).migrate()
-    store = trees.TreeStore(database, storage := Folder(tmp_path), tmp_path)
-    stores = Stores(database, storage, store, None, tmp_path)
+    storage = Folder(tmp_path)
+    yield Stores(database, storage, trees.TreeStore(database, storage, tmp_path), None, tmp_path)
+    database.close()
 
-    def stored(*names):
-        with store.staging() as staging:
-            kept = {name: staging.keep(BytesIO(name.encode())) for name in names}
-            entries = [Entry(name, "file", size, content) for name, (content, size) in kept.items()]
-            return store.add(staging, entries, "alice", time.time())
 
-    whole, harmless = stored(".env", "train.py"), stored("test.py")
+def stored(stores, *named, unnamed=(), folders=()):
+    entries = [Entry(path, "folder", mtime=1) for path in folders]
+    with stores.trees.staging() as staging:
+        for path in (*named, *unnamed):
+            content, size = staging.keep(BytesIO(path.encode()))
+            entries.append(Entry(path, "file", size, content, is_unnamed=path in unnamed))
+        return stores.trees.add(staging, entries, "alice", time.time())
+
+
+def test_another_user_is_given_a_tree_without_them(stores):
+    whole, harmless = stored(stores, ".env", "train.py"), stored(stores, "test.py")
     assert privacy.tree_for(stores, whole, "alice", "alice") == (whole, [])
     assert privacy.tree_for(stores, harmless, "alice", "bob") == (harmless, [])
     given, (warning,) = privacy.tree_for(stores, whole, "alice", "bob")
-    assert ([entry.path for entry in store.entries(given)], "'.env'" in warning) == (["train.py"], True)
-    with database.read() as connection:
+    assert ([entry.path for entry in stores.trees.entries(given)], "'.env'" in warning) == (
+        ["train.py"],
+        True,
+    )
+    with stores.database.read() as connection:
         assert [trees.owns(connection, "bob", each) for each in (whole, given, harmless)] == [
             False,
             True,
             True,
         ]
-    database.close()
+
+
+def test_another_site_learns_nothing_of_the_outputs_that_the_job_does_not_name(stores):
+    folders = ["out", "out/empty", "cache", "cache/deep"]
+    outputs = stored(stores, "out/model", unnamed=["out/rows.csv", "cache/deep/rows"], folders=folders)
+    job = Job("abc", "x", "alice", "default", 0, {}, SimpleNamespace(needs=[]), 0, outputs=outputs)
+    engine = SimpleNamespace(stores=stores)
+    shared = files.shared_outputs(engine, job, "")
+    assert [entry.path for entry in shared.entries] == ["out", "out/empty", "out/model"]
+    for path in ("cache", "out/rows.csv"):
+        with pytest.raises(rota.NotFound):
+            files.shared_outputs(engine, job, path)

@@ -11,6 +11,7 @@ from rota.lifecycle.model import Job
 from rota.snapshot.private import PrivateFiles, named_private
 from rota.snapshot.tree import Entry
 from rota.store import groups, queries, trees
+from rota.store.jobs import load_jobs
 from rota.store.stores import Stores
 from rota.store.trees import TreeStore
 from rota.text import quote
@@ -58,8 +59,10 @@ def tree_for(stores: Stores, digest: str, owner: str, reader: str) -> tuple[str,
     return screened, warnings
 
 
-def outputs_for(stores: Stores, job: Job, reader: str) -> tuple[str, list[str]]:
+def outputs_for(stores: Stores, job_id: str, reader: str) -> tuple[str, list[str]]:
     """Returns the digest of the job's saved outputs as `reader` may have them, and any warning."""
+    with stores.database.read() as connection:
+        (job,) = load_jobs(connection, [job_id])
     assert job.outputs is not None
     if reader == job.owner:
         return job.outputs, []
