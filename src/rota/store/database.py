@@ -1,6 +1,7 @@
 """Transactions and migration. What is particular to one database is in `sqlite` or `postgres`."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -20,6 +21,7 @@ SCHEMA_VERSION = "0002"
 CHANGES_PEOPLE = "changes people"
 """A key of `connection.info`."""
 MIGRATIONS = Path(__file__).parent / "migrations"
+_BLOB_LOCK_PAUSE = 0.02
 _VERSIONS = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
@@ -56,9 +58,26 @@ class Database(ABC):
             finally:
                 self.changes_to_people += changes_people
 
+    @contextmanager
+    def moving_blobs(self, *, alone: bool) -> Iterator[None]:
+        """A lock across servers, so that a sweep, alone, takes no blob that a new tree counts on.
+
+        A sweep never queues for the lock, since new trees would then wait behind it for the slowest upload.
+        """
+        while True:
+            with self._blob_lock(alone=alone) as is_held:
+                if is_held:
+                    yield
+                    return
+            time.sleep(_BLOB_LOCK_PAUSE)
+
     @abstractmethod
-    def moving_blobs(self, *, alone: bool) -> AbstractContextManager[object]:
-        """A lock across servers, so that a sweep, alone, takes no blob that a new tree counts on."""
+    def _blob_lock(self, *, alone: bool) -> AbstractContextManager[bool]:
+        """With `alone`, it gives False at once if anyone holds the lock or waits for it."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """Returns how many bytes the database takes on its disk."""
 
     @abstractmethod
     def announce(self, connection: Connection, job_ids: Collection[str]) -> None:

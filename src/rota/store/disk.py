@@ -31,14 +31,16 @@ def private_file(path: Path, make: Callable[[], bytes]) -> bytes:
 def remove_tree(path: Path) -> None:
     """Removes what a task left, read-only folders included. It follows no link."""
     if path.is_symlink() or path.is_file():
-        path.unlink()
+        path.unlink(missing_ok=True)
         return
     shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
+    if not path.exists():
+        return
+    # Another replica may be removing the same folder.
+    with suppress(FileNotFoundError):
         path.chmod(stat.S_IRWXU)
         for parent, folders, _ in os.walk(path):
             for folder in (Path(parent, name) for name in folders):
                 if not folder.is_symlink():
                     folder.chmod(stat.S_IRWXU)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(path)
+        shutil.rmtree(path)

@@ -3,8 +3,8 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import psycopg
@@ -78,8 +78,18 @@ class Postgres(Database):
         """A write that does not wait for the other writers, or for a connection."""
         return self._transaction(_IMPATIENT, self._aside)
 
-    def moving_blobs(self, *, alone: bool) -> AbstractContextManager[object]:
-        return self._transaction(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_BLOB_LOCK})")
+    @contextmanager
+    def _blob_lock(self, *, alone: bool) -> Iterator[bool]:
+        if alone:
+            with self._transaction("SELECT 1") as connection:
+                yield bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_BLOB_LOCK))))
+        else:
+            with self._transaction(f"SELECT pg_advisory_xact_lock_shared({_BLOB_LOCK})"):
+                yield True
+
+    def size(self) -> int:
+        with self.read() as connection:
+            return int(connection.scalar(select(func.pg_database_size(func.current_database()))) or 0)
 
     def announce(self, connection: Connection, job_ids: Collection[str]) -> None:
         for batch in in_batches(job_ids):

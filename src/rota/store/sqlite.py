@@ -1,9 +1,9 @@
 """SQLite, for one server."""
 
-import fcntl
 import sqlite3
+import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,10 @@ class Sqlite(Database):
         )
         event.listen(engine, "connect", lambda connection, _: _configure(connection, foreign_keys))
         super().__init__(engine, str(path))
-        self._path, self._blob_lock = path, path.with_name("blobs.lock")
+        self._path = path
+        self._sweeping = threading.Lock()
+        self._storers: list[None] = []
+        """It has an item for each thread that stores blobs, or waits to."""
 
     def migrate(self) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
@@ -41,10 +44,26 @@ class Sqlite(Database):
             Database.migrate(unchecked)
 
     @contextmanager
-    def moving_blobs(self, *, alone: bool) -> Iterator[None]:
-        with self._blob_lock.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
-            yield
+    def _blob_lock(self, *, alone: bool) -> Iterator[bool]:
+        if alone:
+            with self._sweeping:
+                yield not self._storers
+            return
+        self._storers.append(None)
+        try:
+            # The batch that a sweep has begun ends first, and it begins no other.
+            with self._sweeping:
+                pass
+            yield True
+        finally:
+            self._storers.pop()
+
+    def size(self) -> int:
+        total = 0
+        for suffix in ("", "-wal"):
+            with suppress(FileNotFoundError):
+                total += Path(f"{self._path}{suffix}").stat().st_size
+        return total
 
     def announce(self, connection: Connection, job_ids: Collection[str]) -> None:
         """There is no other server to tell."""

@@ -1,6 +1,7 @@
 """The stores of one server, together."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rota.store.database import Database
@@ -17,3 +18,8 @@ class Stores:
     vault: Vault
     scratch: Path
     """This replica's own. It is emptied when the server starts."""
+    sweep_is_due: threading.Event = field(default_factory=threading.Event)
+
+    def wake(self) -> None:
+        """Has the janitor look for unused trees. Call it after the commit that let go of one."""
+        self.sweep_is_due.set()
