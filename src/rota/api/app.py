@@ -48,7 +48,7 @@ _VERSIONED = (
 
 
 class _Api(FastAPI):
-    """Routes for sites and visits take memory, so they are added at the first path that no other has."""
+    """Rarely used routes take memory, so they are added at the first path that no other has."""
 
     _has_every_route = False
 
@@ -60,10 +60,10 @@ class _Api(FastAPI):
 
     def add_the_rarer_routes(self) -> None:
         # None of these can be public, since the guard has its list before they load.
-        from rota.api import changes, peers, projects, services, shared, visits, workflows
+        from rota.api import changes, disk, peers, projects, services, shared, visits, workflows
 
         if not self._has_every_route:
-            for each in (changes, peers, projects, services, shared, visits, workflows):
+            for each in (changes, disk, peers, projects, services, shared, visits, workflows):
                 self.add_routes(each.router)
             self._has_every_route = True
 

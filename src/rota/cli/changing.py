@@ -1,6 +1,8 @@
 """Commands that change a job: cancel, pause, resume, extend, priority, rm and restore."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from math import inf
 from typing import get_args
 
 import click
@@ -9,7 +11,9 @@ from rota.cli import options
 from rota.cli.display import say
 from rota.client.client import Client
 from rota.client.job import Job
-from rota.wire import Shared
+from rota.errors import InvalidInput, NotFound
+from rota.text import format_bytes, quote
+from rota.wire import FINAL_STATES, Shared
 
 
 def _meant_by(client: Client, reference: str) -> list[Job]:
@@ -127,12 +131,14 @@ def priority(reference: str, value: int) -> None:
 @click.command()
 @options.many_jobs
 @click.option("--force", "-f", is_flag=True, help="Cancel a job that has not ended.")
-def rm(references: tuple[str, ...], force: bool) -> None:
+@click.option("--purge", is_flag=True, help="Delete them for good now, also if they are removed already.")
+def rm(references: tuple[str, ...], force: bool, purge: bool) -> None:
     """Hide jobs now, and delete their logs and files after the retention period.
 
     \b
-    Example:
+    Examples:
       rota rm k3f m7q
+      rota rm --purge k3f
     """
     client = Client()
 
@@ -141,7 +147,33 @@ def rm(references: tuple[str, ...], force: bool) -> None:
             job.remove(force=force)
             say(f"job {job.id} removed; undo with `rota restore {job.id}`")
 
-    options.for_each(references, remove)
+    def delete(reference: str) -> None:
+        try:
+            jobs = _meant_by(client, reference)
+        except NotFound:
+            if not (jobs := _removed(client, reference.strip())):
+                raise
+        for job in jobs:
+            if force and job._summary["state"] not in FINAL_STATES:
+                say(f"waiting for job {job.id} to stop")
+            say(f"job {job.id} purged; freed {format_bytes(job.purge(force=force))}")
+
+    options.for_each(references, delete if purge else remove)
+
+
+def _removed(client: Client, reference: str) -> list[Job]:
+    """Finds the removed job with this name, or else the one whose id starts so."""
+    if not reference:
+        return []
+    listed = options.paged(
+        partial(client._transport.call, "GET", "/jobs", removed=True, search=reference), "jobs", inf
+    )
+    found = [each for each in listed if reference in (each["id"], each["name"])]
+    found = found or [each for each in listed if each["id"].startswith(reference)]
+    if len(found) > 1:
+        ids = ", ".join(each["id"] for each in found[:5])
+        raise InvalidInput(f"{quote(reference)} is ambiguous; use one of these removed jobs' ids: {ids}")
+    return [Job(client._transport, each) for each in found]
 
 
 @click.command()

@@ -43,6 +43,7 @@ _COMMANDS = {
     "fork": "submitting",
     "rm": "changing",
     "restore": "changing",
+    "du": "disk",
     "templates": "templates",
     "secret": "secrets",
     "queues": "queues",

@@ -140,6 +140,17 @@ class Job:
         """Hides the job until it is purged. `force` cancels it first."""
         self._summary = self._transport.call("DELETE", self._path, force=force)
 
+    def purge(self, *, force: bool = False) -> int:
+        """Deletes the job for good, also after `remove`, and returns how many bytes that has freed.
+
+        `force` cancels it first, and waits for it to stop.
+        """
+        purged: wire.Purged = self._transport.call("POST", f"{self._path}/purge", force=force)
+        return purged["freed"]
+
+    def disk_usage(self) -> wire.JobDiskUsage:
+        return cast(wire.JobDiskUsage, self._transport.call("GET", f"{self._path}/disk"))
+
     def clone(
         self,
         *,

@@ -42,10 +42,14 @@ class Actions:
         def restore(changes: Changes, job: Job, now: float) -> None:
             _require_whole(job, "restored")
             groups.for_all(changes, job, lambda each: requests.restore(each, self._user, now))
+            if purge.has_begun(changes.connection, list(changes.jobs)):
+                raise Conflict(f"job {job.id} is being purged, so it cannot be restored")
 
         return self._change("restore", restore, removed=True)
 
-    def remove(self, *, force: bool) -> JobSummary:
+    def remove(self, *, force: bool, again: bool = False) -> JobSummary:
+        """With `again`, the job may have been removed already."""
+
         def remove(changes: Changes, job: Job, now: float) -> None:
             _require_whole(job, "removed")
             if (
@@ -65,7 +69,7 @@ class Actions:
             )
             purge.forget_keys(changes.connection, job.seq)
 
-        return self._change("remove", remove)
+        return self._change("remove", remove, removed=None if again else False)
 
     def extend(self, timeout: float) -> JobSummary:
         def extend(changes: Changes, job: Job, now: float) -> None:

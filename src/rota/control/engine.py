@@ -56,7 +56,7 @@ class Engine:
         self._refusals = Rate(60, "recorded refusals")
         self._idle: tuple[Mapping[str, QueueSpec], Sequence[Node], State] | None = None
         self._idle_lock = threading.Lock()
-        self._janitor = Janitor(stores, backend, options.retention, options.remove_after)
+        self.janitor = Janitor(stores, backend, options.retention, options.remove_after)
         self._saver = OutputSaver(stores, backend, self.changed)
         self._reconciler: Reconciler | None = None
         self._workers: list[Worker] = []
@@ -66,7 +66,7 @@ class Engine:
     def start(self) -> None:
         self.stores.database.listen(self._heard)
         self._saver.start()
-        self._janitor.start()
+        self.janitor.start()
         self._reach_peers()
         self.leadership.start(self._follow_the_lease)
 
@@ -178,4 +178,4 @@ class Engine:
         for job in jobs:
             self._saver.notice(job)
             if job.removed_at is not None:
-                self._janitor.wake()
+                self.janitor.wake()

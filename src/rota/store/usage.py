@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 from sqlalchemy import Connection, Row, Select, case, func, select, union
 
 from rota.store.queries import Sight
-from rota.store.tables import jobs, trees, usage
+from rota.store.tables import held_trees, jobs, trees, usage
 from rota.wire import JobState
 
 
@@ -71,10 +71,14 @@ def unmeasured(connection: Connection, owner: str, queue: str) -> Sequence[str]:
 
 
 def stored_bytes(connection: Connection, owner: str, queue: str) -> int:
-    """Code and outputs that several jobs share count once."""
+    """A tree that several jobs share counts once."""
     theirs = _theirs(owner, queue)
-    digests = union(select(jobs.c.code).where(*theirs), select(jobs.c.outputs).where(*theirs))
-    in_trees = select(func.sum(trees.c.size)).where(trees.c.owner == owner, trees.c.digest.in_(digests))
+    held = select(held_trees.c.digest).join(jobs, jobs.c.id == held_trees.c.job).where(*theirs)
+    digests = union(select(jobs.c.code).where(*theirs), select(jobs.c.outputs).where(*theirs), held)
+    # A tree has a row for each owner, and a job may hold one that another user stored.
+    size = func.max(trees.c.size).label("size")
+    sizes = select(size).where(trees.c.digest.in_(digests)).group_by(trees.c.digest).subquery()
+    in_trees = select(func.sum(sizes.c.size))
     beside = select(func.sum(jobs.c.kept_bytes)).where(*theirs)
     return int(connection.scalar(in_trees) or 0) + int(connection.scalar(beside) or 0)
 

@@ -19,6 +19,7 @@ from rota.wire.capacity import (
     UsageSeries,
 )
 from rota.wire.contents import CodeInfo, Download, FileInfo, LogChunk, LogPage, PortInfo, PortLink, Series
+from rota.wire.disk import DiskUsage, JobDiskUsage, Purged
 from rota.wire.jobs import (
     FINAL_STATES,
     UMASK_VARIABLE,
@@ -94,6 +95,7 @@ __all__ = [
     "Check",
     "CodeInfo",
     "ConsoleLink",
+    "DiskUsage",
     "Dossier",
     "Download",
     "ErrorBody",
@@ -105,6 +107,7 @@ __all__ = [
     "Git",
     "GpuHolding",
     "Holder",
+    "JobDiskUsage",
     "JobInfo",
     "JobKind",
     "JobPage",
@@ -130,6 +133,7 @@ __all__ = [
     "Preview",
     "ProjectInfo",
     "ProjectSite",
+    "Purged",
     "QueueChange",
     "QueueInfo",
     "QueueRole",

@@ -1,0 +1,225 @@
+"""Works out from the database how much space jobs take."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any, cast
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Subquery,
+    Table,
+    bindparam,
+    case,
+    desc,
+    exists,
+    func,
+    literal,
+    select,
+    true,
+    union,
+    union_all,
+    update,
+)
+
+from rota.store.database import Database
+from rota.store.jobs import in_batches
+from rota.store.queries import Sight
+from rota.store.storage import Storage
+from rota.store.sweeping import is_used, on_blobs
+from rota.store.tables import held_trees, jobs, template_code, tree_blobs, trees, unsettled_trees
+from rota.store.trees import UNCLAIMED_SECONDS
+
+Jobs = ColumnElement[bool]
+"""A condition that picks rows of `jobs`."""
+Digests = Select[Any]
+
+_PAGE = 2000
+_HELD_KIND = case(
+    (held_trees.c.name.startswith("input/") | (held_trees.c.name == "stdin"), "inputs"),
+    (held_trees.c.name == "checkpoints", "checkpoints"),
+    else_="working_files",
+)
+
+
+def seen_by(sight: Sight | None) -> Jobs:
+    return sight.condition() if sight else true()
+
+
+def family_of(*ids: str) -> Jobs:
+    """Picks these jobs and all below them. A workflow's sweep has trials, and nothing goes deeper."""
+    child = jobs.alias()
+    below = select(child.c.id).where(child.c.parent.in_(ids))
+    return jobs.c.id.in_(ids) | jobs.c.parent.in_(ids) | jobs.c.parent.in_(below)
+
+
+def trees_of(which: Jobs) -> Digests:
+    return select(_uses(which, literal("")).c.digest).distinct()
+
+
+def bytes_by_kind(connection: Connection, which: Jobs) -> dict[str, int]:
+    uses = _uses(which, literal(""))
+    sums = select(uses.c.kind, func.sum(_size_of(uses.c.digest))).group_by(uses.c.kind)
+    return {kind: int(size or 0) for kind, size in connection.execute(sums)}
+
+
+def kept_bytes(connection: Connection, which: Jobs) -> int:
+    return int(connection.scalar(select(func.sum(jobs.c.kept_bytes)).where(which)) or 0)
+
+
+def largest(connection: Connection, sight: Sight | None, limit: int) -> dict[str, int]:
+    """Returns the largest jobs by what is recorded of them. A workflow or sweep includes its jobs."""
+    ranked = _recorded_sizes(seen_by(sight), _top(sight)).order_by(desc("size"), "top").limit(limit)
+    return {id: int(size) for id, size in connection.execute(ranked)}
+
+
+def sizes_of(connection: Connection, sight: Sight | None, ids: Collection[str]) -> dict[str, int]:
+    """Returns what `largest` would say of these jobs."""
+    queries = (_recorded_sizes(seen_by(sight) & family_of(*batch), _top(sight)) for batch in in_batches(ids))
+    return {id: int(size) for query in queries for id, size in connection.execute(query)}
+
+
+def tops_of(connection: Connection, sight: Sight | None, ids: Collection[str]) -> dict[str, str]:
+    """Returns for each job the one under which `largest` counts it."""
+    queries = (select(jobs.c.id, _top(sight)).where(jobs.c.id.in_(batch)) for batch in in_batches(ids))
+    return {id: top for query in queries for id, top in connection.execute(query)}
+
+
+def unmeasured(database: Database, which: Jobs) -> Iterator[list[str]]:
+    """Yields the ids of the jobs that have begun and have no `kept_bytes` yet."""
+    last = 0
+    wanted = select(jobs.c.seq, jobs.c.id).where(which, jobs.c.kept_bytes.is_(None), jobs.c.attempt > 0)
+    while True:
+        with database.read() as connection:
+            page = connection.execute(wanted.where(jobs.c.seq > last).order_by(jobs.c.seq).limit(500)).all()
+        if not page:
+            return
+        yield [row.id for row in page]
+        last = page[-1].seq
+
+
+def record(database: Database, sizes: dict[str, int]) -> None:
+    if sizes:
+        change = update(jobs).where(jobs.c.id == bindparam("job")).values(kept_bytes=bindparam("size"))
+        with database.write() as connection:
+            connection.execute(change, [{"job": id, "size": size} for id, size in sizes.items()])
+
+
+def only_used_by(which: Jobs, uploads: Collection[str] = ()) -> Digests:
+    theirs = union(trees_of(which), select(trees.c.digest).where(trees.c.digest.in_(uploads))).subquery()
+    return select(theirs.c.digest).where(~is_used(theirs.c.digest, ignoring=which))
+
+
+def used_by_no_job() -> Digests:
+    """Picks templates' code, uploads that await their job, and trees that await the sweep."""
+    found = union(select(unsettled_trees.c.digest), select(template_code.c.digest)).subquery()
+    uses = (jobs.c.code, jobs.c.outputs, jobs.c.model, held_trees.c.digest)
+    return select(found.c.digest).where(*(~exists().where(column == found.c.digest) for column in uses))
+
+
+def uploads_for(connection: Connection, which: Jobs) -> list[str]:
+    """Returns the trees that were uploaded as these jobs' code, and still wait for a job to claim them.
+
+    The folders of a job's roles are uploaded apart, and the job claims only the tree that joins them.
+    Taking one away is safe, since a submission that finds its code missing uploads it again.
+    """
+    codes = select(jobs.c.code).where(which)
+    own, other = tree_blobs.alias(), tree_blobs.alias()
+    is_in_code = exists().where(other.c.blob == own.c.blob, other.c.tree.in_(codes))
+    has_other_files = exists().where(own.c.tree == trees.c.digest, own.c.blob != own.c.tree, ~is_in_code)
+    is_earlier = (
+        exists()
+        .where(which, jobs.c.owner == trees.c.owner, jobs.c.code.is_not(None))
+        .where(jobs.c.submitted_at >= trees.c.stored_at)
+    )
+    found = (
+        select(trees.c.digest)
+        .join(unsettled_trees, unsettled_trees.c.digest == trees.c.digest)
+        # A later time belongs to an upload that is under way.
+        .where(unsettled_trees.c.check_after <= trees.c.stored_at + UNCLAIMED_SECONDS, trees.c.size > 0)
+        .where(trees.c.digest.in_(codes) | (is_earlier & ~has_other_files))
+        .where(~is_used(trees.c.digest, ignoring=which))
+    )
+    return list(connection.scalars(found.distinct()))
+
+
+def make_due(connection: Connection, digests: Collection[str], now: float) -> None:
+    for batch in in_batches(digests):
+        these = unsettled_trees.c.digest.in_(batch)
+        connection.execute(update(unsettled_trees).where(these).values(check_after=now))
+
+
+def stored_bytes(database: Database, storage: Storage, digests: Digests, *, alone: bool = False) -> int:
+    """Counts a file once, however many of these trees hold it. With `alone`, it must be in no other tree.
+
+    The database has the size of each tree, so only the files that are shared are looked up in the storage.
+    """
+    chosen = digests.subquery()
+    copies: Any = func.count()
+    if not alone:
+        copies -= 1
+    else:
+        other = tree_blobs.alias()
+        elsewhere = exists().where(other.c.blob == tree_blobs.c.blob, other.c.tree.not_in(digests))
+        copies -= case((elsewhere, 0), else_=1)
+    surplus = (
+        select(tree_blobs.c.blob, copies)
+        .where(tree_blobs.c.tree.in_(digests), exists().where(trees.c.digest == tree_blobs.c.tree))
+        .group_by(tree_blobs.c.blob)
+        .having(copies > 0)
+    )
+    with database.read() as connection:
+        total = int(connection.scalar(select(func.sum(_size_of(chosen.c.digest))).select_from(chosen)) or 0)
+        shared = connection.execute(surplus).all()
+    for page in in_batches(shared, _PAGE):
+        sizes = on_blobs(storage, partial(_blob_size, storage), [blob for blob, _ in page])
+        total -= sum(size * count for size, (_, count) in zip(sizes, page, strict=True))
+    return max(total, 0)
+
+
+def _blob_size(storage: Storage, key: str) -> int:
+    try:
+        return storage.size(key)
+    except FileNotFoundError:
+        return 0
+
+
+def _size_of(digest: ColumnElement[Any]) -> ColumnElement[Any]:
+    return select(func.max(trees.c.size)).where(trees.c.digest == digest).scalar_subquery()
+
+
+def _uses(which: Jobs, top: ColumnElement[Any]) -> Subquery:
+    """Has a row for each `top`, kind of file and tree."""
+    columns = {"code": jobs.c.code, "outputs": jobs.c.outputs, "inputs": jobs.c.model}
+    own = (
+        select(top.label("top"), literal(kind).label("kind"), column.label("digest")).where(
+            which, column.is_not(None)
+        )
+        for kind, column in columns.items()
+    )
+    held = select(top, _HELD_KIND, held_trees.c.digest).join_from(
+        held_trees, jobs, jobs.c.id == held_trees.c.job
+    )
+    return union(*own, held.where(which)).subquery()
+
+
+def _top(sight: Sight | None) -> ColumnElement[Any]:
+    """Gives the id of the highest job that is seen above a job, or else its own."""
+    top: ColumnElement[Any] = jobs.c.id
+    above: ColumnElement[Any] = jobs.c.parent
+    for group in (jobs.alias(), jobs.alias()):
+        is_seen = sight.condition(cast(Table, group)) if sight else true()
+        found = select(group.c.id).where(group.c.id == above, is_seen).correlate(jobs)
+        top = func.coalesce(found.scalar_subquery(), top)
+        above = select(group.c.parent).where(group.c.id == above).correlate(jobs).scalar_subquery()
+    return case((jobs.c.parent.is_(None), jobs.c.id), else_=top)
+
+
+def _recorded_sizes(which: Jobs, top: ColumnElement[Any]) -> Select[Any, Any]:
+    uses = _uses(which, top)
+    parts = union_all(
+        select(uses.c.top, _size_of(uses.c.digest).label("part")),
+        select(top, jobs.c.kept_bytes).where(which, jobs.c.kept_bytes > 0),
+    ).subquery()
+    return select(parts.c.top, func.coalesce(func.sum(parts.c.part), 0).label("size")).group_by(parts.c.top)
