@@ -73,6 +73,15 @@ def test_a_key_among_too_many_files_to_search_at_once_is_not_downloaded(team, co
         bob.client.job(job.id).files("checkpoints", path="deploy")
 
 
+def test_a_disabled_job_gives_no_access_to_the_code_whose_digest_it_names(team, code):
+    alice, bob = (Person(team, name, default="member") for name in ("alice", "bob"))
+    jobs = {"on": {"command": "true"}, "off": {"command": "true", "code": "x", "disabled": True}}
+    digest = alice.submit("true", code=str(code)).info()["code"]
+    flow = call(bob, "POST", "/jobs", {"spec": {"jobs": jobs}, "codes": {"x": digest}})["job"]
+    with pytest.raises(rota.NotFound, match="no `code`"):
+        bob.client.job(bob.client.job(flow["id"]).info()["jobs"][1]["id"]).files("code")
+
+
 def test_a_reviewer_is_told_of_private_files_and_sees_no_version_of_them(team, code):
     set_queue(team, "lab", review="always")
     alice, rita = Person(team, "alice", lab="member"), Person(team, "rita", lab="reviewer")

@@ -83,9 +83,10 @@ def content_of(engine: Engine, caller: Caller, reference: str, area: Area, path:
 
 def _all_files(engine: Engine, job: Job, area: Area) -> Files:
     if area == "code":
-        if job.code is None:
+        if job.code is not None:
+            job.require_its_code()
+        if job.code is None or not privacy.has_code(engine.stores, job):
             raise NotFound(f"job {job.id} has no `code`, so none was stored")
-        job.require_its_code()
         return _stored(engine.stores, job.code)
     if area == "checkpoints":
         merged = engine.backend.written(job, "checkpoints")

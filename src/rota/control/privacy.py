@@ -32,13 +32,20 @@ def may_read(stores: Stores, caller: Caller, job: Job, area: Area) -> bool:
     return not is_from_here and (caller.is_admin or job.queue in caller.queues_for(Permission.REVIEW_JOB))
 
 
+def has_code(stores: Stores, job: Job | Row[Any]) -> bool:
+    """A disabled job's digest was never checked, and knowing a digest grants no access."""
+    if job.code is None or (job.accord and not job.accord.has_code):
+        return False
+    return job.state != "skipped" or _owns(stores, job.owner, job.code)
+
+
 def originals_of(stores: Stores, job: Job) -> list[Entry]:
     """Returns the private files that the job's tasks may have copied under another name."""
     relatives: list[Job | Row[Any]] = [job]
     if workflow := job.id if job.kind == "workflow" else job.spec.needs and job.parent:
         with stores.database.read() as connection:
             relatives += groups.children(connection, workflow)
-    digests = {each.code for each in relatives if each.code and (not each.accord or each.accord.has_code)}
+    digests = {str(each.code) for each in relatives if has_code(stores, each)}
     return [entry for digest in digests for entry in named_private(stores.trees.entries(digest))]
 
 
@@ -50,7 +57,7 @@ def private_paths(store: TreeStore, entries: Sequence[Entry], originals: Iterabl
 
 def tree_for(stores: Stores, digest: str, owner: str, reader: str) -> tuple[str, list[str]]:
     """Lets `reader` use a tree of `owner`'s. Returns the digest that they may use, and any warning."""
-    if reader == owner:
+    if reader == owner or not _owns(stores, owner, digest):
         return digest, []
     screened, warnings = _screened(stores, digest, owner, reader, ())
     if screened == digest:
@@ -72,6 +79,11 @@ def outputs_for(stores: Stores, job_id: str, reader: str) -> tuple[str, list[str
 def listed(paths: Collection[str]) -> str:
     named = ", ".join(map(quote, sorted(paths)[:_MOST_NAMED]))
     return f"{named} and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else named
+
+
+def _owns(stores: Stores, owner: str, digest: str) -> bool:
+    with stores.database.read() as connection:
+        return trees.owns(connection, owner, digest)
 
 
 def _screened(
