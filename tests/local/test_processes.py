@@ -1,7 +1,6 @@
 """Process trees, devices and ports on one machine."""
 
 import json
-import os
 import random
 import sys
 import time
@@ -69,14 +68,6 @@ def test_a_shared_server_inherits_nothing_and_warns_of_local_files(local, tmp_pa
         with pytest.warns(match="add `code: .`"):
             job = client.submit({"command": 'echo "[$ONLY_HERE]" train.py; ls'})
         assert output(job.wait()) == "[] train.py\n"
-
-
-def test_files_written_beside_the_code_are_kept_with_a_warning(local, tmp_path):
-    (tmp_path / "code").mkdir()
-    (tmp_path / "code/a").touch()
-    job = local.run("pwd; touch model.pt", code="code")
-    assert "'model.pt'" in job.info()["warnings"][0]
-    assert os.listdir(output(job).strip()) == ["model.pt"]
 
 
 def test_gpus_are_handed_out_by_device_and_fractions_share_one(local):

@@ -9,10 +9,11 @@ from contextlib import suppress
 
 import psutil
 
+from rota.backends.local.order import RUN_MARKER
+
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-ADOPTS_ORPHANS = _prctl is not None
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
@@ -21,10 +22,9 @@ def name_this_process(name: bytes) -> None:
         _prctl(_PR_SET_NAME, name, 0, 0, 0)
 
 
-def adopt_orphans() -> None:
-    """Descendants then stay under this process even if they daemonise. Only Linux can."""
-    if _prctl:
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+def adopt_orphans() -> bool:
+    """Whether descendants now stay under this process even if they daemonise. Only Linux can do that."""
+    return _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
 def descendants() -> list[int]:
@@ -40,21 +40,64 @@ def descendants() -> list[int]:
     return found[1:]
 
 
-def signal_all(group: int | None, number: signal.Signals) -> None:
-    """Signals each descendant once: `group` as a whole, and those that left it one by one."""
-    pids = descendants()
-    if group is not None:
-        with suppress(OSError):
-            os.killpg(group, number)
-    for pid in pids:
-        with suppress(OSError):
-            if os.getpgid(pid) != group:
-                os.kill(pid, number)
+class Family:
+    """The processes of one task. Without a subreaper, orphans are found by their session or their marker."""
+
+    def __init__(self, marker: str | None) -> None:
+        self.leader: int | None = None
+        self._marker = marker
+        self._adopts_orphans = adopt_orphans()
+        self._is_member: dict[psutil.Process, bool] = {}
+
+    def pids(self) -> list[int]:
+        """Parents come before their children."""
+        return descendants() if self._adopts_orphans else self._search()
+
+    def has_orphans(self) -> bool:
+        """Whether any process is left that this one cannot wait for."""
+        return not self._adopts_orphans and self.leader is not None and bool(self._search())
+
+    def kill(self) -> None:
+        pids = self.pids()
+        # One call reaches the whole group, however fast it forks.
+        if self.leader is not None:
+            with suppress(OSError):
+                os.killpg(self.leader, signal.SIGKILL)
+        for pid in pids:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+
+    def _search(self) -> list[int]:
+        known, self._is_member = self._is_member, {}
+        children: dict[int, list[psutil.Process]] = {}
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    children.setdefault(process.ppid(), []).append(process)
+                    self._is_member[process] = known[process] if process in known else self._belongs(process)
+        members = {process.pid for process, is_member in self._is_member.items() if is_member}
+        found = [
+            process
+            for parent, its in children.items()
+            for process in its
+            if parent == os.getpid() or (process.pid in members and parent not in members)
+        ]
+        for process in found:
+            self._is_member[process] = True
+            found += children.pop(process.pid, [])
+        return list(dict.fromkeys(process.pid for process in found))
+
+    def _belongs(self, process: psutil.Process) -> bool:
+        if os.getsid(process.pid) == self.leader:
+            return True
+        with suppress(psutil.AccessDenied):
+            return self._marker is not None and process.environ().get(RUN_MARKER) == self._marker
+        return False
 
 
-def memory_over(limit: int) -> int | None:
-    """What the descendants use, if that is more than `limit`."""
-    pids = descendants()
+def memory_over(pids: list[int], limit: int) -> int | None:
+    """What those processes use, if that is more than `limit`."""
     # Resident sizes are cheap to read, but count shared pages many times and mapped files in full.
     if sum(map(_resident, pids)) <= limit:
         return None

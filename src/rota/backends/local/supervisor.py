@@ -4,6 +4,7 @@ It is a fork of the launcher. Whatever it needs is imported up front, because an
 installed files while it runs.
 """
 
+import math
 import os
 import select
 import signal
@@ -11,9 +12,11 @@ import time
 from contextlib import suppress
 
 from rota.backends.local import journal, processes
-from rota.backends.local.order import Order
+from rota.backends.local.inspection import inspect
+from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.recorder import Recorder
 from rota.backends.local.spawning import spawn, why_not
+from rota.backends.local.stopping import Stopping
 from rota.backends.local.visitors import Visitors
 from rota.backends.local.workspace import Workspace
 from rota.backends.output import LINGER, held
@@ -24,6 +27,7 @@ _KILL_TICK = 0.02
 _SHORT = 0.02
 """The server hears of the start and the end of a task this short together, and stores them in one go."""
 _OOM_WINDOW = 10.0
+_TORCHRUN_PATIENCE = 30
 _LITTLE_CPU = 0.05
 """A task's use is read from its supervisor's children, so the earlier ones must count for next to nothing."""
 _UMASK = os.umask(0o077)
@@ -44,7 +48,9 @@ class _Supervisor:
         self._visitors = Visitors(order)
         self._held_until = 0.0
         self._stop_asked = False
-        self._leader: int | None = None
+        self._family = processes.Family(order.env.get(RUN_MARKER))
+        self._stopping: Stopping | None = None
+        self._advance_at = 0.0
         self._ending: dict[str, object] = {}
         self._kill_at: float | None = None
         self._linger_until = 0.0
@@ -54,7 +60,6 @@ class _Supervisor:
 
     def run(self) -> bool:
         processes.name_this_process(b"rota-supervisor")
-        processes.adopt_orphans()
         wakeups = self._listen_for_signals()
         # Copying code takes a while, and the server needs the pid to stop it meanwhile.
         if not self._recorder.record(
@@ -115,15 +120,18 @@ class _Supervisor:
         # The search for the program uses this process's own PATH.
         os.putenv("PATH", order.env.get("PATH", os.defpath))
         os.umask(order.umask)
+        # torchrun would otherwise kill its workers after 30 seconds, whatever the grace.
+        if order.grace > _TORCHRUN_PATIENCE:
+            order.env.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(math.ceil(order.grace)))
         started_at = time.time()
         try:
-            self._leader = spawn(order, writer)
+            self._family.leader = spawn(order, writer)
         except (OSError, ValueError) as error:
             self._fail_to_start(*why_not(order, error))
             return None
         os.close(writer)
         os.set_blocking(output, False)
-        self._recorder.record("started", poke=False, at=started_at, pid=self._leader)
+        self._recorder.record("started", poke=False, at=started_at, pid=self._family.leader)
         return output
 
     def _fail_to_start(self, exit_code: int, message: str) -> None:
@@ -134,7 +142,7 @@ class _Supervisor:
     def _hold(self, exit_code: int) -> None:
         if exit_code and self._order.hold and self._kill_at is None and not self._stop_asked:
             self._held_until = time.monotonic() + self._order.hold
-            if self._leader is None:
+            if self._family.leader is None:
                 self._recorder.record("started", at=time.time(), pid=None)
             self._recorder.record("held", at=time.time(), text=held(exit_code, self._order.hold))
 
@@ -175,14 +183,11 @@ class _Supervisor:
         try:
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
                 status = os.waitstatus_to_exitcode(child[1])
-                if child[0] == self._leader:
+                if child[0] == self._family.leader:
                     self._leader_ended(status)
                 self._visitors.ended(child[0], status if status >= 0 else 128 - status)
         except ChildProcessError:
-            # Without a subreaper, stragglers are no longer children. This ends those in the task's group.
-            if self._leader is not None and not processes.ADOPTS_ORPHANS:
-                processes.signal_all(self._leader, signal.SIGKILL)
-            return False
+            return self._family.has_orphans()
         return True
 
     def _leader_ended(self, status: int) -> None:
@@ -209,15 +214,18 @@ class _Supervisor:
             self._visitors.close()
             self._ending |= {"stopped": "at" not in self._ending, "left_running": bool(self._linger_until)}
             self._kill_at = now + self._order.grace
-            processes.signal_all(self._leader, signal.SIGTERM)
-            processes.signal_all(self._leader, signal.SIGCONT)
+            self._stopping = Stopping(self._order.grace)
+        if self._stopping and now >= self._advance_at:
+            self._stopping.advance(inspect(self._family.pids()))
+            # Looking at a large tree must leave the cores to the programs that are saving.
+            self._advance_at = now + max(_KILL_TICK, 10 * (time.monotonic() - now))
         if self._kill_at is None:
             self._check_memory(now)
         if self._kill_at is not None and now >= self._kill_at:
-            processes.signal_all(self._leader, signal.SIGKILL)
+            self._family.kill()
             return _KILL_TICK
         if self._kill_at is not None:
-            return min(_TICK, self._kill_at - now)
+            return min(self._advance_at, self._kill_at) - now
         return _TICK if self._order.memory or self._recorder.has_work else _OOM_WINDOW
 
     def _check_memory(self, now: float) -> None:
@@ -228,6 +236,6 @@ class _Supervisor:
             self._oom_check_at = now
         if self._order.memory and now >= self._memory_check_at:
             self._memory_check_at = now + _TICK
-            if used := processes.memory_over(self._order.memory):
+            if used := processes.memory_over(self._family.pids(), self._order.memory):
                 self._ending |= {"memory_used": used, "memory_limit": self._order.memory}
                 self._kill_at = now

@@ -1,0 +1,143 @@
+"""Decides which of a task's processes get SIGTERM, and when. Each gets it once.
+
+The programs that handle it go first, alone, so that their workers and their `tee` outlive them. The rest
+follow once those have ended. `task.sh` does the same in pods, and docs/stopping.md describes both.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from rota.backends.local.inspection import Process
+
+_TORCHRUN = ("torchrun", "pt_elastic")
+_WRAPPERS = (*_TORCHRUN, "mpirun", "mpiexec", "orterun", "prterun", "timeout", "uv", "uvx", "make")
+"""They handle SIGTERM only to pass it on, and most send it to the helpers too."""
+_DATA_WORKER = "pt_data_worker"
+"""PyTorch's workers handle SIGTERM only to die of it."""
+_TIME_TO_DRAIN = 1.0
+"""How long the reader of a pipe has to finish, once nothing writes to it."""
+_IDLE = 0.05
+"""A process that uses less than this share of a core is only waiting."""
+
+_Key = tuple[int, int]
+
+
+class Stopping:
+    def __init__(self, grace: float) -> None:
+        self._began = time.monotonic()
+        self._half_grace: float | None = grace / 2
+        self._signalled: set[_Key] = set()
+        self._frozen: set[_Key] = set()
+        self._savers: dict[_Key, float] = {}
+        """The programs that were signalled for their handlers, and the CPU time that each had used."""
+        self._launchers: dict[_Key, _Key] = {}
+        """The torchrun above each of them that has one."""
+        self._readers: dict[_Key, float] = {}
+        """The readers that were spared, and when each last had a writer."""
+
+    def advance(self, processes: list[Process]) -> None:
+        """`processes` are all of the task's that live, with parents before their children."""
+        tree = _Tree(processes)
+        living = {each.key for each in processes}
+        # torchrun would answer one rank's end by signalling the others, with their workers.
+        bereft = {launcher for saver, launcher in self._launchers.items() if saver not in living}
+        self._freeze(each for each in processes if each.key in bereft)
+        # What runs under a signalled process is that process's to stop.
+        waiting = [each for each in processes if not self._signalled & tree.lineage(each)]
+        handlers = tree.topmost([each for each in waiting if _saves(each)])
+        savers = handlers + [each for each in processes if each.key in self._savers]
+        for each in handlers:
+            if not _is_fed(each, savers):
+                self._ask_to_save(each, tree)
+        self._pass_down_if_due(processes, tree)
+        if not self._savers.keys() & living:
+            self._stop_the_rest(waiting, processes)
+
+    def _ask_to_save(self, saver: Process, tree: "_Tree") -> None:
+        ancestors = [each for each in tree.ancestors(saver) if each.key not in self._signalled]
+        # Killed, a script would run its traps too early. Left to run, it would go on to its next command.
+        self._freeze(
+            each
+            for each in reversed(ancestors)
+            if each.waits_for_a_child() or (each.is_shell and not _is_fed(each, tree.processes))
+        )
+        if launcher := next((each for each in ancestors if each.name in _TORCHRUN), None):
+            self._launchers[saver.key] = launcher.key
+        self._savers[saver.key] = saver.cpu_seconds
+        self._terminate(saver)
+
+    def _pass_down_if_due(self, processes: list[Process], tree: "_Tree") -> None:
+        """A parent that has only waited for half the grace has not told the children that do the work."""
+        elapsed = time.monotonic() - self._began
+        if self._half_grace is None or elapsed < self._half_grace:
+            return
+        self._half_grace = None
+        idle = {
+            each.key
+            for each in processes
+            if each.key in self._savers and each.cpu_seconds - self._savers[each.key] < _IDLE * elapsed
+        }
+        below = [each for each in processes if each.key not in self._signalled and idle & tree.lineage(each)]
+        for each in tree.topmost([each for each in below if _saves(each)]):
+            self._ask_to_save(each, tree)
+
+    def _stop_the_rest(self, waiting: list[Process], processes: list[Process]) -> None:
+        now = time.monotonic()
+        for each in waiting:
+            if each.reads is None or each.key in self._frozen:
+                self._terminate(each)
+            else:
+                self._readers.setdefault(each.key, now)
+        for each in processes:
+            if each.key in self._readers and each.key not in self._signalled:
+                if _is_fed(each, processes):
+                    self._readers[each.key] = now
+                elif now >= self._readers[each.key] + _TIME_TO_DRAIN:
+                    self._terminate(each)
+
+    def _freeze(self, processes: Iterable[Process]) -> None:
+        for each in processes:
+            if each.key not in self._frozen and each.key not in self._signalled:
+                self._frozen.add(each.key)
+                _send(each, signal.SIGSTOP)
+
+    def _terminate(self, process: Process) -> None:
+        self._signalled.add(process.key)
+        _send(process, signal.SIGTERM)
+        _send(process, signal.SIGCONT)
+
+
+class _Tree:
+    def __init__(self, processes: list[Process]) -> None:
+        self.processes = processes
+        self._by_pid = {each.pid: each for each in processes}
+
+    def ancestors(self, process: Process) -> list[Process]:
+        """The nearest comes first."""
+        found: list[Process] = []
+        while (parent := self._by_pid.get(process.parent)) and parent not in found:
+            found.append(process := parent)
+        return found
+
+    def lineage(self, process: Process) -> set[_Key]:
+        return {each.key for each in (process, *self.ancestors(process))}
+
+    def topmost(self, chosen: list[Process]) -> list[Process]:
+        keys = {each.key for each in chosen}
+        return [each for each in chosen if keys & self.lineage(each) == {each.key}]
+
+
+def _saves(process: Process) -> bool:
+    return process.handles_sigterm and not process.is_shell and process.name not in (*_WRAPPERS, _DATA_WORKER)
+
+
+def _is_fed(reader: Process, writers: list[Process]) -> bool:
+    return reader.reads is not None and any(reader.reads in each.writes for each in writers if each != reader)
+
+
+def _send(process: Process, number: signal.Signals) -> None:
+    with suppress(OSError):
+        os.kill(process.pid, number)
