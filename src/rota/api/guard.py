@@ -19,13 +19,14 @@ from rota.control.access import Caller, hash_of
 from rota.control.bell import ANYTHING
 from rota.control.engine import Engine
 from rota.errors import InvalidInput, RotaError, TooLarge, Unauthorized
+from rota.snapshot.listing import MAX_TREE_UPLOAD_BYTES
 from rota.snapshot.tree import MAX_UPLOAD_BYTES
 from rota.text import format_bytes
 from rota.wire import MAX_JSON_BYTES
 
 ESCAPED_SLASH = "\0"
 """Stands for %2F, which may be part of a name, until the route is found."""
-_UPLOAD_PATH = "/api/v1/code"
+_UPLOAD_LIMITS = {"/api/v1/code": MAX_UPLOAD_BYTES, "/api/v1/trees": MAX_TREE_UPLOAD_BYTES}
 _CHECKS_PATH = "/api/v1/checks"
 """An editor posts to it as one types, and that changes nothing."""
 _MAX_PUBLIC_BYTES = 64 * 1024
@@ -82,9 +83,7 @@ class Guard:
             serve = partial(self._gate.serve_path, credential, scope, receive)
             await self._while_permitted(credential, scope, send, serve)
             return
-        limit = (
-            _MAX_PUBLIC_BYTES if is_public else MAX_UPLOAD_BYTES if path == _UPLOAD_PATH else MAX_JSON_BYTES
-        )
+        limit = _MAX_PUBLIC_BYTES if is_public else _UPLOAD_LIMITS.get(path, MAX_JSON_BYTES)
         received = 0
 
         async def receive_within_limit() -> Message:

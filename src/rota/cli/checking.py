@@ -87,6 +87,7 @@ def schema() -> None:
 def _load(file: str, varied: dict[str, Any]) -> "tuple[Reading, LoadedJob]":
     """Prints the warnings."""
     from rota.client.code import Code
+    from rota.client.inputs import Input, read_env_file
     from rota.formats.reading import Given, read_folder, read_text
     from rota.spec.loading import load_job
 
@@ -103,9 +104,16 @@ def _load(file: str, varied: dict[str, Any]) -> "tuple[Reading, LoadedJob]":
     loaded = load_job(reading.document, **vars(reading.given))
     jobs = [loaded, *loaded.jobs.values()]
     warnings = [*draft.warnings, *reading.warnings, *(warning for job in jobs for warning in job.warnings)]
+    for written, where in loaded.local_inputs.items():
+        Input(draft.path_of(written), where, Home())
+    for written, where in loaded.env_files.items():
+        read_env_file(draft.path_of(written), where)
+    beside = loaded.beside_the_code
     runnable = [] if reading.is_code_judged else loaded.jobs.values() or [loaded]
     for written, job in {path: each for each in runnable for path in each.spec.code_paths}.items():
-        code = Code(draft.code_path(written), job.where_code(written), private=Home().path)
+        path = draft.code_path(written)
+        left_out = draft.left_out_of(path, beside.get("left_out", ()), beside.get("places", ()))
+        code = Code(path, job.where_code(written), Home().path, left_out)
         code.check()
         warnings += code.warnings
     for warning in warnings:

@@ -135,6 +135,8 @@ def pairs(_context: click.Context, _parameter: click.Parameter, given: tuple[str
 
 def varying(command: Command) -> Command:
     """Adds the options that change a job. Hand them to `variation_from`."""
+    for option in reversed(_FILES_AND_SECRETS):
+        command = option(command)
     for name, text in reversed(_OVERRIDES.items()):
         command = click.option(f"--{name}", metavar="VALUE", help=text)(command)
     for flags, text in [
@@ -148,9 +150,55 @@ def varying(command: Command) -> Command:
     return command
 
 
+def _inputs(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for pair in given:
+        name, has_source, source = pair.partition("=")
+        if not has_source:
+            raise click.BadParameter(f"expected NAME=SOURCE, such as data=../cifar, not {pair!r}")
+        if sources.setdefault(name, source) != source:
+            raise click.BadParameter(f"names the path {quote(name)} twice; keep one of them")
+    return sources
+
+
+def _at_most_one(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(given) > 1:
+        raise click.BadParameter("a job has one env file; join them, as in `--env-file <(cat a.env b.env)`")
+    return next(iter(given), None)
+
+
+_FILES_AND_SECRETS = [
+    click.option(
+        "--input",
+        "inputs",
+        metavar="NAME=SOURCE",
+        multiple=True,
+        callback=_inputs,
+        help="Put a folder, a file or the outputs of job:NAME at this path in the working folder.",
+    ),
+    click.option(
+        "--output",
+        "outputs",
+        metavar="PATTERN",
+        multiple=True,
+        help="Keep only these files of the working folder.",
+    ),
+    click.option(
+        "--env-file",
+        type=click.Path(readable=False),
+        multiple=True,
+        callback=_at_most_one,
+        help="Give the variables in this file as secrets of the job.",
+    ),
+    click.option("--secret", metavar="NAME", multiple=True, help="Give a stored secret as a variable."),
+]
+
+
 def variation_from(options: dict[str, Any], key: str | None = None) -> dict[str, Any]:
     overrides = {
-        name: value for name, value in options.items() if name != "params" and value not in (None, {})
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in options.items()
+        if name != "params" and value not in (None, {}, ())
     }
     return variation(overrides=overrides, idempotency_key=key, param_texts=options["params"])
 

@@ -2,14 +2,16 @@
 
 import sys
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import click
 
 from rota.cli import options
 from rota.cli.display import say
+from rota.cli.piping import StandardInput
 from rota.client.client import Client
-from rota.client.job import Job, job_path
+from rota.client.job import Job
 from rota.client.submission import Draft, Submission
 from rota.wire import Preview, Receipt
 
@@ -29,10 +31,21 @@ class _RunCommand(click.Command):
 @click.option("--detach", "-d", is_flag=True, help="Print only the id, and return.")
 @click.option("--dry-run", is_flag=True, help="Print what would be created, and submit nothing.")
 @click.option("--code", type=click.Path(), help="A folder or zip to snapshot and run in.")
+@click.option(
+    "--stdin/--no-stdin",
+    default=None,
+    help="Send all of standard input to the tasks, or none. By default, piped data is sent without -d.",
+)
 @options.varying
 @options.idempotency_key
 def run(
-    files: tuple[str, ...], command: list[str], detach: bool, dry_run: bool, key: str | None, **varied: Any
+    files: tuple[str, ...],
+    command: list[str],
+    detach: bool,
+    dry_run: bool,
+    stdin: bool | None,
+    key: str | None,
+    **varied: Any,
 ) -> None:
     """Submit a job, sweep, workflow or template:NAME, follow it, and exit with its exit code.
 
@@ -42,6 +55,7 @@ def run(
     Examples:
       rota run job.yaml --param lr=0.01
       rota run --gpu 1 --replicas 2 -- python train.py
+      rota run --code . --input data=../cifar --env-file .env -- python train.py
       rota run -d -- sh -c 'make data && make model'
     """
     if len(files) + bool(command) != 1:
@@ -60,8 +74,14 @@ def run(
     if dry_run:
         _print_preview(Submission(transport, [draft]).preview())
         return
+    piped = StandardInput(stdin, map(Path, (*files, *draft.named_by_flags)))
+    if digest := piped.store(transport, detach=detach):
+        draft.request["stdin"] = digest
     (receipt,) = Submission(transport, [draft]).send()
-    _announce(Job(transport, receipt["job"]), receipt, follow=not detach)
+    try:
+        _announce(Job(transport, receipt["job"]), receipt, follow=not detach)
+    finally:
+        piped.warn_of_late_data()
 
 
 @click.command()
@@ -71,7 +91,9 @@ def run(
 @options.varying
 @options.idempotency_key
 def clone(references: tuple[str, ...], resume: bool, follow: bool, key: str | None, **varied: Any) -> None:
-    """Run a job again with its exact code, and print the new id.
+    """Run a job again with its exact code, params, flags and inputs, and print the new id.
+
+    A job without `code` has no snapshot, so its clone runs the folder as it is now.
 
     \b
     Examples:
@@ -119,7 +141,7 @@ def fork(reference: str, reuse: tuple[str, ...], follow: bool, key: str | None, 
 
 
 def _clone(client: Client, reference: str, request: dict[str, Any], follow: bool) -> None:
-    receipt = client._transport.call("POST", f"{job_path(client.job(reference).id)}/clone", request)
+    receipt = Submission(client._transport, [Draft(request, Path())]).clone(client.job(reference).id)
     _announce(Job(client._transport, receipt["job"]), receipt, follow=follow)
 
 

@@ -41,7 +41,9 @@ def templates(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("file", type=click.Path(path_type=Path))
 def publish(name: str, file: Path) -> None:
-    """Store a job file and its code as the next version. Every user can read and run it.
+    """Store a job file, its code and its inputs as the next version. Every user can read and run it.
+
+    The values of its `env_file` are not stored.
 
     \b
     Example:

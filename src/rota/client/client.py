@@ -56,7 +56,8 @@ class Client:
         """Submits a job file, an NVFlare job's folder or zip, `template:NAME`, a dict or a JobSpec.
 
         The job is on disk when this returns.
-        `overrides` takes top-level keys of a job file, and `cpu`, `memory` and `gpu`.
+        `overrides` takes top-level keys of a job file, and `cpu`, `memory` and `gpu`. Its `inputs` and
+        `env_file` start from the current folder, as those of a dict do.
         """
         receipts = Submission(
             self._transport, [Draft.of(job, variation(params, overrides, idempotency_key))]

@@ -1,15 +1,18 @@
 """A job's `code` on the submitter's machine: finding it, naming it by content, and uploading it."""
 
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from rota.client.hashes import hashed
 from rota.client.transport import Transport
+from rota.client.uploads import upload_tree
 from rota.errors import InvalidInput, TooLarge
+from rota.home import Home
 from rota.snapshot.folder import CodeFolder
-from rota.snapshot.tree import MAX_UPLOAD_BYTES
+from rota.snapshot.tree import MAX_UPLOAD_BYTES, Entry, digest_of
 from rota.text import format_bytes, quote, suggest
 
 if TYPE_CHECKING:
@@ -19,13 +22,13 @@ if TYPE_CHECKING:
 class Code:
     """`where` is the place in the job file that errors point to."""
 
-    def __init__(self, path: Path, where: str, private: Path) -> None:
+    def __init__(self, path: Path, where: str, private: Path, left_out: Collection[Path] = ()) -> None:
         self.path = path
-        self._where = where
+        self._where, self._private = where, private
         self._folder = None
         with self._blaming_the_file():
             if path.is_dir():
-                self._folder = CodeFolder(path, private)
+                self._folder = CodeFolder(path, private, left_out=left_out)
             elif not path.is_file():
                 siblings = (
                     entry.name for entry in path.parent.glob("*") if entry.is_dir() or entry.suffix == ".zip"
@@ -42,8 +45,7 @@ class Code:
 
     def digest(self) -> str | None:
         """None for a zip, which only the server reads."""
-        with self._blaming_the_file():
-            return self._folder.digest() if self._folder else None
+        return digest_of(self._entries) if self._folder else None
 
     def check(self) -> None:
         if self._folder is None:
@@ -69,13 +71,17 @@ class Code:
             yield Folder(self._where, archive.paths, archive.open, self._where)
 
     def upload(self, transport: Transport) -> str:
-        with (
-            self._blaming_the_file(),
-            tempfile.TemporaryFile() if self._folder else self.path.open("rb") as file,
-        ):
+        entries = self._entries
+        with self._blaming_the_file():
             if self._folder:
-                self._folder.write_zip(file)
-            return str(transport.upload("/code", file, filtered=bool(self._folder))["digest"])
+                return upload_tree(transport, entries, "code", lambda path: (self.path / path).open("rb"))
+            with self.path.open("rb") as file:
+                return str(transport.upload("/code", file, filtered=False)["digest"])
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        with self._blaming_the_file():
+            return hashed(self.path, self._folder.entries, Home(self._private)) if self._folder else []
 
     def _open(self, path: str) -> IO[bytes]:
         with self._blaming_the_file():

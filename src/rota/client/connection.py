@@ -1,7 +1,8 @@
 """One HTTP connection. Importing `http.client` would add a quarter to the time of every command."""
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
 from urllib.parse import SplitResult
 
@@ -20,6 +21,16 @@ class Trust(NamedTuple):
     """By default, the system's authorities."""
     is_pinned: bool = False
     """The file holds the server's very certificate, so its name does not matter."""
+
+
+class Streamed(NamedTuple):
+    """A body that is made as it is sent. `pieces` starts it afresh for each try."""
+
+    size: int
+    pieces: Callable[[], Iterator[bytes]]
+
+
+Body = bytes | IO[bytes] | Streamed
 
 
 class Response:
@@ -79,10 +90,11 @@ class Connection:
     def close(self) -> None:
         self.socket.close()
 
-    def request(
-        self, method: str, target: str, headers: Mapping[str, str], body: bytes | IO[bytes]
-    ) -> Response:
-        size = len(body) if isinstance(body, bytes) else body.seek(0, 2)
+    def request(self, method: str, target: str, headers: Mapping[str, str], body: Body) -> Response:
+        if isinstance(body, Streamed):
+            size = body.size
+        else:
+            size = len(body) if isinstance(body, bytes) else body.seek(0, 2)
         fields = {"Host": self._url.netloc, "Content-Length": size, **headers}
         lines = [
             f"{method} {self._url.path.rstrip('/')}{target} HTTP/1.1",
@@ -91,6 +103,11 @@ class Connection:
         head = "\r\n".join([*lines, "", ""]).encode()
         if isinstance(body, bytes):
             self.socket.sendall(head + body)
+        elif isinstance(body, Streamed):
+            # A server that refuses the request may hang up, and its answer then says why.
+            with suppress(ConnectionError), self.socket.makefile("wb", _RECEIVE_BYTES) as stream:
+                stream.write(head)
+                stream.writelines(body.pieces())
         else:
             self.socket.sendall(head)
             body.seek(0)

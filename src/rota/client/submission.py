@@ -1,9 +1,10 @@
-"""Sends jobs to the server, and their code only if the server does not have it."""
+"""Sends jobs to the server, and their code and inputs only if the server does not have them."""
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,17 +12,19 @@ from rota.client.environment import inheritance
 from rota.client.transport import Transport, path_of
 from rota.errors import CodeRequired, InvalidInput
 from rota.snapshot.repository import repository_of
-from rota.spec.source import read_source
+from rota.spec.source import job_named_by, read_source
 from rota.text import quote
 from rota.wire import Git, Preview, Receipt, TemplateInfo
 
 if TYPE_CHECKING:
-    from rota.client.code import Code
+    from rota.client.supplies import Supplier
     from rota.spec.models import JobSpec
 
     JobLike = str | os.PathLike[str] | Mapping[str, Any] | JobSpec
 
 _TEMPLATE = "template:"
+_MOST_QUESTIONS = 4
+"""The server asks for a folder's path or digest, then for its content, and once more if it needs a review."""
 
 
 def variation(
@@ -33,20 +36,50 @@ def variation(
     return {
         "params": dict(params or {}),
         "param_texts": dict(param_texts or {}),
-        "overrides": dict(overrides or {}),
+        "overrides": _with_absolute_paths(overrides or {}),
         # With a key, a request whose answer was lost can be sent again.
         "idempotency_key": os.urandom(16).hex() if idempotency_key is None else idempotency_key,
     }
+
+
+def _with_absolute_paths(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Paths in overrides start from the current folder, while those in a job file start from that file."""
+
+    def absolute(given: object) -> object:
+        path = os.fspath(given) if isinstance(given, os.PathLike) else given
+        if not isinstance(path, str) or not path.strip() or "://" in path or job_named_by(path) is not None:
+            return path
+        return str(_path_from(_current_folder(), path))
+
+    changed = dict(overrides)
+    if isinstance(inputs := overrides.get("inputs"), Mapping):
+        changed["inputs"] = {name: absolute(source) for name, source in inputs.items()}
+    if "env_file" in overrides:
+        changed["env_file"] = absolute(overrides["env_file"])
+    return changed
+
+
+def _path_from(base: Path, written: str) -> Path:
+    return Path(os.path.abspath(base / os.path.expanduser(written.replace("\\", "/"))))
+
+
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise InvalidInput("the current folder has been deleted; change to another") from None
 
 
 @dataclass
 class Draft:
     request: dict[str, Any]
     folder: Path
-    """What a relative `code` starts from."""
+    """What a relative `code`, input or `env_file` starts from."""
     warnings: list[str] = field(default_factory=list)
     is_folder: bool = False
     """The folder, or zip, is the whole job."""
+    code_folders: dict[str, Path] = field(default_factory=dict)
+    """Where each `code` that has been supplied lies, by how it is written."""
 
     @classmethod
     def of(cls, job: "JobLike", varied: dict[str, Any], name: str = "job") -> "Draft":
@@ -67,7 +100,25 @@ class Draft:
 
     def code_path(self, written: str) -> Path:
         base = Path() if "code" in self.request["overrides"] and not self.is_folder else self.folder
-        return Path(os.path.abspath(base / os.path.expanduser(written.replace("\\", "/"))))
+        return _path_from(base, written)
+
+    def path_of(self, written: str) -> Path:
+        """Returns where an input or an env file lies."""
+        return _path_from(self.folder, written)
+
+    @property
+    def named_by_flags(self) -> list[str]:
+        """The inputs and the env file in its overrides."""
+        overrides = self.request["overrides"]
+        inputs = overrides.get("inputs")
+        named = [overrides.get("env_file"), *(inputs.values() if isinstance(inputs, dict) else ())]
+        return [each for each in named if isinstance(each, str) and os.path.isabs(each) and "\0" not in each]
+
+    def left_out_of(self, code: Path, left_out: Iterable[str], places: Iterable[str]) -> frozenset[Path]:
+        """Returns what a snapshot leaves out: inputs, env files, and links where inputs will be."""
+        paths = [self.path_of(each) for each in (*left_out, *self.named_by_flags)]
+        links = (code / place for place in places if os.path.islink(code / place))
+        return frozenset([*paths, *(Path(os.path.realpath(path)) for path in paths), *links])
 
 
 class Submission:
@@ -75,7 +126,6 @@ class Submission:
         self._transport = transport
         self._drafts = drafts
         self._commits: dict[Path | None, Git | None] = {None: None}
-        self._code: dict[Path, Code] = {}
 
     def preview(self) -> Preview:
         (draft,) = self._drafts
@@ -98,60 +148,44 @@ class Submission:
         (draft,) = self._drafts
         return cast(TemplateInfo, self._post(path_of("templates", name), draft.request))
 
+    def clone(self, job_id: str) -> Receipt:
+        """The draft holds only what changes, whose inputs and env file are supplied as a submission's are."""
+        (draft,) = self._drafts
+        receipt: Receipt = self._post(path_of("jobs", job_id, "clone"), draft.request)
+        receipt["warnings"] += draft.warnings
+        return receipt
+
     def _origin(self) -> dict[str, Any]:
-        try:
-            here = Path.cwd()
-        except FileNotFoundError:
-            raise InvalidInput("the current folder has been deleted; change to another") from None
+        here = _current_folder()
         git = self._git_at(here)
         for draft in self._drafts:
             draft.request["git"] = git
         return {"workdir": str(here), "environment": inheritance()} if self._transport.is_personal else {}
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
-        self._supply_folders()
-        # The server asks for code twice at most: first for its digest, and then for its content.
-        for _ in range(2):
-            try:
-                return self._transport.call("POST", path, body)
-            except CodeRequired as required:
-                self._supply(required.details["missing"])
-        return self._transport.call("POST", path, body)
-
-    def _supply_folders(self) -> None:
-        """Nothing of one that is no job is uploaded."""
         for draft in self._drafts:
             if draft.is_folder:
-                from rota.client.code import Code
+                self._supplier.supply_folder(draft)
+        for _ in range(_MOST_QUESTIONS):
+            try:
+                return self._call(path, body)
+            except CodeRequired as required:
+                self._supplier.supply(required.details)
+        return self._call(path, body)
 
-                path, name = draft.code_path("."), draft.request["filename"]
-                code = self._code[path] = Code(path, name, private=self._transport.home.path)
-                with code.as_a_job() as folder:
-                    folder.read_meta()
-                draft.warnings += code.warnings
-                draft.request["codes"] = {".": code.digest() or code.upload(self._transport)}
-                self._note_origin(draft, ".", path)
+    def _call(self, path: str, body: dict[str, Any]) -> Any:
+        for draft in self._drafts:
+            for written, folder in draft.code_folders.items():
+                draft.request["git"] = self._git_at(folder)
+                if self._transport.is_personal and folder.is_dir() and _printable(str(folder)) == str(folder):
+                    draft.request.setdefault("code_origins", {})[written] = str(folder)
+        return self._transport.call("POST", path, body)
 
-    def _supply(self, missing: list[dict[str, Any]]) -> None:
-        from rota.client.code import Code
+    @cached_property
+    def _supplier(self) -> "Supplier":
+        from rota.client.supplies import Supplier
 
-        digests: dict[Path, str] = {}
-        for item in missing:
-            draft = self._drafts[item["position"]]
-            path = draft.code_path(item["path"])
-            if path not in self._code:
-                code = self._code[path] = Code(path, item["where"], private=self._transport.home.path)
-                draft.warnings += code.warnings
-                digests[path] = code.digest() or code.upload(self._transport)
-            elif path not in digests:
-                digests[path] = self._code[path].upload(self._transport)
-            draft.request.setdefault("codes", {})[item["path"]] = digests[path]
-            self._note_origin(draft, item["path"], path)
-
-    def _note_origin(self, draft: Draft, written: str, path: Path) -> None:
-        draft.request["git"] = self._git_at(path)
-        if self._transport.is_personal and path.is_dir() and _printable(str(path)) == str(path):
-            draft.request.setdefault("code_origins", {})[written] = str(path)
+        return Supplier(self._transport, self._drafts)
 
     def _git_at(self, path: Path) -> Git | None:
         repository = repository_of(path)

@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, urlencode, urlsplit
 from urllib.parse import quote as escape
 
 from rota.client import personal
-from rota.client.connection import Connection, Response, Trust
+from rota.client.connection import Body, Connection, Response, Streamed, Trust
 from rota.errors import BY_CODE, InvalidInput, RotaError, TooLarge, Unavailable
 from rota.home import Home
 from rota.text import format_bytes, quote
@@ -63,6 +63,9 @@ class Transport:
     def upload(self, path: str, file: IO[bytes], **query: object) -> Any:
         return self._exchange("POST", path, query, file, "application/zip")
 
+    def send(self, path: str, body: Streamed, **query: object) -> Any:
+        return self._exchange("POST", path, query, body, "application/octet-stream")
+
     @contextmanager
     def stream(self, path: str, /, **query: object) -> Iterator[Response]:
         connection, response, _ = self._send("GET", path, query, b"", "application/json", read=False)
@@ -71,9 +74,7 @@ class Transport:
         finally:
             connection.close()
 
-    def _exchange(
-        self, method: str, path: str, query: Mapping[str, object], body: bytes | IO[bytes], kind: str
-    ) -> Any:
+    def _exchange(self, method: str, path: str, query: Mapping[str, object], body: Body, kind: str) -> Any:
         connection, response, content = self._send(method, path, query, body, kind, read=True)
         if response.keeps_alive:
             with self._lock:
@@ -90,7 +91,7 @@ class Transport:
         method: str,
         path: str,
         query: Mapping[str, object],
-        body: bytes | IO[bytes],
+        body: Body,
         kind: str,
         *,
         read: bool,
@@ -115,6 +116,11 @@ class Transport:
                 time.sleep(pause)
                 pause = min(pause * 2 + 0.02, 1.0)
                 continue
+            except RotaError:
+                # A body that breaks off must not leave the server waiting for the rest.
+                if connection:
+                    connection.close()
+                raise
             self._has_answered = True
             if response.status >= 300:
                 connection.close()

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Row
 
-from rota.control import storing, submit
+from rota.control import env_files, files, inputs, privacy, storing, submit
 from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.drafts import Draft, Variation
@@ -18,8 +18,9 @@ from rota.lifecycle.model import Job
 from rota.spec.document import Document, parse_document
 from rota.spec.fields import Identifier
 from rota.spec.referring import references_in
+from rota.spec.source import job_named_by
 from rota.spec.workflows import MAX_JOBS, OF_A_STEP, in_order
-from rota.store import groups, queries, trees
+from rota.store import groups, queries
 from rota.store.jobs import Submission, load_jobs
 from rota.store.layout import job_key
 from rota.text import quote, suggest
@@ -45,6 +46,11 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
         inherits = engine.backend.inherits and caller.is_owner and original.owner == caller.name
         stored = original.environment if inherits else None
         environment = engine.stores.vault.environment(connection, stored) if stored else None
+        variables = {
+            job.id: engine.stores.vault.variables(connection, job.seq, job.owner)
+            for job in (original, *steps.values())
+            if "variables" in job.inputs and job.owner == caller.name
+        }
     _check(original, request)
     desk, submission = Desk(engine, caller), Submission(kept.filename, kept.source, kept.git, original.id)
     if steps:
@@ -52,18 +58,21 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
     else:
         draft = desk.draft(Document(f"job {original.id}", _keys_of(original)), request, submission)
     for job, earlier in [(draft.job, original), *((each.job, steps[each.job.name]) for each in draft.steps)]:
-        job.code, job.workdir = earlier.code, earlier.workdir if inherits else None
+        job.code = earlier.code
+        job.workdir = earlier.workdir if inherits and not job.has_own_folder else None
         if inherits and "code_origins" in earlier.inputs:
             job.inputs = job.inputs | {"code_origins": earlier.inputs["code_origins"]}
         if job.pact and earlier.pact:
             # A job of a workflow does not keep the workflow's file as its source.
             job.pact = job.pact.model_copy(update={"withheld": earlier.pact.withheld})
+    for each, earlier in [(step, steps[step.job.name]) for step in draft.steps] or [(draft, original)]:
+        _keep_inputs(desk, each, earlier, request, in_place=environment is not None)
+        _keep_env_file(each, earlier, request, variables.get(earlier.id, {}))
     if original.owner != caller.name:
-        with engine.stores.database.write() as connection:
-            for code in {job.code for job in (original, *steps.values()) if job.code}:
-                trees.share(connection, code, original.owner, caller.name)
+        _drop_private_files(engine, draft, original, steps)
     if not request.resume:
         return storing.store(Parcel(desk, [draft], environment))[0]
+    files.require_resumable(engine, caller, original)
     warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
     try:
         draft.warn(warnings)
@@ -74,6 +83,20 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
         if not created:
             engine.backend.forget([draft.job])
             engine.stores.storage.delete_folder(job_key(draft.job.id))
+
+
+def _drop_private_files(engine: Engine, draft: Draft, original: Job, steps: Mapping[str, Job]) -> None:
+    """Another user gets the code and any reused outputs, but not the private files in them."""
+    jobs, reader = [each.job for each in (draft, *draft.steps)], draft.job.owner
+    screened = {}
+    for code in {job.code for job in jobs if job.code}:
+        screened[code], warnings = privacy.tree_for(engine.stores, code, original.owner, reader)
+        draft.warn(warnings)
+    for job in jobs:
+        job.code = job.code and screened[job.code]
+        if job.outputs:
+            job.outputs, warnings = privacy.outputs_for(engine.stores, steps[job.name].id, reader)
+            draft.warn(warnings)
 
 
 def _check(original: Job, request: CloneRequest) -> None:
@@ -105,6 +128,72 @@ def _check(original: Job, request: CloneRequest) -> None:
         raise Conflict(f"job {original.id} depends on its workflow; use `rota rerun` or `rota fork` on that")
 
 
+def _keep_inputs(desk: Desk, draft: Draft, earlier: Job, request: CloneRequest, *, in_place: bool) -> None:
+    """Gives the clone what the original read, except for the inputs that the request names anew."""
+    job, renewed = draft.job, inputs.named_by_flags(request)
+    kept: dict[str, Any] = {}
+    is_own = earlier.owner == job.owner
+    sources = dict(job.spec.inputs)
+    for name, source in job.spec.inputs.items():
+        if source in renewed or job_named_by(source) in job.spec.needs:
+            continue
+        placed = inputs.placed_at(earlier, name)
+        if job_named_by(source):
+            # The original's spec names that job by id. Another user must be able to see it.
+            sources[name] = earlier.spec.inputs.get(name, source)
+            kept |= {sources[name]: placed} if placed and is_own else {}
+        elif placed and is_own and ("tree" in placed or desk.inherits):
+            kept[source] = placed
+        elif placed and "tree" in placed and not job.is_final:
+            kept[source], warnings = inputs.shared(desk, placed, earlier.owner)
+            draft.warn(warnings)
+        elif not job.is_final:
+            raise Conflict(
+                f"job {earlier.id} read its input {quote(name)} in place, so no copy is stored; "
+                f"give it with `--input {name}=PATH`"
+            )
+    job.spec = job.spec.model_copy(update={"inputs": sources})
+    if "stdin" in earlier.inputs and not request.stdin:
+        if is_own:
+            job.inputs = job.inputs | {"stdin": earlier.inputs["stdin"]}
+        elif not job.is_final:
+            raise Conflict(
+                f"job {earlier.id} read piped input, which may be a password, "
+                f"so only {earlier.owner} can clone it"
+            )
+    if job.is_final:
+        # A reused job keeps them for a later fork that runs it again.
+        for name in (name for name, source in sources.items() if source in kept):
+            inputs.place(job, name, kept[sources[name]])
+    else:
+        inputs.attach(desk, draft, request, in_place=in_place, kept=kept)
+
+
+def _keep_env_file(draft: Draft, earlier: Job, request: CloneRequest, values: Mapping[str, str]) -> None:
+    written = draft.job.spec.env_file
+    if written is None:
+        return
+    if written == request.overrides.get("env_file") and not draft.job.is_final:
+        env_files.attach(draft, request)
+    elif earlier.owner == draft.job.owner:
+        env_files.give(draft, values)
+    elif not draft.job.is_final:
+        env_files.go_without(
+            draft, f"the values of the `env_file` of job {earlier.id} are {earlier.owner}'s alone"
+        )
+
+
+def _merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag that can be repeated, such as --env or --input, adds to those that the original was given."""
+    merged = {**earlier, **later}
+    for key in earlier.keys() & later.keys():
+        if isinstance(earlier[key], dict) and isinstance(later[key], dict):
+            merged[key] = earlier[key] | later[key]
+        elif key == "secret" and isinstance(earlier[key], list) and isinstance(later[key], list):
+            merged[key] = earlier[key] + later[key]
+    return merged
+
+
 def _keys_of(job: Job) -> dict[str, Any]:
     keys = job.whole_spec.model_dump(mode="json", exclude=set(OF_A_STEP))
     return keys | ({"timeout": job.timeout} if job.spec.timeout else {})
@@ -120,7 +209,7 @@ def _fork(
 ) -> Draft:
     document = parse_document(kept.source, kept.filename)
     document.value = document.value | {"params": original.spec.params}
-    overrides = {"name": original.name} | (kept.overrides or {}) | request.overrides
+    overrides = {"name": original.name} | _merged(kept.overrides or {}, request.overrides)
     draft = desk.draft(document, request.model_copy(update={"overrides": overrides}), submission)
     reused = set(request.reuse)
     for name in request.reuse:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO
+from typing import IO, Any
 
 from sqlalchemy import Connection
 
@@ -35,13 +35,18 @@ def tree_for(
             raise TooLarge(
                 f"the code of the roles of {spec.name} is more than {limit} together; leave data out"
             )
+    return store_entries(stores, owner, entries)
+
+
+def store_entries(stores: Stores, owner: str, entries: list[Entry]) -> str:
+    """Makes a tree of files that are stored already."""
     with stores.trees.staging() as staging:
         return stores.trees.add(staging, entries, owner, time.time())
 
 
 def as_a_job(stores: Stores, owner: str, digest: str, name: str, position: int) -> Folder:
     with stores.database.read() as connection:
-        require_code(connection, owner, [(position, ".", digest, name)])
+        ask_for(missing_code(connection, owner, [(position, ".", digest, name)]))
     entries = {each.path: each for each in stores.trees.entries(digest) if each.kind != "folder"}
 
     def open_file(path: str) -> IO[bytes]:
@@ -52,18 +57,32 @@ def as_a_job(stores: Stores, owner: str, digest: str, name: str, position: int) 
     return Folder(name, entries, open_file)
 
 
-def require_code(
+def missing_code(
     connection: Connection, user: str, wanted: Sequence[tuple[int, str, str | None, str]]
-) -> None:
-    """Each is a request's position, a `code` as it is written, its digest, and where it stands."""
+) -> list[dict[str, Any]]:
+    """Each of `wanted` is a request's position, a `code` as written, its digest, and where it stands."""
     stored = {code for code in {each[2] for each in wanted} if code and trees.owns(connection, user, code)}
-    if missing := [
+    return [
         {"position": at, "path": path, "where": where}
         for at, path, code, where in wanted
         if code not in stored
+    ]
+
+
+def ask_for(
+    code: Sequence[dict[str, Any]],
+    inputs: Sequence[dict[str, Any]] = (),
+    env_files: Sequence[dict[str, Any]] = (),
+) -> None:
+    """Raises one error for all that the client has yet to supply, if there is any."""
+    for wanted, advice in [
+        (code, "upload it to /api/v1/code, and give its digest as `code`"),
+        (inputs, "upload it to /api/v1/trees, and give its digest in `inputs`"),
+        (env_files, "give its variables in `env_files`"),
     ]:
-        message = f"{missing[0]['where']}: upload it to /api/v1/code, and give its digest as `code`"
-        raise CodeRequired(message, {"missing": missing})
+        if wanted:
+            others = {key: each for key, each in [("inputs", inputs), ("env_files", env_files)] if each}
+            raise CodeRequired(f"{wanted[0]['where']}: {advice}", {"missing": code, **others})
 
 
 def _under(folder: str, entries: list[Entry]) -> Iterator[Entry]:

@@ -135,7 +135,7 @@ class Desk:
         if job.spec.roles:
             self._require_room(draft)
         if spec.service:
-            services.prepare(self.engine, self.caller, job, document)
+            draft.warn(services.prepare(self.engine, self.caller, job, document))
         if spec.sweep:
             job.kind, job.progress = "sweep", {"total": spec.sweep.trials}
             job.gpus *= min(spec.sweep.parallel, spec.sweep.trials)

@@ -11,12 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rota.formats.reading import Given
 from rota.lifecycle.model import Job
-from rota.spec.fields import Line
+from rota.spec.fields import Line, VariableName
 from rota.spec.loading import LoadedJob
+from rota.spec.source import MAX_FILE_BYTES
 from rota.store.jobs import Submission
 
 NoNul = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-_Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _AbsolutePath = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
 
 
@@ -28,6 +29,22 @@ class GitState(BaseModel):
     dirty: bool = False
 
 
+class StoredInput(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    tree: Digest
+    file: Annotated[NoNul, Field(max_length=1024)] | None = None
+    """Its path in the tree, if the input is one file."""
+
+
+class InputInPlace(BaseModel):
+    """A folder or file on the server's own machine. Only the personal server's owner can give one."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    path: _AbsolutePath
+
+
 class Variation(BaseModel):
     """What a submission or a clone sets beside the job itself."""
 
@@ -37,7 +54,13 @@ class Variation(BaseModel):
     param_texts: dict[str, str] = {}
     """Params as typed on a command line. Their types are read from their spelling."""
     overrides: dict[str, Any] = {}
-    """Top-level keys of the job file, and `cpu`, `memory` and `gpu`."""
+    """Top-level keys of the job file, `cpu`, `memory` and `gpu`, and `secret`, which adds to `secrets`."""
+    inputs: dict[str, StoredInput | InputInPlace] = {}
+    """What each folder or file in the job's `inputs` holds, by how it is written."""
+    env_files: dict[str, dict[VariableName, str] | Annotated[str, Field(max_length=MAX_FILE_BYTES)]] = {}
+    """The variables or the text of each `env_file`, by how it is written. No route ever shows them."""
+    stdin: Digest | None = None
+    """A tree whose file `stdin` is the standard input of every task."""
     idempotency_key: Line | None = None
     """A second submission with the same key returns the first job."""
 
@@ -54,9 +77,9 @@ class JobRequest(Variation):
     """NAME for its latest version, or NAME@VERSION."""
     filename: Annotated[NoNul, Field(max_length=4096)] = "job"
     """What messages call the file."""
-    code: _Digest | None = None
+    code: Digest | None = None
     """The digest of the uploaded code, if the job has `code`. Alone, it is an NVFlare job's folder."""
-    codes: dict[str, _Digest] = {}
+    codes: dict[str, Digest] = {}
     """The same by each `code` as it is written, for a workflow that has several."""
     code_origins: dict[str, _AbsolutePath] = {}
     """The folder that each `code` was read from. Only the personal server's own client sends it."""
@@ -101,6 +124,14 @@ class Draft:
     """Each `code` is a folder within the tree that `codes` names."""
     fellows: int = 0
     """How many other jobs its key stands for."""
+    supplied: set[str] = field(default_factory=set)
+    """The names of the inputs that its request supplied. The submitter must have stored those trees."""
+    has_new_stdin: bool = False
+    """Its request supplied its piped input, so the submitter must have stored that too."""
+    may_use_paths: bool = False
+    """Its tasks can read inputs in place, unless it is held for a review."""
+    variables: dict[str, str] | None = field(default=None, repr=False)
+    """The values of its env file, once they are known."""
 
     @property
     def runnable(self) -> list["Draft"]:
@@ -121,6 +152,7 @@ class Draft:
         what = [
             (job.spec.model_dump(mode="json"), job.code, job.workdir, job.outputs)
             + ((job.pact.whole,) if job.pact else ())
+            + tuple(job.inputs[key] for key in ("placed", "stdin", "variables") if key in job.inputs)
             for job in jobs
         ]
         whole = [what, self.submission.cloned_from, *([self.fellows] if self.fellows else ())]

@@ -167,6 +167,8 @@ class Reconciler:
             if job.accord:
                 self._doors().open_doors(job)
             secrets = self._stores.vault.secrets(connection, job.keeper, job.spec.secret_names)
+            if "variables" in job.inputs:
+                secrets |= self._stores.vault.variables(connection, job.seq, job.owner)
             rendering, made = self._runner.render(job)
             made |= {PORT_TOKEN: self._stores.vault.port_token(job.id)} if job.spec.has_port_token else {}
             launch = Launch(rendering, self._inherited(connection, job), secrets | made)
@@ -224,4 +226,4 @@ class Reconciler:
 
 
 def _has_secrets(job: Job) -> bool:
-    return bool(job.spec.secret_names or job.spec.ssh or job.spec.has_port_token)
+    return bool(job.spec.secret_names or job.spec.ssh or job.secret_variables)

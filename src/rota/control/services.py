@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from rota import wire
-from rota.control import views
+from rota.control import privacy, views
 from rota.control.access import Caller
 from rota.control.drafts import Draft
 from rota.control.engine import Engine
@@ -22,13 +22,13 @@ from rota.text import quote, suggest
 PATH = "/api/v1/services/"
 
 
-def prepare(engine: Engine, caller: Caller, job: Job, document: Document) -> None:
-    """Makes a new job a service, and finds its model."""
+def prepare(engine: Engine, caller: Caller, job: Job, document: Document) -> list[str]:
+    """Makes a new job a service, and finds its model. Returns the warnings."""
     assert job.spec.service is not None
     service = job.spec.service
     job.kind, job.progress = "service", {"total": services.replicas_of(job)}
     if service.model is None:
-        return
+        return []
     where = document.where(("service", "model"))
     with engine.stores.database.read() as connection:
         try:
@@ -39,10 +39,11 @@ def prepare(engine: Engine, caller: Caller, job: Job, document: Document) -> Non
     if source.state != "succeeded" or not source.outputs:
         told = "left no outputs" if source.state == "succeeded" else f"is {source.state}"
         raise Conflict(f"{where}: job {source.id} {told}; name one that has succeeded and has outputs")
-    job.model = source.outputs
-    job.inputs = job.inputs | {"trees": {"model": source.outputs}, "folders": {MODEL: "model"}}
+    job.model, warnings = privacy.outputs_for(engine.stores, source.id, caller.name)
+    job.inputs = job.inputs | {"trees": {"model": job.model}, "folders": {MODEL: "model"}}
     # A review, or a clone, then means this very job.
     job.spec = job.spec.model_copy(update={"service": service.model_copy(update={"model": source.id})})
+    return [f"{where}: {warning}" for warning in warnings]
 
 
 def require_names(connection: Connection, drafts: Sequence[Draft]) -> None:

@@ -12,7 +12,7 @@ from rota.control.worker import Worker
 from rota.errors import Unavailable
 from rota.lifecycle import services
 from rota.lifecycle.model import Job
-from rota.store import groups, queries
+from rota.store import groups, inputs, queries
 from rota.store.jobs import Changes, Submission, changing, first_port
 from rota.store.lease import Term
 from rota.store.stores import Stores
@@ -69,6 +69,7 @@ class Steward(Worker):
                         for each in made
                     ]
                 )
+                inputs.hand_down(changes.connection, made)
             self._on_change(changes.changed)
         running = [fleet for fleet in fleets if fleet.service.state in ("running", "stopping")]
         is_steady = all(len(fleet.ready) == len(fleet.replicas) == fleet.wanted for fleet in running)

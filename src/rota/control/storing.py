@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from rota.control import code, secrets, services, terms, views
+from rota.control import code, inputs, secrets, services, supplies, terms, views
 from rota.control.desk import Desk
 from rota.control.drafts import Draft
 from rota.control.engine import Engine
@@ -15,6 +15,7 @@ from rota.errors import Conflict, NotFound
 from rota.lifecycle.model import Job
 from rota.spec.problems import Problem, refuse
 from rota.store import audit, queries, trees
+from rota.store.inputs import hold, require_stored
 from rota.store.jobs import Changes, changing
 from rota.text import plural, quote
 from rota.wire import Receipt
@@ -38,18 +39,25 @@ def complete(parcel: Parcel) -> None:
     """Does what takes too long for a transaction that others wait for."""
     desk, drafts = parcel.desk, parcel.drafts
     engine, user = desk.engine, desk.caller.name
-    if any(each.loaded.spec.code_paths for draft in drafts for each in (draft, *draft.steps)):
-        # Their code may be read here, and knowing a digest is not enough for that.
+    specs = (each.loaded.spec for draft in drafts for each in (draft, *draft.steps))
+    if any(spec.code_paths or spec.inputs for spec in specs):
+        # Their trees may be read here, and knowing a digest is not enough for that.
         with engine.stores.database.read() as connection:
-            _require_code(connection, user, drafts)
+            supplies.require(connection, user, drafts)
+            # A disabled job's code is never asked for, so its digest may be anybody's.
+            for job in (step.job for draft in drafts for step in draft.steps if step.job.is_final):
+                if job.code and not trees.owns(connection, user, job.code):
+                    job.code = None
     for each in (each for d in drafts for each in d.runnable if each.codes and each.loaded.spec.role_code):
         each.job.code = code.tree_for(
             engine.stores, user, each.loaded.spec, each.codes, within=each.is_one_tree
         )
         each.codes = {}
+    for each in (each for draft in drafts for each in draft.runnable):
+        inputs.complete(engine.stores, each)
     for draft in filter(_is_federated, drafts):
         workflow = draft.job.id if draft.steps else None
-        completing.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow)
+        draft.warn(completing.complete(engine.stores.trees, draft.by_name, draft.submission.source, workflow))
     terms.require_storage(engine, desk.caller, desk.queues, [each.job for d in drafts for each in d.runnable])
 
 
@@ -62,7 +70,8 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
             for draft in parcel.drafts:
                 for each in draft.runnable:
                     require_secrets(engine, connection, each, draft.secrets)
-            _require_code(connection, parcel.desk.caller.name, parcel.drafts)
+                    require_stored(connection, each.job)
+            supplies.require(connection, parcel.desk.caller.name, parcel.drafts)
         ids = _answering_ids(connection, [draft for parcel in parcels for draft in parcel.drafts])
         news = [
             Parcel(each.desk, [d for d in each.drafts if ids[d.job.id] == d.job.id], each.environment)
@@ -71,10 +80,20 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
         new = [draft for parcel in news for draft in parcel.drafts]
         services.require_names(connection, new)
         terms.hold_for_review(engine, connection, queues, [each.job for d in new for each in d.runnable])
+        for parcel in parcels:
+            # A job that is now held for a review cannot read its inputs in place.
+            if any(each.job.approval for draft in parcel.drafts for each in draft.runnable):
+                supplies.require(connection, parcel.desk.caller.name, parcel.drafts)
+        for draft in new:
+            _warn_of_a_live_folder(draft)
         for draft in filter(_is_federated, new):
             completing.hold_back(draft.by_name)
         _keep_privately(connection, news)
         _add(changes, new)
+        for each in (each for draft in new for each in draft.steps or [draft]):
+            hold(connection, each.job)
+            if each.variables:
+                engine.stores.vault.keep_variables(connection, each.job.seq, each.job.owner, each.variables)
         audit.append(connection, [row for parcel in news for row in _audit_rows(parcel)])
         changes.load(ids.values())
     jobs = changes.jobs
@@ -98,17 +117,23 @@ def _is_federated(draft: Draft) -> bool:
     return any(job.pact for job in draft.by_name.values())
 
 
-def _require_code(connection: Connection, user: str, drafts: list[Draft]) -> None:
-    wanted = {
-        (position, path): (each.codes.get(path, each.job.code), each.loaded.where_code(path))
-        for position, draft in enumerate(drafts)
-        for each in (*draft.steps, draft)
-        for path in each.loaded.spec.code_paths
-        if not each.job.is_final
-    }
-    code.require_code(
-        connection, user, [(position, path, *rest) for (position, path), rest in wanted.items()]
-    )
+def _warn_of_a_live_folder(draft: Draft) -> None:
+    """A job without `code` runs in the submitter's own folder, which surprises in a sweep and in a clone."""
+    jobs = [each.job for each in draft.runnable if each.job.workdir]
+    if jobs and (original := draft.submission.cloned_from):
+        draft.warn(
+            [
+                f"job {original} has no `code`, so its clone runs the folder {jobs[0].workdir} as it is now, "
+                "and not as it was; submit with `code: .` to keep a snapshot"
+            ]
+        )
+    if sweep := next((job for job in jobs if job.kind == "sweep"), None):
+        draft.warn(
+            [
+                f"the sweep {sweep.name} has no `code`, so its trials share one folder, {sweep.workdir}, and "
+                "can overwrite each other's files; add `code: .` to give each its own"
+            ]
+        )
 
 
 def _answering_ids(connection: Connection, drafts: list[Draft]) -> dict[str, str]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePath
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from rota.control import storing, terms
+from rota.control import env_files, inputs, privacy, storing, supplies, terms
 from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.drafts import Draft, JobRequest, Origin
@@ -13,7 +13,7 @@ from rota.control.engine import Engine
 from rota.control.storing import Parcel, require_secrets
 from rota.errors import CodeRequired, Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from rota.lifecycle.model import Job
-from rota.store import templates, trees
+from rota.store import templates
 from rota.store.jobs import Submission
 from rota.wire import Findings, Git, Receipt
 
@@ -92,11 +92,12 @@ def checked_draft(
     with engine.stores.database.read() as connection:
         require_secrets(engine, connection, draft, draft.secrets)
         terms.hold_for_review(engine, connection, desk.queues, [draft.job])
+    supplies.require(None, caller.name, [draft])
     return draft.job, draft.warnings
 
 
 def check(engine: Engine, caller: Caller, request: JobRequest) -> Findings:
-    """What a submission would be refused for, but for its code."""
+    """What a submission would be refused for, but for its code, inputs and env files."""
     try:
         with within_rate(engine, caller, 1):
             draft = _draft_of(Desk(engine, caller), request, Origin())
@@ -104,9 +105,15 @@ def check(engine: Engine, caller: Caller, request: JobRequest) -> Findings:
             for each in draft.runnable:
                 require_secrets(engine, connection, each, draft.secrets)
     except (InvalidInput, NotFound, Conflict, Forbidden) as error:
-        return Findings(problems=str(error).splitlines(), warnings=[], code=[])
+        return Findings(problems=str(error).splitlines(), warnings=[], code=[], inputs=[], env_files=[])
     code = {path for each in (draft, *draft.steps) for path in each.loaded.spec.code_paths}
-    return Findings(problems=[], warnings=draft.warnings, code=sorted(code))
+    return Findings(
+        problems=[],
+        warnings=draft.warnings,
+        code=sorted(code),
+        inputs=list(draft.loaded.local_inputs),
+        env_files=list(draft.loaded.env_files),
+    )
 
 
 def _outcome_of(work: Callable[..., _Result], *arguments: object) -> _Result | Exception:
@@ -131,13 +138,15 @@ def _parcel_of(desk: Desk, application: Application) -> Parcel:
 
 
 def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0) -> Draft:
+    published: dict[str, Any] = {}
+    left_out: list[str] = []
     if request.template:
-        request = _from_template(desk, request, request.template)
+        request, published, left_out = _from_template(desk, request, request.template)
     reading = desk.read(request, position)
     git = Git(**request.git.model_dump()) if request.git else None  # type: ignore[typeddict-item]
     submission = Submission(request.filename, reading.source, git)
     draft = desk.draft(reading.document, request.model_copy(update=vars(reading.given)), submission)
-    draft.warn(reading.warnings)
+    draft.warn([*left_out, *reading.warnings])
     draft.secrets, draft.is_one_tree = reading.secrets, reading.folder is not None
     for each in (draft, *draft.steps):
         spec = each.loaded.spec
@@ -152,6 +161,12 @@ def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0
             each.job.workdir = origin.workdir
         if desk.inherits and origin.environment is not None and (origins := _origins_of(request, each)):
             each.job.inputs = each.job.inputs | {"code_origins": origins}
+    for each in draft.runnable:
+        inputs.attach(desk, each, request, in_place=desk.inherits and bool(origin.workdir), kept=published)
+        env_files.attach(each, request)
+        # A template must not choose which of the submitter's files are read.
+        if request.template and each.job.spec.env_file != request.overrides.get("env_file"):
+            env_files.go_without(each, "a template does not hold the values of its `env_file`")
     return draft
 
 
@@ -162,14 +177,23 @@ def _origins_of(request: JobRequest, draft: Draft) -> dict[str, str]:
     return {path: given[path] for path in paths if path in given}
 
 
-def _from_template(desk: Desk, request: JobRequest, reference: str) -> JobRequest:
+def _from_template(
+    desk: Desk, request: JobRequest, reference: str
+) -> tuple[JobRequest, dict[str, Any], list[str]]:
+    """Returns the whole request, the inputs that were published with the template, and any warnings."""
     if request.source is not None or request.spec is not None or "code" in request.overrides:
         raise InvalidInput("a template brings its own spec and code; give only params and overrides")
-    with desk.engine.stores.database.write() as connection:
+    with desk.engine.stores.database.read() as connection:
         template = templates.find(connection, reference)
         codes = templates.code_of(connection, template)
-        for digest in codes.values():
-            trees.share(connection, digest, template.owner, desk.caller.name)
+    published, warnings = {}, []
+    for path, digest in list(codes.items()):
+        codes[path], more = privacy.tree_for(desk.engine.stores, digest, template.owner, desk.caller.name)
+        warnings += more
+    for source, placed in template.about.get("inputs", {}).items():
+        if source not in inputs.named_by_flags(request):
+            published[source], more = inputs.shared(desk, placed, template.owner)
+            warnings += more
     filename, labels = f"template:{template.name}", {"template": f"{template.name}@{template.version}"}
     overrides = {"name": template.about["name"]} | request.overrides
     overrides["labels"] = labels | own if isinstance(own := overrides.get("labels", {}), dict) else own
@@ -180,4 +204,4 @@ def _from_template(desk: Desk, request: JobRequest, reference: str) -> JobReques
         "overrides": overrides,
         "git": None,
     }
-    return request.model_copy(update=given)
+    return request.model_copy(update=given), published, warnings

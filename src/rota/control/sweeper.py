@@ -11,6 +11,7 @@ from rota.lifecycle import groups, requests, sweeps
 from rota.lifecycle.model import Job, new_id
 from rota.lifecycle.sweeps import Ladder, Verdict
 from rota.store import groups as stored
+from rota.store import inputs
 from rota.store.jobs import Changes, Submission, changing, recall_jobs
 from rota.store.lease import Term
 from rota.store.stores import Stores
@@ -154,6 +155,7 @@ class Sweeper(Worker):
                     for trial in trials
                 ]
             )
+            inputs.hand_down(changes.connection, trials)
         best = changes.load([sweep.progress["best"]["id"]] if "best" in sweep.progress else [])
         sweeps.conclude(sweep, next(iter(best), None), now)
         return is_whole or not points

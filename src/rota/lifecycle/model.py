@@ -232,7 +232,13 @@ class Job:
     @property
     def has_own_folder(self) -> bool:
         """Whether Rota makes its tasks' working folders, in place of the submitter's or the image's."""
-        return bool(self.code or self.spec.code_paths or self.spec.outputs or self.inputs.get("placed"))
+        return bool(
+            self.code
+            or self.spec.code_paths
+            or self.spec.outputs
+            or self.spec.inputs
+            or self.inputs.get("placed")
+        )
 
     @property
     def secret_variables(self) -> list[str]:

@@ -19,6 +19,10 @@ def digest_of(job: Job) -> str:
     values = job.inputs.get("values", {}).items()
     bound = sorted(each for each in values if not each[0].startswith("jobs.") and each[0] not in free)
     covered: list[object] = [spec, job.code, job.queue, job.owner, bound]
+    later = job.spec.inputs_from_needs
+    placed = {path: each for path, each in job.inputs.get("placed", {}).items() if path not in later}
+    if any(given := [placed, job.inputs.get("stdin"), job.inputs.get("variables")]):
+        covered.append(given)
     if pact := job.pact:
         covered += [pact.coordinator, pact.terms.model_dump(), free, pact.lineage, pact.whole, job.unix_user]
         covered.append(pact.fingerprints)

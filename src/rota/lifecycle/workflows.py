@@ -65,6 +65,11 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
             advice = suggest(name, source.values, "values")
             finish(job, "failed", f"{source.name} reported no {quote(name)}; {advice}", 1, now)
             return
+    for path, name in job.spec.inputs_from_needs.items():
+        if not (outputs := sources[name].outputs if name in sources else None):
+            finish(job, "failed", f"{name} left no outputs to put at {quote(path)}", 1, now)
+            return
+        job.inputs = job.inputs | {"placed": job.inputs.get("placed", {}) | {path: {"tree": outputs}}}
     trees = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
     job.inputs, job.awaits = job.inputs | {"values": values, "folders": folders, "trees": trees}, False
     if (

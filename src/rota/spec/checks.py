@@ -30,7 +30,7 @@ GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 CLIENT_VARIABLES = ("ROTA_HOME", "ROTA_URL", "ROTA_TOKEN")
 _NOT_FOR_OBJECTS = (
     *("code", "image", "setup", "node_labels", "tolerations", "together"),
-    *("ssh", "infiniband", "host_network", "privileged", "debug", "outputs"),
+    *("ssh", "infiniband", "host_network", "privileged", "debug", "outputs", "inputs", "env_file"),
 )
 
 
@@ -103,6 +103,11 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
             yield Problem(path, "cannot hold a reference; those work in command, setup, env and results")
     if not all(path.strip() for path in native.code_paths):
         yield Problem(("code",), "is empty; write `code: .` for the job file's folder, or leave it out")
+    if native.env_file is not None and not native.env_file.strip():
+        yield Problem(("env_file",), "is empty; write `env_file: .env`, or leave it out")
+    for name in native.inputs if native.role_code.keys() != native.roles.keys() else ():
+        if name.partition("/")[0] in native.role_code:
+            yield Problem(("inputs", name), "would lie in the folder of the role of that name; rename it")
     # A script's size can be known only once its references are sound.
     unsound = list(islice(reference_problems(spec, scope), MAX_SHOWN + 1))
     yield from unsound or _script_problems(spec, native, scope)
@@ -122,7 +127,8 @@ def variables(spec: JobSpec) -> Iterator[tuple[KeyPath, str]]:
 
 
 def _literals(spec: JobSpec) -> Iterator[tuple[KeyPath, str | None]]:
-    yield from (((key,), getattr(spec, key)) for key in ("name", "code", "image"))
+    yield from (((key,), getattr(spec, key)) for key in ("name", "code", "image", "env_file"))
+    yield from ((("inputs", name), f"{name} {source}") for name, source in spec.inputs.items())
     yield from ((("labels", key), text) for key, text in spec.labels.items())
     for name, role in (spec.roles or {}).items():
         yield from ((("roles", name, key), getattr(role, key)) for key in ("code", "image"))

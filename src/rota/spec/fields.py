@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from rota.spec.env_files import VARIABLE_NAME
 from rota.spec.scalars import Plain, as_text, resolve, typed
 from rota.spec.units import describe, parse_duration, parse_number, parse_size
 from rota.text import quote, suggest
@@ -163,9 +164,7 @@ Duration = Annotated[float, reads(parse_duration, str | float)]
 TimeLimit = Annotated[Duration, AfterValidator(_positive)]
 Limit = int | Literal["unlimited"]
 
-VariableName = Annotated[
-    str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,254}", "a variable name of letters, digits and _")
-]
+VariableName = Annotated[str, matching(VARIABLE_NAME, "a variable name of letters, digits and _")]
 Identifier = Annotated[
     str,
     matching(r"[A-Za-z][A-Za-z0-9_-]{0,62}", "a name of up to 63 letters, digits, _ and -, from a letter"),

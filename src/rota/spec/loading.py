@@ -16,6 +16,7 @@ from rota.spec.problems import Problem, refuse, validate
 from rota.spec.references import Scope, scope_of
 from rota.spec.referring import references_in
 from rota.spec.services import MODEL
+from rota.spec.source import job_named_by
 from rota.text import suggest
 
 Constants = Callable[[str | None], Scope]
@@ -39,6 +40,29 @@ class LoadedJob:
     def where_code(self, written: str) -> str:
         roles = (("roles", name) for name, role in self.spec.roles.items() if role.code == written)
         return self.document.where((*next(roles, ()), "code"))
+
+    @property
+    def local_inputs(self) -> dict[str, str]:
+        """Each folder or file in `inputs` as it is written, with where it stands."""
+        return {
+            source: job.document.where(("inputs", name))
+            for job in self.jobs.values() or [self]
+            for name, source in job.spec.inputs.items()
+            if job_named_by(source) is None
+        }
+
+    @property
+    def env_files(self) -> dict[str, str]:
+        """Each `env_file` as it is written, with where it stands."""
+        jobs = self.jobs.values() or [self]
+        return {job.spec.env_file: job.document.where(("env_file",)) for job in jobs if job.spec.env_file}
+
+    @property
+    def beside_the_code(self) -> dict[str, list[str]]:
+        """The files that snapshots leave out, and the paths that inputs take. An empty list is absent."""
+        places = {name: None for job in self.jobs.values() or [self] for name in job.spec.inputs}
+        found = {"left_out": [*self.local_inputs, *self.env_files], "places": list(places)}
+        return {key: paths for key, paths in found.items() if paths}
 
     def native_form(self) -> dict[str, Any]:
         jobs = {name: job.native_form() for name, job in self.jobs.items()}

@@ -34,12 +34,14 @@ from rota.spec.fields import (
     reads,
     whole_number,
 )
+from rota.spec.inputs import Inputs
 from rota.spec.objects import KubernetesObject, Template, at, templates_of
 from rota.spec.outputs import Outputs
 from rota.spec.param_types import ParamType
 from rota.spec.reporting import Notices, Patterns
 from rota.spec.scalars import as_text, typed
 from rota.spec.services import Service
+from rota.spec.source import job_named_by
 from rota.spec.sweeps import Sweep
 from rota.spec.units import describe
 
@@ -216,6 +218,10 @@ class _JobKeys(_Runnable):
     # A key that came after the first release is dumped only if set, so that idempotency keys still match.
     outputs: Outputs | None = Field(None, exclude_if=lambda given: given is None)
     """Which files of the working folder are kept, as in .gitignore. By default, all that tasks write."""
+    inputs: Inputs = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """By path in the working folder: a folder or file, relative to this file, or job:NAME for its outputs."""
+    env_file: Text | None = Field(None, exclude_if=lambda given: given is None)
+    """A .env file, relative to this file. Its values become secrets of this job alone."""
     results: Text | None = None
     """The URI where the job keeps its results."""
     retries: Retries = 0
@@ -273,6 +279,17 @@ class NativeSpec(_JobKeys):
         if all(role.code is None for role in self.roles.values()):
             return {}
         return {name: path for name, role in self.roles.items() if (path := role.code or self.code)}
+
+    def input_paths(self, name: str) -> list[str]:
+        """Returns where an input goes. A role that has a folder of its own finds it in that folder."""
+        paths = (f"{role}/{name}" if role in self.role_code else name for role in self.roles)
+        return list(dict.fromkeys(paths)) or [name]
+
+    @property
+    def inputs_from_needs(self) -> dict[str, str]:
+        """By path, the job of its workflow whose outputs go there once that job has ended."""
+        named = ((name, job_named_by(source)) for name, source in self.inputs.items())
+        return {path: job for name, job in named if job in self.needs for path in self.input_paths(name)}
 
     @property
     def has_port_token(self) -> bool:

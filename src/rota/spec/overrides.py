@@ -16,7 +16,13 @@ _ROLE_KEYS: dict[str, KeyPath] = {
     "memory": ("resources", "memory"),
     "gpu": ("resources", "gpu"),
 }
-_FLAGS = {"env": "--env", "labels": "--label"}
+_FLAGS = {
+    "env": "--env",
+    "labels": "--label",
+    "inputs": "--input",
+    "outputs": "--output",
+    "env_file": "--env-file",
+}
 
 
 def declared_params(document: Document) -> dict[str, Any]:
@@ -37,10 +43,27 @@ def apply_overrides(document: Document, overrides: Mapping[str, Any]) -> None:
         flag = _FLAGS.get(key, f"--{quote(key)[1:-1]}")
         if key in _ROLE_KEYS:
             set_value(document, (*_main_role(document, flag), *_ROLE_KEYS[key]), value, flag)
+        elif key == "secret":
+            _add_secrets(document, value if isinstance(value, list) else [value])
         elif isinstance(value, dict):
             _set_each(document, key, value, flag)
         else:
             set_value(document, (key,), value, flag)
+
+
+def _add_secrets(document: Document, names: list[Any]) -> None:
+    """Adds to the file's `secrets`, and to those of each job of a workflow that has its own."""
+    sections: dict[KeyPath, Any] = {(): document.value}
+    if isinstance(jobs := document.value.get("jobs"), dict):
+        sections |= {
+            ("jobs", name): job for name, job in jobs.items() if isinstance(job, dict) and "secrets" in job
+        }
+    for path, section in sections.items():
+        own = [] if typed(section.get("secrets")) is None else section["secrets"]
+        # Validation reports any other type.
+        if isinstance(own, list):
+            added = [name for at, name in enumerate(names) if name not in (*own, *names[:at])]
+            set_value(document, (*path, "secrets"), [*own, *added], "--secret")
 
 
 def _set_each(document: Document, key: str, values: Mapping[str, Any], flag: str) -> None:

@@ -33,3 +33,8 @@ def decode_source(file: IO[bytes], name: str) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidInput(f"{name}:{line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def job_named_by(source: str) -> str | None:
+    """Returns the name or id in an input's `job:NAME`, or None if the input is a folder or file."""
+    return source.removeprefix("job:").strip() if source.startswith("job:") else None

@@ -8,6 +8,7 @@ from typing import Any
 from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem
 from rota.spec.referring import references_in
+from rota.spec.source import job_named_by
 from rota.text import quote, suggest
 
 MAX_JOBS = 20_000
@@ -15,7 +16,7 @@ MAX_SHARED_CHARS = 16 * 1024 * 1024
 JOB_REFERENCE = re.compile(r"jobs\.([^.]+)\.(?:best\.)?(outputs|id|state|(?:values|params)\..+)")
 OF_A_STEP = ("needs", "when", "disabled", "manual")
 _NOT_SHARED = ("name", "description", "jobs", "notify", "param_types", "results")
-_MERGED = ("params", "env", "labels", "node_labels")
+_MERGED = ("params", "env", "labels", "node_labels", "inputs")
 
 
 def sharing_problems(workflow: Mapping[str, Any]) -> Iterator[Problem]:
@@ -73,15 +74,22 @@ def graph_problems(jobs: Mapping[str, NativeSpec]) -> Iterator[Problem]:
             ("jobs", path[0], "needs"), f"a cycle, in which each needs the next: {' -> '.join(shown)}"
         )
         return
+    problem: str | None
     position, earlier = {name: at for at, name in enumerate(order)}, dict.fromkeys(order, 0)
     for name in order:
         for needed in jobs[name].needs:
             earlier[name] |= earlier[needed] | 1 << position[needed]
+        for path, source in jobs[name].inputs.items():
+            if (named := job_named_by(source)) in jobs and named not in jobs[name].needs:
+                problem = (
+                    f"{named} is a job of this workflow; add it to `needs`, or name an earlier run by its id"
+                )
+                yield Problem(("jobs", name, "inputs", path), problem)
         for reference in references_in(jobs[name]):
             if not (match := JOB_REFERENCE.fullmatch(reference)):
                 continue
             if (other := match[1]) not in jobs:
-                problem: str | None = f"there is no job {quote(other)}; {suggest(other, jobs, 'jobs')}"
+                problem = f"there is no job {quote(other)}; {suggest(other, jobs, 'jobs')}"
             elif not earlier[name] >> position[other] & 1:
                 problem = f"{other} may not have run by then; add it to `needs`"
             else:

@@ -10,6 +10,9 @@ from rota.store import trees
 from rota.store.tables import template_code, templates
 from rota.text import quote, suggest
 
+_INPUT = "input/"
+"""The trees of a template's inputs are listed with its code, which keeps them from the sweep."""
+
 
 def versions(connection: Connection, name: str | None = None) -> Sequence[Row[Any]]:
     """Without their sources, by name and then oldest first."""
@@ -32,11 +35,13 @@ def find(connection: Connection, reference: str) -> Row[Any]:
 
 def code_of(connection: Connection, template: Row[Any]) -> dict[str, str]:
     query = select(template_code).filter_by(name=template.name, version=template.version)
-    return {row.path: row.digest for row in connection.execute(query)}
+    return {row.path: row.digest for row in connection.execute(query) if row.path != _INPUT + row.digest}
 
 
 def add(connection: Connection, row: Mapping[str, Any], codes: Mapping[str, str]) -> None:
     connection.execute(insert(templates), row)
+    inputs = (each["tree"] for each in row["about"]["inputs"].values())
+    codes = {**codes, **{_INPUT + digest: digest for digest in inputs}}
     for path, digest in codes.items():
         connection.execute(
             insert(template_code),

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from rota.errors import Conflict, NotFound
 from rota.store.database import upsert
-from rota.store.tables import attempt_secrets, environments, secrets
+from rota.store.tables import attempt_secrets, environments, job_secrets, jobs, secrets
 from rota.text import quote
 
 _NONCE_BYTES = 12
@@ -75,6 +75,17 @@ class Vault:
         sealed = connection.scalar(select(attempt_secrets.c.sealed).where(attempt_secrets.c.job == seq))
         return dict(json.loads(self._unseal(sealed, f"job {seq}"))) if sealed else {}
 
+    def keep_variables(self, connection: Connection, seq: int, owner: str, values: Mapping[str, str]) -> None:
+        """Keeps the values of a job's env file until the job is purged."""
+        sealed = self._seal(json.dumps(values).encode(), f"env file of {owner}")
+        connection.execute(insert(job_secrets), {"job": seq, "sealed": sealed})
+
+    def variables(self, connection: Connection, seq: int, owner: str) -> dict[str, str]:
+        sealed = connection.scalar(select(job_secrets.c.sealed).where(job_secrets.c.job == seq))
+        if sealed is None:
+            raise NotFound("the values of its env file are no longer stored; submit it again")
+        return dict(json.loads(self._unseal(sealed, f"env file of {owner}")))
+
     def port_token(self, job_id: str) -> str:
         return hmac.new(self._naming_key, f"ports of {job_id}".encode(), "sha256").hexdigest()
 
@@ -98,6 +109,13 @@ class Vault:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
         except InvalidTag:
             raise Conflict("its secrets were stored under another secret.key; put that file back") from None
+
+
+def copy_variables(connection: Connection, from_id: str, to_seq: int) -> None:
+    """Gives one job's env file to another job of the same owner."""
+    sealed = connection.scalar(select(job_secrets.c.sealed).join(jobs).where(jobs.c.id == from_id))
+    if sealed is not None:
+        connection.execute(insert(job_secrets), {"job": to_seq, "sealed": sealed})
 
 
 def delete_secrets(connection: Connection, owner: str) -> None:

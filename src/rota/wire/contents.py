@@ -6,6 +6,9 @@ from typing_extensions import TypedDict
 
 from rota.wire.jobs import JobState
 
+STDIN_FILE = "stdin"
+"""The one file in the tree of a job's piped input."""
+
 
 class Series(TypedDict):
     name: str

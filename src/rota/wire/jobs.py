@@ -193,6 +193,10 @@ class Findings(TypedDict):
     warnings: list[str]
     code: list[str]
     """Each `code` as it is written."""
+    inputs: list[str]
+    """Each folder or file in `inputs`, as it is written."""
+    env_files: list[str]
+    """Each `env_file` as it is written."""
 
 
 class JobRecord(TypedDict):

@@ -114,6 +114,8 @@ BODIES = {
     "submit_batch": [{"jobs": _JOBS[:2], **_ORIGIN}],
     "clone_job": [{"resume": False}, _VARIED, {"resume": True}, {"reuse": ["a"]}],
     "upload_code": [ZIP],
+    "upload_tree": [b'["a", "folder", 0, ""]\n["b", "link", 0, "a"]\n\n'],
+    "find_missing_contents": [{"contents": ["0" * 64]}],
     "make_download": [{"path": "/api/v1/jobs/a/log"}],
     "extend_job": [{"timeout": "2d"}],
     "prioritise_job": [{"priority": 1}],

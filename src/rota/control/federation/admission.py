@@ -221,6 +221,8 @@ class Admission:
         agreed = {name: terms.roles[name] for name in terms.roles_at(self._here)}
         if spec.is_federated or spec.sweep or any(role.template for role in roles.values()):
             raise InvalidInput("a site's side names no `sites`, `template` or `sweep`")
+        if spec.inputs or spec.env_file:
+            raise InvalidInput("a template that another site runs cannot have `inputs` or an `env_file`")
         if self._offer.template and spec.object and not any(cast.ports for cast in agreed.values()):
             # Its pods are its operator's, and the other sites cannot address them.
             return spec
