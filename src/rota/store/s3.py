@@ -6,10 +6,12 @@ cannot undo it.
 """
 
 import io
+import os
+import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -18,9 +20,24 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from rota.text import format_bytes
+
 SEGMENT = 1024**2
 _REMEMBERED_LOGS = 4096
 _UPLOADERS = 8
+_MOST_PARTS = 10_000
+_SMALLEST_PART, _LARGEST_PART = 5 * 1024**2, 5 * 1024**3
+_UPLOADS = "uploads"
+"""This folder has a note for each upload in parts, with its key, from before it begins until it has ended."""
+
+
+def part_size(size: int) -> int:
+    """Returns the smallest part, in whole MiB, with which S3 takes a file of this size."""
+    part = max(-(-size // (_MOST_PARTS * 1024**2)) * 1024**2, _SMALLEST_PART)
+    if part > _LARGEST_PART:
+        most = format_bytes(_MOST_PARTS * _LARGEST_PART)
+        raise OSError(f"S3: a file of {format_bytes(size)} is larger than {most}, the most that it takes")
+    return part
 
 
 @contextmanager
@@ -62,6 +79,7 @@ class Bucket:
                 **options,
             )
         self._sizes: OrderedDict[str, int] = OrderedDict()
+        self._sending_large_parts = threading.Lock()
 
     @_as_os_errors()
     def has(self, key: str) -> bool:
@@ -79,8 +97,35 @@ class Bucket:
 
     @_as_os_errors()
     def keep(self, files: Mapping[str, Path]) -> None:
+        # The uploaders share one iterator, since a future for each file would fill the memory.
+        left, taking, has_failed = iter(files.items()), threading.Lock(), threading.Event()
+
+        def upload() -> None:
+            try:
+                while not has_failed.is_set():
+                    with taking:
+                        item = next(left, None)
+                    if item is None:
+                        return
+                    self._upload(*item)
+            except BaseException:
+                has_failed.set()
+                raise
+
         with ThreadPoolExecutor(_UPLOADERS) as pool:
-            list(pool.map(lambda key: self._store.put(key, files[key], max_concurrency=2), files))
+            for uploader in [pool.submit(upload) for _ in range(min(_UPLOADERS, len(files)))]:
+                uploader.result()
+
+    @_as_os_errors()
+    def abort_uploads(self, idle_since: float) -> None:
+        """Deletes the parts that an interrupted upload has left. S3 would keep them, unlisted, for ever."""
+        for page in self._store.list(_UPLOADS):
+            for note in (each["path"] for each in page if each["last_modified"].timestamp() < idle_since):
+                from rota.store.s3_parts import abort_idle
+
+                with suppress(FileNotFoundError):
+                    if abort_idle(self._store, bytes(self._store.get(note).bytes()).decode(), idle_since):
+                        self.delete(note)
 
     @_as_os_errors()
     def put(self, key: str, data: bytes) -> None:
@@ -148,6 +193,18 @@ class Bucket:
 
     def sync_log(self, key: str) -> None:
         """Every write is for good already."""
+
+    def _upload(self, key: str, file: Path) -> None:
+        part = part_size(size := file.stat().st_size)
+        if size <= part:
+            self._store.put(key, file, use_multipart=False)
+            return
+        # The parts on their way are held in memory, so large ones go one at a time.
+        is_large = part > _SMALLEST_PART
+        with self._sending_large_parts if is_large else nullcontext():
+            self._store.put(note := f"{_UPLOADS}/{os.urandom(8).hex()}", key.encode())
+            self._store.put(key, file, chunk_size=part, max_concurrency=1 if is_large else 2)
+        self.delete(note)
 
     def _keys_under(self, folder: str, after: str | None = None) -> list[str]:
         return [entry["path"] for page in self._store.list(folder, offset=after) for entry in page]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, or_, select, true
 
@@ -16,6 +16,13 @@ _Result = TypeVar("_Result")
 _TREES_IN_TURN = 100
 _NEAR_BATCH, _FAR_BATCH = 256, 64
 _REQUESTS_AT_ONCE = 16
+
+
+@runtime_checkable
+class UploadsInParts(Protocol):
+    """A storage that keeps the parts of an interrupted upload."""
+
+    def abort_uploads(self, idle_since: float) -> None: ...
 
 
 def sweep(database: Database, storage: Storage, now: float | Callable[[], float]) -> None:
