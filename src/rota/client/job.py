@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, cast
 from rota import wire
 from rota.client.submission import variation, warn_about
 from rota.client.transport import Transport, path_of
+from rota.errors import Unavailable
 
 _LONG_POLL = 30.0
 
@@ -146,6 +147,8 @@ class Job:
         `force` cancels it first, and waits for it to stop.
         """
         purged: wire.Purged = self._transport.call("POST", f"{self._path}/purge", force=force)
+        if purged["problem"]:
+            raise Unavailable(purged["problem"])
         return purged["freed"]
 
     def disk_usage(self) -> wire.JobDiskUsage:

@@ -39,3 +39,5 @@ class DiskUsage(TypedDict):
 class Purged(TypedDict):
     id: str
     freed: int
+    problem: str | None
+    """Why a purge failed after its answer had begun."""
