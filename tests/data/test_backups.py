@@ -3,6 +3,9 @@
 import gzip
 import io
 import json
+import os
+import signal
+import subprocess
 import tarfile
 
 import pytest
@@ -98,6 +101,31 @@ def test_a_job_that_ends_during_or_after_a_backup_keeps_its_outputs(fresh, other
         assert finished(again)["attempt"] == attempt
         again.download(folder := tmp_path / f"out-{attempt}")
         assert {each.name: each.read_text() for each in folder.iterdir()} == {"model": "ab\n"}
+
+
+def test_a_killed_backup_or_restore_leaves_no_copies(fresh, other, tmp_path):
+    fresh.run("head -c 4M /dev/urandom | tee $ROTA_OUTPUT_DIR/model")
+    whole = fresh.cli("admin", "backup", "-").raw
+
+    def copies(site, *patterns):
+        return [
+            path
+            for pattern in (".rota-partial-*/rota.db", *patterns)
+            for path in site.home.path.glob(pattern)
+        ]
+
+    with fresh.start_cli("admin", "backup", "-", start_new_session=True) as backup:
+        backup.stdout.read(100_000)
+        os.killpg(backup.pid, signal.SIGKILL)
+    assert copies(fresh) == []
+
+    with other.start_cli("admin", "restore", "-", stdin=subprocess.PIPE, start_new_session=True) as restore:
+        restore.stdin.write(whole[:-1_000_000])
+        eventually(lambda: copies(other, "jobs/*/*/*/log")[1:], "the log to be restored in part")
+        os.killpg(restore.pid, signal.SIGKILL)
+    assert len(copies(other, "blobs/*/*")) == 3
+    assert other.client.jobs()["total"] == 0
+    eventually(lambda: not copies(other, ".rota-partial-*", "blobs/*/*", "jobs/*/*"), "the copies to go")
 
 
 def repacked(data, change):

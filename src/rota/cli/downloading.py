@@ -8,6 +8,7 @@ import click
 
 from rota.cli import options
 from rota.cli.display import say
+from rota.client.partial import unwind_on_signals
 from rota.text import format_bytes, plural
 from rota.wire import Area
 
@@ -36,6 +37,7 @@ def download(
         raise click.UsageError("a site shares only its outputs")
     area: Area = "code" if code else "checkpoints" if checkpoints else "outputs"
     job = options.job_at(reference, site)
+    unwind_on_signals()
     with ExitStack() as stack:
         bar: Any = None
 
@@ -54,5 +56,5 @@ def download(
         size = format_bytes(sum(file.lstat().st_size for file in written))
         say(f"downloaded {plural(len(written), 'file')} ({size}) to {folder}")
     else:
-        where = "ROTA_CHECKPOINT_DIR" if checkpoints else "its code" if code else "ROTA_OUTPUT_DIR"
+        where = "ROTA_CHECKPOINT_DIR" if checkpoints else "its code" if code else "its outputs"
         say(f"job {job.id} has no files in {where}")

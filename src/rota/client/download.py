@@ -1,15 +1,17 @@
 """Unpacks a job's files into a folder. Nothing is written outside it, and no file is left half-written."""
 
-import filecmp
 import os
 import tarfile
 from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, cast
 
 from rota.client.connection import Response
+from rota.client.partial import PartialFile, clear_leftovers, new_name
 from rota.errors import Conflict, InvalidInput, Unavailable
-from rota.snapshot.tars import streamed
+from rota.snapshot.tars import ranges_of, streamed
 from rota.snapshot.tree import is_safe_path, link_stays_inside
 from rota.text import quote
 
@@ -24,20 +26,33 @@ def unpack(response: Response, folder: Path, progress: Progress, *, overwrite: b
     def advance(size: int) -> None:
         nonlocal done
         done += size
-        progress(done, total)
+        progress(min(done, total), total)
 
-    written = []
+    written, cleared, folder_times = [], set(), {}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         advance(0)
         for member, content in streamed(cast(IO[bytes], response)):
             target = _target_of(member, folder)
-            (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
-            if not member.isdir():
+            if target.parent not in cleared:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                clear_leftovers(target.parent)
+                cleared.add(target.parent)
+            if member.isdir():
+                # Its owner can always write in it, or neither this download nor the next could.
+                target.mkdir(member.mode & 0o777 | 0o700, exist_ok=True)
+                folder_times[target] = _time_of(member)
+                continue
+            if member.issym():
+                _link(member, target, overwrite)
+            else:
                 _write(member, content, target, advance, overwrite)
-                written.append(target)
+            written.append(target)
         # A tar that was cut between two files looks whole, but the response around it does not.
         response.read()
+        # Each file that is written changes its folder's time, so those come last.
+        for target, at in folder_times.items():
+            _set_time(target, at)
     except (tarfile.TarError, ConnectionError, TimeoutError):
         raise Unavailable(
             "the download was cut short: the server stopped, or a file changed; try again"
@@ -70,21 +85,65 @@ def _write(
     advance: Callable[[int], None],
     overwrite: bool,
 ) -> None:
-    partial = target.with_name(f".rota-{os.urandom(6).hex()}")
+    with PartialFile(target, member.mode & 0o777 | 0o400) as partial:
+        file = partial.file
+        for offset, length in ranges_of(member):
+            advance(offset - file.tell())
+            file.seek(offset)
+            while length:
+                if not (chunk := content.read(min(length, _CHUNK))):
+                    raise tarfile.ReadError("a file ends too soon")
+                advance(file.write(chunk))
+                length -= len(chunk)
+        if (hole := member.size - file.tell()) > 0:
+            file.truncate(member.size)
+            advance(hole)
+        if not overwrite and target.is_file() and not _is_same(file, target):
+            raise _differs(target)
+        file.flush()
+        _set_time(file.fileno(), _time_of(member))
+        partial.finish()
+
+
+def _link(member: tarfile.TarInfo, target: Path, overwrite: bool) -> None:
     try:
-        if member.issym():
-            partial.symlink_to(member.linkname)
-        else:
-            mode = 0o777 if member.mode & 0o100 else 0o666
-            with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
-                while chunk := content.read(_CHUNK):
-                    advance(file.write(chunk))
-        if (
-            not overwrite
-            and target.is_file()
-            and not (member.issym() or filecmp.cmp(partial, target, shallow=False))
-        ):
-            raise Conflict(f"{target} differs from the job's; download into another folder, or give --force")
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+        target.symlink_to(member.linkname)
+    except FileExistsError:
+        if target.is_symlink() and os.readlink(target) == member.linkname:
+            return
+        if not overwrite and target.is_file() and not target.is_symlink():
+            raise _differs(target) from None
+        (partial := new_name(target.parent)).symlink_to(member.linkname)
+        try:
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    _set_time(target, _time_of(member))
+
+
+def _is_same(file: IO[bytes], target: Path) -> bool:
+    file.seek(0)
+    with target.open("rb") as present:
+        while (chunk := file.read(_CHUNK)) == present.read(_CHUNK):
+            if not chunk:
+                return True
+    return False
+
+
+def _differs(target: Path) -> Conflict:
+    return Conflict(f"{target} differs from the job's; download into another folder, or give --force")
+
+
+def _time_of(member: tarfile.TarInfo) -> int | None:
+    """Returns nanoseconds, which the float that `tarfile` makes of them cannot hold."""
+    with suppress(ArithmeticError, ValueError):
+        if abs(seconds := Decimal(member.pax_headers.get("mtime", member.mtime))) < 2**33:
+            return int(seconds * 10**9)
+    return None
+
+
+def _set_time(target: Path | int, at: int | None) -> None:
+    """Another user's folder takes no time from us, nor does every file system."""
+    if at is not None:
+        with suppress(OSError):
+            os.utime(target, ns=(at, at), follow_symlinks=isinstance(target, int))

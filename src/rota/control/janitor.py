@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from rota.backends.protocol import Backend
+from rota.client.partial import clear_leftovers
 from rota.control import groups
 from rota.control.measuring import measure_history
 from rota.errors import Unavailable
@@ -40,10 +41,11 @@ class Janitor:
         self._retry_at: dict[str, float] = {}
         # Another replica may have left work behind, and nothing announces that.
         self._longest_sleep = _MINUTE if stores.database.is_shared else _HOUR
-        self._measure_at = time.time() + _HOUR
+        self._hourly_at = time.time() + _HOUR
         self._remove_at = 0.0
 
     def start(self) -> None:
+        self._clear_the_home()
         _in_a_thread(self._repeat, self._tend_jobs, self._woken)
         _in_a_thread(self._repeat, self._tend_storage, self._stores.sweep_is_due)
 
@@ -97,17 +99,24 @@ class Janitor:
 
     def _tend_storage(self) -> float | None:
         sweeping.sweep(self._stores.database, self._stores.storage, time.time)
-        if time.time() >= self._measure_at:
-            self._measure_at = time.time() + _HOUR
+        if time.time() >= self._hourly_at:
+            self._hourly_at = time.time() + _HOUR
             _in_a_thread(self._tend_hourly)
         with self._stores.database.read() as connection:
-            return min(sweeping.next_due(connection) or self._measure_at, self._measure_at)
+            return min(sweeping.next_due(connection) or self._hourly_at, self._hourly_at)
 
     def _tend_hourly(self) -> None:
         try:
+            self._clear_the_home()
             measure_history(self._stores, self._backend)
+            if isinstance(self._stores.storage, sweeping.UploadsInParts):
+                self._stores.storage.abort_uploads(idle_since=time.time() - _HOUR)
         except Exception as error:
-            _log.warning("cannot measure the jobs that have ended: %s", error)
+            _log.warning("cannot tidy up; trying again in an hour: %s", error)
+
+    def _clear_the_home(self) -> None:
+        """A backup or restore that was killed may have left a copy of the database there."""
+        clear_leftovers(self._stores.scratch.parent)
 
     def _hand_out(self, step: purge.Step, ids: list[str]) -> None:
         """A job whose deletion has failed is tried again alone, so that it fails no others."""

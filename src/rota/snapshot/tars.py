@@ -1,14 +1,31 @@
 """Reads a tar that nobody vouches for. `tarfile` believes each size in it, and fails in many ways."""
 
+import copy
 import io
 import tarfile
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, cast
 
 MAX_HEADER_BYTES = 64 * 1024
+MAX_MAP_BYTES = 8 * 1024**2
+"""The longest list of a sparse file's ranges. It has room for some 400,000."""
+_LARGEST_FILE = 2**63 - 1
 _PIECE = 256 * 1024
 _UNREADABLE = (IndexError, OverflowError, RecursionError, ValueError)
 _EXTENSIONS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE)
+
+
+class _Bounded:
+    """Stands in for the tar's file while one member's headers are read."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._left, self.tell = file, MAX_MAP_BYTES, file.tell
+
+    def read(self, size: int) -> Any:
+        self._left -= size
+        if self._left < 0:
+            raise tarfile.ReadError(f"a file's headers are longer than {MAX_MAP_BYTES:,} bytes")
+        return self._file.read(size)
 
 
 class _Header(tarfile.TarInfo):
@@ -18,7 +35,11 @@ class _Header(tarfile.TarInfo):
             raise tarfile.ReadError("it has a global header")
         if self.type in _EXTENSIONS and not 0 <= self.size <= MAX_HEADER_BYTES:
             raise tarfile.ReadError(f"a header is longer than {MAX_HEADER_BYTES:,} bytes")
-        return super()._proc_member(archive)  # type: ignore[misc]
+        file, archive.fileobj = archive.fileobj, cast(Any, _Bounded(archive.fileobj))
+        try:
+            return super()._proc_member(archive)  # type: ignore[misc]
+        finally:
+            archive.fileobj = file
 
 
 def members_of(file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
@@ -32,20 +53,53 @@ def members_of(file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
 
 
 def streamed(stream: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
-    """Each member of a tar that Rota wrote, with its content. Raises TarError, or what `stream` does."""
+    """Yields each member with its content. Raises TarError, or what `stream` does.
+
+    The content of a sparse file has no holes: it is the ranges of `ranges_of`, one after the other.
+    """
     try:
         with tarfile.open(fileobj=stream, mode="r|", bufsize=_PIECE, tarinfo=_Header) as archive:
             while member := archive.next():
                 # It would remember every member.
                 archive.members.clear()  # type: ignore[attr-defined]
-                if _checked(member, archive).issparse():
-                    raise tarfile.ReadError("it has a sparse file")
-                yield member, (member.isfile() and archive.extractfile(member)) or io.BytesIO()
+                yield member, _content(_checked(member, archive), archive)
     except _UNREADABLE:
         raise tarfile.ReadError("a header cannot be read") from None
 
 
+def ranges_of(member: tarfile.TarInfo) -> list[tuple[int, int]]:
+    """Returns the offset and length of each part of a file that holds data, in order."""
+    return cast(list[tuple[int, int]], member.sparse) if member.issparse() else [(0, member.size)]
+
+
+def _content(member: tarfile.TarInfo, archive: tarfile.TarFile) -> IO[bytes]:
+    if member.issparse():
+        size, member = sum(length for _, length in ranges_of(member)), copy.copy(member)
+        member.size, member.sparse = size, None
+    return (member.isfile() and archive.extractfile(member)) or io.BytesIO()
+
+
 def _checked(member: tarfile.TarInfo, archive: tarfile.TarFile) -> tarfile.TarInfo:
+    if member.issparse():
+        _check_sparse(member, archive)
     if member.size < 0 or archive.offset < member.offset_data:
         raise tarfile.ReadError("a size is below zero")
     return member
+
+
+def _check_sparse(member: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
+    # A long name, or 8 GiB of data, adds a `path` or `size` that `tarfile` takes for the file's own.
+    headers = member.pax_headers
+    member.name = headers.get("GNU.sparse.name", member.name)
+    member.size = int(headers.get("GNU.sparse.realsize") or headers.get("GNU.sparse.size") or member.size)
+    ranges = [(offset, length) for offset, length in ranges_of(member) if length]
+    end = stored = 0
+    for offset, length in ranges:
+        if offset < end or length < 0:
+            raise tarfile.ReadError("the ranges of a sparse file overlap")
+        end, stored = offset + length, stored + length
+    if "size" in headers:
+        archive.offset = member.offset_data + stored + -stored % tarfile.BLOCKSIZE
+    if not end <= member.size <= _LARGEST_FILE or member.offset_data + stored > archive.offset:
+        raise tarfile.ReadError("the ranges of a sparse file do not fit its size")
+    member.sparse = cast(Any, ranges)

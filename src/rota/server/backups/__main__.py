@@ -2,11 +2,11 @@
 
 import os
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from rota.client import personal
+from rota.client.partial import PartialFile, clear_leftovers, unwind_on_signals
 from rota.errors import Conflict, InvalidInput, RotaError
 from rota.home import Home
 from rota.server.backups.restoring import require_whole, restore
@@ -32,14 +32,12 @@ def _backup(home: Home, name: str) -> str:
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InvalidInput(f"{path.parent.absolute()} is not a folder that you can write in")
     # It has its name only once it is whole, and only its owner may read it.
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-        try:
-            held = save(home, settings, file)
-            file.flush()
-            os.fsync(file.fileno())
-            os.replace(file.name, path)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+    clear_leftovers(path.parent)
+    with PartialFile(path, 0o600) as partial:
+        held = save(home, settings, partial.file)
+        partial.file.flush()
+        os.fsync(partial.file.fileno())
+        partial.finish()
     sync(path.parent)
     return f"saved {held} of {home.path} in {path} ({format_bytes(path.stat().st_size)})"
 
@@ -64,8 +62,10 @@ def _take_over(home: Home) -> None:
 
 
 def main() -> int:
+    unwind_on_signals()
     try:
-        _say((_backup if sys.argv[1] == "backup" else _restore)(Home(), sys.argv[2]))
+        clear_leftovers((home := Home()).path)
+        _say((_backup if sys.argv[1] == "backup" else _restore)(home, sys.argv[2]))
     except (RotaError, OSError) as error:
         _say(f"error: {error}")
         return 2 if isinstance(error, InvalidInput | Conflict | FileNotFoundError) else 1

@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import tarfile
-import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -14,10 +13,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.exc import DatabaseError
 
 from rota.backends.local.accounts import Accounts
+from rota.client.partial import scratch_folder
 from rota.errors import Conflict, InvalidInput, Unavailable
 from rota.home import Home
 from rota.lifecycle import attempts
@@ -27,15 +27,16 @@ from rota.server.backups import layout, warn
 from rota.server.settings import Settings
 from rota.snapshot.tars import streamed
 from rota.snapshot.tree import link_stays_inside
-from rota.store import queries, receipts, site
+from rota.store import purge, queries, receipts, site
 from rota.store.copying import is_unused, replace_tables
 from rota.store.database import Database, upsert
 from rota.store.disk import private_file, remove_tree
 from rota.store.jobs import changing, in_batches, load_jobs
-from rota.store.layout import blob_key
+from rota.store.layout import blob_key, job_key
 from rota.store.lease import Leadership, Lease
 from rota.store.sqlite import Sqlite
 from rota.store.storage import Folder, Storage
+from rota.store.sweeping import on_blobs
 from rota.store.tables import jobs, purged_jobs, tree_blobs, trees
 from rota.store.trees import UNCLAIMED_SECONDS, list_blobs, unsettle
 from rota.text import plural, quote
@@ -54,7 +55,7 @@ class _Damaged(Exception):
 def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool) -> str:
     """Returns what it did, in words. The caller holds the home's lock."""
     database, leadership = wiring.database_of(home, settings)
-    with closing(database), tempfile.TemporaryDirectory(dir=home.path, prefix=".restore-") as scratch:
+    with closing(database), scratch_folder(home.path) as scratch:
         try:
             database.migrate()
         except Unavailable as error:
@@ -63,7 +64,7 @@ def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool) -
             raise Unavailable(f"{error}; to restore in its place, move {home.database}* away") from None
         _require_room(database, leadership, replace=replace)
         with _refusing_damage():
-            return _restore(home, settings, database, _members(file), Path(scratch))
+            return _restore(home, settings, database, _members(file), scratch)
 
 
 def require_whole(file: IO[bytes]) -> None:
@@ -97,7 +98,10 @@ def _require_room(database: Database, leadership: Leadership, *, replace: bool) 
 
 def _members(file: IO[bytes]) -> Iterator[_Member]:
     with gzip.GzipFile(fileobj=file) as packed:
-        yield from streamed(cast(IO[bytes], packed))
+        for member, content in streamed(cast(IO[bytes], packed)):
+            if member.issparse():
+                raise _Damaged(f"{quote(member.name)} is a sparse file")
+            yield member, content
         # The checksum is at the very end.
         while packed.read(_PIECE):
             pass
@@ -131,6 +135,7 @@ def _restore(
             if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
                 raise _Damaged(f"{layout.DATABASE} is damaged")
             marker = wiring.marker_of(site.find(connection, "id") or "")
+            _note_additions(connection, database, storage)
             gone = _Files(settings, storage, connection, scratch).take(members)
         # Only in the site's own storage can the server find out what became of its tasks.
         interrupted = 0 if storage.has(marker) else _interrupt(copy)
@@ -164,6 +169,28 @@ def _interrupt(copy: Database) -> int:
     return len(running)
 
 
+def _note_additions(restored: Connection, database: Database, storage: Storage) -> None:
+    """Has the server delete what this restore adds, if it stays with its database because the restore stops.
+
+    Files that are there already are not noted, since they may be those of another database.
+    """
+    tree = f"restore-{os.urandom(6).hex()}"
+    blobs = select(tree_blobs.c.blob).distinct().execution_options(yield_per=2000)
+    for batch in restored.scalars(blobs).partitions():
+        missing = [
+            blob for blob, has in zip(batch, on_blobs(storage, storage.has, batch), strict=True) if not has
+        ]
+        if missing:
+            with database.write() as connection:
+                connection.execute(insert(tree_blobs), [{"tree": tree, "blob": blob} for blob in missing])
+                unsettle(connection, [tree], time.time())
+    for batch in in_batches(restored.scalars(select(jobs.c.id)), 2000):
+        new = {id for id in batch if not storage.names_in(job_key(id))}
+        with database.write() as connection:
+            known = connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(new)))
+            purge.begin(connection, list(new - set(known)))
+
+
 def _note_leftovers(replaced: Connection, restored: Connection) -> int:
     """Has the server purge the files of what is replaced. Returns how many jobs there will be."""
     kept = set(restored.scalars(select(jobs.c.id)))
@@ -191,6 +218,13 @@ class _Files:
 
     def take(self, members: Iterator[_Member]) -> list[str]:
         """Returns the blobs that the backup lacks."""
+        try:
+            return self._take(members)
+        finally:
+            for partial, _ in filter(None, self._folders.values()):
+                remove_tree(partial)
+
+    def _take(self, members: Iterator[_Member]) -> list[str]:
         gone: list[str] | None = None
         for member, content in members:
             name = member.name
@@ -208,9 +242,7 @@ class _Files:
             raise _Damaged("it ends too soon")
         for partial, folder in filter(None, self._folders.values()):
             # The receipt leads to all that the job came to write, of which these are only the beginning.
-            if folder.name == "outputs" and self._has_saved(folder.parents[1].name):
-                remove_tree(partial)
-            else:
+            if not (folder.name == "outputs" and self._has_saved(folder.parents[1].name)):
                 partial.rename(folder)
         return gone
 

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import tarfile
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -16,6 +15,7 @@ from typing import IO, Any
 from sqlalchemy import Connection, func, select
 
 from rota.backends.local.accounts import Accounts
+from rota.client.partial import empty_scratch, scratch_folder
 from rota.errors import InvalidInput
 from rota.home import Home
 from rota.server import wiring
@@ -44,27 +44,30 @@ def save(home: Home, settings: Settings, file: IO[bytes]) -> str:
         )
     with (
         closing(wiring.database_of(home, settings)[0]) as database,
-        tempfile.TemporaryDirectory(dir=home.path, prefix=".backup-") as scratch,
+        scratch_folder(home.path) as scratch,
         gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed,
         tarfile.open(fileobj=packed, mode="w|", bufsize=_PIECE) as tar,
     ):
         database.require_current()
-        with closing(Sqlite(path := Path(scratch, layout.DATABASE))) as copy:
+        with closing(Sqlite(path := scratch / layout.DATABASE)) as copy:
             copy.migrate()
             with database.read() as source, copy.write() as target:
                 replace_tables(source, target)
         archive = _Archive(tar, wiring.storage_of(home, settings))
-        archive.add_bytes(layout.ABOUT, json.dumps({"format": layout.FORMAT, "rota": __version__}).encode())
-        archive.add_bytes(layout.KEY, wiring.key_of(home, settings))
-        with path.open("rb") as content:
+        with path.open("rb") as content, closing(Sqlite(path)) as copy, copy.read() as connection:
+            count = connection.scalar(select(func.count()).select_from(jobs)) or 0
+            # The copy is open now and needs no name, so it goes with this process however that ends.
+            empty_scratch(scratch)
+            about = {"format": layout.FORMAT, "rota": __version__}
+            archive.add_bytes(layout.ABOUT, json.dumps(about).encode())
+            archive.add_bytes(layout.KEY, wiring.key_of(home, settings))
             archive.add_file(layout.DATABASE, content)
-        with closing(Sqlite(path)) as copy, copy.read() as connection:
             gone = archive.add_blobs(connection)
             archive.add_logs(connection)
             archive.add_what_tasks_wrote(connection, settings)
             archive.add_outputs_saved_meanwhile(connection)
             archive.add_bytes(layout.END, json.dumps({"gone": gone}).encode())
-            return plural(connection.scalar(select(func.count()).select_from(jobs)) or 0, "job")
+            return plural(count, "job")
 
 
 class _Exactly(io.RawIOBase):

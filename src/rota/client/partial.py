@@ -1,0 +1,133 @@
+"""Files and folders in the making, which an interrupted process does not leave behind.
+
+A file has no name until it is whole, where the file system allows that. Whatever does have a name is locked
+by its maker, so that others can tell a leftover from work in progress.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+_PREFIX = ".rota-partial-"
+_NAME = re.compile(rf"{re.escape(_PREFIX)}[0-9a-f]{{12}}")
+_FOLDERS_LOCK = ".lock"
+"""NFS cannot lock a folder, so this file in it is locked."""
+_OPEN_FILES = "/proc/self/fd"
+
+
+class PartialFile:
+    """It is deleted at the end of its `with` block, unless `finish` has given it its name."""
+
+    def __init__(self, target: Path, mode: int) -> None:
+        self._target, self._name = target, None
+        if (descriptor := _unnamed(target.parent, mode)) is None:
+            flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+            self._name, descriptor = _locked(target.parent, lambda path: os.open(path, flags, mode))
+        self.file = open(descriptor, "r+b")  # noqa: SIM115 - `__exit__` closes it
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._name:
+            self._name.unlink(missing_ok=True)
+        self.file.close()
+
+    def finish(self) -> None:
+        self.file.flush()
+        if self._name is None:
+            try:
+                self._link(self._target)
+                return
+            except FileExistsError:
+                # A link cannot replace a file.
+                _lock(self.file.fileno())
+                self._name = new_name(self._target.parent)
+                self._link(self._name)
+        self._name.replace(self._target)
+        self._name = None
+
+    def _link(self, path: Path) -> None:
+        # Python follows the link in /proc only when it is given a descriptor, which it then ignores.
+        os.link(f"{_OPEN_FILES}/{self.file.fileno()}", path, src_dir_fd=self.file.fileno())
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Makes a folder for files that need names."""
+
+    def make(path: Path) -> int:
+        path.mkdir(0o700)
+        return os.open(path / _FOLDERS_LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+
+    path, descriptor = _locked(parent, make)
+    try:
+        yield path
+    finally:
+        empty_scratch(path)
+        os.close(descriptor)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def empty_scratch(path: Path) -> None:
+    """Empties the folder but for its lock, by which a removal that is cut short can be finished."""
+    for each in path.iterdir():
+        if each.name != _FOLDERS_LOCK:
+            each.unlink()
+
+
+def new_name(folder: Path) -> Path:
+    return folder / f"{_PREFIX}{os.urandom(6).hex()}"
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Deletes the partial files and folders in `folder` that no live process owns."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in (each for each in entries if _NAME.fullmatch(each.name)):
+            with suppress(OSError):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                lock = Path(entry.path, _FOLDERS_LOCK) if is_folder else entry.path
+                descriptor = os.open(lock, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+                try:
+                    # NFS grants only this kind of lock on what is open for reading.
+                    fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    (shutil.rmtree if is_folder else os.unlink)(entry.path)
+                finally:
+                    os.close(descriptor)
+
+
+def unwind_on_signals() -> None:
+    """Has SIGTERM and SIGHUP end the process as Ctrl-C does, so that its `with` blocks clean up."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+def _unnamed(folder: Path, mode: int) -> int | None:
+    if hasattr(os, "O_TMPFILE") and os.path.isdir(_OPEN_FILES):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_RDWR, mode)
+    return None
+
+
+def _locked(folder: Path, make: Callable[[Path], int]) -> tuple[Path, int]:
+    while True:
+        descriptor = make(path := new_name(folder))
+        _lock(descriptor)
+        # Another process may have taken it for a leftover before it was locked.
+        if path.exists():
+            return path, descriptor
+        os.close(descriptor)
+
+
+def _lock(descriptor: int) -> None:
+    """Where the file system has no locks, nobody gets one, and so nothing is cleared."""
+    with suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
