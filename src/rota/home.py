@@ -16,6 +16,8 @@ class Address(NamedTuple):
     pid: int
     url: str
     version: str
+    bounds: tuple[int, ...] = ()
+    """The niceness and hard limits that a server in the background is stuck with. Higher is better."""
 
 
 class Home:
@@ -37,6 +39,9 @@ class Home:
         self.last_port = self.path / "port"
         self.scratch = self.path / ".rota-scratch"
         self.server_log = self.path / "server.log"
+        self.server_variables = self.path / "server-variables.json"
+        self.replacing_lock = self.path / "replacing.lock"
+        """Locked by a client between stopping a server and starting a better one."""
         self.server_lock = self.path / "server.lock"
         """Locked for as long as the server lives. It holds the address once the server listens."""
 
@@ -56,7 +61,11 @@ class Home:
 
     def address(self) -> Address | None:
         announced = json.loads(self._announcement() or "null")
-        return Address(*(announced[key] for key in Address._fields)) if announced else None
+        if not announced:
+            return None
+        return Address(
+            announced["pid"], announced["url"], announced["version"], tuple(announced.get("bounds", ()))
+        )
 
     def _announcement(self) -> bytes | None:
         # The lock decides: after a crash, the old port may belong to anyone.

@@ -10,6 +10,8 @@ import sys
 import threading
 
 _OF_ONE_SERVER = ("ROTA_HOME", "PYTEST_CURRENT_TEST")
+_FROM_THE_TEST = ("PYTHONPATH", "CUDA_VISIBLE_DEVICES")
+"""A server in the background gets neither, but tests put stand-ins into it and keep it off real GPUs."""
 _WORTH_A_PARENT = 2
 _NETWORK = "/proc/self/ns/net"
 
@@ -25,8 +27,9 @@ class Forker:
         self._starts, self._parents = {}, {}
         self._lock = threading.Lock()
 
-    def server_command(self, home, *module):
-        command, env = self._server_command(home, *module)
+    def server_command(self, home, *module, **options):
+        command, env = self._server_command(home, *module, **options)
+        env |= {name: os.environ[name] for name in _FROM_THE_TEST if name in os.environ}
         with self._lock:
             key = _inheritance(env)
             self._starts[key] = self._starts.get(key, 0) + 1

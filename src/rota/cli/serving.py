@@ -8,7 +8,7 @@ import click
 from rota.cli import options
 from rota.cli.capacity import print_nodes
 from rota.cli.display import print_json, say
-from rota.client import personal
+from rota.client import personal, server_environment
 from rota.client.transport import Transport
 from rota.home import Home
 
@@ -30,6 +30,8 @@ def server() -> None:
 def start(foreground: bool) -> None:
     """Start the server, unless it is running.
 
+    It takes PATH, TMPDIR, CUDA_VISIBLE_DEVICES and KUBECONFIG from here, and later servers keep them.
+
     \b
     Example:
       rota server start
@@ -39,8 +41,11 @@ def start(foreground: bool) -> None:
         command, env = personal.server_command(home)
         os.execve(command[0], command, env)
     before = home.address()
+    if not before:
+        _remember_variables(home)
     address = personal.ensure_running(home)
-    say(f"the server is {'already ' * (address == before)}running at {address.url} (pid {address.pid})")
+    state = "already running" if address == before else "running"
+    say(f"the server is {state} at {address.url} (pid {address.pid})")
 
 
 @server.command()
@@ -58,11 +63,14 @@ def stop() -> None:
 def restart() -> None:
     """Stop the server and start it again, to apply config.yaml. Tasks keep running.
 
+    Like `start`, it takes PATH, TMPDIR, CUDA_VISIBLE_DEVICES and KUBECONFIG from here.
+
     \b
     Example:
       rota server restart
     """
     home = Home()
+    _remember_variables(home)
     personal.stop(home)
     say(f"the server is running at {personal.ensure_running(home).url}")
 
@@ -80,7 +88,11 @@ def status(as_json: bool) -> None:
     address = home.address()
     details = Transport(None, None, home).call("GET", "/status") if address else None
     if as_json:
-        where = address._asdict() if address else {"pid": None, "url": None}
+        where = (
+            {"pid": address.pid, "url": address.url, "version": address.version}
+            if address
+            else {"pid": None, "url": None}
+        )
         print_json({"running": address is not None, "home": str(home.path), **where, **(details or {})})
     elif address and details:
         click.echo(
@@ -90,3 +102,8 @@ def status(as_json: bool) -> None:
     else:
         click.echo(f"No server is running in {home.path}")
     sys.exit(0 if address else _EXIT_NOT_RUNNING)
+
+
+def _remember_variables(home: Home) -> None:
+    if (devices := server_environment.remember(home).get("CUDA_VISIBLE_DEVICES")) is not None:
+        say(f"Rota keeps to CUDA_VISIBLE_DEVICES={devices} until `rota server restart` is run without that")

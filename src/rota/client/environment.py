@@ -1,17 +1,90 @@
 """What the personal server's tasks inherit from the process that submits them."""
 
+import json
 import os
+import sys
 
+from rota.client.server_environment import remembered
+from rota.home import Home
+from rota.text import format_bytes, quote
 from rota.wire import UMASK_VARIABLE
+from rota.wire.inherited import BYTES_VARIABLE, CONDITIONS_VARIABLE, LIMITS, Conditions, belongs_to_one_task
+
+_LARGEST_VARIABLE = 128 * 1024 - 1 if sys.platform == "linux" else sys.maxsize
+"""Linux starts no program with a longer `NAME=VALUE`."""
+_MOST_IN_ALL = 2 * 1024**2
+_ROOM_FOR_THE_COMMAND = 32 * 1024
+_RENDEZVOUS = ("WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TF_CONFIG")
 
 
 def inheritance() -> dict[str, str]:
-    """JSON cannot carry a variable that is not UTF-8."""
     umask = os.umask(0o077)  # The only way to read it is to set it.
     os.umask(umask)
-    variables = {**os.environ, UMASK_VARIABLE: f"{umask:03o}"}
-    return {
-        name: value
-        for name, value in variables.items()
-        if name and (name + value).encode(errors="replace").decode() == name + value
+    variables, not_text = {}, []
+    too_large = _too_large()
+    for name, value in os.environb.items():
+        if name and name not in too_large:
+            try:
+                variables[name.decode()] = value.decode()
+            except UnicodeDecodeError:
+                not_text.append((name + b"=" + value).hex())
+    return variables | {
+        UMASK_VARIABLE: f"{umask:03o}",
+        BYTES_VARIABLE: " ".join(not_text),
+        CONDITIONS_VARIABLE: json.dumps(Conditions.of_this_process()),
     }
+
+
+def not_inherited(home: Home) -> list[str]:
+    """Warnings about what this process has, and the tasks of the server in `home` will not."""
+    warnings = [
+        f"tasks do not get the variable {quote(name.decode(errors='replace'))}, since a program cannot start "
+        f"with its {format_bytes(len(os.environb[name]))}; put the value in a file"
+        for name in _too_large()
+    ]
+    # In a task, these are that task's own, and nobody means to hand them down.
+    if "ROTA_RUN" not in os.environ:
+        if replaced := sorted(
+            name for name in os.environ if belongs_to_one_task(name) or name in _RENDEZVOUS
+        ):
+            warnings.append(f"tasks do not get your {', '.join(replaced)}, since Rota sets its own")
+        devices = os.environ.get("CUDA_VISIBLE_DEVICES")
+        if devices and devices != remembered(home).get("CUDA_VISIBLE_DEVICES"):
+            warnings.append(
+                "tasks do not get your CUDA_VISIBLE_DEVICES, since Rota picks their GPUs; "
+                "to keep the server to those GPUs, run `rota server restart` with it set"
+            )
+    return warnings + _beyond_the_server(home)
+
+
+def _too_large() -> list[bytes]:
+    """The names of the variables that must go before a program can start, the largest first."""
+    # Each also takes a pointer and a NUL.
+    sizes = {name: len(name) + len(value) + 1 for name, value in os.environb.items()}
+    excess = sum(sizes.values()) + 9 * len(sizes)
+    excess -= min(os.sysconf("SC_ARG_MAX"), _MOST_IN_ALL) - _ROOM_FOR_THE_COMMAND
+    names = []
+    for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if excess <= 0 and sizes[name] <= _LARGEST_VARIABLE:
+            break
+        names.append(name)
+        excess -= sizes[name]
+    return names
+
+
+def _beyond_the_server(home: Home) -> list[str]:
+    if not ((address := home.address()) and address.bounds):
+        return []
+    own, (priority, *hard_limits) = Conditions.of_this_process(), address.bounds
+    worse = [
+        f"a lower limit on {words}"
+        for words, soft, hard in zip(LIMITS.values(), own.limits, hard_limits, strict=False)
+        if soft > hard
+    ]
+    if -priority > max(own.niceness, 0):
+        worse.append(f"a niceness of {-priority}")
+    if not worse:
+        return []
+    return [
+        f"unlike you, the server and its tasks have {' and '.join(worse)}; run `rota server restart` here"
+    ]

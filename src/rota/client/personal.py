@@ -1,23 +1,30 @@
 """Starts and stops the personal server."""
 
+import fcntl
 import os
 import signal
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
+from rota.client.server_environment import for_the_background
 from rota.errors import InvalidInput, Unavailable
 from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Address, Home
 from rota.version import __version__
+from rota.wire.inherited import bounds
 
 _PATIENCE = 120.0
 _STOP_PATIENCE = 15.0
 _TICK = 0.01
+_FATAL_LIMITS = 4
 
 
-def server_command(home: Home, module: str = "rota.server") -> tuple[list[str], dict[str, str]]:
+def server_command(
+    home: Home, module: str = "rota.server", *, variables: Mapping[str, str] = os.environ
+) -> tuple[list[str], dict[str, str]]:
     # A server started from inside a task must not pass for one of that task's processes.
-    env = {name: value for name, value in os.environ.items() if name != "ROTA_RUN"}
+    env = {name: value for name, value in variables.items() if name != "ROTA_RUN"}
     # With an arena for each thread, glibc keeps what every one of them has ever used.
     return [sys.executable, "-P", "-m", module], {
         "MALLOC_ARENA_MAX": "1",
@@ -27,19 +34,26 @@ def server_command(home: Home, module: str = "rota.server") -> tuple[list[str], 
 
 
 def ensure_running(home: Home) -> Address:
-    """Also replaces a server that is older than this client. Its tasks keep running."""
+    """Also replaces a server that is older than this client, or worse placed. Its tasks keep running."""
     deadline = time.monotonic() + _PATIENCE
     replaced = False
     while time.monotonic() < deadline:
         if address := home.address():
-            if replaced or _numbers(address.version) >= _numbers(__version__):
+            if replaced:
                 return address
-            _stop(home, address)
+            if _numbers(address.version) < _numbers(__version__):
+                _stop(home, address)
+            elif (
+                address.version == __version__ and address.bounds and _rank(bounds()) > _rank(address.bounds)
+            ):
+                _replace(home, address)
+            else:
+                return address
             replaced = True
-        elif home.is_served():
+        elif home.is_served() or _is_being_replaced(home):
             time.sleep(_TICK)
         else:
-            _start(home)
+            _start(home, for_the_background(home))
     raise Unavailable(f"the server did not come up; see {home.server_log}")
 
 
@@ -56,10 +70,44 @@ def stop(home: Home) -> Address | None:
     return None
 
 
-def _start(home: Home) -> None:
+def _rank(bounds: tuple[int, ...]) -> tuple[int, ...]:
+    """Limits that kill a job count before niceness. One order for all keeps two clients from taking turns."""
+    priority, *limits = bounds
+    return *limits[:_FATAL_LIMITS], priority, *limits[_FATAL_LIMITS:]
+
+
+def _replace(home: Home, address: Address) -> None:
+    """Starts the server again from this process, with the variables that it had."""
+    import psutil
+
+    try:
+        server = psutil.Process(address.pid)
+        variables, command = server.environ(), server.cmdline()
+    except psutil.Error:
+        return
+    # From another container or machine, the pid is a stranger's.
+    if variables.get("ROTA_HOME") != str(home.path) or "rota.server" not in command:
+        return
+    with suppress(OSError), home.replacing_lock.open("wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if home.address() == address:
+            _stop(home, address)
+            _start(home, variables)
+
+
+def _is_being_replaced(home: Home) -> bool:
+    with suppress(OSError), home.replacing_lock.open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _start(home: Home, variables: Mapping[str, str]) -> None:
     import subprocess
 
-    command, env = server_command(home)
+    command, env = server_command(home, variables=variables)
     ended = subprocess.run(
         [*command, "--detach"], env=env, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
     )

@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Callable
 
+from rota.backends.local.conditions import reset_signals
 from rota.errors import Conflict, InvalidInput, RotaError
 from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Home
 from rota.server.lock import HomeLock
+from rota.server.resetting import reset_process
+from rota.wire.inherited import bounds
 
 _MAX_LOG_BYTES = 16 * 1024**2
 
@@ -16,14 +19,19 @@ def main() -> int:
     home = Home()
     try:
         home.create()
-        on_ready = _detach(home) if "--detach" in sys.argv else lambda: None
+        # A server in the foreground was started on purpose, and keeps what it is given.
+        is_detached = "--detach" in sys.argv
+        if is_detached:
+            reset_signals()
+            reset_process()
+        on_ready = _detach(home) if is_detached else lambda: None
         lock = HomeLock(home)
         # Only the server that holds the lock pays for these imports. They leave little to collect.
         gc.disable()
         from rota.server.serving import serve
 
         gc.enable()
-        serve(home, lock, on_ready)
+        serve(home, lock, on_ready, bounds() if is_detached else ())
     except (RotaError, OSError) as error:
         print(error, file=sys.stderr)
         if isinstance(error, InvalidInput):

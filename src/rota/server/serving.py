@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 _HOME_CHECK_SECONDS = 15
 
 
-def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
+def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None], bounds: tuple[int, ...]) -> None:
     settings = load_settings(home.config)
     start_logging(settings.log_format)
     _allow_many_files()
@@ -58,7 +58,7 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None]) -> None:
     with _listen(home, host, settings.listen.port) as listener:
         reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         url = f"{'https' if tls else 'http'}://{reachable}:{listener.getsockname()[1]}"
-        address = Address(os.getpid(), url, __version__)
+        address = Address(os.getpid(), url, __version__, bounds)
         lock.announce(address)
         on_ready()
         _log.info("serving %s at %s", home.path, address.url)
@@ -92,7 +92,7 @@ def _websocket_protocol(**given: Any) -> asyncio.Protocol:
 
 
 def _allow_many_files() -> None:
-    """Each follower and each running pod takes a connection, and tasks inherit this limit too."""
+    """Each follower and each running pod takes a connection."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))

@@ -1,5 +1,6 @@
 """The server's end of the launcher."""
 
+import logging
 import marshal
 import os
 import subprocess
@@ -8,8 +9,11 @@ import time
 from collections import deque
 from contextlib import suppress
 
+from rota.backends.local import shortages
 from rota.backends.local.launcher import HEADER, STAYS_FOR
 from rota.backends.local.order import Order
+
+_log = logging.getLogger(__name__)
 
 _MARGIN = 0.5
 _MOST_STANDING_BY = 256
@@ -19,7 +23,7 @@ _MOST_UNSENT = 16
 class Dispatcher:
     def __init__(self) -> None:
         self._standing_by: deque[tuple[int, float]] = deque(maxlen=_MOST_STANDING_BY)
-        self._unsent: list[bytes] = []
+        self._unsent: list[tuple[Order, bytes]] = []
         self._start()
 
     def stands_by(self, pid: int, since: float) -> None:
@@ -31,7 +35,7 @@ class Dispatcher:
         pid, since = self._standing_by.pop() if self._standing_by else (0, 0)
         # An order that reaches one just as it leaves is given again, but only after a wait.
         pid = pid if 0 <= time.time() - since < STAYS_FOR - _MARGIN else 0
-        self._unsent.append(HEADER.pack(pid, len(body)) + body)
+        self._unsent.append((order, HEADER.pack(pid, len(body)) + body))
         if len(self._unsent) >= _MOST_UNSENT:
             self.send()
 
@@ -39,13 +43,19 @@ class Dispatcher:
         """Each write wakes processes that take the core from the server, so orders go together."""
         if not self._unsent:
             return
-        orders, self._unsent = b"".join(self._unsent), []
+        unsent, self._unsent = self._unsent, []
         if self._process.poll() is not None:
             self.close()
-            self._start()
+            try:
+                self._start()
+            except OSError as error:
+                _log.warning("cannot start the launcher: %s", error)
+                for order, _ in unsent:
+                    shortages.refuse(order, error)
+                return
         # If the launcher dies now, the runs stay unclaimed and are ordered again.
         with suppress(BrokenPipeError):
-            self._orders.write(orders)
+            self._orders.write(b"".join(message for _, message in unsent))
             self._orders.flush()
 
     def close(self) -> None:

@@ -2,14 +2,17 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 
 from rota.backends.local.accounts import Account
-from rota.backends.peers import RANK_VARIABLES
-from rota.spec.checks import CLIENT_VARIABLES
 from rota.wire import UMASK_VARIABLE
+from rota.wire.inherited import BYTES_VARIABLE, belongs_to_one_task
 
 _BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
+_IS_UTF_8 = sys.getfilesystemencoding() == "utf-8"
 
 
 def umask_of(inherited: Mapping[str, str]) -> int:
@@ -18,14 +21,26 @@ def umask_of(inherited: Mapping[str, str]) -> int:
 
 
 def base_environment(inherited: Mapping[str, str] | None, user: Account | None) -> dict[str, str]:
+    """It may hold the submitter's conditions, which the supervisor takes out."""
     if user:
         shared = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
         return shared | {"HOME": user["home"], "USER": user["name"], "LOGNAME": user["name"]}
     if inherited is None:
         return {name: os.environ[name] for name in _BASE_VARIABLES if name in os.environ}
-    # A job that was submitted from inside a task must not take on that task's identity.
-    return {
-        name: value
-        for name, value in inherited.items()
-        if name in CLIENT_VARIABLES or not (name.startswith("ROTA_") or name in RANK_VARIABLES)
-    }
+    variables = {name: value for name, value in inherited.items() if _is_handed_down(name)}
+    if not _IS_UTF_8:
+        variables = {
+            os.fsdecode(name.encode()): os.fsdecode(value.encode()) for name, value in variables.items()
+        }
+    for written in inherited.get(BYTES_VARIABLE, "").split():
+        with suppress(ValueError):
+            name, value = os.fsdecode(bytes.fromhex(written)).split("=", 1)
+            if name and "\0" not in name + value and _is_handed_down(name):
+                variables[name] = value
+    return variables
+
+
+@lru_cache(maxsize=4096)
+def _is_handed_down(name: str) -> bool:
+    """A job that was submitted from inside a task must not take on that task's identity."""
+    return name not in (UMASK_VARIABLE, BYTES_VARIABLE) and not belongs_to_one_task(name)

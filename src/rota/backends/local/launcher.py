@@ -8,6 +8,7 @@ stays for a moment, and the server may name it for the next.
 import gc
 import marshal
 import os
+import resource
 import select
 import signal
 import struct
@@ -15,14 +16,16 @@ import traceback
 from contextlib import suppress
 from typing import BinaryIO, NoReturn
 
-from rota.backends.local import journal, processes
+from rota.backends.local import journal, processes, shortages
+from rota.backends.local.conditions import changes_for, reset_signals
 from rota.backends.local.order import Order
 from rota.backends.local.supervisor import supervise
+from rota.wire.inherited import CONDITIONS_VARIABLE, read_limit
 
 HEADER = struct.Struct("II")
 """The pid of a supervisor that has stayed, or 0, and the length of the order."""
 STAYS_FOR = 1.5
-_MOST_PIPES = 256
+_MOST_PIPES = min(256, read_limit(resource.RLIMIT_NOFILE)[0] // 4)
 """Others get one order only, or the launcher would run out of descriptors."""
 
 
@@ -41,10 +44,13 @@ class _Launcher:
             order = Order(*marshal.loads(body))
             while self._gone:
                 self._hang_up(self._gone.pop())
+            # The supervisors that are forked from here then find the answer in the cache.
+            changes_for(order.env.get(CONDITIONS_VARIABLE))
             try:
                 pid = pid if self._hand_to(pid, body) else self._fork(order)
-            except OSError:
-                traceback.print_exc()  # The server orders an unclaimed run again.
+            except OSError as error:
+                if not shortages.refuse(order, error):
+                    traceback.print_exc()  # The server orders an unclaimed run again.
                 continue
             self._runs[pid] = order.doorbell, order.journal
 
@@ -105,9 +111,10 @@ def _become_supervisor(order: Order, descriptor: int) -> NoReturn:
         waiting.register(descriptor, select.POLLIN)
         while supervise(order) and waiting.poll(STAYS_FOR * 1000) and (message := _read(orders)):
             order = Order(*marshal.loads(message[1]))
-    except BaseException:
+    except BaseException as error:
         # In one write, since on a full disk many fail at once.
-        with suppress(OSError):
+        with suppress(OSError, MemoryError):
+            shortages.refuse(order, error)
             os.write(2, traceback.format_exc().encode(errors="replace"))
         os._exit(1)
     os._exit(0)
@@ -115,6 +122,7 @@ def _become_supervisor(order: Order, descriptor: int) -> NoReturn:
 
 def main() -> None:
     processes.name_this_process(b"rota-launcher")
+    reset_signals()
     orders = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     _Launcher(orders).run()

@@ -135,6 +135,7 @@ class Run:
             )
         if record.get("stopped") and not self._stopping:
             lost = "its supervisor was sent SIGTERM, as when the machine shuts down"
+        problem = f"could not start: {record['shortage']}" if "shortage" in record else None
         return self._end(
             record["at"],
             log_start=record.get("log_start", 0),
@@ -145,6 +146,8 @@ class Run:
             out_of_memory=out_of_memory,
             has_outputs=bool(record.get("has_outputs")),
             warning=warning,
+            cause=problem and "machine_limit",
+            problem=problem,
         )
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:

@@ -8,25 +8,27 @@ import termios
 from collections.abc import Sequence
 from typing import NoReturn
 
+from rota.backends.local.conditions import Changes
 from rota.backends.local.order import Order
 
 _RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 
-def spawn(order: Order, output: int) -> int:
-    if order.user is None:
+def spawn(order: Order, changes: Changes, output: int) -> int:
+    if order.user is None and not changes.need_a_fork:
         redirects = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
-        return os.posix_spawnp(
-            order.argv[0],
-            order.argv,
-            order.env,
-            file_actions=redirects,
-            setsid=True,
-            setsigdef=_RESET_SIGNALS,
-        )
+        with changes.borrowed():
+            return os.posix_spawnp(
+                order.argv[0],
+                order.argv,
+                order.env,
+                file_actions=redirects,
+                setsid=True,
+                setsigdef=_RESET_SIGNALS,
+            )
     started, on_exec = os.pipe()
     if (pid := os.fork()) == 0:
-        become(order, [0, output, output])
+        become(order, changes, [0, output, output])
     os.close(on_exec)
     os.read(started, 1)
     os.close(started)
@@ -37,10 +39,12 @@ def why_not(order: Order, error: OSError | ValueError) -> tuple[int, str]:
     """The exit code and the words that a shell would give."""
     if isinstance(error, ValueError) or error.errno == errno.ENOENT:
         return 127, f"{order.argv[0]}: command not found"
+    if error.errno == errno.E2BIG:
+        return 126, f"{order.argv[0]}: its arguments and variables are too large; put large values in files"
     return 126, f"{order.argv[0]}: {error.strerror}"
 
 
-def become(order: Order, streams: Sequence[int], folder: str = ".") -> NoReturn:
+def become(order: Order, changes: Changes, streams: Sequence[int], folder: str = ".") -> NoReturn:
     """In a fork. `streams` are its input, output and errors, and `folder` lies in the working one."""
     code = 126
     try:
@@ -71,12 +75,13 @@ def become(order: Order, streams: Sequence[int], folder: str = ".") -> NoReturn:
         found = next((path for path in paths if os.access(path, os.X_OK) and os.path.isfile(path)), None)
         if found is None and "/" not in name:
             raise FileNotFoundError(errno.ENOENT, name)
+        # This comes last, since Python may not get far within a limit on memory.
+        changes.apply()
         os.execve(found or name, order.argv, order.env)
     except (OSError, ValueError) as error:
         code, problem = why_not(order, error)
-        advice = "; install it where the task runs, or give its whole path" * (
-            code == 127 and streams[0] != 0
-        )
-        os.write(2, os.fsencode(f"rota: {problem}{advice}\n"))
+        if code == 127 and streams[0] != 0:
+            problem += "; install it where the task runs, or give its whole path"
+        os.write(2, os.fsencode(f"rota: {problem}\n"))
     finally:
         os._exit(code)

@@ -11,7 +11,8 @@ import signal
 import time
 from contextlib import suppress
 
-from rota.backends.local import journal, processes
+from rota.backends.local import journal, processes, shortages
+from rota.backends.local.conditions import changes_for
 from rota.backends.local.inspection import inspect
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.recorder import Recorder
@@ -20,6 +21,7 @@ from rota.backends.local.stopping import Stopping
 from rota.backends.local.visitors import Visitors
 from rota.backends.local.workspace import Workspace
 from rota.backends.output import LINGER, held
+from rota.wire.inherited import CONDITIONS_VARIABLE
 
 _READ_BYTES = 64 * 1024
 _TICK = 0.25
@@ -37,7 +39,16 @@ os.umask(_UMASK)
 def supervise(order: Order) -> bool:
     """Whether this process is fit to take another order."""
     descriptor = journal.claim(order.journal, wait=True)
-    return descriptor is not None and _Supervisor(order, descriptor).run()
+    if descriptor is None:
+        return False
+    try:
+        return _Supervisor(order, descriptor).run()
+    except (OSError, MemoryError) as error:
+        # Nothing has started while the journal is empty, and the server would order the run for ever.
+        if os.fstat(descriptor).st_size or (shortage := shortages.describe(error)) is None:
+            raise
+        os.write(descriptor, journal.encode("ended", **shortages.ending(shortage)))
+        return False
 
 
 class _Supervisor:
@@ -45,7 +56,8 @@ class _Supervisor:
         self._order = order
         self._recorder = Recorder(order, journal_descriptor)
         self._workspace = Workspace(order)
-        self._visitors = Visitors(order)
+        self._changes = changes_for(order.env.pop(CONDITIONS_VARIABLE, None))
+        self._visitors = Visitors(order, self._changes)
         self._held_until = 0.0
         self._stop_asked = False
         self._family = processes.Family(order.env.get(RUN_MARKER))
@@ -107,16 +119,19 @@ class _Supervisor:
     def _start(self) -> int | None:
         """The read end of the task's output, or None if it did not start."""
         order = self._order
+        # The copy of the code gets the modes that the submitter's own files would.
+        os.umask(order.umask & 0o077)
         try:
             self._workspace.prepare()
         except OSError as error:
-            self._fail_to_start(1, f"cannot prepare {error.filename or order.workdir}: {error.strerror}")
+            self._fail_to_start(
+                error, 1, f"cannot prepare {error.filename or order.workdir}: {error.strerror}"
+            )
             return None
         if self._stop_asked:
             self._ending = {"at": time.time(), "stopped": True}
             return None
         self._oom_kills = processes.kernel_oom_kills()
-        output, writer = os.pipe()
         # The search for the program uses this process's own PATH.
         os.putenv("PATH", order.env.get("PATH", os.defpath))
         os.umask(order.umask)
@@ -125,16 +140,21 @@ class _Supervisor:
             order.env.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(math.ceil(order.grace)))
         started_at = time.time()
         try:
-            self._family.leader = spawn(order, writer)
+            output, writer = os.pipe()
+            self._family.leader = spawn(order, self._changes, writer)
         except (OSError, ValueError) as error:
-            self._fail_to_start(*why_not(order, error))
+            self._fail_to_start(error, *why_not(order, error))
             return None
         os.close(writer)
         os.set_blocking(output, False)
         self._recorder.record("started", poke=False, at=started_at, pid=self._family.leader)
         return output
 
-    def _fail_to_start(self, exit_code: int, message: str) -> None:
+    def _fail_to_start(self, error: Exception, exit_code: int, message: str) -> None:
+        if shortage := shortages.describe(error):
+            self._recorder.output(f"rota: cannot start: {shortage}\n".encode())
+            self._ending = shortages.ending(shortage)
+            return
         self._recorder.output(os.fsencode(f"rota: {message}\n"))
         self._ending = {"at": time.time(), "exit_code": exit_code}
         self._hold(exit_code)

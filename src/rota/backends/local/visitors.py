@@ -9,6 +9,7 @@ import signal
 import socket
 from contextlib import suppress
 
+from rota.backends.local.conditions import Changes
 from rota.backends.local.order import Order
 from rota.backends.local.spawning import become
 
@@ -20,8 +21,9 @@ def door_of(journal: str) -> str:
 
 
 class Visitors:
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: Order, changes: Changes) -> None:
         self._order = order
+        self._changes = changes
         self._callers: dict[int, socket.socket] = {}
         self._door: socket.socket | None = None
         self.has_had_any = False
@@ -77,7 +79,7 @@ class Visitors:
                 asked = json.loads(lines.readline())
             order = self._order._replace(argv=asked["argv"], env=self._order.env | asked["env"])
             if (pid := os.fork()) == 0:
-                become(order, descriptors, folder=asked["folder"])
+                become(order, self._changes, descriptors, folder=asked["folder"])
             self._callers[pid] = caller
         finally:
             for each in descriptors:

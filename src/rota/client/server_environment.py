@@ -1,0 +1,74 @@
+"""The variables of a server in the background. Any command may start one, so most of its own are left out."""
+
+import json
+import os
+import pwd
+import site
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from rota.errors import Unavailable
+from rota.home import Home
+
+_REMEMBERED = ("CUDA_VISIBLE_DEVICES", "PATH", "TMPDIR", "LANG", "HOME", "KUBECONFIG")
+"""`rota server start` and `restart` take these, and later servers keep them."""
+_SETTINGS = (
+    *("ROTA_CONFIG", "ROTA_DATABASE", "HOME", "KUBECONFIG"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
+    # Python itself may not start without these.
+    *("PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+)
+_PREFIXES_OF_SETTINGS = ("AWS_", "PG", "KUBERNETES_SERVICE_", "GOOGLE_", "CLOUDSDK_", "AZURE_")
+"""Without its settings, a server would reach another database or cluster than its owner's, or none."""
+_SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
+
+def remember(home: Home) -> dict[str, str]:
+    chosen = {name: os.environ[name] for name in _REMEMBERED if name in os.environ}
+    home.create()
+    partial = home.server_variables.with_suffix(f".{os.getpid()}")
+    try:
+        partial.write_text(json.dumps(chosen, indent=2) + "\n")
+        partial.replace(home.server_variables)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise Unavailable(f"cannot write {home.server_variables}: {error.strerror}") from None
+    return chosen
+
+
+def remembered(home: Home) -> dict[str, str]:
+    with suppress(OSError, ValueError, AttributeError):
+        stored = json.loads(home.server_variables.read_bytes())
+        return {name: str(value) for name, value in stored.items() if name in _REMEMBERED}
+    return {}
+
+
+def for_the_background(home: Home) -> dict[str, str]:
+    usual = {
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), *_SYSTEM_PATH]),
+        "LANG": "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8",
+    }
+    with suppress(KeyError):
+        account = pwd.getpwuid(os.getuid())
+        usual |= {"USER": account.pw_name, "HOME": account.pw_dir}
+    settings = {
+        name: value
+        for name, value in os.environ.items()
+        if name.upper() in _SETTINGS or name.startswith(_PREFIXES_OF_SETTINGS)
+    }
+    if "ROTA_CONFIG" in settings:
+        settings["ROTA_CONFIG"] = str(home.config)
+    return usual | settings | remembered(home) | _to_find_rota()
+
+
+def _to_find_rota() -> dict[str, str]:
+    """The server must import the same Rota as this process, and the packages that were installed with it."""
+    source = Path(__file__).resolve().parents[2]
+    folders = [Path(each).resolve() for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    needed = [str(each) for each in folders if each == source or any(each.glob("*.dist-info"))]
+    found = {"PYTHONPATH": os.pathsep.join(needed)} if needed else {}
+    if site.USER_BASE and site.USER_SITE in sys.path:
+        return found | {"PYTHONUSERBASE": site.USER_BASE}
+    return found | {"PYTHONNOUSERSITE": "1"}
