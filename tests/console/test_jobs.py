@@ -207,6 +207,21 @@ def test_a_task_is_entered_its_port_opened_and_a_service_scaled(site, console):
     assert request(site, "GET", url.removeprefix(site.address.url))[0] == 200
 
 
+def test_a_jobs_space_is_shown_and_freed(site, console):
+    job = site.run("head -c 3M /dev/urandom >$ROTA_OUTPUT_DIR/model", name="large")
+    page = console.open(f"/jobs/{job.id}")
+    expect(page.locator(".card", has_text="Space used")).to_contain_text("Outputs3 MiB")
+    job.remove()
+    console.expect_errors("status of 404")
+    console.open("/jobs?show=removed")
+    page.get_by_label("Select large").check()
+    console.button("Delete for good").click()
+    console.look("jobs-purge")
+    console.button("Delete it").click()
+    expect(page.get_by_text("Deleted large, and freed 3 MiB")).to_be_visible()
+    assert site.client.jobs(removed=True, name="large")["jobs"] == []
+
+
 def test_a_download_is_of_one_file_and_has_the_rights_of_whoever_asked(site):
     job = site.run("echo private")
     outsider = Person(site, "otto")

@@ -12,6 +12,7 @@ import { duration, plural, sentence, value } from "@/ui/words";
 import { Ports } from "./Ports";
 import { Roles } from "./Roles";
 import { Service } from "./Service";
+import { Space } from "./Space";
 import { Tasks } from "./Tasks";
 import { Timeline } from "./Timeline";
 
@@ -45,6 +46,7 @@ export function Overview({ job }: { job: Job }) {
         <Ports job={job} />
         <Details job={job} />
         <Roles job={job} />
+        <Space job={job} />
         <Values title="Params" of={job.params} />
         <Values title="Values" of={job.values} />
       </div>

@@ -16,7 +16,7 @@ import { Empty, Loaded } from "@/ui/States";
 import { count } from "@/ui/words";
 
 import { ActionButton } from "./ActionButton";
-import { ACTIONS, RESTORE } from "./actions";
+import { ACTIONS, PURGE, RESTORE } from "./actions";
 import { JobTable } from "./JobTable";
 import { StateCounts, totalOf } from "./StateCounts";
 
@@ -137,7 +137,7 @@ export function JobList({ kind }: { kind?: JobKind }) {
           {picked.length ? (
             <>
               <strong className="grow">{count(picked.length)} selected</strong>
-              {(wanted.removed ? [RESTORE] : ACTIONS).map((action) => (
+              {(wanted.removed ? [RESTORE, PURGE] : ACTIONS).map((action) => (
                 <ActionButton key={action.label} action={action} jobs={picked} onDone={pick} />
               ))}
               <Button tone="quiet" onClick={() => pick([])}>

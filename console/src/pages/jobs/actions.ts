@@ -8,7 +8,11 @@ export interface Action {
   done: string;
   Icon: typeof Ban;
   suits: (job: JobSummary) => boolean;
+  /** A number that it gives is the bytes that it has freed. */
   run: (id: string) => Promise<unknown>;
+  /** These two are for a label that cannot take an object. */
+  verb?: string;
+  question?: (jobs: string) => string;
   /** With this, it asks first. */
   warning?: string;
 }
@@ -53,4 +57,19 @@ export const RESTORE: Action = {
   Icon: Undo2,
   suits: () => true,
   run: (id) => http.POST("/jobs/{job}/restore", ofJob(id)),
+};
+
+export const PURGE: Action = {
+  label: "Delete for good",
+  done: "deleted",
+  Icon: Trash2,
+  suits: (job) => hasEnded(job.state) && !job.parent,
+  run: async (id) => {
+    const { data } = await http.POST("/jobs/{job}/purge", ofJob(id));
+    if (data?.problem) throw new Error(data.problem);
+    return data?.freed;
+  },
+  question: (jobs) => `Delete ${jobs} for good?`,
+  verb: "Delete",
+  warning: "Logs, outputs and checkpoints are deleted now. This cannot be undone.",
 };
