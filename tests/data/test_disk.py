@@ -24,6 +24,8 @@ from tests.support.people import Person, set_queue
 from tests.support.site import Site, finished, printed
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*its trials share one folder")
+
 MB = 1_000_000
 
 
@@ -98,21 +100,23 @@ def test_a_running_job_is_purged_only_by_force_and_with_its_roles_uploads(site, 
     assert [*site.home.path.glob("blobs/*/*"), *site.home.path.glob("jobs/*/*")] == []
 
 
-def test_users_see_and_purge_only_what_they_may(fresh):
-    fresh.configure(local=MACHINE | {"trusted_users": True})
+def test_users_see_and_purge_only_what_they_may(site):
     for queue in ("lab", "other"):
-        set_queue(fresh, queue)
+        set_queue(site, queue)
     ada, bob, eve = (
-        Person(fresh, name, **{queue: role})
+        Person(site, name, **{queue: role})
         for name, queue, role in [
             ("ada", "lab", "member"),
             ("bob", "lab", "viewer"),
             ("eve", "other", "member"),
         ]
     )
-    finished(job := ada.submit(write(1), queue="lab"))
+    trials = {"command": write(1) + " # ${{ params.n }}", "sweep": {"params": {"n": [1, 2]}}}
+    finished(job := ada.submit(jobs={"search": trials}, queue="lab"))
     seen, unseen = bob.json("du"), eve.json("du")
     assert ([each["id"] for each in seen["jobs"]], seen["database"]) == ([job.id], None)
+    assert in_mb(seen["jobs"][0], "outputs") == in_mb(seen, "total") == [2]
+    assert [each["id"] for each in site.json("du")["jobs"]] == [job.id]
     assert (unseen["jobs"], unseen["total"]) == ([], 0)
     with pytest.raises(rota.Forbidden):
         bob.client.job(job.id).purge()

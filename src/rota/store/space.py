@@ -133,15 +133,15 @@ def uploads_for(connection: Connection, which: Jobs) -> list[str]:
         .where(which, jobs.c.owner == trees.c.owner, jobs.c.code.is_not(None))
         .where(jobs.c.submitted_at >= trees.c.stored_at)
     )
-    found = (
-        select(trees.c.digest)
-        .join(unsettled_trees, unsettled_trees.c.digest == trees.c.digest)
-        # A later time belongs to an upload that is under way.
-        .where(unsettled_trees.c.check_after <= trees.c.stored_at + UNCLAIMED_SECONDS, trees.c.size > 0)
-        .where(trees.c.digest.in_(codes) | (is_earlier & ~has_other_files))
-        .where(~is_used(trees.c.digest, ignoring=which))
+    # A later `check_after` belongs to an upload that is under way.
+    is_upload = exists().where(
+        trees.c.digest == unsettled_trees.c.digest,
+        unsettled_trees.c.check_after <= trees.c.stored_at + UNCLAIMED_SECONDS,
+        trees.c.size > 0,
+        trees.c.digest.in_(codes) | (is_earlier & ~has_other_files),
     )
-    return list(connection.scalars(found.distinct()))
+    is_free = ~is_used(unsettled_trees.c.digest, ignoring=which)
+    return list(connection.scalars(select(unsettled_trees.c.digest).where(is_upload, is_free)))
 
 
 def make_due(connection: Connection, digests: Collection[str], now: float) -> None:
@@ -189,12 +189,12 @@ def _size_of(digest: ColumnElement[Any]) -> ColumnElement[Any]:
     return select(func.max(trees.c.size)).where(trees.c.digest == digest).scalar_subquery()
 
 
-def _uses(which: Jobs, top: ColumnElement[Any]) -> Subquery:
+def _uses(which: Jobs, top: ColumnElement[Any], *, unindexed: bool = False) -> Subquery:
     """Has a row for each `top`, kind of file and tree."""
     columns = {"code": jobs.c.code, "outputs": jobs.c.outputs, "inputs": jobs.c.model}
     own = (
         select(top.label("top"), literal(kind).label("kind"), column.label("digest")).where(
-            which, column.is_not(None)
+            which, (column.concat("") if unindexed else column).is_not(None)
         )
         for kind, column in columns.items()
     )
@@ -206,18 +206,19 @@ def _uses(which: Jobs, top: ColumnElement[Any]) -> Subquery:
 
 def _top(sight: Sight | None) -> ColumnElement[Any]:
     """Gives the id of the highest job that is seen above a job, or else its own."""
-    top: ColumnElement[Any] = jobs.c.id
-    above: ColumnElement[Any] = jobs.c.parent
-    for group in (jobs.alias(), jobs.alias()):
-        is_seen = sight.condition(cast(Table, group)) if sight else true()
-        found = select(group.c.id).where(group.c.id == above, is_seen).correlate(jobs)
-        top = func.coalesce(found.scalar_subquery(), top)
-        above = select(group.c.parent).where(group.c.id == above).correlate(jobs).scalar_subquery()
-    return case((jobs.c.parent.is_(None), jobs.c.id), else_=top)
+    parent, grandparent = jobs.alias(), jobs.alias()
+    above = select(func.coalesce(parent.c.parent, parent.c.id))
+    if sight:
+        sees_parent, sees_grandparent = (sight.condition(cast(Table, each)) for each in (parent, grandparent))
+        above = select(case((sees_grandparent, grandparent.c.id), (sees_parent, parent.c.id)))
+        above = above.outerjoin_from(parent, grandparent, grandparent.c.id == parent.c.parent)
+    found = above.where(parent.c.id == jobs.c.parent).correlate(jobs).scalar_subquery()
+    return case((jobs.c.parent.is_(None), jobs.c.id), else_=func.coalesce(found, jobs.c.id))
 
 
 def _recorded_sizes(which: Jobs, top: ColumnElement[Any]) -> Select[Any, Any]:
-    uses = _uses(which, top)
+    # With the index on a digest, SQLite would jump from row to row, which takes longer than reading all.
+    uses = _uses(which, top, unindexed=True)
     parts = union_all(
         select(uses.c.top, _size_of(uses.c.digest).label("part")),
         select(top, jobs.c.kept_bytes).where(which, jobs.c.kept_bytes > 0),
