@@ -43,7 +43,11 @@ export function Clone({ job }: { job: Job }) {
           isBusy={clone.isPending}
           onClose={() => setOpen(false)}
         >
-          <p className="muted">The clone runs exactly the same code.</p>
+          <p className="muted">
+            {job.code || job.kind === "workflow"
+              ? "The clone runs exactly the same code."
+              : "This job has no snapshot of its code, so the clone runs its files as they are now."}
+          </p>
           <Field label="Name">
             <Input name="name" defaultValue={job.name} required />
           </Field>

@@ -27,6 +27,7 @@ import {
   jobFilesIn,
   send,
   sizeOf,
+  supply,
   textOf,
   textOfFile,
   type Upload,
@@ -92,12 +93,8 @@ export function FromFile() {
       }
       const { data } = await http.POST("/checks", { body: { source, filename, overrides } });
       if (data?.problems.length) throw new Error(data.problems.join("\n"));
-      const codes: Record<string, string> = {};
-      for (const code of data?.code ?? []) {
-        if (!upload) throw new Error(`it has \`code: ${code}\`, so choose the folder or zip that holds that`);
-        codes[code] = await send(upload, filename, code);
-      }
-      return http.POST("/jobs", { body: { source, filename, overrides, codes } });
+      const supplied = data && (await supply(upload, filename, data));
+      return http.POST("/jobs", { body: { source, filename, overrides, ...supplied } });
     },
     onSuccess: ({ data }) => navigate(`/jobs/${data?.job.id}`),
   });
@@ -134,9 +131,10 @@ export function FromFile() {
   };
 
   const jobFiles = upload ? jobFilesIn(upload) : [];
-  const codeLacks = findings?.code[0] !== undefined && !upload;
+  const named = findings ? [...findings.code, ...findings.inputs, ...findings.env_files] : [];
+  const codeLacks = named.length > 0 && !upload;
   const warnings = [...(findings?.warnings ?? [])];
-  if (upload && findings && !problems.length && !findings.code.length)
+  if (upload && findings && !problems.length && !named.length)
     warnings.push(`the file has no \`code\`, so ${upload.name} is not sent; add \`code: .\``);
   return (
     <div
@@ -199,8 +197,8 @@ export function FromFile() {
               </p>
             ) : (
               <p className="muted">
-                {codeLacks ? "This job needs its code." : "Optional."} A job file in it is opened here, and
-                what its ignore files name is left out.
+                {codeLacks ? `This job needs its ${findings?.code.length ? "code" : "files"}.` : "Optional."}{" "}
+                A job file in it is opened here, and what its ignore files name is left out.
               </p>
             )}
             {upload && !isNvflare && jobFiles.length > 0 && (

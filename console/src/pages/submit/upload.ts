@@ -2,6 +2,7 @@ import { unzipSync, Zip, ZipPassThrough } from "fflate";
 import ignore, { type Ignore } from "ignore";
 
 import { http } from "@/api/client";
+import type { Schemas } from "@/api/types";
 import { bytes, count } from "@/ui/words";
 
 const [MOST_FILES, MOST_BYTES, MOST_SOURCE] = [100_000, 2 * 1024 ** 3, 2 * 1024 ** 2];
@@ -12,6 +13,8 @@ export interface Upload {
   name: string;
   sizes: Map<string, number>;
   read: (path: string) => Promise<Uint8Array>;
+  /** Every file, also those that its ignore files name, because data and env files usually are among them. */
+  all?: Map<string, number>;
   /** If it came as one. */
   zip?: File;
 }
@@ -94,7 +97,7 @@ async function kept(upload: Upload): Promise<Upload> {
     throw new Error(
       `${upload.name} holds more than ${count(MOST_FILES)} files or ${bytes(MOST_BYTES)}; list data in .rotaignore`,
     );
-  return { ...upload, sizes };
+  return { ...upload, sizes, all: upload.sizes };
 }
 
 export const sizeOf = ({ sizes }: Pick<Upload, "sizes">) =>
@@ -129,23 +132,82 @@ export const isJobFile = (path: string) => /(^|\/)(job|rota|service|workflow|swe
 export const isNvflareJob = ({ sizes }: Upload) =>
   [...sizes.keys()].some((path) => /^([^/]+\/)?meta\.(json|conf|ya?ml)(\.default)?$/.test(path));
 
-/** Sends what `code` stands for in the job file at `filename`, and returns its digest. */
-export async function send(upload: Upload, filename: string, code: string) {
+/** Where `written`, a path in the job file at `filename`, lies in the upload. The whole of it is "". */
+function pathOf(upload: Upload, filename: string, key: string, written: string) {
+  if (/^([/~]|[A-Za-z]:[/\\])/.test(written))
+    throw new Error(
+      `a browser cannot read \`${key}: ${written}\`; write a path in ${upload.name}, or submit with \`rota run\``,
+    );
   const parts = filename.split("/").slice(0, -1);
-  for (const part of code.split(/[/\\]/)) {
+  for (const part of written.split(/[/\\]/)) {
     if (part === ".." && !parts.pop())
-      throw new Error(`\`code: ${code}\` lies outside ${upload.name}; choose the folder above it`);
+      throw new Error(`\`${key}: ${written}\` lies outside ${upload.name}; choose the folder above it`);
     if (!["", ".", ".."].includes(part)) parts.push(part);
   }
   // A job file that stood beside the folder or zip calls it by its name.
-  const isWhole = !parts.length || (!upload.sizes.has(filename) && parts.join("/") === upload.name);
-  const path = isWhole ? "" : parts.join("/");
-  const given = isWhole
-    ? upload.zip
-    : upload.sizes.has(path) && new Blob([(await upload.read(path)) as BlobPart]);
-  const zip = given || (await zipped(upload, path && `${path}/`));
+  return !upload.sizes.has(filename) && parts.join("/") === upload.name ? "" : parts.join("/");
+}
+
+const isWithin = (path: string, folder: string) => !folder || `${path}/`.startsWith(`${folder}/`);
+
+/** Sends the code, inputs and env files that the job file at `filename` names, and returns them for its request. */
+export async function supply(upload: Upload | undefined, filename: string, found: Schemas["Findings"]) {
+  const body = {
+    codes: {} as Record<string, string>,
+    inputs: {} as Record<string, Schemas["StoredInput"]>,
+    env_files: {} as Record<string, string>,
+  };
+  if (!upload) {
+    const named = { code: found.code, inputs: found.inputs, env_file: found.env_files };
+    for (const [key, [first]] of Object.entries(named))
+      if (first !== undefined)
+        throw new Error(`it has \`${key}: ${first}\`, so choose the folder or zip that holds that`);
+    return body;
+  }
+  const all = upload.all ?? upload.sizes;
+  const envFiles = new Map(found.env_files.map((each) => [each, pathOf(upload, filename, "env_file", each)]));
+  const inputs = new Map(found.inputs.map((each) => [each, pathOf(upload, filename, "inputs", each)]));
+  for (const [written, path] of envFiles) {
+    if (!all.has(path)) throw new Error(`${upload.name} has no file ${path}; correct \`env_file\``);
+    body.env_files[written] = await textOf({ ...upload, sizes: all }, path);
+  }
+  const secret = [...envFiles.values()];
+  for (const [written, path] of inputs) {
+    const paths = [...all.keys()].filter((each) => isWithin(each, path) && !secret.includes(each));
+    if (!paths.length) throw new Error(`${upload.name} has no files at ${written}; correct \`inputs\``);
+    const size = paths.reduce((sum, each) => sum + (all.get(each) ?? 0), 0);
+    if (paths.length > MOST_FILES || size > MOST_BYTES)
+      throw new Error(`the input ${written} is too large for a browser; submit with \`rota run\``);
+    const folder = all.has(path) ? path.replace(/[^/]*$/, "") : path && `${path}/`;
+    const tree = await store(await zipped(upload, folder, paths), true);
+    body.inputs[written] = all.has(path) ? { tree, file: path.slice(folder.length) } : { tree };
+  }
+  for (const code of found.code)
+    body.codes[code] = await send(upload, filename, code, [...secret, ...inputs.values()]);
+  return body;
+}
+
+/** Sends what `code` stands for in the job file at `filename`, less `leftOut`, and returns its digest. */
+export async function send(upload: Upload, filename: string, code: string, leftOut: string[] = []) {
+  const path = pathOf(upload, filename, "code", code);
+  const inside = leftOut.filter((each) => each !== path && isWithin(each, path));
+  const given = path
+    ? upload.sizes.has(path) && new Blob([(await upload.read(path)) as BlobPart])
+    : !inside.length && upload.zip;
+  if (given) return store(given, false);
+  const paths = [...upload.sizes.keys()].filter(
+    (each) => isWithin(each, path) && !inside.some((other) => isWithin(each, other)),
+  );
+  if (!paths.length)
+    throw new Error(
+      `${upload.name} has no files ${path ? `in ${path}/` : "to send"}; correct \`code\`, or choose another folder`,
+    );
+  return store(await zipped(upload, path && `${path}/`, paths), true);
+}
+
+async function store(zip: Blob, filtered: boolean) {
   const { data } = await http.POST("/code", {
-    params: { query: { filtered: !given } },
+    params: { query: { filtered } },
     headers: { "Content-Type": "application/zip" },
     body: "",
     bodySerializer: () => zip,
@@ -153,12 +215,7 @@ export async function send(upload: Upload, filename: string, code: string) {
   return data?.digest ?? "";
 }
 
-async function zipped(upload: Upload, folder: string) {
-  const paths = [...upload.sizes.keys()].filter((path) => path.startsWith(folder));
-  if (!paths.length)
-    throw new Error(
-      `${upload.name} has no files ${folder ? `in ${folder}` : "to send"}; correct \`code\`, or choose another folder`,
-    );
+async function zipped(upload: Upload, folder: string, paths: string[]) {
   const pieces: Blob[] = [];
   const zip = new Zip((error, piece) => {
     if (error) throw error;
