@@ -34,7 +34,7 @@ def keys(project):
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("team"), {"local": MACHINE | {"trusted_users": True}})
-    set_queue(site, "careful", review="always")
+    set_queue(site, "careful", review_above_gpus=0)
     site.alice, site.bob = Person(site, "alice", default="member"), Person(site, "bob", default="member")
     site.rita = Person(site, "rita", careful="reviewer")
     yield site
@@ -176,6 +176,7 @@ def test_another_users_clone_and_a_template_get_the_data_and_no_secret(team, pro
 
 
 def test_a_review_covers_a_stored_copy(team, project, keys):
+    keys |= {"resources": {"gpu": 1}}
     first = team.submit(READS, queue="careful", **keys)
     (project / "data/a").write_text("changed")
     second = team.submit(READS, queue="careful", **keys)

@@ -23,7 +23,8 @@ def attach(
 ) -> None:
     """Places the inputs that are known. `kept` has, by source, those of a template or an original."""
     job, kept = draft.job, kept or {}
-    draft.may_use_paths = in_place
+    queue = desk.queues.get(job.queue)
+    draft.may_use_paths = in_place = in_place and not (queue and queue.review == "always")
     for name, source in job.spec.inputs.items():
         given = variation.inputs.get(source)
         if source in kept and kept[source] is None:
@@ -81,7 +82,7 @@ def lacking(connection: Connection | None, draft: Draft) -> Iterator[dict[str, A
                     f"a job that needs a review cannot read {placed['path']} in place; "
                     f"send a copy with `--input {name}={placed['path']}`"
                 )
-            is_usable = in_place
+            is_usable = not job.approval
         elif placed and connection and name in draft.supplied:
             is_usable = trees.owns(connection, job.owner, placed["tree"])
         else:
