@@ -157,3 +157,13 @@ def test_a_slow_or_failing_deletion_holds_up_no_other(tmp_path):
     eventually(lambda: left() == {"failing"}, "the slow job to go")
     with pytest.raises(rota.Conflict, match="being purged"):
         Actions(SimpleNamespace(stores=stores), Caller("ada"), "failing").restore()
+
+
+@pytest.mark.cluster
+def test_a_job_on_kubernetes_is_purged_from_s3_and_from_its_volume(kubernetes):
+    job = kubernetes.run(f"{write(2)}; echo 1 >$ROTA_CHECKPOINT_DIR/purged")
+    assert list(kubernetes.disk.glob("kept/**/purged"))
+    assert in_mb(job.disk_usage(), "outputs") == [2]
+    before = kubernetes.json("du")["of_jobs"]
+    assert round(job.purge() / MB) == round((before - kubernetes.json("du")["of_jobs"]) / MB) == 2
+    assert not list(kubernetes.disk.glob("kept/**/purged"))

@@ -3,6 +3,7 @@
 import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import func, select
@@ -80,7 +81,7 @@ def test_a_new_tree_waits_for_one_batch_and_keeps_its_blobs(database, folder, ad
 
 def test_a_sweep_that_waits_for_a_slow_upload_holds_up_no_other(database, folder, add, monkeypatch):
     old, is_waiting = add(0, OLD), threading.Event()
-    monkeypatch.setattr("rota.store.database.time.sleep", lambda _: is_waiting.set())
+    monkeypatch.setattr("rota.store.database.time", SimpleNamespace(sleep=lambda _: is_waiting.set()))
     with ThreadPoolExecutor() as pool:
         with database.moving_blobs(alone=False):
             sweep = pool.submit(sweeping.sweep, database, folder, DUE)
