@@ -93,6 +93,9 @@ _JOBS = [
     {"source": "command: 'true'", "filename": "job.yaml", "git": {"commit": "c", "branch": "b"}, **_VARIED},
     {"spec": {"command": "true", "code": "."}, "code": "0", "idempotency_key": "once"},
     {"template": "lab"},
+    {"spec": {"command": "true", "env_file": "e"}, "env_files": {"e": "A=b"}},
+    {"spec": {"command": "true", "env_file": "e"}, "env_files": {"e": {"A": "b"}}},
+    {"spec": {"command": "true", "inputs": {"a": "b"}}, "inputs": {"b": {"tree": "0" * 64, "file": "b"}}},
 ]
 _ORIGIN = {"workdir": "/", "environment": {"A": "b"}}
 _PROJECT = {"description": "d", "queue": "default", "shares": ["logs"], "add_members": ["spare"]}

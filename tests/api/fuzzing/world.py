@@ -63,6 +63,9 @@ class World:
             self.names["job"] = self._submit({"command": "true"}, samples.WAITING[-1])
             for job in self.names["job"]:
                 call(site, "DELETE", f"/jobs/{job}?force=true")
+        elif operation.path.endswith("/purge"):
+            # Later routes still need the files of the jobs that have run.
+            self.names["job"] = self._submit({"command": "true"}, samples.WAITING[-1])
         elif changes and "{job}/" in operation.path:
             self._open = self._submit_waiting()
             # The job that runs cannot be replaced, so only the very last routes may end it.
