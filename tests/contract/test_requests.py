@@ -3,7 +3,7 @@
 import pytest
 
 import rota
-from tests.support.site import finished, output, printed, reaches, reaches_reason
+from tests.support.site import REPOSITORY, finished, output, printed, reaches, reaches_reason
 
 COUNT_RUNS = 'echo x >>"$ROTA_CHECKPOINT_DIR/runs"; echo "run $(wc -l <"$ROTA_CHECKPOINT_DIR/runs")"'
 
@@ -19,6 +19,15 @@ def test_pause_frees_the_resources_and_keeps_the_checkpoints(site):
     job.resume()
     finished(job)
     assert output(job, attempt=2) == "run 2\n"
+
+
+def test_a_paused_trainer_saves_behind_tee_with_its_pool(site):
+    trainer = (REPOSITORY / "tests/local/trainer.py").read_text()
+    command = 'python3 -c "$TRAINER" with_pool 2>&1 | tee /dev/null; echo went on'
+    job = site.submit(command, env={"TRAINER": trainer}, grace=300)
+    printed(job, "ready")
+    job.pause()
+    assert output(reaches(job, "paused")) == "ready\nsaved after 1\n"
 
 
 def test_a_clone_starts_empty_unless_it_resumes(site):

@@ -236,9 +236,10 @@ class _Supervisor:
             self._kill_at = now + self._order.grace
             self._stopping = Stopping(self._order.grace)
         if self._stopping and now >= self._advance_at:
+            used = time.process_time()
             self._stopping.advance(inspect(self._family.pids()))
             # Looking at a large tree must leave the cores to the programs that are saving.
-            self._advance_at = now + max(_KILL_TICK, 10 * (time.monotonic() - now))
+            self._advance_at = now + max(_KILL_TICK, 10 * (time.process_time() - used))
         if self._kill_at is None:
             self._check_memory(now)
         if self._kill_at is not None and now >= self._kill_at:
