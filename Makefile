@@ -50,6 +50,8 @@ bench: install
 	$(VENV)/bin/python -m benchmarks.history
 	$(VENV)/bin/python -m benchmarks.growth
 	$(VENV)/bin/python -m benchmarks.flows
+	$(VENV)/bin/python -m benchmarks.inputs
+	$(VENV)/bin/python -m benchmarks.files $(if $(BASELINE),--baseline $(BASELINE))
 	$(VENV)/bin/python -m benchmarks.federated
 	$(VENV)/bin/python -m benchmarks.proxy
 	$(if $(NPM),$(VENV)/bin/python -m benchmarks.console)
@@ -59,7 +61,7 @@ bench: install
 
 # The console comes first, or pip would build it too.
 install: $(if $(NPM),console/node_modules $(CONSOLE) $(PROVIDER)/node_modules) \
-	$(VENV)/.dev $(VENV)/.examples $(FLOWER)/.installed $(NVFLARE)/.installed
+	$(VENV)/.dev $(VENV)/.examples $(VENV)/.stock $(FLOWER)/.installed $(NVFLARE)/.installed
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rota needs Python 3.11 or newer: run make PYTHON=python3.11")'
@@ -76,6 +78,11 @@ $(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
 # Always pip, whose settings may lead to a CPU build of PyTorch in place of gigabytes of CUDA.
 $(VENV)/.examples: examples/requirements.txt | $(VENV)/pyvenv.cfg
 	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+# PyTorch comes first, so that these take the build that is there.
+$(VENV)/.stock: tests/support/stock_scripts/requirements.txt | $(VENV)/.examples
+	$(call install-into,$(VENV)) --requirement $<
 	@touch $@
 
 $(VENV)/.federated: examples/federated/requirements.txt | $(VENV)/pyvenv.cfg

@@ -3,19 +3,23 @@
 import pytest
 
 import rota
+from tests.support.files import contents
 from tests.support.site import finished, printed
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_outputs_merge_and_the_lowest_rank_wins(site, tmp_path):
     write = 'cd "$ROTA_OUTPUT_DIR"; mkdir d; echo $RANK >d/own$RANK; echo $RANK >same'
     job = site.run(write, replicas=2, resources={"cpu": 0.1})
     job.download(tmp_path / "out")
-    assert contents(tmp_path / "out") == {"d/own0": "0\n", "d/own1": "1\n", "same": "0\n"}
-    assert job.info()["warnings"] == ["main-0 and main-1 both wrote 'same'; main-0's is kept"]
+    assert contents(tmp_path / "out") == {
+        "d/own0": "0\n",
+        "d/own1": "1\n",
+        "same": "0\n",
+        "other-tasks/main-1/same": "1\n",
+    }
+    assert job.info()["warnings"] == [
+        "main-0 and main-1 both wrote 'same'; main-1's is in other-tasks/main-1"
+    ]
 
 
 def test_a_failed_job_keeps_its_outputs(site):

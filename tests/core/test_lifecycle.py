@@ -49,7 +49,7 @@ def step(job, action, which, now):
     elif action == "start":
         attempts.observe(job, [Started(key, now) for key in live], now)
     attempts.advance(job, now)
-    endings.outputs_saved(job, "digest", [], now)
+    endings.outputs_saved(job, "digest", [], None, now)
     if job.state == "queued" and job.not_before is None:
         attempts.begin(job, [Placement("node")] * len(task_slots(job.spec)), now)
 

@@ -12,6 +12,7 @@ import pytest
 
 from rota.client import personal
 from tests.conftest import MACHINE
+from tests.support.files import with_code
 from tests.support.site import Site, finished, output, printed, reaches
 from tests.support.waiting import eventually
 
@@ -54,6 +55,19 @@ def test_a_live_site_is_restored_elsewhere_and_left_alone(fresh, other, tmp_path
     assert [each["path"] for each in resumed.files("outputs")] == ["half"]
     assert (running.state, running.info()["attempt"]) == ("running", 1)
     running.cancel()
+
+
+def test_a_running_jobs_working_folder_is_restored_with_its_times_and_holes(fresh, other, tmp_path):
+    with_code(tmp_path, {"train.py": ""})
+    script = """[ ! -e step ] || exec stat -c '%n %Y %s' step out/db
+    mkdir step; touch -d @1500000000 step; truncate -s 100G out/db; touch -r step out/db
+    echo began; sleep 600"""
+    roles = {"main": {"command": script}, "idle": {"command": "sleep 600", "helper": True}}
+    printed(job := fresh.submit(roles=roles, code="code", outputs=["out", "./step*"]), "began")
+    other.cli("admin", "restore", "-", input=fresh.cli("admin", "backup", "-").raw)
+    finished(resumed := other.client.job(job.id))
+    found = [line.split() for line in output(resumed, attempt=2).splitlines()]
+    assert (found[0][:2], found[1]) == (["step", "1500000000"], ["out/db", "1500000000", str(100 * 1024**3)])
 
 
 def test_a_site_moves_to_postgresql_with_a_job_running(fresh, postgres, tmp_path):

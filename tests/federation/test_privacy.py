@@ -214,7 +214,8 @@ def test_private_files_stay_at_their_site(trio, tmp_path):
     script = (
         "find . -type f | sort | tee $ROTA_OUTPUT_DIR/seen; cp -r conf/.env deploy $ROTA_OUTPUT_DIR; true"
     )
-    job = north.submit(script, sites=["north", "east"], code=str(tmp_path / "code"))
+    with pytest.warns(match="tasks at the others run without 'conf/.env', 'deploy'"):
+        job = north.submit(script, sites=["north", "east"], code=str(tmp_path / "code"))
     agreed(approve(job, east), trio[:2])
     assert output(job) == "./conf/.env\n./deploy\n./train.py\n"
     assert [file["path"] for file in part_at(east, job).files("code")] == ["train.py"]

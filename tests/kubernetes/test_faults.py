@@ -157,12 +157,6 @@ def test_a_pod_that_cannot_be_scheduled_gives_its_place_back(own):
     assert pinned[:2] == [True, False]
 
 
-def test_outputs_past_the_limit_are_cut_with_a_warning(own):
-    own.set(fetch_limit="2Mi")
-    job = own.run("head -c 9000000 /dev/zero >$ROTA_OUTPUT_DIR/large")
-    assert (job.files(), "larger than 2 MiB" in job.info()["warnings"][0]) == ([], True)
-
-
 def test_a_task_whose_keeper_is_killed_starts_again_at_once(kubernetes):
     job = kubernetes.submit(FIRST_ATTEMPT_WAITS)
     printed(job, "try 1")

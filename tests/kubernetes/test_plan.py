@@ -202,15 +202,6 @@ def test_bad_settings(settings, words):
         plan_of({}, **settings)
 
 
-def test_a_job_that_may_be_retried_is_warned_of_having_no_checkpoints():
-    assert "ROTA_CHECKPOINT_DIR empty" in plan_of({"retries": 1})["warnings"]
-    assert (
-        plan_of({})["warnings"]
-        == plan_of({"retries": 1}, volumes={"h": HOME}, checkpoints="h")["warnings"]
-        == ""
-    )
-
-
 def test_devices_shm_infiniband_and_the_sites_variables():
     plan = plan_of(
         {

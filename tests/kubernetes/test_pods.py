@@ -227,7 +227,7 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     shutil.copy(needs.program("busybox"), layer / "usr/bin")
     (layer / "usr/sbin").mkdir()
     (layer / "usr/sbin/.wh.sshd").touch()
-    for applet in "sh tar tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink".split():  # noqa: SIM905
+    for applet in "sh tar tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink stat".split():  # noqa: SIM905
         (layer / "usr/bin" / applet).symlink_to("busybox")
     control("image", "dev.local/busybox:latest", layer)
     (tmp_path / "code").mkdir()
@@ -312,7 +312,6 @@ def test_the_doctor_names_what_is_missing(own, tmp_path):
     for words in (
         "there is no claim absent",
         "rdma/hca, but no node",
-        "kubernetes.checkpoints",
         "2 nodes can take tasks",
     ):
         assert words in report

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.support import stock
 from tests.support.cluster import await_cluster, control, restore_gpus
-from tests.support.images import mount_training
+from tests.support.images import mount_frameworks, mount_training
 from tests.support.search import check_the_search_example
 from tests.support.site import REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
@@ -21,6 +22,20 @@ def image(own):
 
 def test_the_search_example_runs_through_a_killed_server(own, image):
     check_the_search_example(own, image=image)
+
+
+@pytest.mark.parametrize("framework", stock.MODELS)
+def test_a_stock_script_keeps_its_work_with_no_volume(own, tmp_path, framework):
+    file = stock.write_project(tmp_path / "project", framework)
+    own.kubernetes |= {"checkpoints": None, "volumes": {}, "env": {"HF_HUB_OFFLINE": "1"}}
+    mount_frameworks(own, stock.PACKAGES[framework], stock.IMPORTS[framework])
+
+    def kill(task):
+        script = "for p in /proc/[0-9]*; do case $(cat $p/comm) in python*) kill -9 ${p#/proc/} ;; esac; done"
+        own.kubectl("exec", task["pod"], "-c", "task", "--", "sh", "-c", script, check=False)
+
+    job = own.client.submit(file, overrides={"image": own.image})
+    stock.check_it_survives_a_killed_worker_and_a_pause(job, framework, kill, tmp_path / "out")
 
 
 def epochs(job, **query):

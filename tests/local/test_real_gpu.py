@@ -89,6 +89,7 @@ with_torch = pytest.mark.usefixtures("_torch")
 def test_it_is_found_and_sampled(site, gpu, monkeypatch, named_by):
     name = {"index": gpu.index, "uuid": gpu.uuid, "start of uuid": gpu.uuid[:12]}[named_by]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", name)
+    site.cli("server", "start")
     assert f"0 of 1 {gpu.name}" in site.cli("nodes").stdout
     assert "and 1 GPU" in site.cli("doctor").stdout
     job = site.submit("sleep 600", resources={"gpu": 1, "gpu_model": gpu.name})

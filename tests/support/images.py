@@ -86,6 +86,10 @@ def mount_training(site):
     _mount(site, ["torch", "scikit-learn"], ["torch._dynamo", "sklearn.datasets", "sklearn.model_selection"])
 
 
+def mount_frameworks(site, packages, imports):
+    _mount(site, ["torch", *packages], ["torch._dynamo", *imports])
+
+
 def mount_jupyter(site):
     local = _mount(site, ["jupyterlab"], ["jupyterlab.labapp", "ipykernel.kernelapp"])
     (local / "bin/jupyter-lab").write_text('#!/bin/sh\nexec python3 -m jupyterlab "$@"\n')

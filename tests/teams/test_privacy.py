@@ -1,5 +1,6 @@
 """On a shared machine, each user's tasks run as a Unix user of their own."""
 
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from rota.backends.local import accounts
 from rota.backends.local.machine import LocalSettings
 from tests.conftest import MACHINE
 from tests.support import needs
+from tests.support.files import downloaded, with_code
 from tests.support.people import Person
 from tests.support.site import Site, finished, output, pid_of, printed, reaches
 
@@ -36,8 +38,28 @@ def test_a_task_runs_as_its_owner_with_its_code_and_gives_outputs(site, tmp_path
     )
     job = site.alice.run("sh run", code="code")
     assert output(job) == "daemon\ndaemon\n"
-    assert [file["path"] for file in job.files()] == ["run"]
+    assert [file["path"] for file in job.files()] == ["new", "run"]
     assert "not found" in output(site.alice.run(["no-such-program"], "failed"))
+
+
+def test_a_users_files_are_resumed_as_theirs_and_then_moved_out_of_their_reach(site, tmp_path):
+    with_code(tmp_path, {"f": ""})
+    outside = site.folder / "alices"
+    outside.mkdir(0o777)
+    outside.chmod(0o777)
+    script = f"""
+    echo $ROTA_ATTEMPT >>own-$RANK; echo $ROTA_ATTEMPT >>out/$RANK; touch $ROTA_CHECKPOINT_DIR/$RANK
+    until [ -e $ROTA_CHECKPOINT_DIR/$((1 - RANK)) ]; do sleep 0.1; done; [ $ROTA_ATTEMPT = 2 ] || exit 1
+    [ $RANK = 1 ] || {{ echo linked >out/linked; ln out/linked {outside}
+    echo moved >out/m; stat -c %i out/m; }}"""
+    job = site.alice.run(script, code="code", outputs=["out", "own-*"], replicas=2, retries=1, backoff=0)
+    (outside / "linked").write_text("changed")
+    assert downloaded(job) == dict.fromkeys(["own-0", "own-1", "out/0", "out/1"], "1\n2\n") | {
+        "out/linked": "linked\n",
+        "out/m": "moved\n",
+    }
+    (blob,) = site.home.path.glob("blobs/*/" + hashlib.sha256(b"moved\n").hexdigest())
+    assert (blob.stat().st_ino, blob.stat().st_uid) == (int(output(job)), 0)
 
 
 def test_a_task_reads_neither_the_servers_data_nor_anothers(site):

@@ -17,7 +17,7 @@ from rota.store.storage import Folder
 from rota.store.stores import Stores
 from tests.support.http import request
 from tests.support.people import Person, call, set_queue
-from tests.support.site import finished, printed
+from tests.support.site import finished, output, printed
 
 KEY = f"-----BEGIN PRIVATE KEY-----\n{'MARK' * 16}\n-----END PRIVATE KEY-----\n"
 
@@ -94,6 +94,24 @@ def test_a_reviewer_is_told_of_private_files_and_sees_no_version_of_them(team, c
     assert "2 private files that you cannot read: '.env', 'deploy'" in first.review()["warnings"][0]
     assert [change["kind"] for change in second["changes"]] == ["removed", "changed", "added"]
     assert "MARK" not in json.dumps([first.review(), second])
+
+
+def test_another_users_clone_fork_and_template_run_without_them(team, code):
+    alice, bob = (Person(team, name, default="member") for name in ("alice", "bob"))
+    script = "ls -A; cp .env $ROTA_OUTPUT_DIR/copy; cp deploy $ROTA_CHECKPOINT_DIR; true"
+    job = alice.run(script, code=str(code))
+    flow = alice.run(code=str(code), jobs={"one": {"command": script}})
+    (team.folder / "job.json").write_text(json.dumps({"command": script, "code": "code"}))
+    alice.cli("templates", "publish", "lister", "job.json")
+    for start in (bob.client.job(job.id).clone, lambda: bob.client.submit("template:lister")):
+        with pytest.warns(match="the private files of alice are left out"):
+            finished(theirs := start())
+        assert output(theirs).startswith(".env.example\ncp: ")
+    with pytest.warns(match="the private files of alice are left out"):
+        fork = bob.client.job(flow.id).fork(reuse=["one"])
+    assert fork.files() == []
+    with pytest.raises(rota.Forbidden, match="only alice can resume"):
+        bob.client.job(job.id).clone(resume=True)
 
 
 @pytest.fixture

@@ -40,7 +40,8 @@ def download_files(call: ReadingJob, area: wire.Area, path: Within = "") -> Stre
     """A tar, also while the job runs. The `Rota-Size` header is the total size of its files."""
     chosen = files.files_of(*call, area, path)
     return as_download(
-        sum(entry.size for entry in chosen.entries), as_tar(chosen.downloadable(), chosen.open)
+        sum(entry.size for entry in chosen.entries),
+        as_tar(chosen.downloadable(), chosen.open, keep_holes=True),
     )
 
 

@@ -1,10 +1,14 @@
 """A role's command and its own variables, with references filled in. The same on every backend."""
 
+import shlex
 from typing import NamedTuple
 
+from rota.backends.working import STDIN
 from rota.lifecycle.model import Job
 from rota.spec.references import scope_of, substitute
+from rota.spec.referring import references_in
 from rota.spec.shell import ShellVariables
+from rota.wire.contents import STDIN_FILE
 
 # `set -e` passes over a failed `a && b`, so the status of setup's last line is checked as well.
 _WITH_SETUP = """\
@@ -22,6 +26,24 @@ class Command(NamedTuple):
     env: dict[str, str]
 
 
+class TaskFolders(NamedTuple):
+    """A task's folders, as it sees them."""
+
+    inputs: str
+    """It holds the outputs of the jobs that the task needs."""
+    given: str
+    """It holds the stored inputs that the job file and the submitter gave."""
+    outputs: str
+    checkpoints: str
+
+
+def uses_folders(job: Job) -> bool:
+    """Whether its commands or variables hold the path of one of a task's folders."""
+    if input_trees(job) or job.inputs.get(STDIN):
+        return True
+    return not {"job.outputs", "job.checkpoints"}.isdisjoint(references_in(job.spec))
+
+
 def folder_of(job: Job, role: str) -> str:
     """Where its command runs, in its task's working folder."""
     return f"./{role}" if role in job.spec.role_code else "."
@@ -32,14 +54,18 @@ def input_trees(job: Job) -> dict[str, str | None]:
     return dict(job.inputs.get("trees", {}))
 
 
-def command_of(job: Job, role_name: str, inputs: str, after_setup: str = "") -> Command:
-    """`inputs` holds the outputs of the jobs that it needs. `after_setup` is lines of shell."""
-    spec, role = job.spec, job.spec.roles[role_name]
-    folders = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
-    scope = scope_of(spec, job, job.inputs.get("values", {}) | folders)
+def command_of(job: Job, role_name: str, folders: TaskFolders, after_setup: str = "") -> Command:
+    """`after_setup` is lines of shell."""
+    spec, role, inputs = job.spec, job.spec.roles[role_name], folders.inputs
+    paths = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
+    paths |= {"job.outputs": folders.outputs, "job.checkpoints": folders.checkpoints}
+    scope = scope_of(spec, job, job.inputs.get("values", {}) | paths)
     variables = ShellVariables(scope)
     into_its_code = f"cd {folder}" if (folder := folder_of(job, role_name)) != "." else None
     setup = "\n".join(variables.rewrite(part) for part in (into_its_code, spec.setup, role.setup) if part)
+    if job.inputs.get(STDIN):
+        setup = setup or ":"
+        after_setup += f"exec <{shlex.quote(f'{folders.given}/{STDIN}/{STDIN_FILE}')}\n"
     if isinstance(role.command, str):
         script, arguments = variables.rewrite(role.command), []
     else:

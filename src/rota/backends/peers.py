@@ -17,7 +17,7 @@ _THREAD_VARIABLES = (
     "NUMEXPR_NUM_THREADS",
     "TF_NUM_INTRAOP_THREADS",
 )
-RANK_VARIABLES = ("RANK", "LOCAL_RANK", "PET_NODE_RANK")
+RANK_VARIABLES = ("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK")
 """Helpers have none of these."""
 
 
@@ -100,7 +100,12 @@ class Peers:
         }
         if (rank := self._ranks.get(task.position)) is not None:
             # Each task sees only its own GPUs, so each is the first on its "node".
-            variables |= {"RANK": str(rank), "PET_NODE_RANK": str(rank), "LOCAL_RANK": "0"}
+            variables |= {
+                "RANK": str(rank),
+                "NODE_RANK": str(rank),
+                "PET_NODE_RANK": str(rank),
+                "LOCAL_RANK": "0",
+            }
         return variables
 
     def identity(self, task: Task) -> dict[str, str]:

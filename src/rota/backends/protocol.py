@@ -14,7 +14,7 @@ from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem
 from rota.store.lease import Term
-from rota.store.written import Merged
+from rota.store.merging import Merged
 from rota.wire import Check, ServerImage, VolumeInfo
 
 Rendering = dict[str, Any]
@@ -101,7 +101,7 @@ class Backend(Protocol):
         """Whether it would find them again after a preemption."""
 
     def checkpoint_bytes(self, job: Job) -> int:
-        """Of those that the server itself keeps."""
+        """Of its checkpoints and unsaved files that lie in folders on the server's own machine."""
 
     def with_fixed_images(self, job: Job) -> NativeSpec:
         """Its spec, with every image that it runs named by digest. InvalidInput if one cannot be."""
@@ -133,7 +133,7 @@ class Backend(Protocol):
         """They are in the store now."""
 
     def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
-        """Returns warnings, and raises Conflict if there are none to copy."""
+        """Also copies the working folder. Returns warnings, or raises Conflict if nothing is there."""
 
     def forget(self, jobs: Sequence[Job]) -> None:
         """Deletes what is kept of them outside the server's storage."""
@@ -152,4 +152,6 @@ class Backend(Protocol):
 
 
 def nothing_to_resume(job: Job) -> Conflict:
-    return Conflict(f"job {job.id} wrote nothing to ROTA_CHECKPOINT_DIR; clone it without --resume")
+    return Conflict(
+        f"job {job.id} left nothing in its working folder or ROTA_CHECKPOINT_DIR; clone it without --resume"
+    )

@@ -25,7 +25,7 @@ command -v jupyter-lab >/dev/null || {
 JUPYTER_TOKEN=$ROTA_PORT_TOKEN exec jupyter-lab --ip=127.0.0.1 --port="$ROTA_PORT_LAB" --port-retries=0 \\
     --no-browser --allow-root --ServerApp.allow_remote_access=True --LabApp.news_url=None \\
     --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"""
-_IN_THE_OUTPUTS = 'cp -R ./. "$ROTA_OUTPUT_DIR"\n', 'cd "$ROTA_OUTPUT_DIR"\n'
+_IN_THE_OUTPUTS = 'cd "$ROTA_OUTPUT_DIR"\n'
 
 
 @click.command()
@@ -37,12 +37,11 @@ _IN_THE_OUTPUTS = 'cp -R ./. "$ROTA_OUTPUT_DIR"\n', 'cd "$ROTA_OUTPUT_DIR"\n'
     help="It ends when unused this long.",
 )
 @click.option("--code", type=click.Path(), help="A folder or zip to start from a copy of.")
-@click.option("--secret", "secrets", multiple=True, metavar="NAME", help="A stored secret to give it.")
 @click.option(
     "--volume", "volumes", multiple=True, metavar="NAME", help="An administrator's volume to mount."
 )
 @options.varying
-def notebook(idle_timeout: str, secrets: tuple[str, ...], volumes: tuple[str, ...], **varied: Any) -> None:
+def notebook(idle_timeout: str, volumes: tuple[str, ...], **varied: Any) -> None:
     """Start JupyterLab as a job, and print its URL once it answers.
 
     On your own machine it opens this folder. Elsewhere, what you save becomes the job's outputs.
@@ -58,13 +57,12 @@ def notebook(idle_timeout: str, secrets: tuple[str, ...], volumes: tuple[str, ..
         and not varied["code"]
         and transport.call("GET", "/status")["backend"] == "local"
     )
-    moving = "" if is_here else "".join(_IN_THE_OUTPUTS[not varied["code"] :])
+    moving = "" if is_here or varied["code"] else _IN_THE_OUTPUTS
     spec = {
         "name": "notebook",
         "command": moving + _SCRIPT,
         "ports": {"lab": {"token": True}},
         "preemptible": False,
-        "secrets": secrets,
         "volumes": volumes,
     }
     draft = Draft.of(spec, options.variation_from(varied | {"idle_timeout": idle_timeout}), "rota notebook")

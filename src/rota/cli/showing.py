@@ -24,11 +24,13 @@ _PARTS_SHOWN = 50
 def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
     """Show one job with its tasks and timeline, a workflow with its jobs, or a sweep with its trials ranked.
 
+    To run a job again with its params and flags, use `rota clone`.
+
     \b
     Examples:
       rota show digits
       rota show k3f --json
-      rota show k3f --spec > again.yaml
+      rota show k3f --spec
     """
     job = Client().job(reference)
     if rendered or (spec and as_json):

@@ -88,7 +88,9 @@ def tensorboard(references: tuple[str, ...], port: int | None) -> None:
         for copy in copies:
             copy.update()
         if not any(copy.sizes for copy in copies):
-            advice = "tasks must write them under $ROTA_OUTPUT_DIR or $ROTA_CHECKPOINT_DIR"
+            advice = (
+                "tasks must write them in their copy of the `code`, $ROTA_OUTPUT_DIR or $ROTA_CHECKPOINT_DIR"
+            )
             if all(copy.is_whole for copy in copies):
                 raise NotFound(f"there are no event files; {advice}")
             say(f"there are no event files yet; {advice}", label="warning", colour="yellow")

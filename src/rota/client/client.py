@@ -158,6 +158,10 @@ class Client:
     def services(self) -> list[wire.ServiceInfo]:
         return list(self._transport.call("GET", "/services"))
 
+    def disk_usage(self, *, limit: int = 20) -> wire.DiskUsage:
+        """What takes the space, with the `limit` largest jobs."""
+        return cast(wire.DiskUsage, self._transport.call("GET", "/disk", limit=limit))
+
     def secrets(self) -> list[wire.SecretInfo]:
         return list(self._transport.call("GET", "/secrets"))
 

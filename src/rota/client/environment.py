@@ -6,9 +6,9 @@ import sys
 
 from rota.client.server_environment import remembered
 from rota.home import Home
+from rota.inherited import BYTES_VARIABLE, CONDITIONS_VARIABLE, LIMITS, Conditions, belongs_to_one_task
 from rota.text import format_bytes, quote
 from rota.wire import UMASK_VARIABLE
-from rota.wire.inherited import BYTES_VARIABLE, CONDITIONS_VARIABLE, LIMITS, Conditions, belongs_to_one_task
 
 _LARGEST_VARIABLE = 128 * 1024 - 1 if sys.platform == "linux" else sys.maxsize
 """Linux starts no program with a longer `NAME=VALUE`."""
@@ -48,6 +48,11 @@ def not_inherited(home: Home) -> list[str]:
             name for name in os.environ if belongs_to_one_task(name) or name in _RENDEZVOUS
         ):
             warnings.append(f"tasks do not get your {', '.join(replaced)}, since Rota sets its own")
+        if (threads := os.environ.get("OMP_NUM_THREADS", "1")) != "1":
+            warnings.append(
+                "tasks do not get your OMP_NUM_THREADS, since their threads follow `resources.cpu`; "
+                f"to keep it, add `--env OMP_NUM_THREADS={threads}`, and unset it here"
+            )
         devices = os.environ.get("CUDA_VISIBLE_DEVICES")
         if devices and devices != remembered(home).get("CUDA_VISIBLE_DEVICES"):
             warnings.append(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 from rota import wire
-from rota.client.submission import variation, warn_about
+from rota.client.submission import Draft, Submission, variation, warn_about
 from rota.client.transport import Transport, path_of
 from rota.errors import Unavailable
 
@@ -242,7 +242,7 @@ class Job:
             )
 
     def _clone(self, request: dict[str, Any]) -> "Job":
-        receipt = self._transport.call("POST", f"{self._path}/clone", request)
+        receipt = Submission(self._transport, [Draft(request, Path())]).clone(self.id)
         warn_about([receipt])
         return Job(self._transport, receipt["job"])
 

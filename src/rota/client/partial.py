@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Self
 
 _PREFIX = ".rota-partial-"
-_NAME = re.compile(rf"{re.escape(_PREFIX)}[0-9a-f]{{12}}")
+_NAME = re.compile(rf"(\..+)?{re.escape(_PREFIX)}[0-9a-f]{{12}}")
 _FOLDERS_LOCK = ".lock"
 """NFS cannot lock a folder, so this file in it is locked."""
 _OPEN_FILES = "/proc/self/fd"
@@ -25,11 +25,12 @@ _OPEN_FILES = "/proc/self/fd"
 class PartialFile:
     """It is deleted at the end of its `with` block, unless `finish` has given it its name."""
 
-    def __init__(self, target: Path, mode: int) -> None:
+    def __init__(self, target: Path, mode: int, *, is_listed: bool = False) -> None:
+        """One that `is_listed` has a hidden name from the start, so that people can watch it grow."""
         self._target, self._name = target, None
-        if (descriptor := _unnamed(target.parent, mode)) is None:
-            flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
-            self._name, descriptor = _locked(target.parent, lambda path: os.open(path, flags, mode))
+        if is_listed or (descriptor := _unnamed(target.parent, mode)) is None:
+            flags, stem = os.O_RDWR | os.O_CREAT | os.O_EXCL, f".{target.name[:50]}" if is_listed else ""
+            self._name, descriptor = _locked(target.parent, lambda path: os.open(path, flags, mode), stem)
         self.file = open(descriptor, "r+b")  # noqa: SIM115 - `__exit__` closes it
 
     def __enter__(self) -> Self:
@@ -83,8 +84,8 @@ def empty_scratch(path: Path) -> None:
             each.unlink()
 
 
-def new_name(folder: Path) -> Path:
-    return folder / f"{_PREFIX}{os.urandom(6).hex()}"
+def new_name(folder: Path, stem: str = "") -> Path:
+    return folder / f"{stem}{_PREFIX}{os.urandom(6).hex()}"
 
 
 def clear_leftovers(folder: Path) -> None:
@@ -117,9 +118,9 @@ def _unnamed(folder: Path, mode: int) -> int | None:
     return None
 
 
-def _locked(folder: Path, make: Callable[[Path], int]) -> tuple[Path, int]:
+def _locked(folder: Path, make: Callable[[Path], int], stem: str = "") -> tuple[Path, int]:
     while True:
-        descriptor = make(path := new_name(folder))
+        descriptor = make(path := new_name(folder, stem))
         _lock(descriptor)
         # Another process may have taken it for a leftover before it was locked.
         if path.exists():

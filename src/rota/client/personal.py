@@ -11,8 +11,8 @@ from contextlib import suppress
 from rota.client.server_environment import for_the_background
 from rota.errors import InvalidInput, Unavailable
 from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Address, Home
+from rota.inherited import bounds
 from rota.version import __version__
-from rota.wire.inherited import bounds
 
 _PATIENCE = 120.0
 _STOP_PATIENCE = 15.0

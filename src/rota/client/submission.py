@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from rota.client.environment import inheritance
+from rota.client.environment import inheritance, not_inherited
 from rota.client.transport import Transport, path_of
 from rota.errors import CodeRequired, InvalidInput
 from rota.snapshot.repository import repository_of
@@ -142,6 +142,8 @@ class Submission:
         receipts: list[Receipt] = self._post("/batches", batch)
         for draft, receipt in zip(self._drafts, receipts, strict=True):
             receipt["warnings"] += draft.warnings + _local_files(receipt)
+        if self._transport.is_personal and receipts:
+            receipts[0]["warnings"] += not_inherited(self._transport.home)
         return receipts
 
     def publish(self, name: str) -> TemplateInfo:

@@ -4,23 +4,28 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from rota.backends.protocol import Backend
+from rota.backends.working import selection_of
 from rota.errors import RotaError
 from rota.lifecycle.endings import outputs_saved
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
 from rota.store import receipts
-from rota.store.jobs import changing
+from rota.store.jobs import changing, load_jobs
+from rota.store.merging import Merged
+from rota.store.staging import Staging
 from rota.store.stores import Stores
-from rota.store.trees import Staging, claim
-from rota.store.written import Merged
+from rota.store.trees import claim, forget_hold, hold_for, holders_of
+from rota.text import quote
 
 _log = logging.getLogger(__name__)
 
 _WORKERS = 4
 _RETRY_SECONDS = 2.0
+_UNTIDY = "untidy"
+"""A job holds its outputs under this name until the files that they were made from are deleted."""
 
 
 class OutputSaver:
@@ -35,6 +40,7 @@ class OutputSaver:
         # Work that the server's exit cuts short is done again by the next server.
         for _ in range(_WORKERS):
             threading.Thread(target=self._work, name="outputs", daemon=True).start()
+        threading.Thread(target=self._tidy_after_a_crash, name="outputs", daemon=True).start()
 
     def notice(self, job: Job) -> None:
         if job.outcome is None:
@@ -57,22 +63,49 @@ class OutputSaver:
             self._on_change([job.id])
 
     def _save(self, job: Job) -> None:
-        merged = self._written(job)
-        with self._stores.trees.staging() as staging:
-            digest = self._stores.trees.add(staging, list(_staged(merged, staging)), job.owner, time.time())
-        if merged.is_whole:
-            receipts.write(self._stores.storage, job.id, digest, job.attempt, merged.warnings)
+        digest, warnings, unread = self._store(job, may_move=True)
+        if digest and not unread:
+            receipts.write(self._stores.storage, job.id, digest, job.attempt, warnings)
         with changing(self._stores.database) as changes:
             for stored in changes.load([job.id]):
-                outputs_saved(stored, digest, merged.warnings, time.time())
-                if stored.outputs == digest:
+                outputs_saved(stored, digest, warnings, unread, time.time())
+                if digest and stored.outputs == digest:
                     claim(changes.connection, {digest})
+                    hold_for(changes.connection, job.id, {} if unread else {_UNTIDY: digest}, time.time())
         self._on_change([job.id])
-        if merged.is_whole:
-            try:
-                self._backend.drop_outputs(job)
-            except OSError:
-                _log.exception("cannot tidy up after job %s", job.id)
+        if not unread:
+            self._tidy(job)
+
+    def _tidy(self, job: Job) -> None:
+        try:
+            self._backend.drop_outputs(job)
+            with self._stores.database.write() as connection:
+                forget_hold(connection, job.id, _UNTIDY)
+        except (OSError, RotaError):
+            _log.exception("cannot tidy up after job %s", job.id)
+
+    def _tidy_after_a_crash(self) -> None:
+        with self._stores.database.read() as connection:
+            jobs = load_jobs(connection, holders_of(connection, _UNTIDY))
+        for job in jobs:
+            self._tidy(job)
+
+    def _store(self, job: Job, *, may_move: bool) -> tuple[str | None, list[str], str | None]:
+        """Returns the tree unless it is empty, the warnings, and the first thing that could not be read."""
+        merged = self._written(job)
+        if job.outcome == "succeeded":
+            for pattern in selection_of(job, has_common_disk=False).unmatched(merged.by_path):
+                merged.warn(f"`outputs` names {quote(pattern)}, and no task wrote that")
+        with self._stores.trees.staging() as staging:
+            entries = _staged(merged, staging, may_move=may_move)
+            if not (merged.unread and may_move):
+                warnings, unread = list(dict.fromkeys(merged.warnings)), merged.unread
+                del merged
+                if not entries:
+                    return None, warnings, unread
+                return self._stores.trees.add(staging, entries, job.owner, time.time()), warnings, unread
+        # The job's folders will stay for their user to look into, so they must share no file with the store.
+        return self._store(job, may_move=False)
 
     def _written(self, job: Job) -> Merged:
         receipt = receipts.find(self._stores.storage, job.id)
@@ -95,16 +128,14 @@ class OutputSaver:
             _log.warning("cannot record why job %s is held up", job.id)
 
 
-def _staged(merged: Merged, staging: Staging) -> Iterator[Entry]:
-    for entry in merged.entries:
-        if not entry.is_file:
-            yield entry
-            continue
+def _staged(merged: Merged, staging: Staging, *, may_move: bool) -> list[Entry]:
+    """An entry that has its digest is in the store already, and is held there until the job has ended."""
+    entries, missing = merged.take_entries(), set()
+    for at, entry in enumerate(entries):
         try:
-            file = merged.open(entry)
+            if entry.is_file and not entry.content:
+                entries[at] = staging.take(merged, entry, may_move=may_move)
         except (PermissionError, FileNotFoundError) as error:
-            merged.skip_unreadable(entry.path, error)
-            continue
-        with file:
-            digest, size = staging.keep(file)
-        yield entry._replace(content=digest, size=size)
+            merged.leave_out(entry.path, error.strerror)
+            missing.add(entry.path)
+    return [entry for entry in entries if entry.path not in missing]

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from rota.backends.protocol import Review
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
+from rota.control.measuring import log_bytes
 from rota.errors import Conflict, InvalidInput
 from rota.lifecycle import reviews
-from rota.lifecycle.model import Job, task_slots
+from rota.lifecycle.model import Job
 from rota.scheduler.resources import WHOLE
 from rota.scheduler.rules import DEFAULT_QUEUE
 from rota.spec.models import NativeSpec
@@ -18,7 +19,6 @@ from rota.spec.problems import Problem
 from rota.spec.queues import QueueSpec, preemptible_by_default
 from rota.store import queries, usage
 from rota.store.jobs import changing, load_jobs
-from rota.store.layout import log_key
 from rota.text import format_bytes, format_duration, plural, suggest
 
 Queues = Mapping[str, QueueSpec]
@@ -63,7 +63,7 @@ def apply(engine: Engine, caller: Caller, queues: Queues, job: Job) -> Review:
         job.preemptible = bool(spec.preemptible)
     elif job.preemptible and not engine.backend.keeps_checkpoints(job):
         job.preemptible = False
-        message = "there is no shared volume for checkpoints, so it is never preempted, and never borrows"
+        message = "an `object` with no volume for checkpoints is never preempted, and never borrows"
         warnings += [Problem(("preemptible",), message)] * bool(spec.preemptible)
     return Review(errors, warnings)
 
@@ -135,16 +135,8 @@ def _against_timeout(name: str, queue: QueueSpec, timeout: float | None) -> list
 def _measure(engine: Engine, owner: str, queue: str) -> None:
     with engine.stores.database.read() as connection:
         jobs = load_jobs(connection, usage.unmeasured(connection, owner, queue))
-    sizes = {job.id: _log_bytes(engine, job) + engine.backend.checkpoint_bytes(job) for job in jobs}
+    sizes = {job.id: log_bytes(engine.stores, job) + engine.backend.checkpoint_bytes(job) for job in jobs}
     if sizes:
         with changing(engine.stores.database) as changes:
             for job in changes.load(sizes):
                 job.kept_bytes = sizes[job.id]
-
-
-def _log_bytes(engine: Engine, job: Job) -> int:
-    return sum(
-        engine.stores.storage.log_size(log_key(job.id, attempt, f"{role}-{replica}"))
-        for attempt in range(1, job.attempt + 1)
-        for role, replica in task_slots(job.spec)
-    )

@@ -13,8 +13,8 @@ from rota.snapshot.listing import Purpose, read_listing
 from rota.snapshot.tree import Entry
 from rota.store.contents import missing_for
 from rota.store.layout import blob_key
+from rota.store.staging import Staging
 from rota.store.stores import Stores
-from rota.store.trees import Staging
 from rota.text import format_bytes, quote
 from rota.wire import CodeInfo
 

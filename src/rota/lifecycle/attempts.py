@@ -133,8 +133,10 @@ def _started(job: Job, task: Task, fact: Started, now: float) -> None:
 
 def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
     job.has_outputs |= fact.has_outputs
-    if fact.warning:
-        job.note(now, "warning", fact.warning)
+    if fact.is_cut_off:
+        job.cut_off = task.attempt
+    for warning in filter(None, (fact.warning, *fact.warnings)):
+        job.note(now, "warning", warning)
     task.exit_code, task.signal, task.ended_at, task.status = (
         fact.exit_code,
         fact.signal,

@@ -114,12 +114,19 @@ def finish(job: Job, state: JobState, reason: str, exit_code: int, now: float) -
         job.move(now, state, reason)
 
 
-def outputs_saved(job: Job, digest: str, warnings: list[str], now: float) -> None:
+def outputs_saved(job: Job, digest: str | None, warnings: list[str], unread: str | None, now: float) -> None:
+    """`unread` names a file that could not be saved, and says why."""
     if job.outcome is None:
         return
     for warning in warnings:
         job.note(now, "warning", warning)
     state, job.outcome = job.outcome, None
+    if unread and state == "succeeded":
+        state, job.exit_code = "failed", 1
+        job.reason = (
+            f"its tasks succeeded, but Rota cannot save {unread}; all its files stay where they were written "
+            "until it is purged. Make that one readable, or leave it out with `outputs`, and run it again"
+        )
     job.outputs, job.ended_at = digest, now
     job.move(now, state, job.reason)
 

@@ -1,5 +1,6 @@
 """What a backend observes about a task. A fact may be reported twice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,10 @@ class Ended:
     tail: bytes = b""
     has_outputs: bool = False
     warning: str | None = None
+    warnings: Sequence[str] = ()
+    """These are about its files."""
+    is_cut_off: bool = False
+    """Its end could not be confirmed, so it may still be writing."""
 
 
 Fact = Started | Noticed | Reported | Ended

@@ -15,7 +15,7 @@ RUNNING_KINDS = ("job", "trial", "replica")
 IN_LINE = "waiting for its turn"
 HOPELESS = frozenset({"bad_image", "rejected"})
 """Causes that a retry would only meet again."""
-NEVER_STARTED = HOPELESS | {"image_pull", "init_container"}
+NEVER_STARTED = HOPELESS | {"image_pull", "init_container", "machine_limit"}
 """These end the attempt whatever `restarts` and `fail_after` say, since its tasks only start together."""
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 _ID_CHARACTERS = _ID_LETTERS + "23456789"

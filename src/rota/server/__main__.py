@@ -8,9 +8,9 @@ from collections.abc import Callable
 from rota.backends.local.conditions import reset_signals
 from rota.errors import Conflict, InvalidInput, RotaError
 from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Home
+from rota.inherited import bounds
 from rota.server.lock import HomeLock
 from rota.server.resetting import reset_process
-from rota.wire.inherited import bounds
 
 _MAX_LOG_BYTES = 16 * 1024**2
 

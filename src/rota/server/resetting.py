@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from rota.wire.inherited import LIMITS, UNLIMITED, read_limit, set_limit
+from rota.inherited import LIMITS, UNLIMITED, read_limit, set_limit
 
 _USUAL_SOFT = {resource.RLIMIT_STACK: 8 * 1024**2, resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: 65536}
 _USUAL_HARD = {

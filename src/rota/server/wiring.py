@@ -36,7 +36,8 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     home.scratch.mkdir()
     storage = storage_of(home, settings)
     vault = Vault(key_of(home, settings))
-    stores = Stores(database, storage, TreeStore(database, storage, home.scratch), vault, home.scratch)
+    trees = TreeStore(database, storage, _staging_folder(home, settings, storage))
+    stores = Stores(database, storage, trees, vault, home.scratch)
     site_id = _join_the_site(stores, settings, leadership)
     owner = settings.owner or _unix_user()
     policies = settings.scheduler, settings.access, settings.oidc, settings.monitoring
@@ -53,6 +54,18 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
     _check_users(engine)
     return engine
+
+
+def _staging_folder(home: Home, settings: Settings, storage: Storage) -> Path:
+    """Local tasks write on the storage's disk, so their files can be moved only if they are staged there."""
+    if not isinstance(storage, Folder):
+        return home.scratch
+    storage.drop_abandoned_copies()
+    if settings.backend != "local" or settings.storage is None:
+        return home.scratch
+    remove_tree(folder := storage.root / home.scratch.name)
+    folder.mkdir(0o700)
+    return folder
 
 
 def key_of(home: Home, settings: Settings) -> bytes:

@@ -1,17 +1,14 @@
-"""Reads a code folder on the submitter's machine, and packs it for upload."""
+"""Reads a code folder on the submitter's machine."""
 
-import hashlib
 import json
 import os
 import re
-import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO
 
 from rota.errors import InvalidInput, TooLarge
 from rota.snapshot.choosing import Choice
-from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, digest_of, file_kind, link_stays_inside
+from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, file_kind, link_stays_inside
 from rota.text import format_bytes, quote
 
 
@@ -37,25 +34,6 @@ class CodeFolder:
                     f"{quote(entry.path)}); list data and environments in .rotaignore"
                 )
         self.warnings += self._surprises(choice)
-
-    def digest(self) -> str:
-        return digest_of(self._hashed(entry) if entry.is_file else entry for entry in self.entries)
-
-    def write_zip(self, file: IO[bytes]) -> None:
-        import zipfile
-
-        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-            for entry in self.entries:
-                if entry.kind == "link":
-                    link = zipfile.ZipInfo(entry.path)
-                    link.external_attr = (stat.S_IFLNK | 0o777) << 16
-                    archive.writestr(link, os.fsencode(entry.content))
-                else:
-                    archive.write(self._root / entry.path, entry.path)
-
-    def _hashed(self, entry: Entry) -> Entry:
-        with (self._root / entry.path).open("rb") as file:
-            return entry._replace(content=hashlib.file_digest(file, "sha256").hexdigest())
 
     def _entries_of(self, choice: Choice) -> Iterator[Entry]:
         for path, child in choice:

@@ -30,6 +30,8 @@ class Entry(NamedTuple):
     """Of a file with holes. Only these ranges are stored, one after the other, and hashed."""
     is_unnamed: bool = False
     """It is an output that the job file does not name, so it is never shared with another site."""
+    work_path: str | None = None
+    """Where a job that resumes from this output finds it in its working folder. Empty means at `path`."""
 
     @property
     def is_file(self) -> bool:

@@ -19,6 +19,16 @@ def receipt_key(job_id: str) -> str:
     return f"{job_key(job_id)}/receipt"
 
 
+def saved_key(job_id: str) -> str:
+    """A copy of the names of the trees that its pods have saved, for a database that is restored."""
+    return f"{job_key(job_id)}/saved"
+
+
+def volume_key(job_id: str) -> str:
+    """The record of which folder on the volume has the job's checkpoints."""
+    return f"{job_key(job_id)}/volume"
+
+
 def blob_key(digest: str) -> str:
     return f"blobs/{digest[:2]}/{digest}"
 
@@ -39,3 +49,6 @@ class Layout:
 
     def outputs(self, job_id: str, attempt: int, task: str) -> Path:
         return self.root / f"{task_key(job_id, attempt, task)}/outputs"
+
+    def working(self, job_id: str, task: str) -> Path:
+        return self.root / f"{job_key(job_id)}/work/{task}/files"

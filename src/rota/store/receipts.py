@@ -8,25 +8,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from rota.snapshot.tree import Entry, decode
-from rota.store.layout import blob_key, receipt_key
+from rota.snapshot.tree import Entry
+from rota.store.layout import receipt_key
+from rota.store.merging import Merged, Source
 from rota.store.storage import Storage
-from rota.store.written import Merged
+from rota.store.stored import entries_of, open_stored
 
 
 @dataclass
-class Receipt:
+class Receipt(Source):
     """It is also a source of those outputs."""
 
     storage: Storage
     tree: str
-    attempt: int
     warnings: list[str]
-    task: str = ""
+    attempt: int = 0
 
     def entries(self) -> list[Entry]:
-        with self.storage.open(blob_key(self.tree)) as manifest:
-            return decode(manifest.read())
+        return entries_of(self.storage, self.tree)
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
         merged.warnings += self.warnings
@@ -36,7 +35,7 @@ class Receipt:
             merged.warn(f"the outputs of attempt {self.attempt} were purged")
 
     def open(self, entry: Entry) -> IO[bytes]:
-        return self.storage.open(blob_key(entry.content))
+        return open_stored(self.storage, entry)
 
 
 def write(storage: Storage, job_id: str, tree: str, attempt: int, warnings: list[str]) -> None:

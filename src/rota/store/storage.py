@@ -1,12 +1,21 @@
 """Where logs and files are kept. A missing key raises FileNotFoundError, and any other trouble OSError."""
 
+import ctypes
+import errno
 import os
 import shutil
+import sys
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
 
 from rota.store.disk import remove_tree, sync
+
+_MANY = 100
+_INCOMING = ".incoming"
+_ABANDONED_AFTER = 60
 
 
 class Storage(Protocol):
@@ -61,18 +70,32 @@ class Folder:
         return (self.root / key).open("rb")
 
     def keep(self, files: Mapping[str, Path]) -> None:
+        """On one disk the files are moved."""
+        folders = {self.root / folder for key in files for folder in Path(key).parents}
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        sync_all(list(files.values()))
         for key, file in files.items():
-            partial = self._partial(key)
-            shutil.move(file, partial)
-            self._finish(partial, key)
-        for folder in {folder for key in files for folder in Path(key).parents}:
-            sync(self.root / folder)
+            try:
+                file.replace(self.root / key)
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+                self._copy_in(file, key)
+        sync_all(list(folders))
 
     def put(self, key: str, data: bytes) -> None:
         partial = self._partial(key)
         partial.write_bytes(data)
         self._finish(partial, key)
         sync(partial.parent)
+
+    def drop_abandoned_copies(self) -> None:
+        """Deletes what a killed server was copying in. Another replica's copy is still being written to."""
+        for partial in (self.root / _INCOMING).glob(".*"):
+            with suppress(FileNotFoundError):
+                if partial.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                    partial.unlink()
 
     def names_in(self, folder: str) -> list[str]:
         return [path.name for path in (self.root / folder).glob("[!.]*")]
@@ -107,6 +130,14 @@ class Folder:
         if self.has(key):
             sync(self.root / key)
 
+    def _copy_in(self, file: Path, key: str) -> None:
+        partial = self._partial(f"{_INCOMING}/file")
+        try:
+            shutil.copyfile(file, partial)
+            self._finish(partial, key)
+        finally:
+            partial.unlink(missing_ok=True)
+
     def _partial(self, key: str) -> Path:
         folder = (self.root / key).parent
         folder.mkdir(parents=True, exist_ok=True)
@@ -115,3 +146,17 @@ class Folder:
     def _finish(self, partial: Path, key: str) -> None:
         sync(partial)
         partial.replace(self.root / key)
+
+
+def sync_all(paths: list[Path]) -> None:
+    """They are on one disk, and one flush of all of it costs less than thousands of single ones."""
+    if len(paths) < _MANY or sys.platform != "linux":
+        for path in paths:
+            sync(path)
+        return
+    descriptor = os.open(paths[0], os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(descriptor)

@@ -1,66 +1,103 @@
 """Trees as tar streams, and tars that tasks made as trees."""
 
-import os
+import stat
 import tarfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Any, cast
 
 from rota.snapshot.tars import members_of
-from rota.snapshot.tree import Entry, file_kind, is_safe_path, parents
-from rota.store.written import MAX_DEPTH, Merged, checked
+from rota.snapshot.tree import Entry, Extents, is_safe_path, parents
+from rota.store.holes import PIECE, Content, as_file, checked_extents, content_of
+from rota.store.merging import Merged, Source
+from rota.store.written import MAX_DEPTH, entry_for
 from rota.text import quote
 
-_PIECE = 1024 * 1024
+_KINDS = {tarfile.DIRTYPE: stat.S_IFDIR, tarfile.SYMTYPE: stat.S_IFLNK}
+_LATEST = 2**33
+_SIZE_FIELD, _CHECKSUM_FIELD = slice(124, 136), slice(148, 156)
 
 
-def as_tar(entries: Iterable[Entry], open_entry: Callable[[Entry], IO[bytes]]) -> Iterator[bytes]:
+def as_tar(
+    entries: Iterable[Entry], open_entry: Callable[[Entry], IO[bytes]], *, keep_holes: bool = False
+) -> Iterator[bytes]:
+    """Only `keep_holes` for a reader that knows GNU's sparse members. Others get zeros in their place."""
     buffer = bytearray()
-    for piece in _pieces(entries, open_entry):
-        buffer += piece
-        if len(buffer) >= _PIECE:
-            yield bytes(buffer)
-            buffer.clear()
+    for entry in entries:
+        for piece in member_for(entry, open_entry, keep_holes=keep_holes):
+            buffer += piece
+            if len(buffer) >= PIECE:
+                yield bytes(buffer)
+                buffer.clear()
     yield bytes(buffer) + bytes(2 * tarfile.BLOCKSIZE)
 
 
-def _pieces(entries: Iterable[Entry], open_entry: Callable[[Entry], IO[bytes]]) -> Iterator[bytes]:
-    for entry in entries:
-        header = tarfile.TarInfo(entry.path)
-        header.mode = 0o644 if entry.kind == "file" else 0o755
-        header.mtime = int(time.time())
-        if not entry.is_file:
-            header.type = tarfile.DIRTYPE if entry.kind == "folder" else tarfile.SYMTYPE
-            header.linkname = entry.content
-            yield header.tobuf()
-            continue
-        try:
-            file = open_entry(entry)
-        except (FileNotFoundError, PermissionError):
-            if entry.content:
-                raise
-            continue  # The running task deleted or locked it.
-        with file:
-            header.size = left = _size_now(file) if file.seekable() else entry.size
-            yield header.tobuf()
-            while left:
-                piece = file.read(min(left, _PIECE))
-                if not piece:
-                    raise EOFError(f"{entry.path} shrank while it was being sent")
-                left -= len(piece)
-                yield piece
-            yield bytes(-header.size % tarfile.BLOCKSIZE)
+def member_for(
+    entry: Entry, open_entry: Callable[[Entry], IO[bytes]], *, keep_holes: bool
+) -> Iterator[bytes]:
+    header = tarfile.TarInfo(entry.path)
+    header.mode = entry.mode or (0o644 if entry.kind == "file" else 0o755)
+    header.mtime, fraction = divmod(entry.mtime, 10**9) if entry.mtime else (int(time.time()), 0)
+    if fraction:
+        header.pax_headers = {"mtime": str(Decimal(entry.mtime).scaleb(-9))}
+    if not entry.is_file:
+        header.type = tarfile.DIRTYPE if entry.kind == "folder" else tarfile.SYMTYPE
+        header.linkname = entry.content
+        yield header.tobuf()
+        return
+    try:
+        file = open_entry(entry)
+    except (FileNotFoundError, PermissionError):
+        if entry.content:
+            raise
+        return  # The running task deleted or locked it.
+    with file:
+        content = content_of(file, entry)
+        if content.extents is not None and not keep_holes:
+            content = Content(content.size, None, as_file(content))
+        header.size = content.size
+        yield header.tobuf() if content.extents is None else _sparse_start(header, content.extents)
+        sent = 0
+        for piece in content.pieces():
+            sent += len(piece)
+            yield piece
+        yield bytes(-sent % tarfile.BLOCKSIZE)
 
 
-def _size_now(file: IO[bytes]) -> int:
-    size = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    return size
+def _sparse_start(header: tarfile.TarInfo, extents: Extents) -> bytes:
+    """The header and the map of a member in GNU's sparse format 1.0, which `tarfile` only reads."""
+    listed = [len(extents) + 1, *(number for extent in extents for number in extent), header.size, 0]
+    table = "".join(f"{number}\n" for number in listed).encode()
+    table += bytes(-len(table) % tarfile.BLOCKSIZE)
+    facts = {"major": "1", "minor": "0", "name": header.name, "realsize": str(header.size)}
+    header.pax_headers = {**header.pax_headers, **{f"GNU.sparse.{key}": facts[key] for key in facts}}
+    header.name, header.size = "GNUSparseFile.0/file", 0
+    start = header.tobuf()
+    # `tarfile` would put a size past 8 GiB in the extended header, where it then misreads it.
+    block, size = bytearray(start[-tarfile.BLOCKSIZE :]), len(table) + sum(length for _, length in extents)
+    block[_SIZE_FIELD] = b"%011o\0" % size if size < 8**11 else b"\x80" + size.to_bytes(11)
+    block[_CHECKSUM_FIELD] = b" " * 8
+    block[_CHECKSUM_FIELD] = b"%06o\0 " % sum(block)
+    return start[: -tarfile.BLOCKSIZE] + block + table
 
 
-class TarSource:
+def extents_of(member: tarfile.TarInfo) -> Extents | None:
+    """It raises ValueError if a sparse member's map is wrong."""
+    return checked_extents(cast(Any, member.sparse), member.size) if member.issparse() else None
+
+
+def _content_in(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Content:
+    stored = copy(member)
+    if (extents := extents_of(member)) is not None:
+        stored.sparse, stored.size = None, sum(length for _, length in extents)
+    return Content(member.size, extents, cast(IO[bytes], archive.extractfile(stored)))
+
+
+class TarSource(Source):
     """Nothing is unpacked, so no name or link in it can reach the disk."""
 
     def __init__(
@@ -80,28 +117,27 @@ class TarSource:
                         yield from (Entry(parent, "folder") for parent in parents(path))
                         yield entry
         except tarfile.TarError as error:
-            merged.warn(f"some files of {self.task} are left out: its tar is damaged ({error})")
+            merged.leave_out(self._root, f"its tar is damaged ({error})")
 
     def open(self, entry: Entry) -> IO[bytes]:
         archive = tarfile.open(self._path, "r:")  # noqa: SIM115 - it closes when the member is let go
-        if (file := archive.extractfile(self._members[entry.path])) is None:
-            raise FileNotFoundError(entry.path)
-        return file
+        return as_file(_content_in(archive, self._members[entry.path]))
 
     def _entry(self, path: str, member: tarfile.TarInfo, merged: Merged) -> Entry | None:
         if member.islnk():
             member = self._members.get(member.linkname.removeprefix("./"), member)
-        if (
-            not is_safe_path(path)
-            or member.issparse()
-            or member.offset_data + member.size > self._path.stat().st_size
-        ):
+        if not (is_safe_path(path) and path.count("/") <= MAX_DEPTH and self._is_whole(member)):
             merged.warn(f"{quote(path)} is left out: it is not stored plainly inside the folder")
             return None
-        if path.count("/") > MAX_DEPTH:
-            return checked(path, "folder", "", self._root, merged)
         if member.isfile():
-            self._members.setdefault(path, member)
-            return Entry(path, file_kind(member.mode), self._members[path].size)
-        kind = "folder" if member.isdir() else "link" if member.issym() else None
-        return checked(path, kind, member.linkname, self._root, merged)
+            member = self._members.setdefault(path, member)
+        mode = member.mode & 0o777 | (stat.S_IFREG if member.isfile() else _KINDS.get(member.type, 0))
+        mtime = int(member.mtime * 10**9) if 0 < member.mtime < _LATEST else 0
+        return entry_for(path, mode, member.size, mtime, member.linkname, self._root, merged)
+
+    def _is_whole(self, member: tarfile.TarInfo) -> bool:
+        try:
+            extents = checked_extents(cast(Any, member.sparse) or [(0, member.size)], member.size)
+        except ValueError:
+            return False
+        return member.offset_data + sum(length for _, length in extents) <= self._path.stat().st_size

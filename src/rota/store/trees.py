@@ -1,42 +1,27 @@
 """Code and outputs, stored by content. Each file is kept once, however many trees hold it."""
 
-import hashlib
-import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import Connection, delete, exists, func, insert, select
 
-from rota.snapshot.tree import Entry, decode, encode
+from rota.errors import Unavailable
+from rota.snapshot.tree import Entry, manifest_pieces
 from rota.store.database import Database, upsert
 from rota.store.jobs import in_batches
 from rota.store.layout import blob_key
+from rota.store.staging import Staging
 from rota.store.storage import Storage
+from rota.store.stored import entries_of, open_stored
 from rota.store.tables import held_trees, tree_blobs, trees, unsettled_trees
 
 UNCLAIMED_SECONDS = 24 * 3600
 """How long a tree is kept for a job to claim it."""
-_CHUNK = 1024 * 1024
-
-
-class Staging:
-    """Files on their way in. None is stored unless the whole tree is."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def keep(self, content: IO[bytes]) -> tuple[str, int]:
-        digest, size = hashlib.sha256(), 0
-        with (self.folder / "partial").open("wb") as copy:
-            while chunk := content.read(_CHUNK):
-                digest.update(chunk)
-                size += copy.write(chunk)
-        os.replace(copy.name, self.folder / digest.hexdigest())
-        return digest.hexdigest(), size
+_BLOBS_AT_ONCE = 2000
+"""Other writers get their turn between batches of this many."""
 
 
 class TreeStore:
@@ -50,19 +35,35 @@ class TreeStore:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             yield Staging(Path(folder))
 
-    def add(self, staging: Staging, entries: list[Entry], owner: str, now: float) -> str:
-        digest, _ = staging.keep(BytesIO(encode(entries)))
+    def add(
+        self, staging: Staging, entries: list[Entry], owner: str, now: float, *, are_held: bool = False
+    ) -> str:
+        """A file that is not staged must be stored already. If those `are_held`, that is taken on trust."""
+        digest, _ = staging.keep_pieces(manifest_pieces(entries))
+        # The manifest comes last, so that a crash leaves none whose files are missing.
+        for start in range(0, len(entries) or 1, _BLOBS_AT_ONCE):
+            # A blob is listed before it is stored. No sweep then takes it, and one finds it after a crash.
+            with self._database.moving_blobs(alone=False), self._database.write() as connection:
+                batch = entries[start : start + _BLOBS_AT_ONCE]
+                blobs = list_blobs(connection, digest, batch, now + UNCLAIMED_SECONDS) - {digest}
+            self._store(staging, {blob for blob in blobs if not are_held or (staging.folder / blob).exists()})
+        sizes = {entry.content: entry.stored_size for entry in entries if entry.is_file}
         with self._database.moving_blobs(alone=False):
-            # The blobs are listed before they exist, so that a crash leaves none that a sweep cannot find.
+            with self._database.read() as connection:
+                listed = connection.scalar(select(func.count()).where(tree_blobs.c.tree == digest))
+            if listed != len(sizes) + (digest not in sizes):
+                raise Unavailable("a purge took the same files while they were being stored; try again")
+            self._store(staging, {digest})
             with self._database.write() as connection:
-                blobs = list_blobs(connection, digest, entries, now + UNCLAIMED_SECONDS)
-            files = {blob_key(blob): staging.folder / blob for blob in blobs}
-            self._storage.keep({key: file for key, file in files.items() if not self._storage.has(key)})
-            with self._database.write() as connection:
-                size = sum(entry.size for entry in entries)
-                row = {"digest": digest, "owner": owner, "stored_at": now, "size": size}
+                unsettle(connection, [digest], now + UNCLAIMED_SECONDS)
+                row = {"digest": digest, "owner": owner, "stored_at": now, "size": sum(sizes.values())}
                 connection.execute(upsert(connection, trees), row)
         return digest
+
+    def _store(self, staging: Staging, blobs: set[str]) -> None:
+        files = {blob_key(blob): staging.folder / blob for blob in blobs}
+        if new := {key: file for key, file in files.items() if not self._storage.has(key)}:
+            self._storage.keep(new)
 
     def hold(self, digest: str, now: float) -> bool:
         """Whether the tree is still there. If so, it stays for long enough to be claimed."""
@@ -72,11 +73,10 @@ class TreeStore:
             return self._storage.has(blob_key(digest))
 
     def entries(self, digest: str) -> list[Entry]:
-        with self._storage.open(blob_key(digest)) as manifest:
-            return decode(manifest.read())
+        return entries_of(self._storage, digest)
 
     def open(self, entry: Entry) -> IO[bytes]:
-        return self._storage.open(blob_key(entry.content))
+        return open_stored(self._storage, entry)
 
 
 def list_blobs(connection: Connection, digest: str, entries: list[Entry], claim_by: float) -> set[str]:
@@ -134,3 +134,12 @@ def let_go(connection: Connection, job_id: str, names: Collection[str], now: flo
         these = held_trees.c.job == job_id, held_trees.c.name.in_(batch)
         digests = connection.scalars(delete(held_trees).where(*these).returning(held_trees.c.digest))
         unsettle(connection, list(digests), now)
+
+
+def holders_of(connection: Connection, name: str) -> list[str]:
+    return list(connection.scalars(select(held_trees.c.job).where(held_trees.c.name == name)))
+
+
+def forget_hold(connection: Connection, job_id: str, name: str) -> None:
+    """As `let_go`, for a tree that the job refers to in another way too."""
+    connection.execute(delete(held_trees).where(held_trees.c.job == job_id, held_trees.c.name == name))

@@ -1,126 +1,179 @@
-"""Reads what tasks wrote. It is untrusted: no link is followed, and only plain files open."""
+"""Reads a folder that a task wrote. It is untrusted: no link is followed, and only plain files open."""
 
 import errno
+import fcntl
 import os
 import stat
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
-from rota.snapshot.tree import Entry, file_kind, link_stays_inside, parents
+from rota.snapshot.tree import Entry, file_kind, link_stays_inside
+from rota.store.merging import Merged, Source
+from rota.store.selection import CACHE_MARKERS, Selection
 from rota.text import quote
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 MAX_DEPTH = 100
-_MAX_WARNINGS = 20
-_EARLIER = "earlier-attempts"
+_TAKEN = stat.S_ISVTX
+"""This bit marks a file that the server has taken from its user, so that it can go on after a crash."""
 
 
-class Source(Protocol):
-    task: str
-    attempt: int
+class FolderSource(Source):
+    def __init__(
+        self,
+        folder: Path,
+        task: str = "",
+        attempt: int = 0,
+        *,
+        is_foreign: bool = False,
+        within: str = "",
+        selection: Selection | None = None,
+        names_of: Callable[[int], int] = lambda inode: 1,
+    ) -> None:
+        """It reads the subfolder `within`, and `names_of` counts an inode's hard links in the job's folders.
 
-    def walk(self, merged: "Merged") -> Iterator[Entry]:
-        """Folders come before what they hold."""
-
-    def open(self, entry: Entry) -> IO[bytes]: ...
-
-
-class Merged:
-    """Several sources as one. Where two hold the same path, the earlier source wins."""
-
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._found: dict[str, tuple[Entry, Source]] = {}
-        self._moved: dict[str, Entry] = {}
-        self.warnings: list[str] = []
-        self.is_whole = True
-        """False once something could not be read."""
-        for source in sources:
-            self.include(source)
-
-    def include(self, source: Source) -> None:
-        for entry in source.walk(self):
-            self._add(entry, source)
-
-    @property
-    def entries(self) -> list[Entry]:
-        return sorted(entry for entry, _ in self._found.values())
-
-    def open(self, entry: Entry) -> IO[bytes]:
-        return self._found[entry.path][1].open(self._moved.get(entry.path, entry))
-
-    def warn(self, message: str) -> None:
-        if len(self.warnings) < _MAX_WARNINGS:
-            self.warnings.append(message)
-        elif len(self.warnings) == _MAX_WARNINGS:
-            self.warnings.append("there are more warnings of these kinds")
-
-    def skip_unreadable(self, path: str, error: OSError) -> None:
-        self.is_whole = False
-        self.warn(f"{quote(path)} is left out: {error.strerror}")
-
-    def _add(self, entry: Entry, source: Source) -> None:
-        for path in (*parents(entry.path), entry.path):
-            if path not in self._found:
-                continue
-            kept, winner = self._found[path]
-            if kept.kind != "folder" or (path == entry.path and entry.kind != "folder"):
-                if winner.attempt == source.attempt and path == entry.path:
-                    self.warn(
-                        f"{winner.task} and {source.task} both wrote {quote(path)}; {winner.task}'s is kept"
-                    )
-                elif winner.attempt != source.attempt and entry.is_file:
-                    self._set_aside(entry, source)
-                return
-        self._found.setdefault(entry.path, (entry, source))
-
-    def _set_aside(self, entry: Entry, source: Source) -> None:
-        """What an earlier attempt wrote may be the first half of the work."""
-        aside = entry._replace(path=f"{_EARLIER}/{source.attempt}/{entry.path}")
-        in_the_way = (self._found.get(folder, (None,))[0] for folder in parents(aside.path))
-        if aside.path not in self._found and all(not kept or kept.kind == "folder" for kept in in_the_way):
-            self._found[aside.path], self._moved[aside.path] = (aside, source), entry
-            self.warn(f"{quote(entry.path)} was written again; attempt {source.attempt}'s is in {_EARLIER}")
-
-
-@dataclass
-class FolderSource:
-    folder: Path
-    task: str = ""
-    attempt: int = 0
-    is_foreign: bool = False
-    """It is another Unix user's, who may have put a hard link in it to a file that they cannot read."""
+        A foreign folder is another Unix user's, who may have hard-linked a file that they cannot read.
+        """
+        self.folder, self.task, self.attempt = folder, task, attempt
+        self._is_foreign, self._selection, self._names_of = is_foreign, selection, names_of
+        self._within = (within,) if within else ()
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
-        return _walk(self.folder, merged)
+        pending: list[tuple[str, ...]] = [()]
+        while pending:
+            folders = pending.pop()
+            try:
+                with self._opened(folders) as descriptor, os.scandir(descriptor) as listing:
+                    for child in listing:
+                        # A running task may delete a file between the listing and the look at it.
+                        with suppress(FileNotFoundError):
+                            yield from self._look_at(child, folders, descriptor, pending, merged)
+            except FileNotFoundError:
+                pass
+            except PermissionError as error:
+                merged.leave_out("/".join(folders) or self.folder.name, error.strerror)
+            except OSError as error:
+                if error.errno not in (errno.ENOTDIR, errno.ELOOP):
+                    raise
+                merged.warn(f"{quote('/'.join(folders) or self.folder.name)} is left out: it is not a folder")
 
     def open(self, entry: Entry) -> IO[bytes]:
         *folders, name = entry.path.split("/")
-        with _opened(self.folder, folders) as folder:
-            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
+        with self._opened(folders) as folder:
+            descriptor = _open_own(name, _FILE, folder)
+        try:
+            self._check(os.fstat(descriptor), entry)
+        except OSError:
             os.close(descriptor)
-            raise FileNotFoundError(entry.path)
-        if self.is_foreign and status.st_uid != self.folder.lstat().st_uid:
-            os.close(descriptor)
-            raise PermissionError(errno.EACCES, "it is not the user's own file", entry.path)
+            raise
         return os.fdopen(descriptor, "rb")
 
+    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
+        *folders, name = entry.path.split("/")
+        try:
+            with self._opened(folders) as folder:
+                os.link(name, target, src_dir_fd=folder, follow_symlinks=False)
+        except OSError:
+            return False
+        # The checks are made on the new name, which the task's user cannot swap.
+        with suppress(OSError):
+            self._check(os.lstat(target), entry)
+            if not for_good or self._take(target):
+                return True
+        os.unlink(target)
+        return False
 
-def checked(path: str, kind: str | None, target: str, root: str, merged: Merged) -> Entry | None:
-    """The entry for something that is not a plain file, if it may be kept. The task saw it under `root`."""
+    def _take(self, path: str) -> bool:
+        """Ensures that the file has no name outside the job's folders, and that its user cannot write it."""
+        status = os.lstat(path)
+        if status.st_nlink > 2 and status.st_nlink > 1 + self._names_of(status.st_ino):
+            return False
+        if not self._is_foreign:
+            return bool(status.st_mode & stat.S_IRUSR)
+        if sys.platform != "linux":
+            return False
+        with open(path, "rb") as file:
+            # The mode is set on both sides of the change of owner, since until then the user can set it too.
+            os.fchmod(file.fileno(), mode := status.st_mode & 0o755 | _TAKEN)
+            os.fchown(file.fileno(), os.geteuid(), os.getegid())
+            os.fchmod(file.fileno(), mode)
+            # The kernel refuses a read lease while any process has the file open for writing.
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        return True
+
+    def _check(self, status: os.stat_result, entry: Entry) -> None:
+        if not stat.S_ISREG(status.st_mode):
+            raise FileNotFoundError(errno.ENOENT, "it is no longer a file", entry.path)
+        is_taken = status.st_uid == os.geteuid() and status.st_mode & _TAKEN
+        if self._is_foreign and not is_taken and status.st_uid != self.folder.lstat().st_uid:
+            raise PermissionError(errno.EACCES, "it is not the user's own file", entry.path)
+
+    def _look_at(
+        self,
+        child: os.DirEntry[str],
+        folders: tuple[str, ...],
+        parent: int,
+        pending: list[tuple[str, ...]],
+        merged: Merged,
+    ) -> Iterator[Entry]:
+        path, selection = "/".join((*folders, child.name)), self._selection
+        status = child.stat(follow_symlinks=False)
+        is_folder, is_link = stat.S_ISDIR(status.st_mode), stat.S_ISLNK(status.st_mode)
+        if selection and is_left_out(selection, path, parent, is_folder=is_folder, is_link=is_link):
+            return
+        if is_folder and len(folders) < MAX_DEPTH:
+            pending.append((*folders, child.name))
+        if selection and not selection.keeps(path, is_folder=is_folder):
+            return
+        target = os.readlink(child.name, dir_fd=parent) if is_link else ""
+        root = str(self.folder.joinpath(*self._within)) if is_link else ""
+        if entry := entry_for(path, status.st_mode, status.st_size, status.st_mtime_ns, target, root, merged):
+            yield entry
+
+    @contextmanager
+    def _opened(self, folders: Sequence[str]) -> Iterator[int]:
+        descriptor = _open_own(str(self.folder), _FOLDER, None)
+        try:
+            for name in (*self._within, *folders):
+                outer, descriptor = descriptor, _open_own(name, _FOLDER, descriptor)
+                os.close(outer)
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def is_left_out(selection: Selection, path: str, parent: int, *, is_folder: bool, is_link: bool) -> bool:
+    """Whether it is Rota's own, a virtual environment or a cache. `parent` is the folder that holds it."""
+    if selection.is_rotas(path, is_link=is_link):
+        return True
+    if not is_folder or path in selection.spared:
+        return False
+    name = path.rpartition("/")[2]
+    return selection.is_cache(path) or any(
+        os.access(f"{name}/{marker}", os.F_OK, dir_fd=parent) for marker in CACHE_MARKERS
+    )
+
+
+def entry_for(
+    path: str, mode: int, size: int, mtime: int, target: str, root: str, merged: Merged
+) -> Entry | None:
+    """None, with a warning, for what cannot be kept. The task saw `path` under `root`."""
+    if stat.S_ISREG(mode):
+        return Entry(path, file_kind(mode), size, "", mtime, _MODES[mode & 0o777])
+    if stat.S_ISDIR(mode) and path.count("/") < MAX_DEPTH:
+        return Entry(path, "folder", mtime=mtime)
     if target.startswith(f"{root}/"):
         target = os.path.relpath(target, os.path.dirname(f"{root}/{path}"))
-    if kind == "folder" and path.count("/") < MAX_DEPTH:
-        return Entry(path, "folder")
-    if kind == "link" and link_stays_inside(path, target):
+    if stat.S_ISLNK(mode) and link_stays_inside(path, target):
         return Entry(path, "link", content=target)
-    if kind == "folder":
-        merged.warn(f"{quote(path)} is left out: it lies more than {MAX_DEPTH} folders deep")
-    elif kind == "link":
+    if stat.S_ISDIR(mode):
+        merged.leave_out(path, f"it lies more than {MAX_DEPTH} folders deep")
+    elif stat.S_ISLNK(mode):
         merged.warn(
             f"the link {quote(path)} is left out: {quote(target)} is not a relative path inside the folder"
         )
@@ -129,44 +182,15 @@ def checked(path: str, kind: str | None, target: str, root: str, merged: Merged)
     return None
 
 
-@contextmanager
-def _opened(root: Path, folders: Sequence[str]) -> Iterator[int]:
-    descriptor = os.open(root, _FOLDER)
+_MODES = list(range(0o1000))
+"""Entries share these numbers, which saves an object for each file."""
+
+
+def _open_own(name: str, flags: int, folder: int | None) -> int:
+    """A task may take away its own right to read, and its owner can give that back."""
     try:
-        for name in folders:
-            outer, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
-            os.close(outer)
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _walk(root: Path, merged: Merged) -> Iterator[Entry]:
-    pending: list[tuple[str, ...]] = [()]
-    while pending:
-        folders = pending.pop()
-        try:
-            with _opened(root, folders) as descriptor, os.scandir(descriptor) as listing:
-                for child in listing:
-                    # A running task may delete a file between the listing and the look at it.
-                    with suppress(FileNotFoundError):
-                        if entry := _entry(child, folders, descriptor, str(root), merged):
-                            yield entry
-                            if entry.kind == "folder":
-                                pending.append((*folders, child.name))
-        except FileNotFoundError:
-            pass
-        except (PermissionError, NotADirectoryError) as error:
-            merged.skip_unreadable("/".join(folders) or root.name, error)
-
-
-def _entry(
-    child: os.DirEntry[str], folders: Sequence[str], parent: int, root: str, merged: Merged
-) -> Entry | None:
-    path = "/".join((*folders, child.name))
-    status = child.stat(follow_symlinks=False)
-    if stat.S_ISREG(status.st_mode):
-        return Entry(path, file_kind(status.st_mode), status.st_size)
-    if stat.S_ISLNK(status.st_mode):
-        return checked(path, "link", os.readlink(child.name, dir_fd=parent), root, merged)
-    return checked(path, "folder" if stat.S_ISDIR(status.st_mode) else None, "", root, merged)
+        return os.open(name, flags, dir_fd=folder)
+    except PermissionError:
+        mode = os.lstat(name, dir_fd=folder).st_mode
+        os.chmod(name, stat.S_IMODE(mode) | (0o500 if stat.S_ISDIR(mode) else 0o400), dir_fd=folder)
+        return os.open(name, flags, dir_fd=folder)

@@ -27,7 +27,7 @@ const IMAGE = /\.(png|jpe?g|gif|webp)$/i;
 const WHERE = {
   outputs: (
     <>
-      What tasks write to <code>$ROTA_OUTPUT_DIR</code> shows here.
+      What tasks write in their copy of the code, or to <code>$ROTA_OUTPUT_DIR</code>, shows here.
     </>
   ),
   checkpoints: (

@@ -7,7 +7,9 @@ from contextlib import AbstractAsyncContextManager, suppress
 
 from rota.backends.commands import folder_of
 from rota.backends.kubernetes import doctor
-from rota.backends.kubernetes.errands import has_volume
+from rota.backends.kubernetes.files.live import LivePods
+from rota.backends.kubernetes.files.volume import Volume
+from rota.backends.kubernetes.files.written import Written
 from rota.backends.kubernetes.link import visiting
 from rota.backends.kubernetes.link.api import Api, Credentials, pod_path
 from rota.backends.kubernetes.link.cluster import Cluster
@@ -15,17 +17,23 @@ from rota.backends.kubernetes.link.usage import Meter
 from rota.backends.kubernetes.objects.manifest import manifest_of
 from rota.backends.kubernetes.objects.rendering import render_object
 from rota.backends.kubernetes.plan.images import fix_images, require_digests
-from rota.backends.kubernetes.plan.names import Site, pod_name, pod_name_of, task_container
+from rota.backends.kubernetes.plan.names import (
+    KEEPER,
+    TASK_CONTAINER,
+    Site,
+    pod_name,
+    pod_name_of,
+    task_container,
+)
 from rota.backends.kubernetes.plan.needs import need_of
 from rota.backends.kubernetes.plan.rendering import render
 from rota.backends.kubernetes.plan.review import review
+from rota.backends.kubernetes.plan.volumes import has_volume
 from rota.backends.kubernetes.run.context import Context
-from rota.backends.kubernetes.run.status import disruption, ending
-from rota.backends.kubernetes.run.transfers import outputs_folder
+from rota.backends.kubernetes.run.status import disruption, ending, state
 from rota.backends.kubernetes.runner import KubernetesRunner
 from rota.backends.kubernetes.serving.rendering import render_replica
 from rota.backends.kubernetes.settings import KubernetesSettings, Manifest
-from rota.backends.kubernetes.written import Written
 from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
@@ -36,9 +44,9 @@ from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
 from rota.store.lease import Term
+from rota.store.merging import Merged
 from rota.store.stores import Stores
 from rota.store.vault import list_secrets
-from rota.store.written import Merged
 from rota.wire import Check, ServerImage, VolumeInfo
 
 _FIRST_ANSWER = 5.0
@@ -53,10 +61,15 @@ class KubernetesBackend:
         credentials = Credentials(settings.context)
         self._site = Site(settings, site_id, settings.namespace or credentials.namespace)
         self._stores = stores
-        self._loop = Loop("kubernetes", asyncio.new_event_loop())
+        self._loop = Loop("kubernetes", events := asyncio.new_event_loop())
         self._loop.wait_for(self._connect(credentials))
         self._meter = Meter(self._api, self._site)
-        self._written = Written(self._site, self._api, self._cluster, stores)
+        self._written = Written(
+            self._loop,
+            LivePods(events, self._api, self._cluster, stores),
+            Volume(self._site, self._api, self._cluster, stores),
+            stores,
+        )
 
     async def _connect(self, credentials: Credentials) -> None:
         self._api = Api(credentials)
@@ -91,7 +104,8 @@ class KubernetesBackend:
         return None
 
     def keeps_checkpoints(self, job: Job) -> bool:
-        return has_volume(self._site, job)
+        """Rota does not make an object's pods, so it cannot copy their files."""
+        return not job.spec.object or has_volume(self._site.settings, job)
 
     def checkpoint_bytes(self, job: Job) -> int:
         return 0
@@ -105,7 +119,9 @@ class KubernetesBackend:
     def visit(
         self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None
     ) -> AbstractAsyncContextManager[Channel]:
-        path, container = self._path_of(job, task), task_container(self._pod_of(job, task))
+        path, pod = self._path_of(job, task), self._pod_of(job, task)
+        # A pod whose files cannot be saved is kept after its command, and its keeper still has them.
+        container = KEEPER if "terminated" in state(pod, TASK_CONTAINER) else task_container(pod)
         return visiting.visit(
             self._loop, self._api, path, container, argv, folder_of(job, task.role), terminal
         )
@@ -137,21 +153,16 @@ class KubernetesBackend:
         return self._render(job, self._host_ports())
 
     def written(self, job: Job, area: WrittenArea) -> Merged:
-        return Merged(
-            self._loop.wait_for(
-                (self._written.outputs if area == "outputs" else self._written.checkpoints)(job)
-            )
-        )
+        return self._written.outputs(job) if area == "outputs" else self._written.checkpoints(job)
 
     def drop_outputs(self, job: Job) -> None:
-        self._stores.storage.delete_folder(outputs_folder(job.id))
+        self._written.drop_outputs(job)
 
     def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
-        self._loop.wait_for(self._written.copy_checkpoints(original, clone))
-        return []
+        return self._written.copy_for_resuming(original, clone)
 
     def forget(self, jobs: Sequence[Job]) -> None:
-        self._loop.wait_for(self._written.delete_checkpoints(jobs))
+        self._written.forget(list(jobs))
 
     def examine(self) -> list[Check]:
         return self._loop.wait_for(doctor.examine(self._api, self._cluster, self._site))

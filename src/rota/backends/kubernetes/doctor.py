@@ -27,9 +27,6 @@ async def examine(api: Api, cluster: Cluster, site: Site) -> list[Check]:
         checks += [check async for check in _named_things(api, site)]
     except Unavailable as error:
         checks.append(_check("kubernetes", str(error), "problem"))
-    if site.settings.checkpoints is None:
-        advice = "retries and resumes start from nothing; name a shared volume in `kubernetes.checkpoints`"
-        checks.append(_check("checkpoints", advice, "warning"))
     return checks
 
 

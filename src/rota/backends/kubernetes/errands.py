@@ -22,20 +22,20 @@ _LONGEST_LIFE = 6 * 3600
 """Ends the pod of a replica that died, which the leader then deletes."""
 
 
-def has_volume(site: Site, job: Job) -> bool:
-    return checkpoint_mount(site.settings, job, "/", Mounts()) is not None
+Folders = Mapping[str, tuple[Job, str]]
+"""By the path at which an errand sees it: a job, and the name of one of its folders on the volume."""
 
 
-def manifest_for(site: Site, job: Job, folders: Mapping[str, Job]) -> Manifest:
-    """It runs as `job` would, and sees the checkpoints of each of `folders` at its path, and nothing else."""
+def manifest_for(site: Site, job: Job, folders: Folders) -> Manifest:
+    """It runs as `job` would, and sees these folders and nothing else."""
     settings, mounts = site.settings, Mounts()
-    for path, owner in folders.items():
-        if mount := checkpoint_mount(settings, owner, path, mounts):
+    for path, (owner, folder) in folders.items():
+        if mount := checkpoint_mount(settings, owner, folder, path, mounts):
             mounts.add(mount)
     role = next(iter(job.spec.roles.values()))
     # The job's image is on the nodes already. One that needs the job's own sign-in cannot be used.
     image = None if job.spec.registry else role.image or job.spec.image or settings.image
-    keeper = pods.keeper(site, image or settings.helper_image)
+    keeper = pods.keeper(site, job, image or settings.helper_image)
     keeper["volumeMounts"] = [pods.HOME_MOUNT, *mounts.volume_mounts()]
     wanted = need_of(settings, job.spec, role).constraints
     spec = {

@@ -112,7 +112,9 @@ class KubernetesRunner:
                 self._crew.start(attempt.drivers[name].drive())
             elif stopping:
                 attempt.drivers[name].stop()
-            if isinstance(driver := attempt.drivers[name], ReplicaRun) and is_draining(job):
+            driver = attempt.drivers[name]
+            driver.is_cancelled, driver.is_removed = job.request == "cancel", job.removed_at is not None
+            if isinstance(driver, ReplicaRun) and is_draining(job):
                 driver.drain()
 
     def _see(self, item: Manifest) -> None:

@@ -212,7 +212,9 @@ class KubernetesSettings(Section):
     pod_patch: Annotated[Manifest, BeforeValidator(typed)] = Field(default_factory=dict)
 
     fetch_limit: Size = 50 * 1024**3
-    """Of one task's outputs, or a job's checkpoints. They pass through the server's own disk."""
+    """Of the new files that one task saves at a time. They pass through the server's own disk."""
+    save_interval: TimeLimit = 180
+    """Between copies of a running job's files."""
     start_timeout: TimeLimit = 900
     """For all of a job's pods to come up."""
     schedule_timeout: TimeLimit = 30

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 
 from rota.backends.commands import folder_of
-from rota.backends.local import checkpoints, visiting
+from rota.backends.local import visiting
 from rota.backends.local.accounts import Accounts
+from rota.backends.local.files import LocalFiles
 from rota.backends.local.machine import LocalSettings, detect
 from rota.backends.local.rendering import HOST, render
 from rota.backends.local.runner import LocalRunner
@@ -17,7 +18,7 @@ from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
 from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict
-from rota.lifecycle.model import Job, RunKey, Task, output_order
+from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import WHOLE, Need, Node, need_of
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
@@ -25,8 +26,8 @@ from rota.spec.problems import Problem
 from rota.store.disk import remove_tree
 from rota.store.layout import job_key
 from rota.store.lease import Term
+from rota.store.merging import Merged
 from rota.store.storage import Folder
-from rota.store.written import FolderSource, Merged
 from rota.text import format_bytes, plural
 from rota.wire import Check, ServerImage, VolumeInfo
 
@@ -41,6 +42,7 @@ class LocalBackend:
         self._storage = storage
         self._meter = Meter(self._machine.devices)
         self._accounts = Accounts(settings, storage.root)
+        self._files = LocalFiles(storage, self._accounts)
 
     def lead(self, report: Report, term: Term) -> LocalRunner:
         return LocalRunner(self._machine, self._storage, self._accounts, report)
@@ -78,7 +80,7 @@ class LocalBackend:
         return True
 
     def checkpoint_bytes(self, job: Job) -> int:
-        return sum(entry.size for entry in self.written(job, "checkpoints").entries)
+        return self._files.used_bytes(job)
 
     def with_fixed_images(self, job: Job) -> NativeSpec:
         """Local processes run without one."""
@@ -115,18 +117,13 @@ class LocalBackend:
         return render(job, self._accounts.layout(job), PortPool(), self._machine.devices)
 
     def written(self, job: Job, area: WrittenArea) -> Merged:
-        if area == "outputs":
-            return Merged(self._outputs(job))
-        return Merged(
-            [FolderSource(self._accounts.layout(job).checkpoints(job.id), is_foreign=bool(job.unix_user))]
-        )
+        return self._files.outputs(job) if area == "outputs" else self._files.checkpoints(job)
 
     def drop_outputs(self, job: Job) -> None:
-        for source in self._outputs(job):
-            remove_tree(source.folder)
+        self._files.drop_outputs(job)
 
     def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
-        return checkpoints.copy(self.written(original, "checkpoints"), original, clone, self._accounts)
+        return self._files.copy_for_resuming(original, clone)
 
     def forget(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
@@ -146,11 +143,3 @@ class LocalBackend:
 
     def own_image(self, new: str | None) -> ServerImage:
         raise Conflict("this server is not deployed on Kubernetes; upgrade it with pip")
-
-    def _outputs(self, job: Job) -> list[FolderSource]:
-        return [
-            FolderSource(
-                self._accounts.layout(job).outputs(job.id, attempt, task), task, attempt, bool(job.unix_user)
-            )
-            for attempt, task in output_order(job)
-        ]

@@ -9,13 +9,15 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from rota.wire.inherited import LIMITS, Conditions, read_limit, set_limit
+from rota.inherited import LIMITS, Conditions, read_limit, set_limit
 
 _HARMLESS = (
     *(resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC),
     *(resource.RLIMIT_STACK, resource.RLIMIT_MEMLOCK, resource.RLIMIT_CORE),
 )
 """A supervisor can have any value of these for the moment of a start."""
+_UNCHOSEN = (resource.RLIMIT_NOFILE, 1024)
+"""Shells start with this limit, which is too low for data loaders, so tasks keep the server's in its place."""
 
 
 class Changes(NamedTuple):
@@ -70,6 +72,8 @@ def _compare(wanted: Conditions) -> Changes:
     limits = []
     for kind, given in zip(LIMITS, wanted.limits, strict=False):
         soft, hard = read_limit(kind)
+        if (kind, given) == _UNCHOSEN:
+            continue
         if (possible := min(max(int(given), 0), hard)) != soft:
             limits.append((kind, possible, soft, hard))
     niceness = min(int(wanted.niceness), 19)

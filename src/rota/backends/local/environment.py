@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 
 from rota.backends.local.accounts import Account
+from rota.inherited import BYTES_VARIABLE, belongs_to_one_task
 from rota.wire import UMASK_VARIABLE
-from rota.wire.inherited import BYTES_VARIABLE, belongs_to_one_task
 
 _BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
 _IS_UTF_8 = sys.getfilesystemencoding() == "utf-8"

@@ -20,7 +20,7 @@ from rota.backends.local import journal, processes, shortages
 from rota.backends.local.conditions import changes_for, reset_signals
 from rota.backends.local.order import Order
 from rota.backends.local.supervisor import supervise
-from rota.wire.inherited import CONDITIONS_VARIABLE, read_limit
+from rota.inherited import CONDITIONS_VARIABLE, read_limit
 
 HEADER = struct.Struct("II")
 """The pid of a supervisor that has stayed, or 0, and the length of the order."""

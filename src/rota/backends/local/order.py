@@ -1,6 +1,6 @@
 """All that a supervisor needs to run a task. It holds secrets, so it only ever travels through a pipe."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 RUN_MARKER = "ROTA_RUN"
 """Every process of a task inherits this variable, which is how they are found if the supervisor dies."""
@@ -13,11 +13,18 @@ class Order(NamedTuple):
     argv: list[str]
     env: dict[str, str]
     workdir: str
-    owns_workdir: bool
-    blobs: str
-    code: str | None
+    task: str
+    attempt: int
+    is_restart: bool
+    storage: str
+    folders: tuple[Any, ...] | None
+    """The job's FolderPlan, unless it runs in the submitter's folder."""
     inputs: dict[str, str | None]
     """Trees to lay out, by their folders."""
+    links: dict[str, str]
+    """Where the inputs in the working folder lead, by their paths there."""
+    leftovers: list[str]
+    """Copies of inputs that a lost attempt may have left."""
     outputs: str
     checkpoints: str
     listings: dict[str, str]

@@ -1,23 +1,30 @@
 """An attempt as local processes: the stored plan, and the order for each run made from it."""
 
+import os
 import shutil
 import sys
 from collections.abc import Sequence
 from functools import cache, partial
+from pathlib import Path
 
-from rota.backends.commands import command_of, input_trees
+from rota.backends.commands import TaskFolders, command_of, input_trees, uses_folders
 from rota.backends.local.accounts import describe_account
 from rota.backends.local.environment import base_environment, umask_of
+from rota.backends.local.files import INPUT_FOLDERS, plan_of
 from rota.backends.local.machine import boot_id
 from rota.backends.local.order import RUN_MARKER, Order
+from rota.backends.local.redirecting import redirected
 from rota.backends.local.runs import Run, marker_of
 from rota.backends.peers import Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
+from rota.backends.working import given_trees, input_links
 from rota.lifecycle.model import Job, Task
 from rota.store.layout import Layout
 
 HOST = "127.0.0.1"
+_NO_FOLDERS = TaskFolders("", "", "", "")
+"""With these, the tasks of a role share one rendering of their command."""
 _SHELL = shutil.which("bash") or "/bin/sh"
 _LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
 
@@ -41,10 +48,13 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
     peers = Peers(job, endpoints, master_port=ports.pick(job.id))
     command_for = cache(partial(command_of, job))
     checkpoints = str(layout.checkpoints(job.id))
+    names_folders = uses_folders(job)
     tasks = []
     for task in job.tasks:
         folder = layout.task(job.id, task.attempt, task.name)
-        script, arguments, env = command_for(task.role, f"{folder}/inputs" if input_trees(job) else "")
+        outputs = str(layout.outputs(job.id, task.attempt, task.name))
+        folders = TaskFolders(f"{folder}/inputs", f"{folder}/given", outputs, checkpoints)
+        script, arguments, env = command_for(task.role, folders if names_folders else _NO_FOLDERS)
         variables = {
             **peers.defaults(task),
             # Gloo would otherwise listen wherever the host name resolves, or fail where it does not.
@@ -53,13 +63,13 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
             **env,
             **peers.identity(task),
             "CUDA_VISIBLE_DEVICES": ",".join(devices[gpu] for gpu in task.gpus),
-            "ROTA_OUTPUT_DIR": str(layout.outputs(job.id, task.attempt, task.name)),
+            "ROTA_OUTPUT_DIR": outputs,
             "ROTA_CHECKPOINT_DIR": checkpoints,
             "ROTA_HOSTFILE": f"{folder}/hostfile",
             "ROTA_TASKS": f"{folder}/tasks",
         }
         argv = [_SHELL, "-c", script, "rota", *arguments] if script else arguments
-        workdir = job.workdir or str(folder / "work")
+        workdir = job.workdir or str(layout.working(job.id, task.name))
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
     listings = {"ROTA_HOSTFILE": peers.hostfile(), "ROTA_TASKS": peers.table()}
     plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "boot": boot_id()}
@@ -69,28 +79,46 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
 def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str) -> Order:
     plan = launch.rendering["tasks"][task.position]
     user = launch.rendering.get("user")
-    own = {"PWD": plan["workdir"], RUN_MARKER: marker_of(run.key)}
+    theirs = Layout(Path(plan["env"]["ROTA_CHECKPOINT_DIR"]).parents[3]) if user else layout
+    folder, folders = os.path.dirname(plan["env"]["ROTA_OUTPUT_DIR"]), plan_of(job, theirs)
+    workdir = job.workdir or str(theirs.working(job.id, task.name))
+    own = {"PWD": workdir, RUN_MARKER: marker_of(run.key)}
+    inputs = {f"{folder}/inputs/{name}": tree for name, tree in input_trees(job).items()}
+    inputs |= {f"{folder}/given/{name}": tree for name, tree in given_trees(job).items()}
+    earlier = [theirs.task(job.id, task.attempt - 1, task.name)] if inputs and task.attempt > 1 else []
+    secrets = {name: launch.secrets[name] for name in job.secret_variables}
+    env = base_environment(launch.inherited, user) | secrets | plan["env"] | own
     return Order(
         journal=run.journal,
         doorbell=doorbell,
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
-        env=base_environment(launch.inherited, user)
-        | {name: launch.secrets[name] for name in job.spec.secret_variables}
-        | plan["env"]
-        | own,
-        workdir=plan["workdir"],
-        owns_workdir=job.workdir is None,
-        blobs=str(layout.blobs),
-        code=job.code,
-        inputs={f"{plan['env']['ROTA_INPUT_DIR']}/{name}": tree for name, tree in input_trees(job).items()},
+        env=redirected(env, _copies_of_the_code(job, task, workdir)) if launch.inherited else env,
+        workdir=workdir,
+        task=task.name,
+        attempt=task.attempt,
+        is_restart=task.restarts > 0,
+        storage=str(layout.root),
+        folders=folders and tuple(folders),
+        inputs=inputs,
+        links=input_links(job, f"{folder}/given"),
+        leftovers=[str(each / name) for each in earlier for name in INPUT_FOLDERS],
         outputs=plan["env"]["ROTA_OUTPUT_DIR"],
         checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
         listings={plan["env"][name]: text for name, text in launch.rendering["listings"].items()},
         umask=umask_of(launch.inherited or {}),
         grace=job.spec.grace,
         memory=job.spec.roles[task.role].resources.memory,
-        secrets=list(launch.secrets.values()),
+        secrets=[launch.secrets[name] for name in launch.secrets.keys() - job.unmasked_variables],
         user=user and (user["uid"], user["gid"], user["groups"]),
         hold=job.spec.debug.hold or 0,
     )
+
+
+def _copies_of_the_code(job: Job, task: Task, workdir: str) -> dict[str, str]:
+    """The submitter's folders that the code came from, each with its copy in this task's working folder."""
+    origins, spec = job.inputs.get("code_origins", {}), job.spec
+    copies = {path: f"{workdir}/{role}" for role, path in spec.role_code.items()} or {str(spec.code): workdir}
+    if task.role in spec.role_code:
+        copies[spec.role_code[task.role]] = f"{workdir}/{task.role}"
+    return {origins[path]: copy for path, copy in copies.items() if path in origins}

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from rota.backends.local import journal
 from rota.backends.local.order import Order
-from rota.wire.inherited import LIMITS, UNLIMITED, read_limit
+from rota.inherited import LIMITS, UNLIMITED, read_limit
 
 EXIT_CODE = 126
 

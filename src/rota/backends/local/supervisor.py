@@ -21,7 +21,7 @@ from rota.backends.local.stopping import Stopping
 from rota.backends.local.visitors import Visitors
 from rota.backends.local.workspace import Workspace
 from rota.backends.output import LINGER, held
-from rota.wire.inherited import CONDITIONS_VARIABLE
+from rota.inherited import CONDITIONS_VARIABLE
 
 _READ_BYTES = 64 * 1024
 _TICK = 0.25

@@ -33,7 +33,7 @@ def _backup(home: Home, name: str) -> str:
         raise InvalidInput(f"{path.parent.absolute()} is not a folder that you can write in")
     # It has its name only once it is whole, and only its owner may read it.
     clear_leftovers(path.parent)
-    with PartialFile(path, 0o600) as partial:
+    with PartialFile(path, 0o600, is_listed=True) as partial:
         held = save(home, settings, partial.file)
         partial.file.flush()
         os.fsync(partial.file.fileno())

@@ -2,7 +2,7 @@
 
 import re
 
-FORMAT = 1
+FORMAT = 2
 ABOUT = "rota-backup.json"
 KEY = "secret.key"
 DATABASE = "rota.db"
@@ -13,9 +13,9 @@ _TASK = r"\d+\.[\w-]+"
 BLOB = re.compile(r"blobs/[0-9a-f]{2}/(?P<digest>[0-9a-f]{64})")
 LOG = re.compile(rf"{_JOB}/{_TASK}/log")
 PODS_OUTPUTS = re.compile(rf"{_JOB}/outputs/{_TASK}\.\d+")
-RECEIPT = re.compile(rf"{_JOB}/receipt")
-WRITTEN = re.compile(rf"(?P<folder>{_JOB}/(checkpoints|{_TASK}/outputs))/(?P<path>.+)", re.DOTALL)
-"""What local tasks wrote, and is not among the blobs."""
+RECORD = re.compile(rf"{_JOB}/(receipt|volume)")
+WRITTEN = re.compile(rf"(?P<folder>{_JOB}/(checkpoints|kept|{_TASK}/outputs))/(?P<path>.+)", re.DOTALL)
+"""What local tasks wrote, and is not among the blobs. `kept` is their working folders, merged."""
 
 END = "end.json"
 """Names the blobs that were purged while the backup was made."""

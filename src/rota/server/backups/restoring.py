@@ -27,18 +27,20 @@ from rota.server.backups import layout, warn
 from rota.server.settings import Settings
 from rota.snapshot.tars import streamed
 from rota.snapshot.tree import link_stays_inside
-from rota.store import purge, queries, receipts, site
+from rota.store import holes, purge, queries, receipts, site
 from rota.store.copying import is_unused, replace_tables
 from rota.store.database import Database, upsert
 from rota.store.disk import private_file, remove_tree
 from rota.store.jobs import changing, in_batches, load_jobs
-from rota.store.layout import blob_key, job_key
+from rota.store.layout import blob_key, job_key, saved_key
 from rota.store.lease import Leadership, Lease
 from rota.store.sqlite import Sqlite
 from rota.store.storage import Folder, Storage
+from rota.store.stored import entries_of
 from rota.store.sweeping import on_blobs
 from rota.store.tables import jobs, purged_jobs, tree_blobs, trees
-from rota.store.trees import UNCLAIMED_SECONDS, list_blobs, unsettle
+from rota.store.tars import extents_of
+from rota.store.trees import UNCLAIMED_SECONDS, held_by, hold_for, let_go, list_blobs, unsettle
 from rota.text import plural, quote
 
 _PIECE = 1024**2
@@ -98,10 +100,7 @@ def _require_room(database: Database, leadership: Leadership, *, replace: bool) 
 
 def _members(file: IO[bytes]) -> Iterator[_Member]:
     with gzip.GzipFile(fileobj=file) as packed:
-        for member, content in streamed(cast(IO[bytes], packed)):
-            if member.issparse():
-                raise _Damaged(f"{quote(member.name)} is a sparse file")
-            yield member, content
+        yield from streamed(cast(IO[bytes], packed))
         # The checksum is at the very end.
         while packed.read(_PIECE):
             pass
@@ -145,6 +144,7 @@ def _restore(
                 connection.execute(delete(trees).where(trees.c.digest.in_(holding)))
             count = _note_leftovers(replaced, connection)
             _hold_saved_outputs(storage, connection, time.time() + settings.retention + UNCLAIMED_SECONDS)
+            _hold_what_pods_saved(storage, connection)
         os.sync()
         wiring.mark(storage, marker)
         with copy.read() as source, database.write() as target:
@@ -210,11 +210,30 @@ def _hold_saved_outputs(storage: Storage, restored: Connection, until: float) ->
                 list_blobs(restored, receipt.tree, receipt.entries(), until)
 
 
+def _hold_what_pods_saved(storage: Storage, restored: Connection) -> None:
+    """In the site's own storage, open jobs may have saved more since the backup."""
+    for job_id in restored.scalars(
+        select(jobs.c.id).where(jobs.c.ended_at.is_(None), jobs.c.attempt > 0)
+    ).all():
+        with suppress(FileNotFoundError), storage.open(saved_key(job_id)) as file:
+            saved: dict[str, str] = json.load(file)
+            for digest in saved.values():
+                list_blobs(restored, digest, entries_of(storage, digest), time.time())
+            let_go(
+                restored,
+                job_id,
+                [name for name in held_by(restored, job_id) if name[0].isdigit()],
+                time.time(),
+            )
+            hold_for(restored, job_id, saved, time.time())
+
+
 class _Files:
     def __init__(self, settings: Settings, storage: Storage, restored: Connection, scratch: Path) -> None:
         self._settings, self._storage, self._restored, self._scratch = settings, storage, restored, scratch
         self._folders: dict[str, tuple[Path, Path] | None] = {}
         """Where each is put together and where it belongs, or None if it is there already."""
+        self._dated: list[tuple[Path, float]] = []
 
     def take(self, members: Iterator[_Member]) -> list[str]:
         """Returns the blobs that the backup lacks."""
@@ -230,9 +249,11 @@ class _Files:
             name = member.name
             if name == layout.END:
                 gone = json.load(content)["gone"]
+            elif member.issparse() and not layout.WRITTEN.fullmatch(name):
+                raise _Damaged(f"{quote(name)} is a sparse file")
             elif layout.LOG.fullmatch(name):
                 self._log(name, content)
-            elif any(kind.fullmatch(name) for kind in (layout.BLOB, layout.PODS_OUTPUTS, layout.RECEIPT)):
+            elif any(kind.fullmatch(name) for kind in (layout.BLOB, layout.PODS_OUTPUTS, layout.RECORD)):
                 self._stored(name, content)
             elif match := layout.WRITTEN.fullmatch(name):
                 self._written(member, content, *match.group("job", "folder", "path"))
@@ -240,9 +261,12 @@ class _Files:
                 raise _Damaged(f"it has the unknown file {quote(name)}")
         if gone is None:
             raise _Damaged("it ends too soon")
+        for path, mtime in self._dated:
+            os.utime(path, (mtime, mtime))
         for partial, folder in filter(None, self._folders.values()):
             # The receipt leads to all that the job came to write, of which these are only the beginning.
-            if not (folder.name == "outputs" and self._has_saved(folder.parents[1].name)):
+            job_folder = folder.parents[1] if folder.name == "outputs" else folder.parent
+            if folder.name == "checkpoints" or not self._has_saved(job_folder.name):
                 partial.rename(folder)
         return gone
 
@@ -281,11 +305,12 @@ class _Files:
             raise _Damaged(f"{quote(member.name)} leaves its folder, or is there twice")
         if member.isdir():
             path.mkdir()
+            self._dated.append((path, member.mtime))
         elif member.issym() and link_stays_inside(name, member.linkname):
             path.symlink_to(member.linkname)
         else:
             with path.open("wb") as file:
-                shutil.copyfileobj(content, file, _PIECE)
+                holes.write(holes.Content(member.size, extents_of(member), content), file)
             path.chmod(member.mode & 0o777)
             # Scripts often pick the newest checkpoint by its time.
             os.utime(path, (member.mtime, member.mtime))
@@ -297,7 +322,7 @@ class _Files:
         if not (found := load_jobs(self._restored, [job_id])):
             raise _Damaged(f"it has files of the unknown job {job_id}")
         folder = Accounts(self._settings.local, self._storage.root).prepared_layout(found[0]).root / name
-        if os.path.lexists(folder):
+        if os.path.lexists(folder) or (folder.name == "kept" and folder.with_name("work").exists()):
             return None
         remove_tree(partial := folder.with_name(f".{folder.name}"))
         partial.mkdir(0o700, parents=True)

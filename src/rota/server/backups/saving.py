@@ -15,19 +15,26 @@ from typing import IO, Any
 from sqlalchemy import Connection, func, select
 
 from rota.backends.local.accounts import Accounts
+from rota.backends.local.files import plan_of
+from rota.backends.local.folders import JobFolders
 from rota.client.partial import empty_scratch, scratch_folder
 from rota.errors import InvalidInput
 from rota.home import Home
 from rota.server import wiring
 from rota.server.backups import layout, warn
 from rota.server.settings import Settings
+from rota.snapshot.tree import Entry
 from rota.store import receipts
 from rota.store.copying import replace_tables
-from rota.store.layout import blob_key, job_key, log_key, receipt_key
+from rota.store.holes import content_of
+from rota.store.jobs import load_jobs
+from rota.store.layout import blob_key, job_key, log_key, receipt_key, volume_key
+from rota.store.merging import Merged
 from rota.store.sqlite import Sqlite
 from rota.store.storage import Folder, Storage
 from rota.store.tables import jobs, tasks, tree_blobs
-from rota.store.written import FolderSource, Merged
+from rota.store.tars import member_for
+from rota.store.written import FolderSource
 from rota.text import plural
 from rota.version import __version__
 
@@ -113,13 +120,22 @@ class _Archive:
                 self._add_read(key, size, partial(storage.read_log, key))
 
     def add_what_tasks_wrote(self, connection: Connection, settings: Settings) -> None:
-        """Checkpoints, and the outputs of jobs that have not ended."""
+        """Checkpoints, and the outputs and working folders of jobs that have not ended."""
         is_open = jobs.c.ended_at.is_(None)
         if settings.backend == "local" and isinstance(self._storage, Folder):
-            for root, source in _folders(connection, Accounts(settings.local, self._storage.root)):
+            accounts = Accounts(settings.local, self._storage.root)
+            for root, source in _folders(connection, accounts):
                 if source.folder.is_dir():
-                    self._add_folder(source.folder.relative_to(root), source)
+                    self._add_folder(source.folder.relative_to(root), partial(Merged, [source]))
+            may_have_files = is_open, jobs.c.workdir.is_(None), (jobs.c.attempt > 0) | jobs.c.has_outputs
+            for job in load_jobs(
+                connection, connection.scalars(select(jobs.c.id).where(*may_have_files)).all()
+            ):
+                if plan := plan_of(job, accounts.layout(job)):
+                    self._add_folder(Path(job_key(job.id), "kept"), JobFolders(plan, self._storage).as_kept)
             return
+        for job_id in connection.scalars(select(jobs.c.id).where(jobs.c.cut_off.is_not(None))):
+            self._add_stored(volume_key(job_id))
         for job_id in connection.scalars(select(jobs.c.id).where(is_open, jobs.c.has_outputs)):
             for name in self._storage.names_in(folder := f"{job_key(job_id)}/outputs"):
                 self._add_stored(f"{folder}/{name}")
@@ -134,11 +150,11 @@ class _Archive:
                     self._add_stored(blob_key(receipt.tree))
                     self._add_stored(receipt_key(job_id))
 
-    def _add_folder(self, name: Path, source: FolderSource) -> None:
+    def _add_folder(self, name: Path, look: Callable[[], Merged]) -> None:
         added: set[str] = set()
         # A file that went while others were read, such as an old checkpoint, may have a successor.
         for _ in range(_LOOKS):
-            if self._add_new(name, merged := Merged([source]), added):
+            if self._add_new(name, merged := look(), added):
                 break
         else:
             warn(f"{name} kept changing while it was read, so its latest files are left out")
@@ -153,8 +169,7 @@ class _Archive:
                 continue
             added.add(entry.path)
             if not entry.is_file:
-                kind = tarfile.DIRTYPE if entry.kind == "folder" else tarfile.SYMTYPE
-                self._add(f"{name}/{entry.path}", None, type=kind, linkname=entry.content, mode=0o755)
+                self._add_member(name, entry, merged.open)
                 continue
             try:
                 file = merged.open(entry)
@@ -163,11 +178,22 @@ class _Archive:
                 is_whole = False
                 continue
             except PermissionError as error:
-                merged.skip_unreadable(entry.path, error)
+                merged.leave_out(entry.path, error.strerror)
                 continue
             with file:
-                self.add_file(f"{name}/{entry.path}", file)
+                if content_of(file, entry).extents is None:
+                    self.add_file(f"{name}/{entry.path}", file)
+                else:
+                    self._add_member(name, entry, merged.open)
         return is_whole
+
+    def _add_member(self, name: Path, entry: Entry, open_entry: Callable[[Entry], IO[bytes]]) -> None:
+        """`tarfile` itself cannot write a file with holes."""
+        assert self._tar.fileobj is not None
+        named = entry._replace(path=f"{name}/{entry.path}")
+        for piece in member_for(named, lambda _: open_entry(entry), keep_holes=True):
+            self._tar.fileobj.write(piece)
+            self._tar.offset += len(piece)
 
     def _add_stored(self, key: str) -> bool:
         try:

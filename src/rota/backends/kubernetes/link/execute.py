@@ -31,9 +31,10 @@ async def execute(
     script: str,
     arguments: Sequence[str] = (),
     *,
-    feed: Iterator[bytes] | None = None,
+    feed: Iterator[bytes] | bytes | None = None,
     take: Callable[[bytes], Awaitable[object]] | None = None,
     linger: float = 0.1,
+    heartbeat: float | None = 30,
 ) -> Result:
     """`pod` is its path. `take` gets the output in batches, each gathered for up to `linger` seconds."""
     words = ["/bin/sh", "-c", f"PATH=$PATH:/usr/bin:/bin\n{script}", "rota", *arguments]
@@ -43,8 +44,10 @@ async def execute(
         ("stderr", "true"),
         *(("command", word) for word in words),
     ]
-    socket = await api.socket(f"{pod}/exec", query + ([("stdin", "true")] if feed else []), PROTOCOL)
-    sending = asyncio.ensure_future(_send(socket, feed or iter(())) if feed else asyncio.sleep(0))
+    socket = await api.socket(
+        f"{pod}/exec", query + ([("stdin", "true")] if feed else []), PROTOCOL, heartbeat
+    )
+    sending = asyncio.ensure_future(_send(socket, feed) if feed else asyncio.sleep(0))
     try:
         return await _receive(socket, take, linger)
     except NETWORK_ERRORS as error:
@@ -58,14 +61,16 @@ async def execute(
             sending.result()
 
 
-async def _send(socket: Any, feed: Iterator[bytes]) -> None:
+async def _send(socket: Any, feed: Iterator[bytes] | bytes) -> None:
     try:
-        while data := await asyncio.to_thread(next, feed, b""):
+        if isinstance(feed, bytes):
+            await socket.send_bytes(bytes([STDIN]) + feed)
+        while not isinstance(feed, bytes) and (data := await asyncio.to_thread(next, feed, b"")):
             await socket.send_bytes(bytes([STDIN]) + data)
         await socket.send_bytes(bytes([CLOSE, STDIN]))
     except NETWORK_ERRORS:
         pass  # The receiver learns why.
-    except OSError:
+    except Exception:
         await socket.close()
         raise
 

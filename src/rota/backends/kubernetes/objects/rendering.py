@@ -4,6 +4,7 @@ from rota.backends.commands import command_of
 from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
 from rota.backends.kubernetes.plan import names, pods, secrets
 from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.plan.rendering import FOLDERS
 from rota.backends.kubernetes.plan.shared import network_policies
 from rota.backends.kubernetes.plan.volumes import Mounts, mounts_of
 from rota.backends.kubernetes.settings import Manifest
@@ -72,7 +73,7 @@ def _labels(site: Site, job: Job, template: Template) -> dict[str, str]:
 
 
 def _container_parts(site: Site, job: Job, asked: dict[str, int], mounts: Mounts) -> Manifest:
-    own = command_of(job, next(iter(job.spec.roles)), "").env
+    own = command_of(job, next(iter(job.spec.roles)), FOLDERS).env
     own.pop("ROTA_INPUT_DIR", None)
     has_gpu = any(name.startswith("nvidia.com/") or name == site.settings.gpu_resource for name in asked)
     variables = {

@@ -18,9 +18,13 @@ TASK_CONTAINER, KEEPER, OWNER = "task", "keeper", "owner"
 KSERVE_CONTAINER = "kserve-container"
 """What KServe needs the task's container to be called."""
 HOME = "/rota"
-INPUTS = "/rota-inputs"
 """A folder that a pod's containers share."""
-OUTPUTS, CHECKPOINTS = f"{HOME}/outputs", f"{HOME}/checkpoints"
+WORK, OUTPUTS, CHECKPOINTS, SHARED = (
+    f"{HOME}/{name}" for name in ("work", "outputs", "checkpoints", "shared")
+)
+INPUTS = "/rota-inputs"
+GIVEN = f"{INPUTS}/.given"
+"""No job's name starts with a dot."""
 
 UNSCHEDULABLE = "its pod cannot be scheduled"
 

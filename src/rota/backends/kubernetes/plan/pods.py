@@ -66,8 +66,12 @@ def container(site: Site, name: str, image: str, script: str, *arguments: str) -
     }
 
 
-def keeper(site: Site, image: str) -> Manifest:
-    return container(site, KEEPER, image, scripts.KEEP)
+def keeper(site: Site, job: Job, image: str) -> Manifest:
+    made = container(site, KEEPER, image, scripts.KEEP)
+    if not site.settings.user(job.owner).uid:
+        # A task that runs as root can write files for any owner, as `tar x` does, and all must be saved.
+        made["securityContext"]["capabilities"]["add"] = ["DAC_OVERRIDE"]
+    return made
 
 
 def owners(site: Site, job: Job, mounts: Mounts) -> list[Manifest]:

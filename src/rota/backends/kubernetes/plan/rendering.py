@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from rota.backends.commands import command_of, input_trees
+from rota.backends.commands import TaskFolders, command_of, input_trees
 from rota.backends.kubernetes.plan import names, pods, scripts, secrets, ssh
+from rota.backends.kubernetes.plan.areas import plan_for
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import container_resources, need_of
 from rota.backends.kubernetes.plan.shared import (
@@ -21,6 +22,7 @@ from rota.backends.output import LINGER
 from rota.backends.peers import Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering
+from rota.backends.working import given_trees
 from rota.lifecycle.model import Job, Task
 from rota.scheduler.constraints import is_model
 from rota.scheduler.resources import Node, fixed_ports
@@ -29,6 +31,7 @@ from rota.spec.checks import GPU_VARIABLES
 TIME_TO_FETCH = 60
 """Seconds past `grace` that a pod which somebody deletes is kept, for its logs and outputs to be fetched."""
 _FIRST_PORT = 20_000
+FOLDERS = TaskFolders(names.INPUTS, names.GIVEN, names.OUTPUTS, names.CHECKPOINTS)
 _INPUTS = {"name": "rota-inputs", "mountPath": names.INPUTS}
 
 
@@ -62,6 +65,8 @@ def render(site: Site, job: Job, nodes: Sequence[Node], pool: PortPool) -> Rende
         "hosts": [endpoint.host for endpoint in attempt.endpoints] if attempt.has_peers else [],
         "pooled": [task.position for task in job.tasks if attempt.is_pooled(task)],
         "ports": pool.held_by(job.id),
+        "files": attempt.files,
+        "cut_off": job.cut_off,
         **attempt.peers.named_ports(),
     }
 
@@ -76,7 +81,9 @@ class _Attempt:
         self._mounts = mounts_of(site.settings, job)
         self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
         after_setup = ssh.KEEP_FOR_SESSIONS if job.spec.ssh else ""
-        self._commands = {name: command_of(job, name, names.INPUTS, after_setup) for name in job.spec.roles}
+        self._commands = {name: command_of(job, name, FOLDERS, after_setup) for name in job.spec.roles}
+        self.files = plan_for(site.settings, job)
+        self._has_inputs = bool(input_trees(job) or given_trees(job))
         self.has_peers = len(job.tasks) > 1 or job.spec.ssh or job.pact is not None
         ports = _Ports(job, pool)
         self._master_port = ports.pick()
@@ -131,8 +138,11 @@ class _Attempt:
             volumes.append(
                 {"name": "rota-shm", "emptyDir": {"medium": "Memory", "sizeLimit": str(role.resources.shm)}}
             )
-        keeper = pods.keeper(site, image)
-        if input_trees(job):
+        keeper = pods.keeper(site, job, image)
+        keeper["volumeMounts"] += [
+            each for each in self._mounts.volume_mounts() if each["mountPath"] == names.SHARED
+        ]
+        if self._has_inputs:
             volumes.append({"name": _INPUTS["name"], "emptyDir": {}})
             keeper["volumeMounts"].append(_INPUTS)
         spec = {
@@ -167,10 +177,10 @@ class _Attempt:
         script, arguments, _ = self._commands[task.role]
         gates = {
             "owned": waits_for_owner,
-            "code": bool(self._job.code or spec.code_paths),
+            self.files["gate"]: bool(self.files["gate"]),
             "peers": self.has_peers,
+            "inputs": self._has_inputs,
         }
-        gates["inputs"] = bool(input_trees(self._job))
         grace = math.ceil(spec.grace)
         options = [str(grace), str(min(grace, LINGER)), str(math.ceil(spec.debug.hold or 0))]
         options.append(" ".join(name for name in gates if gates[name]))
@@ -231,7 +241,7 @@ class _Attempt:
             "ROTA_PEERS": "peers",
             "ROTA_TF_CLUSTER": "cluster",
         }
-        named = [name for name in job.spec.secret_variables if name not in (*plain, *GPU_VARIABLES)]
+        named = [name for name in job.secret_variables if name not in (*plain, *GPU_VARIABLES)]
         return [
             *(secrets.from_secret(job, name, key) for name, key in stored.items()),
             *(secrets.from_secret(job, name) for name in named),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from rota.backends.kubernetes.objects.rules import object_problems
-from rota.backends.kubernetes.plan.names import CHECKPOINTS, Site
+from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import guards_the_cluster
 from rota.backends.kubernetes.plan.volumes import mounts_of
 from rota.backends.protocol import Review
@@ -19,12 +19,7 @@ def review(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Review:
         *mounts.problems,
         *(object_problems(site, job) if spec.object else _problems(site, job, role_path)),
     ]
-    may_run_again = spec.retries or spec.stall_timeout or any(role.restarts for role in spec.roles.values())
-    warnings = []
-    if may_run_again and CHECKPOINTS not in mounts.by_path and not spec.object:
-        message = "there is no shared volume for checkpoints, so a retry finds ROTA_CHECKPOINT_DIR empty"
-        warnings.append(Problem(("retries",), f"{message}; an administrator sets `kubernetes.checkpoints`"))
-    return Review(errors, warnings)
+    return Review(errors)
 
 
 def _problems(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Iterator[Problem]:

@@ -2,8 +2,13 @@
 
 from importlib.resources import files
 
-_SOURCE = files(__package__).joinpath("task.sh").read_text()
-WRAPPER = "".join(f"{line.strip()}\n" for line in _SOURCE.splitlines() if line.strip()[:1] not in ("", "#"))
+
+def _script(name: str) -> str:
+    lines = files(__package__).joinpath(name).read_text().splitlines()
+    return "".join(f"{line.strip()}\n" for line in lines if line.strip()[:1] not in ("", "#"))
+
+
+WRAPPER, LIST = _script("task.sh"), _script("list.sh")
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
 KEEP = (
@@ -18,10 +23,17 @@ STOP = "read -r pid </rota/task.pid && kill -TERM $pid"
 CHOWN = 'owner=$1; shift; chown -h "$owner" "$@"; [ ! -d /rota ] || : >/rota/gate-owned'
 
 _NAP = "sleep 0.05 2>/dev/null || sleep 1"
-RECEIVE_CODE = """
-if [ -e /rota/gate-code ]; then cat >/dev/null
-else mkdir -p /rota/work && tar -xf - -C /rota/work && : >/rota/gate-code; fi
+_AWAIT_OWNER = f'until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done'
+# Its arguments are whether to wait, the gate to open, and this attempt's shared folder, if it has one.
+RECEIVE_FILES = f"""
+[ ! -e "/rota/gate-$2" ] || {{ cat >/dev/null; exit; }}
+{_AWAIT_OWNER}
+[ -z "$3" ] || for each in /rota/shared/*; do
+    [ "$each" = "$3" ] || {{ chmod -R u+rwx "$each"; rm -rf "$each"; }} 2>/dev/null
+done
+mkdir -p /rota/work && tar -xf - -C /rota && : >"/rota/gate-$2"
 """
+HAS_GNU_TAR = "case $(tar --version 2>&1) in *GNU*) ;; *) exit 1 ;; esac"
 RECEIVE_INPUTS = """
 if [ -e /rota/gate-inputs ]; then cat >/dev/null
 else tar -xf - -C /rota-inputs && : >/rota/gate-inputs; fi
@@ -44,13 +56,26 @@ LET_GO = ": >/rota/gate-peers"
 AWAIT_END = f"until [ -e /rota/ended ]; do {_NAP}; done; cat /rota/ended"
 FOLLOW_SPOOL = ': >>/rota/log; exec tail -f -c "+$1" /rota/log'
 READ_SPOOL = ': >>/rota/log; exec tail -c "+$1" /rota/log'
-PACK = '[ ! -L "$1" ] && cd "$1" 2>/dev/null && [ -n "$(ls -A)" ] || exit 0; exec tar -cf - .'
-NOTHING_THERE = 3
-COPY_CHECKPOINTS = f"""
-until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done
-cd /from && [ -n "$(ls -A)" ] || exit {NOTHING_THERE}; cp -a ./. /to
+PACK = """
+[ ! -L "$1" ] && cd "$1" 2>/dev/null && [ -n "$(ls -A)" ] || exit 0
+case $(tar --version 2>&1) in *GNU*) exec tar -cSf - . ;; *) exec tar -cf - . ;; esac
 """
-EMPTY = 'for folder; do chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.[!.]* "$folder"/..?*; done'
+# It reads the files' names as quoted words, since BusyBox's tar may take no list.
+PACK_FILES = """
+cd "$1" && eval "set -- $(cat)" || exit
+case $(tar --version 2>&1) in *GNU*) set -- -S --no-recursion --hard-dereference "$@" ;; esac
+exec tar -cf - "$@"
+"""
+NOTHING_THERE = 3
+_EMPTY = 'chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.[!.]* "$folder"/..?*'
+EMPTY = f"for folder; do {_EMPTY}; done"
+# A copy that was interrupted may have left files in the target.
+COPY_CHECKPOINTS = f"""
+{_AWAIT_OWNER}
+cd /from && [ -n "$(ls -A)" ] || exit {NOTHING_THERE}
+folder=/to; {{ {_EMPTY}; }} 2>/dev/null; cp -a ./. /to
+"""
+RECEIVE_CHECKPOINTS = f"{_AWAIT_OWNER}; tar -xf - -C /to"
 
 VISIT = """
 mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"

@@ -31,7 +31,7 @@ def secrets_of(site: Site, job: Job, entries: dict[str, str], mounts: Mounts) ->
             "stringData": data,
         }
 
-    made = [secret(None, entries | {_key(name): hidden(name) for name in job.spec.secret_variables})]
+    made = [secret(None, entries | {_key(name): hidden(name) for name in job.secret_variables})]
     for name, keys in mounts.secrets.items():
         made.append(secret(name, {key: hidden(stored) for key, stored in keys.items()}))
     if job.spec.registry:

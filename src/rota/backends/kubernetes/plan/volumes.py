@@ -4,8 +4,9 @@ import hashlib
 import posixpath
 from dataclasses import dataclass, field, replace
 
-from rota.backends.kubernetes.plan.names import CHECKPOINTS, attempt_name, fill
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, SHARED, attempt_name, fill
 from rota.backends.kubernetes.settings import Allow, KubernetesSettings, Manifest, SiteVolume, check_mount
+from rota.backends.working import selection_of
 from rota.lifecycle.model import Job
 from rota.spec.cluster import Csi, Volume, VolumeSource, is_under
 from rota.spec.problems import Problem
@@ -77,8 +78,12 @@ def mounts_of(settings: KubernetesSettings, job: Job) -> Mounts:
                 mounts.add(_own(settings, job, asked, mounts))
         except ValueError as error:
             mounts.problems.append(Problem(("volumes", position) if position >= 0 else (), str(error)))
-    if checkpoints := checkpoint_mount(settings, job, CHECKPOINTS, mounts):
+    if checkpoints := checkpoint_mount(
+        settings, job, checkpoint_folder(job, job.cut_off), CHECKPOINTS, mounts
+    ):
         mounts.add(checkpoints)
+        if selection_of(job, has_common_disk=True).shared:
+            mounts.add(checkpoint_mount(settings, job, shared_folder(job), SHARED, mounts) or checkpoints)
     if job.spec.infiniband and settings.infiniband:
         mounts.by_path |= {
             path: Mount({"hostPath": {"path": path}}, path) for path in settings.infiniband.mounts
@@ -86,12 +91,27 @@ def mounts_of(settings: KubernetesSettings, job: Job) -> Mounts:
     return mounts
 
 
-def checkpoint_mount(settings: KubernetesSettings, job: Job, path: str, mounts: Mounts) -> Mount | None:
+def has_volume(settings: KubernetesSettings, job: Job) -> bool:
+    return settings.checkpoints in _offered(settings, job)
+
+
+def checkpoint_folder(job: Job, cut_off: int | None) -> str:
+    """The one on the volume that the job uses after the attempt `cut_off`, which may still be running."""
+    return f"{job.id}.after-{cut_off}" if cut_off else job.id
+
+
+def shared_folder(job: Job) -> str:
+    return f"{job.id}.shared"
+
+
+def checkpoint_mount(
+    settings: KubernetesSettings, job: Job, folder: str, path: str, mounts: Mounts
+) -> Mount | None:
     if (volume := _offered(settings, job).get(settings.checkpoints or "")) is None:
         return None
     mount = _of_site(settings, job, volume, mounts)
     return Mount(
-        mount.source, path, posixpath.join(mount.sub_path, "checkpoints", job.id), chown=volume.chown
+        mount.source, path, posixpath.join(mount.sub_path, "checkpoints", folder), chown=volume.chown
     )
 
 

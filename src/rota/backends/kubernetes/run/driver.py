@@ -29,6 +29,7 @@ class Driver:
     def __init__(self, context: Context, *, stopping: bool) -> None:
         self.context = context
         self.stopping = stopping
+        self.is_cancelled = self.is_removed = False
         self.heard_at: float | None = None
         """When its output was last seen to grow. None while it cannot be seen."""
         self._crew = Crew()

@@ -3,13 +3,19 @@
 import asyncio
 from collections.abc import Awaitable, Iterable
 
+from rota.backends.kubernetes.files.saving import AttemptFiles, off_the_loop
+from rota.backends.kubernetes.files.volume import Volume
 from rota.backends.kubernetes.link.api import path_of
 from rota.backends.kubernetes.plan import names, secrets, ssh
+from rota.backends.kubernetes.plan.areas import plan_in
+from rota.backends.kubernetes.plan.volumes import has_volume
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.protocol import Launch
+from rota.errors import Conflict, Unavailable
 from rota.lifecycle.model import Job, RunKey
 from rota.spec.models import PORT_TOKEN
+from rota.store.tars import as_tar
 
 
 class Barrier:
@@ -39,19 +45,33 @@ class Gang:
         self.namespace: str = launch.rendering["namespace"]
         self.masked = [
             launch.secrets[name]
-            for name in (*job.spec.secret_names, ssh.PRIVATE_KEY, PORT_TOKEN)
-            if name in launch.secrets
+            for name in (*job.spec.secret_names, *job.secret_variables, ssh.PRIVATE_KEY, PORT_TOKEN)
+            if name in launch.secrets and name not in job.unmasked_variables
         ]
         self.all_up, self.all_resolved = Barrier(), Barrier()
         self.hosts: dict[RunKey, str] = {}
         """Of the tasks that have not ended."""
+        self.files = AttemptFiles(context, job)
         self._context = context
+        self._has_gathered = False
+        self._gathering = asyncio.Lock()
         self._secrets = launch.secrets
         self._users: set[object] = set()
         self._exists = False
         self._adopted = {job.key_of(task) for task in job.tasks if is_adopted and task.not_before is None}
         self._was_begun: bool | None = None
         self._turn = asyncio.Lock()
+
+    @property
+    def running(self) -> list[RunKey]:
+        return [user for user in self._users if isinstance(user, RunKey)]
+
+    async def gather_files(self) -> None:
+        """Merges what the last attempt's tasks saved."""
+        async with self._gathering:
+            if self.job.has_outputs and not self._has_gathered:
+                await off_the_loop(lambda: self.files.saved.begin(plan_in(self.rendering)["areas"]))
+                self._has_gathered = True
 
     def join(self, user: object) -> None:
         self._users.add(user)
@@ -73,8 +93,23 @@ class Gang:
                 return
             if self._context.site.only_namespace is None:
                 await self._context.api.create_namespace(self.namespace)
+            await self._prepare_the_volume()
             await self.create(self.rendering["shared"])
             self._exists = True
+
+    async def _prepare_the_volume(self) -> None:
+        context, job = self._context, self.job
+        if job.attempt > 1 and "cut_off" in self.rendering and has_volume(context.site.settings, job):
+            volume = Volume(context.site, context.api, context.cluster, context.stores)
+            try:
+                await volume.leave_behind(job, self.rendering["cut_off"])
+                # It may have run with no volume until now.
+                saved = self.files.saved
+                if stored := await off_the_loop(saved.stored_checkpoints):
+                    await volume.receive(job, self.rendering["cut_off"], as_tar(stored.entries, stored.open))
+                    await off_the_loop(saved.let_go_of_checkpoints)
+            except Conflict as error:
+                raise Unavailable(str(error)) from None
 
     async def leave(self, user: object) -> None:
         """The last to leave deletes what they shared, so a job that has ended has left nothing."""

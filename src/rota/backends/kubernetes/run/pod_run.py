@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from rota.backends.commands import input_trees
 from rota.backends.kubernetes.link.api import pod_path
 from rota.backends.kubernetes.link.execute import Result, execute
 from rota.backends.kubernetes.plan import names, scripts
@@ -15,6 +14,7 @@ from rota.backends.kubernetes.plan.shared import VOLCANO_GROUP
 from rota.backends.kubernetes.run import status, transfers
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.driver import Driver, Ending, ended
+from rota.backends.kubernetes.run.files import SAVING, RunFiles
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
 from rota.backends.kubernetes.settings import Manifest
@@ -41,7 +41,8 @@ class PodRun(Driver):
         self._gang, self._settings = gang, context.site.settings
         self._position = task.position
         self._records = task_key(key.job_id, key.attempt, key.task)
-        self._is_gated = bool(gang.rendering["hosts"] or gang.job.code or input_trees(gang.job))
+        self._files = RunFiles(self, gang, key)
+        self._is_gated = bool(gang.rendering["hosts"] or self._files.is_gated)
         self._waits_for_a_pool = task.position in gang.rendering["pooled"]
         self._has_started = task.state == "running"
         self._may_have_run = False
@@ -152,6 +153,8 @@ class PodRun(Driver):
         if not self._has_started:
             is_up = self._is_gated and status.runs(pod, TASK_CONTAINER) and status.runs(pod, KEEPER)
             return (self.once("release", self._let_go) if is_up else None) or self._failure_to_start(pod)
+        if status.runs(pod, KEEPER):
+            self.once("copy", lambda: self._files.keep_copying(self._path))
         if self._gang.job.spec.debug.hold and status.runs(pod, KEEPER):
             self.once("hold", self._tell_of_the_hold)
         return None
@@ -201,10 +204,8 @@ class PodRun(Driver):
 
     async def _let_go(self) -> Ending | None:
         gang = self._gang
-        code, inputs, context = gang.job.code, input_trees(gang.job), self.context
-        sendings = {"code": partial(transfers.send_code, context, self._path, code)} if code else {}
-        sendings |= {"inputs": partial(transfers.send_inputs, context, self._path, inputs)} if inputs else {}
-        for what, send in sendings.items():
+        containers = [each["name"] for each in (self._pod or {})["spec"]["containers"]]
+        for what, send in self._files.sendings(self._path, containers).items():
             sent = await self.persist(f"send its {what}", send)
             if sent.code == 127:
                 return ended(cause="bad_image", problem=f"could not start: its image needs tar: {sent.said}")
@@ -277,21 +278,32 @@ class PodRun(Driver):
             self._gang.all_resolved.excuse(self.key)
 
     async def _collect(self, ending: Ending) -> Ending:
-        """Fetches the rest of the log, and the outputs."""
+        """Fetches the rest of the log, and saves the files."""
         gap = ""
         has_run = self._has_started or "exit_code" in ending or status.has_begun(self._pod)
         if has_run or self._may_have_run or await self._may_have_run_unseen():
             fetching = self.aside(self._fetch())
             gap = await self.until(lambda: "" if fetching.done() else self._why_out_of_reach())
             if not gap:
-                ending["has_outputs"], ending["warning"] = fetching.result()
+                ending["has_outputs"], ending["warnings"] = fetching.result()
             await self._crew.dismiss()
+        if gap:
+            mark = partial(self._gang.files.saved.mark_as_lost, self.key.attempt, self.key.task)
+            await self.persist("write its record", partial(asyncio.to_thread, mark))
         await self.persist("write its log", partial(asyncio.to_thread, self._copy.finish, gap))
         if gap and ending.get("stopped"):
             # Most likely it was lost before the stop, and is why its peers failed.
             ending = ended(lost=gap)
         elif gap and ending.get("exit_code") == 0:
             ending = ended(lost=f"it finished, but its outputs could not be fetched: {gap}")
+        if gap:
+            # Its periodic copies are still there, and a container that was not seen to end may still run.
+            has_ended = "terminated" in status.state(self._pod, TASK_CONTAINER)
+            ending |= {"has_outputs": True, "is_cut_off": not has_ended}
+            if self._gang.job.has_own_folder:
+                ending["warnings"] = [
+                    f"what {self.key.task} wrote since its last copy is lost, because {gap}"
+                ]
         return ending | {"status": (self._pod or {}).get("status")}
 
     async def _may_have_run_unseen(self) -> bool:
@@ -312,14 +324,12 @@ class PodRun(Driver):
         await self._crew.dismiss()
         return has_answered or was_taken
 
-    async def _fetch(self) -> tuple[bool, str | None]:
+    async def _fetch(self) -> tuple[bool, list[str]]:
         context, path = self.context, self._path
         await self.persist(
             "copy its log", lambda: transfers.copy_spool(context, path, self._copy, self._heard, follow=False)
         )
-        return await self.persist(
-            "fetch its outputs", lambda: transfers.save_outputs(context, path, self.key)
-        )
+        return await self._files.save(path)
 
     def _why_out_of_reach(self) -> str | None:
         if self._pod is None:
@@ -328,9 +338,9 @@ class PodRun(Driver):
             return str(loss["lost"])
         if "terminated" in status.state(self._pod, KEEPER) or status.is_over(self._pod):
             return status.disruption(self._pod) or "its pod ended"
-        # A job that is told to stop must end some day, even if nothing can be fetched from it.
-        cannot = self._obstacles.get("copy its log") or self._obstacles.get("fetch its outputs")
-        return cannot if self.has_lasted("unreadable", self.stopping and cannot, _LAST_PATIENCE) else None
+        # A job that is cancelled must end some day, even if nothing can be fetched from it.
+        cannot = self._obstacles.get("copy its log") or self._obstacles.get(SAVING)
+        return cannot if self.has_lasted("unreadable", self.is_cancelled and cannot, _LAST_PATIENCE) else None
 
     async def _remove(self) -> None:
         await self.until(lambda: True)

@@ -1,0 +1,1 @@
+"""Sends a task its files, and saves those that it writes."""

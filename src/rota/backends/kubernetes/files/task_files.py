@@ -1,0 +1,148 @@
+"""Compares a running task's files with their last copy, and fetches the changes. Every method blocks."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import IO
+
+from rota.backends.kubernetes.files.listing import Listing, list_folders
+from rota.backends.kubernetes.files.pod_folder import PodFolder
+from rota.backends.kubernetes.files.saved import PENDING, Saved, name_of
+from rota.backends.kubernetes.link.streams import Keeper
+from rota.backends.kubernetes.plan.areas import OUTPUTS, WORK, FilePlan
+from rota.backends.working import code_time, selection_of
+from rota.errors import Unavailable
+from rota.lifecycle.model import Job, RunKey
+from rota.snapshot.tree import Entry, parents
+from rota.store.layout import task_key
+from rota.store.merging import Merged, Source
+from rota.store.staging import Staging
+from rota.store.stores import Stores
+from rota.store.working import SHARED, Code, Stamps, is_borrowed, is_unchanged
+
+Place = tuple[str, str]
+"""A file's area and path."""
+
+
+def borrowed_key(key: RunKey) -> str:
+    return f"{task_key(key.job_id, key.attempt, key.task)}/borrowed-{key.restart}"
+
+
+class TaskFiles:
+    def __init__(self, stores: Stores, job: Job, key: RunKey, plan: FilePlan, keeper: Keeper) -> None:
+        self.stores, self.job, self.key, self.keeper, self._gate = stores, job, key, keeper, plan["gate"]
+        self._within = key.role if key.role in job.spec.role_code else ""
+        self.roots = {
+            area: f"{root}/{self._within}" if area == WORK and self._within else root
+            for area, root in plan["areas"].items()
+        }
+        self.selection = selection_of(job, has_common_disk=SHARED in self.roots)
+
+    def look(self, *, with_shared: bool = True) -> Listing | None:
+        """None if the task has yet to be given its files."""
+        roots = {area: root for area, root in self.roots.items() if with_shared or area != SHARED}
+        return list_folders(self.keeper, roots, self._gate, self.selection)
+
+    def folders(self, listing: Listing, saved: Saved, held: Mapping[str, str]) -> list["TaskFolder"]:
+        return [TaskFolder(self, area, listing, saved, held) for area in listing.areas]
+
+    @cached_property
+    def code(self) -> Code:
+        entries = self.stores.trees.entries(self.job.code) if self.job.code else []
+        return Code(entries, self._within, code_time(self.job))
+
+    @cached_property
+    def borrowed(self) -> dict[str, Stamps]:
+        """By area."""
+        if not self.key.restart:
+            return {}
+        with suppress(FileNotFoundError), self.stores.storage.open(borrowed_key(self.key)) as file:
+            return dict(json.load(file))
+        return {}
+
+
+class TaskFolder(Source):
+    """One area as it was listed. An entry has its digest if the store has that very file already."""
+
+    def __init__(
+        self, files: TaskFiles, area: str, listing: Listing, saved: Saved, held: Mapping[str, str]
+    ) -> None:
+        self.task, self.attempt = SHARED if area == SHARED else files.key.task, files.key.attempt
+        self.name, self.place = name_of(self.attempt, self.task, area), area
+        self._files, self._saved, self._listing = files, saved, listing
+        base_name = f"{self.attempt}.{WORK if area == SHARED else area}"
+        base = {each.path: each for each in saved.entries(held.get(base_name) if area != OUTPUTS else None)}
+        stored = {each.path: each for each in saved.entries(held.get(self.name))}
+        pending = {each.path: each for each in saved.entries(held.get(self.name + PENDING))}
+        self._before = stored if self.name in held else base
+        self.entries = dict(self._compared(listing.areas[area], base, [pending, stored, base]))
+        self.is_new = (
+            [each for _, each in sorted(self.entries.items()) if each.kind != "folder"]
+            != [each for _, each in sorted(stored.items()) if each.kind != "folder"]
+            or {path for path, each in self.entries.items() if each.mtime}
+            != {p for p, e in stored.items() if e.mtime}
+            or (bool(base) and self.name not in held)
+        )
+        self.unfetched = [each for each in self.entries.values() if each.is_file and not each.content]
+        self._pod = PodFolder(files.keeper, files.roots[area], self.unfetched)
+
+    def walk(self, merged: Merged) -> Iterator[Entry]:
+        return iter(sorted(self.entries.values()))
+
+    def open(self, entry: Entry) -> IO[bytes]:
+        if entry.content:
+            return self._files.stores.trees.open(entry)
+        try:
+            return self._pod.open(entry)
+        except Unavailable:
+            # A pod is deleted once its files are saved, and those move on when the job ends.
+            if self.name not in (held := self._saved.held()) and not any(name[0].isdigit() for name in held):
+                raise FileNotFoundError(entry.path) from None
+            for each in self._saved.entries(held.get(self.name)):
+                if each.path == entry.path and each.is_file:
+                    return self._files.stores.trees.open(each)
+            raise
+
+    def bytes_to_fetch(self, entry: Entry) -> int:
+        return self._listing.bytes_to_fetch(self.place, entry)
+
+    def fetch(self, staging: Staging, without: Collection[Place] = ()) -> dict[str, str]:
+        """Stages the files that the store lacks. Returns why, for each one that could not be read."""
+        missing = {}
+        for entry in sorted(self.unfetched):
+            if (self.place, entry.path) in without:
+                self.revert(entry.path)
+                continue
+            try:
+                with self._pod.open(entry) as file:
+                    self.entries[entry.path] = staging.copy(entry, file)
+            except FileNotFoundError as error:
+                missing[entry.path] = error.strerror or ""
+                self.revert(entry.path)
+        return missing
+
+    def revert(self, path: str) -> None:
+        """Puts the file's last saved version in its place, if it has one."""
+        if (before := self._before.get(path)) and before.is_file:
+            self.entries[path] = before
+        else:
+            self.entries.pop(path, None)
+
+    def _compared(
+        self, listed: Mapping[str, Entry], base: Mapping[str, Entry], known: list[dict[str, Entry]]
+    ) -> Iterator[tuple[str, Entry]]:
+        code = self._files.code if self.place in (WORK, SHARED) and listed else None
+        borrowed = self._files.borrowed.get(self.place, {}) if listed else {}
+        for path, entry in listed.items():
+            if any(parent in listed and listed[parent].kind != "folder" for parent in parents(path)):
+                continue
+            same = next(
+                (each[path] for each in known if path in each and is_unchanged(entry, each[path])), None
+            )
+            if is_borrowed(entry, borrowed):
+                same = base.get(path)
+            elif same is None and not (code and code.holds(entry)):
+                same = entry
+            if same:
+                yield path, same

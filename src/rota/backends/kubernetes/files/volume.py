@@ -1,0 +1,146 @@
+"""A job's folders on the volume for checkpoints, which the server reaches through an errand.
+
+A pod on a node that was cut off may still run, and its mount follows a folder that is renamed. So the next
+attempt gets a copy of the checkpoints in a new folder. A record in the storage says which folder has them.
+"""
+
+import asyncio
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rota.backends.kubernetes import errands
+from rota.backends.kubernetes.link.api import Api, Rejected
+from rota.backends.kubernetes.link.cluster import Cluster
+from rota.backends.kubernetes.link.execute import Result, execute
+from rota.backends.kubernetes.plan import scripts
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, KEEPER, OWNER, Site
+from rota.backends.kubernetes.plan.volumes import checkpoint_folder, has_volume, shared_folder
+from rota.backends.working import selection_of
+from rota.errors import Conflict, Unavailable
+from rota.lifecycle.model import Job
+from rota.store.jobs import in_batches
+from rota.store.layout import volume_key
+from rota.store.stores import Stores
+from rota.store.tars import TarSource
+from rota.text import format_bytes
+
+_log = logging.getLogger(__name__)
+_JOBS_TO_AN_ERRAND = 25
+
+
+@dataclass(frozen=True)
+class Volume:
+    site: Site
+    api: Api
+    cluster: Cluster
+    stores: Stores
+
+    async def checkpoints(self, job: Job) -> list[TarSource]:
+        folder, limit = TemporaryDirectory(dir=self.stores.scratch), self.site.settings.fetch_limit
+
+        async def take(data: bytes) -> None:
+            await asyncio.to_thread(file.write, data)
+            if file.tell() > limit:
+                raise Conflict(
+                    f"the checkpoints of job {job.id} are larger than {format_bytes(limit)}, the site's "
+                    "`kubernetes.fetch_limit`; they stay on their volume"
+                )
+
+        async with self._errand(job, {"/from": (job, await self._present_folder(job))}) as pod:
+            with (tar := Path(folder.name, "tar")).open("wb") as file:
+                result = await execute(self.api, pod, KEEPER, scripts.PACK, ["/from"], take=take)
+        if result.code > 128:
+            raise Unavailable("its pod ended while it was being read")
+        if result.code > 1:
+            raise Conflict(f"cannot read all the files of job {job.id}: {result.said}")
+        return [TarSource(folder, tar.name, CHECKPOINTS)] if tar.stat().st_size else []
+
+    async def copy(self, original: Job, clone: Job) -> bool:
+        """Whether there were any checkpoints."""
+        source = original, await self._present_folder(original)
+        result = await self._fill(clone, None, scripts.COPY_CHECKPOINTS, {"/from": source})
+        if result.code not in (0, scripts.NOTHING_THERE):
+            raise Conflict(f"cannot copy the checkpoints of job {original.id}: {result.said}")
+        return not result.code
+
+    async def receive(self, job: Job, cut_off: int | None, tar: Iterator[bytes]) -> None:
+        """Puts checkpoints that were kept in the storage on the volume."""
+        result = await self._fill(job, cut_off, scripts.RECEIVE_CHECKPOINTS, {}, tar)
+        if result.code:
+            raise Conflict(f"cannot put the checkpoints of job {job.id} on their volume: {result.said}")
+
+    async def leave_behind(self, job: Job, cut_off: int | None) -> None:
+        """Moves the checkpoints to the folder that follows the attempt `cut_off`, unless they are there."""
+        if (present := await self._present_folder(job)) == checkpoint_folder(job, cut_off):
+            return
+        folders = {"/from": (job, present), "/to": (job, checkpoint_folder(job, cut_off))}
+        async with self._errand(job, folders) as pod:
+            result = await execute(
+                self.api, pod, KEEPER, scripts.COPY_CHECKPOINTS, [self._waits(job, folders)]
+            )
+            if result.code not in (0, scripts.NOTHING_THERE):
+                raise Unavailable(
+                    f"its checkpoints cannot be copied out of a lost node's reach: {result.said}"
+                )
+            await asyncio.to_thread(self.stores.storage.put, volume_key(job.id), json.dumps(cut_off).encode())
+            await execute(self.api, pod, KEEPER, scripts.EMPTY, ["/from"])
+
+    async def empty_shared(self, job: Job) -> None:
+        await self._empty([job], {f"/gone/{job.id}": (job, shared_folder(job))})
+
+    async def empty(self, jobs: Sequence[Job]) -> None:
+        alike: dict[object, list[Job]] = {}
+        for job in jobs:
+            if has_volume(self.site.settings, job):
+                alike.setdefault((job.owner, job.queue, job.spec.image), []).append(job)
+        for batch in (batch for group in alike.values() for batch in in_batches(group, _JOBS_TO_AN_ERRAND)):
+            folders: dict[str, tuple[Job, str]] = {}
+            for job in batch:
+                own = {checkpoint_folder(job, None), checkpoint_folder(job, job.cut_off)}
+                own |= {await self._present_folder(job)} if job.cut_off else set()
+                own |= {shared_folder(job)} if selection_of(job, has_common_disk=True).shared else set()
+                folders |= {f"/gone/{folder}": (job, folder) for folder in own}
+            await self._empty(batch, folders)
+
+    async def _empty(self, jobs: Sequence[Job], folders: errands.Folders) -> None:
+        try:
+            async with self._errand(jobs[0], folders) as pod:
+                await execute(self.api, pod, KEEPER, scripts.EMPTY, list(folders))
+        except (Conflict, Rejected) as error:
+            _log.warning("files of %s stay on their volume: %s", [job.id for job in jobs], error)
+
+    async def _fill(
+        self,
+        job: Job,
+        cut_off: int | None,
+        script: str,
+        others: errands.Folders,
+        feed: Iterator[bytes] | None = None,
+    ) -> Result:
+        folders: Mapping[str, tuple[Job, str]] = {**others, "/to": (job, checkpoint_folder(job, cut_off))}
+        if self.site.only_namespace is None:
+            await self.api.create_namespace(self.site.namespace(job))
+        async with self._errand(job, folders) as pod:
+            return await execute(self.api, pod, KEEPER, script, [self._waits(job, folders)], feed=feed)
+
+    def _waits(self, job: Job, folders: errands.Folders) -> str:
+        """The argument that has a script wait until the folders are the user's."""
+        containers = errands.manifest_for(self.site, job, folders)["spec"]["containers"]
+        return "wait" if any(each["name"] == OWNER for each in containers) else ""
+
+    async def _present_folder(self, job: Job) -> str:
+        def read() -> int | None:
+            with suppress(FileNotFoundError), self.stores.storage.open(volume_key(job.id)) as file:
+                recorded: int | None = json.load(file)
+                return recorded
+            return None
+
+        return checkpoint_folder(job, await asyncio.to_thread(read))
+
+    def _errand(self, job: Job, folders: errands.Folders) -> AbstractAsyncContextManager[str]:
+        return errands.errand(self.api, self.cluster, errands.manifest_for(self.site, job, folders))

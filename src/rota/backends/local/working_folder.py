@@ -1,0 +1,192 @@
+"""Makes a task's working folder from the code and what earlier runs left, and tidies it after the run."""
+
+import fcntl
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rota.backends.local import copying
+from rota.backends.local.folders import RECORD, JobFolders, previous
+from rota.snapshot.tree import Entry, file_kind, parents
+from rota.store.disk import remove_tree
+from rota.store.merging import OTHER_TASKS, Merged
+from rota.store.working import SHARED, beneath, borrowed_from, layers, resumable
+from rota.store.written import is_left_out
+
+Owner = tuple[int, int] | None
+"""The uid and gid of the tasks, if they are not the server's."""
+
+
+class WorkingFolder:
+    def __init__(self, folders: JobFolders, task: str, attempt: int, owner: Owner) -> None:
+        self._folders, self._task, self._attempt, self._owner = folders, task, attempt, owner
+        self._selection, self._within = folders.selection, folders.plan.tasks[task]
+        self._place = folders.of_task(task)
+
+    def make(self, inputs: Mapping[str, str], *, is_restart: bool) -> None:
+        """`inputs` are the links to put in it, by their paths."""
+        folders, left = self._folders, Merged(())
+        if self._attempt > 1 or self._selection.shared or folders.kept.exists():
+            with self._locked():
+                if folders.gathered_for < self._attempt:
+                    self._gather()
+        if is_restart:
+            left = _whole(Merged(folders.sources(first=self._task)))
+        elif folders.kept.exists():
+            left = _whole(Merged(folders.sources(of_tasks=False)))
+        borrowed = borrowed_from(left, self._task)
+        shared = {name: str(folders.kept / SHARED / name) for name in self._selection.shared}
+        links = {name: path for name, path in shared.items() if os.path.isdir(path)} | dict(inputs)
+        with self._replacing(self._place, {"borrowed": borrowed}, "files") as new:
+            self._fill(f"{new}/files", left, links)
+        if len(folders.plan.tasks) == 1:
+            # The only task now has these files, and its deleting an old checkpoint must free the space.
+            remove_tree(folders.kept / "work")
+
+    def tidy(self) -> bool:
+        """Deletes the copy of the code, and all else that is not kept. Returns whether anything is."""
+        root = self._place / "files"
+        # The folder may be gone, if the task removed it or a full disk kept it from being made.
+        with suppress(OSError):
+            self._delete_what_is_not_kept(root)
+        if os.path.lexists(root) or self._folders.kept.exists():
+            return True
+        remove_tree(self._place)
+        return False
+
+    def _gather(self) -> None:
+        """Merges the folders of the last attempt's tasks. It is done once, by the first task of the next."""
+        folders, selection = self._folders, self._selection
+        kept = _whole(folders.as_kept(is_final=True))
+        first_role = folders.code_in(next(iter(folders.plan.tasks.values()))).entries
+        shared_code = {
+            f"{SHARED}/{path}": each._replace(path=f"{SHARED}/{path}")
+            for path, each in first_role.items()
+            if selection.is_shared(path)
+        }
+        with self._replacing(folders.kept, {}, "work", "aside", SHARED) as new:
+            for entries, put in (
+                (beneath(shared_code, kept.by_path), copying.from_the_store(folders.storage)),
+                (kept.entries, copying.from_tasks(kept, lambda _: True)),
+            ):
+                copying.lay_out(((each.path, each) for each in entries), new, put)
+            for name in selection.shared:
+                if not any(os.path.islink(f"{new}/{SHARED}/{each}") for each in (*parents(name), name)):
+                    # One that turns out to be a file stays each task's own.
+                    with suppress(FileExistsError, NotADirectoryError):
+                        os.makedirs(f"{new}/{SHARED}/{name}")
+        remove_tree(folders.root / "work")
+
+    def _fill(self, root: str, left: Merged, links: Mapping[str, str]) -> None:
+        folders, within = self._folders, self._within
+        code, over = layers(folders.code_in(""), folders.code_in(within), within, resumable(left), links)
+        clashed = {path.split("/", 4)[-1] for path in left.by_path if f"/{OTHER_TASKS}/" in path}
+
+        def is_linked(entry: Entry) -> bool:
+            """A large file that only one task has written is one file for all, as on a common disk."""
+            writer = left.source_of(entry).task
+            is_common = not writer and entry.size >= copying.LARGE and entry.path not in clashed
+            return len(folders.plan.tasks) == 1 or writer == self._task or is_common
+
+        os.makedirs(os.path.join(root, within), exist_ok=True)
+        copying.lay_out(code, root, copying.from_the_store(folders.storage))
+        copying.lay_out(over, root, copying.from_tasks(left, is_linked))
+
+    def _delete_what_is_not_kept(self, root: Path) -> None:
+        selection, within = self._selection, self._within
+        prefix, emptied = f"{within}/" if within else "", set()
+        for folder, subfolders, names, descriptor in os.fwalk(root):
+            above = folder.removeprefix(str(root)).removeprefix("/")
+            for name in (*subfolders, *names):
+                whole = f"{above}/{name}".removeprefix("/")
+                is_own = whole.startswith(prefix)
+                code = self._folders.code_in(within if is_own else "")
+                with suppress(OSError):
+                    entry = _entry_of(whole.removeprefix(prefix), name, descriptor)
+                    kinds = {"is_folder": entry.kind == "folder", "is_link": entry.kind == "link"}
+                    is_other = is_left_out(selection, entry.path, descriptor, **kinds)
+                    is_unwanted = code.holds(entry) or not selection.keeps(
+                        entry.path, is_folder=kinds["is_folder"]
+                    )
+                    if entry.kind != "folder" and (is_other or is_unwanted):
+                        os.unlink(name, dir_fd=descriptor)
+                    elif is_other:
+                        subfolders.remove(name)
+                        shutil.rmtree(name, ignore_errors=True, dir_fd=descriptor)
+                    elif is_unwanted:
+                        emptied.add(os.path.join(folder, name))
+        for folder, subfolders, _, descriptor in os.fwalk(root, topdown=False) if emptied else ():
+            for name in subfolders:
+                if os.path.join(folder, name) in emptied:
+                    with suppress(OSError):
+                        os.rmdir(name, dir_fd=descriptor)
+        os.rmdir(root)
+
+    @contextmanager
+    def _replacing(self, folder: Path, record: Mapping[str, object], *theirs: str) -> Iterator[str]:
+        """Yields a new folder with the subfolders `theirs`, which replaces `folder` once it is whole."""
+        remove_tree(new := folder.with_name(f"{folder.name}.new"))
+        new.mkdir(0o700, parents=True)
+        try:
+            for name in theirs:
+                (new / name).mkdir(0o700 if self._owner else 0o777)
+            yield str(new)
+            (new / RECORD).write_text(json.dumps({"attempt": self._attempt, **record}))
+            for name in theirs if self._owner else ():
+                hand_over(str(new / name), self._owner)
+        except BaseException:
+            remove_tree(new)
+            raise
+        if self._owner:
+            new.chmod(0o711)
+        if folder.exists():
+            remove_tree(previous(folder))
+            folder.rename(previous(folder))
+        new.rename(folder)
+        if previous(folder).exists():
+            remove_tree(previous(folder))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        descriptor = os.open(self._folders.root / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def hand_over(folder: str, owner: Owner) -> None:
+    """Nobody else can enter it meanwhile. It is done once, since later the user may put links in it."""
+    if owner is None:
+        return
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if os.fstat(descriptor).st_uid == os.geteuid():
+            for parent, folders, files in os.walk(folder):
+                for name in folders + files:
+                    os.lchown(os.path.join(parent, name), *owner)
+            os.fchown(descriptor, *owner)
+    finally:
+        os.close(descriptor)
+
+
+def _whole(merged: Merged) -> Merged:
+    """The old folders are deleted next, so all of them must have been read."""
+    if merged.unread:
+        raise OSError(0, f"an earlier run left what cannot be read, {merged.unread}")
+    return merged
+
+
+def _entry_of(path: str, name: str, folder: int) -> Entry:
+    status = os.lstat(name, dir_fd=folder)
+    if stat.S_ISLNK(status.st_mode):
+        return Entry(path, "link", content=os.readlink(name, dir_fd=folder))
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(path, "folder")
+    return Entry(path, file_kind(status.st_mode), status.st_size, mtime=status.st_mtime_ns)

@@ -1,0 +1,89 @@
+"""Decides which files of a working folder are kept."""
+
+import posixpath
+from collections.abc import Collection, Sequence
+
+from rota.snapshot.patterns import parse_pattern
+from rota.snapshot.tree import is_within, parents
+
+CACHE_NAMES = frozenset(
+    {
+        *("__pycache__", ".cache", ".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+        *(".nv", ".triton", ".nox", ".tox", ".venv", "node_modules"),
+    }
+)
+CACHE_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+"""A folder that holds one of these is a virtual environment or a cache, whatever its name."""
+
+
+class Selection:
+    def __init__(self, patterns: Sequence[str] | None, inputs: Collection[str], *, shares: bool) -> None:
+        """`patterns` are the job's `outputs`. It `shares` if it has several tasks on a common disk."""
+        self.inputs = frozenset(inputs)
+        self._patterns = [(text, each) for text in patterns or () if (each := parse_pattern(_as_line(text)))]
+        self.named = [text for text in patterns or () if not text.startswith("!")]
+        self._keeps_the_rest = patterns is None or (bool(patterns) and not self.named)
+        plain = [text for text in self.named if set(text).isdisjoint("*?[") and _path_in(text) != "."]
+        self.spared = {path for text in plain for path in (_path_in(text), *parents(_path_in(text)))}
+        """Folders that are kept even if they are caches, since the job names them or something in them."""
+        folders = {_path_in(text) for text in plain if shares and _names_a_folder(text)}
+        taken = {*self.inputs, *(parent for path in self.inputs for parent in parents(path))}
+        self.shared = sorted(
+            path for path in folders - taken if (folders | self.inputs).isdisjoint(parents(path))
+        )
+        """Folders that are one for all tasks."""
+        self._last_in_folder: dict[str, int] = {"": -1}
+
+    @property
+    def keeps_nothing(self) -> bool:
+        return not (self._keeps_the_rest or self.named)
+
+    def keeps(self, path: str, *, is_folder: bool) -> bool:
+        """The last pattern that matches the path, or a folder above it, decides."""
+        last = self._last_match(path, is_folder) if self._patterns else -1
+        return self._patterns[last][1].ignores if last >= 0 else self._keeps_the_rest
+
+    def is_cache(self, folder: str) -> bool:
+        """It goes by the name alone. Whoever lists the folder also looks for CACHE_MARKERS."""
+        return folder.rpartition("/")[2] in CACHE_NAMES and folder not in self.spared
+
+    def is_rotas(self, path: str, *, is_link: bool) -> bool:
+        """Whether it is an input, or the link to a shared folder."""
+        return path in self.inputs or (is_link and path in self.shared)
+
+    def is_shared(self, path: str) -> bool:
+        return any(is_within(path, folder) for folder in self.shared)
+
+    def unmatched(self, paths: Collection[str]) -> list[str]:
+        """The patterns that name none of these paths, as a misspelt one would."""
+        return [
+            text
+            for text, pattern in self._patterns
+            if pattern.ignores and not any(pattern.matches(path, is_folder=True) for path in paths)
+        ]
+
+    def _last_match(self, path: str, is_folder: bool) -> int:
+        folder = path.rpartition("/")[0]
+        if folder not in self._last_in_folder:
+            self._last_in_folder[folder] = self._last_match(folder, True)
+        above = self._last_in_folder[folder]
+        later = range(len(self._patterns) - 1, above, -1)
+        return next((at for at in later if self._patterns[at][1].matches(path, is_folder=is_folder)), above)
+
+
+def _path_in(pattern: str) -> str:
+    return posixpath.normpath(pattern)
+
+
+def _names_a_folder(pattern: str) -> bool:
+    """It must be made before anything is written, so its spelling is all that there is to go by."""
+    return pattern.endswith("/") or not posixpath.splitext(_path_in(pattern))[1]
+
+
+def _as_line(pattern: str) -> str:
+    """The pattern as .gitignore would have it, where `./out` is spelt `/out` and `#` starts a comment."""
+    negation, text = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    if (path := _path_in(text)) == ".":
+        return f"{negation}*"
+    start = "/" if text.startswith("./") else "\\" if path.startswith("#") else ""
+    return f"{negation}{start}{path}{'/' if text.endswith('/') else ''}"

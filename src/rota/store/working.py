@@ -1,0 +1,182 @@
+"""Works out what the tasks of an attempt have made of their working folders.
+
+Each task starts with the code and, over that, the base: what the earlier attempts left. The result is the
+base with every task's changes applied. So a file that one task deleted is gone, though others have a copy.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import IO, NamedTuple
+
+from rota.snapshot.tree import Entry, parents
+from rota.store.merging import EARLIER, Merged, Source
+from rota.store.selection import Selection
+
+SHARED = "shared"
+"""This name stands for the shared folders where a task's name is expected. A task's ends in a number."""
+Stamps = Mapping[str, tuple[int, int, str]]
+"""The size and time of files, and the targets of links, by their paths."""
+_SECOND = 10**9
+
+
+class Code:
+    """The files that a task was given as its code. All are dated alike, so any write shows."""
+
+    def __init__(self, entries: Sequence[Entry], folder: str, time: int) -> None:
+        """`folder` is a role's own within the job's code, or empty. `time` is in seconds."""
+        prefix = f"{folder}/" if folder else ""
+        self.entries = {
+            path: each._replace(path=path, mtime=time * _SECOND if each.is_file else 0)
+            for each in entries
+            if each.path.startswith(prefix) and (path := each.path.removeprefix(prefix))
+        }
+        self.entries |= {parent: Entry(parent, "folder") for path in self.entries for parent in parents(path)}
+
+    def holds(self, entry: Entry) -> bool:
+        if (own := self.entries.get(entry.path)) is None or own.kind != entry.kind:
+            return False
+        # A power cut can leave a fresh copy empty, and that is no change by the task.
+        is_emptied = entry.is_file and (entry.size, entry.mtime) == (0, own.mtime)
+        return own.kind == "folder" or is_emptied or is_unchanged(entry, own)
+
+
+class View(NamedTuple):
+    """One task's working folder, or the shared folders."""
+
+    source: Source
+    code: Code
+    borrowed: Stamps = MappingProxyType({})
+    """The other tasks' files that it was given when it restarted alone."""
+
+
+def is_unchanged(entry: Entry, given: Entry) -> bool:
+    """Some tars and file systems keep only whole seconds."""
+    if entry.kind != given.kind or entry.size != given.size:
+        return False
+    if entry.kind == "link":
+        return entry.content == given.content
+    return entry.mtime in (given.mtime, given.mtime - given.mtime % _SECOND)
+
+
+def is_borrowed(entry: Entry, borrowed: Stamps) -> bool:
+    if (stamp := borrowed.get(entry.path)) is None:
+        return False
+    return is_unchanged(entry, entry._replace(size=stamp[0], mtime=stamp[1], content=stamp[2]))
+
+
+def work_sources(selection: Selection, views: Sequence[View], base: Merged) -> list[Source]:
+    """`views` are in the order of their ranks. The sources must be read in the order of the result."""
+    replaced: set[str] = set()
+    changes = [_Changes(view, selection, base.by_path, replaced) for view in views]
+    attempt = views[0].source.attempt if views else 0
+    return [*changes, _Rest(base, selection, replaced, attempt)]
+
+
+def borrowed_from(merged: Merged, task: str) -> Stamps:
+    """The files of `merged` that other tasks wrote in this attempt."""
+    return {
+        entry.path: (entry.size, entry.mtime, entry.content if entry.kind == "link" else "")
+        for entry in merged.by_path.values()
+        if entry.work_path == "" and merged.source_of(entry).task not in ("", task)
+    }
+
+
+def resumable(merged: Merged) -> dict[str, Entry]:
+    return {entry.path: entry for entry in merged.entries if entry.work_path is not None}
+
+
+def beneath(lower: Mapping[str, Entry], upper: Mapping[str, Entry]) -> list[Entry]:
+    """Those of `lower` that `upper` neither replaces nor needs as a folder."""
+    if not upper:
+        return list(lower.values())
+    folders = {parent for path in upper for parent in parents(path)}
+    covers = {path for path, entry in upper.items() if entry.kind != "folder"}
+    return [
+        entry
+        for path, entry in lower.items()
+        if covers.isdisjoint((path, *parents(path)))
+        and (entry.kind == "folder" or not (path in upper or path in folders))
+    ]
+
+
+def layers(
+    whole: Code, own: Code, within: str, resumed: Mapping[str, Entry], links: Mapping[str, str]
+) -> tuple[list[tuple[str, Entry]], list[tuple[str, Entry]]]:
+    """What a new working folder gets from the code, and what goes over that, each with its path there.
+
+    `own` is the part of the `whole` code that lies `within` the role's folder. `links` go over everything.
+    """
+    top = {path: Entry(path, "link", content=target) for path, target in links.items()}
+    top |= {entry.path: entry for entry in beneath(resumed, top)}
+    prefix = f"{within}/" if within else ""
+    others = [(path, each) for path, each in whole.entries.items() if not path.startswith(prefix)]
+    code = [(prefix + entry.path, entry) for entry in beneath(own.entries, top)]
+    return others + code, [(prefix + path, entry) for path, entry in top.items()]
+
+
+def as_earlier(path: str, attempt: int) -> str:
+    """Where a file that lost a clash between tasks is kept, once its attempt is over."""
+    return path if path.startswith(f"{EARLIER}/") else f"{EARLIER}/{attempt}/{path}"
+
+
+def to_resume_from(entries: Sequence[Entry]) -> Iterator[tuple[str, Entry]]:
+    """Those of a job's outputs that came from its working folder, each with its path there."""
+    return ((each.work_path or each.path, each) for each in entries if each.work_path is not None)
+
+
+class _Changes(Source):
+    area = "work"
+
+    def __init__(
+        self, view: View, selection: Selection, base: Mapping[str, Entry], replaced: set[str]
+    ) -> None:
+        self._view, self._selection, self._base, self._replaced = view, selection, base, replaced
+        self.task, self.attempt = view.source.task, view.source.attempt
+
+    def walk(self, merged: Merged) -> Iterator[Entry]:
+        (source, code, borrowed), selection = self._view, self._selection
+        unseen = {
+            path
+            for path, given in self._base.items()
+            if given.work_path is not None and selection.is_shared(path) == (self.task == SHARED)
+        }
+        for entry in source.walk(merged):
+            if entry.path in unseen and is_unchanged(entry, self._base[entry.path]):
+                unseen.remove(entry.path)
+            elif not (code.holds(entry) or is_borrowed(entry, borrowed)):
+                yield entry._replace(is_unnamed=not selection.named, work_path="")
+        self._replaced |= unseen
+
+    def open(self, entry: Entry) -> IO[bytes]:
+        return self._view.source.open(entry)
+
+    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
+        return self._view.source.link(entry, target, for_good=for_good)
+
+
+class _Rest(Source):
+    """What no task has changed or deleted of the base."""
+
+    area = "work"
+
+    def __init__(self, base: Merged, selection: Selection, replaced: set[str], attempt: int) -> None:
+        self._base, self._selection, self._replaced, self.attempt = base, selection, replaced, attempt
+
+    def walk(self, merged: Merged) -> Iterator[Entry]:
+        merged.unread = merged.unread or self._base.unread
+        for entry in self._base.entries:
+            is_folder = entry.kind == "folder"
+            if entry.work_path is None:
+                stays = not is_folder
+            else:
+                # A folder with no time only stands above other entries, and goes with them.
+                stays = entry.path not in self._replaced and bool(entry.mtime or not is_folder)
+                stays = stays and self._selection.keeps(entry.path, is_folder=is_folder)
+            if stays:
+                yield entry._replace(is_unnamed=not self._selection.named)
+
+    def open(self, entry: Entry) -> IO[bytes]:
+        return self._base.open(entry)
+
+    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
+        return self._base.link(entry, target, for_good=for_good)
