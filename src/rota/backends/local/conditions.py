@@ -17,7 +17,7 @@ _HARMLESS = (
 )
 """A supervisor can have any value of these for the moment of a start."""
 _UNCHOSEN = (resource.RLIMIT_NOFILE, 1024)
-"""Shells start with this limit, which is too low for data loaders, so tasks keep the server's in its place."""
+"""Shells start with this limit, which is too low for data loaders, so tasks keep the server's instead."""
 
 
 class Changes(NamedTuple):
