@@ -77,7 +77,7 @@ def test_the_eleventh_loss_is_not_free(local):
 
 def test_a_task_whose_folder_is_gone_is_not_lost(local, tmp_path):
     (tmp_path / "file").touch()
-    assert local.run("cd .. && rm -r work", code=str(tmp_path)).info()["attempt"] == 1
+    assert local.run('rm -r "$PWD"', code=str(tmp_path)).info()["attempt"] == 1
 
 
 def test_a_killed_launcher_is_replaced(fresh):

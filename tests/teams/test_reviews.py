@@ -56,7 +56,7 @@ def test_the_owners_own_job_needs_another_person_too(team, people):
         job.approve()
     people[1].client.job(job.id).approve()
     finished(job)
-    assert output(job).endswith("/work\n")
+    assert output(job).startswith(f"{team.home.path}/jobs/")
 
 
 def test_a_job_that_was_changed_in_the_database_does_not_run(team, people):

@@ -109,13 +109,19 @@ class TarSource(Source):
         self._members: dict[str, tarfile.TarInfo] = {}
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
+        is_folder: dict[str, bool] = {}
         try:
             with self._path.open("rb") as file:
                 for member in members_of(file):
                     path = member.name.removeprefix("./")
-                    if path != "." and (entry := self._entry(path, member, merged)):
-                        yield from (Entry(parent, "folder") for parent in parents(path))
-                        yield entry
+                    if path == "." or not (entry := self._entry(path, member, merged)):
+                        continue
+                    entries = [*(Entry(parent, "folder") for parent in parents(path)), entry]
+                    kinds = ((each.path, each.kind == "folder") for each in entries)
+                    if all(is_folder.setdefault(name, kind) == kind for name, kind in kinds):
+                        yield from entries
+                    else:
+                        merged.warn(f"{quote(path)} is left out: the tar has something else in its place")
         except tarfile.TarError as error:
             merged.leave_out(self._root, f"its tar is damaged ({error})")
 
@@ -126,7 +132,10 @@ class TarSource(Source):
     def _entry(self, path: str, member: tarfile.TarInfo, merged: Merged) -> Entry | None:
         if member.islnk():
             member = self._members.get(member.linkname.removeprefix("./"), member)
-        if not (is_safe_path(path) and path.count("/") <= MAX_DEPTH and self._is_whole(member)):
+        if path.count("/") > MAX_DEPTH:
+            merged.leave_out(path, f"it lies more than {MAX_DEPTH} folders deep")
+            return None
+        if not (is_safe_path(path) and self._is_whole(member)):
             merged.warn(f"{quote(path)} is left out: it is not stored plainly inside the folder")
             return None
         if member.isfile():
