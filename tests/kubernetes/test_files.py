@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.cluster import control, restore_gpus
+from tests.support.cluster import cut_off
 from tests.support.files import downloaded, with_code
 from tests.support.site import finished, output, printed, reaches, reaches_reason
 from tests.support.waiting import eventually
@@ -109,12 +109,8 @@ def test_an_attempt_on_a_node_that_is_cut_off_cannot_change_a_later_ones_files(o
     echo stale >&3; echo stale >$ROTA_CHECKPOINT_DIR/model; touch {wrote}; sleep 600"""
     job = own.submit(script)
     printed(reaches(job, "running"), "ready")
-    control("stop", node := job.info()["tasks"][0]["node"])
-    try:
+    with cut_off(job.info()["tasks"][0]["node"]):
         finished(job)
         late.open()
         eventually(wrote.exists, "the old attempt to write")
         assert downloaded(job, "checkpoints") == {"model": "old\nnew\n"}
-    finally:
-        control("start", node)
-        restore_gpus(node)

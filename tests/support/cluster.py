@@ -8,6 +8,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from rota.backends.kubernetes.plan.pods import merged
 from tests.support import needs
 from tests.support.site import Site
@@ -103,6 +105,28 @@ def control(*arguments):
         if arguments[0] == "image":
             fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run([program, *arguments], check=True)
+
+
+@contextmanager
+def cut_off(node):
+    """The node stops answering while its pods run on. Its kubelet must be a process on this machine."""
+    variable("ROTA_TEST_CONTROL", "a program that controls the cluster")
+    must_be_alone(f"cutting off {node}")
+    address = kubectl(
+        "get", "node", node, "-o", 'jsonpath={.status.addresses[?(@.type=="InternalIP")].address}'
+    )
+    processes = psutil.process_iter(["name", "cmdline"])
+    kubelet = next(
+        (p for p in processes if p.info["name"] == "kubelet" and address in p.info["cmdline"]), None
+    )
+    if kubelet is None:
+        needs.missing(f"a kubelet on this machine with `--node-ip {address}`")
+    kubelet.suspend()
+    try:
+        yield
+    finally:
+        kubelet.resume()
+        await_cluster()
 
 
 def node_names():
