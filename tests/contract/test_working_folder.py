@@ -48,6 +48,28 @@ def test_outputs_narrows_it_and_a_pattern_that_finds_nothing_is_named(site):
     assert job.info()["warnings"] == ["`outputs` names 'modle.pt', and no task wrote that"]
 
 
+def test_a_job_whose_outputs_name_nothing_that_it_wrote_is_warned(site):
+    job = site.run("touch model.pt", code="code", outputs=["*.pth", "typo"], replicas=2, resources=SMALL)
+    assert [warning.split("'")[1] for warning in job.info()["warnings"]] == ["*.pth", "typo"]
+
+
+def test_a_file_that_is_replaced_by_another_of_its_size_and_time_has_changed(site, tmp_path):
+    with_code(tmp_path, {"conf/b.yaml": "b: 2\n"})
+    script = """
+    [ $RANK = 1 ] || exit 0
+    [ $ROTA_ATTEMPT = 2 ] && exec mv last best
+    mv conf/b.yaml conf/a.yaml; echo A >best; echo B >last; touch -r best last; exit 1"""
+    job = site.run(script, code="code", replicas=2, retries=1, backoff=0, resources=SMALL)
+    assert downloaded(job) == {"conf/a.yaml": "b: 2\n", "best": "B\n"}
+
+
+def test_a_link_that_an_earlier_attempt_lost_is_named(site):
+    job = site.run(
+        "[ -e done ] || { ln -s /usr data; touch done; exit 1; }", code="code", retries=1, backoff=0
+    )
+    assert job.info()["warnings"] == ["the link 'data' is not kept, since '/usr' lies outside its folder"]
+
+
 def test_each_rank_resumes_from_what_all_left_and_deletions_hold(site):
     script = """
     echo "sees $(cat out/*/* 2>/dev/null | xargs)"
@@ -88,11 +110,19 @@ def test_a_task_that_restarts_alone_keeps_its_own_files_and_finds_the_others(sit
 
 def test_a_named_folder_is_one_for_all_tasks_and_lasts(site):
     script = """
+    [ $RANK$ROTA_ATTEMPT != 01 ] || ln -s $PWD/out/1.0 out/latest
     touch out/$ROTA_ATTEMPT.$RANK; echo $RANK >private
     until [ -e out/$ROTA_ATTEMPT.0 ] && [ -e out/$ROTA_ATTEMPT.1 ]; do sleep 0.1; done
     [ -e out/.gitkeep ] && [ $(cat private) = $RANK ] && [ -e out/1.1 ] && [ $ROTA_ATTEMPT = 2 ]"""
     job = site.run(script, code="code", outputs=["out"], replicas=2, retries=1, backoff=0, resources=SMALL)
-    assert set(downloaded(job)) == {"out/1.0", "out/1.1", "out/2.0", "out/2.1"}
+    assert set(downloaded(job)) == {"out/1.0", "out/1.1", "out/2.0", "out/2.1", "out/latest"}
+
+
+def test_a_task_that_replaces_a_shared_folder_loses_no_file_and_is_told(site):
+    script = "[ $RANK = 1 ] || { rm -rf out; mkdir out; }; touch out/$RANK"
+    job = site.run(script, code="code", outputs=["out"], replicas=2, resources=SMALL)
+    assert set(downloaded(job)) == {"out/0", "out/1"}
+    assert job.info()["warnings"][0].startswith("main-0 replaced the shared folder 'out' with one of its own")
 
 
 def test_with_no_outputs_each_attempt_has_a_clean_folder(site):
@@ -103,7 +133,7 @@ def test_with_no_outputs_each_attempt_has_a_clean_folder(site):
 def test_a_clone_resumes_with_times_modes_and_holes(site, tmp_path):
     script = """
     [ ! -e out/key ] || exec stat -c 'found %n %Y %a %s' out/old out/old/f out/key out/db
-    mkdir out/old; echo f >out/old/f; chmod 644 out/old/f; chmod 755 out/old
+    mkdir out/old; echo f >out/old/f; chmod 644 out/old/f; chmod 700 out/old
     touch -d @1500000000 out/old/f out/old
     echo k >out/key; chmod 600 out/key; echo not-resumed >$ROTA_OUTPUT_DIR/o
     echo data >out/db; truncate -s 100G out/db; echo end >>out/db"""
@@ -111,6 +141,7 @@ def test_a_clone_resumes_with_times_modes_and_holes(site, tmp_path):
     finished(clone)
     found = {line.split()[1]: line.split()[2:] for line in output(clone).splitlines()}
     assert (found["out/old"][0], found["out/old/f"][0], found["out/key"][1]) == ("1500000000",) * 2 + ("600",)
+    assert found["out/old"][1] == "700"
     clone.download(tmp_path / "back")
     assert sorted(os.listdir(tmp_path / "back")) == ["out"]
     assert (tmp_path / "back/out/old/f").stat().st_mtime == 1_500_000_000

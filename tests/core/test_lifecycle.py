@@ -78,3 +78,11 @@ def test_a_loss_is_blamed_before_the_failures_that_it_caused():
     attempts.observe(job, [Ended(second, 2, lost="its node is gone")], 2)
     attempts.advance(job, 2)
     assert (job.state, job.losses, job.retries_used) == ("queued", 1, 0)
+
+
+def test_tasks_that_were_stopped_after_a_restored_backup_start_again():
+    job = job_of({"command": "true"})
+    attempts.begin(job, [Placement("node")], 0)
+    attempts.observe(job, [Ended(job.key_of(job.tasks[0]), 1, stopped=True)], 1)
+    attempts.advance(job, 1)
+    assert (job.state, job.retries_used) == ("queued", 0)

@@ -25,7 +25,7 @@ class Answer(io.BytesIO):
 
 
 def download(data, folder):
-    return unpack(Answer(data), folder, lambda *_: None, overwrite=True)
+    return unpack(Answer(data), folder, lambda *_: None, lambda _: True)
 
 
 @pytest.mark.parametrize("has_unnamed_files", [True, False])

@@ -185,3 +185,8 @@ def test_a_review_covers_a_stored_copy(team, project, keys):
     finished(first)
     with pytest.raises(rota.Conflict, match="send a copy with `--input data="):
         team.run("true", **keys).clone(overrides={"queue": "careful"})
+
+
+def test_a_value_given_to_the_secret_flag_is_not_repeated(local):
+    said = local.cli("run", "--secret", "TOKEN=hunter2", "--", "true", exits=2).stderr
+    assert ("rota secret set TOKEN" in said, "hunter2" in said) == (True, False)

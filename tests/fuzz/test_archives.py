@@ -143,7 +143,7 @@ def test_damaged_downloads(tmp_path):
     for number, data in enumerate(map(tarred, cases(300))):
         folder = tmp_path / str(number) / "around" / "into"
         with may_refuse(data, errors=RotaError):
-            written += len(unpack(Download(data), folder, lambda *_: None, overwrite=False))
+            written += len(unpack(Download(data), folder, lambda *_: None, lambda _: False))
         assert [*folder.parents[1].iterdir(), *folder.parent.iterdir()] == [folder.parent, folder]
         assert all(Path(os.path.realpath(each)).is_relative_to(folder) for each in folder.rglob("*"))
     assert written

@@ -3,12 +3,14 @@
 import os
 import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import psutil
 import pytest
 
-from tests.support.files import downloaded, with_code
+import rota
+from tests.support.files import contents, downloaded, with_code
 from tests.support.site import finished, output, pid_of, printed, reaches
 from tests.support.waiting import eventually
 
@@ -95,3 +97,33 @@ def test_a_job_whose_files_cannot_all_be_saved_fails_and_keeps_them(local):
     assert ("Rota cannot save 'd/d/" in first["reason"], second["state"]) == (True, "skipped")
     job = local.client.job(first["id"])
     assert (downloaded(job), {"model", "f"} <= leftovers(local, job)) == ({"model": "\n"}, True)
+
+
+def test_what_a_task_writes_above_its_working_folder_is_kept_and_resumed(local):
+    script = "mkdir -p ../results; echo $ROTA_ATTEMPT >>../results/log; [ $ROTA_ATTEMPT = 2 ]"
+    job = local.run(script, code="code", retries=1, backoff=0)
+    assert downloaded(job) == {"parent-folder/results/log": "1\n2\n"}
+
+
+def test_a_clone_that_resumes_has_code_as_old_as_the_originals(local):
+    job = local.run("stat -c %Y train.py; touch model", code="code")
+    eventually(lambda: time.time() > int(output(job)) + 4, "a later job to get a later time")
+    finished(clone := job.clone(resume=True))
+    assert output(clone) == output(job)
+
+
+def test_a_download_into_the_code_folder_spares_the_users_edits(local, tmp_path):
+    job = local.run("echo task >train.py; echo new >model", code="code")
+    with_code(tmp_path, {"train.py": "edited\n", "model": "old\n"})
+    with pytest.raises(rota.Conflict, match=r"train\.py differs"):
+        job.download(tmp_path / "code")
+    assert contents(tmp_path / "code") == {"train.py": "edited\n", "model": "new\n"}
+    job.download(tmp_path / "code", force=True)
+    assert (tmp_path / "code/train.py").read_text() == "task\n"
+
+
+def test_a_groups_outputs_are_said_to_be_its_jobs(local):
+    sweep = local.run("touch m${{ params.n }}", code="code", sweep={"params": {"n": [1]}})
+    assert "has no best trial" in local.cli("download", sweep.id, "back").stderr
+    with pytest.raises(rota.Conflict, match="is a sweep, whose outputs belong to the jobs"):
+        local.submit("true", inputs={"model": f"job:{sweep.id}"})

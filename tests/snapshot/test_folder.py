@@ -106,6 +106,16 @@ def test_links_are_kept_only_if_they_stay_inside(root, target, stored):
     assert ["outside the code folder" in warning for warning in folder.warnings] == [True] * (not stored)
 
 
+def test_a_virtual_environments_links_get_one_warning_that_names_it(root):
+    (root / "env/bin").mkdir(parents=True)
+    (root / "env/pyvenv.cfg").touch()
+    for name in ("python", "python3"):
+        (root / "env/bin" / name).symlink_to("/usr/bin/python3")
+    assert [warning.partition(",")[0] for warning in snapshot(root).warnings] == [
+        "'env' is a virtual environment"
+    ]
+
+
 def test_a_name_that_a_zip_cannot_carry_is_refused(root):
     (root / "a\\b").touch()
     with pytest.raises(InvalidInput, match=r"rename it, or list it in \.rotaignore"):

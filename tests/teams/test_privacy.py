@@ -86,7 +86,7 @@ def test_links_in_outputs_and_checkpoints_lead_the_server_nowhere(site, tmp_path
         f"ln -s {site.home.token} $ROTA_OUTPUT_DIR/token; ln -s {site.home.path} $ROTA_CHECKPOINT_DIR/home"
     )
     job = site.alice.run(f"test -L $ROTA_CHECKPOINT_DIR/home || {{ {links}; }}; touch $ROTA_CHECKPOINT_DIR/f")
-    with pytest.warns(match="the link 'home' is left out"):
+    with pytest.warns(match="the link 'home' is not kept"):
         finished(job.clone(resume=True))
     for area in ("outputs", "checkpoints"):
         assert {file["path"] for file in job.files(area) if file["kind"] != "link"} <= {"f"}

@@ -55,5 +55,5 @@ def selection_of(job: Job, *, has_common_disk: bool) -> Selection:
 
 
 def code_time(job: Job) -> int:
-    """The time of every file of its code. It is a little in the past, and even, for the coarsest clocks."""
-    return int(job.submitted_at) // 2 * 2 - 2
+    """The time of its code's newest files. It is a little in the past, and even, for the coarsest clocks."""
+    return int(job.inputs.get("code_time") or job.submitted_at // 2 * 2 - 2)

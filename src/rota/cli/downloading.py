@@ -19,7 +19,7 @@ from rota.wire import Area
 @click.option("--code", is_flag=True, help="Its code, not its outputs.")
 @click.option("--checkpoints", is_flag=True, help="Its checkpoints, not its outputs.")
 @click.option("--path", default="", metavar="PATH", help="Only this file or folder of them.")
-@click.option("--force", is_flag=True, help="Let its code replace files that differ.")
+@click.option("--force", is_flag=True, help="Replace your own versions of files of its code.")
 @options.at_site
 def download(
     reference: str, site: str | None, folder: str, code: bool, checkpoints: bool, path: str, force: bool
@@ -55,6 +55,10 @@ def download(
     if written:
         size = format_bytes(sum(file.lstat().st_size for file in written))
         say(f"downloaded {plural(len(written), 'file')} ({size}) to {folder}")
+    elif area == "outputs" and not site and job.info()["kind"] == "sweep":
+        say(
+            f"sweep {job.id} has no best trial to take outputs from; name one that `rota show {job.id}` lists"
+        )
     else:
         where = "ROTA_CHECKPOINT_DIR" if checkpoints else "its code" if code else "its outputs"
         say(f"job {job.id} has no files in {where}")

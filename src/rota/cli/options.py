@@ -167,6 +167,16 @@ def _at_most_one(_context: click.Context, _parameter: click.Parameter, given: tu
     return next(iter(given), None)
 
 
+def _only_names(
+    _context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]
+) -> tuple[str, ...]:
+    """The usual message would repeat the value."""
+    for name, has_value, _ in (each.partition("=") for each in given):
+        if has_value:
+            raise click.BadParameter(f"takes only a name; store its value with `rota secret set {name}`")
+    return given
+
+
 _FILES_AND_SECRETS = [
     click.option(
         "--input",
@@ -190,7 +200,13 @@ _FILES_AND_SECRETS = [
         callback=_at_most_one,
         help="Give the variables in this file as secrets of the job.",
     ),
-    click.option("--secret", metavar="NAME", multiple=True, help="Give a stored secret as a variable."),
+    click.option(
+        "--secret",
+        metavar="NAME",
+        multiple=True,
+        callback=_only_names,
+        help="Give a stored secret as a variable.",
+    ),
 ]
 
 

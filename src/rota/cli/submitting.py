@@ -86,7 +86,7 @@ def run(
 
 @click.command()
 @options.many_jobs
-@click.option("--resume", is_flag=True, help="Start from a copy of the original's checkpoints.")
+@click.option("--resume", is_flag=True, help="Start from a copy of the files that the original left.")
 @click.option("--follow", "-f", is_flag=True, help="Follow the new job, as `rota run` does.")
 @options.varying
 @options.idempotency_key

@@ -48,7 +48,7 @@ class _Copy:
             self.is_whole = has_ended
 
     def _fetch(self, area: Area, path: str) -> None:
-        for fetched in self.job.download(self._scratch, area, path=path):
+        for fetched in self.job.download(self._scratch, area, path=path, force=True):
             target = self._folder / fetched.relative_to(self._scratch)
             target.parent.mkdir(parents=True, exist_ok=True)
             # TensorBoard keeps the file open, so it must grow in place.

@@ -16,10 +16,12 @@ from rota.snapshot.tree import is_safe_path, link_stays_inside
 from rota.text import quote
 
 Progress = Callable[[int, int], None]
+MayReplace = Callable[[str], bool]
+"""Says whether a different file at this path may be overwritten."""
 _CHUNK = 256 * 1024
 
 
-def unpack(response: Response, folder: Path, progress: Progress, *, overwrite: bool) -> list[Path]:
+def unpack(response: Response, folder: Path, progress: Progress, may_replace: MayReplace) -> list[Path]:
     """The files and links that were written."""
     total, done = int(response.headers["rota-size"]), 0
 
@@ -44,9 +46,9 @@ def unpack(response: Response, folder: Path, progress: Progress, *, overwrite: b
                 folder_times[target] = _time_of(member)
                 continue
             if member.issym():
-                _link(member, target, overwrite)
+                _link(member, target, may_replace)
             else:
-                _write(member, content, target, advance, overwrite)
+                _write(member, content, target, advance, may_replace)
             written.append(target)
         # A tar that was cut between two files looks whole, but the response around it does not.
         response.read()
@@ -83,7 +85,7 @@ def _write(
     content: IO[bytes],
     target: Path,
     advance: Callable[[int], None],
-    overwrite: bool,
+    may_replace: MayReplace,
 ) -> None:
     with PartialFile(target, member.mode & 0o777 | 0o400) as partial:
         file = partial.file
@@ -98,20 +100,20 @@ def _write(
         if (hole := member.size - file.tell()) > 0:
             file.truncate(member.size)
             advance(hole)
-        if not overwrite and target.is_file() and not _is_same(file, target):
+        if target.is_file() and not may_replace(member.name) and not _is_same(file, target):
             raise _differs(target)
         file.flush()
         _set_time(file.fileno(), _time_of(member))
         partial.finish()
 
 
-def _link(member: tarfile.TarInfo, target: Path, overwrite: bool) -> None:
+def _link(member: tarfile.TarInfo, target: Path, may_replace: MayReplace) -> None:
     try:
         target.symlink_to(member.linkname)
     except FileExistsError:
         if target.is_symlink() and os.readlink(target) == member.linkname:
             return
-        if not overwrite and target.is_file() and not target.is_symlink():
+        if target.is_file() and not target.is_symlink() and not may_replace(member.name):
             raise _differs(target) from None
         (partial := new_name(target.parent)).symlink_to(member.linkname)
         try:

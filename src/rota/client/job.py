@@ -4,13 +4,14 @@ import binascii
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 from rota import wire
 from rota.client.submission import Draft, Submission, variation, warn_about
 from rota.client.transport import Transport, path_of
-from rota.errors import Unavailable
+from rota.errors import Conflict, Forbidden, NotFound, Unavailable
 
 _LONG_POLL = 30.0
 
@@ -232,14 +233,23 @@ class Job:
     ) -> list[Path]:
         """Also while the job runs. `path` picks one file or folder; `progress` gets bytes done and in all.
 
-        Code replaces a file that differs from it only with `force`.
+        At a path that its code has, a file that differs is replaced only with `force`.
         """
         from rota.client.download import unpack
 
+        code = cache(self._paths_in_code)
+
+        def may_replace(name: str) -> bool:
+            return force or area == "checkpoints" or (area == "outputs" and name not in code())
+
         with self._transport.stream(f"{self._path}/archive/{area}", path=path) as response:
-            return unpack(
-                response, Path(folder), progress or (lambda *_: None), overwrite=force or area != "code"
-            )
+            return unpack(response, Path(folder), progress or (lambda *_: None), may_replace)
+
+    def _paths_in_code(self) -> set[str]:
+        try:
+            return {each["path"] for each in Job(self._transport, self._summary).files("code")}
+        except (NotFound, Forbidden, Conflict):
+            return set()
 
     def _clone(self, request: dict[str, Any]) -> "Job":
         receipt = Submission(self._transport, [Draft(request, Path())]).clone(self.id)

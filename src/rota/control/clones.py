@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Row
 
+from rota.backends.working import code_time
 from rota.control import env_files, files, inputs, privacy, storing, submit
 from rota.control.access import Caller
 from rota.control.desk import Desk
@@ -73,6 +74,8 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
     if not request.resume:
         return storing.store(Parcel(desk, [draft], environment))[0]
     files.require_resumable(engine, caller, original)
+    # The code must stay older than the files that were made from it, for `make` and for `ls -t`.
+    draft.job.inputs = draft.job.inputs | {"code_time": code_time(original)}
     warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
     try:
         draft.warn(warnings)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import filterfalse
-from typing import IO
+from typing import IO, Any
+
+from sqlalchemy import Row
 
 from rota.control import privacy
 from rota.control.access import Caller
 from rota.control.engine import Engine
-from rota.errors import Forbidden, NotFound
+from rota.errors import Conflict, Forbidden, NotFound
 from rota.lifecycle.model import Job
 from rota.snapshot.private import PrivateFiles
 from rota.snapshot.tree import Entry, is_within, parents
@@ -53,6 +55,19 @@ def shared_outputs(engine: Engine, job: Job, path: str) -> Files:
     hinting.difference_update(f for entry in named if entry.path not in hinting for f in parents(entry.path))
     named = [entry for entry in named if entry.path not in hinting]
     return _chosen(Files(named, files.open), private, job, "outputs", path)
+
+
+def require_outputs(source: Row[Any], where: str) -> None:
+    """Refuses a job whose outputs cannot be another's input."""
+    if source.state != "succeeded":
+        told = f"is {source.state}"
+    elif source.outputs:
+        return
+    elif source.kind in ("sweep", "workflow"):
+        told = f"is a {source.kind}, whose outputs belong to the jobs that `rota show {source.id}` lists"
+    else:
+        told = "left no outputs"
+    raise Conflict(f"{where}: job {source.id} {told}; name one that has succeeded and has outputs")
 
 
 def require_resumable(engine: Engine, caller: Caller, job: Job) -> None:

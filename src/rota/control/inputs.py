@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from rota.control import code, privacy
+from rota.control import code, files, privacy
 from rota.control.desk import Desk
 from rota.control.drafts import Draft, StoredInput, Variation
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -121,9 +121,7 @@ def _pin(desk: Desk, draft: Draft, name: str, reference: str) -> None:
             source = queries.find(connection, reference, removed=None, sight=desk.caller.sight)
         except (NotFound, InvalidInput) as error:
             raise type(error)(f"{where}: {error}") from None
-    if source.state != "succeeded" or not source.outputs:
-        told = "left no outputs" if source.state == "succeeded" else f"is {source.state}"
-        raise Conflict(f"{where}: job {source.id} {told}; name one that has succeeded and has outputs")
+    files.require_outputs(source, where)
     tree, warnings = privacy.outputs_for(desk.engine.stores, source.id, job.owner)
     draft.warn([f"{where}: {warning}" for warning in warnings])
     place(job, name, {"tree": tree})

@@ -94,7 +94,8 @@ class OutputSaver:
         """Returns the tree unless it is empty, the warnings, and the first thing that could not be read."""
         merged = self._written(job)
         if job.outcome == "succeeded":
-            for pattern in selection_of(job, has_common_disk=False).unmatched(merged.by_path):
+            files = (path for path, entry in merged.by_path.items() if entry.kind != "folder")
+            for pattern in selection_of(job, has_common_disk=False).unmatched(files):
                 merged.warn(f"`outputs` names {quote(pattern)}, and no task wrote that")
         with self._stores.trees.staging() as staging:
             entries = _staged(merged, staging, may_move=may_move)

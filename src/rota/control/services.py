@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from rota import wire
-from rota.control import privacy, views
+from rota.control import files, privacy, views
 from rota.control.access import Caller
 from rota.control.drafts import Draft
 from rota.control.engine import Engine
@@ -36,9 +36,7 @@ def prepare(engine: Engine, caller: Caller, job: Job, document: Document) -> lis
             source = queries.find(connection, service.model, removed=None, sight=caller.sight)
         except (NotFound, InvalidInput) as error:
             raise type(error)(f"{where}: {error}") from None
-    if source.state != "succeeded" or not source.outputs:
-        told = "left no outputs" if source.state == "succeeded" else f"is {source.state}"
-        raise Conflict(f"{where}: job {source.id} {told}; name one that has succeeded and has outputs")
+    files.require_outputs(source, where)
     job.model, warnings = privacy.outputs_for(engine.stores, source.id, caller.name)
     job.inputs = job.inputs | {"trees": {"model": job.model}, "folders": {MODEL: "model"}}
     # A review, or a clone, then means this very job.

@@ -67,6 +67,8 @@ def close_attempt(job: Job, now: float) -> None:
         finish(job, "succeeded", job.reason if verdict == "succeeded" else success, 0, now)
         return
 
+    if verdict is None and not success and all(task.state != "failed" for task in job.tasks):
+        verdict, job.reason = "interrupted", "its tasks were stopped after the restored backup was made"
     reason, delay = job.reason, 0.0
     if success:
         job.failure, cause, delay = None, success, job.spec.backoff
@@ -106,7 +108,8 @@ def abandon(job: Job, problem: str, now: float) -> None:
 
 def finish(job: Job, state: JobState, reason: str, exit_code: int, now: float) -> None:
     job.exit_code, job.not_before = exit_code, None
-    if job.has_outputs:
+    # A job that wrote none of what `outputs` names is warned of that as its outputs are saved.
+    if job.has_outputs or (state == "succeeded" and job.tasks and job.spec.outputs):
         job.note(now, "stopping", "saving its outputs")
         job.state, job.reason, job.outcome, job.obstacle = "stopping", reason, state, None
     else:
@@ -125,7 +128,7 @@ def outputs_saved(job: Job, digest: str | None, warnings: list[str], unread: str
         state, job.exit_code = "failed", 1
         job.reason = (
             f"its tasks succeeded, but Rota cannot save {unread}; all its files stay where they were written "
-            "until it is purged. Make that one readable, or leave it out with `outputs`, and run it again"
+            "until it is purged. Mend that, or leave it out with `outputs`, and run it again"
         )
     job.outputs, job.ended_at = digest, now
     job.move(now, state, job.reason)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rota.errors import InvalidInput, TooLarge
 from rota.snapshot.choosing import Choice
-from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, file_kind, link_stays_inside
+from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, file_kind, link_stays_inside, parents
 from rota.text import format_bytes, quote
 
 
@@ -73,6 +73,12 @@ class CodeFolder:
             target = os.path.relpath(os.path.realpath(link), link.parent)
         if link_stays_inside(path, target):
             yield Entry(path, "link", content=target)
+        elif venv := next(
+            (each for each in parents(path) if (self._root / each / "pyvenv.cfg").exists()), None
+        ):
+            advice = f"{quote(venv)} is a virtual environment, whose copy cannot work; list it in .rotaignore"
+            if advice not in self.warnings:
+                self.warnings.append(advice)
         else:
             line = f"inputs: {{{_as_yaml(path)}: {_as_yaml(os.path.realpath(link))}}}"
             advice = (

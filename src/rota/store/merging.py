@@ -41,8 +41,10 @@ class Merged:
         self._entries: dict[str, Entry] = {}
         self._sources: dict[str, Source] = {}
         self._moved: dict[str, Entry] = {}
-        self._is_final = is_final
+        self.is_final = is_final
         self.warnings: list[str] = []
+        self.lasting: list[str] = []
+        """Those of the warnings that are about what a task did, and so still hold after a later attempt."""
         self.unread: str | None = None
         """The first thing that could not be read, and why."""
         for source in sources:
@@ -79,6 +81,12 @@ class Merged:
             self.warnings.append(message)
         elif len(self.warnings) == _MAX_WARNINGS:
             self.warnings.append("there are more warnings of these kinds")
+
+    def warn_for_good(self, message: str) -> None:
+        if message not in self.lasting:
+            self.warn(message)
+            if len(self.lasting) < _MAX_WARNINGS:
+                self.lasting.append(message)
 
     def leave_out(self, path: str, why: str | None) -> None:
         """Records a loss, after which the job must not succeed."""
@@ -142,10 +150,12 @@ class Merged:
             return False
         if kept.content and entry.content:
             return (kept.content, kept.extents) == (entry.content, entry.extents)
-        if not self._is_final:
-            return True
-        with suppress(OSError, EOFError), self.open(kept) as first, source.open(entry) as second:
-            ours, theirs = content_of(first, kept), content_of(second, entry)
+        return not self.is_final or self.has_same_bytes(kept, source, entry)
+
+    def has_same_bytes(self, own: Entry, source: Source, entry: Entry) -> bool:
+        """Reads one of its own files beside one of the source's."""
+        with suppress(OSError, EOFError), self.open(own) as first, source.open(entry) as second:
+            ours, theirs = content_of(first, own), content_of(second, entry)
             pairs = zip_longest(ours.pieces(), theirs.pieces())
             return ours.extents == theirs.extents and all(one == other for one, other in pairs)
         return False

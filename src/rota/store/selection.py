@@ -1,7 +1,7 @@
 """Decides which files of a working folder are kept."""
 
 import posixpath
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rota.snapshot.patterns import parse_pattern
 from rota.snapshot.tree import is_within, parents
@@ -54,8 +54,9 @@ class Selection:
     def is_shared(self, path: str) -> bool:
         return any(is_within(path, folder) for folder in self.shared)
 
-    def unmatched(self, paths: Collection[str]) -> list[str]:
-        """The patterns that name none of these paths, as a misspelt one would."""
+    def unmatched(self, files: Iterable[str]) -> list[str]:
+        """The patterns that name none of these files or their folders, as a misspelt one would."""
+        paths = {path for file in files for path in (file, *parents(file))} if self.named else ()
         return [
             text
             for text, pattern in self._patterns

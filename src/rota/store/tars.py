@@ -142,7 +142,7 @@ class TarSource(Source):
             member = self._members.setdefault(path, member)
         mode = member.mode & 0o777 | (stat.S_IFREG if member.isfile() else _KINDS.get(member.type, 0))
         mtime = int(member.mtime * 10**9) if 0 < member.mtime < _LATEST else 0
-        return entry_for(path, mode, member.size, mtime, member.linkname, self._root, merged)
+        return entry_for(path, mode, member.size, mtime, member.linkname, [self._root], merged)
 
     def _is_whole(self, member: tarfile.TarInfo) -> bool:
         try:

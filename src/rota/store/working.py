@@ -4,13 +4,14 @@ Each task starts with the code and, over that, the base: what the earlier attemp
 base with every task's changes applied. So a file that one task deleted is gone, though others have a copy.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import IO, NamedTuple
 
 from rota.snapshot.tree import Entry, parents
 from rota.store.merging import EARLIER, Merged, Source
 from rota.store.selection import Selection
+from rota.text import quote
 
 SHARED = "shared"
 """This name stands for the shared folders where a task's name is expected. A task's ends in a number."""
@@ -20,13 +21,13 @@ _SECOND = 10**9
 
 
 class Code:
-    """The files that a task was given as its code. All are dated alike, so any write shows."""
+    """The files that a task was given as its code. A change to one shows in its size or time."""
 
     def __init__(self, entries: Sequence[Entry], folder: str, time: int) -> None:
         """`folder` is a role's own within the job's code, or empty. `time` is in seconds."""
-        prefix = f"{folder}/" if folder else ""
+        prefix, times = f"{folder}/" if folder else "", _times_of(entries, time)
         self.entries = {
-            path: each._replace(path=path, mtime=time * _SECOND if each.is_file else 0)
+            path: each._replace(path=path, mtime=times[each.size][each.content] if each.is_file else 0)
             for each in entries
             if each.path.startswith(prefix) and (path := each.path.removeprefix(prefix))
         }
@@ -38,6 +39,32 @@ class Code:
         # A power cut can leave a fresh copy empty, and that is no change by the task.
         is_emptied = entry.is_file and (entry.size, entry.mtime) == (0, own.mtime)
         return own.kind == "folder" or is_emptied or is_unchanged(entry, own)
+
+
+def _times_of(code: Iterable[Entry], latest: int) -> dict[int, dict[str, int]]:
+    """By size and digest. Different files of one size get different times, so that `mv a b` changes `b`."""
+    times: dict[int, dict[str, int]] = {}
+    for entry in code:
+        if entry.is_file:
+            of_its_size = times.setdefault(entry.size, {})
+            of_its_size.setdefault(entry.content, (latest - 2 * len(of_its_size)) * _SECOND)
+    return times
+
+
+def shared_stamps(entries: Iterable[Entry]) -> set[tuple[int, int]]:
+    """The sizes and times that do not tell a file from another, which could be moved over it unseen."""
+    first: dict[tuple[int, int], str] = {}
+    shared: set[tuple[int, int]] = set()
+    for entry in entries:
+        identity = entry.content or entry.path
+        shared |= {stamp for stamp in stamps_of(entry) if first.setdefault(stamp, identity) != identity}
+    return shared
+
+
+def stamps_of(entry: Entry) -> set[tuple[int, int]]:
+    """The sizes and times with which a copy of a file counts as unchanged. Other entries have none."""
+    times = (entry.mtime, entry.mtime - entry.mtime % _SECOND) if entry.is_file and entry.size else ()
+    return {(entry.size, mtime) for mtime in times}
 
 
 class View(NamedTuple):
@@ -67,7 +94,7 @@ def is_borrowed(entry: Entry, borrowed: Stamps) -> bool:
 def work_sources(selection: Selection, views: Sequence[View], base: Merged) -> list[Source]:
     """`views` are in the order of their ranks. The sources must be read in the order of the result."""
     replaced: set[str] = set()
-    changes = [_Changes(view, selection, base.by_path, replaced) for view in views]
+    changes = [_Changes(view, selection, base, replaced) for view in views]
     attempt = views[0].source.attempt if views else 0
     return [*changes, _Rest(base, selection, replaced, attempt)]
 
@@ -127,9 +154,7 @@ def to_resume_from(entries: Sequence[Entry]) -> Iterator[tuple[str, Entry]]:
 class _Changes(Source):
     area = "work"
 
-    def __init__(
-        self, view: View, selection: Selection, base: Mapping[str, Entry], replaced: set[str]
-    ) -> None:
+    def __init__(self, view: View, selection: Selection, base: Merged, replaced: set[str]) -> None:
         self._view, self._selection, self._base, self._replaced = view, selection, base, replaced
         self.task, self.attempt = view.source.task, view.source.attempt
 
@@ -137,15 +162,30 @@ class _Changes(Source):
         (source, code, borrowed), selection = self._view, self._selection
         unseen = {
             path
-            for path, given in self._base.items()
+            for path, given in self._base.by_path.items()
             if given.work_path is not None and selection.is_shared(path) == (self.task == SHARED)
         }
+        doubtful = shared_stamps(self._base.by_path.values()) if merged.is_final else ()
         for entry in source.walk(merged):
-            if entry.path in unseen and is_unchanged(entry, self._base[entry.path]):
+            if entry.path in unseen and self._is_as_given(entry, doubtful):
                 unseen.remove(entry.path)
             elif not (code.holds(entry) or is_borrowed(entry, borrowed)):
                 yield entry._replace(is_unnamed=not selection.named, work_path="")
+            for folder in selection.shared if self.task != SHARED else ():
+                if entry.path.startswith(f"{folder}/"):
+                    merged.warn_for_good(
+                        f"{self.task} replaced the shared folder {quote(folder)} with one of its own, which "
+                        f"deleted no file and which no other task saw; to empty it, use `rm -r {folder}/*`"
+                    )
         self._replaced |= unseen
+
+    def _is_as_given(self, entry: Entry, doubtful: Container[tuple[int, int]]) -> bool:
+        if not is_unchanged(entry, given := self._base.by_path[entry.path]):
+            return False
+        if entry.content and given.content:
+            return entry.content == given.content
+        is_doubtful = (entry.size, entry.mtime) in doubtful
+        return not is_doubtful or self._base.has_same_bytes(given, self._view.source, entry)
 
     def open(self, entry: Entry) -> IO[bytes]:
         return self._view.source.open(entry)

@@ -33,14 +33,17 @@ class FolderSource(Source):
         within: str = "",
         selection: Selection | None = None,
         names_of: Callable[[int], int] = lambda inode: 1,
+        aliases: Sequence[str] = (),
     ) -> None:
         """It reads the subfolder `within`, and `names_of` counts an inode's hard links in the job's folders.
 
+        `aliases` are other paths under which tasks see its files, and which their links may start with.
         A foreign folder is another Unix user's, who may have hard-linked a file that they cannot read.
         """
         self.folder, self.task, self.attempt = folder, task, attempt
         self._is_foreign, self._selection, self._names_of = is_foreign, selection, names_of
         self._within = (within,) if within else ()
+        self._roots = (str(folder.joinpath(*self._within)), *aliases)
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
         pending: list[tuple[str, ...]] = [()]
@@ -131,8 +134,8 @@ class FolderSource(Source):
         if selection and not selection.keeps(path, is_folder=is_folder):
             return
         target = os.readlink(child.name, dir_fd=parent) if is_link else ""
-        root = str(self.folder.joinpath(*self._within)) if is_link else ""
-        if entry := entry_for(path, status.st_mode, status.st_size, status.st_mtime_ns, target, root, merged):
+        size, mtime = status.st_size, status.st_mtime_ns
+        if entry := entry_for(path, status.st_mode, size, mtime, target, self._roots, merged):
             yield entry
 
     @contextmanager
@@ -160,25 +163,26 @@ def is_left_out(selection: Selection, path: str, parent: int, *, is_folder: bool
 
 
 def entry_for(
-    path: str, mode: int, size: int, mtime: int, target: str, root: str, merged: Merged
+    path: str, mode: int, size: int, mtime: int, target: str, roots: Sequence[str], merged: Merged
 ) -> Entry | None:
-    """None, with a warning, for what cannot be kept. The task saw `path` under `root`."""
+    """None, with a warning, for what cannot be kept. The task saw `path` under each of `roots`."""
     if stat.S_ISREG(mode):
         return Entry(path, file_kind(mode), size, "", mtime, _MODES[mode & 0o777])
     if stat.S_ISDIR(mode) and path.count("/") < MAX_DEPTH:
-        return Entry(path, "folder", mtime=mtime)
-    if target.startswith(f"{root}/"):
+        # Its owner can always write in it, or it could be neither filled nor deleted.
+        return Entry(path, "folder", mtime=mtime, mode=_MODES[mode & 0o777 | 0o700])
+    if root := next((each for each in roots if target.startswith(f"{each}/")), None):
         target = os.path.relpath(target, os.path.dirname(f"{root}/{path}"))
     if stat.S_ISLNK(mode) and link_stays_inside(path, target):
         return Entry(path, "link", content=target)
     if stat.S_ISDIR(mode):
         merged.leave_out(path, f"it lies more than {MAX_DEPTH} folders deep")
     elif stat.S_ISLNK(mode):
-        merged.warn(
-            f"the link {quote(path)} is left out: {quote(target)} is not a relative path inside the folder"
+        merged.warn_for_good(
+            f"the link {quote(path)} is not kept, since {quote(target)} lies outside its folder"
         )
     else:
-        merged.warn(f"{quote(path)} is left out: it is not a file, folder or link")
+        merged.warn_for_good(f"{quote(path)} is left out: it is not a file, folder or link")
     return None
 
 

@@ -36,10 +36,12 @@ def lay_out(entries: Iterable[tuple[str, Entry]], root: str, put: Put) -> None:
         elif entry.is_file:
             put(entry, path)
         elif entry.mtime:
-            dated.append((path, entry.mtime))
+            dated.append((path, entry))
     # Scripts often pick the newest checkpoint by its folder's time.
-    for path, mtime in dated:
-        os.utime(path, ns=(mtime, mtime))
+    for path, entry in dated:
+        os.utime(path, ns=(entry.mtime, entry.mtime))
+        if entry.mode:
+            os.chmod(path, entry.mode)
 
 
 def copy(file: IO[bytes], entry: Entry, path: str) -> None:

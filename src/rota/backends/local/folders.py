@@ -1,11 +1,12 @@
 """The working folders of one job on this machine, and what earlier attempts left in them.
 
     work/TASK/files     a task's working folder, at the same path in every attempt
-    work/TASK/run.json  the attempt that made it, and the files that it borrowed from other tasks
+    work/TASK/run.json  the attempt that made it, the files that it borrowed from other tasks, and warnings
+    work/TASK/*         whatever the task wrote in `..`
     kept/work           what the earlier attempts left, merged
     kept/aside          their files that lost a clash between tasks
     kept/shared         the folders that are one for all tasks
-    kept/run.json       the attempt that these were gathered for
+    kept/run.json       the attempt that these were gathered for, and warnings
 
 Both kinds of folder are built under another name and then swapped in. Only `files`, `work`, `aside` and
 `shared` belong to the tasks' user.
@@ -14,7 +15,7 @@ Both kinds of folder are built under another name and then swapped in. Only `fil
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -28,7 +29,9 @@ from rota.store.stored import entries_of
 from rota.store.working import SHARED, Code, View, as_earlier, work_sources
 from rota.store.written import FolderSource
 
-RECORD = "run.json"
+RECORD, FILES = "run.json", "files"
+PARENT = "parent-folder"
+"""Among a job's outputs, this folder holds what its tasks wrote in `..`."""
 
 
 class FolderPlan(NamedTuple):
@@ -77,28 +80,44 @@ class JobFolders:
         Without `of_tasks`, it is only what the earlier attempts left.
         """
         kept, since = _present(self.kept), self.gathered_for
-        views = []
+        views, warnings = [], _record_in(kept).get("warnings", [])
+        shared = [str(self.kept / SHARED)]
         for task in sorted(self.plan.tasks, key=lambda task: task != first) if of_tasks else ():
             if not (folder := _present(self.of_task(task))).exists():
                 continue
             record, within = _record_in(folder), self.plan.tasks[task]
             # An older one has been gathered already, and a crash kept it from being deleted.
             if (attempt := record.get("attempt", since)) >= since:
-                source = self._source(folder / "files", task, attempt, within, self.selection)
+                source = self._source(folder / FILES, task, attempt, within, self.selection, shared)
+                if self.keeps_parent(task):
+                    above = self._source(folder, only=Selection(None, (FILES, RECORD), shares=False))
+                    source = _WithParent(source, above, self.selection)
                 views.append(View(source, self.code_in(within), record.get("borrowed", {})))
+                warnings += record.get("warnings", [])
         if self.selection.shared and first is None and of_tasks and (kept / SHARED).exists():
-            source = self._source(kept / SHARED, SHARED, since, "", self.selection)
+            aliases = [str(self.of_task(task) / FILES / within) for task, within in self.plan.tasks.items()]
+            source = self._source(kept / SHARED, SHARED, since, "", self.selection, aliases)
             views.append(View(source, self.code_in(next(iter(self.plan.tasks.values())))))
         base = Merged([_Resumable(self._source(kept / "work")), self._source(kept / "aside")])
-        return work_sources(self.selection, views, base)
+        return [_Warnings(warnings), *work_sources(self.selection, views, base)]
+
+    def keeps_parent(self, task: str) -> bool:
+        """Another Unix user cannot write in `..`, and a role with its own code has the other roles' there."""
+        return not (self.plan.is_foreign or self.plan.tasks[task] or self.selection.keeps_nothing)
 
     def as_kept(self, *, is_final: bool = False) -> Merged:
         """All that the tasks have left, by the paths that it would have in a new `kept`."""
         return Merged([_Kept(Merged(self.sources(), is_final=is_final), self.selection)])
 
     def _source(
-        self, folder: Path, task: str = "", attempt: int = 0, within: str = "", only: Selection | None = None
-    ) -> FolderSource:
+        self,
+        folder: Path,
+        task: str = "",
+        attempt: int = 0,
+        within: str = "",
+        only: Selection | None = None,
+        aliases: Sequence[str] = (),
+    ) -> Source:
         is_foreign = self.plan.is_foreign
         return FolderSource(
             folder,
@@ -108,7 +127,44 @@ class JobFolders:
             within=within,
             selection=only,
             names_of=self._names_of,
+            aliases=aliases,
         )
+
+
+class _Warnings(Source):
+    """It repeats the warnings about folders that have since been replaced."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        self._warnings = warnings
+
+    def walk(self, merged: Merged) -> Iterator[Entry]:
+        for warning in self._warnings:
+            merged.warn_for_good(warning)
+        return iter(())
+
+
+class _WithParent(Source):
+    """A working folder and, under PARENT, what its task wrote beside it."""
+
+    def __init__(self, own: Source, above: Source, selection: Selection) -> None:
+        self._own, self._above, self._selection = own, above, selection
+        self.task, self.attempt = own.task, own.attempt
+        self._originals: dict[str, Entry] = {}
+
+    def walk(self, merged: Merged) -> Iterator[Entry]:
+        yield from self._own.walk(merged)
+        for entry in self._above.walk(merged):
+            if self._selection.keeps(path := f"{PARENT}/{entry.path}", is_folder=entry.kind == "folder"):
+                self._originals[path] = entry
+                yield entry._replace(path=path)
+
+    def open(self, entry: Entry) -> IO[bytes]:
+        original = self._originals.get(entry.path)
+        return self._above.open(original) if original else self._own.open(entry)
+
+    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
+        original = self._originals.get(entry.path)
+        return (self._above if original else self._own).link(original or entry, target, for_good=for_good)
 
 
 class _Resumable(Source):
@@ -132,6 +188,7 @@ class _Kept(Source):
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
         merged.unread, merged.warnings = self._left.unread, self._left.warnings
+        merged.lasting = self._left.lasting
         for entry in self._left.entries:
             if entry.work_path is not None:
                 path = f"{SHARED if self._selection.is_shared(entry.path) else 'work'}/{entry.path}"

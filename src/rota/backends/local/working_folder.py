@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rota.backends.local import copying
-from rota.backends.local.folders import RECORD, JobFolders, previous
+from rota.backends.local.folders import FILES, PARENT, RECORD, JobFolders, previous
 from rota.snapshot.tree import Entry, file_kind, parents
 from rota.store.disk import remove_tree
 from rota.store.merging import OTHER_TASKS, Merged
@@ -35,28 +35,34 @@ class WorkingFolder:
                 if folders.gathered_for < self._attempt:
                     self._gather()
         if is_restart:
-            left = _whole(Merged(folders.sources(first=self._task)))
+            left = _whole(Merged(folders.sources(first=self._task), is_final=True))
         elif folders.kept.exists():
             left = _whole(Merged(folders.sources(of_tasks=False)))
         borrowed = borrowed_from(left, self._task)
         shared = {name: str(folders.kept / SHARED / name) for name in self._selection.shared}
         links = {name: path for name, path in shared.items() if os.path.isdir(path)} | dict(inputs)
-        with self._replacing(self._place, {"borrowed": borrowed}, "files") as new:
-            self._fill(f"{new}/files", left, links)
+        with self._replacing(self._place, {"borrowed": borrowed, "warnings": left.lasting}, FILES) as new:
+            self._fill(new, left, links)
         if len(folders.plan.tasks) == 1:
             # The only task now has these files, and its deleting an old checkpoint must free the space.
             remove_tree(folders.kept / "work")
 
     def tidy(self) -> bool:
         """Deletes the copy of the code, and all else that is not kept. Returns whether anything is."""
-        root = self._place / "files"
+        root = self._place / FILES
         # The folder may be gone, if the task removed it or a full disk kept it from being made.
         with suppress(OSError):
             self._delete_what_is_not_kept(root)
-        if os.path.lexists(root) or self._folders.kept.exists():
+        if self._folders.kept.exists() or self._holds_more_than_its_record():
             return True
         remove_tree(self._place)
         return False
+
+    def _holds_more_than_its_record(self) -> bool:
+        try:
+            return not {RECORD}.issuperset(os.listdir(self._place))
+        except FileNotFoundError:
+            return False
 
     def _gather(self) -> None:
         """Merges the folders of the last attempt's tasks. It is done once, by the first task of the next."""
@@ -68,7 +74,7 @@ class WorkingFolder:
             for path, each in first_role.items()
             if selection.is_shared(path)
         }
-        with self._replacing(folders.kept, {}, "work", "aside", SHARED) as new:
+        with self._replacing(folders.kept, {"warnings": kept.lasting}, "work", "aside", SHARED) as new:
             for entries, put in (
                 (beneath(shared_code, kept.by_path), copying.from_the_store(folders.storage)),
                 (kept.entries, copying.from_tasks(kept, lambda _: True)),
@@ -81,9 +87,10 @@ class WorkingFolder:
                         os.makedirs(f"{new}/{SHARED}/{name}")
         remove_tree(folders.root / "work")
 
-    def _fill(self, root: str, left: Merged, links: Mapping[str, str]) -> None:
-        folders, within = self._folders, self._within
-        code, over = layers(folders.code_in(""), folders.code_in(within), within, resumable(left), links)
+    def _fill(self, place: str, left: Merged, links: Mapping[str, str]) -> None:
+        folders, within, root, resumed = self._folders, self._within, f"{place}/{FILES}", resumable(left)
+        above = _take_parent(resumed) if folders.keeps_parent(self._task) else []
+        code, over = layers(folders.code_in(""), folders.code_in(within), within, resumed, links)
         clashed = {path.split("/", 4)[-1] for path in left.by_path if f"/{OTHER_TASKS}/" in path}
 
         def is_linked(entry: Entry) -> bool:
@@ -95,6 +102,7 @@ class WorkingFolder:
         os.makedirs(os.path.join(root, within), exist_ok=True)
         copying.lay_out(code, root, copying.from_the_store(folders.storage))
         copying.lay_out(over, root, copying.from_tasks(left, is_linked))
+        copying.lay_out(above, place, copying.from_tasks(left, is_linked))
 
     def _delete_what_is_not_kept(self, root: Path) -> None:
         selection, within = self._selection, self._within
@@ -174,6 +182,15 @@ def hand_over(folder: str, owner: Owner) -> None:
             os.fchown(descriptor, *owner)
     finally:
         os.close(descriptor)
+
+
+def _take_parent(resumed: dict[str, Entry]) -> list[tuple[str, Entry]]:
+    """Removes and returns the entries that belong in `..`, each with its path there."""
+    inside = [path for path in resumed if path.startswith(f"{PARENT}/")]
+    if not inside or any(path.split("/")[1] in (FILES, RECORD) for path in inside):
+        return []
+    del resumed[PARENT]
+    return [(path.removeprefix(f"{PARENT}/"), resumed.pop(path)) for path in inside]
 
 
 def _whole(merged: Merged) -> Merged:

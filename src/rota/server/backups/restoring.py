@@ -304,7 +304,7 @@ class _Files:
         if not path.parent.resolve().is_relative_to(places[0].resolve()) or os.path.lexists(path):
             raise _Damaged(f"{quote(member.name)} leaves its folder, or is there twice")
         if member.isdir():
-            path.mkdir()
+            path.mkdir(member.mode & 0o777 | 0o700)
             self._dated.append((path, member.mtime))
         elif member.issym() and link_stays_inside(name, member.linkname):
             path.symlink_to(member.linkname)

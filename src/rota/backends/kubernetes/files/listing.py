@@ -56,7 +56,10 @@ def list_folders(keeper: Keeper, roots: Mapping[str, str], gate: str, selection:
             )
             if area not in roots or not is_safe_path(path) or path.count("/") > MAX_DEPTH or not is_chosen:
                 continue
-            if entry := entry_for(path, mode, size, mtime, target, roots[area], listing.notes):
+            seen_under = [
+                roots[each] for each in roots if each == area or (_narrows(area) and _narrows(each))
+            ]
+            if entry := entry_for(path, mode, size, mtime, target, seen_under, listing.notes):
                 listing.areas[area][path] = entry
         assert output.result is not None
     if output.result.code == scripts.NOTHING_THERE:

@@ -1,10 +1,11 @@
 """Reads files out of one folder of a pod, as a stream that never touches the server's disk."""
 
+import io
 import os
 import shlex
 import tarfile
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, cast
 
 from rota.backends.kubernetes.link.api import Unreachable
@@ -19,6 +20,7 @@ _BATCH_FILES, _BATCH_BYTES = 5000, 64 * 1024**2
 """One tar holds this much, which is also the most that a reader who skips ahead can waste."""
 _BATCH_LETTERS = 200_000
 """The names are arguments of `tar`, for which Linux has 2 MiB."""
+_HASHED_AT_ONCE, _MOST_HASH_BYTES = 2000, 2 * 1024**2
 
 
 class PodFolder:
@@ -59,8 +61,7 @@ class PodFolder:
     def _ask(self, paths: list[str]) -> None:
         if self._output:
             self._output.close()
-        names = os.fsencode(shlex.join(f"./{path}" for path in paths))
-        self._output = self._keeper.run(scripts.PACK_FILES, [self._root], names)
+        self._output = self._keeper.run(scripts.PACK_FILES, [self._root], _as_words(paths))
         self._members, self._coming = streamed(cast(IO[bytes], self._output)), set(paths)
 
     def _find(self, path: str) -> tuple[tarfile.TarInfo, IO[bytes]] | None:
@@ -81,6 +82,19 @@ class PodFolder:
     def _complaint(self) -> str:
         result = self._output and self._output.result
         return (result and result.said[-200:]) or "it has gone, or cannot be read"
+
+
+def differing(keeper: Keeper, root: str, entries: list[Entry]) -> Iterator[Entry]:
+    """Those that the pod cannot show to have their digests, as it cannot with no `sha256sum`."""
+    for start in range(0, len(entries), _HASHED_AT_ONCE):
+        batch = entries[start : start + _HASHED_AT_ONCE]
+        with keeper.run(scripts.HASH_FILES, [root], _as_words(each.path for each in batch)) as output:
+            lines = set(io.BufferedReader(output).read(_MOST_HASH_BYTES).splitlines())
+        yield from (each for each in batch if os.fsencode(f"{each.content}  ./{each.path}") not in lines)
+
+
+def _as_words(paths: Iterable[str]) -> bytes:
+    return os.fsencode(shlex.join(f"./{path}" for path in paths))
 
 
 def _path_of(entry: Entry) -> str:

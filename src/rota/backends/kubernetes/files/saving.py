@@ -78,7 +78,7 @@ class AttemptFiles:
                 return Outcome(False, [])
             with self._commits:
                 held = self.saved.held()
-            folders = [each for each in files.folders(listing, self.saved, held) if each.is_new]
+            folders = [each for each in files.folders(listing, self.saved, held, is_last=True) if each.is_new]
             problem, excess = listing.notes.unread, self._past_the_limit(folders)
             problem = f"Rota cannot save {problem}" if problem else excess and excess[0]
             if problem and not gives_up:

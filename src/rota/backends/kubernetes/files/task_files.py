@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import IO
 
 from rota.backends.kubernetes.files.listing import Listing, list_folders
-from rota.backends.kubernetes.files.pod_folder import PodFolder
+from rota.backends.kubernetes.files.pod_folder import PodFolder, differing
 from rota.backends.kubernetes.files.saved import PENDING, Saved, name_of
 from rota.backends.kubernetes.link.streams import Keeper
 from rota.backends.kubernetes.plan.areas import OUTPUTS, WORK, FilePlan
@@ -19,7 +19,7 @@ from rota.store.layout import task_key
 from rota.store.merging import Merged, Source
 from rota.store.staging import Staging
 from rota.store.stores import Stores
-from rota.store.working import SHARED, Code, Stamps, is_borrowed, is_unchanged
+from rota.store.working import SHARED, Code, Stamps, is_borrowed, is_unchanged, shared_stamps, stamps_of
 
 Place = tuple[str, str]
 """A file's area and path."""
@@ -44,8 +44,10 @@ class TaskFiles:
         roots = {area: root for area, root in self.roots.items() if with_shared or area != SHARED}
         return list_folders(self.keeper, roots, self._gate, self.selection)
 
-    def folders(self, listing: Listing, saved: Saved, held: Mapping[str, str]) -> list["TaskFolder"]:
-        return [TaskFolder(self, area, listing, saved, held) for area in listing.areas]
+    def folders(
+        self, listing: Listing, saved: Saved, held: Mapping[str, str], *, is_last: bool = False
+    ) -> list["TaskFolder"]:
+        return [TaskFolder(self, area, listing, saved, held, is_last=is_last) for area in listing.areas]
 
     @cached_property
     def code(self) -> Code:
@@ -66,7 +68,14 @@ class TaskFolder(Source):
     """One area as it was listed. An entry has its digest if the store has that very file already."""
 
     def __init__(
-        self, files: TaskFiles, area: str, listing: Listing, saved: Saved, held: Mapping[str, str]
+        self,
+        files: TaskFiles,
+        area: str,
+        listing: Listing,
+        saved: Saved,
+        held: Mapping[str, str],
+        *,
+        is_last: bool,
     ) -> None:
         self.task, self.attempt = SHARED if area == SHARED else files.key.task, files.key.attempt
         self.name, self.place = name_of(self.attempt, self.task, area), area
@@ -77,6 +86,7 @@ class TaskFolder(Source):
         pending = {each.path: each for each in saved.entries(held.get(self.name + PENDING))}
         self._before = stored if self.name in held else base
         self.entries = dict(self._compared(listing.areas[area], base, [pending, stored, base]))
+        self._check_lookalikes(listing.areas[area], [*self._before.values(), *pending.values()], is_last)
         self.is_new = (
             [each for _, each in sorted(self.entries.items()) if each.kind != "folder"]
             != [each for _, each in sorted(stored.items()) if each.kind != "folder"]
@@ -128,6 +138,25 @@ class TaskFolder(Source):
             self.entries[path] = before
         else:
             self.entries.pop(path, None)
+
+    def _check_lookalikes(self, listed: Mapping[str, Entry], known: list[Entry], is_last: bool) -> None:
+        """Finds the files that were replaced by another of the same size and time.
+
+        The pod must read them for that. So until its last copy, it does so only if such another has gone.
+        """
+        stamps = shared_stamps(known)
+        if not is_last:
+            stamps &= {stamp for each in known if each.path not in listed for stamp in stamps_of(each)}
+        doubtful = [
+            each
+            for path, each in self.entries.items()
+            if each.is_file
+            and each.content
+            and (listed[path].size, listed[path].mtime) in stamps
+            and is_unchanged(listed[path], each)
+        ]
+        for each in differing(self._files.keeper, self._files.roots[self.place], doubtful):
+            self.entries[each.path] = listed[each.path]
 
     def _compared(
         self, listed: Mapping[str, Entry], base: Mapping[str, Entry], known: list[dict[str, Entry]]

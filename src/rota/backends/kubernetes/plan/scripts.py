@@ -66,6 +66,7 @@ cd "$1" && eval "set -- $(cat)" || exit
 case $(tar --version 2>&1) in *GNU*) set -- -S --no-recursion --hard-dereference "$@" ;; esac
 exec tar -cf - "$@"
 """
+HASH_FILES = 'cd "$1" && eval "set -- $(cat)" && sha256sum "$@"'
 NOTHING_THERE = 3
 _EMPTY = 'chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.[!.]* "$folder"/..?*'
 EMPTY = f"for folder; do {_EMPTY}; done"
