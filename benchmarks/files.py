@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.harness import Row, report, server
 
-_JOBS, _ROUNDS = 500, 7
+_JOBS, _ROUNDS = 500, 11
 _MANY = """
 import os, sys
 for n in range(int(sys.argv[1])):

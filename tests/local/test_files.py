@@ -80,7 +80,7 @@ def test_a_server_that_died_before_it_had_tidied_up_does_so_when_it_starts(fresh
     job = fresh.run("echo >model", code="code")
     eventually(lambda: not leftovers(fresh, job))
     fresh.configure()
-    with_code(folder_of(fresh, job), {"model": "\n"}, "work/main-0/files")
+    with_code(folder_of(fresh, job), {"model": "\n"}, "work.main-0/files")
     with closing(sqlite3.connect(fresh.home.database)) as database, database:
         database.execute("INSERT OR REPLACE INTO held_trees SELECT id, 'untidy', outputs FROM jobs")
     assert downloaded(job) == {"model": "\n"}

@@ -11,6 +11,7 @@ import zipfile
 import pytest
 
 from rota.backends.local.redirecting import redirected
+from rota.lifecycle.model import new_id
 from tests.support import needs
 
 PROGRAM = """
@@ -54,7 +55,9 @@ def code(tmp_path):
 def snapshot_of(code, **variables):
     """Returns the task's environment. As in a real task, the copy is made afterwards."""
     copy = code.with_name("copy")
-    environment = redirected({"PATH": f"{code}/.venv/bin:{os.defpath}"} | variables, {str(code): str(copy)})
+    environment = redirected(
+        {"PATH": f"{code}/.venv/bin:{os.defpath}"} | variables, {str(code): str(copy)}, new_id()
+    )
     shutil.copytree(code, copy, ignore=shutil.ignore_patterns(".venv", "build", "*.egg-info"))
     return environment
 
@@ -105,4 +108,4 @@ def test_a_python_that_does_not_point_into_the_code_is_as_it_was(code, tmp_path)
     modules = 'sorted({*sys.modules, "sitecustomize", "_rota_imports"})'
     command = f"python -c 'import sys; print(sys.path, len(sys.path_hooks), len(sys.meta_path), {modules})'"
     assert run(command, environment, tmp_path) == run(command, {"PATH": environment["PATH"]}, tmp_path)
-    assert redirected({"PATH": "/bin"}, {}) == {"PATH": "/bin"}
+    assert redirected({"PATH": "/bin"}, {}, "job") == {"PATH": "/bin"}

@@ -1,6 +1,5 @@
 """A tree is a sorted list of entries. Its digest names it, on the client and on the server alike."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, cast, get_args
@@ -97,6 +96,8 @@ def decode(manifest: bytes) -> list[Entry]:
 
 
 def digest_of(entries: Iterable[Entry]) -> str:
+    import hashlib  # Every supervisor would otherwise carry OpenSSL.
+
     return hashlib.sha256(encode(entries)).hexdigest()
 
 

@@ -105,7 +105,8 @@ def write(content: Content, file: IO[bytes]) -> None:
         file.seek(offset)
         for piece in Content(length, None, content.data).pieces():
             file.write(piece)
-    file.truncate(content.size)
+    if content.extents is not None:
+        file.truncate(content.size)
 
 
 def checked_extents(listed: Iterable[Sequence[int]], size: int) -> Extents:

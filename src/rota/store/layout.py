@@ -51,4 +51,4 @@ class Layout:
         return self.root / f"{task_key(job_id, attempt, task)}/outputs"
 
     def working(self, job_id: str, task: str) -> Path:
-        return self.root / f"{job_key(job_id)}/work/{task}/files"
+        return self.root / f"{job_key(job_id)}/work.{task}/files"

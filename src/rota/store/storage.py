@@ -67,7 +67,7 @@ class Folder:
         return (self.root / key).stat().st_size
 
     def open(self, key: str) -> IO[bytes]:
-        return (self.root / key).open("rb")
+        return open(f"{self.root}/{key}", "rb")
 
     def keep(self, files: Mapping[str, Path]) -> None:
         """On one disk the files are moved."""

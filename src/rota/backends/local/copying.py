@@ -18,6 +18,7 @@ from rota.store.stored import open_stored
 LARGE = 8 * 1024**2
 """From this size on, a file is given a second name where it would otherwise be copied."""
 _FICLONE = 0x40049409
+_BLOCK = 4096
 
 Put = Callable[[Entry, str], None]
 """Makes an entry's file at a path."""
@@ -45,9 +46,9 @@ def lay_out(entries: Iterable[tuple[str, Entry]], root: str, put: Put) -> None:
 
 
 def copy(file: IO[bytes], entry: Entry, path: str) -> None:
-    with open(path, "xb") as target:
+    with open(path, "xb", _BLOCK) as target:
         content = holes.content_of(file, entry)
-        if not (content.data is file and _clone(file, target)):
+        if not (content.size > _BLOCK and content.data is file and _clone(file, target)):
             holes.write(content, target)
         target.flush()
         os.fchmod(target.fileno(), entry.mode or (0o755 if entry.kind == "executable" else 0o644))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rota.backends.local import copying
 from rota.backends.local.accounts import Accounts
-from rota.backends.local.folders import FolderPlan, JobFolders, link_counter, previous
+from rota.backends.local.folders import FolderPlan, JobFolders, link_counter, of_all_tasks, previous
 from rota.backends.protocol import nothing_to_resume
 from rota.backends.working import code_time, placed_inputs, tasks_by_rank
 from rota.lifecycle.model import Job, output_order
@@ -55,7 +55,7 @@ class LocalFiles:
 
     def drop_outputs(self, job: Job) -> None:
         layout, root = self._accounts.layout(job), self._root(job)
-        folders = [root / "work", root / "kept", root / "kept.new", previous(root / "kept")]
+        folders = [*of_all_tasks(root), root / "kept", root / "kept.new", previous(root / "kept")]
         for attempt, task in output_order(job):
             folders += [layout.task(job.id, attempt, task) / name for name in ("outputs", *INPUT_FOLDERS)]
         for folder in filter(os.path.lexists, folders):

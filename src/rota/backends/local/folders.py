@@ -1,15 +1,15 @@
 """The working folders of one job on this machine, and what earlier attempts left in them.
 
-    work/TASK/files     a task's working folder, at the same path in every attempt
-    work/TASK/run.json  the attempt that made it, the files that it borrowed from other tasks, and warnings
-    work/TASK/*         whatever the task wrote in `..`
-    kept/work           what the earlier attempts left, merged
-    kept/aside          their files that lost a clash between tasks
-    kept/shared         the folders that are one for all tasks
-    kept/run.json       the attempt that these were gathered for, and warnings
+    work.TASK/files       a task's working folder, at the same path in every attempt
+    work.TASK/.rota.json  the attempt that made it, the files that it borrowed from other tasks, and warnings
+    work.TASK/*           whatever the task wrote in `..`
+    kept/work             what the earlier attempts left, merged
+    kept/aside            their files that lost a clash between tasks
+    kept/shared           the folders that are one for all tasks
+    kept/.rota.json       the attempt that these were gathered for, and warnings
 
-Both kinds of folder are built under another name and then swapped in. Only `files`, `work`, `aside` and
-`shared` belong to the tasks' user.
+A first run has no record, which makes short tasks cheaper. Both kinds of folder are built under another name
+and then swapped in. Only `files`, `work`, `aside` and `shared` belong to the tasks' user.
 """
 
 import json
@@ -29,7 +29,7 @@ from rota.store.stored import entries_of
 from rota.store.working import SHARED, Code, View, as_earlier, work_sources
 from rota.store.written import FolderSource
 
-RECORD, FILES = "run.json", "files"
+RECORD, FILES = ".rota.json", "files"
 PARENT = "parent-folder"
 """Among a job's outputs, this folder holds what its tasks wrote in `..`."""
 
@@ -56,7 +56,10 @@ class JobFolders:
         self.kept = self.root / "kept"
         self.selection = Selection(plan.outputs, plan.inputs, shares=len(plan.tasks) > 1)
         self._code: dict[str, Code] = {}
-        self._names_of = link_counter(self.root)
+
+    @cached_property
+    def _names_of(self) -> Callable[[int], int]:
+        return link_counter(self.root)
 
     @cached_property
     def code_entries(self) -> list[Entry]:
@@ -68,7 +71,7 @@ class JobFolders:
         return self._code[folder]
 
     def of_task(self, task: str) -> Path:
-        return self.root / "work" / task
+        return self.root / f"work.{task}"
 
     @property
     def gathered_for(self) -> int:
@@ -85,7 +88,8 @@ class JobFolders:
         for task in sorted(self.plan.tasks, key=lambda task: task != first) if of_tasks else ():
             if not (folder := _present(self.of_task(task))).exists():
                 continue
-            record, within = _record_in(folder), self.plan.tasks[task]
+            record = _record_in(folder) if (folder / RECORD).exists() else {"attempt": 1}
+            within = self.plan.tasks[task]
             # An older one has been gathered already, and a crash kept it from being deleted.
             if (attempt := record.get("attempt", since)) >= since:
                 source = self._source(folder / FILES, task, attempt, within, self.selection, shared)
@@ -220,6 +224,11 @@ def link_counter(root: Path) -> Callable[[int], int]:
         return found
 
     return lambda inode: counts()[inode]
+
+
+def of_all_tasks(root: Path) -> list[Path]:
+    """The tasks' folders in a job's, with any that are half made or half replaced."""
+    return list(root.glob("work.*"))
 
 
 def previous(folder: Path) -> Path:

@@ -2,45 +2,59 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 """It holds a `sitecustomize` module, which any Python imports as it starts."""
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_MOST_CACHED = 1024
 
 
-def redirected(environment: Mapping[str, str], copies: Mapping[str, str]) -> dict[str, str]:
+def redirected(environment: Mapping[str, str], copies: Mapping[str, str], submission: str) -> dict[str, str]:
     """Returns the environment to use. `copies` maps each code folder to the task's copy of it.
 
-    The copies need not exist yet.
+    The copies need not exist yet. The disk is asked once for all the tasks of a `submission`.
     """
     changed = dict(environment)
     if not copies:
         return changed
     # Where one code folder lies inside another, the inner one decides.
-    pairs = sorted(((os.path.realpath(origin), copy) for origin, copy in copies.items()), reverse=True)
+    pairs = sorted(((_real(origin, submission), copy) for origin, copy in copies.items()), reverse=True)
     for number, (origin, copy) in enumerate(pairs):
         changed |= {f"ROTA_CODE_ORIGIN_{number}": origin, f"ROTA_CODE_COPY_{number}": copy}
     if "PATH" in environment:
-        changed["PATH"] = os.pathsep.join(_with_copies(environment["PATH"], pairs))
-    own = _with_copies(environment["PYTHONPATH"], pairs) if environment.get("PYTHONPATH") else ()
+        changed["PATH"] = os.pathsep.join(_with_copies(environment["PATH"], dict(pairs), submission))
+    paths = environment.get("PYTHONPATH")
+    own = _with_copies(paths, dict(pairs), submission) if paths else ()
     # Which Python the task will start is not known, so each one looks for editable installs itself.
     changed["PYTHONPATH"] = os.pathsep.join([_STARTUP, *(entry for entry in own if entry != _STARTUP)])
     return changed
 
 
-def _with_copies(search_path: str, pairs: list[tuple[str, str]]) -> Iterator[str]:
+def _with_copies(search_path: str, copies: Mapping[str, str], submission: str) -> Iterator[str]:
     """Each original entry stays after its copy, and so still gives what the snapshot does not hold."""
+    origins = tuple(copies)
     for entry in search_path.split(os.pathsep):
-        if os.path.isabs(entry) and (copy := _copy_of(os.path.realpath(entry), pairs)):
-            yield copy
+        if place := _place_in_code(entry, origins, submission):
+            yield os.path.normpath(os.path.join(copies[place[0]], place[1]))
         yield entry
 
 
-def _copy_of(folder: str, pairs: list[tuple[str, str]]) -> str | None:
-    for origin, copy in pairs:
+@lru_cache(_MOST_CACHED)
+def _real(path: str, _submission: str) -> str:
+    return os.path.realpath(path)
+
+
+@lru_cache(_MOST_CACHED)
+def _place_in_code(entry: str, origins: tuple[str, ...], _submission: str) -> tuple[str, str] | None:
+    """The code folder that holds an entry of a search path, and the entry's path inside that."""
+    if not os.path.isabs(entry):
+        return None
+    folder = os.path.realpath(entry)
+    for origin in origins:
         if os.path.commonpath([folder, origin]) == origin:
             inside = os.path.relpath(folder, origin)
-            return None if _is_installed(origin, inside) else os.path.normpath(os.path.join(copy, inside))
+            return None if _is_installed(origin, inside) else (origin, inside)
     return None
 
 

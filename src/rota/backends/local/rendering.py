@@ -88,12 +88,14 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
     earlier = [theirs.task(job.id, task.attempt - 1, task.name)] if inputs and task.attempt > 1 else []
     secrets = {name: launch.secrets[name] for name in job.secret_variables}
     env = base_environment(launch.inherited, user) | secrets | plan["env"] | own
+    if launch.inherited:
+        env = redirected(env, _copies_of_the_code(job, task, workdir), job.parent or job.id)
     return Order(
         journal=run.journal,
         doorbell=doorbell,
         log=str(layout.log(job.id, task.attempt, task.name)),
         argv=plan["argv"],
-        env=redirected(env, _copies_of_the_code(job, task, workdir)) if launch.inherited else env,
+        env=env,
         workdir=workdir,
         task=task.name,
         attempt=task.attempt,

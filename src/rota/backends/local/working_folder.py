@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rota.backends.local import copying
-from rota.backends.local.folders import FILES, PARENT, RECORD, JobFolders, previous
+from rota.backends.local.folders import FILES, PARENT, RECORD, JobFolders, of_all_tasks, previous
 from rota.snapshot.tree import Entry, file_kind, parents
 from rota.store.disk import remove_tree
 from rota.store.merging import OTHER_TASKS, Merged
@@ -30,39 +30,36 @@ class WorkingFolder:
     def make(self, inputs: Mapping[str, str], *, is_restart: bool) -> None:
         """`inputs` are the links to put in it, by their paths."""
         folders, left = self._folders, Merged(())
-        if self._attempt > 1 or self._selection.shared or folders.kept.exists():
+        if has_kept := self._attempt > 1 or self._selection.shared or os.path.lexists(folders.kept):
             with self._locked():
                 if folders.gathered_for < self._attempt:
                     self._gather()
         if is_restart:
             left = _whole(Merged(folders.sources(first=self._task), is_final=True))
-        elif folders.kept.exists():
+        elif has_kept:
             left = _whole(Merged(folders.sources(of_tasks=False)))
         borrowed = borrowed_from(left, self._task)
         shared = {name: str(folders.kept / SHARED / name) for name in self._selection.shared}
         links = {name: path for name, path in shared.items() if os.path.isdir(path)} | dict(inputs)
         with self._replacing(self._place, {"borrowed": borrowed, "warnings": left.lasting}, FILES) as new:
             self._fill(new, left, links)
-        if len(folders.plan.tasks) == 1:
+        if has_kept and len(folders.plan.tasks) == 1:
             # The only task now has these files, and its deleting an old checkpoint must free the space.
             remove_tree(folders.kept / "work")
 
     def tidy(self) -> bool:
         """Deletes the copy of the code, and all else that is not kept. Returns whether anything is."""
-        root = self._place / FILES
+        root = f"{self._place}/{FILES}"
         # The folder may be gone, if the task removed it or a full disk kept it from being made.
         with suppress(OSError):
             self._delete_what_is_not_kept(root)
-        if self._folders.kept.exists() or self._holds_more_than_its_record():
+        if os.path.lexists(self._folders.kept):
             return True
-        remove_tree(self._place)
-        return False
-
-    def _holds_more_than_its_record(self) -> bool:
         try:
-            return not {RECORD}.issuperset(os.listdir(self._place))
-        except FileNotFoundError:
-            return False
+            os.rmdir(self._place)
+        except OSError:
+            return os.path.lexists(self._place)
+        return False
 
     def _gather(self) -> None:
         """Merges the folders of the last attempt's tasks. It is done once, by the first task of the next."""
@@ -85,7 +82,8 @@ class WorkingFolder:
                     # One that turns out to be a file stays each task's own.
                     with suppress(FileExistsError, NotADirectoryError):
                         os.makedirs(f"{new}/{SHARED}/{name}")
-        remove_tree(folders.root / "work")
+        for folder in of_all_tasks(folders.root):
+            remove_tree(folder)
 
     def _fill(self, place: str, left: Merged, links: Mapping[str, str]) -> None:
         folders, within, root, resumed = self._folders, self._within, f"{place}/{FILES}", resumable(left)
@@ -99,16 +97,17 @@ class WorkingFolder:
             is_common = not writer and entry.size >= copying.LARGE and entry.path not in clashed
             return len(folders.plan.tasks) == 1 or writer == self._task or is_common
 
-        os.makedirs(os.path.join(root, within), exist_ok=True)
+        if within:
+            os.makedirs(f"{root}/{within}")
         copying.lay_out(code, root, copying.from_the_store(folders.storage))
         copying.lay_out(over, root, copying.from_tasks(left, is_linked))
         copying.lay_out(above, place, copying.from_tasks(left, is_linked))
 
-    def _delete_what_is_not_kept(self, root: Path) -> None:
+    def _delete_what_is_not_kept(self, root: str) -> None:
         selection, within = self._selection, self._within
         prefix, emptied = f"{within}/" if within else "", set()
         for folder, subfolders, names, descriptor in os.fwalk(root):
-            above = folder.removeprefix(str(root)).removeprefix("/")
+            above = folder.removeprefix(root).removeprefix("/")
             for name in (*subfolders, *names):
                 whole = f"{above}/{name}".removeprefix("/")
                 is_own = whole.startswith(prefix)
@@ -137,25 +136,28 @@ class WorkingFolder:
     @contextmanager
     def _replacing(self, folder: Path, record: Mapping[str, object], *theirs: str) -> Iterator[str]:
         """Yields a new folder with the subfolders `theirs`, which replaces `folder` once it is whole."""
-        remove_tree(new := folder.with_name(f"{folder.name}.new"))
-        new.mkdir(0o700, parents=True)
+        new = f"{folder}.new"
+        if os.path.lexists(new):
+            remove_tree(Path(new))
+        os.mkdir(new, 0o700)
         try:
             for name in theirs:
-                (new / name).mkdir(0o700 if self._owner else 0o777)
-            yield str(new)
-            (new / RECORD).write_text(json.dumps({"attempt": self._attempt, **record}))
+                os.mkdir(f"{new}/{name}", 0o700 if self._owner else 0o777)
+            yield new
+            if self._attempt > 1 or any(record.values()) or folder != self._place:
+                Path(new, RECORD).write_text(json.dumps({"attempt": self._attempt, **record}))
             for name in theirs if self._owner else ():
-                hand_over(str(new / name), self._owner)
+                hand_over(f"{new}/{name}", self._owner)
         except BaseException:
-            remove_tree(new)
+            remove_tree(Path(new))
             raise
         if self._owner:
-            new.chmod(0o711)
-        if folder.exists():
+            os.chmod(new, 0o711)
+        if replaces := os.path.lexists(folder):
             remove_tree(previous(folder))
             folder.rename(previous(folder))
-        new.rename(folder)
-        if previous(folder).exists():
+        os.rename(new, folder)
+        if replaces:
             remove_tree(previous(folder))
 
     @contextmanager

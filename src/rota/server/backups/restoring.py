@@ -17,6 +17,7 @@ from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.exc import DatabaseError
 
 from rota.backends.local.accounts import Accounts
+from rota.backends.local.folders import of_all_tasks
 from rota.client.partial import scratch_folder
 from rota.errors import Conflict, InvalidInput, Unavailable
 from rota.home import Home
@@ -322,7 +323,7 @@ class _Files:
         if not (found := load_jobs(self._restored, [job_id])):
             raise _Damaged(f"it has files of the unknown job {job_id}")
         folder = Accounts(self._settings.local, self._storage.root).prepared_layout(found[0]).root / name
-        if os.path.lexists(folder) or (folder.name == "kept" and folder.with_name("work").exists()):
+        if os.path.lexists(folder) or (folder.name == "kept" and of_all_tasks(folder.parent)):
             return None
         remove_tree(partial := folder.with_name(f".{folder.name}"))
         partial.mkdir(0o700, parents=True)
