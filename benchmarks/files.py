@@ -81,7 +81,7 @@ def _saving(command: list[str]) -> tuple[float, float, float]:
             time.sleep(0.2)
         assert job.state == "succeeded", job.reason
         seconds = time.perf_counter() - began
-        return _peak_mib(home.address().pid) - before, seconds, (max(used) - used[0]) / 2**20
+        return max(_peak_mib(home.address().pid) - before, 0), seconds, (max(used) - used[0]) / 2**20
 
 
 def _plain_list_mib(count: int) -> float:

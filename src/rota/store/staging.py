@@ -18,6 +18,10 @@ class Staging:
         self.folder = folder
         self._partial = f"{folder}/.partial"
 
+    def path_of(self, digest: str) -> Path:
+        # With `/`, the digest would be interned for as long as its entry lives.
+        return Path(f"{self.folder}/{digest}")
+
     def keep(self, content: IO[bytes]) -> tuple[str, int]:
         """Returns its digest and size."""
         return self.keep_pieces(iter(lambda: content.read(PIECE), b""))

@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
@@ -46,22 +48,22 @@ class TreeStore:
             with self._database.moving_blobs(alone=False), self._database.write() as connection:
                 batch = entries[start : start + _BLOBS_AT_ONCE]
                 blobs = list_blobs(connection, digest, batch, now + UNCLAIMED_SECONDS) - {digest}
-            self._store(staging, {blob for blob in blobs if not are_held or (staging.folder / blob).exists()})
-        sizes = {entry.content: entry.stored_size for entry in entries if entry.is_file}
+            self._store(staging, {blob for blob in blobs if not are_held or staging.path_of(blob).exists()})
+        count, size = _blobs_and_bytes(entries, digest)
         with self._database.moving_blobs(alone=False):
             with self._database.read() as connection:
                 listed = connection.scalar(select(func.count()).where(tree_blobs.c.tree == digest))
-            if listed != len(sizes) + (digest not in sizes):
+            if listed != count:
                 raise Unavailable("a purge took the same files while they were being stored; try again")
             self._store(staging, {digest})
             with self._database.write() as connection:
                 unsettle(connection, [digest], now + UNCLAIMED_SECONDS)
-                row = {"digest": digest, "owner": owner, "stored_at": now, "size": sum(sizes.values())}
+                row = {"digest": digest, "owner": owner, "stored_at": now, "size": size}
                 connection.execute(upsert(connection, trees), row)
         return digest
 
     def _store(self, staging: Staging, blobs: set[str]) -> None:
-        files = {blob_key(blob): staging.folder / blob for blob in blobs}
+        files = {blob_key(blob): staging.path_of(blob) for blob in blobs}
         if new := {key: file for key, file in files.items() if not self._storage.has(key)}:
             self._storage.keep(new)
 
@@ -77,6 +79,14 @@ class TreeStore:
 
     def open(self, entry: Entry) -> IO[bytes]:
         return open_stored(self._storage, entry)
+
+
+def _blobs_and_bytes(entries: list[Entry], manifest: str) -> tuple[int, int]:
+    """Counts distinct blobs, with the manifest but not its bytes. A sort needs less room than a set."""
+    count, size, content = 1, 0, attrgetter("content")
+    for digest, alike in groupby(sorted((entry for entry in entries if entry.is_file), key=content), content):
+        count, size = count + (digest != manifest), size + next(alike).stored_size
+    return count, size
 
 
 def list_blobs(connection: Connection, digest: str, entries: list[Entry], claim_by: float) -> set[str]:

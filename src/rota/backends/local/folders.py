@@ -88,7 +88,7 @@ class JobFolders:
         for task in sorted(self.plan.tasks, key=lambda task: task != first) if of_tasks else ():
             if not (folder := _present(self.of_task(task))).exists():
                 continue
-            record = _record_in(folder) if (folder / RECORD).exists() else {"attempt": 1}
+            record: dict[str, Any] = _record_in(folder) if (folder / RECORD).exists() else {"attempt": 1}
             within = self.plan.tasks[task]
             # An older one has been gathered already, and a crash kept it from being deleted.
             if (attempt := record.get("attempt", since)) >= since:
