@@ -23,7 +23,8 @@ def test_what_is_created_or_changed_is_an_output_but_not_the_code_or_caches(site
         touch env/pyvenv.cfg env/lib/x __pycache__/a hub/CACHEDIR.TAG
         echo m >out/model.pt; ln -s model.pt out/best; echo 'a: 2' >conf/a.yaml; rm train.py
         echo odd >"$(printf -- '-a b\\\\\\nc*')"; echo hidden >.h; chmod 0 .h
-        echo 1 >both; echo 2 >${{ job.outputs }}/both; echo c >${{ job.checkpoints }}/c""",
+        echo 1 >both; echo 2 >${{ job.outputs }}/both; echo c >${{ job.checkpoints }}/c
+        echo dos >'out\\run'; truncate -s 2M ${{ job.checkpoints }}/hole""",
         code="code",
     )
     assert downloaded(job) == {
@@ -31,11 +32,12 @@ def test_what_is_created_or_changed_is_an_output_but_not_the_code_or_caches(site
         "out/best": "m\n",
         "conf/a.yaml": "a: 2\n",
         "-a b\\\nc*": "odd\n",
+        "out\\run": "dos\n",
         ".h": "hidden\n",
         "both": "2\n",
         "working-folder/both": "1\n",
     }
-    assert downloaded(job, "checkpoints") == {"c": "c\n"}
+    assert downloaded(job, "checkpoints") == {"c": "c\n", "hole": "\0" * 2**21}
 
 
 def test_outputs_narrows_it_and_a_pattern_that_finds_nothing_is_named(site):
@@ -133,15 +135,15 @@ def test_with_no_outputs_each_attempt_has_a_clean_folder(site):
 def test_a_clone_resumes_with_times_modes_and_holes(site, tmp_path):
     script = """
     [ ! -e out/key ] || exec stat -c 'found %n %Y %a %s' out/old out/old/f out/key out/db
-    mkdir out/old; echo f >out/old/f; chmod 644 out/old/f; chmod 700 out/old
+    mkdir out/old; echo f >out/old/f; chmod 666 out/old/f; chmod 700 out/old
     touch -d @1500000000 out/old/f out/old
-    echo k >out/key; chmod 600 out/key; echo not-resumed >$ROTA_OUTPUT_DIR/o
+    echo k >out/key; chmod 600 out/key; touch -d @0 out/key; echo not-resumed >$ROTA_OUTPUT_DIR/o
     echo data >out/db; truncate -s 100G out/db; echo end >>out/db"""
     clone = site.run(script, code="code").clone(resume=True)
     finished(clone)
     found = {line.split()[1]: line.split()[2:] for line in output(clone).splitlines()}
     assert (found["out/old"][0], found["out/old/f"][0], found["out/key"][1]) == ("1500000000",) * 2 + ("600",)
-    assert found["out/old"][1] == "700"
+    assert (found["out/old"][1], found["out/old/f"][1], found["out/key"][0]) == ("700", "666", "0")
     clone.download(tmp_path / "back")
     assert sorted(os.listdir(tmp_path / "back")) == ["out"]
     assert (tmp_path / "back/out/old/f").stat().st_mtime == 1_500_000_000

@@ -5,6 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from rota.backends.kubernetes.files.sending import Parcel
+from rota.backends.kubernetes.plan.scripts import RECEIVE_FILES
+from rota.snapshot.tree import Entry
+from rota.store.tars import as_tar
 from tests.support.cluster import cut_off
 from tests.support.files import downloaded, with_code
 from tests.support.site import finished, output, printed, reaches, reaches_reason
@@ -88,6 +92,7 @@ def test_files_past_the_limit_stay_in_their_pod_and_hold_back_what_needs_them(ow
     for job in (first, trimmed, given_up):
         reaches_reason(job, "such as 'large', take 2.9 MiB, and the site's `kubernetes.fetch_limit` is 2 MiB")
     assert [each["state"] for each in workflow.info()["jobs"]] == ["running", "waiting"]
+    assert "fetch_limit" in workflow.why()["notes"][0]
     assert len(downloaded(first)["large"]) == 3_000_000
     own.cli("exec", trimmed.id, "--", "rm", "large")
     given_up.cancel()
@@ -96,6 +101,19 @@ def test_files_past_the_limit_stay_in_their_pod_and_hold_back_what_needs_them(ow
     assert downloaded(trimmed) == downloaded(given_up) == {"small": "small\n"}
     own.set(fetch_limit="4Mi")
     assert output(own.client.job(finished(workflow)["jobs"][1]["id"])) == "3000000\n"
+
+
+def test_a_pod_does_not_start_on_a_tar_that_was_cut_between_two_files(kubernetes):
+    job = reaches(kubernetes.submit("sleep 600"), "running")
+    (parcel := Parcel()).add("work", [(name, Entry(name, "folder")) for name in "ab"], open)
+    tar = b"".join(as_tar(parcel.in_order(), open)).decode()
+    in_the_pod = "exec", "-i", job.info()["tasks"][0]["pod"], "-c", "keeper", "--", "sh", "-c"
+    for length, opens in ((512, False), (len(tar), True)):
+        kubernetes.kubectl(
+            *in_the_pod, RECEIVE_FILES, "rota", "", "probe", "", input=tar[:length], check=False
+        )
+        assert ("gate-probe" in kubernetes.kubectl(*in_the_pod, "ls /rota", input="")) == opens
+    job.cancel()
 
 
 @pytest.mark.slow

@@ -63,12 +63,12 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
         ]
     if job.state == "waiting":
         return [
-            f"{each.name} ({each.id}) is {each.state}: {each.reason}"
+            f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}"
             for each in groups.still_needed(connection, job.seq, _NAMED)
         ]
     if job.kind not in RUNNING_KINDS and job.state != "paused":
         told = [
-            f"{each.name} ({each.id}) is {each.state}: {each.reason}"
+            f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}"
             for each in groups.first_open(connection, job.id, _NAMED)
         ]
         return told + [f"Go on from the failed jobs with `rota rerun {job.id}`."] * (

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, cast
 
-from rota.snapshot.tars import members_of
+from rota.snapshot.tars import members_of, ranges_of
 from rota.snapshot.tree import Entry, Extents, is_safe_path, parents
 from rota.store.holes import PIECE, Content, as_file, checked_extents, content_of
 from rota.store.merging import Merged, Source
@@ -43,7 +43,7 @@ def member_for(
     header.mode = entry.mode or (0o644 if entry.kind == "file" else 0o755)
     header.mtime, fraction = divmod(entry.mtime, 10**9) if entry.mtime else (int(time.time()), 0)
     if fraction:
-        header.pax_headers = {"mtime": str(Decimal(entry.mtime).scaleb(-9))}
+        header.pax_headers = {"mtime": f"{Decimal(entry.mtime).scaleb(-9):f}"}
     if not entry.is_file:
         header.type = tarfile.DIRTYPE if entry.kind == "folder" else tarfile.SYMTYPE
         header.linkname = entry.content
@@ -146,7 +146,7 @@ class TarSource(Source):
 
     def _is_whole(self, member: tarfile.TarInfo) -> bool:
         try:
-            extents = checked_extents(cast(Any, member.sparse) or [(0, member.size)], member.size)
+            extents = checked_extents(ranges_of(member), member.size)
         except ValueError:
             return False
         return member.offset_data + sum(length for _, length in extents) <= self._path.stat().st_size

@@ -166,6 +166,8 @@ def entry_for(
     path: str, mode: int, size: int, mtime: int, target: str, roots: Sequence[str], merged: Merged
 ) -> Entry | None:
     """None, with a warning, for what cannot be kept. The task saw `path` under each of `roots`."""
+    # An entry's time of 0 means that it has none, and archives often hold files of that very time.
+    mtime = mtime or 1
     if stat.S_ISREG(mode):
         return Entry(path, file_kind(mode), size, "", mtime, _MODES[mode & 0o777])
     if stat.S_ISDIR(mode) and path.count("/") < MAX_DEPTH:

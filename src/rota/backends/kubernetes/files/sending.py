@@ -36,15 +36,16 @@ class Parcel:
     async def send(self, context: Context, pod: str, script: str, *arguments: str) -> Result:
         has_holes = any(entry.extents is not None for entry, _ in self._entries.values())
         is_gnu = has_holes and not (await execute(context.api, pod, KEEPER, scripts.HAS_GNU_TAR)).code
-        tar = as_tar(self._in_order(), self._open, keep_holes=is_gnu)
+        tar = as_tar(self.in_order(), self._open, keep_holes=is_gnu)
         return await execute(context.api, pod, KEEPER, script, arguments, feed=tar)
 
-    def _in_order(self) -> Iterator[Entry]:
+    def in_order(self) -> Iterator[Entry]:
         """Folders come last and deepest first, since making a file in one changes its time."""
         paths = sorted(self._entries)
         folders = [path for path in reversed(paths) if self._entries[path][0].kind == "folder"]
         for path in (*(path for path in paths if self._entries[path][0].kind != "folder"), *folders):
             yield self._entries[path][0]._replace(path=path)
+        yield Entry(scripts.LAST_MEMBER, "folder")
 
     def _open(self, sent: Entry) -> IO[bytes]:
         entry, opener = self._entries[sent.path]

@@ -48,10 +48,11 @@ class Volume:
             if file.tell() > limit:
                 raise Conflict(
                     f"the checkpoints of job {job.id} are larger than {format_bytes(limit)}, the site's "
-                    "`kubernetes.fetch_limit`; they stay on their volume"
+                    f"`kubernetes.fetch_limit`; have it raised, or read {present} on their volume"
                 )
 
-        async with self._errand(job, {"/from": (job, await self._present_folder(job))}) as pod:
+        present = await self._present_folder(job)
+        async with self._errand(job, {"/from": (job, present)}) as pod:
             with (tar := Path(folder.name, "tar")).open("wb") as file:
                 result = await execute(self.api, pod, KEEPER, scripts.PACK, ["/from"], take=take)
         if result.code > 128:

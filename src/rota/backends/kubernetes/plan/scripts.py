@@ -24,6 +24,8 @@ CHOWN = 'owner=$1; shift; chown -h "$owner" "$@"; [ ! -d /rota ] || : >/rota/gat
 
 _NAP = "sleep 0.05 2>/dev/null || sleep 1"
 _AWAIT_OWNER = f'until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done'
+# A tar that was cut between two files looks whole. So its last member is this folder, which becomes the gate.
+LAST_MEMBER = ".sent"
 # Its arguments are whether to wait, the gate to open, and this attempt's shared folder, if it has one.
 RECEIVE_FILES = f"""
 [ ! -e "/rota/gate-$2" ] || {{ cat >/dev/null; exit; }}
@@ -31,12 +33,12 @@ RECEIVE_FILES = f"""
 [ -z "$3" ] || for each in /rota/shared/*; do
     [ "$each" = "$3" ] || {{ chmod -R u+rwx "$each"; rm -rf "$each"; }} 2>/dev/null
 done
-mkdir -p /rota/work && tar -xf - -C /rota && : >"/rota/gate-$2"
+mkdir -p /rota/work && tar -xpf - -C /rota && mv /rota/{LAST_MEMBER} "/rota/gate-$2"
 """
 HAS_GNU_TAR = "case $(tar --version 2>&1) in *GNU*) ;; *) exit 1 ;; esac"
-RECEIVE_INPUTS = """
+RECEIVE_INPUTS = f"""
 if [ -e /rota/gate-inputs ]; then cat >/dev/null
-else tar -xf - -C /rota-inputs && : >/rota/gate-inputs; fi
+else tar -xpf - -C /rota-inputs && mv /rota-inputs/{LAST_MEMBER} /rota/gate-inputs; fi
 """
 # An image that has no tool to look a name up is taken at its word.
 RESOLVE = f"""
@@ -63,7 +65,7 @@ case $(tar --version 2>&1) in *GNU*) exec tar -cSf - . ;; *) exec tar -cf - . ;;
 # It reads the files' names as quoted words, since BusyBox's tar may take no list.
 PACK_FILES = """
 cd "$1" && eval "set -- $(cat)" || exit
-case $(tar --version 2>&1) in *GNU*) set -- -S --no-recursion --hard-dereference "$@" ;; esac
+case $(tar --version 2>&1) in *GNU*) set -- -S --no-recursion --hard-dereference --no-unquote "$@" ;; esac
 exec tar -cf - "$@"
 """
 HASH_FILES = 'cd "$1" && eval "set -- $(cat)" && sha256sum "$@"'
@@ -76,7 +78,7 @@ COPY_CHECKPOINTS = f"""
 cd /from && [ -n "$(ls -A)" ] || exit {NOTHING_THERE}
 folder=/to; {{ {_EMPTY}; }} 2>/dev/null; cp -a ./. /to
 """
-RECEIVE_CHECKPOINTS = f"{_AWAIT_OWNER}; tar -xf - -C /to"
+RECEIVE_CHECKPOINTS = f"{_AWAIT_OWNER}; tar -xpf - -C /to"
 
 VISIT = """
 mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"
