@@ -49,6 +49,10 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
     return told
 
 
+def _states_of(jobs: Sequence[Row[Any]]) -> list[str]:
+    return [f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}" for each in jobs]
+
+
 def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
     if job.state == "queued":
         return [f"It joins the queue again in {format_duration(job.not_before - now)}."]
@@ -62,15 +66,9 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
             f"Read it with `rota review {job.id}`. It can be approved with `rota approve {job.id}` by: {who}."
         ]
     if job.state == "waiting":
-        return [
-            f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}"
-            for each in groups.still_needed(connection, job.seq, _NAMED)
-        ]
+        return _states_of(groups.still_needed(connection, job.seq, _NAMED))
     if job.kind not in RUNNING_KINDS and job.state != "paused":
-        told = [
-            f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}"
-            for each in groups.first_open(connection, job.id, _NAMED)
-        ]
+        told = _states_of(groups.first_open(connection, job.id, _NAMED))
         return told + [f"Go on from the failed jobs with `rota rerun {job.id}`."] * (
             (job.kind, job.state) == ("workflow", "failed")
         )

@@ -62,7 +62,7 @@ def streamed(stream: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
             while member := archive.next():
                 # It would remember every member.
                 archive.members.clear()  # type: ignore[attr-defined]
-                yield member, _content(_checked(member, archive), archive)
+                yield member, data_of(_checked(member, archive), archive)
     except _UNREADABLE:
         raise tarfile.ReadError("a header cannot be read") from None
 
@@ -72,7 +72,8 @@ def ranges_of(member: tarfile.TarInfo) -> list[tuple[int, int]]:
     return cast(list[tuple[int, int]], member.sparse) if member.issparse() else [(0, member.size)]
 
 
-def _content(member: tarfile.TarInfo, archive: tarfile.TarFile) -> IO[bytes]:
+def data_of(member: tarfile.TarInfo, archive: tarfile.TarFile) -> IO[bytes]:
+    """For a sparse file, it is the ranges of `ranges_of`, one after the other."""
     if member.issparse():
         size, member = sum(length for _, length in ranges_of(member)), copy.copy(member)
         member.size, member.sparse = size, None

@@ -3,7 +3,7 @@
 import errno
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple, cast
 
 from rota.snapshot.tree import Entry, Extents
@@ -107,15 +107,6 @@ def write(content: Content, file: IO[bytes]) -> None:
             file.write(piece)
     if content.extents is not None:
         file.truncate(content.size)
-
-
-def checked_extents(listed: Iterable[Sequence[int]], size: int) -> Extents:
-    """Drops a tar's empty extents, and raises ValueError unless the rest fit the file in order."""
-    extents, end = [(offset, length) for offset, length in listed if length], 0
-    for offset, length in extents:
-        if offset < end or length < 0 or (end := offset + length) > size:
-            raise ValueError("its map of holes does not fit it")
-    return extents
 
 
 def _data_in(descriptor: int, size: int) -> Iterator[tuple[int, int]]:

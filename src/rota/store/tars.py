@@ -4,15 +4,14 @@ import stat
 import tarfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, cast
+from typing import IO
 
-from rota.snapshot.tars import members_of, ranges_of
+from rota.snapshot.tars import data_of, members_of, ranges_of
 from rota.snapshot.tree import Entry, Extents, is_safe_path, parents
-from rota.store.holes import PIECE, Content, as_file, checked_extents, content_of
+from rota.store.holes import PIECE, Content, as_file, content_of
 from rota.store.merging import Merged, Source
 from rota.store.written import MAX_DEPTH, entry_for
 from rota.text import quote
@@ -85,16 +84,9 @@ def _sparse_start(header: tarfile.TarInfo, extents: Extents) -> bytes:
     return start[: -tarfile.BLOCKSIZE] + block + table
 
 
-def extents_of(member: tarfile.TarInfo) -> Extents | None:
-    """It raises ValueError if a sparse member's map is wrong."""
-    return checked_extents(cast(Any, member.sparse), member.size) if member.issparse() else None
-
-
-def _content_in(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Content:
-    stored = copy(member)
-    if (extents := extents_of(member)) is not None:
-        stored.sparse, stored.size = None, sum(length for _, length in extents)
-    return Content(member.size, extents, cast(IO[bytes], archive.extractfile(stored)))
+def as_content(member: tarfile.TarInfo, data: IO[bytes]) -> Content:
+    """The member must come from `members_of` or `streamed`, which have checked its map of holes."""
+    return Content(member.size, ranges_of(member) if member.issparse() else None, data)
 
 
 class TarSource(Source):
@@ -127,7 +119,8 @@ class TarSource(Source):
 
     def open(self, entry: Entry) -> IO[bytes]:
         archive = tarfile.open(self._path, "r:")  # noqa: SIM115 - it closes when the member is let go
-        return as_file(_content_in(archive, self._members[entry.path]))
+        member = self._members[entry.path]
+        return as_file(as_content(member, data_of(member, archive)))
 
     def _entry(self, path: str, member: tarfile.TarInfo, merged: Merged) -> Entry | None:
         if member.islnk():
@@ -145,8 +138,5 @@ class TarSource(Source):
         return entry_for(path, mode, member.size, mtime, member.linkname, [self._root], merged)
 
     def _is_whole(self, member: tarfile.TarInfo) -> bool:
-        try:
-            extents = checked_extents(ranges_of(member), member.size)
-        except ValueError:
-            return False
-        return member.offset_data + sum(length for _, length in extents) <= self._path.stat().st_size
+        stored = sum(length for _, length in ranges_of(member))
+        return member.offset_data + stored <= self._path.stat().st_size

@@ -4,7 +4,8 @@ Each task starts with the code and, over that, the base: what the earlier attemp
 base with every task's changes applied. So a file that one task deleted is gone, though others have a copy.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from types import MappingProxyType
 from typing import IO, NamedTuple
 
@@ -94,7 +95,8 @@ def is_borrowed(entry: Entry, borrowed: Stamps) -> bool:
 def work_sources(selection: Selection, views: Sequence[View], base: Merged) -> list[Source]:
     """`views` are in the order of their ranks. The sources must be read in the order of the result."""
     replaced: set[str] = set()
-    changes = [_Changes(view, selection, base, replaced) for view in views]
+    doubtful = cache(lambda: shared_stamps(base.by_path.values()))
+    changes = [_Changes(view, selection, base, replaced, doubtful) for view in views]
     attempt = views[0].source.attempt if views else 0
     return [*changes, _Rest(base, selection, replaced, attempt)]
 
@@ -154,8 +156,16 @@ def to_resume_from(entries: Sequence[Entry]) -> Iterator[tuple[str, Entry]]:
 class _Changes(Source):
     area = "work"
 
-    def __init__(self, view: View, selection: Selection, base: Merged, replaced: set[str]) -> None:
+    def __init__(
+        self,
+        view: View,
+        selection: Selection,
+        base: Merged,
+        replaced: set[str],
+        doubtful: Callable[[], Container[tuple[int, int]]],
+    ) -> None:
         self._view, self._selection, self._base, self._replaced = view, selection, base, replaced
+        self._doubtful = doubtful
         self.task, self.attempt = view.source.task, view.source.attempt
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
@@ -165,7 +175,7 @@ class _Changes(Source):
             for path, given in self._base.by_path.items()
             if given.work_path is not None and selection.is_shared(path) == (self.task == SHARED)
         }
-        doubtful = shared_stamps(self._base.by_path.values()) if merged.is_final else ()
+        doubtful = self._doubtful() if merged.is_final else ()
         for entry in source.walk(merged):
             if entry.path in unseen and self._is_as_given(entry, doubtful):
                 unseen.remove(entry.path)

@@ -82,8 +82,8 @@ class JobFolders:
 
         Without `of_tasks`, it is only what the earlier attempts left.
         """
-        kept, since = _present(self.kept), self.gathered_for
-        views, warnings = [], _record_in(kept).get("warnings", [])
+        gathered = _record_in(kept := _present(self.kept))
+        views, since, warnings = [], gathered.get("attempt", 0), gathered.get("warnings", [])
         shared = [str(self.kept / SHARED)]
         for task in sorted(self.plan.tasks, key=lambda task: task != first) if of_tasks else ():
             if not (folder := _present(self.of_task(task))).exists():

@@ -40,7 +40,7 @@ from rota.store.storage import Folder, Storage
 from rota.store.stored import entries_of
 from rota.store.sweeping import on_blobs
 from rota.store.tables import jobs, purged_jobs, tree_blobs, trees
-from rota.store.tars import extents_of
+from rota.store.tars import as_content
 from rota.store.trees import UNCLAIMED_SECONDS, held_by, hold_for, let_go, list_blobs, unsettle
 from rota.text import plural, quote
 
@@ -311,7 +311,7 @@ class _Files:
             path.symlink_to(member.linkname)
         else:
             with path.open("wb") as file:
-                holes.write(holes.Content(member.size, extents_of(member), content), file)
+                holes.write(as_content(member, content), file)
             path.chmod(member.mode & 0o777)
             # Scripts often pick the newest checkpoint by its time.
             os.utime(path, (member.mtime, member.mtime))

@@ -13,8 +13,8 @@ from rota.backends.kubernetes.link.streams import Keeper, Output
 from rota.backends.kubernetes.plan import scripts
 from rota.snapshot.tars import streamed
 from rota.snapshot.tree import Entry
-from rota.store.holes import Content, as_file
-from rota.store.tars import extents_of
+from rota.store.holes import as_file
+from rota.store.tars import as_content
 
 _BATCH_FILES, _BATCH_BYTES = 5000, 64 * 1024**2
 """One tar holds this much, which is also the most that a reader who skips ahead can waste."""
@@ -45,8 +45,7 @@ class PodFolder:
             found = self._find(entry.path)
         if not (found and found[0].isfile()):
             raise FileNotFoundError(2, self._complaint(), entry.path)
-        member, data = found
-        return as_file(Content(member.size, extents_of(member), data))
+        return as_file(as_content(*found))
 
     def _batch_from(self, entry: Entry) -> list[str]:
         start, paths = bisect_left(self._wanted, entry.path, key=_path_of), [entry.path]

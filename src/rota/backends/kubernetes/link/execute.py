@@ -63,6 +63,7 @@ async def execute(
 
 async def _send(socket: Any, feed: Iterator[bytes] | bytes) -> None:
     try:
+        # Plain bytes need no thread, so a thread that feeds one pod can read from another.
         if isinstance(feed, bytes):
             await socket.send_bytes(bytes([STDIN]) + feed)
         while not isinstance(feed, bytes) and (data := await asyncio.to_thread(next, feed, b"")):
