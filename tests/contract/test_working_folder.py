@@ -65,6 +65,13 @@ def test_a_file_that_is_replaced_by_another_of_its_size_and_time_has_changed(sit
     assert downloaded(job) == {"conf/a.yaml": "b: 2\n", "best": "B\n"}
 
 
+@pytest.mark.parametrize("again", ["retries", "restarts"])
+def test_what_a_task_writes_above_its_working_folder_is_kept_and_resumed(site, again):
+    script = "mkdir -p ../results; echo run >>../results/log; [ $(wc -l <../results/log) = 2 ]"
+    job = site.run(script, code="code", backoff=0, **{again: 1})
+    assert downloaded(job) == {"parent-folder/results/log": "run\nrun\n"}
+
+
 def test_a_link_that_an_earlier_attempt_lost_is_named(site):
     job = site.run(
         "[ -e done ] || { ln -s /usr data; touch done; exit 1; }", code="code", retries=1, backoff=0

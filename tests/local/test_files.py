@@ -99,12 +99,6 @@ def test_a_job_whose_files_cannot_all_be_saved_fails_and_keeps_them(local):
     assert (downloaded(job), {"model", "f"} <= leftovers(local, job)) == ({"model": "\n"}, True)
 
 
-def test_what_a_task_writes_above_its_working_folder_is_kept_and_resumed(local):
-    script = "mkdir -p ../results; echo $ROTA_ATTEMPT >>../results/log; [ $ROTA_ATTEMPT = 2 ]"
-    job = local.run(script, code="code", retries=1, backoff=0)
-    assert downloaded(job) == {"parent-folder/results/log": "1\n2\n"}
-
-
 def test_a_clone_that_resumes_has_code_as_old_as_the_originals(local):
     job = local.run("stat -c %Y train.py; touch model", code="code")
     eventually(lambda: time.time() > int(output(job)) + 4, "a later job to get a later time")

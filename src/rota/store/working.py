@@ -16,6 +16,8 @@ from rota.text import quote
 
 SHARED = "shared"
 """This name stands for the shared folders where a task's name is expected. A task's ends in a number."""
+PARENT = "parent-folder"
+"""Among a job's outputs, this folder holds what its tasks wrote in `..`."""
 Stamps = Mapping[str, tuple[int, int, str]]
 """The size and time of files, and the targets of links, by their paths."""
 _SECOND = 10**9
@@ -112,6 +114,18 @@ def borrowed_from(merged: Merged, task: str) -> Stamps:
 
 def resumable(merged: Merged) -> dict[str, Entry]:
     return {entry.path: entry for entry in merged.entries if entry.work_path is not None}
+
+
+def take_parent(resumed: dict[str, Entry], taken: Container[str]) -> list[tuple[str, Entry]]:
+    """Removes and returns the entries that belong in `..`, each with its path there.
+
+    If one has a name that is `taken` by Rota there, all stay where they are.
+    """
+    inside = [path for path in resumed if path.startswith(f"{PARENT}/")]
+    if not inside or any(path.split("/")[1] in taken for path in inside):
+        return []
+    resumed.pop(PARENT, None)
+    return [(path.removeprefix(f"{PARENT}/"), resumed.pop(path)) for path in inside]
 
 
 def beneath(lower: Mapping[str, Entry], upper: Mapping[str, Entry]) -> list[Entry]:

@@ -26,12 +26,10 @@ from rota.store.merging import Merged, Source
 from rota.store.selection import Selection
 from rota.store.storage import Folder
 from rota.store.stored import entries_of
-from rota.store.working import SHARED, Code, View, as_earlier, work_sources
+from rota.store.working import PARENT, SHARED, Code, View, as_earlier, work_sources
 from rota.store.written import FolderSource
 
 RECORD, FILES = ".rota.json", "files"
-PARENT = "parent-folder"
-"""Among a job's outputs, this folder holds what its tasks wrote in `..`."""
 
 
 class FolderPlan(NamedTuple):

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rota.backends.local import copying
-from rota.backends.local.folders import FILES, PARENT, RECORD, JobFolders, of_all_tasks, previous
+from rota.backends.local.folders import FILES, RECORD, JobFolders, of_all_tasks, previous
 from rota.snapshot.tree import Entry, file_kind, parents
 from rota.store.disk import remove_tree
 from rota.store.merging import OTHER_TASKS, Merged
-from rota.store.working import SHARED, beneath, borrowed_from, layers, resumable
+from rota.store.working import SHARED, beneath, borrowed_from, layers, resumable, take_parent
 from rota.store.written import is_left_out
 
 Owner = tuple[int, int] | None
@@ -87,7 +87,7 @@ class WorkingFolder:
 
     def _fill(self, place: str, left: Merged, links: Mapping[str, str]) -> None:
         folders, within, root, resumed = self._folders, self._within, f"{place}/{FILES}", resumable(left)
-        above = _take_parent(resumed) if folders.keeps_parent(self._task) else []
+        above = take_parent(resumed, (FILES, RECORD)) if folders.keeps_parent(self._task) else []
         code, over = layers(folders.code_in(""), folders.code_in(within), within, resumed, links)
         clashed = {path.split("/", 4)[-1] for path in left.by_path if f"/{OTHER_TASKS}/" in path}
 
@@ -184,15 +184,6 @@ def hand_over(folder: str, owner: Owner) -> None:
             os.fchown(descriptor, *owner)
     finally:
         os.close(descriptor)
-
-
-def _take_parent(resumed: dict[str, Entry]) -> list[tuple[str, Entry]]:
-    """Removes and returns the entries that belong in `..`, each with its path there."""
-    inside = [path for path in resumed if path.startswith(f"{PARENT}/")]
-    if not inside or any(path.split("/")[1] in (FILES, RECORD) for path in inside):
-        return []
-    del resumed[PARENT]
-    return [(path.removeprefix(f"{PARENT}/"), resumed.pop(path)) for path in inside]
 
 
 def _whole(merged: Merged) -> Merged:

@@ -5,15 +5,16 @@ import re
 import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rota.backends.kubernetes.link.api import Unreachable
 from rota.backends.kubernetes.link.streams import Keeper, Output
-from rota.backends.kubernetes.plan import scripts
+from rota.backends.kubernetes.plan import names, scripts
 from rota.backends.kubernetes.plan.areas import WORK
 from rota.snapshot.tree import Entry, is_safe_path
 from rota.store.merging import Merged
 from rota.store.selection import CACHE_NAMES, Selection
-from rota.store.working import SHARED
+from rota.store.working import PARENT, SHARED
 from rota.store.written import MAX_DEPTH, entry_for
 
 MAX_FILES = 5_000_000
@@ -25,12 +26,23 @@ _RECORD = re.compile(
 )
 
 
+class _Record(NamedTuple):
+    area: str
+    path: str
+    mode: int
+    size: int
+    mtime: int
+    target: str
+
+
 @dataclass
 class Listing:
     areas: dict[str, dict[str, Entry]] = field(default_factory=dict)
     has_gnu_tar: bool = False
     on_disk: dict[tuple[str, str], int] = field(default_factory=dict)
     """The space that each file with holes takes, by its area and path."""
+    above: set[str] = field(default_factory=set)
+    """The paths in the working folder's area that lie in `..` in the pod."""
     notes: Merged = field(default_factory=lambda: Merged(()))
     """It holds the warnings, and what could not be read."""
 
@@ -41,26 +53,20 @@ class Listing:
 def list_folders(keeper: Keeper, roots: Mapping[str, str], gate: str, selection: Selection) -> Listing | None:
     """None if the pod has yet to be given its files."""
     lists = [
-        "".join(f"\n{each}" for each in sorted(items)) + "\n" for items in (CACHE_NAMES, selection.spared)
+        "".join(f"\n{each}" for each in sorted(items)) + "\n"
+        for items in (CACHE_NAMES, selection.spared, names.OWN_NAMES)
     ]
-    folders = (word for area, root in roots.items() for word in (area, root, "yes" if _narrows(area) else ""))
     listing = Listing({area: {} for area in roots})
+    if roots.get(WORK) == names.WORK:
+        roots = {**roots, PARENT: names.HOME}
+    folders = (word for area, root in roots.items() for word in (area, root, "yes" if _narrows(area) else ""))
     with keeper.run(scripts.LIST, [gate, *lists, *folders]) as output:
-        for count, (area, path, mode, size, mtime, target) in enumerate(_records(output, listing)):
+        for count, record in enumerate(_records(output, listing)):
             if count > MAX_FILES:
-                listing.notes.leave_out(path, f"a task may leave {MAX_FILES:,} files at most")
+                listing.notes.leave_out(record.path, f"a task may leave {MAX_FILES:,} files at most")
                 return listing
-            is_folder, is_link = stat.S_ISDIR(mode), stat.S_ISLNK(mode)
-            is_chosen = not _narrows(area) or (
-                selection.keeps(path, is_folder=is_folder) and not selection.is_rotas(path, is_link=is_link)
-            )
-            if area not in roots or not is_safe_path(path) or path.count("/") > MAX_DEPTH or not is_chosen:
-                continue
-            seen_under = [
-                roots[each] for each in roots if each == area or (_narrows(area) and _narrows(each))
-            ]
-            if entry := entry_for(path, mode, size, mtime, target, seen_under, listing.notes):
-                listing.areas[area][path] = entry
+            if record.area in roots and is_safe_path(record.path) and record.path.count("/") <= MAX_DEPTH:
+                _add(listing, record, roots, selection)
         assert output.result is not None
     if output.result.code == scripts.NOTHING_THERE:
         return None
@@ -69,13 +75,32 @@ def list_folders(keeper: Keeper, roots: Mapping[str, str], gate: str, selection:
     return listing
 
 
+def _add(listing: Listing, record: _Record, roots: Mapping[str, str], selection: Selection) -> None:
+    area, path, mode, size, mtime, target = record
+    kept_area, kept_path = _place_of(area, path)
+    if _narrows(area) and (
+        not selection.keeps(kept_path, is_folder=stat.S_ISDIR(mode))
+        or selection.is_rotas(kept_path, is_link=stat.S_ISLNK(mode))
+    ):
+        return
+    seen_under = [roots[each] for each in roots if each == area or {each, area} == {WORK, SHARED}]
+    if entry := entry_for(path, mode, size, mtime, target, seen_under, listing.notes):
+        listing.areas[kept_area][kept_path] = entry._replace(path=kept_path)
+        if area == PARENT:
+            listing.above.add(kept_path)
+
+
+def _place_of(area: str, path: str) -> tuple[str, str]:
+    """The area and the path under which a file is saved."""
+    return (WORK, f"{PARENT}/{path}") if area == PARENT else (area, path)
+
+
 def _narrows(area: str) -> bool:
     """Whether `outputs`, and the rule for caches, apply to it."""
-    return area in (WORK, SHARED)
+    return area in (WORK, SHARED, PARENT)
 
 
-def _records(output: Output, listing: Listing) -> Iterator[tuple[str, str, int, int, int, str]]:
-    """Each one's area, path, mode, size, time and target."""
+def _records(output: Output, listing: Listing) -> Iterator[_Record]:
     area, chunks = "", _chunks(output)
     for chunk in chunks:
         kind, text = chunk[:1], os.fsdecode(chunk[1:])
@@ -87,15 +112,16 @@ def _records(output: Output, listing: Listing) -> Iterator[tuple[str, str, int, 
             listing.notes.leave_out(text.removeprefix("./"), "it cannot be read")
         elif kind == b"L":
             target = os.fsdecode(next(chunks, b"")).removesuffix("\n")
-            yield area, text.removeprefix("./"), stat.S_IFLNK, 0, 0, target
+            yield _Record(area, text.removeprefix("./"), stat.S_IFLNK, 0, 0, target)
         elif kind == b"S":
             at = 1
             while record := _RECORD.match(chunk, at):
                 mode, size, blocks, seconds, fraction, name = record.groups()
                 at, path = record.end(), os.fsdecode(name)
                 if int(blocks) * 512 < int(size):
-                    listing.on_disk[area, path] = int(blocks) * 512
-                yield area, path, int(mode, 16), int(size), int(seconds) * 10**9 + int(fraction or 0), ""
+                    listing.on_disk[_place_of(area, path)] = int(blocks) * 512
+                mtime = int(seconds) * 10**9 + int(fraction or 0)
+                yield _Record(area, path, int(mode, 16), int(size), mtime, "")
             if at < len(chunk):
                 raise Unreachable("its image's `stat` prints what Rota cannot read")
 

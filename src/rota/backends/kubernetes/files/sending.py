@@ -19,7 +19,7 @@ from rota.snapshot.tree import Entry
 from rota.store.merging import Merged
 from rota.store.stored import StoredSource
 from rota.store.tars import as_tar
-from rota.store.working import SHARED, Code, beneath, borrowed_from, layers, resumable
+from rota.store.working import SHARED, Code, beneath, borrowed_from, layers, resumable, take_parent
 
 Opener = Callable[[Entry], IO[bytes]]
 
@@ -87,6 +87,8 @@ def _add_working_folder(
         name for name in selection.shared if name in code.entries and code.entries[name].kind != "folder"
     }
     shared = {name: f"{areas[SHARED]}/{name}" for name in selection.shared if name not in files}
+    if not tasks[key.task]:
+        parcel.add(".", take_parent(resumed, names.OWN_NAMES), left.open)
     links = shared | input_links(job, names.GIVEN)
     from_code, from_left = layers(Code(entries, "", code_time(job)), code, tasks[key.task], resumed, links)
     parcel.add(WORK, from_code, trees.open)

@@ -11,6 +11,7 @@ from rota.backends.kubernetes.files.pod_folder import PodFolder, differing
 from rota.backends.kubernetes.files.saved import PENDING, Saved, name_of
 from rota.backends.kubernetes.link.streams import Keeper
 from rota.backends.kubernetes.plan.areas import OUTPUTS, WORK, FilePlan
+from rota.backends.kubernetes.plan.names import HOME
 from rota.backends.working import code_time, selection_of
 from rota.errors import Unavailable
 from rota.lifecycle.model import Job, RunKey
@@ -19,7 +20,16 @@ from rota.store.layout import task_key
 from rota.store.merging import Merged, Source
 from rota.store.staging import Staging
 from rota.store.stores import Stores
-from rota.store.working import SHARED, Code, Stamps, is_borrowed, is_unchanged, shared_stamps, stamps_of
+from rota.store.working import (
+    PARENT,
+    SHARED,
+    Code,
+    Stamps,
+    is_borrowed,
+    is_unchanged,
+    shared_stamps,
+    stamps_of,
+)
 
 Place = tuple[str, str]
 """A file's area and path."""
@@ -95,7 +105,11 @@ class TaskFolder(Source):
             or (bool(base) and self.name not in held)
         )
         self.unfetched = [each for each in self.entries.values() if each.is_file and not each.content]
-        self._pod = PodFolder(files.keeper, files.roots[area], self.unfetched)
+        self._above = listing.above if area == WORK else set()
+        inside = [each for each in self.unfetched if each.path not in self._above]
+        above = [_as_above(each) for each in self.unfetched if each.path in self._above]
+        self._pod = PodFolder(files.keeper, files.roots[area], inside)
+        self._parent = PodFolder(files.keeper, HOME, above)
 
     def walk(self, merged: Merged) -> Iterator[Entry]:
         return iter(sorted(self.entries.values()))
@@ -104,7 +118,7 @@ class TaskFolder(Source):
         if entry.content:
             return self._files.stores.trees.open(entry)
         try:
-            return self._pod.open(entry)
+            return self._open_in_the_pod(entry)
         except Unavailable:
             # A pod is deleted once its files are saved, and those move on when the job ends.
             if self.name not in (held := self._saved.held()) and not any(name[0].isdigit() for name in held):
@@ -125,7 +139,7 @@ class TaskFolder(Source):
                 self.revert(entry.path)
                 continue
             try:
-                with self._pod.open(entry) as file:
+                with self._open_in_the_pod(entry) as file:
                     self.entries[entry.path] = staging.copy(entry, file)
             except FileNotFoundError as error:
                 missing[entry.path] = error.strerror or ""
@@ -138,6 +152,9 @@ class TaskFolder(Source):
             self.entries[path] = before
         else:
             self.entries.pop(path, None)
+
+    def _open_in_the_pod(self, entry: Entry) -> IO[bytes]:
+        return self._parent.open(_as_above(entry)) if entry.path in self._above else self._pod.open(entry)
 
     def _check_lookalikes(self, listed: Mapping[str, Entry], known: list[Entry], is_last: bool) -> None:
         """Finds the files that were replaced by another of the same size and time.
@@ -175,3 +192,7 @@ class TaskFolder(Source):
                 same = entry
             if same:
                 yield path, same
+
+
+def _as_above(entry: Entry) -> Entry:
+    return entry._replace(path=entry.path.removeprefix(f"{PARENT}/"))

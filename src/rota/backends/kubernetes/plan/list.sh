@@ -1,9 +1,10 @@
 # Lists a task's folders with their files' sizes and times. It must run in dash, BusyBox and bash, with no `find`.
-# Arguments: the gate that must be open, the names of caches, the paths to spare, and then for each folder its
-# name, its path, and whether to leave out its caches. Both lists have a line break around each item.
+# Arguments: the gate that must be open, the names of caches, the paths to spare, Rota's own names in /rota, and
+# then for each folder its name, its path, and whether to leave out its caches. The lists have a line break around
+# each item.
 # It prints chunks that end in NUL, and whose first letter says what they hold.
-gate=$1 caches=$2 spared=$3
-shift 3
+gate=$1 caches=$2 spared=$3 own=$4
+shift 4
 [ -z "$gate" ] || [ -e "/rota/gate-$gate" ] || exit 3
 export LC_ALL=C
 line='
@@ -29,6 +30,7 @@ walk() {
     { [ -r "$folder" ] && [ -x "$folder" ]; } || chmod u+rx "$folder" 2>/dev/null || printf 'U%s\0' "$folder"
     set --
     for each in "$folder"/* "$folder"/.[!.]* "$folder"/..?*; do
+        [ "$root$folder" != /rota. ] || case $own in *"$line${each#./}$line"*) continue ;; esac
         if [ -L "$each" ]; then
             printf 'L%s\0' "$each"
             readlink "$each"
@@ -50,7 +52,7 @@ walk() {
 command -v stat >/dev/null || { echo 'the image has no stat' >&2; exit 127; }
 while [ $# -gt 0 ]; do
     printf 'A%s\0' "$1"
-    prunes=$3
+    root=$2 prunes=$3
     if [ ! -L "$2" ] && [ -d "$2" ]; then
         { [ -x "$2" ] || chmod u+rx "$2"; } && cd "$2" || exit 1
         walk .

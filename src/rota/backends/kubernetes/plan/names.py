@@ -22,6 +22,25 @@ HOME = "/rota"
 WORK, OUTPUTS, CHECKPOINTS, SHARED = (
     f"{HOME}/{name}" for name in ("work", "outputs", "checkpoints", "shared")
 )
+OWN_NAMES = frozenset(
+    {
+        *(
+            "work",
+            "outputs",
+            "checkpoints",
+            "shared",
+            "home",
+            "ssh",
+            "visitors",
+            "hostfile",
+            "tasks",
+            ".sent",
+        ),
+        *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
+        *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
+    }
+)
+"""All that Rota puts in HOME. Anything else there was written in `..` by the task, and becomes an output."""
 INPUTS = "/rota-inputs"
 GIVEN = f"{INPUTS}/.given"
 """No job's name starts with a dot."""
