@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -67,12 +66,6 @@ class Peers:
         """To be kept with the rendering, for the tunnel and for visitors."""
         ports = [endpoint.ports for endpoint in self._endpoints]
         return {"named_ports": ports} if any(ports) else {}
-
-    def hostfile(self) -> str:
-        slots: Counter[str] = Counter()
-        for task in self._ranked:
-            slots[self._endpoints[task.position].host] += self._processes(task)
-        return "".join(f"{host} slots={count}\n" for host, count in slots.items())
 
     def table(self) -> str:
         """For shell scripts, which cannot read JSON."""

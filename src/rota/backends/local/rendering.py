@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from rota.backends.commands import TaskFolders, command_of, input_trees, uses_folders
+from rota.backends.hostfile import hostfile
 from rota.backends.local.accounts import describe_account
 from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.files import INPUT_FOLDERS, plan_of
@@ -71,7 +72,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         argv = [_SHELL, "-c", script, "rota", *arguments] if script else arguments
         workdir = job.workdir or str(layout.working(job.id, task.name))
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
-    listings = {"ROTA_HOSTFILE": peers.hostfile(), "ROTA_TASKS": peers.table()}
+    listings = {"ROTA_HOSTFILE": hostfile(job, [HOST] * len(job.tasks)), "ROTA_TASKS": peers.table()}
     plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "boot": boot_id()}
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 

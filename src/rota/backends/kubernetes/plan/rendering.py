@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 
 from rota.backends.commands import TaskFolders, command_of, input_trees
+from rota.backends.hostfile import hostfile
 from rota.backends.kubernetes.plan import names, pods, scripts, secrets, ssh
 from rota.backends.kubernetes.plan.areas import plan_for
 from rota.backends.kubernetes.plan.names import Site
@@ -109,7 +110,7 @@ class _Attempt:
         # What is the same for every task, and grows with their number, is stored once.
         entries = {
             "wrapper": scripts.WRAPPER,
-            "hosts": self.peers.hostfile(),
+            "hosts": hostfile(job, [endpoint.host for endpoint in self.endpoints]),
             "tasks": self.peers.table(),
             "peers": self.peers.as_json,
             "cluster": self.peers.tensorflow_cluster,
