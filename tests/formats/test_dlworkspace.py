@@ -63,7 +63,7 @@ def test_resources_and_placement():
     spec = spec_of(**given, nodeSelector={"rack": 7}, vcName="vision", hostNetwork=1, isPrivileged="true")
     resources = spec.roles["master"].resources
     assert (resources.gpu, resources.gpu_model, resources.cpu) == (4, ["V100"], 1.5)
-    assert resources.memory == resources.shm == 8 * 2**30
+    assert resources.memory == 8 * 2**30
     assert (spec.queue, spec.node_labels) == ("vision", {"rack": "7", "sku": "ND24"})
     assert (spec.host_network, spec.privileged) == (True, True)
     assert spec_of(jobPriority=5000).priority == 900

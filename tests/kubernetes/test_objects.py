@@ -216,10 +216,15 @@ def test_its_pods_get_the_user_the_volumes_and_the_variables():
         worker["spec"]["automountServiceAccountToken"],
     ) == (7, False)
     assert {"name": "LR", "value": "0.1"} in worker["spec"]["containers"][0]["env"]
+    assert worker["spec"]["containers"][0]["volumeMounts"][1] == {"name": "rota-shm", "mountPath": "/dev/shm"}
+    with_own = pytorch(container={"volumeMounts": [{"name": "mine", "mountPath": "/dev/shm"}]})
+    assert "rota-shm" not in str(
+        plan_of(with_own, **settings)["object"]["spec"]["pytorchReplicaSpecs"]["Worker"]
+    )
     made = plan_of(spark(), **settings)["object"]["spec"]
     assert (
         made["volumes"]
-        == worker["spec"]["volumes"]
+        == worker["spec"]["volumes"][:1]
         == [{"name": "rota-volume-0", "persistentVolumeClaim": {"claimName": "d"}}]
     )
     assert (

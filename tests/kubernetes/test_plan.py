@@ -26,7 +26,11 @@ def mounted(plan):
     (pod, *_) = plan["pods"]
     sources = {volume.pop("name"): volume for volume in map(dict, pod["spec"]["volumes"])}
     mounts = {mount.pop("mountPath"): mount for mount in map(dict, task_of(pod)["volumeMounts"])}
-    return {path: sources[mount.pop("name")] | mount for path, mount in mounts.items() if path != "/rota"}
+    return {
+        path: sources[mount.pop("name")] | mount
+        for path, mount in mounts.items()
+        if path not in ("/rota", "/dev/shm")
+    }
 
 
 @given(st.text(min_size=1), st.text(min_size=1))
@@ -70,7 +74,7 @@ def test_named_volumes_go_to_all_queues_to_some_or_on_request():
         "/data": claim | {"readOnly": True},
         "/job": claim | {"subPath": "jobs/vision/j1"},
     }
-    assert len(plan["pods"][0]["spec"]["volumes"]) == 3
+    assert len(plan["pods"][0]["spec"]["volumes"]) == 4
     assert mounted(plan_of({}, volumes=volumes, checkpoints="home", queues_without_volumes=["default"])) == {}
 
 
@@ -202,12 +206,12 @@ def test_bad_settings(settings, words):
         plan_of({}, **settings)
 
 
-def test_devices_shm_infiniband_and_the_sites_variables():
+def test_devices_infiniband_and_the_sites_variables():
     plan = plan_of(
         {
             "infiniband": True,
             "env": {"A": "job"},
-            "resources": {"gpu": 2, "shm": "1Gi", "devices": {"example.org/fpga": 1}},
+            "resources": {"gpu": 2, "devices": {"example.org/fpga": 1}},
         },
         env={"NCCL_IB_DISABLE": "1", "A": "site", "B": "site"},
         infiniband={
@@ -225,7 +229,6 @@ def test_devices_shm_infiniband_and_the_sites_variables():
     assert task_of(pod)["securityContext"]["capabilities"] == {"add": ["IPC_LOCK"]}
     assert mounted(plan) == {
         "/dev/infiniband": {"hostPath": {"path": "/dev/infiniband"}},
-        "/dev/shm": {"emptyDir": {"medium": "Memory", "sizeLimit": str(2**30)}},
     }
     variables = variables_of(pod)
     assert [variables[name] for name in ("NCCL_IB_DISABLE", "A", "B", "CUDA_VISIBLE_DEVICES")] == [

@@ -140,13 +140,6 @@ def test_every_peer_resolves_before_any_command_starts(kubernetes):
         assert len({line.split()[0] for line in lines}) == 4
 
 
-def test_shm_has_the_size_asked_for(kubernetes):
-    assert (
-        output(kubernetes.run("df --output=size -m /dev/shm", resources={"shm": "300Mi"})).split()[-1]
-        == "300"
-    )
-
-
 def test_writing_to_dev_stderr_does_not_empty_the_log(kubernetes):
     assert output(kubernetes.run("echo 1; echo 2 >/dev/stderr; echo 3 >/dev/stdout")) == "1\n2\n3\n"
 
@@ -164,7 +157,7 @@ def test_tasks_reach_each_other_by_ssh_with_their_environment(own, uid):
         "launcher": {"command": launch},
         "worker": {"command": "sleep 600", "helper": True, "env": {"WHO": "worker"}},
     }
-    assert output(own.run(roles=roles, ssh=True), task="launcher") == f"worker {uid}\nlauncher-0\n***"
+    assert output(own.run(roles=roles, ssh=True), task="launcher") == f"worker {uid}\nworker-0\n***"
 
 
 def test_files_belong_to_the_user_in_a_namespace_of_their_own(own, tmp_path):

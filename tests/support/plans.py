@@ -28,13 +28,13 @@ def node(name, model="", **labels):
 NODES = (node("a"), node("b"))
 
 
-def _reviewed(keys, owner, settings):
+def _reviewed(keys, owner, settings, nodes=NODES):
     settings = validate(
         KubernetesSettings, document_of({"users": {owner: {"uid": 0, "gid": 0}}} | settings, "config")
     )
     site = Site(settings, "site", settings.namespace or "default")
     job = job_of(keys if "object" in keys else {"command": "true", "image": "image"} | keys, owner, "j1")
-    return site, job, review(site, job, lambda _: ())
+    return site, job, review(site, job, lambda _: (), nodes)
 
 
 def errors_of(keys, **settings):
@@ -45,7 +45,7 @@ def errors_of(keys, **settings):
 
 def plan_of(keys, owner="alice", nodes=NODES, **settings):
     """The rendering, with the job and its warnings; or None if it does not fit."""
-    site, job, verdict = _reviewed(keys, owner, settings)
+    site, job, verdict = _reviewed(keys, owner, settings, nodes)
     assert not verdict.errors
     plan = _placed_and_rendered(site, job, nodes, PortPool(lambda _: True))
     return plan and plan | {"job": job, "warnings": " ".join(warning.message for warning in verdict.warnings)}

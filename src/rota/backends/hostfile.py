@@ -1,15 +1,49 @@
-"""The MPI hostfile of a job."""
+"""Which of a job's tasks take MPI ranks, and the hostfile that lists them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+from rota.backends.accelerators import count_of
 from rota.lifecycle.model import Job
+from rota.spec.models import NativeSpec, Role
+
+_SERVERS = ("ps", "tensorboard")
+_WAITS = re.compile(r"(?:exec )?(?:\S*/)?(?:sleep \S+|tail -[fF] /dev/null|sshd(?: .*)?)")
+
+
+def slots_by_role(spec: NativeSpec) -> dict[str, int]:
+    """The roles that take ranks, and how many each of their tasks does."""
+    roles = spec.roles
+    workers = _waiting_workers(spec)
+    able = [name for name, role in roles.items() if name in workers or not role.helper] or list(roles)
+    # A task with no GPU beside tasks that have some is a launcher or a server.
+    counts = {name: count for name in able if (count := count_of(roles[name].resources))}
+    return counts or dict.fromkeys(workers or able, 1)
 
 
 def hostfile(job: Job, hosts: Sequence[str]) -> str:
     """`hosts` has one for each task of the job, in order."""
-    roles = job.spec.roles
-    slots: Counter[str] = Counter()
-    for task in [task for task in job.tasks if not roles[task.role].helper] or job.tasks:
-        slots[hosts[task.position]] += max(1, int(roles[task.role].resources.gpu))
+    by_role, slots = slots_by_role(job.spec), Counter[str]()
+    for task in job.tasks:
+        if task.role in by_role:
+            slots[hosts[task.position]] += by_role[task.role]
     return "".join(f"{host} slots={count}\n" for host, count in slots.items())
+
+
+def text_of(role: Role) -> str:
+    return role.command if isinstance(role.command, str) else " ".join(role.command or ())
+
+
+def _waiting_workers(spec: NativeSpec) -> list[str]:
+    """The roles that are there for another to start ranks in."""
+    roles = spec.roles
+    if named := [name for name in roles if "worker" in name.lower()]:
+        return [name for name in named if roles[name].helper or _only_waits(roles[name])]
+    return [name for name, role in roles.items() if name not in _SERVERS and _only_waits(role)]
+
+
+def _only_waits(role: Role) -> bool:
+    steps = [" ".join(step.split()) for step in re.split(r"[;&\n]", text_of(role))]
+    last = next((step for step in reversed(steps) if step not in ("", "done", "wait")), "")
+    return bool(_WAITS.fullmatch(last.removeprefix("do ")))

@@ -95,7 +95,7 @@ class KubernetesBackend:
         return {name: need_of(self._site.settings, spec, role) for name, role in spec.roles.items()}
 
     def review(self, job: Job, loaded: LoadedJob) -> Review:
-        return review(self._site, job, loaded.role_path)
+        return review(self._site, job, loaded.role_path, self.nodes())
 
     def require_privacy(self) -> None:
         """Each task has a pod to itself."""

@@ -53,6 +53,8 @@ def check_placeholders(text: str, known: tuple[str, ...] = ("user", "queue", "jo
 
 def check_mount(path: str | None) -> None:
     reserved = ("/rota", "/rota-ssh", "/proc", "/sys", "/dev", "/etc/passwd", "/etc/ssh/ssh_config")
+    if path == "/dev/shm":
+        raise ValueError("every task has a /dev/shm of its own, in memory; `resources.shm` sets its size")
     if path and (path == "/" or any(is_under(path, folder) for folder in reserved)):
         raise ValueError(f"{path} is the system's or Rota's own; choose another `mount`")
 

@@ -8,8 +8,6 @@ from rota.formats.translation import Translation
 
 _NPU = "npu.huawei.com/NPU"
 _APULIS_DEVICE = re.compile(r"[a-z]+_[gn]pu_(amd64|arm64)(?:_(.+))?", re.IGNORECASE)
-_UNBOUNDED_SHM = "1Ti"
-"""DLWorkspace sets no size, and the runtime's 64 MiB are too few for PyTorch's data loaders."""
 
 
 def choose_nodes(work: Translation, params: Params) -> None:
@@ -46,7 +44,7 @@ def resources_of(work: Translation, params: Params, role: str) -> dict[str, Any]
         work.warn(("gpuType",), "chooses no node, since the job asks for no GPU")
     for key, field in (("gpu", "resourcegpu"), ("devices", "resourcegpu"), ("gpu_model", "gpuType")):
         work.trace((*here, key), (field,))
-    return resources | {"shm": resources.get("memory", _UNBOUNDED_SHM)}
+    return resources
 
 
 def _model_of(gpu_type: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from rota.backends.commands import command_of
 from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
-from rota.backends.kubernetes.plan import names, pods, secrets
+from rota.backends.kubernetes.plan import names, pods, secrets, shm
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.rendering import FOLDERS
 from rota.backends.kubernetes.plan.shared import network_policies
@@ -49,9 +49,20 @@ def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mount
         "volumes": mounts.volumes(),
         "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
     }
+    _add_shm(spec)
     if owners:
         spec["initContainers"] = owners + (spec.get("initContainers") or [])
     holder.update(pods.merged(holder, {"metadata": {"labels": _labels(site, job, template)}, "spec": ours}))
+
+
+def _add_shm(spec: Manifest) -> None:
+    """A manifest that sees to /dev/shm itself is left as it is."""
+    containers, path = spec.get("containers") or [], shm.MOUNT["mountPath"]
+    paths = {str(mount.get("mountPath")).rstrip("/") for each in containers for mount in each["volumeMounts"]}
+    if path not in paths and not spec.get("hostIPC"):
+        spec["volumes"] = [*(spec.get("volumes") or []), shm.volume(None)]
+        for container in containers:
+            container["volumeMounts"] = [*container["volumeMounts"], shm.MOUNT]
 
 
 def _fit_spark(site: Site, job: Job, manifest: Manifest, template: Template, mounts: Mounts) -> None:

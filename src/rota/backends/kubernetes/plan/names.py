@@ -36,7 +36,7 @@ OWN_NAMES = frozenset(
             "tasks",
             ".sent",
         ),
-        *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
+        *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid", "gpus"),
         *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
     }
 )

@@ -6,7 +6,7 @@ from itertools import count
 
 from rota.backends.commands import TaskFolders, command_of, input_trees
 from rota.backends.hostfile import hostfile
-from rota.backends.kubernetes.plan import names, pods, scripts, secrets, ssh
+from rota.backends.kubernetes.plan import gpus, names, pods, scripts, secrets, shm, ssh
 from rota.backends.kubernetes.plan.areas import plan_for
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import container_resources, need_of
@@ -135,10 +135,11 @@ class _Attempt:
         image = str(role.image or job.spec.image or self._settings.image)
         owners = pods.owners(site, job, self._mounts)
         volumes = self._mounts.volumes()
-        if role.resources.shm:
-            volumes.append(
-                {"name": "rota-shm", "emptyDir": {"medium": "Memory", "sizeLimit": str(role.resources.shm)}}
-            )
+        container = self._container(task, image, waits_for_owner=bool(owners))
+        memory = shm.volume_for(self._settings, role.resources, self._nodes[task.node])
+        if memory and shm.MOUNT["mountPath"] not in self._mounts.by_path:
+            volumes.append(memory)
+            container["volumeMounts"].append(shm.MOUNT)
         keeper = pods.keeper(site, job, image)
         keeper["volumeMounts"] += [
             each for each in self._mounts.volume_mounts() if each["mountPath"] == names.SHARED
@@ -147,11 +148,7 @@ class _Attempt:
             volumes.append({"name": _INPUTS["name"], "emptyDir": {}})
             keeper["volumeMounts"].append(_INPUTS)
         spec = {
-            "containers": [
-                *owners,
-                self._container(task, image, waits_for_owner=bool(owners)),
-                keeper,
-            ],
+            "containers": [*owners, container, keeper],
             "volumes": volumes + ([ssh.volume(self._name)] if job.spec.ssh else []),
             "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
             "terminationGracePeriodSeconds": math.ceil(job.spec.grace) + TIME_TO_FETCH,
@@ -195,8 +192,6 @@ class _Attempt:
             *([_INPUTS | {"readOnly": True}] if gates["inputs"] else []),
             *(ssh.mounts(self._user) if spec.ssh else []),
         ]
-        if spec.roles[task.role].resources.shm:
-            mounts.append({"name": "rota-shm", "mountPath": "/dev/shm"})
         return pods.container(
             self._site, names.TASK_CONTAINER, image, 'eval "$ROTA_WRAPPER"', *options, *command
         ) | {
@@ -217,7 +212,7 @@ class _Attempt:
         }
         defaults = self.peers.defaults(task, tensorflow_cluster="$(ROTA_TF_CLUSTER)")
         tf_config = defaults.pop("TF_CONFIG")
-        has_gpu = bool(need.gpu or job.spec.roles[task.role].resources.gpu)
+        asked = job.spec.roles[task.role].resources
         plain = {
             **defaults,
             **pods.user_variables(self._site, job),
@@ -225,9 +220,7 @@ class _Attempt:
             **infiniband,
             **own,
             **self.peers.identity(task),
-            # The container sees only its own GPUs, counted from 0.
-            "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(max(need.devices, has_gpu)))),
-            **({} if has_gpu else pods.NO_GPUS),
+            **gpus.variables(self._settings, asked, need, privileged=job.spec.privileged),
             "ROTA_OUTPUT_DIR": names.OUTPUTS,
             "ROTA_CHECKPOINT_DIR": names.CHECKPOINTS,
             "ROTA_HOSTFILE": f"{names.HOME}/hostfile",

@@ -1,25 +1,53 @@
 """What the site has against a job. It is asked at submission, and again before each attempt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+from rota.backends.accelerators import may_be_nvidias
+from rota.backends.hostfile import slots_by_role
 from rota.backends.kubernetes.objects.rules import object_problems
+from rota.backends.kubernetes.plan.gpus import linked_gpus
 from rota.backends.kubernetes.plan.names import Site
-from rota.backends.kubernetes.plan.needs import guards_the_cluster
+from rota.backends.kubernetes.plan.needs import guards_the_cluster, need_of
 from rota.backends.kubernetes.plan.volumes import mounts_of
 from rota.backends.protocol import Review
 from rota.lifecycle.model import Job
+from rota.scheduler.resources import Node
 from rota.spec.document import KeyPath
 from rota.spec.problems import Problem
 
 
-def review(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Review:
+def review(site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Sequence[Node] = ()) -> Review:
+    """`nodes` matter only to the warnings."""
     spec = job.spec
     mounts = mounts_of(site.settings, job)
     errors = [
         *mounts.problems,
         *(object_problems(site, job) if spec.object else _problems(site, job, role_path)),
     ]
-    return Review(errors)
+    return Review(errors, [] if spec.object else list(_lost_links(site, job, role_path, nodes)))
+
+
+def _lost_links(
+    site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Sequence[Node]
+) -> Iterator[Problem]:
+    """GPUs in different pods cannot map each other's memory, even on one node."""
+    spec = job.spec
+    if not may_be_nvidias(site.settings.gpu_resource):
+        return
+    linked = {
+        name: most
+        for name in slots_by_role(spec)
+        if (most := linked_gpus(need_of(site.settings, spec, spec.roles[name]), nodes)) > 1
+    }
+    if spec.service or (tasks := sum(spec.roles[name].replicas for name in linked)) < 2:
+        return
+    first, most = next(iter(linked.items()))
+    gpus = max((each for each in range(2, most + 1) if tasks % each == 0), default=min(most, tasks))
+    yield Problem(
+        (*role_path(first), "resources", "gpu"),
+        f"{tasks} pods of one GPU each cannot use NVLink between them, even on one node; if they train "
+        f"together, write `replicas: {tasks // gpus}` and `gpu: {gpus}`, with a launcher such as torchrun",
+    )
 
 
 def _problems(site: Site, job: Job, role_path: Callable[[str], KeyPath]) -> Iterator[Problem]:

@@ -8,7 +8,8 @@ def _script(name: str) -> str:
     return "".join(f"{line.strip()}\n" for line in lines if line.strip()[:1] not in ("", "#"))
 
 
-WRAPPER, LIST = _script("task.sh"), _script("list.sh")
+FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
+WRAPPER = FIND_GPUS + _script("task.sh")
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
 KEEP = (
@@ -84,6 +85,7 @@ VISIT = """
 mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"
 unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER
 [ -w "$HOME" ] || export HOME=/rota/home
+[ ! -e /rota/gpus ] || . /rota/gpus
 [ ! -e /rota/gate-code ] || cd "/rota/work/$2"
 [ -z "$3" ] || { export TERM="$3"; stty rows "$4" cols "$5" 2>/dev/null; }
 shift 5

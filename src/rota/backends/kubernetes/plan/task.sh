@@ -5,7 +5,7 @@
 # Each `return` has a number, since in a trap bash would give the status from before the trap.
 rota_grace=$1 rota_linger=$2 rota_hold=$3 rota_gates=$4 rota_mode=$5
 shift 5
-rota_leader= rota_copier= rota_sshd= rota_timer= rota_began=
+rota_leader= rota_copier= rota_sshd= rota_timer= rota_began= rota_refusal=
 rota_pids= rota_signalled= rota_frozen= rota_savers= rota_ranks= rota_readers= rota_since= rota_passed_down=
 rota_path=$PATH
 PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin
@@ -255,6 +255,15 @@ tee -a /rota/log </rota/pipe &
 rota_copier=$!
 exec 3>/rota/pipe
 
+if [ -n "$ROTA_FIND_GPUS" ]; then
+    if rota_find_gpus $ROTA_FIND_GPUS >/rota/gpus; then
+        . /rota/gpus
+    else
+        rota_refusal="rota: a privileged task can open all of its node's GPUs, and the device plug-in did not say"
+        rota_refusal="$rota_refusal which are its own; remove \`privileged\`, or ask for all of a node's GPUs"
+    fi
+fi
+
 if [ -e /rota-ssh/key ]; then
     (umask 077 && mkdir /rota/ssh && cat /rota-ssh/key >/rota/ssh/key)
     (PATH=$rota_path && export -p >/rota/ssh/env && pwd >/rota/ssh/folder)
@@ -273,6 +282,10 @@ for rota_gate in $rota_gates; do
     until [ -e "/rota/gate-$rota_gate" ]; do rota_nap; done
 done
 
+if [ -n "$rota_refusal" ]; then
+    echo "$rota_refusal" >&3
+    rota_end exited 126
+fi
 if [ "$rota_mode" = shell ]; then
     rota_script=$1
     shift

@@ -1,0 +1,53 @@
+"""Which GPUs a task's container sees, and whether pods would lose the links between them."""
+
+from collections.abc import Iterable
+
+from rota.backends.accelerators import may_be_nvidias
+from rota.backends.kubernetes.plan.pods import NO_GPUS
+from rota.backends.kubernetes.settings import KubernetesSettings
+from rota.scheduler.constraints import is_model
+from rota.scheduler.resources import WHOLE, Need, Node
+from rota.spec.models import Resources
+
+_AMD = "amd.com/"
+_WITHOUT_NVLINK = (
+    *("K80", "M60", "P4", "P40", "T4", "A2", "A10", "A10G", "A16", "L4", "L20", "L40", "L40S"),
+    *("GTX", "Ada", "RTX PRO", "4070", "4080", "4090", "5080", "5090", "MIG", "SHARED"),
+)
+"""Words of product names. The last two are what NVIDIA's labels add for a part of a GPU."""
+
+
+def variables(
+    settings: KubernetesSettings, asked: Resources, need: Need, *, privileged: bool
+) -> dict[str, str]:
+    """A pod's variables go over those of a device plug-in, so these leave out what one may set."""
+    counts = {settings.gpu_resource: need.devices, **dict(need.others)}
+    nvidia = max(need.devices, asked.gpu > 0)
+    given = [name for name in asked.devices if name != settings.gpu_resource]
+    has_parts = any(map(may_be_nvidias, given))
+    hidden = {} if nvidia or has_parts else NO_GPUS
+    amd = sum(count for name, count in counts.items() if name.startswith(_AMD) and "gpu" in name)
+    if privileged:
+        # It can open all of the node's GPUs. It sees none until gpus.sh has found which are its own.
+        parts = has_parts or 0 < asked.gpu < 1
+        search = f"amd {amd}" if amd else "nvidia part" if parts else f"nvidia {nvidia}" if nvidia else ""
+        return {"CUDA_VISIBLE_DEVICES": "", **hidden, **({"ROTA_FIND_GPUS": search} if search else {})}
+    # The container has only its own devices, and AMD's runtime obeys CUDA's variable too.
+    if has_parts or (given and not nvidia):
+        return hidden
+    return {"CUDA_VISIBLE_DEVICES": ",".join(map(str, range(nvidia))), **hidden}
+
+
+def linked_gpus(need: Need, nodes: Iterable[Node]) -> int:
+    """The most GPUs on a node that a pod of one GPU may go to, where they may have NVLink."""
+    if need.gpu != WHOLE:
+        return 0
+    return max(
+        (
+            node.gpus
+            for node in nodes
+            if not node.at_its_best().mismatch(need)
+            and not any(is_model(model, node.gpu_model) for model in _WITHOUT_NVLINK)
+        ),
+        default=0,
+    )
