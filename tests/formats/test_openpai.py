@@ -6,6 +6,7 @@ import json
 import pytest
 
 from rota.errors import InvalidInput
+from rota.scheduler.constraints import is_model
 from tests.support.foreign import real_files, real_text, translated
 from tests.support.openpai import PLUGINS, v1, v1_role, v2, v2_role
 
@@ -210,3 +211,25 @@ def test_no_value_in_any_field_is_a_crash(odd):
             except InvalidInput:
                 outcomes.add(False)
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("label", "product"),
+    [
+        ("1080ti", "NVIDIA-GeForce-GTX-1080-Ti"),
+        ("RTX2080Ti", "NVIDIA GeForce RTX 2080 Ti"),
+        ("titanxp", "NVIDIA-TITAN-Xp"),
+        ("V100-32GB", "Tesla-V100-SXM2-32GB"),
+        ("a10g", "NVIDIA-A10G"),
+        ("dgx", None),
+        ("gpu-machine", None),
+    ],
+)
+def test_a_gpu_label_matches_its_model_or_is_reported(label, product):
+    hived = {"hivedScheduler": {"taskRoles": {"main": {"skuType": label}}}}
+    for job in v1(v1_role(gpuNumber=1), gpuType=label), v2(main=v2_role(gpu=1), extras=hived):
+        reading, loaded = translated(job)
+        (model,) = loaded.spec.roles["main"].resources.gpu_model
+        assert any("Type: " in each and label in each for each in reading.warnings) == (product is None)
+        assert product is None or is_model(model, product)
+        assert not any(is_model(model, other) for other in ("GeForce-GTX-1080", "NVIDIA-A10", "TITAN-X"))

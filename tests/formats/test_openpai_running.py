@@ -8,6 +8,7 @@ import pytest
 import rota
 from tests.support.openpai import PLUGINS, v1, v1_role, v2, v2_role
 from tests.support.site import finished, output
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -127,3 +128,17 @@ def test_tasks_reach_each_other_at_their_pai_addresses_on_kubernetes(kubernetes)
     extras = {PLUGINS: [{"plugin": "ssh", "parameters": {"jobssh": True}}]}
     job = v2(os.environ["ROTA_TEST_IMAGE"], master=role, worker=v2_role("sleep 600"), extras=extras)
     assert output(run(kubernetes, job), task="master-0") == "worker-0\n"
+
+
+def test_an_octopus_job_ends_with_its_main_role_and_not_before(local):
+    gate, count = local.gate(), {"minSucceededTaskCount": 1}
+    roles = [
+        v1_role("early", "true", isMainRole=False, **count),
+        v1_role("ps", "sleep 600", isMainRole=False, **count),
+        v1_role("chief", gate.wait, isMainRole=True, needIBDevice=True, **count),
+    ]
+    job = local.client.submit(v1(*roles))
+    eventually(lambda: [task["state"] for task in job.info()["tasks"]][:1] == ["succeeded"], "the early role")
+    gate.open()
+    assert [task["state"] for task in finished(job)["tasks"]] == ["succeeded", "cancelled", "succeeded"]
+    assert job.record()["spec"]["infiniband"]

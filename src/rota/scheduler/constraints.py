@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+_LONGEST_RUN = 6
+
 
 class Taint(NamedTuple):
     key: str
@@ -38,8 +40,13 @@ class Constraints:
 
 @lru_cache(maxsize=4096)
 def is_model(asked: str, product: str) -> bool:
-    """By whole words: `A100` is an `NVIDIA-A100-SXM4-80GB`, and `A10` is not."""
-    return set(_words(asked)) <= set(_words(product))
+    """By whole words: `A100` is an `NVIDIA-A100-SXM4-80GB`, and `A10` is not.
+
+    Neighbours may be written as one word, as in `1080ti` for a `GTX-1080-Ti`.
+    """
+    words = _words(product)
+    runs = (words[at : at + length] for at in range(len(words)) for length in range(1, _LONGEST_RUN + 1))
+    return set(_words(asked)) <= set(map("".join, runs))
 
 
 def _words(name: str) -> list[str]:

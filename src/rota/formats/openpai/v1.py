@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from rota.formats.openpai.gpu_labels import ask_for_model
 from rota.formats.openpai.roles import DEFAULT_SHM_MB, TaskRole, add_roles, in_a_variable, set_retries
 from rota.formats.translation import Count, Fields, Positive, Tasks, Translation, verbatim
 from rota.spec.fields import Cpu, Text, matching, whole_number
@@ -52,6 +53,8 @@ class _Role(Fields):
     portList: list[_Port] = Field(default_factory=list)
     minFailedTaskCount: Positive | None = 1
     minSucceededTaskCount: Positive | None = None
+    isMainRole: bool = False
+    needIBDevice: bool = False
 
 
 class _Job(Fields):
@@ -93,6 +96,7 @@ def translate(work: Translation) -> None:
         work.put(("env", name), verbatim(value), ("jobEnvs", name))
     for role, given in zip(roles, job.taskRoles, strict=True):
         _complete(work, role, given)
+    _end_with_the_main_roles(work, roles, job.taskRoles)
     _place(work, job.gpuType, roles)
     _warn_of_the_rest(work, job)
 
@@ -148,10 +152,23 @@ def _complete(work: Translation, role: TaskRole, given: _Role) -> None:
         )
         command = f"{command.strip()}; while :; do sleep 3600; done"
     work.put((*role.key, "command"), command, (*role.path, "command"))
+    work.put(("infiniband",), given.needIBDevice or None, (*role.path, "needIBDevice"))
     sources = {"replicas": "taskNumber", "ports": "portList"}
     sources |= {"resources.cpu": "cpuNumber", "resources.memory": "memoryMB", "resources.gpu": "gpuNumber"}
     for key, name in sources.items():
         work.trace((*role.key, *key.split(".")), (*role.path, name))
+
+
+def _end_with_the_main_roles(work: Translation, roles: list[TaskRole], given: list[_Role]) -> None:
+    """In Octopus, a job that has main roles ends with the first of them, whatever the others' counts say."""
+    main_roles = sum(each.isMainRole for each in given)
+    for role, each in zip(roles, given, strict=True) if main_roles else ():
+        path = (*role.path, "isMainRole")
+        if not each.isMainRole:
+            work.job["roles"][role.key[-1]].pop("succeed_after", None)
+            work.put((*role.key, "helper"), True, path)
+        elif main_roles > 1:
+            work.put((*role.key, "succeed_after"), role.min_succeeded or role.tasks, path)
 
 
 def _add_folders(work: Translation, job: _Job) -> None:
@@ -188,7 +205,7 @@ def _place(work: Translation, gpu_type: str, roles: list[TaskRole]) -> None:
         work.warn(("gpuType",), "is left out, since no role asks for a GPU")
     elif gpu_type:
         for role in (role for role in roles if role.gpu):
-            work.put((*role.key, "resources", "gpu_model"), gpu_type, ("gpuType",))
+            ask_for_model(work, role, gpu_type, ("gpuType",))
 
 
 def _warn_of_the_rest(work: Translation, job: _Job) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from rota.formats.openpai import plugins
+from rota.formats.openpai.gpu_labels import ask_for_model
 from rota.formats.openpai.plugins import Surroundings, Use, subshell
 from rota.formats.openpai.prerequisites import Prerequisites
 from rota.formats.openpai.references import References
@@ -174,7 +175,7 @@ def _schedule(work: Translation, hived: Hived, roles: dict[str, TaskRole]) -> No
         if (role := roles.get(name)) is None:
             work.refuse(here, f"is not one of the job's task roles; {suggest(name, roles, 'roles')}")
         if (model := given.skuType or given.gpuType) and role.gpu:
-            work.put((*role.key, "resources", "gpu_model"), model, (*here, "skuType"))
+            ask_for_model(work, role, model, (*here, "skuType" if given.skuType else "gpuType"))
         elif model:
             work.warn((*here, "skuType"), "is left out, since the role asks for no GPU")
         if given.skuNum and given.skuNum != role.gpu:
