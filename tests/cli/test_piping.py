@@ -33,7 +33,7 @@ def test_a_loop_keeps_its_lines(local, tmp_path, loop):
 
 def test_a_detached_job_gets_it_only_if_asked(local):
     assert NOT_SENT in local.cli("run", "-d", "--", "cat", input=b"data").stderr
-    assert local.cli("run", "-d", "--no-stdin", "--", "cat", input=b"data").stderr == ""
+    assert NOT_SENT not in local.cli("run", "-d", "--no-stdin", "--", "cat", input=b"data").stderr
     finished(job := local.client.job(local.cli("run", "-d", "--stdin", "--", "cat", input=b"data\n").stdout))
     assert output(job) == "data\n"
 

@@ -154,3 +154,11 @@ def test_secrets_are_set_listed_and_removed(local):
     assert output(local.run("echo ${#FROM_CLI}", secrets=["FROM_CLI"])) == "11\n"
     local.cli("secret", "rm", "FROM_CLI")
     local.cli("secret", "rm", "FROM_CLI", exits=2)
+
+
+def test_a_command_that_asks_for_nothing_is_told_what_the_machine_has(local):
+    told = local.cli("run", "-d", "--", "true")
+    assert "one thread and no GPU" in told.stderr
+    assert "`--cpu 16 --gpu 4`" in told.stderr
+    assert len(told.stdout.split()) == 1
+    assert "thread" not in local.cli("run", "--cpu", 1, "--", "true").stderr

@@ -118,7 +118,7 @@ def test_what_a_fork_reuses_outlasts_the_original(fresh, tmp_path):
         "code": "two",
     }
     finished(flow := fresh.submit(jobs=jobs, code="one", params={"n": 1}))
-    fork = flow.fork(params={"n": 2}, reuse="make")
+    fork = flow.fork(params={"n": 2}, reuse="make", force=True)
     assert "only as a whole" in fresh.cli("rm", parts_of(fresh, flow)["make"].id, exits=2).stderr
     flow.remove()
     eventually(lambda: not fresh.client.jobs(removed=True, within="*")["total"], "the purge")
@@ -190,7 +190,7 @@ def test_a_clean_up_waits_for_what_a_skipped_job_needs(local, cause):
 def test_a_job_behind_a_reused_one_waits_for_what_runs_again(local):
     jobs = small(a="echo ::value n=${{ params.n }}", b=("true", "a"), c=("echo ${{ jobs.a.values.n }}", "b"))
     finished(flow := local.submit(jobs=jobs, params={"n": 1}))
-    finished(fork := flow.fork(params={"n": 2}, reuse="b"))
+    finished(fork := flow.fork(params={"n": 2}, reuse="b", force=True))
     assert output(parts_of(local, fork)["c"]) == "2\n"
 
 
@@ -222,3 +222,47 @@ def test_resuming_a_workflow_resumes_a_job_that_was_paused_alone(local):
     assert parts["b"].state == "waiting"
     gate.open()
     finished(flow)
+
+
+def test_a_job_that_depends_on_a_change_is_not_reused(fresh, tmp_path):
+    fresh.cli("project", "create", "scans")
+    fresh.cli("project", "set", "scans", "side=512")
+    jobs = small(
+        direct="echo ${{ params.size }}",
+        between=("true", "direct"),
+        later=("true", "between"),
+        by_env="true",
+        swept="echo ${{ params.size }} ${{ params.x }}",
+        own="echo ${{ params.size }}",
+        outer="echo ${{ workflow.params.size }}",
+        silent="true",
+        asks=("echo ${{ jobs.silent.params.size }}", "silent"),
+        of_project="echo ${{ project.params.side }}",
+        train=("echo ${{ params.lr }}", "own"),
+    )
+    jobs["by_env"]["env"] = {"SIZE": "${{ params.size }}"}
+    jobs["swept"]["sweep"] = {"params": {"x": [1]}}
+    jobs["own"] |= {"params": {"size": 9}, "env": {"MODE": "own"}}
+    jobs["outer"]["params"] = {"size": 9}
+    finished(flow := fresh.submit(jobs=jobs, params={"size": 1, "lr": 1}, project="scans"))
+
+    def refusal(name, *flags):
+        return fresh.cli("fork", flow.id, "--reuse", name, *flags, exits=2).stderr
+
+    def reused(*arguments):
+        info = finished(fresh.client.job(fresh.cli(*arguments).stdout.strip()))
+        return {part["name"] for part in info["jobs"] if part["reason"].startswith("reused")}
+
+    for name in ("direct", "later", "by_env", "swept", "outer", "silent"):
+        with pytest.raises(rota.Conflict, match=f"^{name} .* the param size, which was '1' and is now '2'"):
+            flow.fork(params={"size": 2}, reuse=name)
+    assert "depends on direct, and so on the param size" in refusal("later", "--param", "size=2")
+    assert "the variable MODE" in refusal("direct", "--env", "MODE=new")
+    assert "the input 'data'" in refusal("direct", "--input", f"data={fresh.shared}")
+    same = ("--param", "size=1", "--param", "lr=2", "--timeout", "1h")
+    assert reused("fork", flow.id, "--reuse", "later,own", *same) == {"later", "own"}
+    assert reused("fork", flow.id, "--reuse", "own", "--param", "size=2", "--env", "MODE=new") == {"own"}
+    assert reused("rerun", flow.id, "--param", "size=2") == {"own", "train", "of_project"}
+    assert reused("rerun", flow.id, "--env", "MODE=new", "--force") == set(jobs)
+    fresh.cli("project", "set", "scans", "side=256")
+    assert "project.params.side, which was '512'" in refusal("of_project")

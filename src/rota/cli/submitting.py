@@ -13,7 +13,13 @@ from rota.cli.piping import StandardInput
 from rota.client.client import Client
 from rota.client.job import Job
 from rota.client.submission import Draft, Submission
+from rota.errors import RotaError
+from rota.text import plural
 from rota.wire import Preview, Receipt
+
+_RESOURCE_FLAGS = ("cpu", "gpu", "memory", "replicas")
+
+_force = click.option("--force", is_flag=True, help="Reuse jobs even if they depend on what has changed.")
 
 
 class _RunCommand(click.Command):
@@ -67,7 +73,8 @@ def run(
         raise click.UsageError(
             f"{files[0]} is a script, not a job file; try `rota run -- {program} {files[0]}`"
         )
-    transport = Client()._transport
+    client = Client()
+    transport = client._transport
     draft = Draft.of(
         files[0] if files else {"command": command}, options.variation_from(varied, key), "rota run"
     )
@@ -79,6 +86,10 @@ def run(
         draft.request["stdin"] = digest
     (receipt,) = Submission(transport, [draft]).send()
     try:
+        asks_for_nothing = command and draft.request["overrides"].keys().isdisjoint(_RESOURCE_FLAGS)
+        # A script that detaches from many jobs must not list a shared cluster's nodes for each.
+        if asks_for_nothing and (transport.is_personal or not detach):
+            _tell_of_more_resources(client)
         _announce(Job(transport, receipt["job"]), receipt, follow=not detach)
     finally:
         piped.warn_of_late_data()
@@ -111,38 +122,64 @@ def clone(references: tuple[str, ...], resume: bool, follow: bool, key: str | No
 @click.command()
 @options.one_job
 @click.option("--follow", "-f", is_flag=True, help="Follow it, as `rota run` does.")
+@_force
 @options.varying
 @options.idempotency_key
-def rerun(reference: str, follow: bool, key: str | None, **varied: Any) -> None:
+def rerun(reference: str, follow: bool, force: bool, key: str | None, **varied: Any) -> None:
     """Run a workflow again from the jobs that did not succeed, and print the new id.
 
     \b
     Example:
       rota rerun pipeline
     """
-    _clone(Client(), reference, options.variation_from(varied, key) | {"from_failed": True}, follow)
+    request = options.variation_from(varied, key) | {"from_failed": True}
+    _clone(Client(), reference, request | ({"force": True} if force else {}), follow)
 
 
 @click.command()
 @options.one_job
 @click.option("--reuse", metavar="JOBS", multiple=True, help="Take these jobs' results from the original.")
 @click.option("--follow", "-f", is_flag=True, help="Follow it, as `rota run` does.")
+@_force
 @options.varying
 @options.idempotency_key
-def fork(reference: str, reuse: tuple[str, ...], follow: bool, key: str | None, **varied: Any) -> None:
+def fork(
+    reference: str, reuse: tuple[str, ...], follow: bool, force: bool, key: str | None, **varied: Any
+) -> None:
     """Run a workflow with other params, reusing some of its finished jobs, and print the new id.
+
+    A job that depends on a changed param, variable or input is refused for reuse.
 
     \b
     Example:
       rota fork pipeline --reuse prepare --param epochs=50
     """
     names = [name.strip() for each in reuse for name in each.split(",") if name.strip()]
-    _clone(Client(), reference, options.variation_from(varied, key) | {"reuse": names}, follow)
+    request = options.variation_from(varied, key) | {"reuse": names}
+    _clone(Client(), reference, request | ({"force": True} if force else {}), follow)
 
 
 def _clone(client: Client, reference: str, request: dict[str, Any], follow: bool) -> None:
     receipt = Submission(client._transport, [Draft(request, Path())]).clone(client.job(reference).id)
     _announce(Job(client._transport, receipt["job"]), receipt, follow=follow)
+
+
+def _tell_of_more_resources(client: Client) -> None:
+    """In a shell, the same command would have had the whole machine."""
+    try:
+        nodes = client.nodes()
+    except RotaError:
+        # The job has been submitted, so its id must be printed whatever becomes of this request.
+        return
+    gpus, cpus = max(((int(node["gpu"]), int(node["cpu"])) for node in nodes), default=(0, 0))
+    has = [plural(cpus, "CPU")] * (cpus > 1) + [plural(gpus, "GPU")] * bool(gpus)
+    flags = [f"--cpu {cpus}"] * (cpus > 1) + [f"--gpu {gpus}"] * bool(gpus)
+    if has:
+        say(
+            f"it gets one thread{' and no GPU' * bool(gpus)}, and "
+            f"{'the machine' if len(nodes) == 1 else 'the largest node'} has {' and '.join(has)}; "
+            f"ask for up to `{' '.join(flags)}`"
+        )
 
 
 def _print_preview(preview: Preview) -> None:

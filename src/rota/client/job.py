@@ -170,9 +170,15 @@ class Job:
         """Of a workflow that has ended: a new one, which reuses the jobs that succeeded."""
         return self._clone(variation() | {"from_failed": True})
 
-    def fork(self, *, params: Mapping[str, Any] | None = None, reuse: Iterable[str] = ()) -> "Job":
-        """Of a workflow: a new one, which takes the results of the jobs named in `reuse` from this."""
-        return self._clone(variation(params) | {"reuse": [reuse] if isinstance(reuse, str) else list(reuse)})
+    def fork(
+        self, *, params: Mapping[str, Any] | None = None, reuse: Iterable[str] = (), force: bool = False
+    ) -> "Job":
+        """Of a workflow: a new one, which takes the results of the jobs named in `reuse` from this.
+
+        A job that depends on a changed param is a `Conflict`, unless `force` is set.
+        """
+        names = [reuse] if isinstance(reuse, str) else list(reuse)
+        return self._clone(variation(params) | {"reuse": names} | ({"force": True} if force else {}))
 
     def metrics(self, *names: str, points: int | None = None, system: bool = False) -> list[wire.Series]:
         """Its series, or a sweep's best trial's. `points` thins each; `system` adds what its tasks use."""

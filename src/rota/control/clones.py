@@ -1,13 +1,14 @@
 """Running again: a clone of a job or sweep, and a fork of a workflow, which may reuse its finished jobs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Row
 
 from rota.backends.working import code_time
-from rota.control import env_files, files, inputs, privacy, storing, submit
+from rota.control import env_files, files, inputs, privacy, reusing, storing, submit
 from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.drafts import Draft, Variation
@@ -18,6 +19,7 @@ from rota.lifecycle import workflows
 from rota.lifecycle.model import Job
 from rota.spec.document import Document, parse_document
 from rota.spec.fields import Identifier
+from rota.spec.loading import load_job
 from rota.spec.referring import references_in
 from rota.spec.source import job_named_by
 from rota.spec.workflows import MAX_JOBS, OF_A_STEP, in_order
@@ -35,6 +37,8 @@ class CloneRequest(Variation):
     """Of a workflow: the jobs whose results are taken from the original."""
     from_failed: bool = False
     """Of a workflow: reuse all that succeeded, but its clean-ups and what follows a job that runs again."""
+    force: bool = False
+    """Of a workflow: reuse jobs even if they depend on a param, variable or input that has changed."""
 
 
 def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest) -> Receipt:
@@ -212,18 +216,33 @@ def _fork(
 ) -> Draft:
     document = parse_document(kept.source, kept.filename)
     document.value = document.value | {"params": original.spec.params}
-    overrides = {"name": original.name} | _merged(kept.overrides or {}, request.overrides)
+    unchanged, flags = replace(document, flags={}), {"name": original.name} | (kept.overrides or {})
+    overrides = _merged(flags, request.overrides)
     draft = desk.draft(document, request.model_copy(update={"overrides": overrides}), submission)
+    outdated = {}
+    if (request.reuse or request.from_failed) and not request.force:
+        before = draft.loaded
+        if request.params or request.param_texts or request.overrides:
+            before = load_job(unchanged, overrides=flags, constants=desk.constants)
+        outdated = reusing.outdated(before, draft.loaded, steps, request)
     reused = set(request.reuse)
     for name in request.reuse:
         if name not in steps:
             raise InvalidInput(f"the workflow has no job {quote(name)}; {suggest(name, steps, 'jobs')}")
         if steps[name].state != "succeeded":
             raise Conflict(f"{name} has not succeeded, so there is nothing of it to reuse")
+        if name in outdated:
+            raise Conflict(
+                f"{name} cannot be reused, since it depends on {outdated[name]}; "
+                "let it run again, or reuse it all the same with `rota fork --force`"
+            )
     for name in in_order({name: job.spec for name, job in steps.items()}) if request.from_failed else ():
         job = steps[name]
         if job.state == "succeeded" and job.spec.when != "always" and reused.issuperset(job.spec.needs):
-            reused.add(name)
+            if name in outdated:
+                draft.warn([f"{name} runs again, since it depends on {outdated[name]}; `--force` reuses it"])
+            else:
+                reused.add(name)
     for step in draft.steps:
         if step.job.name in reused:
             workflows.reuse(step.job, steps[step.job.name], draft.job.submitted_at)
