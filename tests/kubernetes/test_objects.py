@@ -218,9 +218,8 @@ def test_its_pods_get_the_user_the_volumes_and_the_variables():
     assert {"name": "LR", "value": "0.1"} in worker["spec"]["containers"][0]["env"]
     assert worker["spec"]["containers"][0]["volumeMounts"][1] == {"name": "rota-shm", "mountPath": "/dev/shm"}
     with_own = pytorch(container={"volumeMounts": [{"name": "mine", "mountPath": "/dev/shm"}]})
-    assert "rota-shm" not in str(
-        plan_of(with_own, **settings)["object"]["spec"]["pytorchReplicaSpecs"]["Worker"]
-    )
+    master = plan_of(with_own, **settings)["object"]["spec"]["pytorchReplicaSpecs"]["Master"]
+    assert ("mine" in str(master), "rota-shm" in str(master)) == (True, False)
     made = plan_of(spark(), **settings)["object"]["spec"]
     assert (
         made["volumes"]

@@ -49,10 +49,10 @@ def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mount
         "volumes": mounts.volumes(),
         "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
     }
-    _add_shm(spec)
     if owners:
         spec["initContainers"] = owners + (spec.get("initContainers") or [])
     holder.update(pods.merged(holder, {"metadata": {"labels": _labels(site, job, template)}, "spec": ours}))
+    _add_shm(holder["spec"])
 
 
 def _add_shm(spec: Manifest) -> None:
