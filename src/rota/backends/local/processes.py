@@ -101,7 +101,7 @@ def memory_over(pids: list[int], limit: int) -> int | None:
     # Resident sizes are cheap to read, but count shared pages many times and mapped files in full.
     if sum(map(_resident, pids)) <= limit:
         return None
-    used = sum(map(_own_memory, pids))
+    used = sum(map(own_memory, pids))
     return used if used > limit else None
 
 
@@ -116,7 +116,8 @@ def _resident(pid: int) -> int:
         return 0
 
 
-def _own_memory(pid: int) -> int:
+def own_memory(pid: int) -> int:
+    """Its share of the pages that no file on a disk backs. Over several processes, each page counts once."""
     kibibytes = _sum_fields(f"/proc/{pid}/smaps_rollup", [b"Pss_Anon:", b"Pss_Shmem:"])
     return _resident(pid) if kibibytes is None else kibibytes * 1024
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 
 from rota.backends.local import gpus
+from rota.backends.local.processes import own_memory
 from rota.backends.protocol import Sample
 from rota.lifecycle.model import Job, RunKey
 
@@ -51,7 +52,7 @@ class Meter:
 
 
 def _use_below(supervisor: psutil.Process, children: dict[int, list[psutil.Process]]) -> tuple[float, int]:
-    """CPU seconds, those of ended processes included, and resident memory."""
+    """CPU seconds, those of ended processes included, and memory as `resources.memory` counts it."""
     times = supervisor.cpu_times()
     seconds, memory, processes = (
         times.children_user + times.children_system,
@@ -62,5 +63,5 @@ def _use_below(supervisor: psutil.Process, children: dict[int, list[psutil.Proce
         processes += children.get(process.pid, ())
         with suppress(psutil.Error):
             seconds += sum(process.cpu_times()[:4])
-            memory += process.memory_info().rss
+            memory += own_memory(process.pid)
     return seconds, memory
