@@ -33,13 +33,17 @@ async def read_logs(
     attempt: Attempt = None,
     tail: Tail = None,
     tail_bytes: Annotated[int | None, Query(ge=1, description="With `tail`: but no further back.")] = None,
+    raw: Annotated[bool, Query(description="With `tail`: every redraw of a progress bar.")] = False,
     cursor: str | None = None,
     limit: PageBytes = MAX_PAGE_BYTES,
     wait: WaitSeconds = 0,
 ) -> wire.LogPage:
-    """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`."""
+    """A page of bytes and the cursor after it. To follow, give `wait` and go on until `done`.
+
+    With `tail`, a progress bar comes as its last state, unless `raw` or `tail_bytes` is given.
+    """
     deadline = time.monotonic() + wait
-    query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0, tail_bytes=tail_bytes)
+    query = LogQuery(task, attempt, tail, cursor, limit, interleave=wait > 0, tail_bytes=tail_bytes, raw=raw)
     if not remembered(call.engine.stores.database, job := call.job):
         job = (await run_in_threadpool(find_job, call.engine, job, cursor is not None)).id
     with call.engine.bell.listening(job) as listener:

@@ -24,7 +24,7 @@ _EXIT_TIMEOUT = 124
 @click.option("--tail", "-n", type=click.IntRange(0), metavar="N", help="Only the last N lines of each log.")
 @click.option("--task", metavar="ROLE-INDEX", help="Only this task, or this role.")
 @click.option("--attempt", type=click.IntRange(1), metavar="N", help="Only this attempt.")
-@click.option("--raw", is_flag=True, help="The bytes as written, with no prefix.")
+@click.option("--raw", is_flag=True, help="The bytes as written: no prefix, and every redraw of a bar.")
 @options.at_site
 def logs(
     reference: str,
@@ -49,7 +49,8 @@ def logs(
         if task or attempt:
             raise InvalidInput(f"--task and --attempt take one job; `rota show {job.id}` lists them")
         print_logs(job, printer, follow=follow, tail=tail)
-    for page in () if _is_group(job) else job.log_pages(follow=follow, tail=tail, task=task, attempt=attempt):
+    pages = job.log_pages(follow=follow, tail=tail, task=task, attempt=attempt, raw=raw)
+    for page in () if _is_group(job) else pages:
         for chunk in page.chunks:
             printer.print(chunk, named=page.tasks > 1)
     printer.end_line()

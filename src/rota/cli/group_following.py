@@ -51,7 +51,7 @@ def _print_new(followed: _Followed, printer: LogPrinter, tail: int | None) -> bo
     has_any = False
     # It may be removed meanwhile.
     with suppress(NotFound):
-        for page in followed.job.log_pages(cursor=followed.cursor, tail=tail):
+        for page in followed.job.log_pages(cursor=followed.cursor, tail=tail, raw=printer.is_raw):
             followed.cursor, has_any = page.cursor, has_any or bool(page.chunks)
             for chunk in page.chunks:
                 name = followed.job.name + f"/{chunk.task}" * (page.tasks > 1)

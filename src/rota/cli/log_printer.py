@@ -16,7 +16,7 @@ class LogPrinter:
     """An unfinished line shows at once, so progress bars move. It is broken only if another task speaks."""
 
     def __init__(self, *, raw: bool) -> None:
-        self._raw = raw
+        self.is_raw = raw
         self._decoders: dict[tuple[int, str], codecs.IncrementalDecoder] = {}
         self._colours: dict[str, str] = {}
         self._speaker: tuple[int, str] | None = None
@@ -25,7 +25,7 @@ class LogPrinter:
         self._broken: set[tuple[int, str]] = set()
 
     def print(self, chunk: LogChunk, *, named: bool) -> None:
-        if self._raw:
+        if self.is_raw:
             self._write(chunk.data)
             return
         stream = chunk.attempt, chunk.task

@@ -195,9 +195,13 @@ class Job:
         tail: int | None = None,
         task: str | None = None,
         attempt: int | None = None,
+        raw: bool = False,
     ) -> Iterator[LogChunk]:
-        """By default every task and attempt. `tail` counts lines of each."""
-        for page in self.log_pages(follow=follow, tail=tail, task=task, attempt=attempt):
+        """By default every task and attempt.
+
+        `tail` counts lines of each. A progress bar among them comes as its last state, unless `raw` is set.
+        """
+        for page in self.log_pages(follow=follow, tail=tail, task=task, attempt=attempt, raw=raw):
             yield from page.chunks
 
     def log_pages(
@@ -209,9 +213,13 @@ class Job:
         attempt: int | None = None,
         cursor: str | None = None,
         limit: int | None = None,
+        raw: bool = False,
     ) -> Iterator[LogPage]:
         """Pages of up to `limit` bytes, from `cursor` on. A follower also gets one when the state changes."""
         query = {"task": task, "attempt": attempt, "tail": tail, "limit": limit, "wait": _LONG_POLL * follow}
+        # Another site's part has no such parameter.
+        if raw and tail and self._path == job_path(self.id):
+            query["raw"] = True
         while True:
             page: wire.LogPage = self._transport.call("GET", f"{self._path}/logs", cursor=cursor, **query)
             chunks = [

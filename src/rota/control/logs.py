@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
-from rota.control import views
+from rota.control import log_tails, views
 from rota.errors import InvalidInput, NotFound
 from rota.lifecycle.model import Job, task_slots
 from rota.store import logs, queries
@@ -32,11 +32,16 @@ class LogQuery:
     interleave: bool
     """Share each page among the tasks, so that a loud one does not hold up the others."""
     tail_bytes: int | None = None
+    raw: bool = False
+    """With `tail`, keep every redraw of a progress bar. So does `tail_bytes`, which bounds them itself."""
 
 
 class _Cursor(BaseModel):
     attempt: PositiveInt
-    offsets: list[NonNegativeInt] | None = None
+    offsets: list[NonNegativeInt | None] | None = None
+    """A task has none until its last lines have been looked for."""
+    thinned: dict[int, int] = {}
+    """By task: up to which byte its redraws are dropped, if its last lines did not fit in one page."""
     tail: NonNegativeInt | None = None
     tail_until: int = 0
     """Attempts that begin later are read from their start."""
@@ -79,31 +84,41 @@ def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: b
         paths = [log_key(job.id, cursor.attempt, name) for name in names]
         if cursor.offsets is None:
             tail = cursor.tail if cursor.attempt <= cursor.tail_until else None
-            cursor.offsets = [
-                0 if tail is None else logs.tail_offset(stores.storage, path, tail, query.tail_bytes)
-                for path in paths
-            ]
-        unread = {
-            at: left
-            for at, path in enumerate(paths)
-            if (left := stores.storage.log_size(path) - cursor.offsets[at]) > 0
-        }
-        for turn, (at, left) in enumerate(unread.items()):
+            cursor.offsets = [_first_offset(stores.storage, path, tail, query) for path in paths]
+        offsets, is_live = cursor.offsets, cursor.attempt == job.attempt and job.has_live_attempt
+        sizes = [stores.storage.log_size(path) for path in paths]
+        offsets[:] = [offset if size else offset or 0 for offset, size in zip(offsets, sizes, strict=True)]
+        unread = [at for at, size in enumerate(sizes) if size > (offsets[at] or 0)]
+        for turn, at in enumerate(unread):
             share = -(-budget // (len(unread) - turn)) if query.interleave else budget
-            if data := _whole_lines(stores.storage, paths[at], cursor.offsets[at], left, share):
-                encoded = base64.b64encode(data).decode()
-                chunks.append(
-                    LogChunk(task=names[at], attempt=cursor.attempt, offset=cursor.offsets[at], data=encoded)
+            log, size, offset, data = paths[at], sizes[at], offsets[at], None
+            if offset is None:
+                goes_on = query.interleave and is_live
+                offset, data = log_tails.last_lines(
+                    stores.storage, log, size, cursor.tail or 0, budget, goes_on=goes_on
                 )
-            cursor.offsets[at] += len(data)
+                if data is None and budget < query.limit and not query.interleave:
+                    # They may well fit in the next page.
+                    more = True
+                    break
+                cursor.thinned |= {at: size} if data is None else {}
+            if data is None:
+                data, offsets[at] = _read_on(
+                    stores.storage, log, offset, size, share, cursor.thinned.get(at, 0)
+                )
+            else:
+                offsets[at] = size
+            if data:
+                encoded = base64.b64encode(data).decode()
+                chunks.append(LogChunk(task=names[at], attempt=cursor.attempt, offset=offset, data=encoded))
             budget -= len(data)
-            more |= len(data) < left
+            more |= offsets[at] != size
             if more and not query.interleave:
                 break
-        if more or (cursor.attempt == job.attempt and job.has_live_attempt):
-            ends = list(zip(paths, cursor.offsets, strict=True))
+        if more or is_live:
+            ends = [(path, offset or 0) for path, offset in zip(paths, offsets, strict=True)]
             break
-        cursor.attempt, cursor.offsets = cursor.attempt + 1, None
+        cursor.attempt, cursor.offsets, cursor.thinned = cursor.attempt + 1, None, {}
 
     reason = views.reason_of(job) if with_reason else ""
     seen, cursor.status = cursor.status, zlib.crc32(f"{job.state} {reason}".encode())
@@ -117,7 +132,25 @@ def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: b
         state=job.state,
         reason=reason,
     )
-    return Reading(page, bool(chunks) or done or seen != cursor.status, stores.storage, ends)
+    return Reading(page, bool(chunks) or more or done or seen != cursor.status, stores.storage, ends)
+
+
+def _first_offset(storage: Storage, log: str, tail: int | None, query: LogQuery) -> int | None:
+    if tail is None:
+        return 0
+    is_as_written = query.raw or query.tail_bytes or not tail
+    return logs.tail_offset(storage, log, tail, query.tail_bytes) if is_as_written else None
+
+
+def _read_on(
+    storage: Storage, log: str, offset: int, size: int, limit: int, thinned: int
+) -> tuple[bytes, int]:
+    """Returns the next bytes, and the offset after them."""
+    if offset >= thinned:
+        data = _whole_lines(storage, log, offset, size - offset, limit)
+        return data, offset + len(data)
+    data = _whole_lines(storage, log, offset, thinned - offset, limit)
+    return log_tails.without_redraws(data), offset + len(data)
 
 
 def read_whole(

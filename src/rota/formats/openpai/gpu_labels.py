@@ -8,8 +8,8 @@ from rota.spec.document import KeyPath
 from rota.text import quote
 
 _PRODUCT_NAME = re.compile(
-    r"(?:nvidia|tesla|geforce|quadro|gtx|rtx|titan(?:xp?|v)?|ti|super|ada|sxm\d?|pcie|nvl|hbm\d|\d{1,3}gb"
-    r"|(?:g?[hb]|[kmpvtal])\d{1,4}(?:[gsm](?![a-z]))?|\d{3,4}|xp?|v|[\s_-])++",
+    r"(?>nvidia|tesla|geforce|quadro|gtx|rtx|titan(?:xp?|v)?|ti|super|ada|sxm\d?|pcie|nvl|hbm\d|\d{1,3}gb"
+    r"|(?:g?[hb]|[kmpvtal])\d{1,4}(?:[gsm](?![a-z]))?|\d{3,4}|xp?|v|[\s_-])+",
     re.IGNORECASE,
 )
 
