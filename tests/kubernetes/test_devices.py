@@ -123,7 +123,7 @@ def test_one_gpu_pods_are_warned_of_only_where_they_could_have_had_nvlink():
         return plan_of({"replicas": replicas, "resources": {"gpu": gpu}} | keys, nodes=nodes)["warnings"]
 
     h100, t4 = "NVIDIA-H100-80GB-HBM3", "Tesla-T4"
-    assert "`replicas: 2` and `gpu: 4`, with a launcher" in warning(8, h100, h100)
+    assert "`replicas: 2` and `gpu: 4`, with torchrun" in warning(8, h100, h100)
     assert "`replicas: 2` and `gpu: 3`" in warning(6, "", "")
     assert "2 pods of one GPU each cannot use NVLink" in warning(2, t4, h100)
     assert warning(2, t4, h100, node_labels={"name_is": "a"}) == ""

@@ -1,6 +1,7 @@
 """Python packages for pods, taken from those that the tests themselves run with."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tests.support.cluster import control
 from tests.support.site import REPOSITORY
 
 _PACKAGES = "lib/python3.11/dist-packages"
+_MPI_PACKAGES = ("openmpi-bin", "openmpi-common", "libopenmpi3", "libpmix2")
 _NOT_AT_RUN_TIME = (
     "torch/include/",
     "torch/test/",
@@ -80,6 +82,34 @@ def server_image(layer):
     control("image", image := "dev.local/rota:latest", layer)
     shutil.rmtree(layer)
     return image
+
+
+def mpi4py_folder():
+    """Debian's. Among the tests' own packages, it would make Lightning and DeepSpeed start MPI."""
+    needs.program("mpirun")
+    folder = Path("/usr/lib/python3/dist-packages/mpi4py")
+    return folder if folder.exists() else needs.missing("Debian's python3-mpi4py")
+
+
+def mpi_image(layer):
+    """The base image with this machine's Open MPI, mpi4py and NumPy."""
+    wanted = [mpi4py_folder(), *map(Path, _said("dpkg", "--listfiles", *_MPI_PACKAGES).splitlines())]
+    files = {path for path in wanted if not path.is_dir() and path.exists() and "/share/doc" not in str(path)}
+    files |= {*wanted[0].rglob("*.*")}
+    programs = [path for path in files if ".so" in path.name or path.parent.name == "bin"]
+    files |= set(map(Path, re.findall(r"=> (/\S+)", _said("ldd", *programs))))
+    for path in files:
+        # The image's /lib is a link, as this machine's is.
+        _place(path.resolve(), layer / path.parent.resolve().relative_to("/") / path.name)
+    (layer / "usr/bin/mpirun").symlink_to("orterun")
+    _lay_out(layer / "usr/local", ["numpy"], ["numpy.random"])
+    control("image", image := "dev.local/mpi:latest", layer)
+    shutil.rmtree(layer)
+    return image
+
+
+def _said(*command):
+    return subprocess.run(command, capture_output=True, text=True).stdout
 
 
 def mount_training(site):

@@ -15,7 +15,7 @@ _WAITS = re.compile(r"(?:exec )?(?:\S*/)?(?:sleep \S+|tail -[fF] /dev/null|sshd(
 def slots_by_role(spec: NativeSpec) -> dict[str, int]:
     """The roles that take ranks, and how many each of their tasks does."""
     roles = spec.roles
-    workers = _waiting_workers(spec)
+    workers = waiting_workers(spec)
     able = [name for name, role in roles.items() if name in workers or not role.helper] or list(roles)
     # A task with no GPU beside tasks that have some is a launcher or a server.
     counts = {name: count for name in able if (count := count_of(roles[name].resources))}
@@ -35,7 +35,7 @@ def text_of(role: Role) -> str:
     return role.command if isinstance(role.command, str) else " ".join(role.command or ())
 
 
-def _waiting_workers(spec: NativeSpec) -> list[str]:
+def waiting_workers(spec: NativeSpec) -> list[str]:
     """The roles that are there for another to start ranks in."""
     roles = spec.roles
     if named := [name for name in roles if "worker" in name.lower()]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 
 from rota.backends.commands import folder_of
-from rota.backends.local import visiting
+from rota.backends.local import mpi, visiting
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.files import LocalFiles
 from rota.backends.local.machine import LocalSettings, detect
@@ -68,6 +68,7 @@ class LocalBackend:
             for name, port in each.ports.items()
             if port.node_port
         ]
+        warnings += [Problem(loaded.role_path(role), text) for role, text in mpi.warnings(job.spec)]
         return Review(warnings=warnings)
 
     def require_privacy(self) -> None:

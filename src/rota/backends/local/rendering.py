@@ -13,6 +13,7 @@ from rota.backends.local.accounts import describe_account
 from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.files import INPUT_FOLDERS, plan_of
 from rota.backends.local.machine import boot_id
+from rota.backends.local.mpi import LocalRanks, rank_variables
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.redirecting import redirected
 from rota.backends.local.runs import Run, marker_of
@@ -50,14 +51,15 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
     command_for = cache(partial(command_of, job))
     checkpoints = str(layout.checkpoints(job.id))
     names_folders = uses_folders(job)
-    tasks = []
+    ranks, tasks = LocalRanks(job, devices), []
     for task in job.tasks:
         folder = layout.task(job.id, task.attempt, task.name)
         outputs = str(layout.outputs(job.id, task.attempt, task.name))
         folders = TaskFolders(f"{folder}/inputs", f"{folder}/given", outputs, checkpoints)
         script, arguments, env = command_for(task.role, folders if names_folders else _NO_FOLDERS)
         variables = {
-            **peers.defaults(task),
+            **(defaults := peers.defaults(task)),
+            **ranks.layout.defaults(f"{folder}/hostfile"),
             # Gloo would otherwise listen wherever the host name resolves, or fail where it does not.
             "GLOO_SOCKET_IFNAME": _LOOPBACK_INTERFACE,
             "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
@@ -72,6 +74,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         argv = [_SHELL, "-c", script, "rota", *arguments] if script else arguments
         workdir = job.workdir or str(layout.working(job.id, task.name))
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
+        tasks[-1] |= ranks.plan(task, defaults, folders)
     listings = {"ROTA_HOSTFILE": hostfile(job, [HOST] * len(job.tasks)), "ROTA_TASKS": peers.table()}
     plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "boot": boot_id()}
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
@@ -88,7 +91,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
     inputs |= {f"{folder}/given/{name}": tree for name, tree in given_trees(job).items()}
     earlier = [theirs.task(job.id, task.attempt - 1, task.name)] if inputs and task.attempt > 1 else []
     secrets = {name: launch.secrets[name] for name in job.secret_variables}
-    env = base_environment(launch.inherited, user) | secrets | plan["env"] | own
+    env = base_environment(launch.inherited, user) | rank_variables(plan) | secrets | plan["env"] | own
     if launch.inherited:
         env = redirected(env, _copies_of_the_code(job, task, workdir), job.parent or job.id)
     return Order(
@@ -111,7 +114,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         listings={plan["env"][name]: text for name, text in launch.rendering["listings"].items()},
         umask=umask_of(launch.inherited or {}),
         grace=job.spec.grace,
-        memory=job.spec.roles[task.role].resources.memory,
+        memory=plan.get("memory", job.spec.roles[task.role].resources.memory),
         secrets=[launch.secrets[name] for name in launch.secrets.keys() - job.unmasked_variables],
         user=user and (user["uid"], user["gid"], user["groups"]),
         hold=job.spec.debug.hold or 0,

@@ -13,7 +13,8 @@ from contextlib import suppress
 from rota.backends.local.inspection import Process
 
 _TORCHRUN = ("torchrun", "pt_elastic")
-_WRAPPERS = (*_TORCHRUN, "mpirun", "mpiexec", "orterun", "prterun", "timeout", "uv", "uvx", "make")
+_MPI = ("mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun", "prterun", "prte", "orted")
+_WRAPPERS = (*_TORCHRUN, *_MPI, "timeout", "uv", "uvx", "make")
 """They handle SIGTERM only to pass it on, and most send it to the helpers too."""
 _DATA_WORKER = "pt_data_worker"
 """PyTorch's workers handle SIGTERM only to die of it."""

@@ -36,7 +36,8 @@ OWN_NAMES = frozenset(
             "tasks",
             ".sent",
         ),
-        *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid", "gpus"),
+        *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
+        *("gpus", "mpi"),
         *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
     }
 )

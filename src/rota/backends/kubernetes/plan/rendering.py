@@ -6,7 +6,7 @@ from itertools import count
 
 from rota.backends.commands import TaskFolders, command_of, input_trees
 from rota.backends.hostfile import hostfile
-from rota.backends.kubernetes.plan import gpus, names, pods, scripts, secrets, shm, ssh
+from rota.backends.kubernetes.plan import gpus, names, pods, ranks, scripts, secrets, shm, ssh
 from rota.backends.kubernetes.plan.areas import plan_for
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import container_resources, need_of
@@ -101,6 +101,7 @@ class _Attempt:
             self.endpoints.append(Endpoint(host, named, ports.pick()))
             self._ssh_ports.append((named.get("ssh") or ports.pick()) if job.spec.ssh else 0)
         self.peers = Peers(job, self.endpoints, self._master_port)
+        self._ranks = ranks.PodRanks(job, [endpoint.host for endpoint in self.endpoints])
 
     def is_pooled(self, task: Task) -> bool:
         return self._nodes[task.node].pool is not None
@@ -215,6 +216,7 @@ class _Attempt:
         asked = job.spec.roles[task.role].resources
         plain = {
             **defaults,
+            **self._ranks.variables(task, defaults),
             **pods.user_variables(self._site, job),
             **self._settings.env,
             **infiniband,
@@ -223,9 +225,10 @@ class _Attempt:
             **gpus.variables(self._settings, asked, need, privileged=job.spec.privileged),
             "ROTA_OUTPUT_DIR": names.OUTPUTS,
             "ROTA_CHECKPOINT_DIR": names.CHECKPOINTS,
-            "ROTA_HOSTFILE": f"{names.HOME}/hostfile",
+            "ROTA_HOSTFILE": ranks.HOSTFILE,
             "ROTA_TASKS": f"{names.HOME}/tasks",
             **({"ROTA_SSH_PORT": str(self._ssh_ports[task.position])} if job.spec.ssh else {}),
+            **ssh.until_setup_ends(self._commands[task.role].script),
         }
         del plain["ROTA_PEERS"]
         stored = {

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rota.backends.accelerators import may_be_nvidias
 from rota.backends.hostfile import slots_by_role
 from rota.backends.kubernetes.objects.rules import object_problems
+from rota.backends.kubernetes.plan import ranks
 from rota.backends.kubernetes.plan.gpus import linked_gpus
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import guards_the_cluster, need_of
@@ -24,7 +25,10 @@ def review(site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Seq
         *mounts.problems,
         *(object_problems(site, job) if spec.object else _problems(site, job, role_path)),
     ]
-    return Review(errors, [] if spec.object else list(_lost_links(site, job, role_path, nodes)))
+    if spec.object:
+        return Review(errors)
+    warnings = [Problem(role_path(role), text) for role, text in ranks.warnings(spec)]
+    return Review(errors, [*warnings, *_lost_links(site, job, role_path, nodes)])
 
 
 def _lost_links(
@@ -46,7 +50,7 @@ def _lost_links(
     yield Problem(
         (*role_path(first), "resources", "gpu"),
         f"{tasks} pods of one GPU each cannot use NVLink between them, even on one node; if they train "
-        f"together, write `replicas: {tasks // gpus}` and `gpu: {gpus}`, with a launcher such as torchrun",
+        f"together, write `replicas: {tasks // gpus}` and `gpu: {gpus}`, with torchrun or mpirun",
     )
 
 

@@ -1,6 +1,9 @@
 """The shell that runs in pods. It needs only what coreutils or BusyBox bring beside `sh` and `tar`."""
 
+import shlex
 from importlib.resources import files
+
+from rota.backends.mpi import RANK_SCRIPT
 
 
 def _script(name: str) -> str:
@@ -9,7 +12,9 @@ def _script(name: str) -> str:
 
 
 FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
-WRAPPER = FIND_GPUS + _script("task.sh")
+WRAPPER = (
+    f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + FIND_GPUS + _script("ranks.sh") + _script("task.sh")
+)
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
 KEEP = (

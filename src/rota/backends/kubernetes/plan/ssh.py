@@ -29,14 +29,22 @@ StrictModes no
 MaxStartups 2048
 ForceCommand /bin/sh /rota-ssh/session
 """
-# What a launcher starts on another task must see that task's PATH and variables.
+# What a launcher starts on another task must see that task's PATH and variables, but not its rank.
+# Only a launcher's daemon waits for `setup`, since two setups may need ssh to reach each other.
 _SESSION = """\
-exec "$(command -v bash || echo /bin/sh)" -c '. /rota/ssh/env 2>/dev/null; cd "$(cat /rota/ssh/folder)"
+exec "$(command -v bash || echo /bin/sh)" -c 'case $SSH_ORIGINAL_COMMAND in
+*[\\ /][op]rted\\ * | *hydra_pmi_proxy* | *deepspeed.launcher.launch*)
+    : >/rota/ssh/launched
+    while (. /rota/ssh/env 2>/dev/null; [ -n "$ROTA_IN_SETUP" ]); do sleep 1; done ;;
+esac
+. /rota/ssh/env 2>/dev/null; cd "$(cat /rota/ssh/folder)"
+unset RANK LOCAL_RANK WORLD_SIZE
 [ -n "$SSH_ORIGINAL_COMMAND" ] || exec "$0"; eval "$SSH_ORIGINAL_COMMAND"'
 """
 KEEP_FOR_SESSIONS = """\
-export -p >/rota/ssh/next && command -p mv /rota/ssh/next /rota/ssh/env
+unset ROTA_IN_SETUP
 pwd >/rota/ssh/next && command -p mv /rota/ssh/next /rota/ssh/folder
+export -p >/rota/ssh/next && command -p mv /rota/ssh/next /rota/ssh/env
 """
 """After `setup`. A session that starts meanwhile reads whole files."""
 
@@ -45,6 +53,11 @@ class Host(NamedTuple):
     names: Sequence[str]
     address: str
     port: int
+
+
+def until_setup_ends(script: str | None) -> dict[str, str]:
+    """The variable that a task has until KEEP_FOR_SESSIONS has run."""
+    return {"ROTA_IN_SETUP": "1"} if KEEP_FOR_SESSIONS in (script or "") else {}
 
 
 def new_keys() -> dict[str, str]:

@@ -84,9 +84,9 @@ rota_find_savers() {
     for rota_pid in $1; do
         rota_among "$rota_pid" "$rota_handlers" && rota_inspect "$rota_pid" || continue
         case $rota_name in
-            torchrun | pt_elastic | mpirun | mpiexec | orterun | prterun | timeout | uv | uvx | make | sshd) ;;
-            sshd-session | pt_data_worker) ;;
-            *) rota_is_shell "$rota_pid" || rota_able="$rota_able $rota_pid" ;;
+            torchrun | pt_elastic | timeout | uv | uvx | make | ssh | sshd | sshd-session | pt_data_worker) ;;
+            *) rota_among "$rota_name" "$rota_mpiruns $rota_daemons" || rota_is_shell "$rota_pid" ||
+                rota_able="$rota_able $rota_pid" ;;
         esac
     done
     for rota_pid in $rota_able; do
@@ -107,7 +107,7 @@ rota_terminate() {
 }
 
 # Killed, a script above process $1 would run its traps too early. Left to run, it would go on to its next command.
-rota_ask_to_save() {
+rota_freeze_above() {
     rota_ancestors "$1"
     for rota_ancestor in $rota_above; do
         rota_among "$rota_ancestor" "$rota_frozen" && continue
@@ -120,6 +120,10 @@ rota_ask_to_save() {
             rota_freeze "$rota_ancestor"
         fi
     done
+}
+
+rota_ask_to_save() {
+    rota_freeze_above "$1"
     rota_inspect "$1"
     eval "rota_ticks_$1=$rota_ticks"
     rota_savers="$rota_savers $1"
@@ -195,7 +199,7 @@ rota_advance() {
         rota_pass_down
     fi
     for rota_saver in $rota_savers; do rota_among "$rota_saver" "$rota_pids" && return 0; done
-    rota_stop_the_rest
+    rota_ranks_may_be_saving || rota_stop_the_rest
 }
 
 # Runs $2 again and again, for $1 seconds or until the task has no processes.
@@ -214,6 +218,7 @@ rota_wait_at_most() {
 # $1 is `exited` or `stopped`, and $2 the exit code if it is known.
 rota_end() {
     trap : TERM
+    rota_why=$1
     rota_ended=$(date +%s.%N)
     exec 3>&-
     # A visitor's shell outlasts SIGTERM, but not this.
@@ -263,6 +268,9 @@ if [ -n "$ROTA_FIND_GPUS" ]; then
         rota_refusal="$rota_refusal which are its own; remove \`privileged\`, or ask for all of a node's GPUs"
     fi
 fi
+
+rota_write_rank_script >/rota/mpi
+unset ROTA_MPI
 
 if [ -e /rota-ssh/key ]; then
     (umask 077 && mkdir /rota/ssh && cat /rota-ssh/key >/rota/ssh/key)

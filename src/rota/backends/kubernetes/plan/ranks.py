@@ -1,0 +1,42 @@
+"""MPI between pods: what a pod's ranks are told, and what a job needs for mpirun to reach them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rota.backends import mpi
+from rota.backends.hostfile import waiting_workers
+from rota.backends.kubernetes.plan.names import HOME
+from rota.lifecycle.model import Job, Task
+from rota.spec.models import NativeSpec
+
+HOSTFILE = f"{HOME}/hostfile"
+_AGENT = mpi.agent_variables(f"/bin/sh {HOME}/mpi")
+_BY_NAME_ALONE = {"OMPI_MCA_if_base_do_not_resolve": "1"}
+"""On the host's network, Open MPI 4 would take another pod with its node's address for its own."""
+
+
+class PodRanks:
+    def __init__(self, job: Job, hosts: Sequence[str]) -> None:
+        self._layout = mpi.Layout(job)
+        self._common = self._layout.defaults(HOSTFILE) | _AGENT
+        if job.spec.host_network and job.spec.ssh:
+            self._common |= _BY_NAME_ALONE
+        self._first = hosts[self._layout.workers[0].position]
+        self._places = {task.position: place for place, task in enumerate(self._layout.workers)}
+
+    def variables(self, task: Task, defaults: Mapping[str, str]) -> dict[str, str]:
+        """task.sh writes ROTA_MPI before mpi_rank.sh."""
+        layout = self._layout
+        own = layout.resources([task]) | {
+            "threads": layout.threads(task, defaults),
+            "first": self._first,
+            "node": self._places.get(task.position, 0),
+        }
+        return self._common | {"ROTA_MPI": mpi.assignments(own)}
+
+
+def warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
+    """Yields the name of a role, and why ranks would not run where they should."""
+    yield from mpi.warnings(spec)
+    if not spec.ssh and (waiting_workers(spec) or mpi.names_the_hostfile(spec)) and mpi.has_peers(spec):
+        for name in mpi.named_launchers(spec):
+            yield name, "mpirun cannot reach the job's other pods; add `ssh: true`"

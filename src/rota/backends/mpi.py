@@ -1,0 +1,97 @@
+"""What makes Open MPI, 4 or 5, start its ranks in a job's tasks. docs/mpi.md describes it."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+
+from rota.backends.accelerators import count_of
+from rota.backends.hostfile import slots_by_role, text_of, waiting_workers
+from rota.lifecycle.model import Job, Task
+from rota.spec.models import NativeSpec
+
+_LAUNCHER = re.compile(r"(?<![\w.-])(mpirun|mpiexec|horovodrun)\b")
+_AGENT_VARIABLES = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
+_DEFAULTS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # Every job would otherwise bind its ranks to the machine's first cores, and each rank's threads to one.
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    # A task's slots are what a bare mpirun fills. `-np` may ask for more.
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+_HOSTFILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
+_LINES = map(str.strip, files(__package__).joinpath("mpi_rank.sh").read_text().splitlines())
+RANK_SCRIPT = "".join(f"{line}\n" for line in _LINES if line[:1] not in ("", "#"))
+
+
+def named_launchers(spec: NativeSpec) -> list[str]:
+    """The roles whose commands name a program that starts MPI ranks."""
+    return [name for name, role in spec.roles.items() if _LAUNCHER.search(text_of(role))]
+
+
+def names_the_hostfile(spec: NativeSpec) -> bool:
+    return any("ROTA_HOSTFILE" in text_of(role) for role in spec.roles.values())
+
+
+def has_peers(spec: NativeSpec) -> bool:
+    return sum(role.replicas for role in spec.roles.values()) > 1
+
+
+def agent_variables(command: str) -> dict[str, str]:
+    """Open MPI puts `command` before each rank's. It splits that at spaces, and knows no quotes."""
+    return dict.fromkeys(_AGENT_VARIABLES, command)
+
+
+def warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
+    """Yields the name of each helper whose GPUs would stay idle while the ranks had none, with advice."""
+    roles = spec.roles
+    if named_launchers(spec) and not any(count_of(roles[name].resources) for name in slots_by_role(spec)):
+        for name in (name for name, role in roles.items() if count_of(role.resources)):
+            yield name, "takes no MPI ranks, so they get no GPU; if it should, put `worker` in its name"
+
+
+class Layout:
+    """Where the ranks of one attempt go."""
+
+    def __init__(self, job: Job) -> None:
+        spec = self._spec = job.spec
+        self.slots, waiting = slots_by_role(spec), waiting_workers(spec)
+        self.workers = [task for task in job.tasks if task.role in self.slots]
+        self.launchers = named_launchers(spec)
+        self._is_wanted = bool(spec.ssh or self.launchers)
+        if spec.ssh and waiting and not self.launchers:
+            # A script calls mpirun.
+            self.launchers = [
+                name for name, role in spec.roles.items() if not (role.helper or name in waiting)
+            ]
+        # Without these, each replica runs an mpirun of its own.
+        self.spans_tasks = has_peers(spec) and bool(spec.ssh or waiting or names_the_hostfile(spec))
+
+    def defaults(self, hostfile: str) -> dict[str, str]:
+        """The job's own `env` and mpirun's options go over these."""
+        if not self._is_wanted:
+            return {}
+        is_for_all = self.spans_tasks or not has_peers(self._spec)
+        return _DEFAULTS | dict.fromkeys(_HOSTFILE_VARIABLES if is_for_all else (), hostfile)
+
+    def resources(self, tasks: Sequence[Task]) -> dict[str, object]:
+        """What the ranks on a host have, for mpi_rank.sh."""
+        asked = [self._spec.roles[task.role].resources for task in tasks]
+        return {
+            "slots": sum(self.slots.get(task.role, 0) for task in tasks),
+            "gpus": sum(map(count_of, asked)),
+            "millicpus": round(1000 * sum(each.cpu for each in asked)),
+        }
+
+    def threads(self, task: Task, defaults: Mapping[str, str]) -> str:
+        """The task's thread count, unless the job has chosen its own."""
+        chosen = self._spec.env | self._spec.roles[task.role].env
+        return "" if "OMP_NUM_THREADS" in chosen else defaults["OMP_NUM_THREADS"]
+
+
+def assignments(values: Mapping[str, object]) -> str:
+    """As a line of shell."""
+    return " ".join(f"rota_{name}={shlex.quote(str(value))}" for name, value in values.items()) + "\n"
