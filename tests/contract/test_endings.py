@@ -180,3 +180,26 @@ def test_a_job_that_times_out_while_restarting_keeps_the_failure(site):
 
 def test_sigint_reaches_a_task(site):
     assert site.run("kill -INT $$; sleep 600", "failed").info()["failure"]["signal"] == "SIGINT"
+
+
+@pytest.mark.parametrize(
+    ("reads", "path"),
+    [
+        ("python3 -c 'import os; open(os.path.abspath(\"out/model.pt\"))'", "out/model.pt"),
+        ("cat ./out/model.pt", "out/model.pt"),
+        ("cat out/other.pt", None),
+    ],
+)
+def test_a_file_that_only_another_task_has_is_named(site, tmp_path, reads, path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/train.py").touch()
+    gate = site.gate()
+    writes = "mkdir out; echo 1 >out/model.pt; echo saved; sleep 600"
+    roles = {"writer": {"command": writes}, "reader": {"command": f"{gate.wait}; {reads}"}}
+    job = site.submit(roles={name: role | {"resources": SMALL} for name, role in roles.items()}, code="code")
+    printed(job, "saved")
+    gate.open()
+    info = finished(job, "failed")
+    assert info["failure"]["cause"] == (path and "file_of_another_task")
+    for reason in info["reason"], info["tasks"][1]["reason"]:
+        assert (f"no {path!r}, which writer-0 wrote" in reason) == bool(path)

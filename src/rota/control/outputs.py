@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 from rota.backends.protocol import Backend
 from rota.backends.working import selection_of
+from rota.control import missing_files
 from rota.errors import RotaError
+from rota.lifecycle import causes
 from rota.lifecycle.endings import outputs_saved
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
@@ -63,11 +65,14 @@ class OutputSaver:
             self._on_change([job.id])
 
     def _save(self, job: Job) -> None:
+        missing = missing_files.explanation(self._stores.storage, job, lambda: self._written(job))
         digest, warnings, unread = self._store(job, may_move=True)
         if digest and not unread:
             receipts.write(self._stores.storage, job.id, digest, job.attempt, warnings)
         with changing(self._stores.database) as changes:
             for stored in changes.load([job.id]):
+                if missing:
+                    causes.explain(stored, "file_of_another_task", missing)
                 outputs_saved(stored, digest, warnings, unread, time.time())
                 if digest and stored.outputs == digest:
                     claim(changes.connection, {digest})

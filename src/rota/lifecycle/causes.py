@@ -3,6 +3,8 @@
 import re
 
 from rota.lifecycle.facts import Ended
+from rota.lifecycle.last_error import LIGHTNING_GAVE_UP, PEER_LOST, last_error
+from rota.lifecycle.model import Job
 from rota.wire import Failure
 
 TAIL_BYTES = 64 * 1024
@@ -10,9 +12,19 @@ _LAST_LINES = 20
 _LINE_CHARS = 500
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+_NCCL_SHM = re.compile(
+    r"while creating shared memory segment|failed to extend /dev/shm/|posix_fallocate failed"
+)
+_SMALL_SHM = "/dev/shm is too small; raise `resources.shm`, or on a local machine make room there"
 _SIGNS = [
     (cause, re.compile(pattern), summary)
     for cause, pattern, summary in [
+        (
+            "shared_memory",
+            r"killed by signal: Bus error|insufficient shared memory \(shm\)|unable to write to file </torch_"
+            rf"|</torch_\w{{1,80}}>: No space left|No space left on device: '/dev/shm/|{_NCCL_SHM.pattern}",
+            _SMALL_SHM,
+        ),
         (
             "cuda_out_of_memory",
             r"CUDA out of memory|CUDA(?: error: |_ERROR_)(?i:out.of.memory)|OOM when allocating tensor"
@@ -29,11 +41,7 @@ _SIGNS = [
             r"No module named '?([\w.]{1,200})",
             "missing module {}; install it, or add it to `setup`",
         ),
-        (
-            "peer_lost",
-            r"Connection (?:closed|reset) by (?:remote )?peer|ncclRemoteError|remote process exited",
-            "it lost its connection to a peer",
-        ),
+        ("peer_lost", PEER_LOST.pattern, "it lost its connection to a peer"),
         ("disk_full", r"No space left on device|Disk quota exceeded", "the disk is full"),
         (
             "port_in_use",
@@ -44,6 +52,14 @@ _SIGNS = [
 ]
 _SHELL_LINE_AS_PROGRAM = re.compile(r"rota: [^\s:]+ [^:]*: command not found$")
 _MISSING_COMMAND = re.compile(r": ([^\s:]{1,200}): (?:command not found|not found|No such file or directory)")
+_NOT_FOUND = re.compile(
+    r"No such file|NotFoundError|not found|does not (?:exist|appear to have)|not a local folder|Repo id must"
+    r"|Can't (?:find|load)|no file named"
+)
+_PATH = re.compile(
+    r"""'([^'\n]{1,500})'|"([^"\n]{1,500})"|([^\s'":,()]++)(?=: No such file)|([^\s'":,()]++)"""
+)
+_MOST_PATHS = 20
 
 
 def diagnose(ended: Ended) -> Failure:
@@ -67,12 +83,36 @@ def diagnose(ended: Ended) -> Failure:
     )
 
 
+def missing_paths(tail: bytes) -> list[str]:
+    """The paths that the error which ended a task names, if it says that something is not there."""
+    texts = (each.text for each in last_error(_screen_lines(tail)) if each.is_last)
+    # An apostrophe would pass for the start of a quoted path.
+    found = (
+        match.group(match.lastindex or 0).rstrip(".")
+        for text in filter(_NOT_FOUND.search, texts)
+        for match in _PATH.finditer(text.replace("n't ", " "))
+        if not match[4] or "/" in match[4] or "." in match[4].rstrip(".")
+    )
+    return list(dict.fromkeys(found))[:_MOST_PATHS]
+
+
+def explain(job: Job, cause: str, explanation: str) -> None:
+    """Names the cause of a job's failure, when that is learnt only after its task's end."""
+    if not (vague := job.failure) or vague["cause"]:
+        return
+    job.failure = vague | {"cause": cause, "summary": f"{vague['summary']}: {explanation}"}
+    job.reason = job.reason.replace(vague["summary"], job.failure["summary"], 1)
+    for task in (each for each in job.tasks if each.failure == vague):
+        task.failure, task.reason = job.failure, f"{task.reason}: {explanation}"
+
+
 def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
     if ended.lost:
         return "lost", None
     if ended.out_of_memory:
         return "out_of_memory", f"out of memory; {ended.out_of_memory}"
-    if ended.signal:
+    # A program says why before it aborts, and Lightning kills itself once one of its ranks has failed.
+    if ended.signal not in (None, "SIGABRT") and not any(LIGHTNING_GAVE_UP in line for line in lines[-50:]):
         return None, None
     if ended.exit_code == 127:
         if lines and _SHELL_LINE_AS_PROGRAM.match(lines[-1]):
@@ -82,12 +122,13 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
             "missing_command",
             f"missing command{' ' + missing[1] if missing else ''}; install it, or fix its path",
         )
-    # Only the end counts: an error further up was survived. A launcher adds a long report of its own.
-    launcher_report = any("ChildFailedError" in line for line in lines[-100:])
-    for line in reversed(lines[-200:] if launcher_report else lines[-10:]):
+    for text, is_last in last_error(lines):
         for cause, pattern, summary in _SIGNS:
-            if match := pattern.search(line):
+            if (match := pattern.search(text)) and (is_last or cause != "missing_module"):
                 return cause, summary.format(*match.groups())
+        # An older NCCL gives the reason only in a warning before the error.
+        if "unhandled system error" in text and any(map(_NCCL_SHM.search, lines)):
+            return "shared_memory", _SMALL_SHM
     return None, None
 
 

@@ -1,0 +1,53 @@
+"""Explains a task's failure on a file that another task wrote, which only the job's merged files can show."""
+
+import posixpath
+from collections.abc import Callable
+from pathlib import Path
+
+from rota.backends.kubernetes.plan.names import WORK
+from rota.backends.reports import last_output
+from rota.lifecycle.causes import missing_paths
+from rota.lifecycle.model import Job, Task
+from rota.snapshot.tree import is_within
+from rota.store.layout import Layout
+from rota.store.merging import Merged
+from rota.store.storage import Storage
+from rota.store.working import SHARED
+from rota.text import quote
+
+
+def explanation(storage: Storage, job: Job, read: Callable[[], Merged]) -> str | None:
+    """`read` lists what the tasks of a job that has ended wrote. Few jobs need that."""
+    task = next((each for each in job.tasks if each.failure and each.failure == job.failure), None)
+    if not (task and task.failure) or task.failure["cause"] or len(job.tasks) == 1:
+        return None
+    if not (paths := missing_paths(last_output(storage, job.key_of(task), 0))):
+        return None
+    merged = read()
+    for written in paths:
+        path = _in_the_working_folder(job, task, written)
+        if writer := _only_writer(merged, path, task):
+            return (
+                f"it found no {quote(path)}, which {writer} wrote in a working folder of its own; "
+                "to share files, write them in a folder that `outputs` names"
+            )
+    return None
+
+
+def _in_the_working_folder(job: Job, task: Task, path: str) -> str:
+    """A path elsewhere stays absolute, and so matches no file of the job."""
+    path, role = posixpath.normpath(path), f"{task.role}/" * (task.role in job.spec.role_code)
+    local = f"{Layout(Path('/')).working(job.id, task.name)}/{role}"
+    return path.partition(local)[2] or path.removeprefix(f"{WORK}/{role}")
+
+
+def _only_writer(merged: Merged, path: str, reader: Task) -> str | None:
+    """A task that wrote that file, or in that folder, unless the reader had any of it."""
+    if not (entry := merged.by_path.get(path)):
+        return None
+    inside = (each for each in merged.by_path.values() if is_within(each.path, path))
+    sources = {merged.source_of(each) for each in ([entry] if entry.is_file else inside) if each.is_file}
+    # A source with no task is what an earlier attempt left, which every task is given.
+    if any(each.area != "work" or each.task in ("", SHARED, reader.name) for each in sources):
+        return None
+    return min((each.task for each in sources), default=None)

@@ -1,0 +1,173 @@
+"""Finds the error that ended a task, among its warnings, survived errors and launchers' reports."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+PEER_LOST = re.compile(
+    r"Connection (?:closed|reset) by (?:remote )?peer|ncclRemoteError|remote process exited"
+)
+LIGHTNING_GAVE_UP = "Forcefully terminating all other processes"
+
+# These are the prefixes of torchrun's --tee and mpirun's --tag-output, and then that of PyTorch itself.
+_PREFIX = re.compile(r"(\[default\d+\]:|\[\d+,\d+\]<std(?:out|err)>: ?)?(\[rank\d+\]: ?)?")
+_HEADER = "Traceback (most recent call last)"
+_FRAME = ("  ", "│", "╰")
+_RAISED = re.compile(r" ?(?:[\w.<>]*\.)?(_?[A-Z]\w*)(?::|$)")
+_SURVIVABLE = ("Exception ignored", "Exception in thread", "Error in atexit")
+_DIRECT_CAUSE, _CONTEXT = "The above exception was the direct cause", "During handling of the above exception"
+_OF_ONE_LINE = ("NotFoundError", "MemoryError", "KeyError", "OSError")
+_ABOUT_A_CHILD = ("ChildFailedError", "ProcessExitedException", "CalledProcessError")
+_TOLD_TO_STOP = ("SignalException", "KeyboardInterrupt")
+_LAUNCHER = re.compile(
+    r"ChildFailedError|ProcessExitedException|exits with return code|Primary job +terminated|"
+    + LIGHTNING_GAVE_UP
+)
+_CHILD_CRASHED = re.compile(
+    r"(?:failed \(exitcode:|exits with return code =|terminated with code) -(?:4|7|8|9|11)\b"
+    r"|(?:terminated with signal |died with <Signals\.)SIG(?:ILL|BUS|FPE|KILL|SEGV)"
+)
+_WARNING = re.compile(
+    r"Warning\b|WARN|\bINFO\b|\bwarn(?:ing)?s?\b|^\[?W\d{3,4} |^wandb:|^\[notice\]"
+    r"|(?i:retrying|falling back|skipping|ignoring)"
+)
+# What is printed after an error: by progress bars, shells, launchers, Hydra and C++'s stack traces.
+_AFTERMATH = re.compile(
+    r"\d(?:it/s|s/it)|\?it/s|^[-=]{5}|^ {2}[\w<]+ *[:_]|^\[\d+\]:$|^(?:Failures:|Root Cause|Last error:)"
+    r"|^frame #|^Exception raised from|^(?:real|user|sys)\s|^make\b|HYDRA_FULL_ERROR"
+    r"|sigkill_handler|SIGTERM"
+    r"|(?i:\b(?:aborted|done|finished|failed|exit\w*|terminat\w+|elapsed|clean\w*|shut\w*)\b)"
+)
+_AN_ERROR = re.compile(r"(?i:error|fatal|exception)\b")
+_LINES_OF_A_MESSAGE = 10
+_LINES_OF_OTHER_RANKS = 40
+_PLAIN_LINES = 3
+
+
+class Message(NamedTuple):
+    text: str
+    is_last: bool = True
+    """False for a plain line that others followed, which may have been survived."""
+
+
+@dataclass
+class _Raised:
+    kind: str
+    line: str
+    rank: str
+    begins: int
+    ends: int
+    cause: "_Raised | None"
+    """The exception that it was raised `from`."""
+    later: list[str] = field(default_factory=list)
+    """The lines of its rank up to the next exception, but for warnings."""
+
+    @property
+    def text(self) -> str:
+        more = () if self.kind.endswith(_OF_ONE_LINE) else self.later[: 5 * _LINES_OF_A_MESSAGE]
+        return "\n".join([self.line, *more])
+
+    @property
+    def was_uncaught(self) -> bool:
+        """PyTorch prefixes a traceback with its rank only when it ends the process."""
+        return "[rank" in self.rank
+
+
+def last_error(lines: list[str]) -> list[Message]:
+    """Returns the error's message, and then those of its causes. With no traceback, the last lines."""
+    errors, plain = _read(lines)
+    has_launcher = any(map(_LAUNCHER.search, lines[-200:]))
+    has_crashed = any(map(_CHILD_CRASHED.search, lines[-200:]))
+    end, lost = len(lines), None
+    for error in reversed(errors):
+        if lost and (error.rank == lost.rank if lost.rank else not has_launcher):
+            continue
+        if lost and lost.was_uncaught and not error.was_uncaught:
+            continue
+        between = [text for at, text in plain if error.ends < at < end and not _AFTERMATH.search(text)]
+        if len(between) > _most_lines_after(error, has_launcher):
+            break
+        end = error.begins
+        if error.kind in (*_ABOUT_A_CHILD, *_TOLD_TO_STOP):
+            continue
+        if PEER_LOST.search(error.text):
+            # The peer may be a rank of this same task, whose error is further up.
+            lost = lost or error
+        elif error.was_uncaught or not has_crashed:
+            return _with_causes(error)
+    if has_crashed:
+        return []
+    return _with_causes(lost) if lost else _last_of([text for at, text in plain if at < end])
+
+
+def _most_lines_after(error: _Raised, has_launcher: bool) -> int:
+    """An exception that more lines follow was survived."""
+    if error.was_uncaught or error.kind in _ABOUT_A_CHILD:
+        return _LINES_OF_OTHER_RANKS
+    # Programs often log a failed import and go on, and one that ends a rank ends them all.
+    if error.kind == "ModuleNotFoundError":
+        return 0
+    own = 0 if error.kind.endswith(_OF_ONE_LINE) else _LINES_OF_A_MESSAGE
+    return own + _LINES_OF_OTHER_RANKS * has_launcher
+
+
+def _with_causes(error: _Raised | None) -> list[Message]:
+    """An exception that was merely being handled is no cause, so `during handling` is not followed."""
+    found = []
+    while error:
+        found.append(Message(error.text))
+        error = error.cause
+    return found
+
+
+def _last_of(plain: list[str]) -> list[Message]:
+    found, others = [], 0
+    for text in reversed(plain[-200:]):
+        found.append(Message(text, is_last=not others))
+        if not _AFTERMATH.search(text):
+            others += 1
+            if others == _PLAIN_LINES or _AN_ERROR.search(text):
+                break
+    return found
+
+
+@dataclass
+class _Stream:
+    """What one rank is printing."""
+
+    opened_at: int | None = None
+    is_survivable: bool = False
+    follows: str = ""
+    """The last line before the traceback."""
+    last: _Raised | None = None
+
+
+def _read(lines: list[str]) -> tuple[list[_Raised], list[tuple[int, str]]]:
+    """Returns the exceptions that may have ended a process, and the lines outside tracebacks and warnings."""
+    errors: list[_Raised] = []
+    plain: list[tuple[int, str]] = []
+    streams: dict[str, _Stream] = {}
+    for at, line in enumerate(lines):
+        rank = prefix[0] if (prefix := _PREFIX.match(line)) else ""
+        text, rank = line[len(rank) :], rank.rstrip()
+        stream = streams.setdefault(rank, _Stream())
+        if stream.opened_at is None and (_HEADER in text or text.startswith('  File "')):
+            is_chained = stream.follows.startswith((_DIRECT_CAUSE, _CONTEXT))
+            stream.opened_at = at
+            stream.is_survivable = (
+                stream.is_survivable if is_chained else stream.follows.startswith(_SURVIVABLE)
+            )
+        elif stream.opened_at is not None and (_HEADER in text or text.startswith(_FRAME)):
+            continue
+        elif stream.opened_at is not None and (raised := _RAISED.match(text)):
+            cause = stream.last if stream.follows.startswith(_DIRECT_CAUSE) else None
+            stream.last = _Raised(raised[1], text, rank, stream.opened_at, at, cause)
+            errors += [] if stream.is_survivable else [stream.last]
+            stream.opened_at, stream.follows = None, ""
+        elif text:
+            stream.follows = text if stream.opened_at is None else stream.follows
+            if not (text.startswith((_DIRECT_CAUSE, _CONTEXT, *_SURVIVABLE)) or _WARNING.search(text)):
+                plain.append((at, text))
+                if stream.last:
+                    stream.last.later.append(text)
+    return errors, plain
