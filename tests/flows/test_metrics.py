@@ -1,12 +1,12 @@
 """Reading, thinning, drawing and exporting metrics, and what tasks use."""
 
 import math
+import shutil
 import sqlite3
 import sys
 from array import array
 from contextlib import closing
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,27 +14,11 @@ from rota.backends.kubernetes.link.usage import samples_in
 from rota.backends.kubernetes.plan.names import pod_name
 from rota.lifecycle import attempts
 from rota.lifecycle.model import Placement
-from rota.spec.points import Points, read_points, thinned
+from rota.metrics.points import Points, thinned
+from tests.support.event_files import event_file
 from tests.support.jobs import job_of
-from tests.support.site import finished, printed
+from tests.support.site import Site, finished, printed
 from tests.support.waiting import eventually
-
-
-@pytest.mark.parametrize(
-    ("line", "patterns", "expected"),
-    [
-        ("::metric step=3 a=1 b/c=-2.5e-3", [], {"a": (3, 1), "b/c": (3, -0.0025)}),
-        ("::metric a=1, b=tensor(0.5) c=text d=1x step=nan", [], {"a": (1, 1), "b": (1, 0.5)}),
-        ("said ::metric a=1", [], {}),
-        ("{'loss': 0.25, 'eval_loss': 9}", ["loss"], {"loss": (1, 0.25)}),
-        ("val_loss=9 loss=info", ["loss"], {}),
-        ("Epoch  12/50 - acc   97.5%", ["Epoch {step}/", "acc {accuracy}%"], {"accuracy": (12, 97.5)}),
-        ("a" * 10_000 + " " * 6000, ["{x} {y} z"], {}),
-    ],
-)
-def test_lines(line, patterns, expected):
-    found = read_points(f"{line}\r\n".encode(), patterns, {})
-    assert {name: (*points.steps, *points.values) for name, points in found.items()} == expected
 
 
 @given(st.lists(st.floats(), min_size=1, max_size=300), st.integers(5, 50))
@@ -59,8 +43,67 @@ def test_a_long_series_is_stored_once_and_read_while_it_grows(local):
         assert series["steps"] == series["values"] == list(range(1, 60_001))
     with closing(sqlite3.connect(local.home.database)) as database:
         assert database.execute(
-            "SELECT sum(length(steps)) / 8 FROM metric_points WHERE name = 'n'"
+            "SELECT sum(length(steps)) / 8 FROM metric_points WHERE name LIKE 'reported_n_%'"
         ).fetchone() == (60_000,)
+
+
+def test_a_curve_goes_on_from_where_a_later_attempt_resumed(local):
+    job = local.run(
+        "if [ $ROTA_ATTEMPT = 1 ]; then for n in 1 2 3; do echo ::metric step=$n loss=$n; done; "
+        "echo ::metric counted=1; printf '::metric step=4 loss=0.'; exit 1; fi; "
+        "echo ::metric step=3 loss=30; echo ::metric step=4 loss=40; echo ::metric counted=2",
+        retries=1,
+        backoff=0.01,
+    )
+    assert local.cli("metrics", job.id, "--csv").stdout.splitlines()[1:] == [
+        *(f"counted,main-0,{point}" for point in ("1,1,1.0", "2,2,2.0")),
+        *(f"loss,main-0,{point}" for point in ("1,1,1.0", "1,2,2.0", "2,3,30.0", "2,4,40.0")),
+    ]
+    assert "(main-0, attempts 1 to 2): 4 points, last 40" in local.cli("metrics", job.id).stdout
+    assert job.metrics("loss", attempt=1)[0]["values"] == [1, 2, 3]
+
+
+def test_in_the_submitters_folder_a_job_takes_only_the_files_that_are_its_own(local, tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/metrics.csv").write_text("step,stale\n1,1\n")
+    for value in (1, 2):
+        (tmp_path / f"{value}.bytes").write_bytes(event_file([("loss", 5, value)]))
+    gate = local.gate()
+
+    def start(value):
+        events = "runs/events.out.tfevents.1.$(uname -n).$$.0"
+        table = f"mkdir v{value}; printf 'step,acc\\n7,{value}\\n' >v{value}/metrics.csv"
+        script = f"echo up; {gate.wait}; mkdir -p runs; cp {value}.bytes {events}; {table}"
+        started = local.cli("run", "-d", "--cpu", "0.1", "--", "sh", "-c", script, cwd=tmp_path)
+        printed(job := local.client.job(started.stdout.strip()), "up")
+        return job
+
+    def curves(job):
+        warnings = " ".join(finished(job)["warnings"])
+        return {each["name"]: each["values"] for each in job.metrics()}, "another job" in warnings
+
+    together = start(1), start(2)
+    gate.open()
+    assert [curves(job) for job in together] == [({"loss": [1]}, True), ({"loss": [2]}, True)]
+    shutil.rmtree(tmp_path / "v1")
+    assert curves(start(1)) == ({"acc": [1], "loss": [1]}, False)
+
+
+def test_files_are_read_while_no_server_runs_and_are_in_a_backup(fresh, tmp_path):
+    (fresh.shared / "bytes").write_bytes(event_file([("loss", step, step) for step in range(5000)]))
+    gate, done = fresh.gate(), fresh.shared / "done"
+    job = fresh.submit(
+        f"echo up; {gate.wait}; cp {fresh.shared}/bytes a.tfevents.1; touch {done}", outputs=[]
+    )
+    printed(job, "up")
+    fresh.kill_server()
+    gate.open()
+    eventually(done.exists)
+    finished(job)
+    fresh.cli("admin", "backup", tmp_path / "backup")
+    with closing(Site(tmp_path / "restored", {})) as restored:
+        restored.cli("admin", "restore", tmp_path / "backup")
+        assert restored.client.job(job.id).metrics()[0]["values"] == list(range(5000))
 
 
 def test_the_command_draws_and_exports(local):

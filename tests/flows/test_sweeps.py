@@ -1,5 +1,7 @@
 """Sweeps on a real server."""
 
+import pytest
+
 from tests.support import needs
 from tests.support.flows import states_of
 from tests.support.site import finished, reaches
@@ -55,8 +57,42 @@ def test_a_sweep_fails_past_its_budget_or_with_no_result(local):
     plan = {"params": {"x": list(range(9))}, "parallel": 1}
     info = finished(local.submit("exit 7 ${{ params.x }}", sweep=plan | {"max_failures": 2}), "failed")
     assert (len(info["jobs"]), info["exit_code"], "it allows 2 failures" in info["reason"]) == (3, 1, True)
-    silent = local.submit("true ${{ params.x }}", sweep=plan | {"metric": LOSS, "max_trials": 2})
-    assert "no trial ended with a finite loss" in finished(silent, "failed")["reason"]
+
+
+def test_a_sweep_stops_with_the_names_that_it_saw_once_its_first_trials_end_without_its_metric(local):
+    command = "echo 'epoch 1 val loss: 0.5, acc=0.9'; echo ::metric train_loss=${{ params.x }}"
+    sweep = local.submit(command, sweep={"params": {"x": list(range(500))}, "metric": LOSS, "parallel": 1})
+    info = finished(sweep, "failed")
+    assert (
+        "reported no loss; name one of these in `sweep.metric`: `val loss`, `train_loss`, `acc`"
+        in info["reason"]
+    )
+    assert len(info["jobs"]) == 2
+
+
+@pytest.mark.parametrize(("summary", "best"), [("last", (1, 2)), ("best", (2, 1))])
+def test_a_sweep_finds_its_metric_in_ordinary_output_and_scores_its_last_or_best_point(local, summary, best):
+    command = "for n in $(echo '5 2,1 3' | cut -d, -f${{ params.x }}); do echo \"Average loss: $n\"; done"
+    metric = {"name": "Average loss", "goal": "min", "summary": summary}
+    found = local.run(command, sweep={"params": {"x": [1, 2]}, "metric": metric}).info()["best"]
+    assert (found["params"]["x"], found["score"]) == best
+
+
+def test_a_retry_does_not_change_a_trials_best_point(local):
+    command = (
+        "if [ ${{ params.x }} = 2 ]; then echo ::metric step=1 loss=2; elif [ $ROTA_ATTEMPT = 1 ]; then "
+        "echo ::metric step=1 loss=1; echo ::metric step=2 loss=0; exit 1; else echo ::metric step=2 loss=3; fi"
+    )
+    plan = {"params": {"x": [1, 2]}, "metric": LOSS | {"summary": "best"}}
+    assert local.run(command, sweep=plan, retries=1, backoff=0.01).info()["best"]["score"] == 1
+
+
+def test_a_secret_changes_no_score(local):
+    local.client.set_secret("PIN", "1234")
+    local.client.set_secret("DATA", "cifar10")
+    plan = {"params": {"x": [5, 1]}, "metric": {"name": "cifar10_loss", "goal": "min"}}
+    sweep = local.run("echo ::metric cifar10_loss=0.1234${{ params.x }}", sweep=plan, secrets=["PIN", "DATA"])
+    assert sweep.info()["best"]["score"] == 0.12341
 
 
 def test_a_value_can_be_the_score(local):
@@ -104,13 +140,29 @@ def test_tpe_closes_in_on_the_best_and_remembers_through_a_restart(fresh):
 def test_a_trial_that_is_stopped_early_stops_no_other(local):
     ahead, behind = local.gate(), local.gate()
     command = (
-        f"if [ ${{{{ params.x }}}} = 1 ]; then echo ::metric step=1 loss=1; {ahead.wait}; "
-        "echo ::metric step=3 loss=0.5; sleep 2; "
+        "say() { echo ::metric step=$1 loss=$2; }; if [ ${{ params.x }} = 1 ]; then "
+        f"say 1 1; {ahead.wait}; say 2 1; say 3 0.5; say 4 0.4; "
         f"else {behind.wait}; printf '::metric step=1 loss=2\\n::metric step=3 loss=0.1\\n'; sleep 600; fi"
     )
     sweep = local.submit(command, sweep={"params": {"x": [1, 2]}, "metric": LOSS, "early_stopping": True})
     eventually(lambda: any(trial["score"] == 1 for trial in sweep.info()["jobs"]))
     behind.open()
-    eventually(lambda: "1 stopped early" in sweep.reason)
+    eventually(lambda: any(trial["score"] == 0.1 for trial in sweep.info()["jobs"]))
     ahead.open()
-    assert finished(sweep)["best"]["score"] == 0.5
+    info = finished(sweep)
+    assert (info["best"]["score"], "1 stopped early" in info["reason"]) == (0.4, True)
+
+
+def test_a_trial_that_is_behind_at_its_last_step_goes_on_to_save_its_model(fresh):
+    saving = fresh.gate()
+    command = (
+        "printf '::metric step=1 loss=9\\n::metric step=3 loss=%s\\n' ${{ params.x }}; "
+        f"[ ${{{{ params.x }}}} = 1 ] || {saving.wait}"
+    )
+    plan = {"params": {"x": [1, 2]}, "metric": LOSS, "early_stopping": True, "parallel": 1}
+    sweep = fresh.submit(command, sweep=plan)
+    eventually(lambda: any(trial["score"] == 2 for trial in sweep.info()["jobs"]))
+    fresh.kill_server()
+    assert [*states_of(sweep).values()] == ["succeeded", "running"]
+    saving.open()
+    assert finished(sweep)["reason"].endswith("(2 succeeded)")

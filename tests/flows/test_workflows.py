@@ -1,6 +1,7 @@
 """Failures, holds, pauses, reruns and forks."""
 
 import json
+import re
 
 import pytest
 
@@ -266,3 +267,23 @@ def test_a_job_that_depends_on_a_change_is_not_reused(fresh, tmp_path):
     assert reused("rerun", flow.id, "--env", "MODE=new", "--force") == set(jobs)
     fresh.cli("project", "set", "scans", "side=256")
     assert "project.params.side, which was '512'" in refusal("of_project")
+
+
+def test_a_value_reaches_the_next_job_as_it_was_printed(local):
+    printed = "month=2024.10 commit=1234e56 flag=True rate=1e-5 id=007"
+    references = " ".join(
+        f"{name}=${{{{ jobs.a.values.{name} }}}}" for name in re.findall(r"(\w+)=", printed)
+    )
+    jobs = small(a=f"echo ::value {printed}", b=[f"echo got {references}", "a"])
+    jobs["a"]["sweep"] = {"params": {"x": [1]}, "metric": {"name": "rate", "goal": "min"}}
+    parts = parts_of(local, local.run(jobs=jobs))
+    assert output(parts["b"]) == f"got {printed}\n"
+    assert parts["a"].info()["values"]["month"] == 2024.1
+    assert "month=2024.10" in local.cli("show", parts["a"].id).stdout
+
+
+def test_a_value_that_was_masked_is_not_handed_on(local):
+    local.client.set_secret("NAME", "alice")
+    jobs = small(a="echo ::value path=/data/$NAME", b=["ls ${{ jobs.a.values.path }}", "a"])
+    flow = local.run(jobs=jobs, secrets=["NAME"], state="failed")
+    assert "a's value 'path' holds one of its secrets" in flow.reason

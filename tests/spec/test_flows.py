@@ -3,10 +3,9 @@
 import pytest
 
 from rota.errors import InvalidInput
-from rota.lifecycle.sweeps import Ladder
+from rota.lifecycle.early_stopping import Ladder, Lengths, Reach
 from rota.spec.document import document_of, parse_document
 from rota.spec.loading import load_job
-from rota.spec.points import read_points
 from rota.spec.sweeps import EarlyStopping
 
 
@@ -106,11 +105,29 @@ def test_only_the_best_third_so_far_passes_a_rung():
     assert [ladder.climb([], curve) for curve in curves] == [2, None, 7, 3]
 
 
+def test_a_point_that_passes_several_rungs_is_compared_once():
+    ladder, rungs = Ladder(EarlyStopping(), [[1.0, 1.0, 1.0], ["passed", "passed", "passed", 5.0]]), []
+    assert (ladder.climb(rungs, [(49, 4.0)]), rungs) == (None, ["passed", "passed", "passed", 4.0])
+
+
+@pytest.mark.parametrize(
+    ("reach", "params", "later_reports", "has_more"),
+    [
+        (Reach(30, 3), {"epochs": 9}, 0, True),
+        (Reach(30, 3), {"max_epochs": 3}, 0, False),
+        (Reach(50, 5), {}, 9, False),
+        (Reach(25, 5), {}, 9, False),
+        (Reach(90, 9), {}, 1, False),
+        (Reach(90, 9), {}, 2, True),
+    ],
+)
+def test_a_trial_is_stopped_only_if_it_has_more_training_to_do(reach, params, later_reports, has_more):
+    lengths = Lengths()
+    lengths.add(Reach(50, 5), is_whole=True)
+    lengths.add(Reach(90, 9), is_whole=False)
+    assert lengths.has_more_to_do(reach, params, later_reports) == has_more
+
+
 def test_a_swept_param_takes_no_type():
     with pytest.raises(InvalidInput, match=r"param_types\.x: is swept.*remove it"):
         load(sweep("[1, 2]") + "\nparam_types: {x: {type: integer}}")
-
-
-def test_a_word_that_only_looks_like_infinity_is_left_out():
-    found = read_points("::metric loss=\u0131nf gain=INF\n".encode(), [], {})
-    assert {name: [*points.values] for name, points in found.items()} == {"gain": [float("inf")]}

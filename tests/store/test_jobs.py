@@ -39,7 +39,7 @@ def test_a_job_comes_back_as_it_was_left(database):
         key = job.key_of(job.tasks[1])
         facts = [
             Started(key, 2e9, 77),
-            Reported(key, 2e9, {"big": 10**30}),
+            Reported(key, 2e9, {"big": str(10**30)}),
             Ended(key, 2e9, 1, tail=b"\0\xff", status={"a": 1}),
         ]
         attempts.observe(job, facts, 2e9)

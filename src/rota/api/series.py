@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -13,7 +13,7 @@ from rota.api.context import ReadingJob
 from rota.api.routing import StrictRoute
 from rota.control import series
 from rota.errors import Conflict
-from rota.spec.points import Points, thinned
+from rota.metrics.points import thinned
 from rota.store import queries
 from rota.store.jobs import load_jobs
 
@@ -33,6 +33,10 @@ def read_metrics(
     system: Annotated[
         bool, Query(description="Also what its tasks use, as `system/cpu` and the like.")
     ] = False,
+    attempt: Annotated[
+        int | None,
+        Query(ge=1, description="Only this attempt's points, also those that a later one replaced."),
+    ] = None,
 ) -> StreamingResponse:
     """A value that is not finite is the text `NaN`, `Infinity` or `-Infinity`."""
     with call.engine.stores.database.read() as connection:
@@ -45,16 +49,17 @@ def read_metrics(
     if not found:
         raise Conflict(f"the best trial of {row.id} has been purged")
     with_use = system or any(each.startswith(series.SYSTEM) for each in name or ())
-    chosen = series.series_of(call.engine.stores, found[0], name or (), with_use=with_use)
+    chosen = series.series_of(call.engine.stores, found[0], name or (), attempt=attempt, with_use=with_use)
     return StreamingResponse(_as_json(chosen, points), media_type="application/json")
 
 
-def _as_json(chosen: Mapping[series.Key, Points], most: int | None) -> Iterator[str]:
+def _as_json(chosen: Sequence[series.Series], most: int | None) -> Iterator[str]:
     """In pieces, since one call of the encoder holds up every other request."""
     yield "["
-    for at, ((name, task, attempt), whole) in enumerate(chosen.items()):
+    for at, (name, task, whole, counts) in enumerate(chosen):
         points = thinned(whole, most) if most else whole
-        head = json.dumps({"name": name, "task": task, "attempt": attempt, "count": len(whole.values)})
+        about = {"name": name, "task": task, "attempt": max(counts), "count": len(whole)}
+        head = json.dumps(about | ({"attempts": list(counts.items())} if len(counts) > 1 else {}))
         yield f'{"," * bool(at)}{head[:-1]}, "steps": ['
         yield from _numbers(points.steps)
         yield '], "values": ['

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable
 
+from rota.metrics import markers
 from rota.text import format_duration
 
 LINGER = 2
 """Seconds for what a task left running, such as the end of a pipe, to finish before it is stopped."""
-MASK = b"***"
+MASK = markers.MASK.encode()
 MIN_SECRET_BYTES = 4
 """Masking anything shorter would shred the log, and give the secret away by what is missing."""
-_MAX_REPORT_BYTES = 16 * 1024
-_VALUE_LINE = re.compile(rb"[\n\r]::value[ \t]([^\n\r]*)(?=[\n\r])")
-_PAIR = re.compile(r"""(?:^|\s)([\w.-]{1,127})=("[^"]*"(?=\s|$)|.*?(?=\s+[\w.-]{1,127}=|$))""")
+_SHORT_NUMBER = re.compile(rb"[0-9.]{1,8}")
+_KEY = r"[\w.*-]{1,127}"
+_PAIR = re.compile(rf"""(?:^|\s)({_KEY})=("[^"]*"(?=\s|$)|.*?(?=\s+{_KEY}=|$))""")
 
 
 class Masker:
@@ -22,9 +23,11 @@ class Masker:
         spellings = {
             part.encode() for secret in secrets for part in (secret, *map(str.strip, secret.splitlines()))
         }
-        self._secrets = sorted((s for s in spellings if len(s) >= MIN_SECRET_BYTES), key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets))) if self._secrets else None
-        self._held = b""
+        masked = sorted((s for s in spellings if len(s) >= MIN_SECRET_BYTES), key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(_pattern_for, masked))) if masked else None
+        # What follows a short number decides whether it is masked.
+        self._secrets = [each + b".0" if _SHORT_NUMBER.fullmatch(each) else each for each in masked]
+        self._before = self._held = b""
 
     @property
     def is_idle(self) -> bool:
@@ -32,24 +35,29 @@ class Masker:
         return not self._held
 
     def feed(self, data: bytes) -> bytes:
+        return self._take(data, is_last=False)
+
+    def finish(self) -> bytes:
+        return self._take(b"", is_last=True)
+
+    def mask(self, text: str) -> str:
+        """For text that is whole, and no part of the stream."""
+        return self._pattern.sub(MASK, text.encode(errors="replace")).decode() if self._pattern else text
+
+    def _take(self, data: bytes, *, is_last: bool) -> bytes:
         if self._pattern is None:
             return data
-        data = self._held + data
-        undecided = self._undecided_from(data, 0)
-        pieces, done = [], 0
-        for match in self._pattern.finditer(data):
+        data, done, pieces = self._before + self._held + data, len(self._before), []
+        undecided = len(data) if is_last else self._undecided_from(data, done)
+        for match in self._pattern.finditer(data, done):
             if match.start() >= undecided:
                 break
             pieces += [data[done : match.start()], MASK]
             done = match.end()
             if done > undecided:
                 undecided = self._undecided_from(data, done)
-        self._held = data[undecided:]
+        self._before, self._held = data[max(undecided - 2, 0) : undecided], data[undecided:]
         return b"".join([*pieces, data[done:undecided]])
-
-    def finish(self) -> bytes:
-        held, self._held = self._held, b""
-        return self._pattern.sub(MASK, held) if self._pattern else held
 
     def _undecided_from(self, data: bytes, start: int) -> int:
         """Where the end of `data` begins to spell a secret that it does not finish."""
@@ -64,21 +72,29 @@ class Masker:
         return earliest
 
 
+def _pattern_for(secret: bytes) -> bytes:
+    """A short number within a longer one is there by chance, and masking it would change a result."""
+    if _SHORT_NUMBER.fullmatch(secret):
+        return rb"(?<![0-9])(?<![0-9]\.)" + re.escape(secret) + rb"(?!\.?[0-9])"
+    return re.escape(secret)
+
+
 class ValueScanner:
-    """Finds `::value key=text` lines in a stream."""
+    """Finds `::value key=text` in a stream."""
 
     def __init__(self) -> None:
-        self._open_line = b"\n"
+        self._open_line = b""
 
     def feed(self, data: bytes) -> dict[str, str]:
         data = self._open_line + data
-        start = max(data.rfind(b"\n"), data.rfind(b"\r"))
-        self._open_line = data[start:] if start >= 0 and len(data) - start <= _MAX_REPORT_BYTES else b""
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        self._open_line = data[max(end, len(data) - 2 * markers.MAX_REPORT) :]
         values: dict[str, str] = {}
-        if b"::value" in data:
-            for line in _VALUE_LINE.findall(data):
-                if len(line) <= _MAX_REPORT_BYTES:
-                    values.update(_PAIR.findall(line.decode(errors="replace").replace("\0", "").strip()))
+        if data.find(markers.VALUE.encode(), 0, end) >= 0:
+            text = markers.without_colours(data[:end].decode(errors="replace").replace("\0", ""))
+            for line in re.split("[\r\n]", text):
+                for report in markers.reports_in(line, markers.VALUE) if markers.VALUE in line else ():
+                    values.update(_PAIR.findall(report.strip()))
         return values
 
     def finish(self) -> dict[str, str]:

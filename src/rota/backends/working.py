@@ -49,6 +49,12 @@ def tasks_by_rank(job: Job) -> dict[str, str]:
     return {f"{role}-{replica}": role if role in own else "" for role, replica in slots}
 
 
+def is_first_task(job: Job, role: str, replica: int) -> bool:
+    """Whether it is the first of `tasks_by_rank`."""
+    roles = job.spec.roles
+    return replica == 0 and role == min(roles, key=lambda name: roles[name].helper)
+
+
 def selection_of(job: Job, *, has_common_disk: bool) -> Selection:
     shares = has_common_disk and len(task_slots(job.spec)) > 1
     return Selection(job.spec.outputs, placed_inputs(job), shares=shares)

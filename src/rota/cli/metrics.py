@@ -3,7 +3,8 @@
 import math
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import repeat
 
 import click
 
@@ -23,6 +24,7 @@ _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 @options.one_job
 @click.option("--name", "names", multiple=True, help="Only this metric.")
 @click.option("--task", metavar="ROLE-INDEX", help="Only this task's.")
+@click.option("--attempt", type=click.IntRange(1), help="Only this attempt's points, not the whole curve.")
 @click.option("--system", is_flag=True, help="Also the tasks' use of CPUs, memory and GPUs.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print every point as CSV.")
 @options.at_site
@@ -32,6 +34,7 @@ def metrics(
     site: str | None,
     names: tuple[str, ...],
     task: str | None,
+    attempt: int | None,
     system: bool,
     as_csv: bool,
     as_json: bool,
@@ -45,30 +48,40 @@ def metrics(
     """
     if site and system:
         raise click.UsageError("sites do not share what their tasks use; leave out --system or --site")
+    if site and attempt:
+        raise click.UsageError("sites share whole curves; leave out --attempt or --site")
     job, width = options.job_at(reference, site), max(shutil.get_terminal_size().columns - _LABEL - 3, 20)
     query = {"name": names, "system": system or None, "points": None if as_csv or as_json else 6 * width}
-    found: list[wire.Series] = job._transport.call("GET", f"{job._path}/metrics", **query)
+    found: list[wire.Series] = job._transport.call("GET", f"{job._path}/metrics", attempt=attempt, **query)
     found = [series for series in found if task in (None, series["task"])]
     if as_json:
         print_json(found)
     elif as_csv:
         rows = (
-            (series["name"], series["task"], series["attempt"], _whole(step), _Exact(value))
+            (series["name"], series["task"], made_in, _whole(step), _Exact(value))
             for series in found
-            for step, value in zip(series["steps"], series["values"], strict=True)
+            for made_in, step, value in zip(
+                _attempts(series), series["steps"], series["values"], strict=False
+            )
         )
         write_csv(sys.stdout, ["name", "task", "attempt", "step", "value"], rows)
     elif not found:
         say(
             "no such metric"
             if names or task
-            else "no metrics yet; a task prints them as `::metric step=3 loss=0.12`"
+            else "no metrics yet; a task logs them for TensorBoard, or prints `::metric step=3 loss=0.12`"
         )
     else:
         for series in found[:_MOST_DRAWN]:
             _draw(series, width)
         if len(found) > _MOST_DRAWN:
             say(f"{len(found) - _MOST_DRAWN} more are not drawn; choose with --name and --task")
+
+
+def _attempts(series: wire.Series) -> Iterator[int]:
+    """Yields the attempt of each point."""
+    for attempt, count in series.get("attempts", [(series["attempt"], series["count"])]):
+        yield from repeat(attempt, count)
 
 
 class _Exact:
@@ -90,7 +103,11 @@ def _draw(series: wire.Series, width: int) -> None:
     show: Callable[[float], str] = (
         format_bytes if name in ("system/memory", "system/gpu_memory") else "{:.4g}".format
     )
-    source = series["task"] + f", attempt {series['attempt']}" * (series["attempt"] > 1)
+    source = series["task"]
+    if "attempts" in series:
+        source += f", attempts {series['attempts'][0][0]} to {series['attempt']}"
+    elif series["attempt"] > 1:
+        source += f", attempt {series['attempt']}"
     summary = f"{plural(series['count'], 'point')}, last {show(values[-1])}"
     click.echo(f"{click.style(inert(name), bold=True)} ({source}): {summary}")
     first, last = min(steps), max(steps)

@@ -89,7 +89,7 @@ def _print_job(job: JobInfo) -> None:
         "Timeout": job["timeout"] and format_duration(job["timeout"]),
         "Labels": _pairs(job["labels"]),
         "Params": _pairs(job["params"]),
-        "Values": _pairs(job["values"]),
+        "Values": _pairs(job["values"] | job["spellings"]),
         "Results": job["results"],
         "Code": job["code"] and job["code"][:12],
         "Commit": git

@@ -180,11 +180,16 @@ class Job:
         names = [reuse] if isinstance(reuse, str) else list(reuse)
         return self._clone(variation(params) | {"reuse": names} | ({"force": True} if force else {}))
 
-    def metrics(self, *names: str, points: int | None = None, system: bool = False) -> list[wire.Series]:
-        """Its series, or a sweep's best trial's. `points` thins each; `system` adds what its tasks use."""
+    def metrics(
+        self, *names: str, points: int | None = None, system: bool = False, attempt: int | None = None
+    ) -> list[wire.Series]:
+        """Its series, or a sweep's best trial's, across all attempts or of one.
+
+        `points` thins each, and `system` adds what its tasks use.
+        """
         # Another site's part has no such parameter.
         found: list[wire.Series] = self._transport.call(
-            "GET", f"{self._path}/metrics", name=names, points=points, system=system or None
+            "GET", f"{self._path}/metrics", name=names, points=points, system=system or None, attempt=attempt
         )
         return [series | {"values": list(map(float, series["values"]))} for series in found]
 

@@ -10,7 +10,7 @@ from rota.backends.protocol import Backend
 from rota.lifecycle.model import Job, task_slots
 from rota.store import space
 from rota.store.jobs import load_jobs
-from rota.store.layout import log_key
+from rota.store.layout import log_key, points_key
 from rota.store.stores import Stores
 from rota.store.tables import jobs
 
@@ -20,9 +20,10 @@ _TIDYING_SECONDS = 60.0
 
 def log_bytes(stores: Stores, job: Job) -> int:
     return sum(
-        stores.storage.log_size(log_key(job.id, attempt, f"{role}-{replica}"))
+        stores.storage.log_size(key_of(job.id, attempt, f"{role}-{replica}"))
         for attempt in range(1, job.attempt + 1)
         for role, replica in task_slots(job.spec)
+        for key_of in (log_key, points_key)
     )
 
 

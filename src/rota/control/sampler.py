@@ -67,8 +67,8 @@ class Sampler(Worker):
         return self._due_at if self._running else None
 
     def _look_at_logs(self, job: Job, seconds: float) -> None:
-        sizes, limit = series.log_sizes(self._stores, job), self._settings.log_limit
-        floods = [task for (attempt, task), size in sizes.items() if attempt == job.attempt and size > limit]
+        sizes, limit = series.sizes_of(self._stores, job), self._settings.log_limit
+        floods = [each.task for each, size in sizes.items() if each.attempt == job.attempt and size > limit]
         if not floods:
             series.store_new_points(self._stores, job, sizes, seconds)
             return

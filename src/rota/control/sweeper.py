@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rota.control import series
+from rota.control.judging import Judge
+from rota.control.objectives import Objectives
 from rota.control.worker import Worker
 from rota.lifecycle import groups, requests, sweeps
 from rota.lifecycle.model import Job, new_id
-from rota.lifecycle.sweeps import Ladder, Verdict
+from rota.lifecycle.sweeps import Verdict
 from rota.store import groups as stored
 from rota.store import inputs
 from rota.store.jobs import Changes, Submission, changing, recall_jobs
@@ -28,7 +29,7 @@ _PLENTY, _REST = 100, 0.1
 
 @dataclass
 class _Memory:
-    ladder: Ladder | None
+    judge: Judge
     search: "Search | None"
     rests_until: float = 0
 
@@ -38,7 +39,7 @@ class Sweeper(Worker):
         super().__init__()
         self._stores, self._term, self._on_change = stores, term, on_change
         self._memories: dict[str, _Memory] = {}
-        self._curves = series.Curves(stores)
+        self._objectives = Objectives(stores)
 
     def notice(self, jobs: Sequence[Job]) -> None:
         own = [job.id for job in jobs if job.kind == "sweep" and job.state in ("running", "stopping")]
@@ -64,8 +65,14 @@ class Sweeper(Worker):
         trials.sort(key=lambda trial: trial.seq)
         ended = [trial for trial in trials if states[trial.id] in FINAL_STATES]
         watched = [trial for trial in trials if states[trial.id] == trial.state == "running"]
-        verdicts = {trial.id: self._judge(sweep, memory, trial) for trial in (*ended, *watched)}
-        news = [trial for trial in watched if verdicts[trial.id].rungs != trial.progress.get("rungs", [])]
+        verdicts = memory.judge.verdicts(sweep, ended, watched)
+        for trial in ended:
+            self._tell_the_search(sweep, memory, trial, verdicts[trial.id])
+        news = [
+            trial
+            for trial in watched
+            if verdicts[trial.id].stops or verdicts[trial.id].rungs != trial.progress.get("rungs", [])
+        ]
         room = sweeps.room_for(
             sweep, len(states) - len(ended), sum(trial.state == "failed" for trial in ended)
         )
@@ -90,13 +97,12 @@ class Sweeper(Worker):
         return time.time() + self._stores.storage.linger / _LOOKS_PER_LINGER if is_watching else None
 
     def _recall(self, sweep: Job) -> _Memory:
-        plan, memory = sweeps.plan_of(sweep), _Memory(None, None)
+        plan = sweeps.plan_of(sweep)
         with self._stores.database.read() as connection:
             earlier = (
                 stored.children(connection, sweep.id) if plan.early_stopping or plan.search == "tpe" else []
             )
-        if plan.early_stopping:
-            memory.ladder = Ladder(plan.early_stopping, (row.progress.get("rungs", ()) for row in earlier))
+        memory = _Memory(Judge(self._objectives, plan, earlier), None)
         if plan.search != "grid":
             from rota.control.search import Search
 
@@ -106,20 +112,12 @@ class Sweeper(Worker):
                 memory.search.tell(row.progress["number"], row.progress["params"], loss)
         return memory
 
-    def _judge(self, sweep: Job, memory: _Memory, trial: Job) -> Verdict:
-        plan, rungs = sweeps.plan_of(sweep), list(trial.progress.get("rungs", ()))
-        score, curve = self._curves.follow(trial, plan.metric.name) if plan.metric else (None, [])
-        losses = ((step, sweeps.loss_of(plan, value)) for step, value in curve)
-        # What it prints on its way out sets no bar for the others.
-        ladder = None if trial.progress.get("stopped_early") else memory.ladder
-        verdict = Verdict(score, rungs, ladder.climb(rungs, losses) if ladder else None)
+    def _tell_the_search(self, sweep: Job, memory: _Memory, trial: Job, verdict: Verdict) -> None:
         if memory.search and trial.is_final:
             sweeps.record(trial, verdict)
-            loss = (
-                None if trial.score is None or trial.state == "failed" else sweeps.loss_of(plan, trial.score)
-            )
+            score = None if trial.state == "failed" else trial.score
+            loss = None if score is None else sweeps.loss_of(sweeps.plan_of(sweep), score)
             memory.search.tell(trial.progress["number"], trial.progress["params"], loss)
-        return verdict
 
     def _commit(
         self,
@@ -133,17 +131,22 @@ class Sweeper(Worker):
         now = time.time()
         for trial in changes.load(verdicts):
             sweeps.record(trial, verdict := verdicts[trial.id])
-            if verdict.poor_at is not None and trial.state == "running":
+            if verdict.stops and trial.state == "running":
                 groups.change(trial, stopped_early=True)
                 requests.end_early(
-                    trial, f"stopped early: it was behind the others at step {verdict.poor_at:g}", now
+                    trial, f"stopped early: it was behind the others at step {verdict.behind_at:,.10g}", now
                 )
         for trial in changes.load(each.id for each in ended):
-            sweeps.count(sweep, trial)
-        if sweeps.is_over_budget(sweep):
+            sweeps.count(sweep, trial, verdicts[trial.id])
+        if (lacks := sweeps.lacks_its_metric(sweep)) or sweeps.is_over_budget(sweep):
+            why = (
+                "its sweep's first trials reported no metric"
+                if lacks
+                else "its sweep has had too many failures"
+            )
             for trial in changes.load(stored.uncounted(changes.connection, sweep.id)):
-                requests.end_early(trial, "its sweep has had too many failures", now)
-        if is_whole := sweep.state == "running":
+                requests.end_early(trial, why, now)
+        if is_whole := sweep.state == "running" and not lacks:
             sweep.started_at = sweep.started_at or now
             trials = [sweeps.make_trial(sweep, new_id(), point, now) for point in points]
             changes.add(

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row
 from rota import wire
 from rota.control.federation.views import sites_of
 from rota.lifecycle.model import RUNNING_KINDS, Job
+from rota.lifecycle.values import as_printed
 from rota.spec.references import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
 from rota.store import groups, queries
@@ -67,7 +68,9 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
     is_known = spec.results and all(
         name in scope or "." not in name for name in REFERENCE.findall(spec.results)
     )
-    results = job.values.get("results") or (substitute(str(spec.results), scope) if is_known else None)
+    results = as_printed(job.values, job.progress).get("results") or (
+        substitute(str(spec.results), scope) if is_known else None
+    )
     goal = spec.sweep.metric.goal if spec.sweep and spec.sweep.metric else None
     parts = (
         groups.children(connection, job.id, goal=goal, limit=MAX_JOBS)
@@ -86,6 +89,7 @@ def info(connection: Connection, job: Row[Any]) -> wire.JobInfo:
         preemptions=job.preemptions,
         approval=job.approval,
         values=job.values,
+        spellings=job.progress.get("spellings", {}),
         results=str(results) if results else None,
         failure=job.failure,
         warnings=[event.message for event in events if event.kind == "warning"],

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from rota.lifecycle import values
 from rota.lifecycle.causes import diagnose
 from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles, first_failure
-from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
+from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.federated import closing
 from rota.lifecycle.model import IN_LINE, NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
 from rota.text import format_bytes, format_duration, plural
@@ -39,7 +40,7 @@ def observe(job: Job, facts: Iterable[Fact], now: float) -> None:
         elif isinstance(fact, Noticed):
             task.reason, task.node, task.pod = fact.obstacle, fact.node or task.node, fact.pod or task.pod
         elif isinstance(fact, Reported):
-            job.values = dict(list((job.values | fact.values).items())[:MAX_VALUES])
+            values.add(job, fact.values)
         else:
             _ended(job, task, fact, now)
 

@@ -53,7 +53,8 @@ def completion(job: Job) -> str | None:
 def close_attempt(job: Job, now: float) -> None:
     verdict, job.verdict = job.verdict, None
     request, job.request = job.request, None
-    if request == "cancel":
+    # A trial that ended by itself before its sweep's stop reached it has not been stopped early.
+    if request == "cancel" and not (job.progress.get("stopped_early") and _has_succeeded_whole(job)):
         if failing_roles(job):
             job.failure = first_failure(job)
         finish(job, "cancelled", job.reason, EXIT_CANCELLED, now)
@@ -93,6 +94,10 @@ def close_attempt(job: Job, now: float) -> None:
     else:
         job.not_before = now + delay if delay else None
         job.move(now, "queued", reason)
+
+
+def _has_succeeded_whole(job: Job) -> bool:
+    return bool(completion(job)) and not job.spec.repeat and not _failed_before_it_was_complete(job)
 
 
 def exit_code_of(culprit: Failure | None, cause: str | None) -> int:

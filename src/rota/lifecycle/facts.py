@@ -33,7 +33,7 @@ class Reported:
 
     key: RunKey
     at: float
-    values: dict[str, Any]
+    values: dict[str, str]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 from rota.lifecycle import groups
 from rota.lifecycle.endings import EXIT_CANCELLED, finish
 from rota.lifecycle.model import IN_LINE, Job
+from rota.lifecycle.values import as_printed, holds_a_secret
 from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE
 from rota.text import quote, suggest
@@ -58,6 +59,10 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
         source, known = sources[match[1]], _offered_by(sources[match[1]])
         if match[2] == "outputs":
             folders[reference] = source.name
+        elif match[2].startswith("values.") and holds_a_secret(source, name := match[2].partition(".")[2]):
+            cause = f"{source.name}'s value {quote(name)} holds one of its secrets, so is not handed on"
+            finish(job, "failed", f"{cause}; if that is no secret, give it in `env` instead", 1, now)
+            return
         elif match[2] in known:
             values[reference] = known[match[2]]
         else:
@@ -110,7 +115,7 @@ def count(workflow: Job, job: Job, now: float) -> None:
 def _offered_by(job: Job) -> dict[str, Any]:
     """A sweep offers its best trial's."""
     params = (job.params or {}) | job.progress.get("best", {}).get("params", {})
-    values = {f"values.{name}": value for name, value in job.values.items()}
+    values = {f"values.{name}": value for name, value in as_printed(job.values, job.progress).items()}
     return {
         "id": job.progress.get("ran_as", job.id),
         "state": job.state,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rota.spec.fields import Key, Limit, Param, Section, in_any_case, reads, whole_number
+from rota.spec.fields import Key, Limit, Param, Section, in_any_case, matching, reads, whole_number
 from rota.spec.scalars import typed
 from rota.spec.units import describe, parse_number
 
@@ -14,6 +14,7 @@ MAX_TRIALS = 1_000_000
 _EXACT = Context(prec=700)
 """Enough digits for any two floats."""
 _Goal = Literal["min", "max"]
+_Summary = Literal["last", "best"]
 _Method = Literal["grid", "random", "tpe"]
 _FORMS = "a list, {start, end, step} or {min, max}"
 
@@ -100,9 +101,11 @@ def _parse_space(value: object) -> object:
 
 
 class Objective(Section):
-    name: Key
-    """A metric or a value that the trials report. Its last point counts."""
+    name: Annotated[str, matching(r"\S(?:[^\x00-\x1f]{0,254}\S)?", "a metric's name, on one line")]
+    """A metric or a value that the trials report."""
     goal: Annotated[_Goal, in_any_case(_Goal)]
+    summary: Annotated[_Summary, in_any_case(_Summary)] = "last"
+    """Which of a trial's points is its score."""
 
 
 class EarlyStopping(Section):

@@ -15,6 +15,11 @@ def log_key(job_id: str, attempt: int, task: str) -> str:
     return f"{task_key(job_id, attempt, task)}/log"
 
 
+def points_key(job_id: str, attempt: int, task: str) -> str:
+    """What has been read of the task's event files and CSV logs. It is stored as a log is."""
+    return f"{task_key(job_id, attempt, task)}/points"
+
+
 def receipt_key(job_id: str) -> str:
     return f"{job_key(job_id)}/receipt"
 

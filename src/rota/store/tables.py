@@ -418,10 +418,10 @@ def _of_a_task(name: str, *columns: Column[Any]) -> Table:
 
 
 metric_marks = _of_a_task(
-    "metric_marks", Column("offset", BigInteger, nullable=False), Column("counts", JSON, nullable=False)
+    "metric_marks", Column("offset", BigInteger, nullable=False), Column("state", JSON, nullable=False)
 )
 
-# Steps and values are arrays of doubles, which keeps NaN on either database.
+# A name is the key of a source. Steps and values are arrays of doubles, which keeps NaN on either database.
 metric_points = _of_a_task(
     "metric_points",
     Column("name", Text, primary_key=True),

@@ -1,6 +1,6 @@
 """What can be read of a job's tasks: curves, logs, files and ports."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -14,8 +14,11 @@ class Series(TypedDict):
     name: str
     task: str
     attempt: int
+    """The latest that gave it points."""
     count: int
     """Before it was thinned."""
+    attempts: NotRequired[list[tuple[int, int]]]
+    """If several gave it points: each attempt with its part of `count`, in the order of the points."""
     steps: list[float]
     values: list[float | Literal["NaN", "Infinity", "-Infinity"]]
 

@@ -139,6 +139,8 @@ class JobInfo(JobSummary):
     preemptions: int
     approval: Approval | None
     values: dict[str, Any]
+    spellings: dict[str, str]
+    """How a value was printed, where that is not how its number or bool is written."""
     results: str | None
     failure: Failure | None
     warnings: list[str]

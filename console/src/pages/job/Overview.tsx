@@ -48,7 +48,7 @@ export function Overview({ job }: { job: Job }) {
         <Roles job={job} />
         <Space job={job} />
         <Values title="Params" of={job.params} />
-        <Values title="Values" of={job.values} />
+        <Values title="Values" of={{ ...job.values, ...job.spellings }} />
       </div>
     </div>
   );

@@ -15,7 +15,9 @@ class Order(NamedTuple):
     workdir: str
     task: str
     attempt: int
-    is_restart: bool
+    restart: int
+    is_first: bool
+    """It is the job's task of the lowest rank."""
     storage: str
     folders: tuple[Any, ...] | None
     """The job's FolderPlan, unless it runs in the submitter's folder."""

@@ -1,4 +1,4 @@
-"""Writes a run's log and journal. On a full disk it keeps what it could not write, and tries again."""
+"""Writes a run's log, journal and points. On a full disk it keeps the rest, and tries again."""
 
 import os
 import time
@@ -26,11 +26,16 @@ class _Appender:
         return True
 
 
+def _open(path: str) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+
+
 class Recorder:
     def __init__(self, order: Order, journal_descriptor: int) -> None:
         self._order = order
         self._journal = _Appender(journal_descriptor)
-        self._log = _Appender(os.open(order.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
+        self._log = _Appender(_open(order.log))
+        self._points: _Appender | None = None
         self._masker = Masker(order.secrets)
         self._scanner = ValueScanner()
         self._values: dict[str, str] = {}
@@ -39,7 +44,9 @@ class Recorder:
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._log.unwritten or self._journal.unwritten)
+        return bool(
+            self._log.unwritten or self._journal.unwritten or (self._points and self._points.unwritten)
+        )
 
     @property
     def has_work(self) -> bool:
@@ -54,8 +61,15 @@ class Recorder:
     def output(self, data: bytes) -> None:
         self._append(self._masker.feed(data))
 
+    def points(self, lines: bytes) -> None:
+        if lines:
+            self._points = self._points or _Appender(_open(f"{os.path.dirname(self._order.log)}/points"))
+            self._points.write(lines)
+
     def catch_up(self) -> None:
         self._log.write()
+        if self._points:
+            self._points.write()
         if self._journal.unwritten:
             self._write_journal(b"")
         elif self._values and time.monotonic() >= self._values_written + _VALUES_EVERY:
@@ -69,6 +83,10 @@ class Recorder:
         self.wait_until_written()
         if self.log_size() > self.log_start:
             os.fsync(self._log.descriptor)
+        if self._points:
+            os.fsync(self._points.descriptor)
+            os.close(self._points.descriptor)
+            self._points = None
 
     def close(self) -> None:
         os.close(self._log.descriptor)

@@ -20,7 +20,7 @@ from rota.backends.local.runs import Run, marker_of
 from rota.backends.peers import Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
-from rota.backends.working import given_trees, input_links
+from rota.backends.working import given_trees, input_links, is_first_task
 from rota.lifecycle.model import Job, Task
 from rota.store.layout import Layout
 
@@ -103,7 +103,8 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         workdir=workdir,
         task=task.name,
         attempt=task.attempt,
-        is_restart=task.restarts > 0,
+        restart=task.restarts,
+        is_first=is_first_task(job, task.role, task.replica),
         storage=str(layout.root),
         folders=folders and tuple(folders),
         inputs=inputs,

@@ -10,7 +10,7 @@ from typing import Any
 from rota.backends.local import journal
 from rota.backends.local.order import Order
 from rota.backends.local.survivors import kill_survivors
-from rota.backends.reports import last_output, signal_name, typed_values
+from rota.backends.reports import last_output, signal_name
 from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey
 from rota.store.layout import task_key
@@ -115,7 +115,7 @@ class Run:
             case "held":
                 return Noticed(self.key, record["at"], record["text"])
             case "values":
-                return Reported(self.key, record["at"], typed_values(record["values"]))
+                return Reported(self.key, record["at"], record["values"])
             case "ended":
                 if record.get("stays") and self._supervisor and not self._signalled:
                     self.stands_by = self._supervisor, record["at"]
@@ -146,6 +146,7 @@ class Run:
             out_of_memory=out_of_memory,
             has_outputs=bool(record.get("has_outputs")),
             warning=warning,
+            warnings=record.get("warnings", ()),
             cause=problem and "machine_limit",
             problem=problem,
         )

@@ -14,6 +14,7 @@ from contextlib import suppress
 from rota.backends.local import journal, processes, shortages
 from rota.backends.local.conditions import changes_for
 from rota.backends.local.inspection import inspect
+from rota.backends.local.metric_files import MetricFiles
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.recorder import Recorder
 from rota.backends.local.spawning import spawn, why_not
@@ -61,6 +62,7 @@ class _Supervisor:
         self._held_until = 0.0
         self._stop_asked = False
         self._family = processes.Family(order.env.get(RUN_MARKER))
+        self._metric_files: MetricFiles | None = None
         self._stopping: Stopping | None = None
         self._advance_at = 0.0
         self._ending: dict[str, object] = {}
@@ -81,6 +83,8 @@ class _Supervisor:
         self._visitors.open_the_door()
         self._watch(output := self._start(), wakeups)
         self._visitors.close()
+        if self._metric_files and (warnings := self._metric_files.finish()):
+            self._ending["warnings"] = warnings
         self._recorder.finish_log()
         went_plainly = output is not None and self._kill_at is None and not self._visitors.has_had_any
         is_unchanged = sum(os.times()[2:4]) < _LITTLE_CPU and not self._workspace.has_own_mounts
@@ -140,6 +144,7 @@ class _Supervisor:
             order.env.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(math.ceil(order.grace)))
         started_at = time.time()
         try:
+            self._metric_files = MetricFiles(order, self._family, self._recorder)
             output, writer = os.pipe()
             self._family.leader = spawn(order, self._changes, writer)
         except (OSError, ValueError) as error:
@@ -175,6 +180,8 @@ class _Supervisor:
         untold_until = time.monotonic() + _SHORT
         while self._reap() or self._is_held:
             timeout = self._act()
+            if self._metric_files and not untold_until:
+                timeout = min(timeout, self._metric_files.attend())
             if untold_until and (left := untold_until - time.monotonic()) > 0:
                 timeout = min(timeout, left)
             elif untold_until:

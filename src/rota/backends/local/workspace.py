@@ -38,7 +38,7 @@ class Workspace:
         for folder in order.leftovers:
             remove_tree(Path(folder))
         if self._working:
-            self._working.make(order.links, is_restart=order.is_restart)
+            self._working.make(order.links, is_restart=order.restart > 0)
         if order.inputs or order.links:
             self._give_inputs()
         os.chdir(order.workdir)

@@ -17,7 +17,7 @@ from rota.errors import Forbidden, InvalidInput, NotFound, Unavailable
 from rota.federation.link import Refusal, Stream
 from rota.lifecycle.federated.model import JobId, Message
 from rota.lifecycle.model import Job
-from rota.spec.points import thinned
+from rota.metrics.points import thinned
 from rota.store import queries, record
 from rota.store.jobs import load_jobs
 from rota.store.tars import as_tar
@@ -140,15 +140,15 @@ def _shared(
         )
         return page, nothing, ", ".join(places)
     if reading.what == "metrics":
-        found = list(series.series_of(engine.stores, job, reading.names).items())[:_MOST_SERIES]
+        found = series.series_of(engine.stores, job, reading.names)[:_MOST_SERIES]
         most = min(reading.points or _MOST_POINTS, _MOST_POINTS // max(len(found), 1))
         answer = [
-            {"name": name, "task": task, "attempt": attempt, "count": len(whole.values)}
+            {"name": name, "task": task, "attempt": max(counts), "count": len(whole)}
             | {"steps": list(points.steps), "values": list(map(_as_json, points.values))}
-            for (name, task, attempt), whole in found
+            for name, task, whole, counts in found
             for points in [thinned(whole, most)]
         ]
-        return answer, nothing, ", ".join(dict.fromkeys(name for (name, _, _), _ in found))
+        return answer, nothing, ", ".join(dict.fromkeys(each.name for each in found))
     failure = job.failure and job.failure | {"last_lines": []}
     told = wire.Explanation(
         state=job.state, reason=views.reason_of(job), notes=[], failure=failure, estimated_start=None

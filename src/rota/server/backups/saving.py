@@ -28,7 +28,7 @@ from rota.store import receipts
 from rota.store.copying import replace_tables
 from rota.store.holes import content_of
 from rota.store.jobs import load_jobs
-from rota.store.layout import blob_key, job_key, log_key, receipt_key, volume_key
+from rota.store.layout import blob_key, job_key, log_key, points_key, receipt_key, volume_key
 from rota.store.merging import Merged
 from rota.store.sqlite import Sqlite
 from rota.store.storage import Folder, Storage
@@ -116,8 +116,9 @@ class _Archive:
     def add_logs(self, connection: Connection) -> None:
         storage = self._storage
         for task in connection.execute(_TASKS):
-            if size := storage.log_size(key := log_key(task.id, task.attempt, _name_of(task))):
-                self._add_read(key, size, partial(storage.read_log, key))
+            for key_of in (log_key, points_key):
+                if size := storage.log_size(key := key_of(task.id, task.attempt, _name_of(task))):
+                    self._add_read(key, size, partial(storage.read_log, key))
 
     def add_what_tasks_wrote(self, connection: Connection, settings: Settings) -> None:
         """Checkpoints, and the outputs and working folders of jobs that have not ended."""

@@ -20,7 +20,7 @@ from rota.backends.kubernetes.run.driver import Driver, Ending, ended
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.output import ValueScanner
-from rota.backends.reports import last_output, typed_values
+from rota.backends.reports import last_output
 from rota.errors import Unavailable
 from rota.lifecycle.facts import MAX_VALUES, Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey
@@ -232,7 +232,7 @@ class ObjectRun(Driver):
         state |= {"written": state["written"] + len(data), "cursor": asdict(cursor)}
         self.heard_at = time.time()
         if values := ValueScanner().feed(data):
-            self.context.report([Reported(key, self.heard_at, typed_values(values))])
+            self.context.report([Reported(key, self.heard_at, values)])
         await self._save(values=dict(list((self._record["values"] | values).items())[:MAX_VALUES]))
 
     async def _save(self, **changes: object) -> None:
@@ -293,7 +293,7 @@ class ObjectRun(Driver):
             key: RunKey = self._keys[task]
             tail = last_output(self.context.stores.storage, key, 0) if "cause" in ending else b""
             facts += [
-                Reported(key, ending["at"], typed_values(self._record["values"])),
+                Reported(key, ending["at"], self._record["values"]),
                 Ended(key, tail=tail, **ending),
             ]
         self.context.report(facts)

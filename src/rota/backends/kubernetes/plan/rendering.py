@@ -143,7 +143,9 @@ class _Attempt:
             container["volumeMounts"].append(shm.MOUNT)
         keeper = pods.keeper(site, job, image)
         keeper["volumeMounts"] += [
-            each for each in self._mounts.volume_mounts() if each["mountPath"] == names.SHARED
+            each
+            for each in self._mounts.volume_mounts()
+            if each["mountPath"] in (names.SHARED, names.CHECKPOINTS)
         ]
         if self._has_inputs:
             volumes.append({"name": _INPUTS["name"], "emptyDir": {}})

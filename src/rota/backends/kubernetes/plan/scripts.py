@@ -15,6 +15,7 @@ FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
 WRAPPER = (
     f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + FIND_GPUS + _script("ranks.sh") + _script("task.sh")
 )
+LIST_METRIC_FILES = _script("metric_files.sh")
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
 KEEP = (

@@ -16,10 +16,11 @@ from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.driver import Driver, Ending, ended
 from rota.backends.kubernetes.run.files import SAVING, RunFiles
 from rota.backends.kubernetes.run.gang import Gang
+from rota.backends.kubernetes.run.metric_files import MetricFiles
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.output import held
-from rota.backends.reports import last_output, typed_values
+from rota.backends.reports import last_output
 from rota.errors import Unavailable
 from rota.lifecycle.facts import Ended, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey, Task
@@ -30,6 +31,7 @@ _SLOW_START = 10.0
 _PAST_GRACE = 30.0
 """How long past its grace a pod is given to obey a stop."""
 _LAST_PATIENCE = 300.0
+_READING = "read its metrics"
 
 
 class PodRun(Driver):
@@ -42,6 +44,7 @@ class PodRun(Driver):
         self._position = task.position
         self._records = task_key(key.job_id, key.attempt, key.task)
         self._files = RunFiles(self, gang, key)
+        self._metric_files = MetricFiles(context, gang, key)
         self._is_gated = bool(gang.rendering["hosts"] or self._files.is_gated)
         self._waits_for_a_pool = task.position in gang.rendering["pooled"]
         self._has_started = task.state == "running"
@@ -155,6 +158,9 @@ class PodRun(Driver):
             return (self.once("release", self._let_go) if is_up else None) or self._failure_to_start(pod)
         if status.runs(pod, KEEPER):
             self.once("copy", lambda: self._files.keep_copying(self._path))
+            self.once(
+                "metrics", lambda: self.persist(_READING, lambda: self._metric_files.follow(self._path))
+            )
         if self._gang.job.spec.debug.hold and status.runs(pod, KEEPER):
             self.once("hold", self._tell_of_the_hold)
         return None
@@ -251,7 +257,7 @@ class PodRun(Driver):
         self.heard_at = at
         self.held_up("copy its log", "")
         if values:
-            self.context.report([Reported(self.key, at, typed_values(values))])
+            self.context.report([Reported(self.key, at, values)])
 
     async def _stop(self) -> Ending | None:
         """The pod is not deleted to stop it, since its outputs may take longer to fetch than any grace."""
@@ -329,7 +335,9 @@ class PodRun(Driver):
         await self.persist(
             "copy its log", lambda: transfers.copy_spool(context, path, self._copy, self._heard, follow=False)
         )
-        return await self._files.save(path)
+        warnings = await self.persist(_READING, lambda: self._metric_files.finish(path))
+        has_files, about_files = await self._files.save(path)
+        return has_files, warnings + about_files
 
     def _why_out_of_reach(self) -> str | None:
         if self._pod is None:
@@ -339,7 +347,7 @@ class PodRun(Driver):
         if "terminated" in status.state(self._pod, KEEPER) or status.is_over(self._pod):
             return status.disruption(self._pod) or "its pod ended"
         # A job that is cancelled must end some day, even if nothing can be fetched from it.
-        cannot = self._obstacles.get("copy its log") or self._obstacles.get(SAVING)
+        cannot = next(filter(None, map(self._obstacles.get, ("copy its log", _READING, SAVING))), None)
         return cannot if self.has_lasted("unreadable", self.is_cancelled and cannot, _LAST_PATIENCE) else None
 
     async def _remove(self) -> None:
@@ -376,7 +384,7 @@ class PodRun(Driver):
         self.context.report(
             [
                 *began,
-                Reported(self.key, ending["at"], typed_values(ending["values"])),
+                Reported(self.key, ending["at"], ending["values"]),
                 Ended(self.key, tail=tail, **how),
             ]
         )

@@ -27,7 +27,9 @@ class Mark:
 def gap_line(storage: Storage, log: str, why: str) -> bytes:
     size = storage.log_size(log)
     is_mid_line = size > 0 and storage.read_log(log, size - 1, 1) != b"\n"
-    return b"\n" * is_mid_line + f"[rota: gap: output may be missing here, because {why}]\n".encode()
+    # The dots keep a number that was cut off from being read as a whole one.
+    cut = "…\n" if is_mid_line else ""
+    return f"{cut}[rota: gap: output may be missing here, because {why}]\n".encode()
 
 
 class SpoolCopy:
@@ -66,7 +68,7 @@ class SpoolCopy:
         with self._lock:
             # What is held back after a break may be the first part of a secret.
             self._append(b"" if gap else self._masker.finish())
-            self._keep(self._scanner.finish())
+            self._keep({} if gap else self._scanner.finish())
             if gap:
                 size = self._storage.log_size(self._log)
                 self._storage.write_log(self._log, size, gap_line(self._storage, self._log, gap))

@@ -1,4 +1,7 @@
-"""Adds the trees that a job holds, a job's own secrets, and its last attempt that was cut off."""
+"""Adds the trees that a job holds, a job's own secrets, and its last attempt that was cut off.
+
+It also empties the packed metrics.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +11,10 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    # Points are packed in a new way. They are all in the logs, and are read from there again.
+    op.execute("DELETE FROM metric_points")
+    op.execute("DELETE FROM metric_marks")
+    op.alter_column("metric_marks", "counts", new_column_name="state")
     op.add_column("jobs", sa.Column("cut_off", sa.Integer(), nullable=True))
     op.create_table(
         "held_trees",

@@ -1,0 +1,142 @@
+"""Reads a pod's event files and CSV logs into its task's record of points, through the keeper container."""
+
+import asyncio
+import re
+import threading
+import time
+
+from rota.backends.kubernetes.link.execute import execute
+from rota.backends.kubernetes.plan import names, scripts
+from rota.backends.kubernetes.plan.areas import CHECKPOINTS, plan_in
+from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.gang import Gang
+from rota.backends.output import Masker
+from rota.backends.working import is_first_task
+from rota.lifecycle.model import RunKey
+from rota.metrics import record
+from rota.metrics.following import CHECKPOINTS_PREFIX, OUTPUTS_PREFIX, Follower, Range
+from rota.store.layout import points_key
+from rota.store.selection import CACHE_NAMES
+from rota.store.working import SHARED
+
+_PAUSE = 2.0
+_READING_BETWEEN_LISTS = 2.0
+_LOOKS_IN_ONE_REQUEST = 150
+_READ_BYTES = 8 * 1024**2
+_LONGEST_LIST = 4 * 1024**2
+_LISTED = re.compile(rb"([^|\n]{1,100})\|(/rota/.*?)//(?:\n|$)", re.DOTALL)
+_READ_RANGE = '[ -f "$1" ] && [ -r "$1" ] || exit 3; tail -c "+$2" "$1" | head -c "$3"'
+
+
+class MetricFiles:
+    def __init__(self, context: Context, gang: Gang, key: RunKey) -> None:
+        self._context, self._record = context, points_key(key.job_id, key.attempt, key.task)
+        self._roots = _roots(gang, key)
+        self._follower = Follower(key.restart, lambda text: Masker(gang.masked).mask(text))
+        self._places: dict[str, str] = {}
+        self._written: int | None = None
+        self._unwritten = b""
+        self._lock = threading.Lock()
+        """A step that was cancelled may still be running on its thread."""
+
+    async def follow(self, pod: str) -> None:
+        """For as long as the task runs. It may raise Unavailable, and can then be called again."""
+        listed = b""
+        while True:
+            if is_done := await self._read(pod, time.monotonic() + _READING_BETWEEN_LISTS):
+                await asyncio.sleep(_PAUSE)
+            listed = await self._list(pod, listed, _LOOKS_IN_ONE_REQUEST if is_done else 0)
+
+    async def finish(self, pod: str) -> list[str]:
+        """Reads the rest. Returns warnings."""
+        await self._list(pod, b"", 0)
+        await self._read(pod, float("inf"))
+        if self._places:
+            await asyncio.to_thread(self._context.stores.storage.sync_log, self._record)
+        return self._follower.warnings
+
+    async def _list(self, pod: str, last: bytes, looks: int) -> bytes:
+        lists = [
+            "".join(f"\n{name}" for name in each) + "\n" for each in (CACHE_NAMES | {".git"}, names.OWN_NAMES)
+        ]
+        arguments = [str(looks), *lists, *self._roots]
+        listed = await self._run(pod, scripts.LIST_METRIC_FILES, arguments, _LONGEST_LIST, feed=last or b"\n")
+        if listed:
+            await asyncio.to_thread(self._see, listed)
+        return listed or b""
+
+    async def _read(self, pod: str, until: float) -> bool:
+        """Whether it has read all that was listed."""
+        while self._places and (asked := await asyncio.to_thread(self._next_range)):
+            if time.monotonic() > until:
+                return False
+            arguments = [self._places[asked.path], str(asked.offset + 1), str(asked.length)]
+            await asyncio.to_thread(
+                self._take, asked, await self._run(pod, _READ_RANGE, arguments, asked.length)
+            )
+        return True
+
+    async def _run(
+        self, pod: str, script: str, arguments: list[str], most: int, feed: bytes | None = None
+    ) -> bytes | None:
+        """The start of what it printed, or None if it failed."""
+        output = bytearray()
+
+        async def take(data: bytes) -> None:
+            output.extend(data[: most - len(output)])
+
+        result = await execute(self._context.api, pod, names.KEEPER, script, arguments, feed=feed, take=take)
+        return None if result.code else bytes(output)
+
+    def _see(self, listed: bytes) -> None:
+        with self._lock:
+            if self._written is None:
+                self._recall()
+            for stamp, place in _LISTED.findall(listed):
+                # A name that is no UTF-8 cannot be an argument of a command in a pod.
+                if "\ufffd" in (path := place.decode(errors="replace")):
+                    continue
+                root = max(
+                    (root for root in self._roots if path.startswith(f"{root}/")), key=len, default=None
+                )
+                if root and self._follower.see(name := self._roots[root] + path[len(root) + 1 :], stamp):
+                    self._places[name] = path
+
+    def _recall(self) -> None:
+        """An earlier leader may have read part of the files."""
+        storage, offset, rest = self._context.stores.storage, 0, b""
+        size = storage.log_size(self._record)
+        while offset < size and (data := storage.read_log(self._record, offset, 2 * record.LONGEST_LINE)):
+            offset += len(data)
+            whole, _, rest = (rest + data).rpartition(b"\n")
+            self._follower.recall(record.entries_in(whole))
+        self._written = offset
+
+    def _next_range(self) -> Range | None:
+        with self._lock:
+            self._write(b"")
+            return self._follower.next_range(_READ_BYTES)
+
+    def _take(self, asked: Range, data: bytes | None) -> None:
+        with self._lock:
+            self._write(self._follower.take(asked, data))
+
+    def _write(self, lines: bytes) -> None:
+        self._unwritten += lines
+        if self._unwritten and self._written is not None:
+            self._context.term.check()
+            self._context.stores.storage.write_log(self._record, self._written, self._unwritten)
+            self._written, self._unwritten = self._written + len(self._unwritten), b""
+
+
+def _roots(gang: Gang, key: RunKey) -> dict[str, str]:
+    """Gives each folder the start of its files' paths. The job's first task reads those that all share."""
+    areas, is_first = plan_in(gang.rendering)["areas"], is_first_task(gang.job, key.role, key.replica)
+    roots = {names.OUTPUTS: OUTPUTS_PREFIX}
+    if gang.job.has_own_folder:
+        roots |= {names.WORK: "", names.HOME: "../"}
+    if is_first or CHECKPOINTS in areas:
+        roots[names.CHECKPOINTS] = CHECKPOINTS_PREFIX
+    if is_first and SHARED in areas:
+        roots[areas[SHARED]] = ""
+    return roots

@@ -1,0 +1,83 @@
+"""Tells whether a file in the submitter's folder is this task's, since other jobs write there too.
+
+Jobs that run in such a folder register in one file of the storage. Each folder has a slot there. A job holds
+it locked while it runs in or below that folder, and then writes the time in it.
+"""
+
+import fcntl
+import os
+import re
+import struct
+import time
+import zlib
+from contextlib import suppress
+from typing import Literal
+
+import psutil
+
+from rota.backends.local.processes import Family
+
+_SLOTS, _SLOT = 2**16, struct.Struct("d")
+Author = Literal["this task", "another", "unknown"]
+
+
+class Authorship:
+    def __init__(self, storage: str, folder: str, family: Family, *, is_first: bool) -> None:
+        """Of a job's tasks, only the first takes the files that bear no sign of their writer."""
+        self._family = family
+        self._pids: tuple[set[int], set[int]] = set(), set()
+        self._register: int | None = None
+        self._slots: list[int] = []
+        if is_first:
+            self._register = os.open(f"{storage}/folders-in-use", os.O_RDWR | os.O_CREAT, 0o600)
+            names = os.fsencode(folder).rstrip(b"/").split(b"/")
+            for depth in range(len(names), 0, -1):
+                self._slots.append(zlib.crc32(b"/".join(names[:depth])) % _SLOTS * _SLOT.size)
+                fcntl.lockf(self._register, fcntl.LOCK_SH, 1, self._slots[-1])
+
+    def note_processes(self) -> None:
+        """A writer may have ended by the time that its file is found."""
+        self._pids[1].update(self._family.pids())
+
+    def begin_a_search(self) -> None:
+        self._pids = self._pids[1], set()
+
+    def author_of(self, path: str, changed_after: float) -> Author:
+        pids = self._family.pids()
+        # PyTorch and TensorFlow put the host and the process id in an event file's name.
+        host = re.escape(os.uname().nodename)
+        if named := re.search(rf"\.tfevents\.\d+\.{host}\.(\d{{1,9}})\.\d", os.path.basename(path)):
+            if (pid := int(named[1])) in (self._family.leader, *pids, *self._pids[0], *self._pids[1]):
+                return "this task"
+            if psutil.pid_exists(pid):
+                return "another"
+        if any(_has_open(pid, path) for pid in pids):
+            return "this task"
+        if self._register is None:
+            return "another"
+        return "unknown" if self._has_had_company(self._register, changed_after) else "this task"
+
+    def close(self) -> None:
+        if self._register is not None:
+            with suppress(OSError):
+                for slot in self._slots:
+                    os.pwrite(self._register, _SLOT.pack(time.time()), slot)
+            os.close(self._register)
+
+    def _has_had_company(self, register: int, since: float) -> bool:
+        try:
+            fcntl.lockf(register, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self._slots[0])
+        except OSError:
+            return True
+        fcntl.lockf(register, fcntl.LOCK_SH, 1, self._slots[0])
+        written = os.pread(register, _SLOT.size, self._slots[0]).ljust(_SLOT.size, b"\0")
+        return bool(_SLOT.unpack(written)[0] >= since)
+
+
+def _has_open(pid: int, path: str) -> bool:
+    with suppress(psutil.Error):
+        writing = (
+            each.path for each in psutil.Process(pid).open_files() if getattr(each, "mode", "w") != "r"
+        )
+        return os.path.realpath(path) in writing
+    return False

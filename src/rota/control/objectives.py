@@ -1,0 +1,75 @@
+"""Follows the metric by which a sweep ranks its trials."""
+
+from typing import NamedTuple
+
+from rota.control import series
+from rota.lifecycle.model import Job, output_order
+from rota.metrics.joining import Curve, is_masked_form
+from rota.metrics.points import TRAINER, Source
+from rota.metrics.printed import names_in
+from rota.metrics.trainer import FINISHED
+from rota.store.layout import log_key
+from rota.store.metrics import Mark, Stream
+from rota.store.stores import Stores
+
+_END_OF_TRAINING = Source(TRAINER, FINISHED).key
+_TAIL_BYTES = 64 * 1024
+_TASKS_SEARCHED, _MOST_NAMES = 4, 200
+
+
+class Reading(NamedTuple):
+    curve: Curve | None
+    """Of the lowest rank that has one."""
+    has_grown: bool
+    has_finished: bool
+    """Its framework has said that training is over."""
+
+
+class _Known:
+    def __init__(self) -> None:
+        self.marks: dict[Stream, Mark] = {}
+        self.read: series.Read = {}
+        self.count = 0
+        self.curve: Curve | None = None
+
+
+class Objectives:
+    """Reads each line of a running trial once."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._known: dict[str, _Known] = {}
+
+    def read(self, trial: Job, name: str) -> Reading:
+        known, read = self._known.pop(trial.id, None) or _Known(), series.Read()
+        for stream, size in series.sizes_of(self._stores, trial).items():
+            read[stream] = known.read.get(stream, {})
+            mark = known.marks.get(stream) or Mark(0, {})
+            known.marks[stream] = series.read_on(
+                self._stores, trial, stream, size, mark, read[stream], [name]
+            )
+        known.read, count = read, sum(len(points) for each in read.values() for points in each.values())
+        if has_grown := count > known.count:
+            curves = (_named(curves, name) for _, curves in series.joined(trial, read))
+            known.count, known.curve = count, next((each for each in curves if each is not None), None)
+        if not trial.is_final:
+            self._known[trial.id] = known
+        latest = (mark.state for stream, mark in known.marks.items() if stream.attempt == trial.attempt)
+        return Reading(
+            known.curve, has_grown, any(_END_OF_TRAINING in each.get("keys", ()) for each in latest)
+        )
+
+    def names_given_by(self, trial: Job) -> list[str]:
+        """Those of its metrics and values, and those that stand before numbers at the end of its logs."""
+        names = [*(each.name for each in series.series_of(self._stores, trial)), *trial.values]
+        storage = self._stores.storage
+        for attempt, task in output_order(trial)[:_TASKS_SEARCHED]:
+            start = max(storage.log_size(log := log_key(trial.id, attempt, task)) - _TAIL_BYTES, 0)
+            names += reversed([*names_in(storage.read_log(log, start, _TAIL_BYTES))])
+        return list(dict.fromkeys(names))[:_MOST_NAMES]
+
+
+def _named(curves: dict[str, Curve], name: str) -> Curve | None:
+    """A part of the name may be the value of a secret, such as a data set's name in an env file."""
+    masked = [curve for each, curve in curves.items() if is_masked_form(each, name)]
+    return curves.get(name) or (masked[0] if len(masked) == 1 else None)

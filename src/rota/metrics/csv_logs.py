@@ -1,0 +1,60 @@
+"""Reads a `metrics.csv`, such as Lightning's: a column for the step, and one for each metric."""
+
+import csv
+import math
+from collections.abc import Callable
+
+MAX_ROW = 1024**2
+_LINES_BEFORE_THE_HEADER = 10
+_STEP_COLUMNS = ("step", "epoch")
+"""The first of these that a file has gives the steps."""
+
+
+class CsvReader:
+    def __init__(self) -> None:
+        self.is_lost = False
+        """The file has no column of steps, or is no table at all."""
+        self.has_damage = False
+        self._names: list[str] = []
+        self._separator, self._step_at, self._lines_passed = ",", 0, 0
+
+    def read(self, data: bytes, add: Callable[[str, float, float], None]) -> int:
+        """Returns how many bytes it has dealt with. A row counts only once its line has ended."""
+        end = data.rfind(b"\n") + 1
+        lines = iter(data[:end].decode("utf-8-sig", errors="replace").splitlines())
+        try:
+            while not self._names and not self.is_lost and (line := next(lines, None)) is not None:
+                self._try_as_header(line)
+            for row in csv.reader(lines, delimiter=self._separator) if self._names else ():
+                self._read_row(row, add)
+        except csv.Error:
+            self.is_lost = self.has_damage = True
+        self.is_lost |= len(data) - end > MAX_ROW
+        return end
+
+    def _try_as_header(self, line: str) -> None:
+        for separator in ",;\t":
+            names = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]
+            folded = [name.lower() for name in names]
+            if len(names) > 1 and (column := next((each for each in _STEP_COLUMNS if each in folded), None)):
+                self._names, self._separator, self._step_at = names, separator, folded.index(column)
+                return
+        self._lines_passed += 1
+        self.is_lost = self._lines_passed > _LINES_BEFORE_THE_HEADER
+
+    def _read_row(self, row: list[str], add: Callable[[str, float, float], None]) -> None:
+        if len(row) != len(self._names):
+            self.has_damage |= any(map(str.strip, row))
+            return
+        if (step := self._number(row[self._step_at])) is None or not math.isfinite(step):
+            return
+        for at, cell in enumerate(row):
+            if cell and at != self._step_at and (value := self._number(cell)) is not None:
+                add(self._names[at], step, value)
+
+    def _number(self, cell: str) -> float | None:
+        try:
+            # A file that has semicolons between its cells has decimal commas.
+            return float(cell.replace(",", ".") if self._separator == ";" else cell)
+        except ValueError:
+            return None

@@ -1,0 +1,56 @@
+"""A task's record of points: what has been read of its event files and CSV logs.
+
+Like a log it only grows, so it outlasts the files, and a place in it is a byte offset. Each line is a JSON
+object with a file's `kind`, `path` and `version`, the task's `run`, how far the file has been `read`, and
+`series`, which maps names to a list of steps and a list of values. A line that a crash tore is passed over.
+"""
+
+import json
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from rota.metrics.points import Points, Source
+
+LONGEST_LINE = 512 * 1024
+_MOST_SOURCES = 20_000
+_PATH_LETTERS = 300
+"""A source's key must fit in an index of the database."""
+
+
+def encode(entry: dict[str, Any]) -> bytes:
+    # The line break before it ends whatever a crash has torn.
+    return f"\n{json.dumps(entry, separators=(',', ':'))}\n".encode()
+
+
+def entries_in(data: bytes) -> Iterator[dict[str, Any]]:
+    for line in filter(None, data.split(b"\n")):
+        with suppress(ValueError):
+            if isinstance(entry := json.loads(line), dict):
+                yield entry
+
+
+class RecordReader:
+    """Reads a record as `LogReader` reads a log."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self._state = state
+        self._keys: set[str] = set(state.setdefault("keys", []))
+
+    def whole_until(self, data: bytes, start: int) -> int:
+        end = max(data.rfind(b"\n", start) + 1, start)
+        return len(data) if len(data) - end > LONGEST_LINE else end
+
+    def read(self, data: bytes, start: int, end: int) -> dict[str, Points]:
+        found: dict[str, Points] = {}
+        for entry in entries_in(data[start:end]):
+            place = entry["path"][-_PATH_LETTERS:], entry["run"], entry["version"]
+            for name, (steps, values) in entry["series"].items():
+                if (key := Source(entry["kind"], name, *place).key) not in self._keys:
+                    if len(self._keys) >= _MOST_SOURCES:
+                        continue
+                    self._keys.add(key)
+                    self._state["keys"].append(key)
+                found.setdefault(key, Points()).extend(Points(array("d", steps), array("d", values)))
+        return found

@@ -1,0 +1,172 @@
+"""Points in event files and CSV logs, and the curves that they are joined into."""
+
+import math
+import struct
+from array import array
+
+import pytest
+from google.protobuf.descriptor import FieldDescriptor
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorboard.compat.proto.event_pb2 import Event
+
+from rota.metrics import events, record
+from rota.metrics.following import Follower
+from rota.metrics.joining import Part, curves_of
+from rota.metrics.points import Points, Source
+from tests.support.event_files import event_file
+
+EVENTS = "runs/events.out.tfevents.1"
+LOSSES = [("loss", step, step / 2) for step in range(5)]
+
+
+class Task:
+    """A follower with files in memory."""
+
+    def __init__(self):
+        self.follower, self.record, self.fetched = (
+            Follower(0, lambda text: text.replace("s3cret", "***")),
+            b"",
+            0,
+        )
+
+    def write(self, path, content, length=1000):
+        self.follower.see(path, content)
+        while asked := self.follower.next_range(length):
+            self.fetched += len(data := content[asked.offset : asked.offset + asked.length])
+            self.record += self.follower.take(asked, data)
+        return self
+
+    def curves(self):
+        points = record.RecordReader({}).read(self.record, 0, len(self.record))
+        return shown(curves_of([Part(1, False, points)]))
+
+
+def shown(curves):
+    return {name: [*zip(each.points.steps, each.points.values, strict=True)] for name, each in curves.items()}
+
+
+def test_the_declared_fields_are_tensorboards_own():
+    def check(message):
+        for name, number, written in events.FIELDS[message.name]:
+            field, kind = message.fields_by_name[name], written.split()[-1]
+            assert (field.number, field.is_repeated) == (number, written.startswith("repeated"))
+            if kind in events.FIELDS:
+                check(field.message_type)
+            elif kind == "bytes":
+                assert field.type in (field.TYPE_BYTES, field.TYPE_STRING, field.TYPE_MESSAGE)
+            else:
+                assert field.type == getattr(FieldDescriptor, f"TYPE_{kind.upper()}")
+
+    check(Event.DESCRIPTOR)
+
+
+def test_scalars_of_both_styles_are_read_and_nothing_else():
+    values = [
+        {"tag": "packed", "tensor": {"dtype": "DT_FLOAT", "tensor_content": struct.pack("<f", 0.5)}},
+        {"tag": "listed", "tensor": {"dtype": "DT_DOUBLE", "double_val": [0.1]}},
+        {"tag": "zero s3cret\n", "simple_value": 0},
+        {
+            "tag": "vector",
+            "tensor": {"dtype": "DT_FLOAT", "float_val": [1], "tensor_shape": {"dim": [{"size": 1}]}},
+        },
+        {"tag": "text", "tensor": {"dtype": "DT_STRING", "string_val": [b"1"]}},
+        {"tag": "image", "image": {"encoded_image_string": b"x" * 5000}},
+    ]
+    content = event_file(
+        [("hp_metric", 0, -1)], [Event(file_version="2"), Event(step=7, summary={"value": values})]
+    )
+    assert Task().write(EVENTS, content).curves() == {
+        "packed": [(7, 0.5)],
+        "listed": [(7, 0.1)],
+        "zero ***?": [(7, 0)],
+    }
+
+
+@given(st.lists(st.integers(0, 250)), st.integers(1, 100), st.booleans())
+def test_a_growing_file_gives_each_point_once_even_if_another_follower_takes_over(sizes, length, takes_over):
+    task, content = Task(), event_file(LOSSES)
+    for size in sorted(sizes):
+        task.write(EVENTS, content[:size], length)
+    if takes_over:
+        task.follower, task.record = Follower(0, str), task.record + b'\n{"kind": "torn'
+        task.follower.recall(record.entries_in(task.record))
+    assert task.write(EVENTS, content, length).curves() == {"loss": [point[1:] for point in LOSSES]}
+    assert task.follower.warnings == []
+
+
+@given(st.integers(0, len(event_file(LOSSES)) - 1))
+def test_damage_costs_at_most_the_rest_of_the_file(at):
+    content = bytearray(event_file(LOSSES))
+    content[at] ^= 0x55
+    task = Task().write(EVENTS, bytes(content))
+    found = task.curves().get("loss", [])
+    before = [point[1:] for count, point in enumerate(LOSSES, 1) if len(event_file(LOSSES[:count])) <= at]
+    assert (found[: len(before)], set(found) < {point[1:] for point in LOSSES}) == (before, True)
+    assert "is damaged" in task.follower.warnings[0]
+
+
+def test_a_huge_record_is_not_fetched(monkeypatch):
+    monkeypatch.setattr(events, "MAX_RECORD", 10_000)
+    task = Task().write(EVENTS, event_file(LOSSES, [Event(graph_def=b"x" * 100_000)]))
+    assert (len(task.curves()["loss"]), task.fetched < 2000) == (5, True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "epoch,loss,step\r\n0,0.5,9\r\n0,,19\r\n1,nan,x\r\n1,0.25,29\r\n1,0.1",
+        "\ufeffMy run\n\nepoch; loss; Step\n0;0,5;9\n\n0;;19\n;;\n1;0,25;29\n",
+        'epoch\t"loss"\tsplit\tstep\n0\t0.5\tval\t9\n0\t\tval\t19\n1\t0.25\tval\t29\n',
+    ],
+)
+def test_a_csv_log_as_programs_and_people_save_it(content):
+    curves = Task().write("metrics.csv", content.encode(), 7).curves()
+    assert curves == {"epoch": [(9, 0), (19, 0), (29, 1)], "loss": [(9, 0.5), (29, 0.25)]}
+
+
+def test_a_csv_log_that_is_written_anew_for_a_new_column_doubles_nothing():
+    task, later = Task().write("metrics.csv", b"a,step\n1,1\n2,2\n"), b"a,b,step\n1,,1\n2,,2\n3,9,3\n"
+    for size in (0, 12, len(later)):
+        task.write("metrics.csv", later[:size])
+    assert task.curves() == {"a": [(1, 1), (2, 2), (3, 3)], "b": [(3, 9)]}
+
+
+def test_files_that_share_a_name_are_told_apart_joined_or_counted_once():
+    task = Task()
+    for path, points in {
+        "logs/fit/train/a.tfevents.1": [("loss", 0, 1), ("rate", 0, 5), ("rate", 1, 5)],
+        "logs/fit/validation/a.tfevents.2": [("loss", 0, 2)],
+        # This is another rank's, this a later writer's, and the last a copy.
+        "logs/fit/train/a.tfevents.3": [("rate", 0, 6), ("rate", 1, 6)],
+        "logs/fit/train/a.tfevents.4": [("rate", 2, 7)],
+        "ROTA_OUTPUT_DIR/a.tfevents.4": [("rate", 2, 7)],
+    }.items():
+        task.write(path, event_file(points))
+    task.write("csv/metrics.csv", b"step,rate\n0,99\n")
+    assert task.curves() == {
+        "train/loss": [(0, 1)],
+        "validation/loss": [(0, 2)],
+        "rate": [(0, 5), (1, 5), (2, 7)],
+    }
+
+
+def part(attempt, steps, has_restarted=False):
+    points = Points(array("d", steps), array("d", [attempt] * len(steps)))
+    return Part(attempt, has_restarted, {Source("reported", "loss").key: points})
+
+
+@pytest.mark.parametrize(
+    ("parts", "steps", "counts", "has_true_steps"),
+    [
+        ([part(1, [1, 2, 3]), part(2, [3, 4])], [1, 2, 3, 4], {1: 2, 2: 2}, True),
+        ([part(1, [1, 2]), part(2, [3]), part(3, [1])], [1], {3: 1}, True),
+        ([part(1, [1, 2]), part(2, [0])], [1, 2, 0], {1: 2, 2: 1}, True),
+        ([part(1, [1, 2, 3, 2, 3, 4], has_restarted=True)], [1, 2, 3, 4], {1: 4}, True),
+        ([part(1, [1, 2, 1, 2])], [1, 2, 1, 2], {1: 4}, True),
+        ([part(1, [math.nan] * 2), part(2, [math.nan])], [1, 2, 3], {1: 2, 2: 1}, False),
+    ],
+)
+def test_a_later_start_replaces_the_steps_that_it_does_again(parts, steps, counts, has_true_steps):
+    curve = curves_of(parts)["loss"]
+    assert ([*curve.points.steps], curve.counts, curve.has_true_steps) == (steps, counts, has_true_steps)
