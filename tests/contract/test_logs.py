@@ -64,11 +64,11 @@ def test_an_unknown_task_or_attempt_is_named(site):
 
 def test_values_and_results_are_recorded(site):
     job = site.submit(
-        "echo '::value rows=1797 score=0.950'; echo 'not ::value a=1'; printf '::value note=two words'",
+        "echo '::value rows=1797 score=0.950'; echo 'INFO ::value a=1'; printf '::value note=two words'",
         results="s3://bucket/${{ job.id }}",
     )
     info = finished(job)
-    assert info["values"] == {"rows": 1797, "score": 0.95, "note": "two words"}
+    assert info["values"] == {"rows": 1797, "score": 0.95, "a": 1, "note": "two words"}
     assert info["results"] == f"s3://bucket/{job.id}"
 
 

@@ -41,7 +41,7 @@ def test_a_flood_of_metrics_does_not_keep_it_from_the_log_limit(tmp_path):
             time.sleep(2 * settings.every)
             sampler.work_on("samples")
             with database.read() as connection:
-                return metrics.marks(connection, job.seq)[1, "main-0"].offset, *load_jobs(
+                return metrics.marks(connection, job.seq)[1, "main-0", False].offset, *load_jobs(
                     connection, [job.id]
                 )
 

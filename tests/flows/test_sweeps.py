@@ -81,7 +81,8 @@ def test_a_sweep_finds_its_metric_in_ordinary_output_and_scores_its_last_or_best
 def test_a_retry_does_not_change_a_trials_best_point(local):
     command = (
         "if [ ${{ params.x }} = 2 ]; then echo ::metric step=1 loss=2; elif [ $ROTA_ATTEMPT = 1 ]; then "
-        "echo ::metric step=1 loss=1; echo ::metric step=2 loss=0; exit 1; else echo ::metric step=2 loss=3; fi"
+        "echo ::metric step=1 loss=1; echo ::metric step=2 loss=0; exit 1; "
+        "else echo ::metric step=2 loss=3; fi"
     )
     plan = {"params": {"x": [1, 2]}, "metric": LOSS | {"summary": "best"}}
     assert local.run(command, sweep=plan, retries=1, backoff=0.01).info()["best"]["score"] == 1

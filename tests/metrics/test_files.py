@@ -53,6 +53,8 @@ def test_the_declared_fields_are_tensorboards_own():
             assert (field.number, field.is_repeated) == (number, written.startswith("repeated"))
             if kind in events.FIELDS:
                 check(field.message_type)
+            elif name == "dtype":
+                assert field.type == field.TYPE_ENUM
             elif kind == "bytes":
                 assert field.type in (field.TYPE_BYTES, field.TYPE_STRING, field.TYPE_MESSAGE)
             else:

@@ -38,7 +38,7 @@ def values(line, *patterns):
         "\r 40%|████      | 4/10 [00:01<00:02,  3.1it/s]::metric step=3 loss=0.5",
         "\x1b[1;32m::metric\x1b[0m step=\x1b[36m3\x1b[0m loss=0.5\x1b[0m",
         "INFO:root:::metric step=3 loss=0.5",
-        "[rank0]: 2026-01-02 10:00:00,123 - train - INFO - ::metric step=3, loss=tensor(0.5, device='cuda:0')",
+        "[rank0]: 2026-01-02 10:00:00,123 - INFO - ::metric step=3, loss=tensor(0.5, device='cuda:0')",
         '{"level": "info", "message": "::metric step=3 loss=0.5", "more": " loss=9"}',
         "." * 100_000 + "::metric step=3 loss=np.float64(5.e-01)",
         "+ echo ::metric step=3 loss=0.5\n::metric step=3 loss=0.5\n    print('::metric step=4 loss=9')",

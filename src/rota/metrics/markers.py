@@ -12,7 +12,7 @@ _MARKER = re.compile(r"(::metric|::value)(?=[ \t])")
 _COLOURS = re.compile(r"\x1b\[[0-9;:?]{0,40}+[A-Za-z]|\x1b\(B")
 _SOURCE_CODE = re.compile(r"""(?:\b(?:echo|printf)(?: -\w{1,3})? \$?["']?|\(f?["'])(?:\\n)?$""")
 """A traceback, make and `set -x` show the command that prints a marker, which is no report."""
-_END_OF_STRING = {quote: re.compile(rf"(?:[^{quote}\\]|\\.)*+") for quote in "\"'"}
+_END_OF_STRING = {quote: re.compile(rf"(?:[^{quote}\\]++|\\.)*") for quote in "\"'"}
 
 
 def without_colours(text: str) -> str:

@@ -15,7 +15,7 @@ CONTEXT = trainer.CONTEXT
 
 _NAME = rf"[\w./@*-]{{1,{MAX_NAME}}}+"
 _PAIR = re.compile(
-    rf"[ \t,;]((?:[A-Za-z]{{1,30}}+ ){{0,3}}+{_NAME})={OPENING}({NUMBER})(?=[%.]?+(?:$|[\s;)\]\"']|,(?!\d)))"
+    rf"[ \t,;]((?:[A-Za-z]{{1,30}}+ ){{0,3}}{_NAME})={OPENING}({NUMBER})(?=[%.]?+(?:$|[\s;)\]\"']|,(?!\d)))"
 )
 _MASKED_STEP = re.compile(r"[ \t,;]step=[\d.]{0,40}+\*")
 _ANY_PAIR = re.compile(rf"""(?<![\w./@*-])(?=[^\W\d]|\*)({_NAME})["']?+[ \t]*+[=:][ \t]*+{OPENING}{NUMBER}""")

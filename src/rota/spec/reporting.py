@@ -9,13 +9,14 @@ from pydantic import AfterValidator, Field
 from rota.spec.cluster import parse_one_or_more
 from rota.spec.fields import Identifier, Line, Section, in_any_case, reads
 
+# These use atomic groups, since before Python 3.11.5 a possessive group keeps part of a round that failed.
 _PLAIN = (
-    r"[-+]?+(?:(?:\d{1,40}+(?:\.(?:\d{1,40}+|(?=[eE][-+]?\d|[),])))?+|\.\d{1,40}+)(?:[eE][-+]?\d{1,3}+)?+"
-    r"|(?ai:nan|inf(?:inity)?+)\b)"
+    r"[-+]?+(?>(?:\d{1,40}+(?>\.\d{1,40}+|\.(?=[eE][-+]?\d|[),])|)|\.\d{1,40}+)(?>[eE][-+]?\d{1,3}+|)"
+    r"|(?ai:nan|infinity|inf)\b)"
 )
 # A lone comma could be a decimal one, so 1,234 is no number. 1,234.5 and 1,234,567 are.
-NUMBER = rf"(?>[-+]?+[1-9]\d{{0,2}}+(?:(?:,\d{{3}}){{1,9}}+\.\d{{1,40}}+|(?:,\d{{3}}){{2,9}}+)|{_PLAIN})"
-OPENING = r"""(?:["']|[A-Za-z][\w.]{0,20}+\(\[?+|\[(?=[^\s,\]]{1,40}+\]))?+"""
+NUMBER = rf"(?>[-+]?+[1-9]\d{{0,2}}+(?:(?:,\d{{3}}){{1,9}}\.\d{{1,40}}+|(?:,\d{{3}}){{2,9}})|{_PLAIN})"
+OPENING = r"""(?>["']|[A-Za-z][\w.]{0,20}+\(\[?+|\[(?=[^\s,\]]{1,40}+\])|)"""
 """What may stand before a number, as in `'0.5'`, `tensor(0.5)` or `[0.5]`."""
 _NUMBER_ENDS = r"(?![.,:_'-]?+\d|[A-Za-z]{1,3}+\d|[kKMGBT](?![a-z])|\.?+[*…])"
 """More digits, or a letter that multiplies it, would make it part of another number."""
