@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 STEPS = int(sys.argv[1])
-RANK, WORKERS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+RANK, WORKERS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
 def connect() -> socket.socket:

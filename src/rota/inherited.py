@@ -10,12 +10,32 @@ CONDITIONS_VARIABLE = "ROTA_CONDITIONS"
 """Holds `Conditions` as a JSON list."""
 
 _OF_ONE_TASK = (
-    *("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK"),
+    *("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK", "WORLD_SIZE", "TF_CONFIG"),
+    *("NNODES", "PL_TRAINER_NUM_NODES", "LT_NUM_NODES", "ACCELERATE_USE_CPU"),
+    *("JAX_PROCESS_ID", "JAX_NUM_PROCESSES", "JAX_COORDINATOR_ADDRESS", "JAX_COORDINATOR_PORT"),
     *("ROTA_JOB_ID", "ROTA_ATTEMPT", "ROTA_ROLE", "ROTA_INDEX", "ROTA_RUN", "ROTA_SITE", "ROTA_SITES"),
     *("ROTA_PEERS", "ROTA_HOSTFILE", "ROTA_TASKS", "ROTA_SSH_PORT", "ROTA_TF_CLUSTER"),
     *("ROTA_OUTPUT_DIR", "ROTA_INPUT_DIR", "ROTA_CHECKPOINT_DIR"),
 )
 _PREFIXES_OF_ONE_TASK = ("ROTA_PORT_", "ROTA_PEER_", "ROTA_REF_", "ROTA_CODE_")
+_OF_A_LAUNCHER = (
+    *("LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE", "ROLE_RANK", "ROLE_WORLD_SIZE"),
+    *("LOCAL_SIZE", "CROSS_RANK", "CROSS_SIZE", "LT_CLI_USED"),
+    *(
+        "SLURM_PROCID",
+        "SLURM_LOCALID",
+        "SLURM_NODEID",
+        "SLURM_NTASKS",
+        "SLURM_NPROCS",
+        "SLURM_NTASKS_PER_NODE",
+    ),
+    *("OMPI_UNIVERSE_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    *("PMIX_RANK", "PMIX_NAMESPACE", "PMIX_ID", "OMPI_MCA_pmix"),
+)
+_PREFIXES_OF_A_LAUNCHER = (
+    *("TORCHELASTIC_", "SLURM_STEP_", "JSM_NAMESPACE_", "MV2_COMM_WORLD_", "PMI_", "PMIX_SERVER_"),
+    *("OMPI_COMM_WORLD_", "OMPI_MCA_ess", "OMPI_MCA_orte_hnp_", "OMPI_MCA_orte_local_daemon_"),
+)
 
 _LIMITS = {
     "FSIZE": "file size (ulimit -f)",
@@ -36,6 +56,11 @@ UNLIMITED = 2**63 - 1
 def belongs_to_one_task(name: str) -> bool:
     """Whether Rota gives each task its own variable of that name, or none."""
     return name in _OF_ONE_TASK or name.startswith(_PREFIXES_OF_ONE_TASK)
+
+
+def is_of_a_launcher(name: str) -> bool:
+    """Whether it gives a process its place under torchrun, Slurm or MPI, where a task has no place."""
+    return name in _OF_A_LAUNCHER or name.startswith(_PREFIXES_OF_A_LAUNCHER)
 
 
 def read_limit(kind: int) -> tuple[int, int]:

@@ -270,7 +270,7 @@ def test_the_pod_patch_merges_by_name():
     }
     (pod,) = plan_of({}, pod_patch=patch)["pods"]
     assert (pod["spec"]["priorityClassName"], len(pod["spec"]["containers"])) == ("low", 2)
-    assert {"X", "RANK"} <= variables_of(pod).keys()
+    assert {"X", "NODE_RANK"} <= variables_of(pod).keys()
 
 
 def test_a_named_scheduler_is_left_to_pick_among_the_right_nodes():

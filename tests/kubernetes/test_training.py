@@ -1,12 +1,14 @@
 """The examples train on the cluster, through one fault after another."""
 
+import shutil
+
 import pytest
 
-from tests.support import stock
+from tests.support import groups, stock
 from tests.support.cluster import await_cluster, control, restore_gpus
 from tests.support.images import mount_frameworks, mount_training
 from tests.support.search import check_the_search_example
-from tests.support.site import REPOSITORY, finished, output, reaches_reason
+from tests.support.site import BIN, REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]
@@ -36,6 +38,21 @@ def test_a_stock_script_keeps_its_work_with_no_volume(own, tmp_path, framework):
 
     job = own.client.submit(file, overrides={"image": own.image})
     stock.check_it_survives_a_killed_worker_and_a_pause(job, framework, kill, tmp_path / "out")
+
+
+def test_the_recipes_form_one_group_of_pods(own, tmp_path):
+    own.kubernetes |= {"env": groups.OFFLINE}
+    packages = mount_frameworks(own, ["deepspeed", "jax", "lightning"], ["deepspeed", "jax", "lightning"])
+    shutil.copy(BIN / "deepspeed", packages / "bin")
+
+    def ranks_of(script, recipe, **keys):
+        file = groups.write_project(tmp_path / script, script, recipe)
+        return groups.ranks_of(own.client.submit(file, overrides={"image": own.image, **keys}))
+
+    assert ranks_of("with_jax", "jax") == groups.one_group(2, 1)
+    assert ranks_of("with_lightning", "lightning") == groups.one_group(2, 2)
+    keys = {"command": "python /usr/local/bin/deepspeed train.py", "gpu": 1}
+    assert ranks_of("with_deepspeed", "deepspeed", **keys) == groups.one_group(2, 1)
 
 
 def epochs(job, **query):

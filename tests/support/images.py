@@ -117,7 +117,7 @@ def mount_training(site):
 
 
 def mount_frameworks(site, packages, imports):
-    _mount(site, ["torch", *packages], ["torch._dynamo", *imports])
+    return _mount(site, ["torch", *packages], ["torch._dynamo", *imports])
 
 
 def mount_jupyter(site):

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from rota.backends.accelerators import count_of
 from rota.lifecycle.model import Job
+from rota.spec.accelerators import count_of
 from rota.spec.models import NativeSpec, Role
 
 _SERVERS = ("ps", "tensorboard")

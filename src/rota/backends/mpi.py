@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
-from rota.backends.accelerators import count_of
 from rota.backends.hostfile import slots_by_role, text_of, waiting_workers
 from rota.lifecycle.model import Job, Task
+from rota.spec.accelerators import count_of
 from rota.spec.models import NativeSpec
 
 _LAUNCHER = re.compile(r"(?<![\w.-])(mpirun|mpiexec|horovodrun)\b")

@@ -1,13 +1,16 @@
-"""What tasks are told about themselves and each other: Rota's variables, PyTorch's and TensorFlow's."""
+"""What tasks are told about themselves and each other: Rota's variables, and those of frameworks."""
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from rota.backends.tf_config import tensorflow_cluster
 from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.model import Job, Task
 from rota.spec.checks import port_variable
+from rota.spec.launchers import processes, run_one_program, shell_text
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -16,8 +19,9 @@ _THREAD_VARIABLES = (
     "NUMEXPR_NUM_THREADS",
     "TF_NUM_INTRAOP_THREADS",
 )
-RANK_VARIABLES = ("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK")
+RANK_VARIABLES = ("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK", "JAX_PROCESS_ID")
 """Helpers have none of these."""
+_USES_RANKS = re.compile(r"\$(RANK|WORLD_SIZE)\b|\$\{(RANK|WORLD_SIZE)\}")
 
 
 class Endpoint(NamedTuple):
@@ -25,6 +29,7 @@ class Endpoint(NamedTuple):
     ports: dict[str, int]
     """The first of each named run of ports."""
     tensorflow_port: int
+    """The first task's also serves JAX's coordinator, since no program runs both."""
 
 
 def _compact(value: object) -> str:
@@ -40,19 +45,19 @@ class Peers:
         self._ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper] or job.tasks
         self._ranks = {task.position: rank for rank, task in enumerate(self._ranked)}
         peers: dict[str, list[dict[str, Any]]] = {}
-        cluster: dict[str, list[str]] = {}
         for task, endpoint in zip(job.tasks, endpoints, strict=True):
             peers.setdefault(task.role, []).append({"host": endpoint.host, "ports": endpoint.ports})
-            cluster.setdefault(self._tensorflow_type(task), []).append(
-                f"{endpoint.host}:{endpoint.tensorflow_port}"
-            )
+        addresses = [f"{endpoint.host}:{endpoint.tensorflow_port}" for endpoint in endpoints]
+        cluster, self._tensorflow_tasks = tensorflow_cluster(job, addresses)
         self._of_sites: dict[str, str] = {}
         if job.pact:
             peers = self._at_every_site(peers)
         self.as_json, self.tensorflow_cluster = _compact(peers), _compact(cluster)
-        master = self.master_host = endpoints[self._ranked[0].position].host
+        first = endpoints[self._ranked[0].position]
+        master = self.master_host = first.host
+        self._jax_port = first.tensorflow_port
+        self._of_roles: dict[str, dict[str, str]] = {}
         self._rendezvous = {
-            "WORLD_SIZE": str(len(self._ranked)),
             "MASTER_ADDR": master,
             "MASTER_PORT": str(master_port),
             "PET_NNODES": str(len(self._ranked)),
@@ -81,24 +86,50 @@ class Peers:
 
     def defaults(self, task: Task, tensorflow_cluster: str | None = None) -> dict[str, str]:
         """What frameworks expect. The job's own `env` goes over these."""
-        cpu = self._job.spec.roles[task.role].resources.cpu
-        threads = str(max(1, math.floor(cpu / self._processes(task))))
-        own = _compact({"type": self._tensorflow_type(task), "index": task.replica})
+        if task.role not in self._of_roles:
+            self._of_roles[task.role] = self._of_role(task)
+        variables = dict(self._of_roles[task.role])
+        if (rank := self._ranks.get(task.position)) is not None:
+            variables |= dict.fromkeys(("NODE_RANK", "PET_NODE_RANK", "JAX_PROCESS_ID"), str(rank))
+            if "RANK" in variables:
+                variables["RANK"] = str(rank)
+        if own := self._tensorflow_tasks.get(task.position):
+            cluster = tensorflow_cluster or self.tensorflow_cluster
+            variables["TF_CONFIG"] = f'{{"cluster":{cluster},"task":{_compact(own)}}}'
+        return variables
+
+    def _of_role(self, task: Task) -> dict[str, str]:
+        """What is the same for all the tasks of this one's role, and a RANK of 0 if they have a rank."""
+        spec, size = self._job.spec, str(len(self._ranked))
+        role = spec.roles[task.role]
+        threads = str(max(1, math.floor(role.resources.cpu / processes(role))))
         variables = {
             "PYTHONUNBUFFERED": "1",
             **dict.fromkeys(_THREAD_VARIABLES, threads),
             **self._rendezvous,
-            "PET_NPROC_PER_NODE": str(self._processes(task)),
-            "TF_CONFIG": f'{{"cluster":{tensorflow_cluster or self.tensorflow_cluster},"task":{own}}}',
+            "PET_NPROC_PER_NODE": str(processes(role)),
         }
-        if (rank := self._ranks.get(task.position)) is not None:
-            # Each task sees only its own GPUs, so each is the first on its "node".
-            variables |= {
-                "RANK": str(rank),
-                "NODE_RANK": str(rank),
-                "PET_NODE_RANK": str(rank),
-                "LOCAL_RANK": "0",
-            }
+        is_group = len(self._ranked) > 1
+        # Scripts take a rank as the sign of a launcher, so a lone task has one only if its command needs it.
+        has_rank = is_group or _USES_RANKS.search(shell_text(spec, role))
+        if has_rank:
+            variables["WORLD_SIZE"] = size
+        if task.position not in self._ranks:
+            return variables
+        if has_rank:
+            variables["RANK"] = "0"
+        # With LOCAL_RANK, a framework uses one GPU and starts no more processes.
+        if is_group and processes(role) == 1:
+            variables["LOCAL_RANK"] = "0"
+        variables |= {"JAX_NUM_PROCESSES": size, "JAX_COORDINATOR_PORT": str(self._jax_port)}
+        if is_group:
+            variables["JAX_COORDINATOR_ADDRESS"] = f"{self.master_host}:{self._jax_port}"
+        trains_alone = (spec.env | role.env).get("NNODES") == "1"
+        if is_group and not (trains_alone or self._job.pact) and run_one_program(spec):
+            variables |= dict.fromkeys(("NNODES", "PL_TRAINER_NUM_NODES", "LT_NUM_NODES"), size)
+            if not (role.resources.gpu or role.resources.devices):
+                # Accelerate and the Trainer form a group on CPUs only when they are told to use those.
+                variables["ACCELERATE_USE_CPU"] = "true"
         return variables
 
     def identity(self, task: Task) -> dict[str, str]:
@@ -139,10 +170,3 @@ class Peers:
             for port, number in first["ports"].items()
         }
         return peers
-
-    def _processes(self, task: Task) -> int:
-        return max(1, int(self._job.spec.roles[task.role].resources.gpu))
-
-    def _tensorflow_type(self, task: Task) -> str:
-        # TensorFlow refuses the name that the one-role shorthand gives.
-        return "worker" if task.role == "main" and "worker" not in self._job.spec.roles else task.role

@@ -14,7 +14,7 @@ _LARGEST_VARIABLE = 128 * 1024 - 1 if sys.platform == "linux" else sys.maxsize
 """Linux starts no program with a longer `NAME=VALUE`."""
 _MOST_IN_ALL = 2 * 1024**2
 _ROOM_FOR_THE_COMMAND = 32 * 1024
-_RENDEZVOUS = ("WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TF_CONFIG")
+_RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT")
 
 
 def inheritance() -> dict[str, str]:

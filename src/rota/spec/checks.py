@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from rota.spec.document import KeyPath
 from rota.spec.fields import MAX_VALUE_BYTES
+from rota.spec.launchers import group_warnings
 from rota.spec.models import (
     MAX_PORTS,
     MAX_TASKS,
@@ -113,7 +114,9 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
     yield from unsound or _script_problems(spec, native, scope)
 
 
-def warnings(spec: JobSpec) -> Iterator[Problem]:
+def warnings(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
+    for role, text in group_warnings(native):
+        yield Problem((*role_path(spec, role), "command"), text)
     for path, name in variables(spec):
         if name in GPU_VARIABLES:
             yield Problem(path, "is ignored, because Rota hands out the GPUs; ask with `resources: {gpu: N}`")

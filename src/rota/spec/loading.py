@@ -151,7 +151,7 @@ def _load_one(
             written, spec, scope_of(spec, None, known | dict.fromkeys(later, 0) | swept), is_part=is_part
         ),
     )
-    warnings = list(checks.warnings(written))
+    warnings = list(checks.warnings(written, spec))
     unused = (name.removeprefix("params.") for name in swept if name not in referenced)
     warnings += [Problem(("sweep", "params", name), "nothing in the job refers to it") for name in unused]
     told = [f"{document.where(path)}: {text}" for path, text in warnings]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from rota.backends.local.accounts import Account
-from rota.inherited import BYTES_VARIABLE, belongs_to_one_task
+from rota.inherited import BYTES_VARIABLE, belongs_to_one_task, is_of_a_launcher
 from rota.wire import UMASK_VARIABLE
 
 _BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
@@ -42,5 +42,7 @@ def base_environment(inherited: Mapping[str, str] | None, user: Account | None) 
 
 @lru_cache(maxsize=4096)
 def _is_handed_down(name: str) -> bool:
-    """A job that was submitted from inside a task must not take on that task's identity."""
-    return name not in (UMASK_VARIABLE, BYTES_VARIABLE) and not belongs_to_one_task(name)
+    """A job that was submitted from inside a task, or under a launcher, must not take on that identity."""
+    return name not in (UMASK_VARIABLE, BYTES_VARIABLE) and not (
+        belongs_to_one_task(name) or is_of_a_launcher(name)
+    )

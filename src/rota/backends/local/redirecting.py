@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
-"""It holds a `sitecustomize` module, which any Python imports as it starts."""
+from rota.backends import python_startup
+
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _MOST_CACHED = 1024
 
@@ -27,7 +27,7 @@ def redirected(environment: Mapping[str, str], copies: Mapping[str, str], submis
     paths = environment.get("PYTHONPATH")
     own = _with_copies(paths, dict(pairs), submission) if paths else ()
     # Which Python the task will start is not known, so each one looks for editable installs itself.
-    changed["PYTHONPATH"] = os.pathsep.join([_STARTUP, *(entry for entry in own if entry != _STARTUP)])
+    changed["PYTHONPATH"] = python_startup.first_on(os.pathsep.join(own), python_startup.FOLDER)
     return changed
 
 

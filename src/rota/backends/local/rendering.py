@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from rota.backends import python_startup
 from rota.backends.commands import TaskFolders, command_of, input_trees, uses_folders
 from rota.backends.hostfile import hostfile
 from rota.backends.local.accounts import describe_account
@@ -94,6 +95,15 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
     env = base_environment(launch.inherited, user) | rank_variables(plan) | secrets | plan["env"] | own
     if launch.inherited:
         env = redirected(env, _copies_of_the_code(job, task, workdir), job.parent or job.id)
+    listings = {plan["env"][name]: text for name, text in launch.rendering["listings"].items()}
+    startup = python_startup.FOLDER
+    if user:
+        # Another Unix user may not be able to read Rota's own files.
+        startup = folder
+        listings |= {
+            f"{folder}/{name}.py": python_startup.source_of(name) for name in python_startup.FOR_GROUPS
+        }
+    env["PYTHONPATH"] = python_startup.first_on(env.get("PYTHONPATH"), startup)
     return Order(
         journal=run.journal,
         doorbell=doorbell,
@@ -112,7 +122,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         leftovers=[str(each / name) for each in earlier for name in INPUT_FOLDERS],
         outputs=plan["env"]["ROTA_OUTPUT_DIR"],
         checkpoints=plan["env"]["ROTA_CHECKPOINT_DIR"],
-        listings={plan["env"][name]: text for name, text in launch.rendering["listings"].items()},
+        listings=listings,
         umask=umask_of(launch.inherited or {}),
         grace=job.spec.grace,
         memory=plan.get("memory", job.spec.roles[task.role].resources.memory),

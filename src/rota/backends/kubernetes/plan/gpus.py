@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from rota.backends.accelerators import may_be_nvidias
 from rota.backends.kubernetes.plan.pods import NO_GPUS
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.scheduler.constraints import is_model
 from rota.scheduler.resources import WHOLE, Need, Node
+from rota.spec.accelerators import may_be_nvidias
 from rota.spec.models import Resources
 
 _AMD = "amd.com/"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import count
 
+from rota.backends import python_startup
 from rota.backends.commands import TaskFolders, command_of, input_trees
 from rota.backends.hostfile import hostfile
 from rota.backends.kubernetes.plan import gpus, names, pods, ranks, scripts, secrets, shm, ssh
@@ -115,6 +116,8 @@ class _Attempt:
             "tasks": self.peers.table(),
             "peers": self.peers.as_json,
             "cluster": self.peers.tensorflow_cluster,
+            "startup": python_startup.source_of("sitecustomize"),
+            "frameworks": python_startup.source_of("_rota_frameworks"),
         }
         if job.spec.ssh:
             hosts = [
@@ -214,7 +217,7 @@ class _Attempt:
             name: value for name, value in self._commands[task.role].env.items() if name not in GPU_VARIABLES
         }
         defaults = self.peers.defaults(task, tensorflow_cluster="$(ROTA_TF_CLUSTER)")
-        tf_config = defaults.pop("TF_CONFIG")
+        tf_config = defaults.pop("TF_CONFIG", None)
         asked = job.spec.roles[task.role].resources
         plain = {
             **defaults,
@@ -239,12 +242,15 @@ class _Attempt:
             "ROTA_TASK_LINES": "tasks",
             "ROTA_PEERS": "peers",
             "ROTA_TF_CLUSTER": "cluster",
+            "ROTA_STARTUP": "startup",
+            "ROTA_FRAMEWORKS": "frameworks",
         }
         named = [name for name in job.secret_variables if name not in (*plain, *GPU_VARIABLES)]
+        needs_tf_config = tf_config and "TF_CONFIG" not in (*plain, *named)
         return [
             *(secrets.from_secret(job, name, key) for name, key in stored.items()),
             *(secrets.from_secret(job, name) for name in named),
-            *([] if "TF_CONFIG" in (*plain, *named) else [{"name": "TF_CONFIG", "value": tf_config}]),
+            *([{"name": "TF_CONFIG", "value": tf_config}] if needs_tf_config else []),
             *pods.env_list(plain),
         ]
 

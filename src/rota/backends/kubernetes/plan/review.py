@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from rota.backends.accelerators import may_be_nvidias
 from rota.backends.hostfile import slots_by_role
 from rota.backends.kubernetes.objects.rules import object_problems
 from rota.backends.kubernetes.plan import ranks
@@ -13,6 +12,7 @@ from rota.backends.kubernetes.plan.volumes import mounts_of
 from rota.backends.protocol import Review
 from rota.lifecycle.model import Job
 from rota.scheduler.resources import Node
+from rota.spec.accelerators import may_be_nvidias
 from rota.spec.document import KeyPath
 from rota.spec.problems import Problem
 

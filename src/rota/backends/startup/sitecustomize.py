@@ -6,7 +6,10 @@ import sys
 if __name__ == "sitecustomize":
     try:
         if sys.version_info >= (3, 6):  # noqa: UP036
-            __import__("_rota_imports").redirect()
+            if "ROTA_CODE_ORIGIN_0" in os.environ:
+                __import__("_rota_imports").redirect()
+            if "PET_MASTER_PORT" in os.environ:
+                __import__("_rota_frameworks").adapt()
     finally:
         # This module hides any other `sitecustomize`, such as Debian's or the user's, so it runs that now.
         sys.path[:] = [path for path in sys.path if path != os.path.dirname(__file__)]

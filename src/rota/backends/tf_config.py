@@ -1,0 +1,31 @@
+"""A job's tasks as a TensorFlow cluster, which refuses any type but its own four."""
+
+from collections.abc import Sequence
+
+from rota.lifecycle.model import Job
+
+_TYPES = ("chief", "worker", "ps", "evaluator")
+
+
+def tensorflow_cluster(
+    job: Job, addresses: Sequence[str]
+) -> tuple[dict[str, list[str]], dict[int, dict[str, object]]]:
+    """Returns the `cluster` of TF_CONFIG, and by position the `task` of each task that has a place in it."""
+    cluster: dict[str, list[str]] = {}
+    places: dict[int, dict[str, object]] = {}
+    # Roles that have a type's name go first, so that their indexes are their own.
+    for task in sorted(job.tasks, key=lambda task: task.role.lower() not in _TYPES):
+        kind = task.role.lower()
+        if kind not in _TYPES:
+            if job.spec.roles[task.role].helper:
+                continue
+            kind = "chief" if kind == "master" else "worker"
+        if kind == "chief" and kind in cluster:
+            kind = "worker"
+        members = cluster.setdefault(kind, [])
+        places[task.position] = {"type": kind, "index": len(members)}
+        members.append(addresses[task.position])
+    # A cluster may list one evaluator at most, but an evaluator need not be listed.
+    if len(cluster.get("evaluator", ())) > 1:
+        del cluster["evaluator"]
+    return cluster, places

@@ -1,0 +1,54 @@
+"""The variables by which frameworks form a group. `tests/examples/test_frameworks.py` shows their effect."""
+
+import json
+
+import pytest
+
+from tests.support.site import output, printed
+
+NAMES = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "NODE_RANK", "NNODES", "ACCELERATE_USE_CPU")
+SHOW = "echo " + " ".join(f"${{{name}--}}" for name in NAMES)
+SMALL = {"cpu": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("replicas", "gpu", "command", "last"),
+    [
+        (1, 1, SHOW, "- - - 0 - -"),
+        (1, 0, f": $RANK; {SHOW}", "0 - 1 0 - -"),
+        (2, 0, SHOW, "1 0 2 1 2 true"),
+        (2, 2, SHOW, "1 - 2 1 2 -"),
+    ],
+    ids=["lone", "lone and naming its rank", "on CPUs", "several GPUs"],
+)
+def test_a_task_is_a_rank_only_where_it_can_be_one(site, replicas, gpu, command, last):
+    job = site.run(command, replicas=replicas, resources=SMALL | {"gpu": gpu})
+    assert output(job, task=f"main-{replicas - 1}").strip() == last
+
+
+def test_tensorflow_is_given_only_its_own_types_and_unlike_roles_are_not_joined(site):
+    gate = site.gate()
+    show = f'echo "${{TF_CONFIG-null}}"; {SHOW}; echo shown'
+    role, helper = {"resources": SMALL}, {"command": f"{show}; sleep 600", "helper": True, "resources": SMALL}
+    job = site.submit(
+        roles={
+            "trainer": role | {"command": show},
+            "worker": role | {"command": f"{show}; {gate.wait}"},
+            "ps": helper,
+            "tensorboard": helper,
+        }
+    )
+    seen = {
+        name: printed(job, "shown", task=f"{name}-0").splitlines()
+        for name in ("trainer", "worker", "ps", "tensorboard")
+    }
+    gate.open()
+    configs = {name: json.loads(lines[0]) for name, lines in seen.items()}
+    assert {name: config and tuple(config["task"].values()) for name, config in configs.items()} == {
+        "trainer": ("worker", 1),
+        "worker": ("worker", 0),
+        "ps": ("ps", 0),
+        "tensorboard": None,
+    }
+    assert {kind: len(hosts) for kind, hosts in configs["ps"]["cluster"].items()} == {"worker": 2, "ps": 1}
+    assert (seen["worker"][1], seen["ps"][1]) == ("1 0 2 1 - -", "- - 2 - - -")

@@ -1,0 +1,64 @@
+"""Commands that would not form one group on all their GPUs are pointed out at submission."""
+
+import pytest
+
+from rota.spec.document import document_of
+from rota.spec.loading import load_job
+
+EIGHTS = {"replicas": 2, "resources": {"gpu": 8}}
+
+
+def warnings_of(**keys):
+    return "\n".join(load_job(document_of(keys, "job")).warnings)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("python train.py", "names no launcher, so each task starts one process for its 8 GPUs"),
+        (["python", "train.py", "--deepspeed", "zero.json"], "names no launcher"),
+        ("pip install deepspeed accelerate && python train_deepspeed.py", "names no launcher"),
+        ("torchrun --standalone train.py", "with `--standalone`, the 2 tasks cannot form one group"),
+        ("python -m torch.distributed.run --nnodes=1 train.py", "with `--nnodes=1`"),
+        ("fabric run train.py", "would start each of the 2 tasks alone"),
+        ("PYTHONPATH=. deepspeed train.py", "replaces PYTHONPATH"),
+    ],
+)
+def test_a_command_that_would_use_a_part_is_warned_of(command, words):
+    assert words in warnings_of(command=command, **EIGHTS)
+    assert warnings_of(command=command, resources={"gpu": 8}) == ""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd src && .venv/bin/torchrun --nnodes 1:2 train.py",
+        ["accelerate", "launch", "train.py"],
+        "PYTHONPATH=$PYTHONPATH:src deepspeed train.py",
+        '[ "$RANK" != 0 ] || mpirun python train.py',
+        "python train.py --trainer.num_nodes $NNODES",
+    ],
+)
+def test_a_launcher_is_recognised(command):
+    assert warnings_of(command=command, **EIGHTS) == ""
+
+
+def test_only_tasks_that_train_count_and_other_makers_gpus_do():
+    helper = {"command": "sleep 600", "helper": True, **EIGHTS}
+    assert warnings_of(roles={"a": {"command": "python a.py", "resources": {"gpu": 8}}, "b": helper}) == ""
+    assert warnings_of(command="python a.py", replicas=2, resources={"gpu": 1}) == ""
+    assert "its 4 GPUs" in warnings_of(
+        command="python a.py", replicas=2, resources={"devices": {"amd.com/gpu": 4}}
+    )
+
+
+def test_deepspeed_needs_tasks_that_are_alike():
+    roles = {
+        name: {"command": "deepspeed a.py", "resources": {"gpu": gpus}} for name, gpus in (("a", 2), ("b", 4))
+    }
+    assert "roles.b.command: `deepspeed` joins only tasks with the same" in warnings_of(roles=roles)
+
+
+def test_rota_check_shows_the_warning(local):
+    (local.folder / "eights.yaml").write_text("command: python train.py\nreplicas: 2\nresources: {gpu: 8}\n")
+    assert "eights.yaml:1: command: names no launcher" in local.cli("check", "eights.yaml").stderr
