@@ -10,9 +10,9 @@ from rota.backends.hostfile import waiting_workers
 from rota.lifecycle.model import Job, Task
 from rota.spec.models import NativeSpec
 
-# Tabs stand for spaces. If mpirun passes this to another machine, the shell there has no ROTA_MPI and
-# unquotes the rest, so the rank starts as it is.
-_AGENT = mpi.agent_variables('/bin/sh -c eval\t"$ROTA_MPI";exec\t\\"\\$@\\" rota')
+# Tabs stand for spaces. A rank on another machine has no ROTA_MPI, and starts as it is: by the first `exec`
+# with Open MPI 5, and by the second with 4, which has that machine's shell expand this once.
+_AGENT = mpi.agent_variables('/bin/sh -c eval\t"$ROTA_MPI";exec\t"$@";exec\t\\"\\$@\\" rota')
 
 
 class LocalRanks:

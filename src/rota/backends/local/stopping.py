@@ -88,7 +88,8 @@ class Stopping:
     def _stop_the_rest(self, waiting: list[Process], processes: list[Process]) -> None:
         now = time.monotonic()
         for each in waiting:
-            if each.reads is None or each.key in self._frozen:
+            # mpirun ends with its ranks, and Open MPI 5's hangs if it is signalled just as they do.
+            if (each.reads is None and each.name not in _MPI) or each.key in self._frozen:
                 self._terminate(each)
             else:
                 self._readers.setdefault(each.key, now)

@@ -179,6 +179,7 @@ rota_clock() {
 # Sends SIGTERM to those whose turn it is, as stopping.py does for local tasks. The programs that handle it go
 # first, alone, so that their workers and their `tee` outlive them.
 rota_advance() {
+    [ -n "$rota_since" ] || rota_begin_to_stop_ranks
     rota_clock
     rota_elapsed=$((rota_now - ${rota_since:=$rota_now})) rota_waiting=
     # torchrun would answer one rank's end by signalling the others, with their workers.
@@ -199,7 +200,7 @@ rota_advance() {
         rota_pass_down
     fi
     for rota_saver in $rota_savers; do rota_among "$rota_saver" "$rota_pids" && return 0; done
-    rota_ranks_may_be_saving || rota_stop_the_rest
+    rota_awaits_ranks || rota_stop_the_rest
 }
 
 # Runs $2 again and again, for $1 seconds or until the task has no processes.
