@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 FOLDER = os.path.join(os.path.dirname(__file__), "startup")
-FOR_GROUPS = ("sitecustomize", "_rota_frameworks")
+FOR_GROUPS = ("sitecustomize", "_rota_frameworks", "_rota_gpus")
 """The modules that every task needs. The rest is for tasks that inherit a submitter's environment."""
 
 

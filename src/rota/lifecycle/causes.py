@@ -16,9 +16,15 @@ _NCCL_SHM = re.compile(
     r"while creating shared memory segment|failed to extend /dev/shm/|posix_fallocate failed"
 )
 _SMALL_SHM = "/dev/shm is too small; raise `resources.shm`, or on a local machine make room there"
+_FOREIGN_GPU = re.compile(r"CUDA_VISIBLE_DEVICES picks GPU (\d{1,4}), but the task has only (\d{1,4})")
 _SIGNS = [
     (cause, re.compile(pattern), summary)
     for cause, pattern, summary in [
+        (
+            "foreign_gpu",
+            _FOREIGN_GPU.pattern,
+            "it picks GPU {} and has only {}; count its own GPUs from 0, or leave CUDA_VISIBLE_DEVICES alone",
+        ),
         (
             "shared_memory",
             r"killed by signal: Bus error|insufficient shared memory \(shm\)|unable to write to file </torch_"
@@ -111,8 +117,9 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
         return "lost", None
     if ended.out_of_memory:
         return "out_of_memory", f"out of memory; {ended.out_of_memory}"
-    # A program says why before it aborts, and Lightning kills itself once one of its ranks has failed.
-    if ended.signal not in (None, "SIGABRT") and not any(LIGHTNING_GAVE_UP in line for line in lines[-50:]):
+    # A program says why before it aborts. So do Lightning and Rota's check of GPUs before they kill a task.
+    has_said_why = any(LIGHTNING_GAVE_UP in line or _FOREIGN_GPU.search(line) for line in lines[-50:])
+    if ended.signal not in (None, "SIGABRT") and not has_said_why:
         return None, None
     if ended.exit_code == 127:
         if lines and _SHELL_LINE_AS_PROGRAM.match(lines[-1]):

@@ -11,7 +11,7 @@ from functools import lru_cache
 from rota.spec.references import ESCAPE, REFERENCE, Scope, look_up, substitute
 
 
-class _In(Enum):
+class Context(Enum):
     SCRIPT = auto()
     PARENS = auto()
     CASE = auto()
@@ -27,36 +27,36 @@ class _In(Enum):
     OFFSET = auto()
 
 
-_COMMANDS = (_In.SCRIPT, _In.PARENS, _In.CASE)
-_ARITHMETIC = (_In.MATH, _In.MATH_PARENS, _In.INDEX, _In.OFFSET)
-_QUOTED = (_In.DOUBLE, _In.HEREDOC, _In.QUOTED_BRACES)
+COMMANDS = (Context.SCRIPT, Context.PARENS, Context.CASE)
+_ARITHMETIC = (Context.MATH, Context.MATH_PARENS, Context.INDEX, Context.OFFSET)
+_QUOTED = (Context.DOUBLE, Context.HEREDOC, Context.QUOTED_BRACES)
 _CLOSERS = {
-    _In.PARENS: ")",
-    _In.SINGLE: "'",
-    _In.ANSI: "'",
-    _In.DOUBLE: '"',
-    _In.BRACES: "}",
-    _In.QUOTED_BRACES: "}",
-    _In.MATH: "))",
-    _In.MATH_PARENS: ")",
-    _In.INDEX: "]",
-    _In.OFFSET: "}",
+    Context.PARENS: ")",
+    Context.SINGLE: "'",
+    Context.ANSI: "'",
+    Context.DOUBLE: '"',
+    Context.BRACES: "}",
+    Context.QUOTED_BRACES: "}",
+    Context.MATH: "))",
+    Context.MATH_PARENS: ")",
+    Context.INDEX: "]",
+    Context.OFFSET: "}",
 }
-_EXPANSIONS = {"$((": _In.MATH, "$(": _In.PARENS, "$[": _In.INDEX}
-_QUOTES = {"$'": _In.ANSI, "'": _In.SINGLE, '"': _In.DOUBLE}
-_OPENERS: dict[_In, dict[str, _In]] = {
-    **{context: _EXPANSIONS | {"((": _In.MATH, "(": _In.PARENS} | _QUOTES for context in _COMMANDS},
-    **{context: _EXPANSIONS | {"(": _In.MATH_PARENS, "[": _In.INDEX} for context in _ARITHMETIC},
-    _In.BRACES: _EXPANSIONS | _QUOTES,
-    _In.QUOTED_BRACES: _EXPANSIONS | {'"': _In.DOUBLE},
-    _In.DOUBLE: _EXPANSIONS,
-    _In.HEREDOC: _EXPANSIONS,
+_EXPANSIONS = {"$((": Context.MATH, "$(": Context.PARENS, "$[": Context.INDEX}
+_QUOTES = {"$'": Context.ANSI, "'": Context.SINGLE, '"': Context.DOUBLE}
+_OPENERS: dict[Context, dict[str, Context]] = {
+    **{context: _EXPANSIONS | {"((": Context.MATH, "(": Context.PARENS} | _QUOTES for context in COMMANDS},
+    **{context: _EXPANSIONS | {"(": Context.MATH_PARENS, "[": Context.INDEX} for context in _ARITHMETIC},
+    Context.BRACES: _EXPANSIONS | _QUOTES,
+    Context.QUOTED_BRACES: _EXPANSIONS | {'"': Context.DOUBLE},
+    Context.DOUBLE: _EXPANSIONS,
+    Context.HEREDOC: _EXPANSIONS,
 }
 _SPELLINGS = {
-    _In.SINGLE: "'\"${%s}\"'",
-    _In.ANSI: "'\"${%s}\"$'",
-    _In.DOUBLE: "${%s}",
-    _In.HEREDOC: "${%s}",
+    Context.SINGLE: "'\"${%s}\"'",
+    Context.ANSI: "'\"${%s}\"$'",
+    Context.DOUBLE: "${%s}",
+    Context.HEREDOC: "${%s}",
 }
 
 _HEREDOC = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\])+)""")
@@ -81,7 +81,7 @@ class ShellVariables:
     _names: dict[str, str] = field(default_factory=dict)
 
     def rewrite(self, script: str) -> str:
-        return _Rewriter(script, self, _In.SCRIPT).run() if REFERENCE.search(script) else script
+        return Rewriter(script, self, Context.SCRIPT).run() if REFERENCE.search(script) else script
 
     def variable_for(self, reference: str) -> str:
         name = self._names.setdefault(reference, f"ROTA_REF_{len(self._names) + 1}")
@@ -102,8 +102,8 @@ def _size_with(script: str, is_a_number: tuple[tuple[str, bool], ...]) -> int:
     return len(ShellVariables({name: "0" * is_one for name, is_one in is_a_number}).rewrite(script).encode())
 
 
-class _Rewriter:
-    def __init__(self, script: str, variables: ShellVariables, context: _In, depth: int = 0) -> None:
+class Rewriter:
+    def __init__(self, script: str, variables: ShellVariables, context: Context, depth: int = 0) -> None:
         self._script = script
         self._variables = variables
         self._contexts = [context]
@@ -119,8 +119,8 @@ class _Rewriter:
             self._step(self._contexts[-1])
         return "".join(self._output)
 
-    def _inner(self, script: str, context: _In) -> str:
-        return _Rewriter(script, self._variables, context, self._depth + len(self._contexts)).run()
+    def _inner(self, script: str, context: Context) -> str:
+        return Rewriter(script, self._variables, context, self._depth + len(self._contexts)).run()
 
     def _at(self, text: str) -> bool:
         return self._script.startswith(text, self._position)
@@ -132,17 +132,17 @@ class _Rewriter:
         self._output.append(self._script[self._position : self._position + length])
         self._position += length
 
-    def _open(self, context: _In, length: int) -> None:
+    def _open(self, context: Context, length: int) -> None:
         self._contexts.append(context)
         self._copy(length)
 
-    def _step(self, context: _In) -> None:
+    def _step(self, context: Context) -> None:
         if reference := self._match(REFERENCE):
             self._output.append(self._spell(reference[1], context))
             self._position = reference.end()
         elif context in _CLOSERS and self._at(_CLOSERS[context]):
             self._copy(len(_CLOSERS[self._contexts.pop()]))
-        elif context is _In.SINGLE:
+        elif context is Context.SINGLE:
             self._copy(1)
         elif self._at("\\") and (plain := self._match(REFERENCE, ahead=1)) and plain[1] == ESCAPE:
             # The backslash is the author's own way to keep the shell from reading it.
@@ -150,39 +150,39 @@ class _Rewriter:
             self._position = plain.end()
         elif self._script[self._position] in "\\$" and self._match(REFERENCE, ahead=1):
             # Left alone, this character would change the meaning of the quote or $ that comes next.
-            self._output.append("" if context is _In.ANSI and self._at("$") else "\\")
+            self._output.append("" if context is Context.ANSI and self._at("$") else "\\")
             self._copy(1)
         elif self._at("\\") or self._at("$$"):
             self._copy(2)
-        elif context is _In.ANSI:
+        elif context is Context.ANSI:
             self._copy(1)
         elif backticks := self._match(_BACKTICKS):
             self._backticks(backticks, context)
         elif parameter := self._match(_PARAMETER):
             self._parameter(parameter[0], context)
-        elif context not in _COMMANDS or not self._step_command(context):
+        elif context not in COMMANDS or not self._step_command(context):
             self._open_or_copy(context)
 
-    def _open_or_copy(self, context: _In) -> None:
+    def _open_or_copy(self, context: Context) -> None:
         for opener, inner in _OPENERS[context].items():
             if self._at(opener):
                 self._open(inner, len(opener))
                 return
         self._copy(len(word[0]) if (word := self._match(_PLAIN_WORD)) else 1)
 
-    def _step_command(self, context: _In) -> bool:
+    def _step_command(self, context: Context) -> bool:
         starts_word = self._starts_word()
         if starts_word and self._at("#"):
             end = self._script.find("\n", self._position)
             self._copy((len(self._script) if end < 0 else end) - self._position)
         elif starts_word and self._match(_CASE):
             # The `)` after a pattern closes nothing.
-            self._open(_In.CASE, len("case"))
-        elif starts_word and context is _In.CASE and self._match(_ESAC):
+            self._open(Context.CASE, len("case"))
+        elif starts_word and context is Context.CASE and self._match(_ESAC):
             self._contexts.pop()
             self._copy(len("esac"))
         elif starts_word and (element := self._match(_ELEMENT)):
-            self._open(_In.INDEX, len(element[0]))
+            self._open(Context.INDEX, len(element[0]))
         elif self._at("<<<"):
             self._copy(3)
         elif heredoc := self._match(_HEREDOC):
@@ -203,22 +203,22 @@ class _Rewriter:
         pieces = self._output[-2:]
         return pieces[0 if pieces[-1] == "\\\n" else -1] in _WORD_BREAKS
 
-    def _parameter(self, opening: str, context: _In) -> None:
+    def _parameter(self, opening: str, context: Context) -> None:
         """`${name`. bash reads an index or an offset after it as arithmetic."""
         if self._match(_OFFSET, ahead=len(opening)):
-            self._open(_In.OFFSET, len(opening))
+            self._open(Context.OFFSET, len(opening))
             return
-        self._open(_In.QUOTED_BRACES if context in _QUOTED else _In.BRACES, len(opening))
+        self._open(Context.QUOTED_BRACES if context in _QUOTED else Context.BRACES, len(opening))
         if self._at("["):
-            self._open(_In.INDEX, 1)
+            self._open(Context.INDEX, 1)
 
-    def _backticks(self, backticks: re.Match[str], context: _In) -> None:
+    def _backticks(self, backticks: re.Match[str], context: Context) -> None:
         """The shell takes one level of backslashes off the text, and then reads it as a script."""
         if not REFERENCE.search(body := backticks[1]):
             self._copy(len(backticks[0]))
             return
-        quote = '"' if context is _In.DOUBLE else ""
-        script = self._inner(re.sub(rf"\\([\\`{quote}]|\$(?!\{{\{{))", r"\1", body), _In.SCRIPT)
+        quote = '"' if context is Context.DOUBLE else ""
+        script = self._inner(re.sub(rf"\\([\\`{quote}]|\$(?!\{{\{{))", r"\1", body), Context.SCRIPT)
         self._output.append("`" + re.sub(rf"[\\`{quote}]", r"\\\g<0>", script) + "`")
         self._position = backticks.end()
 
@@ -238,12 +238,12 @@ class _Rewriter:
                 )
             body = substitute(body, {})
         elif REFERENCE.search(body):
-            body = self._inner(body, _In.HEREDOC)
+            body = self._inner(body, Context.HEREDOC)
         self._output.append(body)
         self._position = body_end
         self._copy(end - body_end)
 
-    def _spell(self, reference: str, context: _In) -> str:
+    def _spell(self, reference: str, context: Context) -> str:
         name = self._variables.variable_for(reference)
         around = next(outer for outer in reversed(self._contexts) if self._sets_meaning(outer))
         if around not in _ARITHMETIC:
@@ -256,5 +256,5 @@ class _Rewriter:
         return f"${{{name}}}"
 
     @staticmethod
-    def _sets_meaning(context: _In) -> bool:
-        return context in (*_COMMANDS, *_ARITHMETIC, _In.HEREDOC)
+    def _sets_meaning(context: Context) -> bool:
+        return context in (*COMMANDS, *_ARITHMETIC, Context.HEREDOC)

@@ -40,12 +40,18 @@ class LocalBackend:
         self._machine = detect(settings)
         self._nodes = [self._machine.node]
         self._storage = storage
-        self._meter = Meter(self._machine.devices)
+        self._meter = Meter(self._machine.devices, self._fail_on_foreign_gpu)
+        self._runner: LocalRunner | None = None
         self._accounts = Accounts(settings, storage.root)
         self._files = LocalFiles(storage, self._accounts)
 
     def lead(self, report: Report, term: Term) -> LocalRunner:
-        return LocalRunner(self._machine, self._storage, self._accounts, report)
+        self._runner = LocalRunner(self._machine, self._storage, self._accounts, report)
+        return self._runner
+
+    def _fail_on_foreign_gpu(self, key: RunKey, problem: str) -> None:
+        if self._runner:
+            self._runner.fail(key, "foreign_gpu", problem)
 
     def close(self) -> None:
         """It holds nothing."""

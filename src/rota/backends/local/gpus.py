@@ -60,6 +60,24 @@ def use_of(devices: Iterable[str]) -> dict[str, tuple[int, int]]:
     return found
 
 
+def users_by_gpu() -> dict[tuple[str, str], set[int]]:
+    """The processes that compute on each of the machine's GPUs, by its number and UUID. Some cannot say."""
+    import pynvml
+
+    found: dict[tuple[str, str], set[int]] = {}
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        try:
+            for gpu in _uuids([str(number) for number in range(pynvml.nvmlDeviceGetCount())]).items():
+                with suppress(pynvml.NVMLError):
+                    found[gpu] = {
+                        each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses(_handle(gpu[0]))
+                    }
+        finally:
+            pynvml.nvmlShutdown()
+    return found
+
+
 def _memory_used(handle: Any) -> int:
     """Without what the driver reserves for itself, as in nvidia-smi. An old driver cannot tell them apart."""
     import pynvml

@@ -7,6 +7,7 @@ from typing import Any
 from rota.backends import mpi
 from rota.backends.commands import TaskFolders, command_of
 from rota.backends.hostfile import waiting_workers
+from rota.backends.local import own_gpus
 from rota.lifecycle.model import Job, Task
 from rota.spec.models import NativeSpec
 
@@ -41,8 +42,8 @@ class LocalRanks:
             self._job.spec.roles[workers[0].role],
             command_of(self._job, workers[0].role, folders).env,
         )
-        gpus = ",".join(dict.fromkeys(self._devices[gpu] for task in workers for gpu in task.gpus))
-        variables = {name: given[name] for name in role.env} | {"CUDA_VISIBLE_DEVICES": gpus}
+        gpus = list(dict.fromkeys(self._devices[gpu] for task in workers for gpu in task.gpus))
+        variables = {name: given[name] for name in role.env} | own_gpus.variables(gpus, self._devices)
         return (
             'if [ "${OMPI_COMM_WORLD_LOCAL_SIZE:-1}" -gt "$rota_slots" ]; then\n'
             f"{mpi.assignments(self.layout.resources(workers))}"

@@ -10,6 +10,7 @@ from pathlib import Path
 from rota.backends import python_startup
 from rota.backends.commands import TaskFolders, command_of, input_trees, uses_folders
 from rota.backends.hostfile import hostfile
+from rota.backends.local import own_gpus
 from rota.backends.local.accounts import describe_account
 from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.files import INPUT_FOLDERS, plan_of
@@ -49,7 +50,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         for task in job.tasks
     ]
     peers = Peers(job, endpoints, master_port=ports.pick(job.id))
-    command_for = cache(partial(command_of, job))
+    command_for = cache(partial(own_gpus.confined_command if devices else command_of, job))
     checkpoints = str(layout.checkpoints(job.id))
     names_folders = uses_folders(job)
     ranks, tasks = LocalRanks(job, devices), []
@@ -66,7 +67,7 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
             "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
             **env,
             **peers.identity(task),
-            "CUDA_VISIBLE_DEVICES": ",".join(devices[gpu] for gpu in task.gpus),
+            **own_gpus.variables([devices[gpu] for gpu in task.gpus], devices),
             "ROTA_OUTPUT_DIR": outputs,
             "ROTA_CHECKPOINT_DIR": checkpoints,
             "ROTA_HOSTFILE": f"{folder}/hostfile",

@@ -14,7 +14,7 @@ from rota.backends.local.accounts import Accounts
 from rota.backends.local.dispatch import Dispatcher
 from rota.backends.local.machine import Machine, boot_id
 from rota.backends.local.rendering import order_for, render
-from rota.backends.local.runs import Run
+from rota.backends.local.runs import Run, journal_of
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering, Report
 from rota.lifecycle.facts import Fact
@@ -100,6 +100,12 @@ class LocalRunner:
                     attempt.runs[key] = self._take_on(job, task, attempt.launch)
                 elif job.state == "stopping":
                     self._tell(attempt.runs[key].stop())
+
+    def fail(self, key: RunKey, cause: str, problem: str) -> None:
+        """Stops a run, whose end then counts as a failure of its own."""
+        with self._lock:
+            if run := self._watched.get(journal.short_name(journal_of(self._storage, key))):
+                self._tell(run.fail(cause, problem))
 
     def flush(self) -> None:
         with self._lock:

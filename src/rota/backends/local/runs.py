@@ -45,6 +45,7 @@ class Run:
         self._seen_alive = False
         self._stopping = False
         self._signalled = False
+        self._fault: dict[str, Any] = {}
 
     @property
     def is_claimed(self) -> bool:
@@ -75,6 +76,11 @@ class Run:
             return []
         self._stopping = True
         return self.look()
+
+    def fail(self, cause: str, problem: str) -> list[Fact]:
+        if not self._stopping:
+            self._fault = {"cause": cause, "problem": problem, "stopped": False}
+        return self.stop()
 
     def lose(self, what: str) -> Ended:
         return self._end(time.time(), lost=what, has_outputs=True)
@@ -152,7 +158,7 @@ class Run:
         )
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:
-        self.is_over, self.order = True, None
+        self.is_over, self.order, how = True, None, how | self._fault
         tail = (
             b""
             if how.get("exit_code") == 0 or how.get("stopped")

@@ -1,7 +1,7 @@
 """What local tasks use."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import psutil
@@ -13,8 +13,9 @@ from rota.lifecycle.model import Job, RunKey
 
 
 class Meter:
-    def __init__(self, devices: Sequence[str]) -> None:
-        self._devices = devices
+    def __init__(self, devices: Sequence[str], on_foreign_gpu: Callable[[RunKey, str], None]) -> None:
+        """`on_foreign_gpu` is told of a task that computes on a GPU which its job does not hold."""
+        self._devices, self._on_foreign_gpu = devices, on_foreign_gpu
         self._cpu_seconds: dict[RunKey, tuple[float, float]] = {}
 
     def sample(self, jobs: Sequence[Job]) -> dict[RunKey, Sample]:
@@ -28,20 +29,22 @@ class Meter:
         children: dict[int, list[psutil.Process]] = {}
         for process in psutil.process_iter(["ppid"]):
             children.setdefault(process.info["ppid"], []).append(process)
-        by_device = gpus.use_of(
-            [self._devices[n] for task in tasks.values() for n in task.gpus if n < len(self._devices)]
-        )
+        by_device = gpus.use_of(self._names(n for task in tasks.values() for n in task.gpus))
+        # A slice of a GPU is listed under the whole, which cannot be told from its name.
+        is_checked = self._devices and not any(name.startswith("MIG-") for name in self._devices)
+        users = gpus.users_by_gpu() if is_checked and tasks else {}
+        # MPI ranks use the GPUs of their job's other tasks.
+        held = {job.id: self._names(n for task in job.tasks for n in task.gpus) for job in jobs}
         now, before, self._cpu_seconds, samples = time.time(), self._cpu_seconds, {}, {}
         for key, task in tasks.items():
             with suppress(psutil.Error):
-                seconds, memory = _use_below(psutil.Process(psutil.Process(task.pid).ppid()), children)
+                supervisor = psutil.Process(psutil.Process(task.pid).ppid())
+                seconds, memory = _use_of(supervisor, processes := _below(supervisor, children))
+                if problem := _foreign_use(processes, held[key.job_id], users):
+                    self._on_foreign_gpu(key, problem)
                 since, earlier = before.get(key, (task.started_at or now, 0))
                 self._cpu_seconds[key] = now, seconds
-                own = [
-                    by_device[self._devices[n]]
-                    for n in task.gpus
-                    if n < len(self._devices) and self._devices[n] in by_device
-                ]
+                own = [by_device[name] for name in self._names(task.gpus) if name in by_device]
                 samples[key] = Sample(
                     round(max(seconds - earlier, 0) / max(now - since, 0.01), 3),
                     memory,
@@ -50,18 +53,43 @@ class Meter:
                 )
         return samples
 
+    def _names(self, numbers: Iterable[int]) -> set[str]:
+        return {self._devices[n] for n in numbers if n < len(self._devices)}
 
-def _use_below(supervisor: psutil.Process, children: dict[int, list[psutil.Process]]) -> tuple[float, int]:
-    """CPU seconds, those of ended processes included, and memory as `resources.memory` counts it."""
-    times = supervisor.cpu_times()
-    seconds, memory, processes = (
-        times.children_user + times.children_system,
-        0,
-        [*children.get(supervisor.pid, ())],
-    )
+
+def _below(supervisor: psutil.Process, children: dict[int, list[psutil.Process]]) -> list[psutil.Process]:
+    processes = [*children.get(supervisor.pid, ())]
     for process in processes:
         processes += children.get(process.pid, ())
+    return processes
+
+
+def _use_of(supervisor: psutil.Process, processes: list[psutil.Process]) -> tuple[float, int]:
+    """CPU seconds, those of ended processes included, and memory as `resources.memory` counts it."""
+    times = supervisor.cpu_times()
+    seconds, memory = times.children_user + times.children_system, 0
+    for process in processes:
         with suppress(psutil.Error):
             seconds += sum(process.cpu_times()[:4])
             memory += own_memory(process.pid)
     return seconds, memory
+
+
+def _foreign_use(
+    processes: list[psutil.Process], held: set[str], users: Mapping[tuple[str, str], set[int]]
+) -> str | None:
+    for (number, uuid), pids in users.items():
+        for process in processes if held.isdisjoint((number, uuid)) else ():
+            # In a container the driver may give the host's pids, so a match alone could be chance.
+            if process.pid in pids and _has_loaded_cuda(process.pid):
+                return (
+                    f"was stopped, since {process.name()!r} used GPU {number}, which is not its own; "
+                    "ask for GPUs with `resources.gpu`, and leave CUDA_VISIBLE_DEVICES as Rota sets it"
+                )
+    return None
+
+
+def _has_loaded_cuda(pid: int) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/maps", "rb") as maps:
+        return any(b"/libcuda.so" in line for line in maps)
+    return False

@@ -6,6 +6,8 @@ import sys
 if __name__ == "sitecustomize":
     try:
         if sys.version_info >= (3, 6):  # noqa: UP036
+            if "ROTA_GPUS" in os.environ:
+                __import__("_rota_gpus").confine()
             if "ROTA_CODE_ORIGIN_0" in os.environ:
                 __import__("_rota_imports").redirect()
             if "PET_MASTER_PORT" in os.environ:
