@@ -50,6 +50,7 @@ bench: install
 	$(VENV)/bin/python -m benchmarks.history
 	$(VENV)/bin/python -m benchmarks.growth
 	$(VENV)/bin/python -m benchmarks.flows
+	$(VENV)/bin/python -m benchmarks.curves
 	$(VENV)/bin/python -m benchmarks.inputs
 	$(VENV)/bin/python -m benchmarks.files $(if $(BASELINE),--baseline $(BASELINE))
 	$(VENV)/bin/python -m benchmarks.federated

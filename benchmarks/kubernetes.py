@@ -65,6 +65,8 @@ def requests_while_quiet(client: rota.Client, home: Home, jobs: int) -> float:
     )
     for job in running:
         next(job.logs(follow=True))
+    # Each pod first gets one request, which then waits for it to write event files.
+    time.sleep(5)
     before = count()
     time.sleep(QUIET_SECONDS)
     made = count() - before

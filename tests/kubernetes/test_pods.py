@@ -220,12 +220,13 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     shutil.copy(needs.program("busybox"), layer / "usr/bin")
     (layer / "usr/sbin").mkdir()
     (layer / "usr/sbin/.wh.sshd").touch()
-    for applet in "sh tar tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink stat".split():  # noqa: SIM905
+    for applet in "sh tar head tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink stat".split():  # noqa: SIM905
         (layer / "usr/bin" / applet).symlink_to("busybox")
     control("image", "dev.local/busybox:latest", layer)
     (tmp_path / "code").mkdir()
     (tmp_path / "code/f").write_text("code\n")
-    command = "ls /usr/bin/bash 2>/dev/null; cat f | tee $ROTA_OUTPUT_DIR/$RANK; sleep 600"
+    command = "printf 'step,n\\n1,2\\n' >$ROTA_CHECKPOINT_DIR/metrics.csv; "
+    command += "ls /usr/bin/bash 2>/dev/null; cat f | tee $ROTA_OUTPUT_DIR/$RANK; sleep 600"
     job = kubernetes.submit(
         command, image="dev.local/busybox:latest", code="code", replicas=2, resources=SMALL, ssh=True
     )
@@ -234,6 +235,7 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     job.cancel()
     finished(job, "cancelled")
     assert [file["path"] for file in job.files()] == ["0", "1"]
+    assert job.metrics("n")[0]["values"] == [2]
 
 
 @pytest.mark.alone

@@ -21,11 +21,12 @@ from rota.store.working import SHARED
 
 _PAUSE = 2.0
 _READING_BETWEEN_LISTS = 2.0
-_LOOKS_IN_ONE_REQUEST = 150
+_LOOKS_IN_ONE_REQUEST = 900
 _READ_BYTES = 8 * 1024**2
 _LONGEST_LIST = 4 * 1024**2
 _LISTED = re.compile(rb"([^|\n]{1,100})\|(/rota/.*?)//(?:\n|$)", re.DOTALL)
 _READ_RANGE = '[ -f "$1" ] && [ -r "$1" ] || exit 3; tail -c "+$2" "$1" | head -c "$3"'
+_NO_HEAD = "its event files and CSV logs were not read as metrics, since its image has no `head`"
 
 
 class MetricFiles:
@@ -36,6 +37,7 @@ class MetricFiles:
         self._places: dict[str, str] = {}
         self._written: int | None = None
         self._unwritten = b""
+        self._lacks_a_program = False
         self._lock = threading.Lock()
         """A step that was cancelled may still be running on its thread."""
 
@@ -53,7 +55,7 @@ class MetricFiles:
         await self._read(pod, float("inf"))
         if self._places:
             await asyncio.to_thread(self._context.stores.storage.sync_log, self._record)
-        return self._follower.warnings
+        return self._follower.warnings + ([_NO_HEAD] if self._lacks_a_program else [])
 
     async def _list(self, pod: str, last: bytes, looks: int) -> bytes:
         lists = [
@@ -86,6 +88,7 @@ class MetricFiles:
             output.extend(data[: most - len(output)])
 
         result = await execute(self._context.api, pod, names.KEEPER, script, arguments, feed=feed, take=take)
+        self._lacks_a_program |= result.code == 127
         return None if result.code else bytes(output)
 
     def _see(self, listed: bytes) -> None:
