@@ -61,7 +61,8 @@ def _reading(client: rota.Client, home: Home, part: bytes, copies: int, points: 
     (folder := Path(f"code-{copies}")).mkdir()
     (folder / "part").write_bytes(part)
     (folder / "last").write_bytes(event_file([("last", 0, 0)]))
-    write = f"sleep 1; (for n in $(seq {copies}); do cat part; done; cat last) >whole; date +%s.%N; mv whole a.tfevents.1"
+    write = f"sleep 1; (for n in $(seq {copies}); do cat part; done; cat last) >whole; "
+    write += "date +%s.%N; mv whole a.tfevents.1"
     job = client.submit({"command": f"{write}; sleep 600", "code": str(folder), "outputs": []})
     while job.state != "running":
         time.sleep(0.02)
@@ -76,7 +77,9 @@ def _reading(client: rota.Client, home: Home, part: bytes, copies: int, points: 
     assert _count(job) == points
     job.cancel()
     job.wait()
-    return f"{seconds:.1f} s; the reader grows by {growth:.0f} MiB, and reads it {times_read:.2f} times"
+    figures = f"{seconds:.1f} s; the reader grows by {growth:.0f} MiB"
+    # The kernel does not count what comes from a pod's socket as read.
+    return f"{figures}, and reads it {times_read:.2f} times" if pid else figures
 
 
 def _tensorboard(content: bytes, copies: int) -> str:

@@ -78,6 +78,13 @@ def test_a_sweep_finds_its_metric_in_ordinary_output_and_scores_its_last_or_best
     assert (found["params"]["x"], found["score"]) == best
 
 
+def test_a_metric_that_several_folders_have_must_be_named_with_its_folder(local):
+    command = "echo loss: 0; for n in train val; do mkdir $n; "
+    command += "printf 'step,loss\\n%s,${{ params.x }}\\n' ${#n} >$n/metrics.csv; done"
+    sweep = local.submit(command, sweep={"params": {"x": [1]}, "metric": LOSS}, outputs=[])
+    assert "`sweep.metric`: `val/loss`, `train/loss`" in finished(sweep, "failed")["reason"]
+
+
 def test_a_retry_does_not_change_a_trials_best_point(local):
     command = (
         "if [ ${{ params.x }} = 2 ]; then echo ::metric step=1 loss=2; elif [ $ROTA_ATTEMPT = 1 ]; then "

@@ -41,6 +41,8 @@ CONSTANTS = {
     "A page of log": "api.logs:MAX_PAGE_BYTES",
     "A line that": "metrics.markers:MAX_REPORT",
     "A task's metrics": "metrics.points:MAX_SERIES lifecycle.facts:MAX_VALUES",
+    "Event files": "metrics.following:MAX_FILES backends.local.metric_search:MAX_FOLDERS "
+    "metrics.events:MAX_RECORD metrics.csv_logs:MAX_ROW",
     "JSON": "wire:MAX_JSON_BYTES api.guard:_MAX_PUBLIC_BYTES",
     "A batch": "api.jobs:MAX_BATCH",
     "A user's": "control.secrets:_MOST control.tokens:_MOST",

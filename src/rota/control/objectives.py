@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rota.control import series
 from rota.lifecycle.model import Job, output_order
 from rota.metrics.joining import Curve, is_masked_form
-from rota.metrics.points import TRAINER, Source
+from rota.metrics.points import BAR, FOUND, TRAINER, Source
 from rota.metrics.printed import names_in
 from rota.metrics.trainer import FINISHED
 from rota.store.layout import log_key
@@ -66,10 +66,13 @@ class Objectives:
         for attempt, task in output_order(trial)[:_TASKS_SEARCHED]:
             start = max(storage.log_size(log := log_key(trial.id, attempt, task)) - _TAIL_BYTES, 0)
             names += reversed([*names_in(storage.read_log(log, start, _TAIL_BYTES))])
-        return list(dict.fromkeys(names))[:_MOST_NAMES]
+        return [name for name in dict.fromkeys(names) if name != trial.progress.get("metric")][:_MOST_NAMES]
 
 
 def _named(curves: dict[str, Curve], name: str) -> Curve | None:
-    """A part of the name may be the value of a secret, such as a data set's name in an env file."""
+    # Where files in several folders have that name, the user must choose, and not a progress bar.
+    if name in curves and curves[name].kind in (FOUND, BAR) and any(each.endswith(f"/{name}") for each in curves):
+        return None
+    # A part of the name may be the value of a secret, such as a data set's name in an env file.
     masked = [curve for each, curve in curves.items() if is_masked_form(each, name)]
     return curves.get(name) or (masked[0] if len(masked) == 1 else None)

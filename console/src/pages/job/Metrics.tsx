@@ -80,7 +80,8 @@ export default function Metrics({ job, isPreview }: { job: Job; isPreview?: bool
                 Icon={ChartLine}
                 title={hasEnded(job.state) ? "It reported no metrics" : "No metrics yet"}
               >
-                A task reports a point by printing a line such as <code>::metric step=3 loss=0.12</code>.
+                A task reports points by logging them for TensorBoard, or by printing a line such as{" "}
+                <code>::metric step=3 loss=0.12</code>.
               </Empty>
             </div>
           )}
@@ -110,7 +111,8 @@ function Metric({
 }) {
   const use = Object.hasOwn(USED, name) ? USED[name] : undefined;
   const [title, format] = use ?? [name, number];
-  const hasAttempts = series.some(({ attempt }) => attempt !== series[0]?.attempt);
+  // What tasks use has a series for each attempt. Their own metrics are one curve across attempts.
+  const hasAttempts = !!use && series.some(({ attempt }) => attempt !== series[0]?.attempt);
   const lines = series.map(({ task, attempt, steps, values }) => {
     // A task may report its steps in any order.
     const points = steps.map((x, at) => ({ x, y: values[at] ?? null })).sort((a, b) => a.x - b.x);

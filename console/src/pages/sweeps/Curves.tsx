@@ -36,7 +36,7 @@ export function Curves({ trials, metric }: { trials: Trial[]; metric?: string })
         <Loading />
       ) : (
         <Empty Icon={ChartLine} title="No curves to draw">
-          Tick trials that print lines such as <code>::metric step=3 loss=0.12</code>
+          Tick trials that have metrics, to draw them together
         </Empty>
       )}
     </Overlay>

@@ -16,7 +16,7 @@ interface Props {
   children: ReactNode;
 }
 
-/** One metric of several trials or sites, each of its latest attempt. */
+/** One metric of several trials or sites. A site that has a series for each attempt shows its latest. */
 export function Overlay({ title, sources, first, children }: Props) {
   const [chosen, choose] = useState(first);
   const [isLogarithmic, setLogarithmic] = useState(false);

@@ -39,7 +39,8 @@ class Authorship:
         """A writer may have ended by the time that its file is found."""
         self._pids[1].update(self._family.pids())
 
-    def begin_a_search(self) -> None:
+    def forget_ended_processes(self) -> None:
+        """Call it after each whole search. A process is remembered for two."""
         self._pids = self._pids[1], set()
 
     def author_of(self, path: str, changed_after: float) -> Author:

@@ -19,8 +19,10 @@ from rota.metrics.following import CHECKPOINTS_PREFIX, MAX_FILES, OUTPUTS_PREFIX
 from rota.store.working import SHARED
 
 _LOOK_EVERY = 0.5
-_SEARCH_SLICE, _READ_SLICE = 0.02, 0.05
+_SEARCH_SLICE, _READ_SLICE = 0.005, 0.05
 """The supervisor has the task's output to copy meanwhile."""
+_SEARCH_SHARE = 0.03
+"""Searching takes at most this share of a core, however many files the task has."""
 _READ_BYTES = 256 * 1024
 _LAST_SEARCH_SHARE, _LONGEST_LAST_SEARCH = 0.1, 2.0
 """The submitter's folder may be huge, so a last search of its old parts gets a share of the task's time."""
@@ -32,14 +34,14 @@ class MetricFiles:
     def __init__(self, order: Order, family: Family, recorder: Recorder) -> None:
         """Make it just before the command starts, since it reads only what changes from then on."""
         self._order, self._recorder = order, recorder
-        self._began = self._searched_at = self._search_began = time.time()
+        self._began = self._searched_at = time.time()
         since, self._is_in_place = time.clock_gettime_ns(_FILE_CLOCK), order.folders is None
         self._search = Search(_roots(order), since, follows_links=self._is_in_place and not order.user)
-        self._steps: Iterator[Step] | None = None
+        self._slow_search: tuple[float, Iterator[Step]] | None = None
         self._follower = Follower(order.restart, lambda text: Masker(order.secrets).mask(text))
         self._followed: dict[str, str] = {}
         self._passed_over: set[str] = set()
-        self._look_at = time.monotonic() + _LOOK_EVERY
+        self._look_at = self._search_at = time.monotonic() + _LOOK_EVERY
         self._warning = ""
         self._authorship: Authorship | None = None
         if self._is_in_place:
@@ -75,15 +77,29 @@ class MetricFiles:
     def _look(self) -> None:
         if self._authorship:
             self._authorship.note_processes()
+        if (began := time.monotonic()) >= self._search_at:
+            self._search_a_little()
+            self._search_at = began + (time.monotonic() - began) / _SEARCH_SHARE
+        self._see()
+
+    def _search_a_little(self) -> None:
+        """The newest folders are searched each time. Where that leaves some out, a slow search covers all."""
+        began, steps = time.time(), self._search.walk()
+        if not self._goes_to_its_end(steps):
+            began, steps = self._slow_search = self._slow_search or (began, steps)
+            if not self._goes_to_its_end(steps):
+                return
+        self._searched_at, self._slow_search = began, None
+        if self._authorship:
+            self._authorship.forget_ended_processes()
+
+    def _goes_to_its_end(self, steps: Iterator[Step]) -> bool:
         until = time.monotonic() + _SEARCH_SLICE
-        for step in (steps := self._steps or self._begin_a_search()):
+        for step in steps:
             self._consider(step.found)
             if time.monotonic() > until:
-                self._steps = steps
-                break
-        else:
-            self._steps, self._searched_at = None, self._search_began
-        self._see()
+                return False
+        return True
 
     def _look_for_the_last_time(self) -> None:
         if self._look_at == math.inf:
@@ -95,12 +111,6 @@ class MetricFiles:
             if step.is_old and time.monotonic() > until:
                 break
         self._see()
-
-    def _begin_a_search(self) -> Iterator[Step]:
-        self._search_began = time.time()
-        if self._authorship:
-            self._authorship.begin_a_search()
-        return self._search.walk()
 
     def _consider(self, found: dict[str, str]) -> None:
         for name, path in found.items():

@@ -56,7 +56,7 @@ class Search:
         while waiting and len(listings) < MAX_FOLDERS:
             yield Step(found, -waiting[0][0] < self._since)
             age, folder, prefix = heapq.heappop(waiting)
-            listing = listings[folder] = self._list(folder, -age)
+            listing = listings[folder] = self._listings[folder] = self._list(folder, -age)
             for name in listing.folders:
                 add(f"{folder}/{name}", f"{prefix}{name}/")
             found = {
