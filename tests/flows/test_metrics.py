@@ -89,6 +89,26 @@ def test_in_the_submitters_folder_a_job_takes_only_the_files_that_are_its_own(lo
     assert curves(start(1)) == ({"acc": [1], "loss": [1]}, False)
 
 
+def test_in_the_submitters_folder_each_python_tells_of_its_own_files_wherever_they_are(local, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "train.py").write_text(
+        "import pathlib, sys\n"
+        "for folder, name in ((f'v{sys.argv[1]}', 'loss'), (f'../elsewhere{sys.argv[1]}', 'acc')):\n"
+        "    pathlib.Path(folder).mkdir()\n"
+        "    pathlib.Path(folder, 'metrics.csv').write_text(f'step,{name}\\n1,{sys.argv[1]}\\n')\n"
+    )
+    gate, jobs = local.gate(), []
+    for value in (1, 2):
+        script = f"{sys.executable} train.py {value}; echo written; {gate.wait}"
+        started = local.cli("run", "-d", "--cpu", "0.1", "--", "sh", "-c", script, cwd=project)
+        jobs.append(local.client.job(started.stdout.strip()))
+        printed(jobs[-1], "written")
+    gate.open()
+    for value, job in enumerate(jobs, 1):
+        assert finished(job)["warnings"] == []
+        assert {each["name"]: each["values"] for each in job.metrics()} == {"acc": [value], "loss": [value]}
+
+
 def test_files_are_read_while_no_server_runs_and_are_in_a_backup(fresh, tmp_path):
     (fresh.shared / "bytes").write_bytes(event_file([("loss", step, step) for step in range(5000)]))
     gate, done = fresh.gate(), fresh.shared / "done"

@@ -71,7 +71,11 @@ class Objectives:
 
 def _named(curves: dict[str, Curve], name: str) -> Curve | None:
     # Where files in several folders have that name, the user must choose, and not a progress bar.
-    if name in curves and curves[name].kind in (FOUND, BAR) and any(each.endswith(f"/{name}") for each in curves):
+    if (
+        name in curves
+        and curves[name].kind in (FOUND, BAR)
+        and any(each.endswith(f"/{name}") for each in curves)
+    ):
         return None
     # A part of the name may be the value of a secret, such as a data set's name in an env file.
     masked = [curve for each, curve in curves.items() if is_masked_form(each, name)]

@@ -1,7 +1,10 @@
 """Tells whether a file in the submitter's folder is this task's, since other jobs write there too.
 
-Jobs that run in such a folder register in one file of the storage. Each folder has a slot there. A job holds
-it locked while it runs in or below that folder, and then writes the time in it.
+The task's Pythons announce the files that they write. Other programs' files are known by a process id in their
+name, by being open, or by there being no other job in the folder.
+
+For the last, jobs register in one file of the storage. Each folder has a slot there. A job holds it locked while
+it runs in or below that folder, and then writes the time in it.
 """
 
 import fcntl
@@ -15,25 +18,42 @@ from typing import Literal
 
 import psutil
 
+from rota.backends.local.order import Order
 from rota.backends.local.processes import Family
+from rota.metrics.following import MAX_FILES
 
 _SLOTS, _SLOT = 2**16, struct.Struct("d")
+_LISTING_BYTES = 1024**2
 Author = Literal["this task", "another", "unknown"]
 
 
 class Authorship:
-    def __init__(self, storage: str, folder: str, family: Family, *, is_first: bool) -> None:
+    def __init__(self, order: Order, family: Family) -> None:
         """Of a job's tasks, only the first takes the files that bear no sign of their writer."""
         self._family = family
+        self._listing = order.env["ROTA_METRIC_FILES"] = (
+            f"{os.path.dirname(order.log)}/written-{order.restart}"
+        )
+        self._announced: dict[str, None] = {}
+        self._listed_bytes = 0
         self._pids: tuple[set[int], set[int]] = set(), set()
         self._register: int | None = None
         self._slots: list[int] = []
-        if is_first:
-            self._register = os.open(f"{storage}/folders-in-use", os.O_RDWR | os.O_CREAT, 0o600)
-            names = os.fsencode(folder).rstrip(b"/").split(b"/")
+        if order.is_first:
+            self._register = os.open(f"{order.storage}/folders-in-use", os.O_RDWR | os.O_CREAT, 0o600)
+            names = os.fsencode(order.workdir).rstrip(b"/").split(b"/")
             for depth in range(len(names), 0, -1):
                 self._slots.append(zlib.crc32(b"/".join(names[:depth])) % _SLOTS * _SLOT.size)
                 fcntl.lockf(self._register, fcntl.LOCK_SH, 1, self._slots[-1])
+
+    def announced(self) -> list[str]:
+        """The paths of the files that the task's Pythons have opened for writing, wherever they are."""
+        with suppress(OSError), open(self._listing, "rb") as file:
+            file.seek(self._listed_bytes)
+            *paths, _ = file.read(_LISTING_BYTES if len(self._announced) <= MAX_FILES else 0).split(b"\0")
+            self._listed_bytes += sum(len(path) + 1 for path in paths)
+            self._announced |= dict.fromkeys(map(os.fsdecode, paths))
+        return list(self._announced)
 
     def note_processes(self) -> None:
         """A writer may have ended by the time that its file is found."""
@@ -44,6 +64,8 @@ class Authorship:
         self._pids = self._pids[1], set()
 
     def author_of(self, path: str, changed_after: float) -> Author:
+        if os.path.realpath(path) in map(os.path.realpath, self.announced()):
+            return "this task"
         pids = self._family.pids()
         # PyTorch and TensorFlow put the host and the process id in an event file's name.
         host = re.escape(os.uname().nodename)
@@ -54,7 +76,8 @@ class Authorship:
                 return "another"
         if any(_has_open(pid, path) for pid in pids):
             return "this task"
-        if self._register is None:
+        # A task that logs through Python is not likely to log in another way too.
+        if self._register is None or self._announced:
             return "another"
         return "unknown" if self._has_had_company(self._register, changed_after) else "this task"
 

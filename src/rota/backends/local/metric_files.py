@@ -42,10 +42,10 @@ class MetricFiles:
         self._followed: dict[str, str] = {}
         self._passed_over: set[str] = set()
         self._look_at = self._search_at = time.monotonic() + _LOOK_EVERY
-        self._warning = ""
+        self._warning = self._doubtful = ""
         self._authorship: Authorship | None = None
         if self._is_in_place:
-            self._authorship = Authorship(order.storage, order.workdir, family, is_first=order.is_first)
+            self._authorship = Authorship(order, family)
 
     def attend(self) -> float:
         """Does what is due, and returns how long to wait for the next thing."""
@@ -64,6 +64,11 @@ class MetricFiles:
         while self._follower.next_range(1):
             self._recorder.wait_until_written()
             self._guarded(lambda: self._read(math.inf))
+        if self._doubtful and not (self._warning or (self._authorship and self._authorship.announced())):
+            self._warning = (
+                f"{self._doubtful} is not read as metrics, since another job that ran in the same folder may "
+                "have written it; with `code: .`, or --code ., each job has a folder of its own"
+            )
         return self._follower.warnings + ([self._warning] if self._warning else [])
 
     def _guarded(self, step: Callable[[], None]) -> None:
@@ -124,12 +129,13 @@ class MetricFiles:
             else:
                 self._passed_over.add(name)
             if author == "unknown":
-                self._warning = (
-                    f"{name} is not read as metrics, since another job that ran in the same folder may have "
-                    "written it; with `code: .`, or --code ., each job has a folder of its own"
-                )
+                self._doubtful = name
 
     def _see(self) -> None:
+        order = self._order
+        for path in self._authorship.announced() if self._authorship else ():
+            if not path.startswith((f"{order.outputs}/", f"{order.checkpoints}/")):
+                self._followed.setdefault(os.path.relpath(path, order.workdir), path)
         for name, path in self._followed.items():
             with suppress(OSError):
                 status = os.lstat(path)

@@ -12,6 +12,8 @@ if __name__ == "sitecustomize":
                 __import__("_rota_imports").redirect()
             if "PET_MASTER_PORT" in os.environ:
                 __import__("_rota_frameworks").adapt()
+        if sys.version_info >= (3, 8) and "ROTA_METRIC_FILES" in os.environ:
+            __import__("_rota_metric_files").announce()
     finally:
         # This module hides any other `sitecustomize`, such as Debian's or the user's, so it runs that now.
         sys.path[:] = [path for path in sys.path if path != os.path.dirname(__file__)]

@@ -1,0 +1,33 @@
+"""Tells a task's supervisor which event files and CSV logs this Python writes.
+
+Only a task in the submitter's folder needs that, since other jobs write there too. The task's own interpreter
+runs this file, so it keeps to the standard library and to the syntax of Python 3.8.
+"""
+
+import os
+import sys
+
+
+def announce() -> None:
+    listing, known = os.environ["ROTA_METRIC_FILES"], set()
+
+    def hook(event: str, arguments: "tuple[object, ...]") -> None:
+        if event != "open":
+            return
+        path, _, flags = arguments
+        if (
+            isinstance(path, (str, os.PathLike))
+            and isinstance(flags, int)
+            and flags & (os.O_WRONLY | os.O_RDWR)
+        ):
+            # An error here would fail the script's own call.
+            try:
+                name = os.path.basename(path := os.path.abspath(os.fsdecode(path)))
+                if (name == "metrics.csv" or ".tfevents." in name) and path not in known:
+                    known.add(path)
+                    with open(listing, "ab", buffering=0) as file:
+                        file.write(os.fsencode(path) + b"\0")
+            except Exception:
+                pass
+
+    sys.addaudithook(hook)
