@@ -1,10 +1,10 @@
 """Tells whether a file in the submitter's folder is this task's, since other jobs write there too.
 
-The task's Pythons announce the files that they write. Other programs' files are known by a process id in their
-name, by being open, or by there being no other job in the folder.
+The task's Pythons announce the files that they write. Other programs' files are known by a process id in
+their name, by being open, or by there being no other job in the folder.
 
-For the last, jobs register in one file of the storage. Each folder has a slot there. A job holds it locked while
-it runs in or below that folder, and then writes the time in it.
+For the last, jobs register in one file of the storage. Each folder has a slot there. A job holds it locked
+while it runs in or below that folder, and then writes the time in it.
 """
 
 import fcntl
@@ -79,7 +79,9 @@ class Authorship:
         # A task that logs through Python is not likely to log in another way too.
         if self._register is None or self._announced:
             return "another"
-        return "unknown" if self._has_had_company(self._register, changed_after) else "this task"
+        # The listing shows that the task runs a Python which would have announced the file.
+        is_doubtful = os.path.exists(self._listing) or self._has_had_company(self._register, changed_after)
+        return "unknown" if is_doubtful else "this task"
 
     def close(self) -> None:
         if self._register is not None:

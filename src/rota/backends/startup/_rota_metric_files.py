@@ -30,4 +30,8 @@ def announce() -> None:
             except Exception:
                 pass
 
+    try:
+        os.close(os.open(listing, os.O_WRONLY | os.O_CREAT, 0o600))
+    except OSError:
+        return
     sys.addaudithook(hook)
