@@ -28,7 +28,7 @@ def test_files_are_read_live_and_to_their_end_wherever_a_task_writes_them(site, 
     printed(job, "written")
     assert eventually(lambda: curves(job)) == {("Loss/val", "main-0"): {10: 2.5}}
     gate.open()
-    assert "my logs/v0/a.tfevents.1 is damaged" in finished(job)["warnings"][0]
+    assert "my logs/v0/a.tfevents.1 cannot be read in part" in finished(job)["warnings"][0]
     assert curves(job) == {("Loss/val", "main-0"): {10: 2.5, 20: 5, 30: 7.5}} | {
         (name, "main-0"): {1: 2} for name in ("above", "checkpoint", "output")
     }

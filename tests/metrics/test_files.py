@@ -105,7 +105,7 @@ def test_damage_costs_at_most_the_rest_of_the_file(at):
     found = task.curves().get("loss", [])
     before = [point[1:] for count, point in enumerate(LOSSES, 1) if len(event_file(LOSSES[:count])) <= at]
     assert (found[: len(before)], set(found) < {point[1:] for point in LOSSES}) == (before, True)
-    assert "is damaged" in task.follower.warnings[0]
+    assert "cannot be read in part" in task.follower.warnings[0]
 
 
 def test_a_huge_record_is_not_fetched(monkeypatch):
@@ -125,6 +125,21 @@ def test_a_huge_record_is_not_fetched(monkeypatch):
 def test_a_csv_log_as_programs_and_people_save_it(content):
     curves = Task().write("metrics.csv", content.encode(), 7).curves()
     assert curves == {"epoch": [(9, 0), (19, 0), (29, 1)], "loss": [(9, 0.5), (29, 0.25)]}
+
+
+@pytest.mark.parametrize(
+    ("content", "values", "warning"),
+    [
+        ('step,n\r1,"1,234.5"\r2,1 234.5\r3,n/a\r', [1234.5, 1234.5], ""),
+        ("step;n\n1;1.234,5\n2;1,5e-1\n3;0.5\n", [1234.5, 0.15, 0.5], ""),
+        ('step,n\n1,1\n2,"1,234"\n', [1], "some points are missing"),
+        ("step,n\n1,1\n2,0.1", [1], "has no line end"),
+    ],
+)
+def test_a_number_in_a_csv_log_is_read_whole_or_warned_of(content, values, warning):
+    task = Task().write("metrics.csv", content.encode())
+    assert [value for _, value in task.curves()["n"]] == values
+    assert [warning in each for each in task.follower.warnings] == ([True] if warning else [])
 
 
 def test_a_csv_log_that_is_written_anew_for_a_new_column_doubles_nothing():

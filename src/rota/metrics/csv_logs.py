@@ -2,10 +2,13 @@
 
 import csv
 import math
+import re
 from collections.abc import Callable
+from contextlib import suppress
 
 MAX_ROW = 1024**2
 _LINES_BEFORE_THE_HEADER = 10
+_WITH_SEPARATORS = re.compile(r"([-+]?[0-9]++(?:[.,\s][0-9]{3}){0,9}(?:[.,][0-9]++)?)([eE][-+]?[0-9]+)?")
 _STEP_COLUMNS = ("step", "epoch")
 """The first of these that a file has gives the steps."""
 
@@ -20,7 +23,7 @@ class CsvReader:
 
     def read(self, data: bytes, add: Callable[[str, float, float], None]) -> int:
         """Returns how many bytes it has dealt with. A row counts only once its line has ended."""
-        end = data.rfind(b"\n") + 1
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         lines = iter(data[:end].decode("utf-8-sig", errors="replace").splitlines())
         try:
             while not self._names and not self.is_lost and (line := next(lines, None)) is not None:
@@ -53,8 +56,14 @@ class CsvReader:
                 add(self._names[at], step, value)
 
     def _number(self, cell: str) -> float | None:
-        try:
-            # A file that has semicolons between its cells has decimal commas.
-            return float(cell.replace(",", ".") if self._separator == ";" else cell)
-        except ValueError:
+        with suppress(ValueError):
+            return float(cell)
+        if not (written := _WITH_SEPARATORS.fullmatch(cell.strip())):
             return None
+        digits, exponent = written.groups("")
+        # A file with semicolons between its cells has decimal commas.
+        whole, point, fraction = digits.rpartition("," if self._separator == ";" else ".")
+        if point and fraction.isdigit() and point not in whole:
+            return float(f"{re.sub(r'[^-+0-9]', '', whole)}.{fraction}{exponent}")
+        self.has_damage = True
+        return None

@@ -57,7 +57,13 @@ class Follower:
 
     @property
     def warnings(self) -> list[str]:
-        return list(self._warnings)[:_MOST_WARNINGS]
+        """For when the run has ended."""
+        unfinished = (
+            f"the last row of {self._shown(path)} has no line end, so it may be cut off, and is no metric"
+            for path, file in self._files.items()
+            if file.kind == CSV and file.unread.strip()
+        )
+        return [*self._warnings, *unfinished][:_MOST_WARNINGS]
 
     def recall(self, entries: Iterable[dict[str, Any]]) -> None:
         """Goes on from what another follower of this run has recorded."""
@@ -140,7 +146,7 @@ class Follower:
         file.is_behind &= not file.reader.is_lost
         if file.reader.has_damage:
             cost = "the points after that are missing" if file.reader.is_lost else "some points are missing"
-            self._warnings[f"{self._shown(path)} is damaged in part, so {cost} from the metrics"] = None
+            self._warnings[f"{self._shown(path)} cannot be read in part, so {cost} from the metrics"] = None
         if not batches[0] and start + done < file.noted_at + _NOTED_EVERY:
             return b""
         about = {"kind": file.kind, "path": self._shown(path), "run": self._run, "version": file.version}
