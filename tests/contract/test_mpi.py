@@ -3,13 +3,17 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
+from tests.support import needs
 from tests.support.images import mpi4py_folder, mpi_image
 from tests.support.site import REPOSITORY, finished, output, printed
 
 pytestmark = pytest.mark.slow
+only_local = pytest.mark.parametrize("backend", ["local"])
+only_pods = pytest.mark.parametrize("backend", [pytest.param("kubernetes", marks=pytest.mark.cluster)])
 
 WAITS = {"command": "sleep 600", "helper": True, "replicas": 2}
 ENDLESS = 3600
@@ -17,7 +21,7 @@ ENDLESS = 3600
 
 
 @pytest.fixture(scope="session")
-def _image(tmp_path_factory):
+def with_mpi(tmp_path_factory):
     return mpi_image(tmp_path_factory.mktemp("layer"))
 
 
@@ -34,7 +38,7 @@ def site(request, backend, tmp_path, monkeypatch):
         (tmp_path / "packages/mpi4py").symlink_to(mpi4py_folder())
         monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"))
     else:
-        monkeypatch.setattr(site, "job_defaults", {"image": request.getfixturevalue("_image")})
+        monkeypatch.setattr(site, "job_defaults", {"image": request.getfixturevalue("with_mpi")})
     (tmp_path / "code").mkdir()
     shutil.copy(REPOSITORY / "tests/support/mpi_rank.py", tmp_path / "code/rank.py")
     return site
@@ -111,3 +115,62 @@ def test_each_rank_gets_one_sigterm_and_the_slowest_has_time_to_save(site):
     finished(job, "cancelled")
     said = sorted(line for line in output(job).splitlines() if "saved" in line or "went on" in line)
     assert said == [f"{rank} saved after 1" for rank in range(3)]
+
+
+@only_pods
+def test_an_evicted_worker_saves_without_waiting_for_its_grace_and_the_job_starts_again(site):
+    job = launched(site, '[ "$ROTA_ATTEMPT" = 2 ] || mpirun python rank.py saves', grace=ENDLESS)
+    printed(job, "ready\n" * 2)
+    site.kubectl("delete", "pod", job.info()["tasks"][2]["pod"], "--wait=false")
+    assert finished(job)["attempt"] == 2
+    assert "1 saved after 1" in output(job, attempt=1)
+
+
+@pytest.mark.cluster
+def test_workers_on_the_hosts_network_keep_their_own_ranks_and_ssh_gives_no_rank(own, with_mpi):
+    own.set(allow={"host_network": True})
+    command = """
+        [ "$ROTA_INDEX" = 0 ] || sleep 600
+        mpirun printenv ROTA_INDEX | sort
+        ssh main-1 'echo "[$RANK$LOCAL_RANK$WORLD_SIZE]" $PET_NODE_RANK'
+    """
+    keys = {
+        "replicas": 2,
+        "succeed_after": 1,
+        "resources": {"cpu": 0.1},
+        "together": "kubernetes.io/hostname",
+    }
+    job = own.run(command, image=with_mpi, ssh=True, host_network=True, **keys)
+    assert output(job, task="main-0") == "0\n1\n[] 1\n"
+
+
+@only_local
+def test_local_ranks_have_the_workers_cpus_and_memory(site):
+    hold = "import os, time; held = b'x' * (150 << 20); time.sleep(1); os.system('printenv OMP_NUM_THREADS')"
+    roles = {
+        "launcher": {"command": ["mpirun", "python", "-c", hold], "resources": {"memory": "100Mi"}},
+        "worker": WAITS | {"resources": {"cpu": 3, "memory": "1Gi"}},
+    }
+    assert output(site.run(roles=roles)) == "3\n3\n"
+
+
+@only_local
+def test_torch_forms_a_group_under_an_mpirun_that_a_script_calls(site):
+    needs.module("torch")
+    shutil.copy(REPOSITORY / "tests/support/stock_scripts/groups/plain.py", "code")
+    Path("code/run.sh").write_text("mpirun --allow-run-as-root --oversubscribe -np 2 python plain.py")
+    said = output(site.run("sh run.sh", code="code"))
+    assert all(f"rank {rank} of 2, local rank {rank}, gradient 1.5" in said for rank in (0, 1))
+
+
+@only_local
+def test_mpirun_still_finds_programs_in_its_folder_and_starts_them_on_other_machines(site):
+    # In place of ssh, this runs the command here, with none of the task's variables.
+    programs = {"remote": 'shift; exec env -i PATH="$PATH" sh -c "$*"', "a.out": 'echo "[$RANK]" "$1"'}
+    for name, line in programs.items():
+        Path("code", name).write_text(f"#!/bin/sh\n{line}\n")
+        Path("code", name).chmod(0o755)
+    command = (
+        """mpirun -np 2 a.out '$a  b' | sort; mpirun --mca plm_rsh_agent ./remote -H far ./a.out '$a  b'"""
+    )
+    assert output(site.run(command, code="code")) == "[0] $a  b\n[1] $a  b\n[] $a  b\n"

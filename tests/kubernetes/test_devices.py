@@ -1,10 +1,11 @@
 """A pod's GPUs, other devices and shared memory."""
 
+import os
 import subprocess
 
 import pytest
 
-from rota.backends.kubernetes.plan.scripts import FIND_GPUS
+from rota.backends.kubernetes.plan.scripts import FIND_GPUS, WRAPPER
 from tests.support import needs
 from tests.support.plans import errors_of, node, plan_of, replica_plans, task_of, variables_of
 from tests.support.site import output
@@ -115,6 +116,18 @@ def test_a_privileged_task_gets_the_gpus_that_the_plug_in_names_or_none(shell, t
     for unnamed in ("void", "all", "", "1:0"):
         assert [found(each, unnamed) for each in ("nvidia 2", "nvidia part", "amd 2")] == [None] * 3
         assert [found(each, unnamed) for each in ("nvidia 4", "amd 4")] == ["0,1,2,3"] * 2
+
+
+def test_a_privileged_task_whose_gpus_are_unknown_says_so_and_does_not_start(tmp_path):
+    (tmp_path / "dev").mkdir()
+    for number in range(4):
+        (tmp_path / f"dev/nvidia{number}").touch()
+    script = WRAPPER.replace("/rota/", f"{tmp_path}/rota/").replace(" in /dev/", " in ./dev/")
+    command = ["sh", "-c", script.replace("/dev/termination-log", "/dev/null"), "rota", "1", "1", "0", ""]
+    variables = {"PATH": os.defpath, "ROTA_FIND_GPUS": "nvidia 2", "NVIDIA_VISIBLE_DEVICES": "void"}
+    ended = subprocess.run([*command, "shell", "echo ran"], env=variables, capture_output=True, text=True)
+    assert (ended.returncode, "ran\n" in ended.stdout) == (126, False)
+    assert "remove `privileged`" in ended.stdout
 
 
 def test_one_gpu_pods_are_warned_of_only_where_they_could_have_had_nvlink():
