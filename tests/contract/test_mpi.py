@@ -1,5 +1,6 @@
 """Real Open MPI, with a launcher and workers that wait, and with a worker that launches."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import needs
+from tests.support.cluster import WORKER
 from tests.support.images import mpi4py_folder, mpi_image
 from tests.support.site import REPOSITORY, finished, output, printed
 
@@ -22,7 +24,14 @@ ENDLESS = 3600
 
 @pytest.fixture(scope="session")
 def with_mpi(tmp_path_factory):
-    return mpi_image(tmp_path_factory.mktemp("layer"))
+    """The image, which only the first of a run's workers builds."""
+    own = tmp_path_factory.getbasetemp()
+    with open((own.parent if WORKER else own) / "mpi-image", "a+") as built:
+        fcntl.flock(built, fcntl.LOCK_EX)
+        built.seek(0)
+        if not (image := built.read()):
+            built.write(image := mpi_image(tmp_path_factory.mktemp("layer")))
+    return image
 
 
 @pytest.fixture(params=["local", pytest.param("kubernetes", marks=pytest.mark.cluster)])

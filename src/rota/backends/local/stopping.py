@@ -1,7 +1,7 @@
 """Decides which of a task's processes get SIGTERM, and when. Each gets it once.
 
 The programs that handle it go first, alone, so that their workers and their `tee` outlive them. The rest
-follow once those have ended. `task.sh` does the same in pods, and docs/stopping.md describes both.
+follow once those have ended. `stopping.sh` does the same in pods, and docs/stopping.md describes both.
 """
 
 import os

@@ -37,7 +37,7 @@ OWN_NAMES = frozenset(
             ".sent",
         ),
         *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
-        *("gpus", "mpi"),
+        *("gpus", "mpi", "python"),
         *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
     }
 )

@@ -12,9 +12,8 @@ def _script(name: str) -> str:
 
 
 FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
-WRAPPER = (
-    f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + FIND_GPUS + _script("ranks.sh") + _script("task.sh")
-)
+_FOR_MPI = f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + _script("ranks.sh")
+WRAPPER = FIND_GPUS + _FOR_MPI + _script("stopping.sh") + _script("task.sh")
 LIST_METRIC_FILES = _script("metric_files.sh")
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
