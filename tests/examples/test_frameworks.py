@@ -65,13 +65,18 @@ def test_a_lone_task_shows_no_launcher_but_can_form_a_group(start):
     optional, plain = start("optional", replicas=1), start("plain", replicas=1)
     assert ranks_of(optional) == ranks_of(plain) == one_group(1, 1)
     on_one_of_two = start("plain", replicas=1, gpu=2)
-    finished(on_one_of_two, "failed")
-    assert "RANK expected, but not set" in output(on_one_of_two)
+    too_early = start("plain", replicas=1, command="python -c \"import os; os.environ['LOCAL_RANK']\"")
+    assert (
+        "expects RANK from a launcher; start it with `torchrun`"
+        in finished(on_one_of_two, "failed")["reason"]
+    )
+    assert finished(too_early, "failed")["failure"]["cause"] == "no_launcher"
 
 
-@pytest.mark.parametrize(("tasks", "gpus"), [(1, 0), (2, 0), (2, 2)])
-def test_lightning_starts_its_own_processes(start, tasks, gpus):
-    job = start("with_lightning", "lightning", replicas=tasks, gpu=gpus)
+@pytest.mark.parametrize("tasks", [1, 2])
+def test_lightning_starts_its_own_processes(start, tasks):
+    """A test on the cluster runs the recipe with its GPUs."""
+    job = start("with_lightning", "lightning", replicas=tasks, gpu=0)
     assert ranks_of(job) == one_group(tasks, 2)
     assert output(job).count(FIRST_ONLY) == 1
 
@@ -110,12 +115,15 @@ def test_the_trainer(start):
     assert ranks_of(start("with_trainer", gpu=0)) == one_group(2, 1)
 
 
-@pytest.mark.parametrize(("tasks", "gpus", "expected"), [(1, 4, "NO 1 4"), (2, 1, "MULTI_GPU 2 1")])
+@pytest.mark.parametrize(
+    ("tasks", "gpus", "expected"), [(1, 4, "NO 1 4"), (2, 1, "MULTI_GPU 2 1"), (2, 2, "NO 1 2")]
+)
 def test_what_the_trainer_concludes_about_gpus(start, tmp_path, tasks, gpus, expected):
     (probe := tmp_path / "probe.py").write_text(CONCLUSIONS)
     job = start("plain", command=f"{PRETEND_CUDA} {probe}", replicas=tasks, gpu=gpus)
     finished(job.wait(PATIENCE))
     assert re.findall("concludes (.*)", output(job)) == [expected] * tasks
+    assert ("tasks trains alone" in output(job)) == (tasks > 1 and gpus > 1)
 
 
 def test_deepspeed_launches_on_each_tasks_own_gpus_and_the_jobs_own_port(start):

@@ -47,6 +47,11 @@ _SIGNS = [
             r"No module named '?([\w.]{1,200})",
             "missing module {}; install it, or add it to `setup`",
         ),
+        (
+            "no_launcher",
+            r"(?:KeyError: '|environment variable )(LOCAL_RANK|RANK|WORLD_SIZE)(?:'| expected, but not set)",
+            "it expects {} from a launcher; start it with `torchrun` in place of `python`",
+        ),
         ("peer_lost", PEER_LOST.pattern, "it lost its connection to a peer"),
         ("disk_full", r"No space left on device|Disk quota exceeded", "the disk is full"),
         (

@@ -122,6 +122,20 @@ def _adapt_lightning_on_one_device(strategies: "Any") -> None:
     _wrap(strategies.SingleDeviceStrategy, "setup", setup)
 
 
+def _adapt_accelerate(state: "Any") -> None:
+    def initialize(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> None:
+        is_new = not self._shared_state
+        original(self, *args, **kwargs)
+        if is_new and _group_size() > 1 and self.num_processes == 1:
+            sys.stderr.write(
+                f"rota: Accelerate has formed no group, so each of the job's {_group_size()} tasks "
+                "trains alone; start it with `torchrun` or `accelerate launch`\n"
+            )
+
+    if hasattr(state, "PartialState"):
+        _wrap(state.PartialState, "__init__", initialize)
+
+
 def _adapt_accelerate_launcher(launch: "Any") -> None:
     def for_one_process(original: "Any", args: "Any") -> "Any":
         """It would overwrite what makes the process one of a group."""
@@ -171,6 +185,7 @@ _ADAPTERS = {
     "lightning_fabric.plugins.environments.lightning": _adapt_lightning,
     "lightning.pytorch.strategies.single_device": _adapt_lightning_on_one_device,
     "pytorch_lightning.strategies.single_device": _adapt_lightning_on_one_device,
+    "accelerate.state": _adapt_accelerate,
     "accelerate.utils.launch": _adapt_accelerate_launcher,
     "jax.distributed": _adapt_jax,
 }
