@@ -134,3 +134,8 @@ def test_a_job_from_when_users_were_trusted_does_not_run_as_the_server(team):
     team.configure(local=MACHINE | {"task_folder": str(team.folder / "tasks")})
     team.cli("nodes", "undrain", "local")
     assert "could not start" in finished(team.client.job(job_id), "failed")["reason"]
+
+
+def test_another_users_python_gets_a_copy_of_rotas_startup_modules(site):
+    probe = "import sys; print(sys.modules['_rota_frameworks'].__file__)"
+    assert output(site.alice.run(["/usr/bin/python3", "-c", probe])).startswith(str(site.folder / "tasks"))
