@@ -35,6 +35,7 @@ OWN_NAMES = frozenset(
             "hostfile",
             "tasks",
             ".sent",
+            ".startup",
         ),
         *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
         *("gpus", "mpi", "python"),

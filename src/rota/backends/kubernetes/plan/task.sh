@@ -44,12 +44,12 @@ fi
 
 trap 'rota_end stopped' TERM
 echo $$ >/rota/task.pid
-mkdir -p /rota/work /rota/outputs /rota/checkpoints /rota/home /rota/python && mkfifo /rota/pipe || exit 126
+mkdir -p /rota/work /rota/outputs /rota/checkpoints /rota/home /rota/.startup && mkfifo /rota/pipe || exit 126
 printf %s "$ROTA_HOSTS" >/rota/hostfile
 printf %s "$ROTA_TASK_LINES" >/rota/tasks
-printf %s "$ROTA_STARTUP" >/rota/python/sitecustomize.py
-printf %s "$ROTA_FRAMEWORKS" >/rota/python/_rota_frameworks.py
-export PYTHONPATH="/rota/python${PYTHONPATH:+:$PYTHONPATH}"
+printf %s "$ROTA_STARTUP" >/rota/.startup/sitecustomize.py
+printf %s "$ROTA_FRAMEWORKS" >/rota/.startup/_rota_frameworks.py
+export PYTHONPATH="/rota/.startup${PYTHONPATH:+:$PYTHONPATH}"
 unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP ROTA_FRAMEWORKS
 [ -w "$HOME" ] || export HOME=/rota/home
 # torchrun would otherwise kill its workers after 30 seconds, whatever the grace.
