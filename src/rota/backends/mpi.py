@@ -20,6 +20,7 @@ _DEFAULTS = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
     # A task's slots are what a bare mpirun fills. `-np` may ask for more.
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    # By core, version 5 would take pods that have their node's name for one host.
     "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
 }
 _HOSTFILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")

@@ -15,11 +15,11 @@ _BY_NAME_ALONE = {"OMPI_MCA_if_base_do_not_resolve": "1"}
 _REFUSE_MERGED_HOSTS = """\
 if [ -n "$PRTE_LAUNCHED" ] && [ "$OMPI_COMM_WORLD_LOCAL_SIZE" -gt "$rota_slots" ] &&
     [ "$OMPI_COMM_WORLD_SIZE" -le {slots} ]; then
-    echo 'rota: Open MPI 5 takes workers that share a node and its network for one; remove `host_network`' >&2
+    echo 'rota: Open MPI 5 took two workers on the network of one node for one host; use `--map-by slot`' >&2
     exit 1
 fi
 """
-"""It knows hosts by their own names, and would run all of a node's ranks on one pod's GPUs."""
+"""By core, it knows hosts by name alone, and would run all of a node's ranks on one pod's GPUs."""
 
 
 class PodRanks:
