@@ -38,7 +38,7 @@ OWN_NAMES = frozenset(
             ".startup",
         ),
         *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
-        *("gpus", "mpi", "python"),
+        *("gpus", "mpi"),
         *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
     }
 )
