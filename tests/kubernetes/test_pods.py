@@ -291,10 +291,15 @@ def test_running_jobs_cost_no_requests(kubernetes):
     ]
     for job in jobs:
         printed(reaches(job, "running"), "1\n")
-    before, lines = requests(), len(output(jobs[-1]).split())
-    printed(jobs[-1], f"\n{lines + 50}\n")
-    # Each of the two watches is renewed now and then.
-    assert 0 < before <= requests() <= before + 2
+
+    def is_quiet():
+        before, lines = requests(), len(output(jobs[-1]).split())
+        printed(jobs[-1], f"\n{lines + 50}\n")
+        # Each of the two watches is renewed now and then.
+        return 0 < before <= requests() <= before + 2
+
+    # Soon after its start, each pod gets one request that then waits for it to write event files.
+    assert is_quiet() or is_quiet()
 
 
 def test_the_doctor_names_what_is_missing(own, tmp_path):
