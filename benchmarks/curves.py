@@ -37,13 +37,15 @@ def _delay(client: rota.Client, aim: float) -> Row:
     Path("live").mkdir()
     for step in range(LIVE_POINTS):
         Path(f"live/{step}").write_bytes(event_file([("loss", step, 1)]))
-    write = "sleep 2.$((n * 37 % 10)); run=$((n / 4)); mkdir -p runs/$run; date +%s.%N"
+    write = "sleep 2.$((n * 37 % 10)); run=$((n / 4)); mkdir -p runs/$run; date +%s.%N >>times"
     write += "; cat $n >>runs/$run/a.tfevents.$run"
-    command = f"for n in $(seq 0 {LIVE_POINTS - 1}); do {write}; done; sleep 600"
+    command = f"for n in $(seq 0 {LIVE_POINTS - 1}); do {write}; done; cat times; sleep 600"
     job = client.submit({"command": command, "code": "live"})
     seen: list[float] = []
     while len(seen) < LIVE_POINTS:
         seen += [time.time()] * (_count(job) - len(seen))
+        time.sleep(0.05)
+    while len(_printed_times(job)) < LIVE_POINTS:
         time.sleep(0.05)
     delays = [shown - written for shown, written in zip(seen, _printed_times(job), strict=True)]
     job.cancel()

@@ -45,6 +45,10 @@ def ending_of(*arguments):
         (APEX + "raise RuntimeError('it is needed') from error", "missing_module"),
         (APEX + f"logging.exception('slow')\nraise {OOM}", "cuda_out_of_memory"),
         (f"try: raise {OOM}\nexcept RuntimeError: logging.exception('smaller')\n{{}}['lr']", None),
+        (
+            f"try: raise {OOM}\nexcept RuntimeError: logging.exception('x')\nprint('epoch 1')\nsys.exit('NaN')",
+            None,
+        ),
         ("atexit.register(lambda: __import__('apex'))\nbytes(2**60)", "out_of_memory"),
         ("atexit.register(print, 'wandb: syncing\\n' * 50)\nimport apex", "missing_module"),
         ("raise RuntimeError('a step failed\\n\\nOOM when allocating tensor')", "cuda_out_of_memory"),

@@ -31,15 +31,16 @@ def test_a_short_number_is_masked_by_itself_and_not_within_a_longer_one(at, leng
     assert masked(["1234"], writes) == b"pin ***, x***. loss=0.1234 n=51234 n=12345 t=1234.5 ***"
 
 
-@given(st.integers(0, 200))
+@given(st.integers(0, 250))
 def test_values_are_found_however_they_are_split(at):
     data = (
         b'bar 50%::value a=1 b="x y=z"\r\n+ echo ::value no=1\n  print("::value no=2")\n'
+        b"[12:00] INFO ::value e=out/best.pt       train.py:12\n"
         b'{"message": "::value d=\\"4\\"", "level": "info"}\n[rank0] \x1b[32m::value c=two words\x1b[0m'
     )
     scanner = ValueScanner()
     found = scanner.feed(data[:at]) | scanner.feed(data[at:]) | scanner.finish()
-    assert found == {"a": "1", "b": '"x y=z"', "c": "two words", "d": '"4"'}
+    assert found == {"a": "1", "b": '"x y=z"', "c": "two words", "d": '"4"', "e": "out/best.pt"}
 
 
 @pytest.mark.parametrize(("later_lines", "cause"), [(0, "cuda_out_of_memory"), (30, None)])

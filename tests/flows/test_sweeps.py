@@ -103,6 +103,13 @@ def test_a_secret_changes_no_score(local):
     assert sweep.info()["best"]["score"] == 0.12341
 
 
+def test_an_env_file_that_names_the_metric_does_not_hide_it(local, tmp_path):
+    (tmp_path / ".env").write_text("MONITOR=val_loss\n")
+    plan = {"params": {"x": [2, 1]}, "metric": {"name": "val_loss", "goal": "min"}}
+    sweep = local.run("echo $MONITOR: ${{ params.x }}", sweep=plan, env_file=str(tmp_path / ".env"))
+    assert sweep.info()["best"]["score"] == 1
+
+
 def test_a_value_can_be_the_score(local):
     sweep = local.run("echo ::value loss=${{ params.x }}", sweep={"params": {"x": [2, 1]}, "metric": LOSS})
     assert (sweep.info()["best"]["score"], sweep.info()["values"]) == (1, {"loss": 1})

@@ -152,20 +152,52 @@ def test_a_csv_log_that_is_written_anew_for_a_new_column_doubles_nothing():
 def test_files_that_share_a_name_are_told_apart_joined_or_counted_once():
     task = Task()
     for path, points in {
-        "logs/fit/train/a.tfevents.1": [("loss", 0, 1), ("rate", 0, 5), ("rate", 1, 5)],
-        "logs/fit/validation/a.tfevents.2": [("loss", 0, 2)],
-        # This is another rank's, this a later writer's, and the last a copy.
-        "logs/fit/train/a.tfevents.3": [("rate", 0, 6), ("rate", 1, 6)],
-        "logs/fit/train/a.tfevents.4": [("rate", 2, 7)],
-        "ROTA_OUTPUT_DIR/a.tfevents.4": [("rate", 2, 7)],
+        "ROTA_OUTPUT_DIR/a.tfevents.50.host.9.1": [("loss", 0, 2)],
+        "logs/train/a.tfevents.50.host.9.0": [
+            ("loss", 0, 1),
+            ("rate", 1, 5),
+            ("rate", 2, 5),
+            ("stage", 1, 1),
+        ],
+        "logs/validation/a.tfevents.50.host.9.1": [("loss", 0, 2)],
+        # This is another rank's, and then come a second writer's and a later program's.
+        "logs/train/a.tfevents.51.host.10.0": [("rate", 1, 6), ("rate", 2, 6)],
+        "logs/train/a.tfevents.51.host.9.2": [("stage", 1, 2)],
+        "logs/train/a.tfevents.99.host.11.0": [("rate", 2, 7)],
     }.items():
         task.write(path, event_file(points))
     task.write("csv/metrics.csv", b"step,rate\n0,99\n")
-    assert task.curves() == {
-        "train/loss": [(0, 1)],
-        "validation/loss": [(0, 2)],
-        "rate": [(0, 5), (1, 5), (2, 7)],
-    }
+    by_folder = {"train/loss": [(0, 1)], "validation/loss": [(0, 2)]}
+    assert task.curves() == by_folder | {"rate": [(1, 5), (2, 7)], "stage": [(1, 2)]}
+
+
+@pytest.mark.parametrize(
+    ("attempts", "names"),
+    [
+        (["logs/version_0", "logs/version_1"], "loss"),
+        (["runs/exp", "runs/exp2"], "loss"),
+        (["runs/train", "runs/val"], "train/loss val/loss"),
+        (["fit/0102-1200/train", "fit/0102-1300/train fit/0102-1300/val"], "train/loss val/loss"),
+        (["runs/fold0", "runs/fold1"], "fold0/loss fold1/loss"),
+        (["runs/a1", "runs/a2 runs/a3"], "a1/loss a2/loss a3/loss"),
+    ],
+)
+def test_a_folder_names_its_curve_alike_in_every_attempt(attempts, names):
+    def points_in(folders):
+        paths = (f"{folder}/{at}.tfevents.1" for at, folder in enumerate(folders.split()))
+        return {
+            Source("events", "loss", path).key: Points(array("d", [1]), array("d", [1])) for path in paths
+        }
+
+    parts = [Part(number, False, points_in(folders)) for number, folders in enumerate(attempts, 1)]
+    assert sorted(curves_of(parts)) == names.split()
+
+
+@pytest.mark.parametrize(("line_end", "count"), [("\n", 2), ("\r\n", 1)])
+def test_after_a_success_a_last_row_needs_no_line_end_unless_its_writer_always_gives_one(line_end, count):
+    task = Task().write("metrics.csv", line_end.join(["step,n", "1,1", "2,2"]).encode())
+    task.record += task.follower.last_rows()
+    assert (len(task.curves()["n"]), len(task.follower.warnings)) == (count, 2 - count)
 
 
 def part(attempt, steps, has_restarted=False):
@@ -179,6 +211,8 @@ def part(attempt, steps, has_restarted=False):
         ([part(1, [1, 2, 3]), part(2, [3, 4])], [1, 2, 3, 4], {1: 2, 2: 2}, True),
         ([part(1, [1, 2]), part(2, [3]), part(3, [1])], [1], {3: 1}, True),
         ([part(1, [1, 2]), part(2, [0])], [1, 2, 0], {1: 2, 2: 1}, True),
+        ([part(1, [0, 1, 2]), part(2, [0, 2, 3])], [0, 1, 2, 3], {1: 2, 2: 2}, True),
+        ([part(1, [0, 1, 2]), part(2, [0, 1])], [0, 1], {2: 2}, True),
         ([part(1, [1, 2, 3, 2, 3, 4], has_restarted=True)], [1, 2, 3, 4], {1: 4}, True),
         ([part(1, [1, 2, 1, 2])], [1, 2, 1, 2], {1: 4}, True),
         ([part(1, [math.nan] * 2), part(2, [math.nan])], [1, 2, 3], {1: 2, 2: 1}, False),

@@ -40,6 +40,8 @@ def values(line, *patterns):
         "INFO:root:::metric step=3 loss=0.5",
         "[rank0]: 2026-01-02 10:00:00,123 - INFO - ::metric step=3, loss=tensor(0.5, device='cuda:0')",
         '{"level": "info", "message": "::metric step=3 loss=0.5", "more": " loss=9"}',
+        '{"text": "INFO ::metric step=3 loss=0.5\\n", "record": {"message": "::metric step=3 loss=0.5"}}',
+        "::metric step= 3/10 loss=  0.50",
         "." * 100_000 + "::metric step=3 loss=np.float64(5.e-01)",
         "+ echo ::metric step=3 loss=0.5\n::metric step=3 loss=0.5\n    print('::metric step=4 loss=9')",
     ],
@@ -98,6 +100,16 @@ def test_a_name_is_matched_whole(line, pattern, expected):
 def test_what_patterns_find_on_one_line_belongs_together():
     found = read(b"Epoch  12/50 - acc 97.5%\n", ["Epoch {step}/", "acc {accuracy}%"])
     assert found == {("reported", "accuracy"): [(12, 97.5)]}
+
+
+def test_a_step_may_have_a_separator_and_a_name_may_have_brackets():
+    assert read(b"::metric step=1,000 mAP50-95(B)=0.3\n") == {("reported", "mAP50-95(B)"): [(1000, 0.3)]}
+
+
+def test_an_evaluation_before_training_is_at_step_0_and_not_at_its_own_bars_end():
+    bar = b"\r100%|###| 50/50 [00:01<00:00, 50it/s]\n"
+    found = read(bar + b"{'eval_loss': 1, 'eval_runtime': 1, 'eval_steps_per_second': 1, 'epoch': 0}\n")
+    assert found["trainer", "eval_loss"] == [(0, 1)]
 
 
 def test_a_point_whose_step_was_masked_is_not_counted_in_its_place():

@@ -80,7 +80,7 @@ def metrics(
 
 def _attempts(series: wire.Series) -> Iterator[int]:
     """Yields the attempt of each point."""
-    for attempt, count in series.get("attempts", [(series["attempt"], series["count"])]):
+    for attempt, count in series.get("attempts", [[series["attempt"], series["count"]]]):
         yield from repeat(attempt, count)
 
 

@@ -42,7 +42,9 @@ def give(draft: Draft, values: Mapping[str, str]) -> None:
         else:
             draft.variables[name] = value
     if draft.variables:
-        masked = {name: needs_masking(name, value) for name, value in draft.variables.items()}
+        spec = job.spec
+        metrics = [*spec.metrics, *([spec.sweep.metric.name] if spec.sweep and spec.sweep.metric else [])]
+        masked = {name: needs_masking(name, value, metrics) for name, value in draft.variables.items()}
         job.inputs = job.inputs | {"variables": masked}
 
 

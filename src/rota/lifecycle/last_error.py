@@ -38,6 +38,8 @@ _AFTERMATH = re.compile(
     r"|sigkill_handler|SIGTERM"
     r"|(?i:\b(?:aborted|done|finished|failed|exit\w*|terminat\w+|elapsed|clean\w*|shut\w*)\b)"
 )
+_TRAINING = re.compile(r"(?i).{0,40}?\b(?:epoch|step|iter\w{0,5})[\s:=\[]{1,3}\d")
+"""A program that prints this after an exception has gone on."""
 _AN_ERROR = re.compile(r"(?i:error|fatal|exception)\b")
 _LINES_OF_A_MESSAGE = 10
 _LINES_OF_OTHER_RANKS = 40
@@ -86,6 +88,8 @@ def last_error(lines: list[str]) -> list[Message]:
             continue
         between = [text for at, text in plain if error.ends < at < end and not _AFTERMATH.search(text)]
         if len(between) > _most_lines_after(error, has_launcher):
+            break
+        if not has_launcher and not error.was_uncaught and any(map(_TRAINING.match, between)):
             break
         end = error.begins
         if error.kind in (*_ABOUT_A_CHILD, *_TOLD_TO_STOP):

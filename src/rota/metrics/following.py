@@ -43,7 +43,7 @@ class _File:
         """All before it has been fetched."""
         self.last_bytes = self.unread = b""
         self.stamp: object = None
-        self.is_behind = False
+        self.is_behind = self.has_crlf = False
 
 
 class Follower:
@@ -107,7 +107,17 @@ class Follower:
             return b""
         data, file.last_bytes = data[len(file.last_bytes) :], data[-_OVERLAP:]
         file.offset += len(data)
+        file.has_crlf |= file.kind == CSV and b"\r" in data
         return self._lines(asked.path, file, file.unread + data)
+
+    def last_rows(self) -> bytes:
+        """Returns lines for the CSV rows that lack only a line end. Call it only if the run has succeeded."""
+        # Python's csv module, which Lightning uses, ends every row, with CRLF. So such a row was cut off.
+        return b"".join(
+            self._lines(path, file, file.unread + b"\n")
+            for path, file in self._files.items()
+            if file.kind == CSV and file.unread and not file.has_crlf
+        )
 
     def _opened(self, kind: str, recalled: dict[str, Any] | None) -> _File:
         if recalled is None:

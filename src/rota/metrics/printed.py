@@ -15,9 +15,11 @@ CONTEXT = trainer.CONTEXT
 
 _NAME = rf"[\w./@*-]{{1,{MAX_NAME}}}+"
 _PAIR = re.compile(
-    rf"[ \t,;]((?:[A-Za-z]{{1,30}}+ ){{0,3}}{_NAME})={OPENING}({NUMBER})(?=[%.]?+(?:$|[\s;)\]\"']|,(?!\d)))"
+    rf"[ \t,;]((?:[A-Za-z]{{1,30}}+ ){{0,3}}[\w./@*-][^\s=,;\"']{{0,{MAX_NAME - 1}}}+)=[ \t]{{0,20}}+"
+    rf"{OPENING}({NUMBER})(?=[%.]?+(?:$|[\s;)\]\"']|,(?!\d)))"
 )
-_MASKED_STEP = re.compile(r"[ \t,;]step=[\d.]{0,40}+\*")
+_OTHER_STEP = re.compile(r"[ \t,;]step= {0,20}+(?:(\d{1,3},\d{3}(?![\d.,])|\d{1,15}(?=/))|[\d.]{0,40}+\*)")
+"""A step such as `1,000` or `3/10`, or else one that was masked."""
 _ANY_PAIR = re.compile(rf"""(?<![\w./@*-])(?=[^\W\d]|\*)({_NAME})["']?+[ \t]*+[=:][ \t]*+{OPENING}{NUMBER}""")
 _LINE = re.compile(r"([^\r\n]++)(\r(?!\n))?")
 _TQDM = re.compile(r"\d%\||(?:it/s|s/it)[,\]]")
@@ -69,8 +71,10 @@ class LogReader:
         for line, redraw in _LINE.findall(text)[: -1 if is_cut and text[-1:] not in "\r\n" else None]:
             if METRIC in line:
                 for report in reports_in(line, METRIC):
-                    if "*" not in report or not _MASKED_STEP.search(report):
-                        yield REPORTED, _step_in(pairs := dict(_PAIR.findall(report))), pairs
+                    pairs = dict(_PAIR.findall(report))
+                    if "step" not in pairs and (other := _OTHER_STEP.search(report)):
+                        pairs = pairs | {"step": other[1]} if other[1] else {}
+                    yield REPORTED, _step_in(pairs), pairs
                 line = line.partition(METRIC)[0]
             if line and len(line) <= MAX_REPORT:
                 yield from self._ordinary(line, bool(redraw))

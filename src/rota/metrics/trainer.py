@@ -31,13 +31,14 @@ def reports(
     """
     for match in _dictionaries(data, start, end):
         entries = dict(_ENTRY.findall(match[0].decode(errors="replace")))
+        epoch = float(entries.get("epoch", "0").replace(",", ""))
         if _is_wiped(data, match) and (bar := _BAR.search(data, match.end(), match.end() + CONTEXT)):
             state["step"] = int(bar[1])
-        elif "epoch" in entries and not state.get("is_finished") and (earlier := _bars_before(data, match)):
+        elif epoch and not state.get("is_finished") and (earlier := _bars_before(data, match)):
             # Behind a pipe, the dictionary comes after the bar that was drawn next.
             state["step"] = max(state.get("step", 0), int(earlier[-1]))
         state["is_finished"] = state.get("is_finished", 0) or FINISHED in entries
-        yield state.get("step", float(entries.get("epoch", "0").replace(",", ""))), entries
+        yield state.get("step", epoch), entries
 
 
 def readable_until(data: bytes, start: int, end: int) -> int:

@@ -1,7 +1,7 @@
 """Reads env files. The client loads this too, because `${NAME}` means the submitter's own variable."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import StringIO
 
 from rota.errors import InvalidInput
@@ -47,9 +47,9 @@ def parse_env_file(text: str, name: str, environment: Mapping[str, str]) -> dict
     return values
 
 
-def needs_masking(name: str, value: str) -> bool:
-    """Masking a value such as `true` or `8080` would hide nothing, and would damage logs and metrics."""
+def needs_masking(name: str, value: str, metrics: Sequence[str] = ()) -> bool:
+    """Masking `true`, `8080` or part of a metric's name in the job file hides nothing, and harms results."""
     if value.lower() in ("true", "false"):
         return False
     is_common = value.lower() in _COMMON_WORDS or _SHORT_NUMBER.fullmatch(value)
-    return bool(_SECRET_NAME.search(name)) or not is_common
+    return bool(_SECRET_NAME.search(name)) or not (is_common or any(value in each for each in metrics))

@@ -17,8 +17,8 @@ class Series(TypedDict):
     """The latest that gave it points."""
     count: int
     """Before it was thinned."""
-    attempts: NotRequired[list[tuple[int, int]]]
-    """If several gave it points: each attempt with its part of `count`, in the order of the points."""
+    attempts: NotRequired[list[list[int]]]
+    """If several gave it points: pairs of an attempt and its part of `count`, in the order of the points."""
     steps: list[float]
     values: list[float | Literal["NaN", "Infinity", "-Infinity"]]
 

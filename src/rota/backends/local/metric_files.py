@@ -56,7 +56,7 @@ class MetricFiles:
         has_more = self._follower.next_range(1) and not self._recorder.is_behind
         return 0 if has_more else min(max(self._look_at - time.monotonic(), 0), _LOOK_EVERY)
 
-    def finish(self) -> list[str]:
+    def finish(self, *, has_succeeded: bool) -> list[str]:
         """Reads the rest, before the folders are tidied. Returns warnings."""
         self._guarded(self._look_for_the_last_time)
         if self._authorship:
@@ -64,6 +64,8 @@ class MetricFiles:
         while self._follower.next_range(1):
             self._recorder.wait_until_written()
             self._guarded(lambda: self._read(math.inf))
+        if has_succeeded:
+            self._guarded(lambda: self._recorder.points(self._follower.last_rows()))
         if self._doubtful and not (self._warning or (self._authorship and self._authorship.announced())):
             self._warning = (
                 f"{self._doubtful} is not read as metrics, since another job or program may have written it; "

@@ -83,7 +83,8 @@ class _Supervisor:
         self._visitors.open_the_door()
         self._watch(output := self._start(), wakeups)
         self._visitors.close()
-        if self._metric_files and (warnings := self._metric_files.finish()):
+        has_succeeded = self._ending.get("exit_code") == 0 and self._kill_at is None
+        if self._metric_files and (warnings := self._metric_files.finish(has_succeeded=has_succeeded)):
             self._ending["warnings"] = warnings
         self._recorder.finish_log()
         went_plainly = output is not None and self._kill_at is None and not self._visitors.has_had_any
@@ -180,13 +181,13 @@ class _Supervisor:
         untold_until = time.monotonic() + _SHORT
         while self._reap() or self._is_held:
             timeout = self._act()
-            if self._metric_files and not untold_until:
-                timeout = min(timeout, self._metric_files.attend())
             if untold_until and (left := untold_until - time.monotonic()) > 0:
                 timeout = min(timeout, left)
             elif untold_until:
                 untold_until = 0
                 journal.poke(self._order.doorbell, self._order.journal)
+            if self._metric_files and not untold_until:
+                timeout = min(timeout, self._metric_files.attend())
             # While the disk is full the task blocks on its pipe, and loses nothing.
             reading = [wakeups, *self._visitors.descriptors, *([] if self._recorder.is_behind else outputs)]
             ready = select.select(reading, [], [], timeout)[0]

@@ -49,12 +49,12 @@ class MetricFiles:
                 await asyncio.sleep(_PAUSE)
             listed = await self._list(pod, listed, _LOOKS_IN_ONE_REQUEST if is_done else 0)
 
-    async def finish(self, pod: str) -> list[str]:
+    async def finish(self, pod: str, *, has_succeeded: bool) -> list[str]:
         """Reads the rest. Returns warnings."""
         await self._list(pod, b"", 0)
         await self._read(pod, float("inf"))
         if self._places:
-            await asyncio.to_thread(self._context.stores.storage.sync_log, self._record)
+            await asyncio.to_thread(self._close, has_succeeded)
         return self._follower.warnings + ([_NO_HEAD] if self._lacks_a_program else [])
 
     async def _list(self, pod: str, last: bytes, looks: int) -> bytes:
@@ -123,6 +123,11 @@ class MetricFiles:
     def _take(self, asked: Range, data: bytes | None) -> None:
         with self._lock:
             self._write(self._follower.take(asked, data))
+
+    def _close(self, has_succeeded: bool) -> None:
+        with self._lock:
+            self._write(self._follower.last_rows() if has_succeeded else b"")
+            self._context.stores.storage.sync_log(self._record)
 
     def _write(self, lines: bytes) -> None:
         self._unwritten += lines

@@ -288,7 +288,7 @@ class PodRun(Driver):
         gap = ""
         has_run = self._has_started or "exit_code" in ending or status.has_begun(self._pod)
         if has_run or self._may_have_run or await self._may_have_run_unseen():
-            fetching = self.aside(self._fetch())
+            fetching = self.aside(self._fetch(ending.get("exit_code") == 0 and not ending.get("stopped")))
             gap = await self.until(lambda: "" if fetching.done() else self._why_out_of_reach())
             if not gap:
                 ending["has_outputs"], ending["warnings"] = fetching.result()
@@ -330,12 +330,14 @@ class PodRun(Driver):
         await self._crew.dismiss()
         return has_answered or was_taken
 
-    async def _fetch(self) -> tuple[bool, list[str]]:
+    async def _fetch(self, has_succeeded: bool) -> tuple[bool, list[str]]:
         context, path = self.context, self._path
         await self.persist(
             "copy its log", lambda: transfers.copy_spool(context, path, self._copy, self._heard, follow=False)
         )
-        warnings = await self.persist(_READING, lambda: self._metric_files.finish(path))
+        warnings = await self.persist(
+            _READING, lambda: self._metric_files.finish(path, has_succeeded=has_succeeded)
+        )
         has_files, about_files = await self._files.save(path)
         return has_files, warnings + about_files
 
