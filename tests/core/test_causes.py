@@ -46,7 +46,7 @@ def ending_of(*arguments):
         (APEX + f"logging.exception('slow')\nraise {OOM}", "cuda_out_of_memory"),
         (f"try: raise {OOM}\nexcept RuntimeError: logging.exception('smaller')\n{{}}['lr']", None),
         (
-            f"try: raise {OOM}\nexcept RuntimeError: logging.exception('x')\nprint('epoch 1')\nsys.exit('NaN')",
+            f"try: raise {OOM}\nexcept RuntimeError: logging.exception(1)\nprint('step 1')\nsys.exit('NaN')",
             None,
         ),
         ("atexit.register(lambda: __import__('apex'))\nbytes(2**60)", "out_of_memory"),
