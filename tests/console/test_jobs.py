@@ -1,6 +1,7 @@
 """The list of jobs, and a job's page."""
 
 import base64
+import re
 import tarfile
 
 from playwright.sync_api import expect
@@ -122,7 +123,7 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     console.link("Metrics").click()
     console.button("Logarithmic").click()
     page.get_by_role("img", name="Chart of accuracy").hover()
-    expect(page.locator(".pointed")).to_contain_text("attempt 2")
+    expect(page.locator(".pointed")).to_have_text(re.compile(r"step \d+ ?main-0 ?[\d.]+ ?main-1 ?[\d.]+"))
     console.look("job-metrics")
 
     console.link("Outputs").click()

@@ -22,7 +22,7 @@ def test_the_best_of_a_sweep_of_gangs_goes_on_and_a_poor_trial_is_stopped(site):
     train = """
     [ $RANK = 0 ] || exit 0
     echo ${{ params.x }} >$ROTA_OUTPUT_DIR/model; echo ::metric step=1 loss=${{ params.x }}
-    [ ${{ params.x }} -lt 9 ] || sleep 600
+    [ ${{ params.x }} -lt 9 ] || sleep 600; echo ::metric step=2 loss=${{ params.x }}
     """
     sweep = {"params": {"x": [2, 1, 9]}, "metric": {"name": "loss", "goal": "min"}, "parallel": 1}
     jobs = small(
@@ -36,18 +36,13 @@ def test_the_best_of_a_sweep_of_gangs_goes_on_and_a_poor_trial_is_stopped(site):
     assert ranking == [(1, "succeeded"), (2, "succeeded"), (9, "cancelled")]
 
 
-def test_metrics_are_kept_for_each_attempt_with_nan_and_infinity(site):
+def test_metrics_are_one_curve_across_attempts_with_nan_and_infinity(site):
     script = """
     echo ::metric step=5 loss=0.5 top=-inf; printf 'epoch 6: val_loss=9 loss: NaN\\r'
     printf 'epoch 7 loss=1e-3'
     [ $ROTA_ATTEMPT = 2 ]
     """
     job = site.run(script, metrics=["loss", "epoch {step}"], retries=1, backoff=0)
-    first, second, top, _ = job.metrics()
-    assert (first["attempt"], second["attempt"], second["steps"], top["values"]) == (
-        1,
-        2,
-        [5, 6, 7],
-        [-math.inf],
-    )
-    assert list(map(str, second["values"])) == ["0.5", "nan", "0.001"]
+    loss, top = job.metrics()
+    assert (loss["attempt"], loss["steps"], top["values"]) == (2, [5, 6, 7], [-math.inf])
+    assert list(map(str, loss["values"])) == ["0.5", "nan", "0.001"]

@@ -56,7 +56,11 @@ def someone_waits(database):
     if not database.is_shared:
         return database._storers
     with database.read() as connection:
-        return connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
+        # Other tests' servers may use other databases of the same PostgreSQL meanwhile.
+        return connection.exec_driver_sql(
+            "SELECT count(*) FROM pg_locks JOIN pg_database ON oid = database "
+            "WHERE NOT granted AND datname = current_database()"
+        ).scalar()
 
 
 @pytest.mark.parametrize("new", [OLD, OLD[::2]], ids=["the same tree", "the same blobs"])
