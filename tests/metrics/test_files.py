@@ -149,6 +149,13 @@ def test_a_csv_log_that_is_written_anew_for_a_new_column_doubles_nothing():
     assert task.curves() == {"a": [(1, 1), (2, 2), (3, 3)], "b": [(3, 9)]}
 
 
+def test_a_csv_log_that_holds_only_its_latest_row_gives_every_row_that_was_seen():
+    task = Task()
+    for step in range(1, 4):
+        task.write("metrics.csv", f"step,a\n{step},{step}\n".encode())
+    assert task.curves() == {"a": [(1, 1), (2, 2), (3, 3)]}
+
+
 def test_files_that_share_a_name_are_told_apart_joined_or_counted_once():
     task = Task()
     for path, points in {

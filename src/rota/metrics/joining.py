@@ -72,7 +72,7 @@ def _resumed(curve: Points, piece: Points) -> tuple[Points, int]:
     """Returns what to add of the piece, and how many points of the curve stay before that."""
 
     def count_before(step: float) -> int:
-        if not curve or max(curve.steps) < step:
+        if not curve or curve.steps[-1] < step:
             return len(curve)
         return next(at for at, each in enumerate(curve.steps) if each >= step)
 
@@ -89,9 +89,21 @@ def _numbered(points: Points, after: int) -> Points:
     return Points(array("d", steps), points.values)
 
 
-def _order_of(source: Source) -> tuple[int, int, bool]:
+def _across_versions(points: Points) -> Points:
+    """A file that is written anew goes on from its first step, as a later attempt does."""
+    if not math.isnan(sum(points.steps)):
+        return points
+    joined, marks = Points(), (at for at, step in enumerate(points.steps) if math.isnan(step))
+    for mark, end in pairwise([-1, *marks, len(points)]):
+        piece, kept = _resumed(joined, points[mark + 1 : end])
+        del joined.steps[kept:], joined.values[kept:]
+        joined.extend(piece)
+    return joined
+
+
+def _order_of(source: Source) -> tuple[int, bool]:
     """A file in one of Rota's folders comes last, since it is the copy if any is."""
-    return source.run, source.version, source.path.startswith((OUTPUTS_PREFIX, CHECKPOINTS_PREFIX))
+    return source.run, source.path.startswith((OUTPUTS_PREFIX, CHECKPOINTS_PREFIX))
 
 
 def _printed_pieces(part: Part, points: Points) -> Iterator[Points]:
@@ -111,7 +123,7 @@ def _pieces_of(parts: Iterable[Part]) -> Iterator[tuple[str, str, Part, Points]]
         for source, points in sorted(sources, key=lambda item: _order_of(item[0])):
             if source.kind in (EVENTS, CSV):
                 runs = logged.setdefault((source.kind, source.name), {})
-                runs.setdefault((part.attempt, source.run), {})[source.path] = points
+                runs.setdefault((part.attempt, source.run), {})[source.path] = _across_versions(points)
             else:
                 yield from ((source.kind, source.name, part, each) for each in _printed_pieces(part, points))
     for (kind, name), runs in logged.items():

@@ -23,8 +23,6 @@ class Source(NamedTuple):
     path: str = ""
     run: int = 0
     """How often the task had restarted within its attempt."""
-    version: int = 0
-    """How often the file had been written anew."""
 
     @property
     def key(self) -> str:
@@ -32,12 +30,15 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, key: str) -> "Source":
-        kind, name, path, run, version = key.split(_SEPARATOR)
-        return cls(kind, name, path, int(run), int(version))
+        kind, name, path, run = key.split(_SEPARATOR)
+        return cls(kind, name, path, int(run))
 
 
 class Points:
-    """A step is NaN where the task gave none, until the points are joined into a curve."""
+    """Until points are joined into a curve, a step may be NaN.
+
+    In a log's points that means that the task gave none. In a file's it marks where that was written anew.
+    """
 
     def __init__(self, steps: "array[float] | None" = None, values: "array[float] | None" = None) -> None:
         self.steps, self.values = steps or array("d"), values or array("d")

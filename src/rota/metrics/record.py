@@ -6,6 +6,7 @@ object with a file's `kind`, `path` and `version`, the task's `run`, how far the
 """
 
 import json
+import math
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
@@ -35,8 +36,8 @@ class RecordReader:
     """Reads a record as `LogReader` reads a log."""
 
     def __init__(self, state: dict[str, Any]) -> None:
-        self._state = state
-        self._keys: set[str] = set(state.setdefault("keys", []))
+        self._versions: dict[str, int] = state.setdefault("keys", {})
+        """The version of each source's file that its last points came from."""
 
     def whole_until(self, data: bytes, start: int) -> int:
         end = max(data.rfind(b"\n", start) + 1, start)
@@ -45,12 +46,13 @@ class RecordReader:
     def read(self, data: bytes, start: int, end: int) -> dict[str, Points]:
         found: dict[str, Points] = {}
         for entry in entries_in(data[start:end]):
-            place = entry["path"][-_PATH_LETTERS:], entry["run"], entry["version"]
             for name, (steps, values) in entry["series"].items():
-                if (key := Source(entry["kind"], name, *place).key) not in self._keys:
-                    if len(self._keys) >= _MOST_SOURCES:
-                        continue
-                    self._keys.add(key)
-                    self._state["keys"].append(key)
-                found.setdefault(key, Points()).extend(Points(array("d", steps), array("d", values)))
+                key = Source(entry["kind"], name, entry["path"][-_PATH_LETTERS:], entry["run"]).key
+                if key not in self._versions and len(self._versions) >= _MOST_SOURCES:
+                    continue
+                points = found.setdefault(key, Points())
+                if self._versions.get(key, entry["version"]) != entry["version"]:
+                    points.add(math.nan, math.nan)
+                self._versions[key] = entry["version"]
+                points.extend(Points(array("d", steps), array("d", values)))
         return found
