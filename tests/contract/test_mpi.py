@@ -113,6 +113,23 @@ def test_a_worker_can_launch_and_mpirun_waits_for_the_others_setup(site, backend
     assert (gpus, len(set(told(job, "host")))) == (({2}, 1) if backend == "local" else ({1}, 2))
 
 
+@pytest.mark.filterwarnings("ignore:.*NVLink")
+@pytest.mark.parametrize("layout", ["roles", "replicas"])
+def test_a_scripts_mpirun_without_ssh_takes_all_the_workers_or_fails(site, backend, layout):
+    Path("code/run.sh").write_text("mpirun --allow-run-as-root python rank.py tells")
+    gpu = {"resources": {"cpu": 0.1, "gpu": 1}}
+    if layout == "roles":
+        launcher = {"command": "sh run.sh", "resources": {"cpu": 0.1}}
+        job = site.submit(roles={"launcher": launcher, "worker": WAITS | gpu}, code="code")
+    else:
+        command = 'if [ "$ROTA_INDEX" = 0 ]; then sh run.sh; else sleep infinity; fi'
+        job = site.submit(command, replicas=2, succeed_after=1, code="code", **gpu)
+    if backend == "local":
+        assert [len(gpus.split(",")) for (gpus,) in told(job, "CUDA_VISIBLE_DEVICES")] == [2, 2]
+    else:
+        assert finished(job, "failed")["failure"]["cause"] == "mpi_unreachable"
+
+
 def test_a_failing_rank_fails_the_job_with_its_code(site):
     assert finished(launched(site, "mpirun python rank.py fails", grace=ENDLESS), "failed")["exit_code"] == 7
 

@@ -10,6 +10,9 @@ from rota.spec.models import NativeSpec, Role
 
 _SERVERS = ("ps", "tensorboard")
 _WAITS = re.compile(r"(?:exec )?(?:\S*/)?(?:sleep \S+|tail -[fF] /dev/null|sshd(?: .*)?)")
+_WAITS_IN_A_BRANCH = re.compile(
+    r"(?:\b(?:then|else)|\] (?:\|\||&&)) (?:exec )?(?:sleep (?:inf|\d{3}|\d\d?[hd])|tail -[fF] /dev/null)"
+)
 
 
 def slots_by_role(spec: NativeSpec) -> dict[str, int]:
@@ -41,6 +44,15 @@ def waiting_workers(spec: NativeSpec) -> list[str]:
     if named := [name for name in roles if "worker" in name.lower()]:
         return [name for name in named if roles[name].helper or _only_waits(roles[name])]
     return [name for name, role in roles.items() if name not in _SERVERS and _only_waits(role)]
+
+
+def has_idle_tasks(spec: NativeSpec) -> bool:
+    """Whether tasks that could take ranks only wait, as a role or as a role's other replicas."""
+    roles = spec.roles
+    return any(_only_waits(roles[name]) for name in waiting_workers(spec)) or any(
+        role.replicas > 1 and _WAITS_IN_A_BRANCH.search(" ".join(text_of(role).split()))
+        for role in roles.values()
+    )
 
 
 def _only_waits(role: Role) -> bool:

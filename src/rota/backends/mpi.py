@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
-from rota.backends.hostfile import slots_by_role, text_of, waiting_workers
+from rota.backends.hostfile import has_idle_tasks, slots_by_role, text_of, waiting_workers
 from rota.lifecycle.model import Job, Task
 from rota.spec.accelerators import count_of
 from rota.spec.models import NativeSpec
@@ -41,6 +41,13 @@ def has_peers(spec: NativeSpec) -> bool:
     return sum(role.replicas for role in spec.roles.values()) > 1
 
 
+def expects_ranks_in_peers(spec: NativeSpec) -> bool:
+    """Without a sign of that, each replica runs an mpirun of its own."""
+    return has_peers(spec) and bool(
+        spec.ssh or waiting_workers(spec) or has_idle_tasks(spec) or names_the_hostfile(spec)
+    )
+
+
 def agent_variables(command: str) -> dict[str, str]:
     """Open MPI puts `command` before each rank's. It splits that at spaces, and knows no quotes."""
     return dict.fromkeys(_AGENT_VARIABLES, command)
@@ -62,14 +69,13 @@ class Layout:
         self.slots, waiting = slots_by_role(spec), waiting_workers(spec)
         self.workers = [task for task in job.tasks if task.role in self.slots]
         self.launchers = named_launchers(spec)
-        self._is_wanted = bool(spec.ssh or self.launchers)
-        if spec.ssh and waiting and not self.launchers:
+        self._is_wanted = bool(spec.ssh or self.launchers or (has_peers(spec) and has_idle_tasks(spec)))
+        if self._is_wanted and waiting and not self.launchers:
             # A script calls mpirun.
             self.launchers = [
                 name for name, role in spec.roles.items() if not (role.helper or name in waiting)
             ]
-        # Without these, each replica runs an mpirun of its own.
-        self.spans_tasks = has_peers(spec) and bool(spec.ssh or waiting or names_the_hostfile(spec))
+        self.spans_tasks = expects_ranks_in_peers(spec)
 
     def defaults(self, hostfile: str) -> dict[str, str]:
         """The job's own `env` and mpirun's options go over these."""

@@ -5,6 +5,7 @@ import re
 from rota.lifecycle.facts import Ended
 from rota.lifecycle.last_error import LIGHTNING_GAVE_UP, PEER_LOST, last_error
 from rota.lifecycle.model import Job
+from rota.lifecycle.mpi_reports import could_not_reach_a_host
 from rota.wire import Failure
 
 TAIL_BYTES = 64 * 1024
@@ -133,6 +134,11 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
         return (
             "missing_command",
             f"missing command{' ' + missing[1] if missing else ''}; install it, or fix its path",
+        )
+    if could_not_reach_a_host(lines):
+        return "mpi_unreachable", (
+            "mpirun could not start ranks on another host; "
+            "the job needs `ssh: true`, and its image OpenSSH and Open MPI"
         )
     for text, is_last in last_error(lines):
         for cause, pattern, summary in _SIGNS:

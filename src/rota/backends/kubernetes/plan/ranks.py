@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from rota.backends import mpi
-from rota.backends.hostfile import waiting_workers
 from rota.backends.kubernetes.plan.names import HOME
 from rota.lifecycle.model import Job, Task
 from rota.spec.models import NativeSpec
@@ -49,6 +48,6 @@ class PodRanks:
 def warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
     """Yields the name of a role, and why ranks would not run where they should."""
     yield from mpi.warnings(spec)
-    if not spec.ssh and (waiting_workers(spec) or mpi.names_the_hostfile(spec)) and mpi.has_peers(spec):
+    if not spec.ssh and mpi.expects_ranks_in_peers(spec):
         for name in mpi.named_launchers(spec):
             yield name, "mpirun cannot reach the job's other pods; add `ssh: true`"
