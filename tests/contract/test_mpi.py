@@ -10,8 +10,10 @@ import pytest
 
 from tests.support import needs
 from tests.support.cluster import WORKER
+from tests.support.groups import one_group, ranks_of
 from tests.support.images import mpi4py_folder, mpi_image
 from tests.support.site import REPOSITORY, finished, output, printed
+from tests.support.stock import PATIENCE
 
 pytestmark = pytest.mark.slow
 only_local = pytest.mark.parametrize("backend", ["local"])
@@ -187,6 +189,23 @@ def test_torch_forms_a_group_under_an_mpirun_that_a_script_calls(site):
     Path("code/run.sh").write_text("mpirun --allow-run-as-root --oversubscribe -np 2 python plain.py")
     said = output(site.run("sh run.sh", code="code"))
     assert all(f"rank {rank} of 2, local rank {rank}, gradient 1.5" in said for rank in (0, 1))
+
+
+@only_local
+@pytest.mark.parametrize("mpi4py", [True, False])
+def test_lightning_forms_one_group_on_cpus_or_says_what_to_write(site, monkeypatch, tmp_path, mpi4py):
+    needs.module("lightning")
+    shutil.copy(REPOSITORY / "tests/support/stock_scripts/groups/with_lightning.py", "code/train.py")
+    if mpi4py:
+        # Lightning looks for the package's metadata.
+        (tmp_path / "packages/mpi4py-3.dist-info").mkdir()
+        (tmp_path / "packages/mpi4py-3.dist-info/METADATA").write_text("Name: mpi4py\nVersion: 3\n")
+    else:
+        monkeypatch.delenv("PYTHONPATH")
+    assert ranks_of(launched(site, "mpirun python train.py --devices auto")) == one_group(1, 2)
+    job = launched(site, f"mpirun python train.py --devices {3 if mpi4py else 1}")
+    finished(job.wait(PATIENCE), "failed")
+    assert "2 of them on this host; set devices=2 and num_nodes=1" in output(job)
 
 
 @only_local

@@ -92,9 +92,49 @@ def _adapt_deepspeed_launcher(arguments: "list[str]") -> None:
         ]
 
 
+def _mpi_ranks() -> "tuple[int, int]":
+    """How many ranks mpirun has started on this host and in all. A launcher below it has ranks of its own."""
+    here, size = (os.environ.get(f"OMPI_COMM_WORLD_{name}", "1") for name in ("LOCAL_SIZE", "SIZE"))
+    is_a_rank = "RANK" in os.environ and "TORCHELASTIC_RUN_ID" not in os.environ
+    return (int(here), int(size)) if is_a_rank else (1, 1)
+
+
+def _check_lightning_under_mpi(num_devices: int, num_nodes: int) -> None:
+    here, size = _mpi_ranks()
+    if size > 1 and (num_devices, num_devices * num_nodes) != (here, size):
+        remedy = f"set devices={here} and num_nodes={size // here}"
+        raise ValueError(
+            f"Lightning has devices={num_devices} and num_nodes={num_nodes}, but mpirun has started {size} "
+            f"ranks, {here} of them on this host; {'give each host as many' if size % here else remedy}"
+        )
+
+
+def _adapt_lightning_on_cpus(accelerators: "Any") -> None:
+    """Lightning counts one device on a host of CPUs, however many ranks that has."""
+    accelerators.CPUAccelerator.auto_device_count = staticmethod(lambda: _mpi_ranks()[0])
+
+
+def _adapt_lightning_with_mpi4py(environments: "Any") -> None:
+    """It would take its ranks from MPI, and still split the data by its own count."""
+    if _mpi_ranks()[1] > 1:
+        environments.MPIEnvironment.validate_settings = staticmethod(_check_lightning_under_mpi)
+
+
+def _adapt_fabric_on_one_device(strategies: "Any") -> None:
+    def setup_optimizer(self: "Any", optimizer: "Any") -> "Any":
+        _check_lightning_under_mpi(1, 1)
+        return super(strategies.SingleDeviceStrategy, self).setup_optimizer(optimizer)
+
+    if _mpi_ranks()[1] > 1:
+        strategies.SingleDeviceStrategy.setup_optimizer = setup_optimizer
+
+
 def _adapt_lightning(environments: "Any") -> None:
     def validate(original: "Any", self: "Any", num_devices: int, num_nodes: int) -> None:
         """Lightning calls this just before it decides whether to start a process for each device."""
+        # A host's only rank may start more.
+        if _mpi_ranks()[0] > 1:
+            _check_lightning_under_mpi(num_devices, num_nodes)
         if 1 < _group_size() != num_nodes:
             raise ValueError(
                 f"Lightning has num_nodes={num_nodes}, but the job has {_group_size()} tasks; "
@@ -112,6 +152,8 @@ def _adapt_lightning(environments: "Any") -> None:
 
 def _adapt_lightning_on_one_device(strategies: "Any") -> None:
     def setup(original: "Any", self: "Any", trainer: "Any") -> None:
+        if trainer.state.fn == "fit":
+            _check_lightning_under_mpi(1, 1)
         if _group_size() > 1 and trainer.state.fn == "fit":
             sys.stderr.write(
                 f"rota: Lightning has num_nodes=1, so each of the job's {_group_size()} tasks trains alone; "
@@ -185,6 +227,14 @@ _ADAPTERS = {
     "lightning_fabric.plugins.environments.lightning": _adapt_lightning,
     "lightning.pytorch.strategies.single_device": _adapt_lightning_on_one_device,
     "pytorch_lightning.strategies.single_device": _adapt_lightning_on_one_device,
+    "lightning.fabric.strategies.single_device": _adapt_fabric_on_one_device,
+    "lightning_fabric.strategies.single_device": _adapt_fabric_on_one_device,
+    "lightning.fabric.plugins.environments.mpi": _adapt_lightning_with_mpi4py,
+    "lightning_fabric.plugins.environments.mpi": _adapt_lightning_with_mpi4py,
+    "lightning.pytorch.accelerators.cpu": _adapt_lightning_on_cpus,
+    "pytorch_lightning.accelerators.cpu": _adapt_lightning_on_cpus,
+    "lightning.fabric.accelerators.cpu": _adapt_lightning_on_cpus,
+    "lightning_fabric.accelerators.cpu": _adapt_lightning_on_cpus,
     "accelerate.state": _adapt_accelerate,
     "accelerate.utils.launch": _adapt_accelerate_launcher,
     "jax.distributed": _adapt_jax,

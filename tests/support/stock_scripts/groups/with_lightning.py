@@ -7,7 +7,7 @@ import torch
 from lightning.pytorch.utilities import rank_zero_only
 
 parser = argparse.ArgumentParser(argument_default=argparse.SUPPRESS)
-parser.add_argument("--devices", type=int, default=2)
+parser.add_argument("--devices", default=2)
 parser.add_argument("--num_nodes", type=int)
 options = parser.parse_args()
 rank_zero_only(print)("only the first process prints this")
