@@ -1,6 +1,7 @@
 """The variables by which frameworks form a group. `tests/examples/test_frameworks.py` shows their effect."""
 
 import json
+import re
 
 import pytest
 
@@ -52,3 +53,27 @@ def test_tensorflow_is_given_only_its_own_types_and_unlike_roles_are_not_joined(
     }
     assert {kind: len(hosts) for kind, hosts in configs["ps"]["cluster"].items()} == {"worker": 2, "ps": 1}
     assert (seen["worker"][1], seen["ps"][1]) == ("1 0 2 1 - -", "- - 2 - - -")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo 'export PYTHONPATH=src; sh -c \"$1\"' >$ROTA_OUTPUT_DIR/a; bash $ROTA_OUTPUT_DIR/a env",
+        ["sh", "-c", "PYTHONPATH=src env"],
+        ["env", "PYTHONPATH=src", "env"],
+    ],
+    ids=["a script", "sh", "env"],
+)
+def test_a_group_keeps_rotas_folder_on_a_replaced_pythonpath(site, command):
+    job = site.run(command, replicas=2, resources=SMALL)
+    seen = dict(re.findall(r"^(\w*PYTHONPATH)=(.*)", output(job, task="main-1"), re.MULTILINE))
+    assert seen["PYTHONPATH"] == f"{seen['ROTA_PYTHONPATH']}:src"
+
+
+@pytest.mark.parametrize("command", ["sh -e run.sh; bash run.sh; sh extends.sh", ["./run.sh"]])
+def test_a_script_that_loses_the_folder_is_named(site, command):
+    setup = """cd $ROTA_OUTPUT_DIR; echo 'export PYTHONPATH=a:$PYTHONPATH' >extends.sh
+    printf '#!/bin/sh\\nPYTHONPATH=. true' >run.sh; chmod +x run.sh"""
+    job = site.run(command, setup=setup, replicas=2, resources=SMALL)
+    (line,) = output(job, task="main-1").splitlines()
+    assert "run.sh replaces PYTHONPATH and is not run by bash" in line

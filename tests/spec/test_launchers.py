@@ -21,7 +21,6 @@ def warnings_of(**keys):
         ("torchrun --standalone train.py", "with `--standalone`, the 2 tasks cannot form one group"),
         ("python -m torch.distributed.run --nnodes=1 train.py", "with `--nnodes=1`"),
         ("fabric run train.py", "would start each of the 2 tasks alone"),
-        ("PYTHONPATH=. deepspeed train.py", "replaces PYTHONPATH"),
     ],
 )
 def test_a_command_that_would_use_a_part_is_warned_of(command, words):
@@ -34,7 +33,7 @@ def test_a_command_that_would_use_a_part_is_warned_of(command, words):
     [
         "cd src && .venv/bin/torchrun --nnodes 1:2 train.py",
         ["accelerate", "launch", "train.py"],
-        "PYTHONPATH=$PYTHONPATH:src deepspeed train.py",
+        "PYTHONPATH=src deepspeed train.py",
         '[ "$RANK" != 0 ] || mpirun python train.py',
         "python train.py --trainer.num_nodes $NNODES",
     ],

@@ -1,6 +1,9 @@
 """A role's command and its own variables, with references filled in. The same on every backend."""
 
+import os
+import re
 import shlex
+from collections.abc import Callable
 from typing import NamedTuple
 
 from rota.backends.working import STDIN
@@ -16,6 +19,8 @@ set -e
 {setup}
 rota_setup=$?; [ "$rota_setup" = 0 ] || exit "$rota_setup"; set +e
 {command}"""
+_SHELLS = ("sh", "bash", "dash")
+_TAKES_A_SCRIPT = re.compile(r"-[a-z]{0,10}c")
 
 
 class Command(NamedTuple):
@@ -75,3 +80,14 @@ def command_of(job: Job, role_name: str, folders: TaskFolders, after_setup: str 
     env = {name: substitute(value, scope) for name, value in (spec.env | role.env).items()}
     env |= {"ROTA_INPUT_DIR": inputs} if input_trees(job) else {}
     return Command(script or None, arguments, env | variables.values)
+
+
+def with_scripts_changed(command: Command, change: Callable[[str], str]) -> Command:
+    """Changes its script, and that of a list which starts with `sh -c` or with `env`."""
+    script, arguments = command.script and change(command.script), command.arguments
+    program = os.path.basename(arguments[0]) if arguments else ""
+    if program in _SHELLS and len(arguments) > 2 and _TAKES_A_SCRIPT.fullmatch(arguments[1]):
+        arguments = [*arguments[:2], change(arguments[2]), *arguments[3:]]
+    elif program == "env" and change(line := f"exec {shlex.join(arguments)}") != line:
+        arguments = ["/bin/sh", "-c", change(line)]
+    return Command(script, arguments, command.env)

@@ -1,21 +1,68 @@
-"""The modules in `startup`, which each Python of a task runs as it starts."""
+"""The files in `startup`, which each Python of a task runs as it starts, and how they stay on its path."""
 
 import os
+import re
+import shlex
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from rota.backends.commands import Command, with_scripts_changed
+from rota.spec.assignments import assigned_values, reads
+
 FOLDER = os.path.join(os.path.dirname(__file__), "startup")
-FOR_GROUPS = ("sitecustomize", "_rota_frameworks", "_rota_gpus")
-"""The modules that every task needs. The rest is for tasks that inherit a submitter's environment."""
+_FOR_BASH = "_rota_bash_env.sh"
+_RUN_ARGUMENTS = 'exec "$@"'
+_FOR_PODS = ("sitecustomize.py", "_rota_frameworks.py", "_rota_children.py", _FOR_BASH)
+FOR_GROUPS = (*_FOR_PODS, "_rota_gpus.py")
+"""The files that every local task needs. The rest is for tasks that inherit a submitter's environment."""
 
 
 @cache
-def source_of(module: str) -> str:
+def source_of(name: str) -> str:
     """For tasks that cannot read the folder."""
-    return Path(FOLDER, f"{module}.py").read_text()
+    return Path(FOLDER, name).read_text()
+
+
+def writing_script() -> str:
+    """Lines of shell that write a pod's files into the current folder."""
+    return "".join(f"printf %s {shlex.quote(source_of(name))} >{name}\n" for name in _FOR_PODS)
 
 
 def first_on(search_path: str | None, folder: str) -> str:
     """Returns a PYTHONPATH that starts with `folder`."""
     others = search_path.split(os.pathsep) if search_path else []
     return os.pathsep.join([folder, *(entry for entry in others if entry != folder)])
+
+
+def keeping_variables(environment: Mapping[str, str], folder: str) -> dict[str, str]:
+    """With these, bash and Python put `folder` back on a PYTHONPATH that was replaced. See also task.sh."""
+    own = environment.get("BASH_ENV", "")
+    return {
+        "ROTA_PYTHONPATH": folder,
+        # Bash expands this value as if it stood in double quotes.
+        "BASH_ENV": re.sub(r'[$`"\\]', r"\\\g<0>", f"{folder}/{_FOR_BASH}"),
+        **({"ROTA_BASH_ENV": own} if own and not own.endswith(_FOR_BASH) else {}),
+    }
+
+
+def keeping_command(command: Command) -> Command:
+    """Returns the command with Rota's folder in each of its assignments to PYTHONPATH, for any shell."""
+    script, arguments, env = with_scripts_changed(command, _keeping)
+    if any(word.endswith(".sh") for word in arguments[:2]):
+        # Bash then sees the script's name, and warns if another shell would run it and lose the folder.
+        before = (script or "").removesuffix(_RUN_ARGUMENTS)
+        script = f"{before}: {shlex.join(arguments[:2])}; {_RUN_ARGUMENTS}"
+    return Command(script, arguments, env)
+
+
+def _keeping(script: str) -> str:
+    # A script that reads the variable either extends it, or takes its own value for the name of a folder.
+    if "PYTHONPATH=" not in script or reads(script, "PYTHONPATH"):
+        return script
+    pieces, done = [], 0
+    for start, end in assigned_values(script, "PYTHONPATH"):
+        is_empty = script[start:end] in ("", "''", '""')
+        pieces += [script[done:start], '"${ROTA_PYTHONPATH-}"', "" if is_empty else ":"]
+        done = start
+    return "".join([*pieces, script[done:]])

@@ -23,6 +23,10 @@ def assigned_values(script: str, name: str) -> list[tuple[int, int]]:
     return finder.found
 
 
+def reads(script: str, name: str) -> bool:
+    return bool(re.search(rf"\$\{{?{name}\b", script))
+
+
 class _Finder(Rewriter):
     def __init__(self, script: str, assignment: str) -> None:
         super().__init__(script, ShellVariables({}), Context.SCRIPT)

@@ -16,7 +16,6 @@ _OTHER_LAUNCHER = re.compile(
 _COUNTS_NODES = re.compile(r"NNODES|NODE_RANK|num[-_]nodes")
 """A command that is told about nodes starts their processes itself."""
 _ONE_NODE = re.compile(r"--standalone\b|--nnodes[= ]1(?![\w:])")
-_SETS_PYTHONPATH = re.compile(r"(?<!\w)PYTHONPATH=(\S*)")
 
 
 def processes(role: Role) -> int:
@@ -55,12 +54,6 @@ def group_warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
     for name, role in roles.items():
         if warning := _launch_warning(commands[name], processes(role), tasks, are_alike):
             yield name, warning
-        if any("PYTHONPATH" not in value for value in _SETS_PYTHONPATH.findall(shell_text(spec, role))):
-            yield (
-                name,
-                "replaces PYTHONPATH, by which Rota tells Lightning, Accelerate, DeepSpeed and JAX about "
-                "the other tasks; extend it, as in `PYTHONPATH=$PYTHONPATH:src`",
-            )
 
 
 def _launch_warning(command: str, gpus: int, tasks: int, are_alike: bool) -> str | None:

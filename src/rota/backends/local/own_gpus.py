@@ -4,18 +4,14 @@ Nothing hides the other GPUs from a local process, so each value of CUDA_VISIBLE
 it is set: here for the job's own commands, and by `startup/_rota_gpus.py` in every Python.
 """
 
-import os
 import re
-import shlex
 from collections.abc import Sequence
 
-from rota.backends.commands import Command, TaskFolders, command_of
+from rota.backends.commands import Command, TaskFolders, command_of, with_scripts_changed
 from rota.lifecycle.model import Job
 from rota.spec.assignments import assigned_values
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
-_SHELLS = ("sh", "bash", "dash")
-_TAKES_A_SCRIPT = re.compile(r"-[a-z]{0,10}c")
 _CHANGES_A_VARIABLE = re.compile(r"\+\+|--|:=|[-+]=")
 
 # This is `translated` of `_rota_gpus.py` for a POSIX shell. It runs in a subshell, and changes `picked`.
@@ -59,15 +55,10 @@ def variables(own: Sequence[str], of_the_machine: Sequence[str]) -> dict[str, st
 def confined_command(job: Job, role: str, folders: TaskFolders) -> Command:
     """Returns the command with each of its assignments to CUDA_VISIBLE_DEVICES translated as it runs."""
     command = command_of(job, role, folders)
-    script, arguments = command.script and _translating(command.script), command.arguments
-    program = os.path.basename(arguments[0]) if arguments else ""
-    if program in _SHELLS and len(arguments) > 2 and _TAKES_A_SCRIPT.fullmatch(arguments[1]):
-        arguments = [*arguments[:2], _translating(arguments[2]), *arguments[3:]]
-    elif program == "env" and _translating(line := f"exec {shlex.join(arguments)}") != line:
-        arguments = ["/bin/sh", "-c", _translating(line)]
-    if (script, arguments) == command[:2]:
+    changed = with_scripts_changed(command, _translating)
+    if changed == command:
         return command
-    return Command(script, arguments, command.env | {"ROTA_GPUS_PICKER": _PICKER})
+    return changed._replace(env=command.env | {"ROTA_GPUS_PICKER": _PICKER})
 
 
 def _translating(script: str) -> str:

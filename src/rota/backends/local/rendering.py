@@ -4,11 +4,11 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from rota.backends import python_startup
-from rota.backends.commands import TaskFolders, command_of, input_trees, uses_folders
+from rota.backends.commands import Command, TaskFolders, command_of, input_trees, uses_folders
 from rota.backends.hostfile import hostfile
 from rota.backends.local import own_gpus
 from rota.backends.local.accounts import describe_account
@@ -50,7 +50,13 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         for task in job.tasks
     ]
     peers = Peers(job, endpoints, master_port=ports.pick(job.id))
-    command_for = cache(partial(own_gpus.confined_command if devices else command_of, job))
+    keeps_startup = bool(devices) or len(job.tasks) > 1
+
+    @cache
+    def command_for(role: str, folders: TaskFolders) -> Command:
+        command = (own_gpus.confined_command if devices else command_of)(job, role, folders)
+        return python_startup.keeping_command(command) if keeps_startup else command
+
     checkpoints = str(layout.checkpoints(job.id))
     names_folders = uses_folders(job)
     ranks, tasks = LocalRanks(job, devices), []
@@ -78,7 +84,13 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
         tasks[-1] |= ranks.plan(task, defaults, folders)
     listings = {"ROTA_HOSTFILE": hostfile(job, [HOST] * len(job.tasks)), "ROTA_TASKS": peers.table()}
-    plan = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id), "boot": boot_id()}
+    plan: Rendering = {
+        "tasks": tasks,
+        "listings": listings,
+        "ports": ports.held_by(job.id),
+        "boot": boot_id(),
+    }
+    plan |= {"keeps_startup": True} if keeps_startup else {}
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 
@@ -101,10 +113,10 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
     if user:
         # Another Unix user may not be able to read Rota's own files.
         startup = folder
-        listings |= {
-            f"{folder}/{name}.py": python_startup.source_of(name) for name in python_startup.FOR_GROUPS
-        }
+        listings |= {f"{folder}/{name}": python_startup.source_of(name) for name in python_startup.FOR_GROUPS}
     env["PYTHONPATH"] = python_startup.first_on(env.get("PYTHONPATH"), startup)
+    if launch.rendering.get("keeps_startup"):
+        env |= python_startup.keeping_variables(env, startup)
     return Order(
         journal=run.journal,
         doorbell=doorbell,

@@ -27,7 +27,7 @@ def _is_under_mpi() -> bool:
     return not {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK"}.isdisjoint(os.environ)
 
 
-def _wrap(owner: "Any", name: str, wrapper: "Callable[..., Any]") -> None:
+def wrap(owner: "Any", name: str, wrapper: "Callable[..., Any]") -> None:
     """`wrapper` gets the original as its first argument. A release that lacks the name is left alone."""
     from functools import wraps
 
@@ -65,7 +65,7 @@ def _adapt_deepspeed(communication: "Any") -> None:
         if _is_under_mpi() or "LOCAL_RANK" not in os.environ:
             original(*args, **kwargs)
 
-    _wrap(communication, "mpi_discovery", discover)
+    wrap(communication, "mpi_discovery", discover)
 
 
 def _adapt_deepspeed_launcher(arguments: "list[str]") -> None:
@@ -147,7 +147,7 @@ def _adapt_lightning(environments: "Any") -> None:
             os.environ.pop("RANK", None)
         original(self, num_devices=num_devices, num_nodes=num_nodes)
 
-    _wrap(environments.LightningEnvironment, "validate_settings", validate)
+    wrap(environments.LightningEnvironment, "validate_settings", validate)
 
 
 def _adapt_lightning_on_one_device(strategies: "Any") -> None:
@@ -161,7 +161,7 @@ def _adapt_lightning_on_one_device(strategies: "Any") -> None:
             )
         original(self, trainer)
 
-    _wrap(strategies.SingleDeviceStrategy, "setup", setup)
+    wrap(strategies.SingleDeviceStrategy, "setup", setup)
 
 
 def _adapt_accelerate(state: "Any") -> None:
@@ -175,7 +175,7 @@ def _adapt_accelerate(state: "Any") -> None:
             )
 
     if hasattr(state, "PartialState"):
-        _wrap(state.PartialState, "__init__", initialize)
+        wrap(state.PartialState, "__init__", initialize)
 
 
 def _adapt_accelerate_launcher(launch: "Any") -> None:
@@ -193,8 +193,8 @@ def _adapt_accelerate_launcher(launch: "Any") -> None:
             args.main_process_port = 0
         return original(args)
 
-    _wrap(launch, "prepare_simple_launcher_cmd_env", for_one_process)
-    _wrap(launch, "prepare_multi_gpu_env", for_several)
+    wrap(launch, "prepare_simple_launcher_cmd_env", for_one_process)
+    wrap(launch, "prepare_multi_gpu_env", for_several)
 
 
 def _adapt_jax(distributed: "Any") -> None:
@@ -217,10 +217,10 @@ def _adapt_jax(distributed: "Any") -> None:
         given["cluster_detection_method"] = "deactivate"
         return original(**{name: given[name] for name in given if name in call.signature.parameters})
 
-    _wrap(distributed, "initialize", initialize)
+    wrap(distributed, "initialize", initialize)
 
 
-_ADAPTERS = {
+ADAPTERS = {
     "torch.distributed.rendezvous": _adapt_torch,
     "deepspeed.comm.comm": _adapt_deepspeed,
     "lightning.fabric.plugins.environments.lightning": _adapt_lightning,
@@ -245,7 +245,7 @@ class _AfterImport:
     """Finds no module of its own, but has the loader of each one above run its adapter."""
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name not in _ADAPTERS:
+        if name not in ADAPTERS:
             return None
         from importlib.machinery import SourceFileLoader
 
@@ -257,9 +257,9 @@ class _AfterImport:
             def execute(original: "Any", module: "Any") -> None:
                 vars(loader).pop("exec_module", None)
                 original(module)
-                _ADAPTERS[name](module)
+                ADAPTERS[name](module)
 
-            _wrap(loader, "exec_module", execute)
+            wrap(loader, "exec_module", execute)
         return spec
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 
 from rota.backends import python_startup
-from rota.backends.commands import TaskFolders, command_of, input_trees
+from rota.backends.commands import Command, TaskFolders, command_of, input_trees
 from rota.backends.hostfile import hostfile
 from rota.backends.kubernetes.plan import gpus, names, pods, ranks, scripts, secrets, shm, ssh
 from rota.backends.kubernetes.plan.areas import plan_for
@@ -84,6 +84,8 @@ class _Attempt:
         self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
         after_setup = ssh.KEEP_FOR_SESSIONS if job.spec.ssh else ""
         self._commands = {name: command_of(job, name, FOLDERS, after_setup) for name in job.spec.roles}
+        if len(job.tasks) > 1:
+            self._commands = {name: _keeping_startup(each) for name, each in self._commands.items()}
         self.files = plan_for(site.settings, job)
         self._has_inputs = bool(input_trees(job) or given_trees(job))
         self.has_peers = len(job.tasks) > 1 or job.spec.ssh or job.pact is not None
@@ -116,8 +118,7 @@ class _Attempt:
             "tasks": self.peers.table(),
             "peers": self.peers.as_json,
             "cluster": self.peers.tensorflow_cluster,
-            "startup": python_startup.source_of("sitecustomize"),
-            "frameworks": python_startup.source_of("_rota_frameworks"),
+            "startup": python_startup.writing_script(),
         }
         if job.spec.ssh:
             hosts = [
@@ -243,7 +244,6 @@ class _Attempt:
             "ROTA_PEERS": "peers",
             "ROTA_TF_CLUSTER": "cluster",
             "ROTA_STARTUP": "startup",
-            "ROTA_FRAMEWORKS": "frameworks",
         }
         named = [name for name in job.secret_variables if name not in (*plain, *GPU_VARIABLES)]
         needs_tf_config = tf_config and "TF_CONFIG" not in (*plain, *named)
@@ -294,3 +294,9 @@ class _Attempt:
             "tolerations": pods.tolerations(wanted.tolerances),
             "affinity": term and {"nodeAffinity": required},
         }
+
+
+def _keeping_startup(command: Command) -> Command:
+    """task.sh sets the other variables, since only it knows the image's own BASH_ENV."""
+    env = command.env | {"ROTA_PYTHONPATH": f"{names.HOME}/.startup"}
+    return python_startup.keeping_command(command._replace(env=env))

@@ -88,7 +88,7 @@ RECEIVE_CHECKPOINTS = f"{_AWAIT_OWNER}; tar -xpf - -C /to"
 
 VISIT = """
 mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"
-unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP ROTA_FRAMEWORKS
+unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP
 [ -w "$HOME" ] || export HOME=/rota/home
 [ ! -e /rota/gpus ] || . /rota/gpus
 [ ! -e /rota/gate-code ] || cd "/rota/work/$2"

@@ -47,10 +47,10 @@ echo $$ >/rota/task.pid
 mkdir -p /rota/work /rota/outputs /rota/checkpoints /rota/home /rota/.startup && mkfifo /rota/pipe || exit 126
 printf %s "$ROTA_HOSTS" >/rota/hostfile
 printf %s "$ROTA_TASK_LINES" >/rota/tasks
-printf %s "$ROTA_STARTUP" >/rota/.startup/sitecustomize.py
-printf %s "$ROTA_FRAMEWORKS" >/rota/.startup/_rota_frameworks.py
+(cd /rota/.startup && eval "$ROTA_STARTUP")
+[ -z "$ROTA_PYTHONPATH" ] || export ROTA_BASH_ENV="$BASH_ENV" BASH_ENV=/rota/.startup/_rota_bash_env.sh
 export PYTHONPATH="/rota/.startup${PYTHONPATH:+:$PYTHONPATH}"
-unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP ROTA_FRAMEWORKS
+unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP
 [ -w "$HOME" ] || export HOME=/rota/home
 # torchrun would otherwise kill its workers after 30 seconds, whatever the grace.
 [ "${rota_grace%.*}" -le 30 ] || export TORCH_ELASTIC_SHUTDOWN_TIMEOUT="${TORCH_ELASTIC_SHUTDOWN_TIMEOUT:-${rota_grace%.*}}"
