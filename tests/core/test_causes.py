@@ -59,6 +59,43 @@ def test_python_errors(script, cause):
     assert cause_of(*ending_of("-c", f"import atexit, logging, subprocess, sys, warnings\n{script}")) == cause
 
 
+HINTS = "CUDA error: out of memory\\nCUDA kernel errors might be late\\nFor debugging consider passing X=1"
+
+
+@pytest.mark.parametrize("report", ["logging.exception('no')", "traceback.print_exc()", "print(error)"])
+@pytest.mark.parametrize(
+    ("then", "cause"),
+    [
+        ("print('retrying'); sys.exit('the config is bad')", None),
+        ("sys.exit('Loss is nan, exiting')", None),
+        ("print('step 7 done')", None),
+        ("os.system('cp /nonexistent /nowhere/at/all')", None),
+        ("print('Epoch 0:  10%| 3/30 [00:01, 2.5it/s]\\nTraining failed')", "cuda_out_of_memory"),
+        ("print('run.sh: line 2: 71 Aborted (core dumped) python')", "cuda_out_of_memory"),
+    ],
+)
+def test_a_handled_error_is_the_cause_only_if_nothing_new_follows(report, then, cause):
+    script = f"try: raise RuntimeError('{HINTS}')\nexcept RuntimeError as error: {report}\n{then}; exit(1)"
+    assert cause_of(*ending_of("-c", f"import logging, os, sys, traceback\n{script}")) == cause
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("import apex", "missing_module"),
+        (f"raise {OOM}", "cuda_out_of_memory"),
+        (f"try: raise {OOM}\nexcept RuntimeError: logging.exception(1)\nsys.exit('loss is NaN')", None),
+        (APEX + "logging.exception('slow')\nos.kill(os.getpid(), 9)", None),
+    ],
+)
+def test_under_mpirun(script, cause):
+    mpirun = [needs.program("mpirun"), "--allow-run-as-root", "--oversubscribe", "-np", "2", sys.executable]
+    # The other rank stays silent, since ranks that print at once can cut into each other's lines.
+    waits = "import logging, os, signal, sys\nif os.environ['OMPI_COMM_WORLD_RANK'] == '0': signal.pause()"
+    start = "import os, sys; os.execv(sys.argv[1], sys.argv[1:])"
+    assert cause_of(*ending_of("-c", start, *mpirun, "-c", f"{waits}\n{script}")) == cause
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("launcher", "way", "cause"),

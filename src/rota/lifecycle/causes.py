@@ -62,6 +62,7 @@ _SIGNS = [
         ),
     ]
 ]
+_OFTEN_SURVIVED = ("cuda_out_of_memory", "out_of_memory", "missing_module")
 _SHELL_LINE_AS_PROGRAM = re.compile(r"rota: [^\s:]+ [^:]*: command not found$")
 _MISSING_COMMAND = re.compile(r": ([^\s:]{1,200}): (?:command not found|not found|No such file or directory)")
 _NOT_FOUND = re.compile(
@@ -140,9 +141,9 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
             "mpirun could not start ranks on another host; "
             "the job needs `ssh: true`, and its image OpenSSH and Open MPI"
         )
-    for text, is_last in last_error(lines):
+    for text, ending, _ in last_error(lines):
         for cause, pattern, summary in _SIGNS:
-            if (match := pattern.search(text)) and (is_last or cause != "missing_module"):
+            if match := pattern.search(ending if cause in _OFTEN_SURVIVED else text):
                 return cause, summary.format(*match.groups())
         # An older NCCL gives the reason only in a warning before the error.
         if "unhandled system error" in text and any(map(_NCCL_SHM.search, lines)):

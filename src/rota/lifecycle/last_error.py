@@ -1,8 +1,11 @@
 """Finds the error that ended a task, among its warnings, survived errors and launchers' reports."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from rota.lifecycle.mpi_reports import RANK_FAILED, without_reports
 
 PEER_LOST = re.compile(
     r"Connection (?:closed|reset) by (?:remote )?peer|ncclRemoteError|remote process exited"
@@ -20,26 +23,38 @@ _OF_ONE_LINE = ("NotFoundError", "MemoryError", "KeyError", "OSError")
 _ABOUT_A_CHILD = ("ChildFailedError", "ProcessExitedException", "CalledProcessError")
 _TOLD_TO_STOP = ("SignalException", "KeyboardInterrupt")
 _LAUNCHER = re.compile(
-    r"ChildFailedError|ProcessExitedException|exits with return code|Primary job +terminated|"
-    + LIGHTNING_GAVE_UP
+    "ChildFailedError|ProcessExitedException|exits with return code"
+    f"|{RANK_FAILED.pattern}|{LIGHTNING_GAVE_UP}"
 )
 _CHILD_CRASHED = re.compile(
     r"(?:failed \(exitcode:|exits with return code =|terminated with code) -(?:4|7|8|9|11)\b"
     r"|(?:terminated with signal |died with <Signals\.)SIG(?:ILL|BUS|FPE|KILL|SEGV)"
+    r"|on signal (?:4|7|8|9|11) \("
 )
 _WARNING = re.compile(
     r"Warning\b|WARN|\bINFO\b|\bwarn(?:ing)?s?\b|^\[?W\d{3,4} |^wandb:|^\[notice\]"
     r"|(?i:retrying|falling back|skipping|ignoring)"
 )
-# What is printed after an error: by progress bars, shells, launchers, Hydra and C++'s stack traces.
+_BAR = re.compile(r"\d(?:it/s|s/it)|\?it/s")
+# What is printed after an error: by shells, launchers, Hydra and C++'s stack traces.
 _AFTERMATH = re.compile(
-    r"\d(?:it/s|s/it)|\?it/s|^[-=]{5}|^ {2}[\w<]+ *[:_]|^\[\d+\]:$|^(?:Failures:|Root Cause|Last error:)"
+    r"^[-=]{5}|^ {2}[\w<]+ *[:_]|^\[\d+\]:$|^(?:Failures:|Root Cause|Last error:)"
     r"|^frame #|^Exception raised from|^(?:real|user|sys)\s|^make\b|HYDRA_FULL_ERROR"
     r"|sigkill_handler|SIGTERM"
     r"|(?i:\b(?:aborted|done|finished|failed|exit\w*|terminat\w+|elapsed|clean\w*|shut\w*)\b)"
 )
 _TRAINING = re.compile(r"(?i).{0,40}?\b(?:epoch|step|iter\w{0,5})[\s:=\[]{1,3}\d")
 """A program that prints this after an exception has gone on."""
+_BAD_LOSS = re.compile(r"(?i)\bnan\b|non-?finite|diverg")
+_OF_A_LATER_COMMAND = re.compile(r"(?!make|srun)[a-z][\w./-]{0,40}: (?!.*Aborted)")
+# What CUDA, NCCL, TensorFlow, JAX and Python put below the line that says what went wrong.
+_DETAIL = re.compile(
+    r"\s|CUDA kernel errors|For debugging consider|Compile with `|Search for `|Device-side assert"
+    r"|nccl\w+Error|Hint: |Current allocation summary|Buffer|Peak buffers|For simplicity, JAX"
+    r"|Original Traceback"
+)
+_LOGGED = re.compile(r"(?:ERROR|CRITICAL|WARNING)\b")
+_OUTERMOST = re.compile(r", in (?:<module>|_run_module_as_main|_bootstrap)$")
 _AN_ERROR = re.compile(r"(?i:error|fatal|exception)\b")
 _LINES_OF_A_MESSAGE = 10
 _LINES_OF_OTHER_RANKS = 40
@@ -48,8 +63,10 @@ _PLAIN_LINES = 3
 
 class Message(NamedTuple):
     text: str
+    ending: str
+    """The part of it that nothing else followed. What comes before that may have been survived."""
     is_last: bool = True
-    """False for a plain line that others followed, which may have been survived."""
+    """False for a plain line that others followed."""
 
 
 @dataclass
@@ -61,6 +78,8 @@ class _Raised:
     ends: int
     cause: "_Raised | None"
     """The exception that it was raised `from`."""
+    was_caught: bool
+    """The program printed it, and so may have gone on."""
     later: list[str] = field(default_factory=list)
     """The lines of its rank up to the next exception, but for warnings."""
 
@@ -77,19 +96,25 @@ class _Raised:
 
 def last_error(lines: list[str]) -> list[Message]:
     """Returns the error's message, and then those of its causes. With no traceback, the last lines."""
-    errors, plain = _read(lines)
+    errors, plain = _read(without_reports(lines))
     has_launcher = any(map(_LAUNCHER.search, lines[-200:]))
     has_crashed = any(map(_CHILD_CRASHED.search, lines[-200:]))
+    news = [(at, text) for at, text in plain if _is_news(text)]
     end, lost = len(lines), None
     for error in reversed(errors):
         if lost and (error.rank == lost.rank if lost.rank else not has_launcher):
             continue
         if lost and lost.was_uncaught and not error.was_uncaught:
             continue
-        between = [text for at, text in plain if error.ends < at < end and not _AFTERMATH.search(text)]
+        between = [text for at, text in news if error.ends < at < end]
         if len(between) > _most_lines_after(error, has_launcher):
             break
-        if not has_launcher and not error.was_uncaught and any(map(_TRAINING.match, between)):
+        # Under a launcher, what follows an error that ended one rank comes from the others.
+        is_final = error.was_uncaught or (has_launcher and not error.was_caught)
+        # There, a rank may also be killed just as it logs what the others have survived.
+        first = next(each for each in errors if each.line == error.line) if has_launcher else error
+        since = first.ends if error.was_caught else error.ends
+        if not is_final and any(_has_gone_on(text) for at, text in news if since < at < end):
             break
         end = error.begins
         if error.kind in (*_ABOUT_A_CHILD, *_TOLD_TO_STOP):
@@ -98,10 +123,21 @@ def last_error(lines: list[str]) -> list[Message]:
             # The peer may be a rank of this same task, whose error is further up.
             lost = lost or error
         elif error.was_uncaught or not has_crashed:
-            return _with_causes(error)
+            return _with_causes(error, () if is_final else between)
     if has_crashed:
         return []
     return _with_causes(lost) if lost else _last_of([text for at, text in plain if at < end])
+
+
+def _is_news(text: str) -> bool:
+    """Whether a line says more than that an error has happened."""
+    if _BAR.search(text) or _DETAIL.match(text):
+        return False
+    return _has_gone_on(text) or bool(_OF_A_LATER_COMMAND.match(text)) or not _AFTERMATH.search(text)
+
+
+def _has_gone_on(text: str) -> bool:
+    return bool(_TRAINING.match(text) or _BAD_LOSS.search(text))
 
 
 def _most_lines_after(error: _Raised, has_launcher: bool) -> int:
@@ -109,17 +145,22 @@ def _most_lines_after(error: _Raised, has_launcher: bool) -> int:
     if error.was_uncaught or error.kind in _ABOUT_A_CHILD:
         return _LINES_OF_OTHER_RANKS
     # Programs often log a failed import and go on, and one that ends a rank ends them all.
-    if error.kind == "ModuleNotFoundError":
+    if error.kind == "ModuleNotFoundError" and (error.was_caught or not has_launcher):
         return 0
     own = 0 if error.kind.endswith(_OF_ONE_LINE) else _LINES_OF_A_MESSAGE
-    return own + _LINES_OF_OTHER_RANKS * has_launcher
+    return own + _LINES_OF_OTHER_RANKS * (has_launcher and not error.was_caught)
 
 
-def _with_causes(error: _Raised | None) -> list[Message]:
-    """An exception that was merely being handled is no cause, so `during handling` is not followed."""
+def _with_causes(error: _Raised | None, news: Sequence[str] = ()) -> list[Message]:
+    """An exception that was merely being handled is no cause, so `during handling` is not followed.
+
+    `news` are the lines after it, which may be more of its message or of a program that went on.
+    """
+    if error and news and error.was_caught:
+        return [Message(news[-1], news[-1])]
     found = []
     while error:
-        found.append(Message(error.text))
+        found.append(Message(error.text, news[-1] if news else error.text))
         error = error.cause
     return found
 
@@ -127,8 +168,8 @@ def _with_causes(error: _Raised | None) -> list[Message]:
 def _last_of(plain: list[str]) -> list[Message]:
     found, others = [], 0
     for text in reversed(plain[-200:]):
-        found.append(Message(text, is_last=not others))
-        if not _AFTERMATH.search(text):
+        found.append(Message(text, "" if others else text, is_last=not others))
+        if _is_news(text):
             others += 1
             if others == _PLAIN_LINES or _AN_ERROR.search(text):
                 break
@@ -141,6 +182,7 @@ class _Stream:
 
     opened_at: int | None = None
     is_survivable: bool = False
+    was_caught: bool = False
     follows: str = ""
     """The last line before the traceback."""
     last: _Raised | None = None
@@ -158,6 +200,11 @@ def _read(lines: list[str]) -> tuple[list[_Raised], list[tuple[int, str]]]:
         if stream.opened_at is None and (_HEADER in text or text.startswith('  File "')):
             is_chained = stream.follows.startswith((_DIRECT_CAUSE, _CONTEXT))
             stream.opened_at = at
+            first = next((each for each in lines[at : at + 2] if '  File "' in each), "")
+            # Only a traceback that a handler prints can start inside a function.
+            is_inner = text.startswith(_HEADER) and first and not _OUTERMOST.search(first)
+            is_logged = _LOGGED.search(stream.follows) or (is_chained and stream.was_caught)
+            stream.was_caught = bool(is_inner or is_logged)
             stream.is_survivable = (
                 stream.is_survivable if is_chained else stream.follows.startswith(_SURVIVABLE)
             )
@@ -165,7 +212,7 @@ def _read(lines: list[str]) -> tuple[list[_Raised], list[tuple[int, str]]]:
             continue
         elif stream.opened_at is not None and (raised := _RAISED.match(text)):
             cause = stream.last if stream.follows.startswith(_DIRECT_CAUSE) else None
-            stream.last = _Raised(raised[1], text, rank, stream.opened_at, at, cause)
+            stream.last = _Raised(raised[1], text, rank, stream.opened_at, at, cause, stream.was_caught)
             errors += [] if stream.is_survivable else [stream.last]
             stream.opened_at, stream.follows = None, ""
         elif text:
