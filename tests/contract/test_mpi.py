@@ -146,6 +146,14 @@ def test_each_rank_gets_one_sigterm_and_the_slowest_has_time_to_save(site):
 
 
 @only_pods
+def test_ranks_that_miss_a_file_of_the_launchers_are_told_so(site):
+    job = launched(site, """echo {} >cfg.json; mpirun python -c 'open("cfg.json")'""")
+    info = finished(job, "failed")
+    assert info["failure"]["cause"] == "file_of_another_task"
+    assert "no 'cfg.json', which launcher-0 wrote" in info["reason"]
+
+
+@only_pods
 def test_an_evicted_worker_saves_without_waiting_for_its_grace_and_the_job_starts_again(site):
     job = launched(site, '[ "$ROTA_ATTEMPT" = 2 ] || mpirun python rank.py saves', grace=ENDLESS)
     printed(job, "ready\n" * 2)

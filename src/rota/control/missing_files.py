@@ -1,19 +1,24 @@
-"""Explains a task's failure on a file that another task wrote, which only the job's merged files can show."""
+"""Explains what went wrong, once a job has ended, for want of a file that another task wrote."""
 
 import posixpath
 from collections.abc import Callable
 from pathlib import Path
 
+from rota.backends.hostfile import slots_by_role
 from rota.backends.kubernetes.plan.names import WORK
 from rota.backends.reports import last_output
 from rota.lifecycle.causes import missing_paths
 from rota.lifecycle.model import Job, Task
+from rota.lifecycle.mpi_reports import RANK_FAILED
 from rota.snapshot.tree import is_within
-from rota.store.layout import Layout
+from rota.store.layout import Layout, log_key
 from rota.store.merging import Merged
 from rota.store.storage import Storage
 from rota.store.working import SHARED
 from rota.text import quote
+
+_NO_BEST_MODEL = b"Could not locate the best model at "
+_END_OF_A_LOG = 1024 * 1024
 
 
 def explanation(storage: Storage, job: Job, read: Callable[[], Merged]) -> str | None:
@@ -21,17 +26,44 @@ def explanation(storage: Storage, job: Job, read: Callable[[], Merged]) -> str |
     task = next((each for each in job.tasks if each.failure and each.failure == job.failure), None)
     if not (task and task.failure) or task.failure["cause"] or len(job.tasks) == 1:
         return None
-    if not (paths := missing_paths(last_output(storage, job.key_of(task), 0))):
+    tail = last_output(storage, job.key_of(task), 0)
+    if not (paths := missing_paths(tail)):
         return None
-    merged = read()
+    merged, readers = read(), _readers(job, task, tail)
     for written in paths:
         path = _in_the_working_folder(job, task, written)
-        if writer := _only_writer(merged, path, task):
+        if writer := _only_writer(merged, path, readers):
             return (
                 f"it found no {quote(path)}, which {writer} wrote in a working folder of its own; "
                 "to share files, write them in a folder that `outputs` names"
             )
     return None
+
+
+def warnings(storage: Storage, job: Job) -> list[str]:
+    """Hugging Face's Trainer only logs that a rank lacks the best checkpoint, and goes on."""
+    ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper]
+    if len(job.tasks) == 1 or not ranked:
+        return []
+    # The last rank lacks what the first one saved, and a launcher's log holds that of its ranks.
+    for task in (ranked[-1], *ranked[:-1][:1]):
+        log = log_key(job.id, task.attempt, task.name)
+        start = max(0, storage.log_size(log) - _END_OF_A_LOG)
+        if _NO_BEST_MODEL in storage.read_log(log, start, _END_OF_A_LOG):
+            return [
+                f"the Trainer in {task.name} could not load the best model, which rank 0 saved in a folder "
+                "of its own, so the ranks ended with different weights; to share the Trainer's `output_dir`, "
+                'name it in `outputs`, as in `outputs: [out, "*"]`'
+            ]
+    return []
+
+
+def _readers(job: Job, task: Task, tail: bytes) -> set[str]:
+    """The tasks in whose folders the error may have happened. On one machine, all ranks are in mpirun's."""
+    if task.pod and RANK_FAILED.search(tail.decode(errors="replace")):
+        roles = slots_by_role(job.spec)
+        return {each.name for each in job.tasks if each.role in roles}
+    return {task.name}
 
 
 def _in_the_working_folder(job: Job, task: Task, path: str) -> str:
@@ -41,13 +73,14 @@ def _in_the_working_folder(job: Job, task: Task, path: str) -> str:
     return path.partition(local)[2] or path.removeprefix(f"{WORK}/{role}")
 
 
-def _only_writer(merged: Merged, path: str, reader: Task) -> str | None:
-    """A task that wrote that file, or in that folder, unless the reader had any of it."""
+def _only_writer(merged: Merged, path: str, readers: set[str]) -> str | None:
+    """A task that wrote that file, or in that folder, unless all the readers had some of it."""
     if not (entry := merged.by_path.get(path)):
         return None
     inside = (each for each in merged.by_path.values() if is_within(each.path, path))
     sources = {merged.source_of(each) for each in ([entry] if entry.is_file else inside) if each.is_file}
     # A source with no task is what an earlier attempt left, which every task is given.
-    if any(each.area != "work" or each.task in ("", SHARED, reader.name) for each in sources):
+    if any(each.area != "work" or each.task in ("", SHARED) for each in sources):
         return None
-    return min((each.task for each in sources), default=None)
+    writers = {each.task for each in sources}
+    return None if readers <= writers else min(writers, default=None)
