@@ -110,6 +110,20 @@ def test_accelerate_launches_on_every_gpu_though_its_default_port_is_busy(start)
         assert ranks_of(job) == one_group(2, 2)
 
 
+@pytest.mark.parametrize(
+    ("options", "keys"), [("", {}), ("--save_only_model", {}), ("", {"outputs": ["out", "*"]})]
+)
+def test_ranks_load_the_trainers_best_model_or_the_job_is_warned(start, options, keys):
+    command = (
+        "python train.py --output_dir out --max_steps 2 --eval_strategy steps --eval_steps 1 --save_steps 1 "
+        f"--load_best_model_at_end --metric_for_best_model loss --greater_is_better True {options}"
+    )
+    job = start("best_model", gpu=0, command=command, **keys)
+    is_warned = any('`outputs: [out, "*"]`' in each for each in finished(job.wait(PATIENCE))["warnings"])
+    first, second = re.findall(r"weight (\S+)", output(job))
+    assert (first == second, is_warned) == (bool(keys), not keys)
+
+
 def test_the_trainer(start):
     assert ranks_of(start("with_trainer", "trainer", env={"ACCELERATE_USE_CPU": "true"})) == one_group(2, 2)
     assert ranks_of(start("with_trainer", gpu=0)) == one_group(2, 1)

@@ -178,6 +178,24 @@ def _adapt_accelerate(state: "Any") -> None:
         wrap(state.PartialState, "__init__", initialize)
 
 
+def _adapt_trainer(trainers: "Any") -> None:
+    def train(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> "Any":
+        """A rank that saves nothing itself skips the best model without a word. The server reads this."""
+        result = original(self, *args, **kwargs)
+        if (
+            self.args.load_best_model_at_end
+            and self.args.process_index
+            and self.state.best_metric is not None
+        ):
+            folder = self.args.output_dir
+            names = os.listdir(folder) if os.path.isdir(folder) else []
+            if not any(name.startswith(("checkpoint-", "run-")) for name in names):
+                sys.stderr.write(f"rota: Could not locate the best model at {folder}\n")
+        return result
+
+    wrap(trainers.Trainer, "train", train)
+
+
 def _adapt_accelerate_launcher(launch: "Any") -> None:
     def for_one_process(original: "Any", args: "Any") -> "Any":
         """It would overwrite what makes the process one of a group."""
@@ -237,6 +255,7 @@ ADAPTERS = {
     "lightning_fabric.accelerators.cpu": _adapt_lightning_on_cpus,
     "accelerate.state": _adapt_accelerate,
     "accelerate.utils.launch": _adapt_accelerate_launcher,
+    "transformers.trainer": _adapt_trainer,
     "jax.distributed": _adapt_jax,
 }
 
