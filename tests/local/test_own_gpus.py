@@ -16,12 +16,12 @@ from tests.support.stock import PATIENCE
 
 V = "CUDA_VISIBLE_DEVICES"
 SHOW = f"printenv {V}"
-# It reads the variable as CUDA does, from the C library.
+# It reads the variable as CUDA does, from the C library. One write keeps two ranks' lines apart.
 TELL = f"""
 import ctypes
 getenv = ctypes.CDLL(None).getenv
 getenv.restype = ctypes.c_char_p
-print("sees", getenv(b"{V}").decode() + ".\\n", end="")
+print("sees " + getenv(b"{V}").decode() + ".\\n", end="")
 """
 STAND_IN = """
 import pathlib, types
