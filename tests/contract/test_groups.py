@@ -77,3 +77,11 @@ def test_a_script_that_loses_the_folder_is_named(site, command):
     job = site.run(command, setup=setup, replicas=2, resources=SMALL)
     (line,) = output(job, task="main-1").splitlines()
     assert "run.sh replaces PYTHONPATH and is not run by bash" in line
+
+
+def test_a_role_that_works_alone_is_left_out_of_the_group(site):
+    role = {"command": f"{SHOW}; echo $MASTER_ADDR:$MASTER_PORT", "resources": SMALL, "replicas": 2}
+    job = site.run(roles={"folds": role | {"env": {"NNODES": 1}}, "train": role})
+    seen = [output(job, task=task).splitlines() for task in ("folds-0", "folds-1", "train-1")]
+    assert [lines[0] for lines in seen] == ["- - - 0 1 -", "- - - 0 1 -", "1 0 2 1 2 true"]
+    assert len({lines[1] for lines in seen}) == 3

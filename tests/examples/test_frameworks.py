@@ -1,5 +1,6 @@
 """Stock scripts of each framework form one group from the recipes, and behave as in a shell when alone."""
 
+import json
 import os
 import re
 import shlex
@@ -169,3 +170,44 @@ def test_tensorflow_accepts_roles_of_any_name(local):
     evaluators = {"command": "sleep 600", "helper": True, "replicas": 2}
     job = local.submit(roles={"master": trains, "trainer": trains, "evaluator": evaluators})
     assert ranks_of(job) == one_group(2, 1)
+
+
+def test_a_script_that_replaces_pythonpath_still_forms_one_group(start):
+    setup = "echo 'export PYTHONPATH=$(pwd); accelerate launch train.py' >$ROTA_OUTPUT_DIR/run.sh"
+    job = start("with_accelerate", gpu=0, setup=setup, command="bash $ROTA_OUTPUT_DIR/run.sh")
+    assert ranks_of(job) == one_group(2, 1)
+
+
+def no_group(job):
+    failure = finished(job.wait(PATIENCE), "failed")["failure"]
+    assert failure["cause"] == "no_group"
+    return failure["summary"]
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot form one group")
+@pytest.mark.parametrize("option", ["--standalone", "--nnodes=1"])
+def test_torchrun_for_one_machine_needs_replicas_that_work_alone(start, option):
+    command = f"NNODES=1; torchrun {option} train.py"
+    assert f"torchrun has `{option}` in each of 2 tasks" in no_group(start("plain", command=command))
+    assert ranks_of(start("plain", "alone", command=command)) == one_group(1, 1) * 2
+
+
+def test_roles_of_one_program_are_one_group(start):
+    assert ranks_of(start("with_lightning", "roles")) == one_group(2, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*torchrun would wait")
+def test_a_role_of_another_program_is_named(start, local, tmp_path):
+    def beside_a_report(script, command, replicas=2):
+        roles = {"report": {"command": "true"}, "train": {"command": command, "replicas": replicas}}
+        file = write_project(tmp_path / os.urandom(4).hex(), script, "roles")
+        file.write_text(json.dumps({"code": ".", "roles": roles}))
+        return local.client.submit(file)
+
+    for script, command in (
+        ("plain", "torchrun train.py"),
+        ("with_lightning", "python train.py --devices 1"),
+        ("with_accelerate", "python train.py"),
+    ):
+        assert "the role report has another program" in no_group(beside_a_report(script, command))
+    assert ranks_of(beside_a_report("plain", "torchrun --standalone train.py", 1)) == one_group(1, 1)

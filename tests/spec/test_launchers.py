@@ -3,6 +3,7 @@
 import pytest
 
 from rota.spec.document import document_of
+from rota.spec.launchers import by_program
 from rota.spec.loading import load_job
 
 EIGHTS = {"replicas": 2, "resources": {"gpu": 8}}
@@ -56,6 +57,34 @@ def test_deepspeed_needs_tasks_that_are_alike():
         name: {"command": "deepspeed a.py", "resources": {"gpu": gpus}} for name, gpus in (("a", 2), ("b", 4))
     }
     assert "roles.b.command: `deepspeed` joins only tasks with the same" in warnings_of(roles=roles)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "are_alike"),
+    [
+        ("python a.py --master", ["python3", "-u", "./a.py"], True),
+        ("pip install x && python -m a.b 1", "cd . && python -m a.b \\\n 2", True),
+        ("bash run.sh 0", "./run.sh 1", True),
+        ("trainer fit --first", "trainer fit", True),
+        ("trainer fit", "trainer serve", False),
+        ("bash env.sh python a.py", "bash env.sh python b.py", False),
+        (". env.sh; first", ". env.sh; second", False),
+        ("python -m torch.distributed.run a.py", "python -m torch.distributed.run b.py", False),
+        ("python -c 'import a'", "python -c 'import b'", False),
+    ],
+)
+def test_roles_are_alike_if_only_their_arguments_differ(first, second, are_alike):
+    roles = {"a": {"command": first}, "b": {"command": second}}
+    assert (len(by_program(load_job(document_of({"roles": roles}, "job")).spec)) == 1) == are_alike
+    assert len(by_program(load_job(document_of({"roles": roles, "env": {"NNODES": 2}}, "job")).spec)) == 1
+
+
+def test_torchrun_beside_a_role_that_cannot_join():
+    def beside(**other):
+        return warnings_of(roles={"train": {"command": "torchrun a.py", "replicas": 2}, "prep": other})
+
+    assert "torchrun would wait for the role prep" in beside(command=".venv/bin/python tools/prep.py")
+    assert beside(command="python prep.py", env={"NNODES": 1}) == beside(command="./worker") == ""
 
 
 def test_rota_check_shows_the_warning(local):

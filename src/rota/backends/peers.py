@@ -10,7 +10,15 @@ from rota.backends.tf_config import tensorflow_cluster
 from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.model import Job, Task
 from rota.spec.checks import port_variable
-from rota.spec.launchers import processes, run_one_program, shell_text
+from rota.spec.launchers import (
+    by_program,
+    count_alike,
+    may_run_torchrun,
+    processes,
+    ranked_roles,
+    shell_text,
+    works_alone,
+)
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -42,7 +50,9 @@ class Peers:
     def __init__(self, job: Job, endpoints: Sequence[Endpoint], master_port: int) -> None:
         self._job = job
         self._endpoints = endpoints
-        self._ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper] or job.tasks
+        ranked = ranked_roles(job.spec)
+        self._ranked = [task for task in job.tasks if task.role in ranked] or job.tasks[:1]
+        self._programs = by_program(job.spec)
         self._ranks = {task.position: rank for rank, task in enumerate(self._ranked)}
         peers: dict[str, list[dict[str, Any]]] = {}
         for task, endpoint in zip(job.tasks, endpoints, strict=True):
@@ -89,6 +99,8 @@ class Peers:
         if task.role not in self._of_roles:
             self._of_roles[task.role] = self._of_role(task)
         variables = dict(self._of_roles[task.role])
+        if self._is_alone(task):
+            return variables | self._as_a_job_of_its_own(task)
         if (rank := self._ranks.get(task.position)) is not None:
             variables |= dict.fromkeys(("NODE_RANK", "PET_NODE_RANK", "JAX_PROCESS_ID"), str(rank))
             if "RANK" in variables:
@@ -98,9 +110,25 @@ class Peers:
             variables["TF_CONFIG"] = f'{{"cluster":{cluster},"task":{_compact(own)}}}'
         return variables
 
+    def _is_alone(self, task: Task) -> bool:
+        role = self._job.spec.roles[task.role]
+        return works_alone(self._job.spec, role) and not role.helper
+
+    def _as_a_job_of_its_own(self, task: Task) -> dict[str, str]:
+        """It has no TF_CONFIG, so the port that was kept for TensorFlow is free."""
+        host, _, port = self._endpoints[task.position]
+        return {
+            **dict.fromkeys(("NODE_RANK", "PET_NODE_RANK", "JAX_PROCESS_ID"), "0"),
+            **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR"), host),
+            **dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT", "JAX_COORDINATOR_PORT"), str(port)),
+            "PET_NNODES": "1",
+            "PET_RDZV_ENDPOINT": f"{host}:{port}",
+        }
+
     def _of_role(self, task: Task) -> dict[str, str]:
         """What is the same for all the tasks of this one's role, and a RANK of 0 if they have a rank."""
-        spec, size = self._job.spec, str(len(self._ranked))
+        spec, is_alone = self._job.spec, self._is_alone(task)
+        size = "1" if is_alone else str(len(self._ranked))
         role = spec.roles[task.role]
         threads = str(max(1, math.floor(role.resources.cpu / processes(role))))
         variables = {
@@ -109,12 +137,12 @@ class Peers:
             **self._rendezvous,
             "PET_NPROC_PER_NODE": str(processes(role)),
         }
-        is_group = len(self._ranked) > 1
+        is_group = size != "1"
         # Scripts take a rank as the sign of a launcher, so a lone task has one only if its command needs it.
         has_rank = is_group or _USES_RANKS.search(shell_text(spec, role))
         if has_rank:
             variables["WORLD_SIZE"] = size
-        if task.position not in self._ranks:
+        if task.position not in self._ranks and not is_alone:
             return variables
         if has_rank:
             variables["RANK"] = "0"
@@ -124,13 +152,31 @@ class Peers:
         variables |= {"JAX_NUM_PROCESSES": size, "JAX_COORDINATOR_PORT": str(self._jax_port)}
         if is_group:
             variables["JAX_COORDINATOR_ADDRESS"] = f"{self.master_host}:{self._jax_port}"
-        trains_alone = (spec.env | role.env).get("NNODES") == "1"
-        if is_group and not (trains_alone or self._job.pact) and run_one_program(spec):
+        if not is_group or self._job.pact or spec.is_federated:
+            return variables
+        if not spec.service:
+            variables |= self._fellows(task.role)
+        if len(self._programs) == 1:
             variables |= dict.fromkeys(("NNODES", "PL_TRAINER_NUM_NODES", "LT_NUM_NODES"), size)
             if not (role.resources.gpu or role.resources.devices):
                 # Accelerate and the Trainer form a group on CPUs only when they are told to use those.
                 variables["ACCELERATE_USE_CPU"] = "true"
         return variables
+
+    def _fellows(self, role: str) -> dict[str, str]:
+        """With these, the modules in `startup` stop tasks that were meant to train together and cannot."""
+        alike = next((each for each in self._programs if role in each), {})
+        others = {
+            name: each for roles in self._programs if roles is not alike for name, each in roles.items()
+        }
+        variables = {
+            "ROTA_GROUP_ALIKE": str(count_alike(self._programs, role)),
+            "ROTA_GROUP_UNLIKE": next(iter(others), ""),
+            "ROTA_GROUP_NO_TORCHRUN": next(
+                (name for name in others if not may_run_torchrun(others[name])), ""
+            ),
+        }
+        return {name: value for name, value in variables.items() if value}
 
     def identity(self, task: Task) -> dict[str, str]:
         return {

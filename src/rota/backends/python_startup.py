@@ -13,7 +13,11 @@ from rota.spec.assignments import assigned_values, reads
 FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 _FOR_BASH = "_rota_bash_env.sh"
 _RUN_ARGUMENTS = 'exec "$@"'
-_FOR_PODS = ("sitecustomize.py", "_rota_frameworks.py", "_rota_children.py", _FOR_BASH)
+_FOR_PODS = (
+    "sitecustomize.py",
+    *(f"_rota_{name}.py" for name in ("adapting", "frameworks", "launchers", "children")),
+    _FOR_BASH,
+)
 FOR_GROUPS = (*_FOR_PODS, "_rota_gpus.py")
 """The files that every local task needs. The rest is for tasks that inherit a submitter's environment."""
 

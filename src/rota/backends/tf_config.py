@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rota.lifecycle.model import Job
+from rota.spec.launchers import works_alone
 
 _TYPES = ("chief", "worker", "ps", "evaluator")
 
@@ -15,9 +16,11 @@ def tensorflow_cluster(
     places: dict[int, dict[str, object]] = {}
     # Roles that have a type's name go first, so that their indexes are their own.
     for task in sorted(job.tasks, key=lambda task: task.role.lower() not in _TYPES):
-        kind = task.role.lower()
+        kind, role = task.role.lower(), job.spec.roles[task.role]
+        if works_alone(job.spec, role) and not role.helper:
+            continue
         if kind not in _TYPES:
-            if job.spec.roles[task.role].helper:
+            if role.helper:
                 continue
             kind = "chief" if kind == "master" else "worker"
         if kind == "chief" and kind in cluster:

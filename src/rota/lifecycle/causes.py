@@ -53,6 +53,7 @@ _SIGNS = [
             r"(?:KeyError: '|environment variable )(LOCAL_RANK|RANK|WORLD_SIZE)(?:'| expected, but not set)",
             "it expects {} from a launcher; start it with `torchrun` in place of `python`",
         ),
+        ("no_group", r"rota: the tasks form no group: (.{1,450})", "the tasks form no group: {}"),
         ("peer_lost", PEER_LOST.pattern, "it lost its connection to a peer"),
         ("disk_full", r"No space left on device|Disk quota exceeded", "the disk is full"),
         (

@@ -1,7 +1,10 @@
 """How a job's commands start their processes, and the ways of doing so that would not form one group."""
 
+import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise, takewhile
 
 from rota.spec.accelerators import count_of
 from rota.spec.models import NativeSpec, Role
@@ -13,8 +16,14 @@ _TORCHRUN = re.compile(rf"{_BEFORE_A_PROGRAM}(torchrun|torch\.distributed\.(run|
 _OTHER_LAUNCHER = re.compile(
     rf"{_BEFORE_A_PROGRAM}(accelerate[ -]launch|accelerate\.commands\.launch|fabric run|ray start)\b"
 )
+_RUNS_A_SCRIPT = re.compile(r"\b(?:(?:ba|z)?sh|make)\b|(?:^|[;&|]) ?[\w.$-]{0,200}/(?!\S{0,200}python)")
+_PLAIN_NAME = re.compile(r"\w[\w-]*")
+_RUNS_ANOTHER = re.compile(
+    r"[^\w-]|^(?:-|python|(?:(?:ba|z)?sh|env|exec|time|timeout|nohup|uv|poetry|conda|pixi|accelerate|torchrun)$)"
+)
 _COUNTS_NODES = re.compile(r"NNODES|NODE_RANK|num[-_]nodes")
 """A command that is told about nodes starts their processes itself."""
+_SAYS_NODES = re.compile(r"--standalone|--nnodes")
 _ONE_NODE = re.compile(r"--standalone\b|--nnodes[= ]1(?![\w:])")
 
 
@@ -23,17 +32,71 @@ def processes(role: Role) -> int:
     return max(1, count_of(role.resources))
 
 
+def works_alone(spec: NativeSpec, role: Role) -> bool:
+    return role.env.get("NNODES", spec.env.get("NNODES")) == "1"
+
+
 def ranked_roles(spec: NativeSpec) -> dict[str, Role]:
-    return {name: role for name, role in spec.roles.items() if not role.helper} or spec.roles
+    """The roles whose tasks are numbered together."""
+    roles = {name: role for name, role in spec.roles.items() if not role.helper} or spec.roles
+    return {name: role for name, role in roles.items() if not works_alone(spec, role)}
 
 
-def run_one_program(spec: NativeSpec) -> bool:
-    """Whether the tasks that are not helpers are alike, and so are meant to train as one group."""
-    first, *others = ranked_roles(spec).values()
-    return not spec.is_federated and all(
-        (role.command, role.code, processes(role)) == (first.command, first.code, processes(first))
-        for role in others
+def by_program(spec: NativeSpec) -> list[dict[str, Role]]:
+    """Sorts the ranked roles into those that are alike, and so are meant to train as one group."""
+    roles = ranked_roles(spec)
+    size = str(sum(role.replicas for role in roles.values()))
+    if len(roles) == 1 or spec.env.get("NNODES") == size:
+        return [roles]
+    found: dict[object, dict[str, Role]] = {}
+    for name, role in roles.items():
+        has_torchrun = bool(_TORCHRUN.search(_command(role)))
+        found.setdefault((_program(role), role.code, processes(role), has_torchrun), {})[name] = role
+    return list(found.values())
+
+
+def count_alike(groups: list[dict[str, Role]], name: str) -> int:
+    """How many tasks run the program of the role of that name, on any number of GPUs."""
+    own = next((group[name] for group in groups if name in group), None)
+    return sum(
+        role.replicas
+        for group in groups
+        for role in group.values()
+        if own and (name in group or (_program(role), role.code) == (_program(own), own.code))
     )
+
+
+def may_run_torchrun(role: Role) -> bool:
+    """Whether its command names a launcher, or a script that could hold one."""
+    command = _without_installs(_command(role))
+    return any(each.search(command) for each in (_TORCHRUN, _OTHER_LAUNCHER, _RUNS_A_SCRIPT))
+
+
+def _program(role: Role) -> object:
+    return _program_of(_command(role))
+
+
+@lru_cache(maxsize=256)
+def _program_of(command: str) -> object:
+    """The scripts and modules that a command runs, without their arguments."""
+    parts = [part.split() for part in _parts(command.replace("\\\n", " ")) if part.strip()]
+    for is_one in (_is_python, _is_shell):
+        firsts = (next(filter(is_one, pairwise(["", *words])), None) for words in parts)
+        if names := {posixpath.normpath(pair[1].strip("'\"")) for pair in firsts if pair}:
+            return frozenset(names)
+    is_installed = len(parts) == 1 and not _RUNS_ANOTHER.search(parts[0][0])
+    # A word such as the `train` of `llamafactory-cli train` chooses the program.
+    return tuple(takewhile(_PLAIN_NAME.fullmatch, parts[0][:2])) if is_installed else command
+
+
+def _is_python(pair: tuple[str, str]) -> bool:
+    before, word = pair
+    is_module = before == "-m" and not (_TORCHRUN.match(word) or _OTHER_LAUNCHER.match(word))
+    return is_module or word.rstrip("'\"").endswith(".py")
+
+
+def _is_shell(pair: tuple[str, str]) -> bool:
+    return pair[0] not in (".", "source") and pair[1].rstrip("'\"").endswith(".sh")
 
 
 def shell_text(spec: NativeSpec, role: Role) -> str:
@@ -50,9 +113,15 @@ def group_warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
     commands = {name: _without_installs(_command(role)) for name, role in roles.items()}
     if any(map(_MPI.search, commands.values())):
         return
-    are_alike = run_one_program(spec)
+    groups = by_program(spec)
+    are_alike = len(groups) == 1
+    others = [] if are_alike else [name for name, role in roles.items() if not may_run_torchrun(role)]
     for name, role in roles.items():
-        if warning := _launch_warning(commands[name], processes(role), tasks, are_alike):
+        if others and _TORCHRUN.search(commands[name]) and not _SAYS_NODES.search(commands[name]):
+            yield name, f"torchrun would wait for the role {others[0]} too; give that `env: {{NNODES: 1}}`"
+        elif _ONE_NODE.search(commands[name]) and count_alike(groups, name) == 1:
+            continue
+        elif warning := _launch_warning(commands[name], processes(role), tasks, are_alike):
             yield name, warning
 
 
@@ -62,7 +131,7 @@ def _launch_warning(command: str, gpus: int, tasks: int, are_alike: bool) -> str
             return f"with `{found[0]}`, the {tasks} tasks cannot form one group; remove it"
     elif _DEEPSPEED.search(command):
         if not are_alike and "--hostfile" not in command:
-            return "`deepspeed` joins only tasks with the same command and number of GPUs; use `torchrun`"
+            return "`deepspeed` joins only tasks with the same program and number of GPUs; use `torchrun`"
     elif "fabric run" in command and not re.search("--num[-_]nodes", command):
         return f"`fabric run` would start each of the {tasks} tasks alone; use `python` or `torchrun`"
     elif gpus > 1 and not (_OTHER_LAUNCHER.search(command) or _COUNTS_NODES.search(command)):
@@ -79,4 +148,8 @@ def _command(role: Role) -> str:
 
 def _without_installs(command: str) -> str:
     """`pip install deepspeed` launches nothing."""
-    return " ; ".join(part for part in re.split(r"[;&|\n]", command) if " install " not in part)
+    return " ; ".join(_parts(command))
+
+
+def _parts(command: str) -> list[str]:
+    return [part for part in re.split(r"[;&|\n]", command) if " install " not in part]

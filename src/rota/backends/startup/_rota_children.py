@@ -11,8 +11,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from rota.backends.startup import _rota_adapting as adapting
+else:
+    import _rota_adapting as adapting
+
 _FOLDER = os.path.dirname(__file__)
-_frameworks = __import__("_rota_frameworks")
 
 
 def _with_the_folder(path: "Any") -> str:
@@ -33,7 +36,7 @@ def _adapt_subprocess(subprocess: "Any") -> None:
             kwargs["env"] = _repaired(kwargs["env"])
         original(*args, **kwargs)
 
-    _frameworks.wrap(subprocess.Popen, "__init__", start)
+    adapting.wrap(subprocess.Popen, "__init__", start)
 
 
 def keep_the_folder() -> None:
@@ -56,4 +59,4 @@ def keep_the_folder() -> None:
     if "subprocess" in sys.modules:
         _adapt_subprocess(sys.modules["subprocess"])
     else:
-        _frameworks.ADAPTERS["subprocess"] = _adapt_subprocess
+        adapting.ADAPTERS["subprocess"] = _adapt_subprocess

@@ -10,36 +10,17 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from importlib.machinery import ModuleSpec
     from typing import Any
 
-_DEEPSPEED_DEFAULT_PORT = "--master_port=29500"
-
-
-def _group_size() -> int:
-    """The number of tasks that run this same command as one group."""
-    nodes = os.environ.get("NNODES", "")
-    return int(nodes) if nodes.isdigit() and nodes == os.environ.get("PET_NNODES") else 1
-
-
-def _is_under_mpi() -> bool:
-    return not {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK"}.isdisjoint(os.environ)
-
-
-def wrap(owner: "Any", name: str, wrapper: "Callable[..., Any]") -> None:
-    """`wrapper` gets the original as its first argument. A release that lacks the name is left alone."""
-    from functools import wraps
-
-    original = getattr(owner, name, None)
-    if original is not None:
-        setattr(owner, name, wraps(original)(lambda *args, **kwargs: wrapper(original, *args, **kwargs)))
+    from rota.backends.startup import _rota_adapting as adapting
+else:
+    import _rota_adapting as adapting
 
 
 def _form_a_group_of_one() -> None:
     """A lone task has no rank, since many scripts take one as the sign of a launcher."""
     is_lone = os.environ.get("PET_NNODES") == os.environ.get("PET_NPROC_PER_NODE") == "1"
-    is_alone = not _is_under_mpi() and os.environ.get("WORLD_SIZE", "1") == "1"
+    is_alone = not adapting.is_under_mpi() and os.environ.get("WORLD_SIZE", "1") == "1"
     if is_lone and is_alone and "PET_NODE_RANK" in os.environ:
         for name, value in (("RANK", "0"), ("LOCAL_RANK", "0"), ("WORLD_SIZE", "1")):
             os.environ.setdefault(name, value)
@@ -52,6 +33,10 @@ def _adapt_torch(rendezvous: "Any") -> None:
     def handler(url: str, *args: "Any", **kwargs: "Any") -> "Any":
         if "rank=" not in url and "world_size=" not in url:
             _form_a_group_of_one()
+            is_of_all_tasks = os.environ.get("WORLD_SIZE") == os.environ.get("PET_NNODES")
+            if is_of_all_tasks and adapting.tasks_alike() > 1 and "ROTA_GROUP_UNLIKE" in os.environ:
+                role = adapting.about_the_role(os.environ["ROTA_GROUP_UNLIKE"])
+                sys.stderr.write(f"rota: PyTorch waits for every task, though {role}\n")
         return from_variables(url, *args, **kwargs)
 
     if from_variables:
@@ -62,34 +47,10 @@ def _adapt_deepspeed(communication: "Any") -> None:
     def discover(original: "Any", *args: "Any", **kwargs: "Any") -> None:
         """DeepSpeed asks MPI when it has no rank."""
         _form_a_group_of_one()
-        if _is_under_mpi() or "LOCAL_RANK" not in os.environ:
+        if adapting.is_under_mpi() or "LOCAL_RANK" not in os.environ:
             original(*args, **kwargs)
 
-    wrap(communication, "mpi_discovery", discover)
-
-
-def _adapt_deepspeed_launcher(arguments: "list[str]") -> None:
-    """`deepspeed` starts its launcher for one machine with these options first, and reads no variable."""
-    import base64
-    import json
-
-    options = [each.partition("=") for each in arguments[1:4]]
-    if [name for name, _, _ in options] != ["--world_info", "--master_addr", "--master_port"]:
-        return
-    machines = json.loads(base64.urlsafe_b64decode(options[0][2]).decode())
-    if list(machines) != ["localhost"] or "PET_NODE_RANK" not in os.environ:
-        return
-    # Two jobs on one machine would otherwise meet at the same port.
-    if arguments[3] == _DEEPSPEED_DEFAULT_PORT:
-        arguments[3] = "--master_port=" + os.environ["PET_MASTER_PORT"]
-    if _group_size() > 1:
-        # Of another task's GPUs, the launcher needs only how many they are.
-        group = {f"task-{rank}": machines["localhost"] for rank in range(_group_size())}
-        arguments[1:3] = [
-            "--world_info=" + base64.urlsafe_b64encode(json.dumps(group).encode()).decode(),
-            "--master_addr=" + os.environ["PET_MASTER_ADDR"],
-            "--node_rank=" + os.environ["PET_NODE_RANK"],
-        ]
+    adapting.wrap(communication, "mpi_discovery", discover)
 
 
 def _mpi_ranks() -> "tuple[int, int]":
@@ -135,11 +96,13 @@ def _adapt_lightning(environments: "Any") -> None:
         # A host's only rank may start more.
         if _mpi_ranks()[0] > 1:
             _check_lightning_under_mpi(num_devices, num_nodes)
-        if 1 < _group_size() != num_nodes:
+        if 1 < adapting.group_size() != num_nodes:
             raise ValueError(
-                f"Lightning has num_nodes={num_nodes}, but the job has {_group_size()} tasks; "
-                f"set num_nodes={_group_size()}, or leave it out"
+                f"Lightning has num_nodes={num_nodes}, but the job has {adapting.group_size()} tasks; "
+                f"set num_nodes={adapting.group_size()}, or leave it out"
             )
+        if num_nodes == 1:
+            adapting.refuse_to_train_alone()
         # No launcher would count fewer processes than devices, so these are the ranks of the task.
         is_of_the_task = os.environ.get("WORLD_SIZE") == str(num_nodes)
         if num_devices > 1 and is_of_the_task and os.environ.get("LOCAL_RANK", "0") == "0":
@@ -147,35 +110,40 @@ def _adapt_lightning(environments: "Any") -> None:
             os.environ.pop("RANK", None)
         original(self, num_devices=num_devices, num_nodes=num_nodes)
 
-    wrap(environments.LightningEnvironment, "validate_settings", validate)
+    adapting.wrap(environments.LightningEnvironment, "validate_settings", validate)
 
 
 def _adapt_lightning_on_one_device(strategies: "Any") -> None:
     def setup(original: "Any", self: "Any", trainer: "Any") -> None:
         if trainer.state.fn == "fit":
             _check_lightning_under_mpi(1, 1)
-        if _group_size() > 1 and trainer.state.fn == "fit":
+        if trainer.state.fn == "fit":
+            adapting.refuse_to_train_alone()
+        if adapting.group_size() > 1 and trainer.state.fn == "fit":
             sys.stderr.write(
-                f"rota: Lightning has num_nodes=1, so each of the job's {_group_size()} tasks trains alone; "
-                f"set num_nodes={_group_size()} to train together\n"
+                f"rota: Lightning has num_nodes=1, so each of the job's {adapting.group_size()} tasks "
+                f"trains alone; set num_nodes={adapting.group_size()} to train together\n"
             )
         original(self, trainer)
 
-    wrap(strategies.SingleDeviceStrategy, "setup", setup)
+    adapting.wrap(strategies.SingleDeviceStrategy, "setup", setup)
 
 
 def _adapt_accelerate(state: "Any") -> None:
     def initialize(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> None:
         is_new = not self._shared_state
+        is_of_the_task = os.environ.get("WORLD_SIZE") == os.environ.get("PET_NNODES")
+        if is_new and is_of_the_task and "TORCHELASTIC_RUN_ID" not in os.environ:
+            adapting.refuse_to_train_alone()
         original(self, *args, **kwargs)
-        if is_new and _group_size() > 1 and self.num_processes == 1:
+        if is_new and adapting.group_size() > 1 and self.num_processes == 1:
             sys.stderr.write(
-                f"rota: Accelerate has formed no group, so each of the job's {_group_size()} tasks "
+                f"rota: Accelerate has formed no group, so each of the job's {adapting.group_size()} tasks "
                 "trains alone; start it with `torchrun` or `accelerate launch`\n"
             )
 
     if hasattr(state, "PartialState"):
-        wrap(state.PartialState, "__init__", initialize)
+        adapting.wrap(state.PartialState, "__init__", initialize)
 
 
 def _adapt_trainer(trainers: "Any") -> None:
@@ -193,26 +161,7 @@ def _adapt_trainer(trainers: "Any") -> None:
                 sys.stderr.write(f"rota: Could not locate the best model at {folder}\n")
         return result
 
-    wrap(trainers.Trainer, "train", train)
-
-
-def _adapt_accelerate_launcher(launch: "Any") -> None:
-    def for_one_process(original: "Any", args: "Any") -> "Any":
-        """It would overwrite what makes the process one of a group."""
-        command, variables = original(args)
-        if _group_size() > 1 and args.main_process_ip is None:
-            kept = ("ACCELERATE_USE_CPU", "MASTER_ADDR", "MASTER_PORT")
-            variables.update({name: os.environ[name] for name in kept if name in os.environ})
-        return command, variables
-
-    def for_several(original: "Any", args: "Any") -> "Any":
-        """It leaves the group if its default port is busy, though torchrun's variables name another."""
-        if _group_size() > 1 and args.num_machines == 1:
-            args.main_process_port = 0
-        return original(args)
-
-    wrap(launch, "prepare_simple_launcher_cmd_env", for_one_process)
-    wrap(launch, "prepare_multi_gpu_env", for_several)
+    adapting.wrap(trainers.Trainer, "train", train)
 
 
 def _adapt_jax(distributed: "Any") -> None:
@@ -222,7 +171,7 @@ def _adapt_jax(distributed: "Any") -> None:
 
         call = signature(original).bind(*args, **kwargs)
         given = {name: value for name, value in call.arguments.items() if value is not None}
-        has_own_way = _is_under_mpi() or "cluster_detection_method" in given
+        has_own_way = adapting.is_under_mpi() or "cluster_detection_method" in given
         if has_own_way or "JAX_PROCESS_ID" not in os.environ:
             return original(*args, **kwargs)
         own = os.environ["PET_MASTER_ADDR"] + ":" + os.environ["JAX_COORDINATOR_PORT"]
@@ -235,10 +184,10 @@ def _adapt_jax(distributed: "Any") -> None:
         given["cluster_detection_method"] = "deactivate"
         return original(**{name: given[name] for name in given if name in call.signature.parameters})
 
-    wrap(distributed, "initialize", initialize)
+    adapting.wrap(distributed, "initialize", initialize)
 
 
-ADAPTERS = {
+_ADAPTERS = {
     "torch.distributed.rendezvous": _adapt_torch,
     "deepspeed.comm.comm": _adapt_deepspeed,
     "lightning.fabric.plugins.environments.lightning": _adapt_lightning,
@@ -254,37 +203,11 @@ ADAPTERS = {
     "lightning.fabric.accelerators.cpu": _adapt_lightning_on_cpus,
     "lightning_fabric.accelerators.cpu": _adapt_lightning_on_cpus,
     "accelerate.state": _adapt_accelerate,
-    "accelerate.utils.launch": _adapt_accelerate_launcher,
     "transformers.trainer": _adapt_trainer,
     "jax.distributed": _adapt_jax,
 }
 
 
-class _AfterImport:
-    """Finds no module of its own, but has the loader of each one above run its adapter."""
-
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name not in ADAPTERS:
-            return None
-        from importlib.machinery import SourceFileLoader
-
-        others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
-        if spec is not None and isinstance(spec.loader, SourceFileLoader):
-            loader = spec.loader
-
-            def execute(original: "Any", module: "Any") -> None:
-                vars(loader).pop("exec_module", None)
-                original(module)
-                ADAPTERS[name](module)
-
-            wrap(loader, "exec_module", execute)
-        return spec
-
-
 def adapt() -> None:
-    sys.meta_path.insert(0, _AfterImport())
-    # Before Python 3.8, the arguments are not yet known.
-    arguments = getattr(sys, "argv", [])
-    if arguments[:1] == ["-m"] and "".join(arguments[1:2]).startswith("--world_info="):
-        _adapt_deepspeed_launcher(arguments)
+    adapting.ADAPTERS.update(_ADAPTERS)
+    sys.meta_path.insert(0, adapting.AfterImport())

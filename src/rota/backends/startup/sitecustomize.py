@@ -12,6 +12,7 @@ if __name__ == "sitecustomize":
                 __import__("_rota_imports").redirect()
             if "PET_MASTER_PORT" in os.environ:
                 __import__("_rota_frameworks").adapt()
+                __import__("_rota_launchers").adapt()
             if "ROTA_PYTHONPATH" in os.environ:
                 __import__("_rota_children").keep_the_folder()
         if sys.version_info >= (3, 8) and "ROTA_METRIC_FILES" in os.environ:
