@@ -17,10 +17,11 @@ SMALL = {"cpu": 0.1}
     [
         (1, 1, SHOW, "- - - 0 - -"),
         (1, 0, f": $RANK; {SHOW}", "0 - 1 0 - -"),
+        (1, 0, f"for RANK in 8; do : $RANK; sh -c '{SHOW}'; done", "- - - 0 - -"),
         (2, 0, SHOW, "1 0 2 1 2 true"),
         (2, 2, SHOW, "1 - 2 1 2 -"),
     ],
-    ids=["lone", "lone and naming its rank", "on CPUs", "several GPUs"],
+    ids=["lone", "lone and naming its rank", "with a RANK of its own", "on CPUs", "several GPUs"],
 )
 def test_a_task_is_a_rank_only_where_it_can_be_one(site, replicas, gpu, command, last):
     job = site.run(command, replicas=replicas, resources=SMALL | {"gpu": gpu})

@@ -192,6 +192,11 @@ def test_torchrun_for_one_machine_needs_replicas_that_work_alone(start, option):
     assert ranks_of(start("plain", "alone", command=command)) == one_group(1, 1) * 2
 
 
+def test_a_rank_that_a_script_has_overwritten_is_named(start):
+    job = start("plain", command="for RANK in 8; do python train.py; done")
+    assert "RANK is 8, but WORLD_SIZE is 2" in no_group(job)
+
+
 def test_roles_of_one_program_are_one_group(start):
     assert ranks_of(start("with_lightning", "roles")) == one_group(2, 2)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from rota.spec.document import document_of
-from rota.spec.launchers import by_program
+from rota.spec.launchers import by_program, ranks_asked_for
 from rota.spec.loading import load_job
 
 EIGHTS = {"replicas": 2, "resources": {"gpu": 8}}
@@ -85,6 +85,20 @@ def test_torchrun_beside_a_role_that_cannot_join():
 
     assert "torchrun would wait for the role prep" in beside(command=".venv/bin/python tools/prep.py")
     assert beside(command="python prep.py", env={"NNODES": 1}) == beside(command="./worker") == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        ("a --rank ${RANK}; echo RANK=$RANK; LORA_RANK=8", ("RANK", "WORLD_SIZE")),
+        ("RANK=8; a $RANK $WORLD_SIZE", ("WORLD_SIZE",)),
+        ("WORLD_SIZE=2; torchrun --nproc_per_node=$WORLD_SIZE a.py", ()),
+        ("while read -r LR RANK; do a $RANK; done", ()),
+    ],
+)
+def test_a_lone_task_is_not_given_a_variable_that_its_command_sets(command, names):
+    spec = load_job(document_of({"command": command}, "job")).spec
+    assert ranks_asked_for(spec, spec.roles["main"]) == names
 
 
 def test_rota_check_shows_the_warning(local):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from rota.spec.launchers import (
     may_run_torchrun,
     processes,
     ranked_roles,
-    shell_text,
+    ranks_asked_for,
     works_alone,
 )
 
@@ -29,7 +28,6 @@ _THREAD_VARIABLES = (
 )
 RANK_VARIABLES = ("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK", "JAX_PROCESS_ID")
 """Helpers have none of these."""
-_USES_RANKS = re.compile(r"\$(RANK|WORLD_SIZE)\b|\$\{(RANK|WORLD_SIZE)\}")
 
 
 class Endpoint(NamedTuple):
@@ -139,12 +137,12 @@ class Peers:
         }
         is_group = size != "1"
         # Scripts take a rank as the sign of a launcher, so a lone task has one only if its command needs it.
-        has_rank = is_group or _USES_RANKS.search(shell_text(spec, role))
-        if has_rank:
+        given = ("RANK", "WORLD_SIZE") if is_group else ranks_asked_for(spec, role)
+        if "WORLD_SIZE" in given:
             variables["WORLD_SIZE"] = size
         if task.position not in self._ranks and not is_alone:
             return variables
-        if has_rank:
+        if "RANK" in given:
             variables["RANK"] = "0"
         # With LOCAL_RANK, a framework uses one GPU and starts no more processes.
         if is_group and processes(role) == 1:

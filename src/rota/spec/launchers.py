@@ -23,6 +23,11 @@ _RUNS_ANOTHER = re.compile(
 )
 _COUNTS_NODES = re.compile(r"NNODES|NODE_RANK|num[-_]nodes")
 """A command that is told about nodes starts their processes itself."""
+_READS_A_RANK = re.compile(r"\$(RANK|WORLD_SIZE)\b|\$\{(RANK|WORLD_SIZE)\}")
+_SETS_A_RANK = re.compile(
+    r"(?<![\w$.{-])(?:(?P<assigned>RANK|WORLD_SIZE)=(?P<value>[^\s;]{0,200})"
+    r"|(?:for|read(?: [\w-]{1,40}){0,8}?) (?P<looped>RANK|WORLD_SIZE)\b)"
+)
 _SAYS_NODES = re.compile(r"--standalone|--nnodes")
 _ONE_NODE = re.compile(r"--standalone\b|--nnodes[= ]1(?![\w:])")
 
@@ -102,6 +107,20 @@ def _is_shell(pair: tuple[str, str]) -> bool:
 def shell_text(spec: NativeSpec, role: Role) -> str:
     """A role's setup and command."""
     return "\n".join([spec.setup or "", role.setup or "", _command(role)])
+
+
+def ranks_asked_for(spec: NativeSpec, role: Role) -> tuple[str, ...]:
+    """Which of RANK and WORLD_SIZE its command expects. One that it sets is its own, such as LoRA's rank."""
+    text = shell_text(spec, role)
+    if "RANK" not in text and "WORLD_SIZE" not in text:
+        return ()
+    own = {*spec.env, *role.env}
+    for found in _SETS_A_RANK.finditer(text):
+        name = found["assigned"] or found["looped"]
+        own |= set() if _READS_A_RANK.search(found["value"] or "") else {name}
+    if not any((plain or braced) not in own for plain, braced in _READS_A_RANK.findall(text)):
+        return ()
+    return tuple(name for name in ("RANK", "WORLD_SIZE") if name not in own)
 
 
 def group_warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:

@@ -33,6 +33,11 @@ def _adapt_torch(rendezvous: "Any") -> None:
     def handler(url: str, *args: "Any", **kwargs: "Any") -> "Any":
         if "rank=" not in url and "world_size=" not in url:
             _form_a_group_of_one()
+            rank, size = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "")
+            if rank.isdigit() and size.isdigit() and int(rank) >= int(size):
+                adapting.refuse(
+                    f"RANK is {rank}, but WORLD_SIZE is {size}; if a script has a RANK of its own, rename that"
+                )
             is_of_all_tasks = os.environ.get("WORLD_SIZE") == os.environ.get("PET_NNODES")
             if is_of_all_tasks and adapting.tasks_alike() > 1 and "ROTA_GROUP_UNLIKE" in os.environ:
                 role = adapting.about_the_role(os.environ["ROTA_GROUP_UNLIKE"])
