@@ -164,3 +164,9 @@ def test_roles_with_long_alike_names_stay_apart(site):
 def test_a_name_of_300_characters_is_refused(site):
     with pytest.raises(rota.InvalidInput, match="255"):
         site.submit("true", name="n" * 300)
+
+
+@pytest.mark.parametrize("keys", [{}, {"setup": ":"}], ids=["alone", "after setup"])
+def test_an_assignment_that_stands_for_the_program_is_explained(site, keys):
+    job = site.run(["CUDA_VISIBLE_DEVICES=0", "python", "x.py"], "failed", **keys)
+    assert "is no command; ask for GPUs with `--gpu N`, or put `env` before it" in job.reason

@@ -154,6 +154,9 @@ def test_deepspeeds_slots_are_the_tasks_own(beside_another):
     )
     finished(job.wait(PATIENCE))
     assert seen(job) == ["2,3", "2,3"]
+    on_cpus = beside_another.submit("python -m deepspeed.launcher.runner tell.py")
+    finished(on_cpus.wait(PATIENCE))
+    assert (set(seen(on_cpus)), "left out" in output(on_cpus)) == ({""}, False)
 
 
 def test_a_task_that_computes_on_another_gpu_is_stopped(fresh, tmp_path, monkeypatch):

@@ -65,6 +65,10 @@ _SIGNS = [
 ]
 _OFTEN_SURVIVED = ("cuda_out_of_memory", "out_of_memory", "missing_module")
 _SHELL_LINE_AS_PROGRAM = re.compile(r"rota: [^\s:]+ [^:]*: command not found$")
+_ASSIGNMENT_AS_PROGRAM = re.compile(
+    r"rota: (?:(?:line )?\d+: )?(?:exec: )?([A-Za-z_]\w{0,100})=\S*: "
+    r"(?:command not found|not found|No such file)"
+)
 _MISSING_COMMAND = re.compile(r": ([^\s:]{1,200}): (?:command not found|not found|No such file or directory)")
 _NOT_FOUND = re.compile(
     r"No such file|NotFoundError|not found|does not (?:exist|appear to have)|not a local folder|Repo id must"
@@ -130,6 +134,9 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
     if ended.signal not in (None, "SIGABRT") and not has_said_why:
         return None, None
     if ended.exit_code == 127:
+        if lines and (assigned := _ASSIGNMENT_AS_PROGRAM.match(lines[-1])):
+            remedy = "ask for GPUs with `--gpu N`, or " * (assigned[1] == "CUDA_VISIBLE_DEVICES")
+            return "missing_command", f"{assigned[1]}=… is no command; {remedy}put `env` before it"
         if lines and _SHELL_LINE_AS_PROGRAM.match(lines[-1]):
             return "missing_command", "missing command; to run a line of shell, give `sh -c 'LINE'`"
         missing = next(filter(None, map(_MISSING_COMMAND.search, reversed(lines))), None)

@@ -57,6 +57,9 @@ def confine() -> None:
                 os.putenv(key, listed)
 
     os.environ.__class__ = Environ
+    # On CPUs, DeepSpeed's launcher numbers its processes in the variable, though nobody has picked a GPU.
+    if not own and "CROSS_RANK" in os.environ and "LOCAL_SIZE" in os.environ:
+        os.environ[_VISIBLE] = ""
     try:
         os.environ[_VISIBLE] = os.environ.get(_VISIBLE, listed)
     except ValueError as error:
