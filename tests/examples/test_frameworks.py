@@ -15,7 +15,11 @@ from tests.support.groups import OFFLINE, RECIPES, one_group, ranks_of, write_pr
 from tests.support.site import BIN, finished, output
 from tests.support.stock import PATIENCE, SCRIPTS
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*(do not get your|names no launcher)")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*(do not get your|names no launcher)"),
+    pytest.mark.usefixtures("own_caches"),
+]
 
 PRETEND_CUDA = shlex.join([sys.executable, str(SCRIPTS / "pretend_cuda.py")])
 FIRST_ONLY = "only the first process prints this"

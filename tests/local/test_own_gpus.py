@@ -147,6 +147,7 @@ def test_a_task_does_not_go_on_without_the_gpu_that_it_holds(beside_another, com
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_caches")
 def test_deepspeeds_slots_are_the_tasks_own(beside_another):
     needs.module("deepspeed")
     job = beside_another.submit(

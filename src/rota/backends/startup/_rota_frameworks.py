@@ -36,7 +36,7 @@ def _adapt_torch(rendezvous: "Any") -> None:
             rank, size = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "")
             if rank.isdigit() and size.isdigit() and int(rank) >= int(size):
                 adapting.refuse(
-                    f"RANK is {rank}, but WORLD_SIZE is {size}; if a script has a RANK of its own, rename that"
+                    f"RANK is {rank}, but WORLD_SIZE is {size}; rename a script's own variable RANK"
                 )
             is_of_all_tasks = os.environ.get("WORLD_SIZE") == os.environ.get("PET_NNODES")
             if is_of_all_tasks and adapting.tasks_alike() > 1 and "ROTA_GROUP_UNLIKE" in os.environ:
