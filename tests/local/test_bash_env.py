@@ -28,6 +28,8 @@ set -x; PYTHONPATH=$PYTHONPATH:y; ls -d a; PYTHONPATH=z ls -d a; echo "$PYTHONPA
 (IFS=:; set -a; for each in $PYTHONPATH; do echo "$each"; done
 PYTHONPATH=x env | grep -ci 'func\|^_rota' || :)
 (PYTHONPATH=q; readonly PYTHONPATH; ls -d a; ls -d a $PYTHONPATH 2>&1 || echo $?)
+(unset PYTHONPATH; ls -d a; echo "${PYTHONPATH-unset}"; exec 2>&-; echo closed; echo a.sh; echo "$_")
+(set -T; trap 'echo "traced $FUNCNAME"' RETURN; traced() { :; }; traced)
 inner() { :; }; outer() { trap 'echo returned' RETURN; inner; echo last; trap - RETURN; }; outer
 set +E; PYTHONPATH=x sh -c 'exit 5'
 """

@@ -14,14 +14,17 @@ if { [[ -r $_rota_own ]]; } 2>/dev/null; then . "$_rota_own"; fi
             _rota_wrapped=
         fi
         if [[ $BASH_COMMAND == *PYTHONPATH* && $BASH_COMMAND != *ROTA_PYTHONPATH* ]]; then
-            [[ $PYTHONPATH != "$_rota_added" ]] || export PYTHONPATH="$_rota_given"
+            if [[ $PYTHONPATH == "$_rota_added" ]]; then
+                [[ $_rota_was_set ]] && export PYTHONPATH="$_rota_given" || unset PYTHONPATH
+            fi
             [[ -o posix ]] || _rota_wrap "$1"
         elif [[ $PYTHONPATH: != "$_rota_folder":* ]]; then
             [[ $_rota_is_read ]] || _rota_read_script
             if [[ $_rota_is_read == yes ]]; then
                 [[ -o posix ]] || _rota_wrap "$1"
             else
-                _rota_given=$PYTHONPATH _rota_added=$_rota_folder${PYTHONPATH:+:$PYTHONPATH}
+                _rota_given=$PYTHONPATH _rota_was_set=${PYTHONPATH+yes}
+                _rota_added=$_rota_folder${PYTHONPATH:+:$PYTHONPATH}
                 export PYTHONPATH="$_rota_added"
             fi
         fi
@@ -117,9 +120,12 @@ if { [[ -r $_rota_own ]]; } 2>/dev/null; then . "$_rota_own"; fi
     if [[ $_rota_folder ]] && ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)); then
         # Functions and subshells inherit the trap only with -T, which would also hand them the script's own.
         set -T
-        trap '{ case $BASH_COMMAND in "trap "*RETURN* | "trap "*DEBUG*) set +T ;; *.sh*) _rota_warn "$_" ;; esac
+        # Only `_rota_warn` needs standard error, which the script may have closed.
+        trap '{ case $BASH_COMMAND in "set -"*T* | *functrace* | *extdebug*) ((_rota_traces = 1)) ;;
+"trap "*RETURN* | "trap "*DEBUG*) [[ ${_rota_traces-} ]] || set +T ;; esac
 [[ ${PYTHONPATH-}: == "${_rota_folder-}":* && ${_rota_wrapped:+PYTHONPATH}$BASH_COMMAND != *PYTHONPATH* ]] ||
-_rota_keep "${1-}" "$_" || :; } 97>&2 2>/dev/null' DEBUG
+_rota_keep "${1-}" "$_"; [[ $BASH_COMMAND != *.sh* ]]; } 2>/dev/null ||
+{ _rota_warn "$_"; } 97>&2 2>/dev/null || { : "$_"; } 2>/dev/null' DEBUG
     fi
     : "$_rota_last"
 } 2>/dev/null
