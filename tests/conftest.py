@@ -81,6 +81,6 @@ def fresh(tmp_path):
 
 @pytest.fixture
 def own_caches(tmp_path_factory, monkeypatch):
-    """DeepSpeed and Keras would write in the home folder. Tests share these, to compile only once."""
-    for name in ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "KERAS_HOME"):
+    """Frameworks would write in the home folder. Tests share these, to compile only once."""
+    for name in ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "KERAS_HOME", "MPLCONFIGDIR"):
         monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / name.lower()))
