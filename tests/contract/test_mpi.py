@@ -129,7 +129,7 @@ def test_a_scripts_mpirun_without_ssh_takes_all_the_workers_or_fails(site, backe
     if backend == "local":
         assert [len(gpus.split(",")) for (gpus,) in told(job, "CUDA_VISIBLE_DEVICES")] == [2, 2]
     else:
-        assert finished(job, "failed")["failure"]["cause"] == "mpi_unreachable"
+        assert finished(job, "failed")["failure"]["cause"] == "mpi_unreachable", output(job)
 
 
 def test_a_failing_rank_fails_the_job_with_its_code(site):

@@ -146,3 +146,9 @@ def test_only_the_last_errors_paths_are_missing():
     script = "import logging\ntry: open('cache')\nexcept OSError: logging.exception('cold')\n"
     assert missing_paths(ending_of("-c", script + "open('my out/model')")[0]) == ["my out/model"]
     assert missing_paths(ending_of("-c", script + "{}['out/model']")[0]) == []
+
+
+def test_mpirun_could_not_reach_its_hosts_even_if_one_ssh_says_so_late():
+    rule, refused = "-" * 74, "ssh: connect to host worker-1 port 22: Connection refused"
+    lines = [refused, rule, "ORTE was unable to reliably start one or more daemons.", rule, refused]
+    assert cause_of("\n".join(lines).encode()) == "mpi_unreachable"

@@ -33,9 +33,10 @@ def without_reports(lines: list[str]) -> list[str]:
 def could_not_reach_a_host(lines: list[str]) -> bool:
     """Whether the output ends with mpirun's failure to start anything by ssh."""
     kept = without_reports(lines)
-    last = max((at for at, line in enumerate(kept) if line), default=-1)
+    # Each host's ssh complains by itself, so some do only after mpirun's report.
+    last = max((at for at, line in enumerate(kept) if line and not line.startswith("ssh: ")), default=-1)
     # Version 5 reports a daemon that never started as one that it lost.
-    is_after_ssh = last >= 0 and kept[last].startswith("ssh: ")
+    is_after_ssh = any(kept[last + 1 :])
     return any(
         _NO_DAEMON.search(line) or (is_after_ssh and _LOST_DAEMON.search(line)) for line in lines[last + 1 :]
     )
