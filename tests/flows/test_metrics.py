@@ -109,6 +109,15 @@ def test_in_the_submitters_folder_each_python_tells_of_its_own_files_wherever_th
         assert {each["name"]: each["values"] for each in job.metrics()} == {"acc": [value], "loss": [value]}
 
 
+def test_a_job_in_a_folder_that_holds_rotas_home_reads_no_other_jobs_files(local):
+    gate, report = local.gate(), "printf 'step,n\\n1,1\\n' >metrics.csv; echo written"
+    started = local.cli("run", "-d", "--cpu", "0.1", "--", "sh", "-c", f"echo up; {gate.wait}")
+    printed(above := local.client.job(started.stdout.strip()), "up")
+    printed(local.submit(f"{report}; sleep 600", outputs=[], resources={"cpu": 0.1}), "written")
+    gate.open()
+    assert (finished(above)["warnings"], above.metrics()) == ([], [])
+
+
 def test_files_are_read_while_no_server_runs_and_are_in_a_backup(fresh, tmp_path):
     (fresh.shared / "bytes").write_bytes(event_file([("loss", step, step) for step in range(5000)]))
     gate, done = fresh.gate(), fresh.shared / "done"

@@ -18,7 +18,7 @@ _WAITS_IN_A_BRANCH = re.compile(
 def slots_by_role(spec: NativeSpec) -> dict[str, int]:
     """The roles that take ranks, and how many each of their tasks does."""
     roles = spec.roles
-    workers = waiting_workers(spec)
+    workers = waiting_workers(spec) if len(roles) > 1 else []
     able = [name for name, role in roles.items() if name in workers or not role.helper] or list(roles)
     # A task with no GPU beside tasks that have some is a launcher or a server.
     counts = {name: count for name in able if (count := count_of(roles[name].resources))}

@@ -66,11 +66,11 @@ class Layout:
 
     def __init__(self, job: Job) -> None:
         spec = self._spec = job.spec
-        self.slots, waiting = slots_by_role(spec), waiting_workers(spec)
+        self.slots = slots_by_role(spec)
         self.workers = [task for task in job.tasks if task.role in self.slots]
         self.launchers = named_launchers(spec)
         self._is_wanted = bool(spec.ssh or self.launchers or (has_peers(spec) and has_idle_tasks(spec)))
-        if self._is_wanted and waiting and not self.launchers:
+        if self._is_wanted and not self.launchers and (waiting := waiting_workers(spec)):
             # A script calls mpirun.
             self.launchers = [
                 name for name, role in spec.roles.items() if not (role.helper or name in waiting)

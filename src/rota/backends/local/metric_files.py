@@ -26,6 +26,7 @@ _SEARCH_SHARE = 0.03
 _READ_BYTES = 256 * 1024
 _LAST_SEARCH_SHARE, _LONGEST_LAST_SEARCH = 0.1, 2.0
 """The submitter's folder may be huge, so a last search of its old parts gets a share of the task's time."""
+_TOO_SHORT_TO_TRAIN = 0.02
 _FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME
 """Linux dates files by CLOCK_REALTIME_COARSE, which lags."""
 
@@ -36,7 +37,8 @@ class MetricFiles:
         self._order, self._recorder = order, recorder
         self._began = self._searched_at = time.time()
         since, self._is_in_place = time.clock_gettime_ns(_FILE_CLOCK), order.folders is None
-        self._search = Search(_roots(order), since, follows_links=self._is_in_place and not order.user)
+        follows_links = self._is_in_place and not order.user
+        self._search = Search(_roots(order), since, order.storage, follows_links=follows_links)
         self._slow_search: tuple[float, Iterator[Step]] | None = None
         self._follower = Follower(order.restart, lambda text: Masker(order.secrets).mask(text))
         self._followed: dict[str, str] = {}
@@ -111,7 +113,9 @@ class MetricFiles:
     def _look_for_the_last_time(self) -> None:
         if self._look_at == math.inf:
             return
-        share = min((time.time() - self._began) * _LAST_SEARCH_SHARE, _LONGEST_LAST_SEARCH)
+        share = min(
+            (time.time() - self._began - _TOO_SHORT_TO_TRAIN) * _LAST_SEARCH_SHARE, _LONGEST_LAST_SEARCH
+        )
         until = time.monotonic() + share if self._is_in_place else math.inf
         for step in self._search.walk():
             self._consider(step.found)

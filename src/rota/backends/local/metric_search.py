@@ -33,8 +33,12 @@ class _Listing(NamedTuple):
 
 
 class Search:
-    def __init__(self, roots: Mapping[str, str], since: int, *, follows_links: bool) -> None:
-        """`roots` gives each folder the start of its files' paths. `since` is in nanoseconds."""
+    def __init__(self, roots: Mapping[str, str], since: int, storage: str, *, follows_links: bool) -> None:
+        """`roots` gives each folder the start of its files' paths. `since` is in nanoseconds.
+
+        Rota's `storage` is passed over, since it may lie in the submitter's folder, with other jobs' files.
+        """
+        self._storage = storage
         self._roots, self._since, self._follows_links = roots, since, follows_links
         self._listings: dict[str, _Listing] = {}
 
@@ -75,7 +79,7 @@ class Search:
                     return _Listing(listing.mtime, [], [])
                 with suppress(OSError):
                     if entry.is_dir(follow_symlinks=self._follows_links):
-                        if entry.name not in SKIPPED_NAMES:
+                        if entry.name not in SKIPPED_NAMES and entry.path != self._storage:
                             listing.folders.append(entry.name)
                     elif kind_of(entry.name):
                         listing.files.append(entry.name)
