@@ -112,6 +112,8 @@ def test_the_source_imports_only_what_it_declares():
     providers = importlib.metadata.packages_distributions()
     # NVFlare's launcher is text that tasks run, with the nvflare of their own environment.
     libraries = {"".join(names) for names in imported} - sys.stdlib_module_names - {"rota", "nvflare"}
+    # The start-up modules import each other by their own names, since their folder is on a task's path.
+    libraries -= {path.stem for path in REPOSITORY.glob("src/rota/backends/startup/*.py")}
     assert "fastapi" in libraries
     assert {name for name in libraries if declared.isdisjoint(map(normal, providers[name]))} == set()
     assert "torch" not in declared
