@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from importlib.resources import files
 from typing import NamedTuple
 
 from rota.backends.working import STDIN
@@ -40,6 +41,12 @@ class TaskFolders(NamedTuple):
     """It holds the stored inputs that the job file and the submitter gave."""
     outputs: str
     checkpoints: str
+
+
+def packaged_script(package: str, name: str) -> str:
+    """One of Rota's own shell scripts, without its comments and indentation."""
+    lines = map(str.strip, files(package).joinpath(name).read_text().splitlines())
+    return "".join(f"{line}\n" for line in lines if line[:1] not in ("", "#"))
 
 
 def uses_folders(job: Job) -> bool:

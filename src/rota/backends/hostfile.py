@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from rota.lifecycle.model import Job
 from rota.spec.accelerators import count_of
+from rota.spec.launchers import text_of
 from rota.spec.models import NativeSpec, Role
 
 _SERVERS = ("ps", "tensorboard")
@@ -32,10 +33,6 @@ def hostfile(job: Job, hosts: Sequence[str]) -> str:
         if task.role in by_role:
             slots[hosts[task.position]] += by_role[task.role]
     return "".join(f"{host} slots={count}\n" for host, count in slots.items())
-
-
-def text_of(role: Role) -> str:
-    return role.command if isinstance(role.command, str) else " ".join(role.command or ())
 
 
 def waiting_workers(spec: NativeSpec) -> list[str]:

@@ -1,16 +1,15 @@
 """What makes Open MPI, 4 or 5, start its ranks in a job's tasks. docs/mpi.md describes it."""
 
-import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.resources import files
 
-from rota.backends.hostfile import has_idle_tasks, slots_by_role, text_of, waiting_workers
+from rota.backends.commands import packaged_script
+from rota.backends.hostfile import has_idle_tasks, slots_by_role, waiting_workers
 from rota.lifecycle.model import Job, Task
 from rota.spec.accelerators import count_of
+from rota.spec.launchers import MPI_LAUNCHER, text_of
 from rota.spec.models import NativeSpec
 
-_LAUNCHER = re.compile(r"(?<![\w.-])(mpirun|mpiexec|horovodrun)\b")
 _AGENT_VARIABLES = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
 _DEFAULTS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -24,13 +23,12 @@ _DEFAULTS = {
     "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
 }
 _HOSTFILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
-_LINES = map(str.strip, files(__package__).joinpath("mpi_rank.sh").read_text().splitlines())
-RANK_SCRIPT = "".join(f"{line}\n" for line in _LINES if line[:1] not in ("", "#"))
+RANK_SCRIPT = packaged_script(__package__, "mpi_rank.sh")
 
 
 def named_launchers(spec: NativeSpec) -> list[str]:
     """The roles whose commands name a program that starts MPI ranks."""
-    return [name for name, role in spec.roles.items() if _LAUNCHER.search(text_of(role))]
+    return [name for name, role in spec.roles.items() if MPI_LAUNCHER.search(text_of(role))]
 
 
 def names_the_hostfile(spec: NativeSpec) -> bool:

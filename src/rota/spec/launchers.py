@@ -10,7 +10,7 @@ from rota.spec.accelerators import count_of
 from rota.spec.models import NativeSpec, Role
 
 _BEFORE_A_PROGRAM = r"(?<![\w.-])"
-_MPI = re.compile(rf"{_BEFORE_A_PROGRAM}(mpirun|mpiexec|horovodrun)\b")
+MPI_LAUNCHER = re.compile(rf"{_BEFORE_A_PROGRAM}(mpirun|mpiexec|horovodrun)\b")
 _DEEPSPEED = re.compile(rf"{_BEFORE_A_PROGRAM}deepspeed\s")
 _TORCHRUN = re.compile(rf"{_BEFORE_A_PROGRAM}(torchrun|torch\.distributed\.(run|launch))\b")
 _OTHER_LAUNCHER = re.compile(
@@ -55,7 +55,7 @@ def by_program(spec: NativeSpec) -> list[dict[str, Role]]:
         return [roles]
     found: dict[object, dict[str, Role]] = {}
     for name, role in roles.items():
-        has_torchrun = bool(_TORCHRUN.search(_command(role)))
+        has_torchrun = bool(_TORCHRUN.search(text_of(role)))
         found.setdefault((_program(role), role.code, processes(role), has_torchrun), {})[name] = role
     return list(found.values())
 
@@ -73,12 +73,12 @@ def count_alike(groups: list[dict[str, Role]], name: str) -> int:
 
 def may_run_torchrun(role: Role) -> bool:
     """Whether its command names a launcher, or a script that could hold one."""
-    command = _without_installs(_command(role))
+    command = _without_installs(text_of(role))
     return any(each.search(command) for each in (_TORCHRUN, _OTHER_LAUNCHER, _RUNS_A_SCRIPT))
 
 
 def _program(role: Role) -> object:
-    return _program_of(_command(role))
+    return _program_of(text_of(role))
 
 
 @lru_cache(maxsize=256)
@@ -106,7 +106,7 @@ def _is_shell(pair: tuple[str, str]) -> bool:
 
 def shell_text(spec: NativeSpec, role: Role) -> str:
     """A role's setup and command."""
-    return "\n".join([spec.setup or "", role.setup or "", _command(role)])
+    return "\n".join([spec.setup or "", role.setup or "", text_of(role)])
 
 
 def ranks_asked_for(spec: NativeSpec, role: Role) -> tuple[str, ...]:
@@ -129,8 +129,8 @@ def group_warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
     tasks = sum(role.replicas for role in roles.values())
     if tasks < 2 or spec.object or spec.service or spec.is_federated:
         return
-    commands = {name: _without_installs(_command(role)) for name, role in roles.items()}
-    if any(map(_MPI.search, commands.values())):
+    commands = {name: _without_installs(text_of(role)) for name, role in roles.items()}
+    if any(map(MPI_LAUNCHER.search, commands.values())):
         return
     groups = by_program(spec)
     are_alike = len(groups) == 1
@@ -161,8 +161,9 @@ def _launch_warning(command: str, gpus: int, tasks: int, are_alike: bool) -> str
     return None
 
 
-def _command(role: Role) -> str:
-    return role.command if isinstance(role.command, str) else " ".join(role.command)
+def text_of(role: Role) -> str:
+    """Its command as one text, however the job file gave it."""
+    return role.command if isinstance(role.command, str) else " ".join(role.command or ())
 
 
 def _without_installs(command: str) -> str:

@@ -14,6 +14,8 @@ CACHE_NAMES = frozenset(
 )
 CACHE_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 """A folder that holds one of these is a virtual environment or a cache, whatever its name."""
+UNSEARCHED_NAMES = CACHE_NAMES | {".git"}
+"""No event file or CSV log is looked for in a folder of such a name."""
 
 
 class Selection:

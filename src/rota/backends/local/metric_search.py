@@ -9,10 +9,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from rota.metrics.following import kind_of
-from rota.store.selection import CACHE_MARKERS, CACHE_NAMES
+from rota.store.selection import CACHE_MARKERS, UNSEARCHED_NAMES
 
 MAX_FOLDERS = 100_000
-SKIPPED_NAMES = CACHE_NAMES | {".git"}
 _SETTLED_NS = 2 * 10**9
 """A folder that changed more recently could change again and keep its time, so its listing is not kept."""
 
@@ -79,7 +78,7 @@ class Search:
                     return _Listing(listing.mtime, [], [])
                 with suppress(OSError):
                     if entry.is_dir(follow_symlinks=self._follows_links):
-                        if entry.name not in SKIPPED_NAMES and entry.path != self._storage:
+                        if entry.name not in UNSEARCHED_NAMES and entry.path != self._storage:
                             listing.folders.append(entry.name)
                     elif kind_of(entry.name):
                         listing.files.append(entry.name)

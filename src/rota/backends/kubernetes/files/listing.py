@@ -52,10 +52,7 @@ class Listing:
 
 def list_folders(keeper: Keeper, roots: Mapping[str, str], gate: str, selection: Selection) -> Listing | None:
     """None if the pod has yet to be given its files."""
-    lists = [
-        "".join(f"\n{each}" for each in sorted(items)) + "\n"
-        for items in (CACHE_NAMES, selection.spared, names.OWN_NAMES)
-    ]
+    lists = map(scripts.as_list, (CACHE_NAMES, selection.spared, names.OWN_NAMES))
     listing = Listing({area: {} for area in roots})
     if roots.get(WORK) == names.WORK:
         roots = {**roots, PARENT: names.HOME}

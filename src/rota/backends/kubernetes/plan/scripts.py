@@ -1,16 +1,19 @@
 """The shell that runs in pods. It needs only what coreutils or BusyBox bring beside `sh` and `tar`."""
 
 import shlex
-from importlib.resources import files
+from collections.abc import Iterable
+from functools import partial
 
+from rota.backends.commands import packaged_script
 from rota.backends.mpi import RANK_SCRIPT
 
 
-def _script(name: str) -> str:
-    lines = files(__package__).joinpath(name).read_text().splitlines()
-    return "".join(f"{line.strip()}\n" for line in lines if line.strip()[:1] not in ("", "#"))
+def as_list(items: Iterable[str]) -> str:
+    """The form in which LIST and LIST_METRIC_FILES take a list: with a line break around each item."""
+    return "".join(f"\n{each}" for each in sorted(items)) + "\n"
 
 
+_script = partial(packaged_script, __package__)
 FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
 _FOR_MPI = f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + _script("ranks.sh")
 WRAPPER = FIND_GPUS + _FOR_MPI + _script("stopping.sh") + _script("task.sh")

@@ -16,7 +16,7 @@ from rota.lifecycle.model import RunKey
 from rota.metrics import record
 from rota.metrics.following import CHECKPOINTS_PREFIX, OUTPUTS_PREFIX, Follower, Range
 from rota.store.layout import points_key
-from rota.store.selection import CACHE_NAMES
+from rota.store.selection import UNSEARCHED_NAMES
 from rota.store.working import SHARED
 
 _PAUSE = 2.0
@@ -58,9 +58,7 @@ class MetricFiles:
         return self._follower.warnings + ([_NO_HEAD] if self._lacks_a_program else [])
 
     async def _list(self, pod: str, last: bytes, looks: int) -> bytes:
-        lists = [
-            "".join(f"\n{name}" for name in each) + "\n" for each in (CACHE_NAMES | {".git"}, names.OWN_NAMES)
-        ]
+        lists = map(scripts.as_list, (UNSEARCHED_NAMES, names.OWN_NAMES))
         arguments = [str(looks), *lists, *self._roots]
         listed = await self._run(pod, scripts.LIST_METRIC_FILES, arguments, _LONGEST_LIST, feed=last or b"\n")
         if listed:
