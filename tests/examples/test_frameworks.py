@@ -91,8 +91,10 @@ def test_lightning_says_when_its_number_of_nodes_is_not_the_jobs(start):
     alone = start("with_lightning", command="python train.py --num_nodes 1 --devices 1")
     finished(wrong.wait(PATIENCE), "failed")
     assert "num_nodes=3, but the job has 2 tasks" in output(wrong)
-    assert ranks_of(alone) == one_group(1, 1) * 2
-    assert output(alone).count("each of the job's 2 tasks trains alone") == 2
+    failure = finished(alone.wait(PATIENCE), "failed")["failure"]
+    assert (failure["cause"], "2 tasks would train alone" in failure["summary"]) == ("no_group", True)
+    apart = start("with_lightning", command="python train.py --num_nodes 1 --devices 1", env={"NNODES": "1"})
+    assert ranks_of(apart) == one_group(1, 1) * 2
 
 
 def test_fabric(start):

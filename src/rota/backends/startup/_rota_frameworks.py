@@ -122,13 +122,13 @@ def _adapt_lightning_on_one_device(strategies: "Any") -> None:
     def setup(original: "Any", self: "Any", trainer: "Any") -> None:
         if trainer.state.fn == "fit":
             _check_lightning_under_mpi(1, 1)
-        if trainer.state.fn == "fit":
             adapting.refuse_to_train_alone()
-        if adapting.group_size() > 1 and trainer.state.fn == "fit":
-            sys.stderr.write(
-                f"rota: Lightning has num_nodes=1, so each of the job's {adapting.group_size()} tasks "
-                f"trains alone; set num_nodes={adapting.group_size()} to train together\n"
-            )
+            size = adapting.group_size()
+            if size > 1:
+                adapting.refuse(
+                    f"Lightning has num_nodes=1, so each of the job's {size} tasks would train alone; "
+                    f"set num_nodes={size} to train together, or `env: {{NNODES: 1}}` if that is meant"
+                )
         original(self, trainer)
 
     adapting.wrap(strategies.SingleDeviceStrategy, "setup", setup)
