@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from rota.lifecycle import requests, services
 from rota.lifecycle.endings import finish
+from rota.lifecycle.reasons import Reason
 from tests.support.jobs import job_of
 
 ROOM = 4
@@ -53,12 +54,12 @@ class Machine:
             replica.state = "running"
             replica.started_at = replica.attempt_started_at = self.now
         elif replica.request == "cancel":
-            finish(replica, "cancelled", replica.reason, 143, self.now)
+            finish(replica, "cancelled", replica.why, 143, self.now)
         elif replica.state == "running" and behaviour_of(replica) == CRASHES:
             self.kill(replica)
 
     def kill(self, replica):
-        finish(replica, "failed", "exited with code 1", 1, self.now)
+        finish(replica, "failed", Reason("task_failed", "exited with code 1"), 1, self.now)
 
 
 def behaviour_of(job):

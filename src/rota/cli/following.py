@@ -17,6 +17,9 @@ from rota.wire import FINAL_STATES
 
 _EXIT_TIMEOUT = 124
 
+_ROUTINE = {"in_line", "starting", "running", "reserved", "running_elsewhere", "complete", "saving_outputs"}
+"""Reasons that whoever follows a job need not be told."""
+
 
 @click.command()
 @options.one_job
@@ -108,7 +111,7 @@ def _is_group(job: Job) -> bool:
 def _follow(job: Job, printer: LogPrinter) -> None:
     from rota.cli.showing import print_last_lines
 
-    told, tasks = "waiting for its turn", 1
+    told, tasks = "", 1
     if _is_group(job):
         if job._summary["state"] == "review":
             say(f"review: {job._summary['reason']}")
@@ -119,12 +122,7 @@ def _follow(job: Job, printer: LogPrinter) -> None:
         tasks = page.tasks
         for chunk in page.chunks:
             printer.print(chunk, named=tasks > 1)
-        is_ending_well = page.state == "stopping" and page.reason.startswith("every task")
-        # What holds a job up follows its reason after a semicolon.
-        is_plain = "; " not in page.reason
-        is_routine = (
-            is_plain and (page.state in ("starting", "running") or is_ending_well)
-        ) or page.reason.endswith("saving its outputs")
+        is_routine = page.reason_code in _ROUTINE
         if not (page.more or is_routine or page.state in FINAL_STATES or page.reason == told):
             printer.end_line()
             say(f"{page.state}: {page.reason}")

@@ -77,13 +77,13 @@ def notebook(idle_timeout: str, volumes: tuple[str, ...], **varied: Any) -> None
 
 
 def _until_it_answers(job: Job) -> None:
-    told = "waiting for its turn"
+    told = ""
     while (now := job._latest())["state"] not in FINAL_STATES:
         if now["state"] == "running":
             with suppress(Unavailable, Conflict):
                 job._transport.call("GET", f"/ports/{job.id}/main-0/lab/api")
                 return
-        elif now["state"] != "starting" and now["reason"] != told:
+        elif now["reason_code"] not in ("in_line", "starting") and now["reason"] != told:
             say(f"{now['state']}: {(told := now['reason'])}")
         time.sleep(_LOOK_EVERY)
     say(f"job {job.id} {now['state']}: {now['reason']}", colour="red")

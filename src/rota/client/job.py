@@ -37,6 +37,7 @@ class LogPage(NamedTuple):
     """How many tasks the page covers."""
     state: wire.JobState
     reason: str
+    reason_code: str
 
 
 def job_path(reference: str) -> str:
@@ -44,7 +45,7 @@ def job_path(reference: str) -> str:
 
 
 class Job:
-    """Made by `Client`. Until the job ends, `state`, `reason` and `exit_code` ask the server each time."""
+    """Made by `Client`. Until the job ends, its state, reason and exit code ask the server each time."""
 
     id: str
     name: str
@@ -66,6 +67,10 @@ class Job:
     @property
     def reason(self) -> str:
         return self._latest()["reason"]
+
+    @property
+    def reason_code(self) -> str:
+        return self._latest()["reason_code"]
 
     @property
     def exit_code(self) -> int | None:
@@ -233,7 +238,14 @@ class Job:
             ]
             cursor = page["cursor"]
             yield LogPage(
-                chunks, cursor, page["more"], page["done"], page["tasks"], page["state"], page["reason"]
+                chunks,
+                cursor,
+                page["more"],
+                page["done"],
+                page["tasks"],
+                page["state"],
+                page["reason"],
+                page.get("reason_code", "unknown"),
             )
             if page["done"] or not (follow or page["more"]):
                 return

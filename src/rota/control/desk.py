@@ -14,7 +14,7 @@ from rota.errors import InvalidInput
 from rota.formats.reading import Reading, read_folder, read_text, read_value
 from rota.lifecycle import groups, workflows
 from rota.lifecycle.federated.model import Pact
-from rota.lifecycle.model import IN_LINE, Job, new_id, task_slots
+from rota.lifecycle.model import Job, new_id, task_slots
 from rota.scheduler.admission import never_starts
 from rota.scheduler.ledger import request_of, roles_of
 from rota.scheduler.rules import DEFAULT_QUEUE
@@ -76,7 +76,7 @@ class Desk:
             queues = {step.job.queue for step in draft.steps}
             job.queue = min(queues) if len(queues) == 1 else ""
         if not job.runs:
-            job.state, job.started_at, job.reason = "running", job.submitted_at, groups.describe_progress(job)
+            job.state, job.started_at, job.why = "running", job.submitted_at, groups.describe_progress(job)
         return draft
 
     def draft_part(self, loaded: LoadedJob, submission: Submission, job_id: str, pact: Pact) -> Draft:
@@ -101,7 +101,7 @@ class Desk:
     ) -> Draft:
         spec, user, document = loaded.spec, self.caller.name, loaded.document
         job = Job(job_id or new_id(), str(spec.name), user, spec.queue, spec.priority, spec.labels, spec, now)
-        job.reason, job.timeout, job.project, job.pact = IN_LINE, spec.timeout, spec.project, pact
+        job.timeout, job.project, job.pact = spec.timeout, spec.project, pact
         job.inputs = {"values": loaded.constants} if loaded.constants else {}
         origin = (
             f", from {submission.cloned_from}" if loaded.jobs else f", as a clone of {submission.cloned_from}"

@@ -94,7 +94,7 @@ def _free_to_start(changes: Changes, ids: list[str]) -> list[Job]:
 def _release(changes: Changes, job: Job, now: float) -> None:
     (workflow,) = changes.load([str(job.parent)])
     if workflow.state == "paused" or workflow.request == "pause":
-        job.move(now, "paused", workflow.reason)
+        job.move(now, "paused", workflow.why)
         return
     ids = stored.named(changes.connection, workflow.id, sources_of(job.spec))
     # They are only read, and may be thousands.
@@ -112,5 +112,5 @@ def _finish_pausing(changes: Changes, jobs: Iterable[Job], now: float) -> None:
         resting = [id for id, job in changes.jobs.items() if job.state == "paused" or job.is_final]
         if not stored.has_active(changes.connection, group.id, resting):
             group.request = None
-            group.move(now, "paused", group.reason)
+            group.move(now, "paused", group.why)
             _finish_pausing(changes, [group] if group.parent else [], now)

@@ -131,6 +131,7 @@ def read_page(stores: Stores, reference: str, query: LogQuery, *, with_reason: b
         tasks=len(names),
         state=job.state,
         reason=reason,
+        reason_code=views.reason_code_of(job),
     )
     return Reading(page, bool(chunks) or more or done or seen != cursor.status, stores.storage, ends)
 

@@ -11,7 +11,8 @@ from rota.control import picture, usage
 from rota.control.access import Caller
 from rota.lifecycle import attempts, nodes
 from rota.lifecycle.federated import part
-from rota.lifecycle.model import IN_LINE, Job, Placement
+from rota.lifecycle.model import Job, Placement
+from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.scheduler.policy import Decision
 from rota.scheduler.reasons import why_preempted
 from rota.scheduler.resources import Node
@@ -25,7 +26,7 @@ _log = logging.getLogger(__name__)
 class Planner:
     def __init__(self, backend: Backend, settings: SchedulerSettings) -> None:
         self._backend, self._settings = backend, settings
-        self._explained: dict[str, str] = {}
+        self._explained: dict[str, Reason] = {}
         self._nodes: tuple[Sequence[Node], Mapping[str, str], Sequence[Node]] = (), {}, ()
         """The backend's, why some are closed, and the two together."""
 
@@ -89,7 +90,7 @@ class Planner:
             if waits and (marked := decision.marked.get(job.id)):
                 job.passed_at, job.reserved_at = marked.passed_at, marked.reserved_at
             if waits:
-                job.reason = reasons.get(job.id, job.reason)
+                job.why = reasons.get(job.id, job.why)
             self.update(job, now)
         return starts
 

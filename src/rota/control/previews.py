@@ -29,7 +29,7 @@ def preview(engine: Engine, caller: Caller, request: JobRequest, origin: Origin)
         ).state
     shape = request_of(state, job, roles_of(job.spec, engine.backend.needs)).shape
     if (placements := place(state.floor, shape)) is None:
-        warnings.append(f"it would be {shortage(state, shape)}")
+        warnings.append(f"it would be {shortage(state, shape).text}")
         placements = first_fit(
             shape, (Room.empty(room.node.at_its_best()) for room in state.floor.rooms.values())
         )

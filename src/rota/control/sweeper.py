@@ -10,6 +10,7 @@ from rota.control.objectives import Objectives
 from rota.control.worker import Worker
 from rota.lifecycle import groups, requests, sweeps
 from rota.lifecycle.model import Job, new_id
+from rota.lifecycle.reasons import Reason
 from rota.lifecycle.sweeps import Verdict
 from rota.store import groups as stored
 from rota.store import inputs
@@ -133,9 +134,8 @@ class Sweeper(Worker):
             sweeps.record(trial, verdict := verdicts[trial.id])
             if verdict.stops and trial.state == "running":
                 groups.change(trial, stopped_early=True)
-                requests.end_early(
-                    trial, f"stopped early: it was behind the others at step {verdict.behind_at:,.10g}", now
-                )
+                why = f"stopped early: it was behind the others at step {verdict.behind_at:,.10g}"
+                requests.end_early(trial, Reason("stopped_early", why), now)
         for trial in changes.load(each.id for each in ended):
             sweeps.count(sweep, trial, verdicts[trial.id])
         if (lacks := sweeps.lacks_its_metric(sweep)) or sweeps.is_over_budget(sweep):
@@ -145,7 +145,7 @@ class Sweeper(Worker):
                 else "its sweep has had too many failures"
             )
             for trial in changes.load(stored.uncounted(changes.connection, sweep.id)):
-                requests.end_early(trial, why, now)
+                requests.end_early(trial, Reason("sweep_gave_up", why), now)
         if is_whole := sweep.state == "running" and not lacks:
             sweep.started_at = sweep.started_at or now
             trials = [sweeps.make_trial(sweep, new_id(), point, now) for point in points]

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row
 from rota import wire
 from rota.control.federation.views import sites_of
 from rota.lifecycle.model import RUNNING_KINDS, Job
+from rota.lifecycle.reasons import Code
 from rota.lifecycle.values import as_printed
 from rota.spec.references import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
@@ -33,6 +34,21 @@ def reason_of(job: Job | Row[Any]) -> str:
     return f"{job.reason}; {detail}" if detail else job.reason
 
 
+def reason_code_of(job: Job | Row[Any]) -> Code:
+    return "held_up" if job.obstacle else "saving_outputs" if job.outcome else job.reason_code
+
+
+def explanation(job: Job | Row[Any]) -> wire.Explanation:
+    return wire.Explanation(
+        state=job.state,
+        reason=reason_of(job),
+        reason_code=reason_code_of(job),
+        notes=[],
+        failure=job.failure,
+        estimated_start=None,
+    )
+
+
 def summary(job: Job | Row[Any]) -> wire.JobSummary:
     return wire.JobSummary(
         id=job.id,
@@ -45,6 +61,7 @@ def summary(job: Job | Row[Any]) -> wire.JobSummary:
         labels=job.labels,
         state=job.state,
         reason=reason_of(job),
+        reason_code=reason_code_of(job),
         attempt=job.attempt,
         exit_code=job.exit_code if job.ended_at else None,
         submitted_at=timestamp(job.submitted_at),

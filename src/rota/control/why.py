@@ -13,7 +13,8 @@ from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.federation.views import notes_on
 from rota.control.forecast import forecast
-from rota.lifecycle.model import IN_LINE, RUNNING_KINDS, Job
+from rota.lifecycle.model import RUNNING_KINDS, Job
+from rota.lifecycle.reasons import IN_LINE
 from rota.scheduler.reasons import standing, why_waiting
 from rota.store import groups, people, queries
 from rota.store.jobs import load_jobs
@@ -29,9 +30,7 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
     now = time.time()
     with engine.stores.database.read() as connection:
         job = queries.find(connection, reference)
-        told = Explanation(
-            state=job.state, reason=views.reason_of(job), notes=[], failure=job.failure, estimated_start=None
-        )
+        told = views.explanation(job)
         if job.state == "queued" and not job.not_before:
             _place_in_line(engine, caller, connection, job, told, now)
         else:
@@ -95,8 +94,8 @@ def _place_in_line(
     )
     ledger, notes = draw(), told["notes"]
     state, request = ledger.state, ledger.state.waiting[job.id]
-    if (reason := why_waiting(ledger.scheduler, job.id)) != IN_LINE and "to stop and leave" not in job.reason:
-        told["reason"] = reason
+    if (reason := why_waiting(ledger.scheduler, job.id)) != IN_LINE and job.reason_code != "making_room":
+        told["reason_code"], told["reason"] = reason
     notes += standing(state, request)
     if job.reserved_at:
         notes.append(

@@ -4,10 +4,19 @@ from collections.abc import Iterable, Sequence
 
 from rota.lifecycle import values
 from rota.lifecycle.causes import diagnose
-from rota.lifecycle.endings import allows, back_off, close_attempt, completion, failing_roles, first_failure
+from rota.lifecycle.endings import (
+    allows,
+    back_off,
+    blame,
+    close_attempt,
+    completion,
+    failing_roles,
+    first_failure,
+)
 from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.federated import closing
-from rota.lifecycle.model import IN_LINE, NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
+from rota.lifecycle.model import NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
+from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.text import format_bytes, format_duration, plural
 
 _WAIT_FOR_THE_PEER = 5.0
@@ -25,7 +34,8 @@ def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
             zip(task_slots(job.spec), placements, strict=True)
         )
     ]
-    job.move(now, "starting", f"attempt {job.attempt} is starting {plural(len(job.tasks), 'task')}")
+    tasks = plural(len(job.tasks), "task")
+    job.move(now, "starting", Reason("starting", f"attempt {job.attempt} is starting {tasks}"))
 
 
 def observe(job: Job, facts: Iterable[Fact], now: float) -> None:
@@ -49,14 +59,19 @@ def advance(job: Job, now: float, last_output: float = 0) -> None:
     """Takes the steps that are due. `last_output` is when any task last printed."""
     if job.state == "queued" and job.not_before is not None and job.not_before <= now:
         job.not_before = None
-        job.reason = IN_LINE
+        job.why = IN_LINE
     if not job.has_live_attempt:
         return
     if job.not_before and (job.not_before <= now or not any(task.is_live for task in job.tasks)):
-        stop(job, "failed", first_failure(job)["summary"], now)
+        stop(job, "failed", blame(first_failure(job)), now)
     if (idle_at := _idle_at(job)) is not None and idle_at <= now:
         job.request = "cancel"
-        stop(job, "interrupted", f"unused for {format_duration(job.spec.idle_timeout or 0)}", now)
+        stop(
+            job,
+            "interrupted",
+            Reason("idle", f"unused for {format_duration(job.spec.idle_timeout or 0)}"),
+            now,
+        )
     for limit, verdict, reason in _limits(job, last_output):
         if job.verdict is None and limit <= now:
             stop(job, verdict, reason, now)
@@ -78,12 +93,12 @@ def next_deadline(job: Job, last_output: float = 0) -> float | None:
     return min((time for time in times if time is not None), default=None)
 
 
-def stop(job: Job, verdict: Verdict, reason: str, now: float) -> None:
+def stop(job: Job, verdict: Verdict, reason: Reason, now: float) -> None:
     job.verdict, job.not_before = verdict, None
     if any(task.is_live for task in job.tasks):
         job.move(now, "stopping", reason)
     else:
-        job.reason = reason
+        job.why = reason
 
 
 def preempt(job: Job, reason: str, now: float) -> None:
@@ -91,14 +106,15 @@ def preempt(job: Job, reason: str, now: float) -> None:
     if _is_undecided(job):
         job.preemptions += 1
         job.note(now, "preempted", reason)
-        stop(job, "interrupted", reason, now)
+        stop(job, "interrupted", Reason("preempted", reason), now)
 
 
 def stop_flood(job: Job, task: str, limit: int, now: float) -> None:
     """Dropping lines would break the promise that a log is whole, so the job goes instead."""
     if _is_undecided(job):
         reason = f"the log of {task} passed {format_bytes(limit)}, the site's `monitoring.log_limit`"
-        stop(job, "flooded", f"{reason}; print less, or write data to $ROTA_OUTPUT_DIR", now)
+        reason += "; print less, or write data to $ROTA_OUTPUT_DIR"
+        stop(job, "flooded", Reason("log_too_long", reason), now)
 
 
 def _is_undecided(job: Job) -> bool:
@@ -111,13 +127,14 @@ def _idle_at(job: Job) -> float | None:
     return None
 
 
-def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, str]]:
-    limits: list[tuple[float, Verdict, str]] = []
+def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, Reason]]:
+    limits: list[tuple[float, Verdict, Reason]] = []
     if job.state in ("starting", "running") and (since := job.attempt_started_at) is not None:
         if job.timeout:
-            limits.append((since + job.timeout, "timeout", f"timed out after {format_duration(job.timeout)}"))
+            reason = Reason("timeout", f"timed out after {format_duration(job.timeout)}")
+            limits.append((since + job.timeout, "timeout", reason))
         if silence := job.spec.stall_timeout:
-            reason = f"stalled: no task printed for {format_duration(silence)}"
+            reason = Reason("stalled", f"stalled: no task printed for {format_duration(silence)}")
             limits.append((max(since, last_output) + silence, "stalled", reason))
     return limits
 
@@ -129,7 +146,7 @@ def _started(job: Job, task: Task, fact: Started, now: float) -> None:
     job.started_at = job.started_at or fact.at
     job.attempt_started_at = job.attempt_started_at or fact.at
     if job.state == "starting" and all(task.started_at for task in job.tasks):
-        job.move(now, "running", f"attempt {job.attempt} is running")
+        job.move(now, "running", Reason("running", f"attempt {job.attempt} is running"))
 
 
 def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
@@ -181,6 +198,6 @@ def _judge(job: Job, task: Task, now: float) -> None:
             # The peer is most likely on its way out, with the real cause. Stopping it would hide that.
             job.not_before = job.not_before or now + _WAIT_FOR_THE_PEER
         else:
-            stop(job, "lost" if task.lost else "failed", failure["summary"], now)
+            stop(job, "lost" if task.lost else "failed", blame(failure), now)
     elif job.not_before is None and job.accord is None and (reason := completion(job)):
-        stop(job, "succeeded", reason, now)
+        stop(job, "succeeded", Reason("complete", reason), now)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 from rota.lifecycle.model import HOPELESS, Job
+from rota.lifecycle.reasons import Reason, could_not_start
 from rota.spec.fields import Limit
 from rota.text import format_duration, plural
 from rota.wire import Failure, JobState
@@ -57,7 +58,7 @@ def close_attempt(job: Job, now: float) -> None:
     if request == "cancel" and not (job.progress.get("stopped_early") and _has_succeeded_whole(job)):
         if failing_roles(job):
             job.failure = first_failure(job)
-        finish(job, "cancelled", job.reason, EXIT_CANCELLED, now)
+        finish(job, "cancelled", job.why, EXIT_CANCELLED, now)
         return
     if verdict not in ("failed", "lost") and completion(job) and _failed_before_it_was_complete(job):
         verdict = "failed"
@@ -65,32 +66,43 @@ def close_attempt(job: Job, now: float) -> None:
     success = None if verdict in ("failed", "lost") else completion(job)
     if success and not job.spec.repeat:
         job.failure = None
-        finish(job, "succeeded", job.reason if verdict == "succeeded" else success, 0, now)
+        finish(job, "succeeded", job.why if verdict == "succeeded" else Reason("complete", success), 0, now)
         return
 
     if verdict is None and not success and all(task.state != "failed" for task in job.tasks):
-        verdict, job.reason = "interrupted", "its tasks were stopped after the restored backup was made"
-    reason, delay = job.reason, 0.0
+        verdict = "interrupted"
+        job.why = Reason("restored", "its tasks were stopped after the restored backup was made")
+    reason, delay = job.why, 0.0
     if success:
-        job.failure, cause, delay = None, success, job.spec.backoff
-        reason = f"{success}; starting again, as `repeat` asks"
+        job.failure, cause, delay = None, Reason("complete", success), job.spec.backoff
+        reason = Reason("repeating", f"{success}; starting again, as `repeat` asks")
     elif verdict != "interrupted":
         culprit = first_failure(job) if verdict in ("failed", "lost") else None
         # A job that ran out of time may have spent it restarting a task.
         job.failure = culprit or next((task.failure for task in job.tasks if task.failure), None)
-        cause = culprit["summary"] if culprit else job.reason
+        cause = blame(culprit) if culprit else job.why
         if culprit and culprit["cause"] == "lost" and job.losses < FREE_LOSSES:
             job.losses += 1
-            reason = f"{cause}; starting again at no cost to its retries ({job.losses} of {FREE_LOSSES})"
+            again = f"starting again at no cost to its retries ({job.losses} of {FREE_LOSSES})"
+            reason = Reason("retrying", f"{cause.text}; {again}")
         elif _may_retry(job, verdict):
             delay = back_off(job, job.retries_used)
             job.retries_used += 1
-            reason = f"{cause}; retry {job.retries_used} after {format_duration(delay)}"
+            reason = Reason(
+                "retrying", f"{cause.text}; retry {job.retries_used} after {format_duration(delay)}"
+            )
         else:
-            finish(job, "failed", cause + _tries(job), exit_code_of(culprit, verdict), now)
+            finish(
+                job,
+                "failed",
+                Reason(cause.code, cause.text + _tries(job)),
+                exit_code_of(culprit, verdict),
+                now,
+            )
             return
     if request == "pause":
-        job.move(now, "paused", reason if verdict == "interrupted" else f"paused after this: {cause}")
+        told = reason.text if verdict == "interrupted" else f"paused after this: {cause.text}"
+        job.move(now, "paused", Reason("paused", told))
     else:
         job.not_before = now + delay if delay else None
         job.move(now, "queued", reason)
@@ -98,6 +110,10 @@ def close_attempt(job: Job, now: float) -> None:
 
 def _has_succeeded_whole(job: Job) -> bool:
     return bool(completion(job)) and not job.spec.repeat and not _failed_before_it_was_complete(job)
+
+
+def blame(failure: Failure) -> Reason:
+    return Reason("lost" if failure["cause"] == "lost" else "task_failed", failure["summary"])
 
 
 def exit_code_of(culprit: Failure | None, cause: str | None) -> int:
@@ -108,15 +124,15 @@ def abandon(job: Job, problem: str, now: float) -> None:
     """Fails a job whose attempt was placed but cannot be started."""
     for task in job.tasks:
         task.state, task.reason, task.ended_at = "cancelled", "never started", now
-    finish(job, "failed", f"could not start: {problem}", 1, now)
+    finish(job, "failed", could_not_start(problem), 1, now)
 
 
-def finish(job: Job, state: JobState, reason: str, exit_code: int, now: float) -> None:
+def finish(job: Job, state: JobState, reason: Reason, exit_code: int, now: float) -> None:
     job.exit_code, job.not_before = exit_code, None
     # A job that wrote none of what `outputs` names is warned of that as its outputs are saved.
     if job.has_outputs or (state == "succeeded" and job.tasks and job.spec.outputs):
         job.note(now, "stopping", "saving its outputs")
-        job.state, job.reason, job.outcome, job.obstacle = "stopping", reason, state, None
+        job.state, job.why, job.outcome, job.obstacle = "stopping", reason, state, None
     else:
         job.ended_at = now
         job.move(now, state, reason)
@@ -131,12 +147,13 @@ def outputs_saved(job: Job, digest: str | None, warnings: list[str], unread: str
     state, job.outcome = job.outcome, None
     if unread and state == "succeeded":
         state, job.exit_code = "failed", 1
-        job.reason = (
+        job.why = Reason(
+            "outputs_not_saved",
             f"its tasks succeeded, but Rota cannot save {unread}; all its files stay where they were written "
-            "until it is purged. Mend that, or leave it out with `outputs`, and run it again"
+            "until it is purged. Mend that, or leave it out with `outputs`, and run it again",
         )
     job.outputs, job.ended_at = digest, now
-    job.move(now, state, job.reason)
+    job.move(now, state, job.why)
 
 
 def is_hopeless(job: Job, verdict: str | None) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from rota.lifecycle.model import Job
+from rota.lifecycle.reasons import Reason
 from rota.spec.references import scope_of
 from rota.spec.referring import unfit_reference
 
-HELD = "held for a manual start; start it with `rota resume`"
 _OUTCOMES = ("succeeded", "stopped early", "failed", "cancelled", "skipped")
 
 
@@ -26,16 +26,16 @@ def tally(progress: Mapping[str, Any]) -> str:
     return ", ".join(f"{progress[outcome]:,} {outcome}" for outcome in _OUTCOMES if progress.get(outcome))
 
 
-def describe_progress(group: Job) -> str:
+def describe_progress(group: Job) -> Reason:
     if group.kind == "service":
-        return "its replicas are starting"
+        return Reason("not_ready", "its replicas are starting")
     progress, noun = group.progress, "trials" if group.kind == "sweep" else "jobs"
     ended = f"{progress.get('ended', 0):,} of {progress['total']:,} {noun} have ended"
-    return f"{ended}: {tally(progress)}" if progress.get("ended") else ended
+    return Reason("running", f"{ended}: {tally(progress)}" if progress.get("ended") else ended)
 
 
 def is_held(job: Job) -> bool:
-    return job.state == "paused" and job.reason == HELD
+    return job.state == "paused" and job.reason_code == "manual_start"
 
 
 def problem_with_references(job: Job) -> str | None:

@@ -6,13 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from rota.errors import Conflict
 from rota.lifecycle.federated.model import Accord, Pact
+from rota.lifecycle.reasons import IN_LINE, Code, Reason
 from rota.spec.models import NativeSpec
 from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskState
 
 Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "flooded", "interrupted"]
 
 RUNNING_KINDS = ("job", "trial", "replica")
-IN_LINE = "waiting for its turn"
 HOPELESS = frozenset({"bad_image", "rejected"})
 """Causes that a retry would only meet again."""
 NEVER_STARTED = HOPELESS | {"image_pull", "init_container", "machine_limit"}
@@ -117,7 +117,9 @@ class Job:
     """Of a federated job. Its spec then holds only this site's roles, if any."""
 
     state: JobState = "queued"
-    reason: str = ""
+    reason_code: Code = IN_LINE.code
+    reason: str = IN_LINE.text
+    """Both are set together, through `why`."""
     obstacle: str | None = None
     """What keeps the present step from finishing, such as a full disk."""
     attempt: int = 0
@@ -173,6 +175,14 @@ class Job:
     new_events: list[Event] = field(default_factory=list)
 
     @property
+    def why(self) -> Reason:
+        return Reason(self.reason_code, self.reason)
+
+    @why.setter
+    def why(self, reason: Reason) -> None:
+        self.reason_code, self.reason = reason
+
+    @property
     def is_final(self) -> bool:
         return self.state in FINAL_STATES
 
@@ -225,9 +235,10 @@ class Job:
         return "waiting" if self.awaits or self.pact else "queued" if self.runs else "running"
 
     @property
-    def ready_reason(self) -> str:
-        needs = self.spec.needs if self.awaits else []
-        return f"waiting for {', '.join(needs[:5])}{', ...' * (len(needs) > 5)}" if needs else IN_LINE
+    def ready_reason(self) -> Reason:
+        if not (needs := self.spec.needs if self.awaits else []):
+            return IN_LINE
+        return Reason("dependencies", f"waiting for {', '.join(needs[:5])}{', ...' * (len(needs) > 5)}")
 
     @property
     def has_own_folder(self) -> bool:
@@ -261,9 +272,9 @@ class Job:
     def note(self, now: float, kind: str, message: str) -> None:
         self.new_events.append(Event(now, kind, message))
 
-    def move(self, now: float, state: JobState, reason: str) -> None:
-        self.state, self.reason, self.obstacle = state, reason, None
-        self.note(now, state, reason)
+    def move(self, now: float, state: JobState, reason: Reason) -> None:
+        self.state, self.why, self.obstacle = state, reason, None
+        self.note(now, state, reason.text)
 
 
 def owner_for(project: str) -> str:

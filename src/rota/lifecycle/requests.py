@@ -4,14 +4,15 @@ from rota.errors import Conflict, InvalidInput
 from rota.lifecycle.attempts import stop
 from rota.lifecycle.endings import EXIT_CANCELLED, finish
 from rota.lifecycle.model import Job
+from rota.lifecycle.reasons import Reason
 from rota.text import format_duration
 
 
 def cancel(job: Job, user: str, now: float) -> None:
-    end_early(job, f"cancelled by {user}", now)
+    end_early(job, Reason("cancelled", f"cancelled by {user}"), now)
 
 
-def end_early(job: Job, reason: str, now: float) -> None:
+def end_early(job: Job, reason: Reason, now: float) -> None:
     if _is_decided(job) or job.request == "cancel":
         return
     if job.has_live_attempt:
@@ -28,7 +29,7 @@ def pause(job: Job, user: str, now: float) -> None:
     _require_open(job, "paused")
     if job.state == "review":
         raise Conflict(f"job {job.id} waits for a review, so it cannot be paused; cancel it if need be")
-    reason = f"paused by {user}"
+    reason = Reason("paused", f"paused by {user}")
     if job.state == "paused" or job.request == "pause":
         return
     if _has_begun_as_a_group(job):
@@ -46,17 +47,17 @@ def pause(job: Job, user: str, now: float) -> None:
 
 def resume(job: Job, user: str, now: float) -> None:
     _require_open(job, "resumed")
-    reason = f"resumed by {user}"
+    reason = Reason("resumed", f"resumed by {user}")
     if job.state == "paused":
         job.move(now, job.ready_state, reason)
-        job.reason = job.ready_reason if job.awaits else reason
+        job.why = job.ready_reason if job.awaits else reason
     elif job.request == "pause" and not job.runs:
         job.request = None
         job.move(now, "running", reason)
     elif job.request == "pause":
         job.request = None
         if job.verdict == "interrupted":
-            job.reason = reason
+            job.why = reason
 
 
 def extend(job: Job, timeout: float, user: str, now: float) -> None:

@@ -5,8 +5,8 @@ import json
 
 from rota.errors import Conflict, Forbidden
 from rota.lifecycle.endings import finish
-from rota.lifecycle.groups import HELD
 from rota.lifecycle.model import Job
+from rota.lifecycle.reasons import HELD, Reason
 from rota.wire import Approval
 
 
@@ -33,9 +33,13 @@ def pending(job: Job, why: str) -> Approval:
     return Approval(digest=digest_of(job), why=why, verdict="pending", reviewer=None, note=None)
 
 
+def waiting(approval: Approval) -> Reason:
+    return Reason("review", f"waiting for a review: {approval['why']}")
+
+
 def require(job: Job, why: str, now: float) -> None:
     job.approval = pending(job, why)
-    job.move(now, "review", f"waiting for a review: {why}")
+    job.move(now, "review", waiting(job.approval))
 
 
 def decide(
@@ -59,9 +63,9 @@ def decide(
     if approved:
         job.note(now, "approved", told)
         is_held = job.awaits and job.spec.manual
-        job.state, job.reason = ("paused", HELD) if is_held else (job.ready_state, job.ready_reason)
+        job.state, job.why = ("paused", HELD) if is_held else (job.ready_state, job.ready_reason)
     else:
-        finish(job, "failed", told, 1, now)
+        finish(job, "failed", Reason("rejected", told), 1, now)
 
 
 def require_digest(job: Job, digest: str | None) -> None:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from rota.errors import Conflict
 from rota.lifecycle import groups, requests, reviews
 from rota.lifecycle.endings import EXIT_CANCELLED, back_off, finish
-from rota.lifecycle.model import IN_LINE, Job, new_id
+from rota.lifecycle.model import Job, new_id
+from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.text import format_duration, plural
 
 _FALSE_STARTS = 3
@@ -17,6 +18,7 @@ _FALSE_STARTS = 3
 _TIME_TO_BE_FORGOTTEN = 1.5
 """Every server has stopped sending it requests by then."""
 _WAIT_FOR_ROOM = 5.0
+_SCALED_DOWN = Reason("scaled_down", "scaled down")
 
 
 @dataclass
@@ -104,7 +106,8 @@ def _observe(fleet: Fleet, findings: Mapping[str, bool], now: float) -> None:
                 _count_a_loss(service, replica, now)
         elif is_draining(replica):
             if replica.progress["stop_at"] <= now:
-                requests.end_early(replica, replica.progress["why"], now)
+                why = Reason(replica.progress.get("why_code", "unknown"), replica.progress["why"])
+                requests.end_early(replica, why, now)
         elif replica.state == "running":
             if replica.id in findings and findings[replica.id] != is_ready(replica):
                 _mark(service, replica, now, is_up=findings[replica.id])
@@ -117,7 +120,7 @@ def _observe(fleet: Fleet, findings: Mapping[str, bool], now: float) -> None:
 
 def _mark(service: Job, replica: Job, now: float, *, is_up: bool) -> None:
     groups.change(replica, ready_in=replica.attempt if is_up else None, unready_at=0 if is_up else now)
-    replica.reason = "ready" if is_up else "no longer ready"
+    replica.why = Reason("ready", "ready") if is_up else Reason("not_ready", "no longer ready")
     replica.note(now, "ready" if is_up else "warning", replica.reason)
     if is_up:
         groups.change(replica, was_ready=True)
@@ -132,7 +135,7 @@ def _give_up_on(fleet: Fleet, replica: Job, why: str, now: float) -> None:
         each is not replica and not each.progress.get("was_ready") and _is_young(each, fleet, now)
         for each in fleet.replicas
     ):
-        _retire(replica, why, now)
+        _retire(replica, Reason("not_ready", why), now)
 
 
 def _is_young(replica: Job, fleet: Fleet, now: float) -> bool:
@@ -157,7 +160,7 @@ def _count_a_loss(service: Job, replica: Job, now: float) -> None:
 def _fail(service: Job, why: str, now: float) -> None:
     if service.state == "running":
         groups.change(service, verdict="failed")
-        service.move(now, "stopping", f"it never became ready: {why}")
+        service.move(now, "stopping", Reason("never_ready", f"it never became ready: {why}"))
 
 
 def _roll(old: Fleet, new: Fleet, now: float) -> None:
@@ -175,7 +178,7 @@ def _roll(old: Fleet, new: Fleet, now: float) -> None:
         groups.change(new.service, room=len(old.ready) + ready)
     room = new.service.progress.get("room", old.wanted + new.wanted + 1)
     staying = min(old.wanted, room - ready - 1, new.wanted - ready if ready else old.wanted)
-    _keep(old, max(staying, 0), now, f"replaced by {new.service.id}")
+    _keep(old, max(staying, 0), now, Reason("replaced", f"replaced by {new.service.id}"))
     _keep(new, min(ready + 1, new.wanted), now)
     if ready >= min(new.wanted, room):
         _replace(old.service, new.service, now)
@@ -183,7 +186,7 @@ def _roll(old: Fleet, new: Fleet, now: float) -> None:
 
 def _replace(old: Job, new: Job, now: float) -> None:
     groups.change(old, verdict="succeeded")
-    old.move(now, "stopping", f"replaced by {new.id}")
+    old.move(now, "stopping", Reason("replaced", f"replaced by {new.id}"))
 
 
 def _ready_timeout(service: Job) -> float:
@@ -191,7 +194,7 @@ def _ready_timeout(service: Job) -> float:
     return service.spec.service.ready_timeout
 
 
-def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> None:
+def _keep(fleet: Fleet, count: int, now: float, why: Reason = _SCALED_DOWN) -> None:
     service, serving = fleet.service, fleet.in_service
     # The unready go first, and of the others the youngest.
     for replica in sorted(serving, key=is_ready, reverse=True)[count:]:
@@ -203,12 +206,12 @@ def _keep(fleet: Fleet, count: int, now: float, why: str = "scaled down") -> Non
         service.failure = None
 
 
-def _retire(replica: Job, why: str, now: float) -> None:
+def _retire(replica: Job, why: Reason, now: float) -> None:
     """It gets no new request, and has time to finish those that it has."""
     drain = replica.progress["drain"] + _TIME_TO_BE_FORGOTTEN if is_ready(replica) else 0
-    groups.change(replica, stop_at=now + drain, why=why)
+    groups.change(replica, stop_at=now + drain, why=why.text, why_code=why.code)
     if drain:
-        replica.reason = f"finishing its requests: {why}"
+        replica.why = Reason("draining", f"finishing its requests: {why.text}")
     else:
         requests.end_early(replica, why, now)
 
@@ -218,26 +221,25 @@ def _conclude(fleet: Fleet, heir: Fleet | None, now: float, *, hands_back: bool)
     latest = heir.service if heir else None
     if service.state == "running":
         waiting = next((each for each in fleet.in_service if each.state in ("queued", "starting")), None)
-        service.reason = f"{len(fleet.ready)} of {plural(fleet.wanted, 'replica')} ready"
-        service.reason += f"; {latest.id} is taking over" if latest and latest is not service else ""
-        service.reason += (
-            f"; {waiting.name} is {waiting.obstacle or waiting.reason}"
-            if waiting and waiting.state == "queued"
-            else ""
-        )
+        told = f"{len(fleet.ready)} of {plural(fleet.wanted, 'replica')} ready"
+        if latest and latest is not service:
+            told += f"; {latest.id} is taking over"
+        if waiting and waiting.state == "queued":
+            told += f"; {waiting.name} is {waiting.obstacle or waiting.reason}"
+        service.why = Reason("ready" if len(fleet.ready) >= fleet.wanted else "not_ready", told)
     elif verdict or service.request == "cancel":
         last = _stand_in(fleet, heir, now) if heir and hands_back else None
         for replica in fleet.in_service:
             if replica is not last:
-                _retire(replica, service.reason, now)
+                _retire(replica, service.why, now)
         if not fleet.replicas and service.request == "cancel":
-            finish(service, "cancelled", service.reason, EXIT_CANCELLED, now)
+            finish(service, "cancelled", service.why, EXIT_CANCELLED, now)
         elif not fleet.replicas:
             back = f"; rolled back to {latest.id}" if latest and verdict == "failed" else ""
             finish(
                 service,
                 "failed" if verdict == "failed" else "succeeded",
-                service.reason + back,
+                Reason(service.reason_code, service.reason + back),
                 int(verdict == "failed"),
                 now,
             )
@@ -263,7 +265,7 @@ def make_replica(service: Job, now: float) -> Job:
     replica.params, replica.progress, replica.gpus = spec.params, {"drain": service.spec.service.drain}, 0
     served = {"name": service.name, "port": port_of(service), "ready": service.spec.service.ready}
     groups.change(replica, service=served | {"replicas": service.progress["total"]})
-    replica.submitted_at, replica.state, replica.reason = now, "queued", IN_LINE
+    replica.submitted_at, replica.state, replica.why = now, "queued", IN_LINE
     replica.started_at = replica.failure = None
     replica.approval = service.approval and service.approval | {"digest": reviews.digest_of(replica)}
     replica.note(now, "submitted", f"made by the service {service.id}")

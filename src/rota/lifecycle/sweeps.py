@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from rota.lifecycle import groups, reviews
 from rota.lifecycle.early_stopping import Reach, Rung
 from rota.lifecycle.endings import EXIT_CANCELLED, allows, finish
-from rota.lifecycle.model import IN_LINE, Job
+from rota.lifecycle.model import Job
+from rota.lifecycle.reasons import IN_LINE, Reason, could_not_start
 from rota.metrics.joining import Curve
 from rota.metrics.points import REPORTED
 from rota.spec.scalars import as_text
@@ -92,17 +93,12 @@ def make_trial(sweep: Job, id: str, params: Mapping[str, Any], now: float) -> Jo
     trial.params, trial.progress, trial.gpus = spec.params, {"number": number, "params": dict(params)}, 0
     if metric := plan_of(sweep).metric:
         groups.change(trial, metric=metric.name)
-    trial.state, trial.reason, trial.started_at, trial.score, trial.failure = (
-        "queued",
-        IN_LINE,
-        None,
-        None,
-        None,
-    )
+    trial.state, trial.why = "queued", IN_LINE
+    trial.started_at = trial.score = trial.failure = None
     trial.approval = sweep.approval and sweep.approval | {"digest": reviews.digest_of(trial)}
     trial.note(now, "submitted", f"made by the sweep {sweep.id}")
     if problem := groups.problem_with_references(trial):
-        finish(trial, "failed", f"could not start: {problem}", 1, now)
+        finish(trial, "failed", could_not_start(problem), 1, now)
     return trial
 
 
@@ -193,36 +189,41 @@ def conclude(sweep: Job, best: Job | None, now: float) -> None:
     has_given_up = sweep.request == "cancel" or is_over_budget(sweep) or lacks_its_metric(sweep)
     is_spent = has_given_up or progress.get("made", 0) == plan.trials
     if not is_spent or progress.get("ended", 0) < progress.get("made", 0):
-        sweep.reason = groups.describe_progress(sweep) if sweep.state == "running" else sweep.reason
+        sweep.why = groups.describe_progress(sweep) if sweep.state == "running" else sweep.why
         return
     if best:
         sweep.outputs, sweep.values = best.outputs, best.values
         groups.change(sweep, spellings=best.progress.get("spellings", {}))
-    tally, cause = groups.tally(progress), progress.get("first_failure", "")
     if sweep.request == "cancel":
-        finish(sweep, "cancelled", sweep.reason, EXIT_CANCELLED, now)
-    elif is_over_budget(sweep):
-        allowed = plural(int(plan.max_failures), "failure")
-        finish(sweep, "failed", f"it allows {allowed}, and had more: {cause} ({tally})", 1, now)
-    elif not progress.get("succeeded"):
-        finish(sweep, "failed", f"no trial succeeded{cause and f': {cause}'} ({tally})", 1, now)
-    elif plan.metric and not _has_seen_its_metric(sweep):
-        finish(sweep, "failed", f"{_without_its_metric(sweep, plan.metric.name)} ({tally})", 1, now)
-    elif plan.metric and best is None:
-        finish(sweep, "failed", f"no trial succeeded with a finite {plan.metric.name} ({tally})", 1, now)
-    elif plan.metric and best:
-        if silent := progress.get("silent"):
-            tally += f"; {silent:,} reported no {plan.metric.name}"
-        params = " ".join(f"{name}={as_text(value)}" for name, value in best.progress["params"].items())
-        finish(
-            sweep,
-            "succeeded",
-            f"the best {plan.metric.name} is {best.score:.6g}, with {params} ({tally})",
-            0,
-            now,
-        )
+        finish(sweep, "cancelled", sweep.why, EXIT_CANCELLED, now)
+    elif fault := _fault_of(sweep, best):
+        finish(sweep, "failed", Reason(fault.code, f"{fault.text} ({groups.tally(progress)})"), 1, now)
     else:
-        finish(sweep, "succeeded", tally, 0, now)
+        finish(sweep, "succeeded", Reason("complete", _result_of(sweep, best)), 0, now)
+
+
+def _fault_of(sweep: Job, best: Job | None) -> Reason | None:
+    plan, cause = plan_of(sweep), sweep.progress.get("first_failure", "")
+    if is_over_budget(sweep):
+        allowed = plural(int(plan.max_failures), "failure")
+        return Reason("jobs_failed", f"it allows {allowed}, and had more: {cause}")
+    if not sweep.progress.get("succeeded"):
+        return Reason("jobs_failed", f"no trial succeeded{cause and f': {cause}'}")
+    if plan.metric and not _has_seen_its_metric(sweep):
+        return Reason("no_metric", _without_its_metric(sweep, plan.metric.name))
+    if plan.metric and best is None:
+        return Reason("no_metric", f"no trial succeeded with a finite {plan.metric.name}")
+    return None
+
+
+def _result_of(sweep: Job, best: Job | None) -> str:
+    metric, tally = plan_of(sweep).metric, groups.tally(sweep.progress)
+    if not (metric and best):
+        return tally
+    if silent := sweep.progress.get("silent"):
+        tally += f"; {silent:,} reported no {metric.name}"
+    params = " ".join(f"{name}={as_text(value)}" for name, value in best.progress["params"].items())
+    return f"the best {metric.name} is {best.score:.6g}, with {params} ({tally})"
 
 
 _NOT_A_TRIALS: dict[str, Any] = {

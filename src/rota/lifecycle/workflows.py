@@ -5,7 +5,8 @@ from typing import Any
 
 from rota.lifecycle import groups
 from rota.lifecycle.endings import EXIT_CANCELLED, finish
-from rota.lifecycle.model import IN_LINE, Job
+from rota.lifecycle.model import Job
+from rota.lifecycle.reasons import HELD, IN_LINE, Reason, could_not_start
 from rota.lifecycle.values import as_printed, holds_a_secret
 from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE
@@ -18,11 +19,11 @@ def enlist(workflow: Job, job: Job, now: float) -> None:
     """Makes a new job one of the workflow's."""
     job.parent = job.reports_to = workflow.id
     job.params, job.awaits, job.state = job.spec.params, True, "waiting"
-    job.reason = job.ready_reason
+    job.why = job.ready_reason
     if job.spec.disabled:
-        finish(job, "skipped", "disabled", 0, now)
+        finish(job, "skipped", Reason("disabled", "disabled"), 0, now)
     elif job.spec.manual:
-        job.state, job.reason = "paused", groups.HELD
+        job.state, job.why = "paused", HELD
 
 
 def reuse(job: Job, original: Job, now: float) -> None:
@@ -36,18 +37,21 @@ def reuse(job: Job, original: Job, now: float) -> None:
     if original.pact:
         groups.change(job, ran_at=original.pact.terms.sites)
     job.pact = job.accord = None
-    finish(job, "succeeded", f"reused from job {original.id}", 0, now)
+    finish(job, "succeeded", Reason("reused", f"reused from job {original.id}"), 0, now)
 
 
 def skip(job: Job, needed: Job, now: float) -> None:
     """The cause is that of the first job which did not succeed."""
-    if needed.reason == "disabled":
-        cause = f"{needed.name} is disabled"
+    if needed.reason_code == "disabled":
+        cause = Reason("dependency_disabled", f"{needed.name} is disabled")
+    elif needed.reason_code == "dependency_disabled":
+        cause = needed.why
     elif needed.state == "skipped":
-        cause = needed.reason
+        cause = Reason("dependency_failed", needed.reason)
     else:
-        cause = f"{needed.name} {'failed' if needed.state == 'failed' else 'was cancelled'}: {needed.reason}"
-    finish(job, "skipped", cause, 0 if cause.endswith(" is disabled") else 1, now)
+        ending = "failed" if needed.state == "failed" else "was cancelled"
+        cause = Reason("dependency_failed", f"{needed.name} {ending}: {needed.reason}")
+    finish(job, "skipped", cause, 0 if cause.code == "dependency_disabled" else 1, now)
 
 
 def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
@@ -61,18 +65,36 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
             folders[reference] = source.name
         elif match[2].startswith("values.") and holds_a_secret(source, name := match[2].partition(".")[2]):
             cause = f"{source.name}'s value {quote(name)} holds one of its secrets, so is not handed on"
-            finish(job, "failed", f"{cause}; if that is no secret, give it in `env` instead", 1, now)
+            finish(
+                job,
+                "failed",
+                Reason("missing_input", f"{cause}; if that is no secret, give it in `env` instead"),
+                1,
+                now,
+            )
             return
         elif match[2] in known:
             values[reference] = known[match[2]]
         else:
             name = match[2].partition(".")[2]
             advice = suggest(name, source.values, "values")
-            finish(job, "failed", f"{source.name} reported no {quote(name)}; {advice}", 1, now)
+            finish(
+                job,
+                "failed",
+                Reason("missing_input", f"{source.name} reported no {quote(name)}; {advice}"),
+                1,
+                now,
+            )
             return
     for path, name in job.spec.inputs_from_needs.items():
         if not (outputs := sources[name].outputs if name in sources else None):
-            finish(job, "failed", f"{name} left no outputs to put at {quote(path)}", 1, now)
+            finish(
+                job,
+                "failed",
+                Reason("missing_input", f"{name} left no outputs to put at {quote(path)}"),
+                1,
+                now,
+            )
             return
         job.inputs = job.inputs | {"placed": job.inputs.get("placed", {}) | {path: {"tree": outputs}}}
     trees = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
@@ -85,7 +107,7 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
     ):
         job.accord.stage, job.accord.code = "out", "dependency_failed"
     if (values or folders) and (problem := groups.problem_with_references(job)):
-        finish(job, "failed", f"could not start: {problem}", 1, now)
+        finish(job, "failed", could_not_start(problem), 1, now)
     elif job.runs:
         job.move(now, job.ready_state, IN_LINE)
     else:
@@ -101,15 +123,14 @@ def count(workflow: Job, job: Job, now: float) -> None:
         groups.change(workflow, blamed=(blamed := [*blamed, told]))
         workflow.failure = workflow.failure or job.failure
     if workflow.progress["ended"] < workflow.progress["total"]:
-        workflow.reason = (
-            groups.describe_progress(workflow) if workflow.state == "running" else workflow.reason
-        )
+        workflow.why = groups.describe_progress(workflow) if workflow.state == "running" else workflow.why
     elif workflow.request == "cancel":
-        finish(workflow, "cancelled", workflow.reason, EXIT_CANCELLED, now)
+        finish(workflow, "cancelled", workflow.why, EXIT_CANCELLED, now)
     elif blamed:
-        finish(workflow, "failed", f"{'; '.join(blamed)} ({groups.tally(workflow.progress)})", 1, now)
+        told = f"{'; '.join(blamed)} ({groups.tally(workflow.progress)})"
+        finish(workflow, "failed", Reason("jobs_failed", told), 1, now)
     else:
-        finish(workflow, "succeeded", groups.tally(workflow.progress), 0, now)
+        finish(workflow, "succeeded", Reason("complete", groups.tally(workflow.progress)), 0, now)
 
 
 def _offered_by(job: Job) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rota.lifecycle.model import Job, Placement
+from rota.lifecycle.reasons import Reason
 from rota.scheduler.gangs import Holding, Request, Roles
 from rota.scheduler.mix import Demand
 from rota.scheduler.policy import TIME_TO_LEAVE, Decision
@@ -100,7 +101,7 @@ class Ledger:
         self._changed, self._due_at = False, decision.again_at
         return decision
 
-    def reasons(self, decision: Decision) -> dict[str, str]:
+    def reasons(self, decision: Decision) -> dict[str, Reason]:
         """For the jobs at the front. Wording them all would make a long line slow."""
         waiting = self.state.waiting
         front = waiting if len(waiting) <= _EXPLAINED else decision.first | decision.behind

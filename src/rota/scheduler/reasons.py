@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from rota.lifecycle.model import IN_LINE
+from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.scheduler.accounts import Excess, Limit
 from rota.scheduler.floor import Group, Kind
 from rota.scheduler.gangs import Request, Shape
@@ -15,12 +15,13 @@ from rota.scheduler.state import State
 from rota.text import plural
 
 
-def why_waiting(scheduler: Scheduler, job_id: str, behind: str | None = None) -> str:
+def why_waiting(scheduler: Scheduler, job_id: str, behind: str | None = None) -> Reason:
     """`behind` is the job that the last decision let go before it."""
     state = scheduler.state
     if promise := state.promises.get(job_id):
         on_nodes = {id for _, where in promise.tasks for id in state.on_node[where.node]}
-        return f"waiting for {plural(len(on_nodes & state.leaving.keys()), 'job')} to stop and leave its room"
+        leaving = plural(len(on_nodes & state.leaving.keys()), "job")
+        return Reason("making_room", f"waiting for {leaving} to stop and leave its room")
     request = state.waiting[job_id]
     excesses = list(state.accounts.excesses(request, state.accounts.limits(request)))
     barred = state.accounts.barred(excesses)
@@ -32,8 +33,10 @@ def why_waiting(scheduler: Scheduler, job_id: str, behind: str | None = None) ->
     ):
         return shortage(state, shape)
     if behind in scheduler.turns.reservations:
-        return f"waiting behind job {behind}, for which the free room is kept"
-    return f"waiting behind job {behind}, which is first in line for the same limit" if behind else IN_LINE
+        return Reason("behind_job", f"waiting behind job {behind}, for which the free room is kept")
+    if behind:
+        return Reason("behind_job", f"waiting behind job {behind}, which is first in line for the same limit")
+    return IN_LINE
 
 
 def standing(state: State, request: Request) -> list[str]:
@@ -83,12 +86,12 @@ def name_limit(limit: Limit) -> str:
     }[limit.name].format(*limit.scope)
 
 
-def shortage(state: State, shape: Shape) -> str:
+def shortage(state: State, shape: Shape) -> Reason:
     """Why the job does not fit now."""
     kinds = list(state.floor.kinds.values())
     for need in shape.counts:
         if all(kind.node.mismatch(need) for kind in kinds):
-            return f"waiting for a node that it may use: {_why_not(kinds, need)}"
+            return Reason("no_node", f"waiting for a node that it may use: {_why_not(kinds, need)}")
     usable = {kind for kind in kinds if not all(map(kind.node.mismatch, shape.counts))}
     others = [kind for kind in kinds if kind not in usable]
     aside = f" ({_why_not(others, shape.needs[0])})" if others else ""
@@ -106,14 +109,15 @@ def shortage(state: State, shape: Shape) -> str:
             total = format_amount(resource, sum(kind.node.amount(resource) * kind.count for kind in usable))
             held = f", and other workloads hold {format_amount(resource, foreign)}" if foreign else ""
             supply = f"{format_amount(resource, free)} of {total} free{held}"
-            return f"waiting for {describe_amount(resource, wanted)}: {supply}{aside}"
+            return Reason("no_resources", f"waiting for {describe_amount(resource, wanted)}: {supply}{aside}")
     ports = frozenset[int]().union(*(need.ports for need in shape.counts))
     if ports and (
         clashes := [port for group in groups() for port in group.room.taken_ports if port in ports]
     ):
-        return f"waiting for port {min(clashes)}, which another job holds"
+        return Reason("port_taken", f"waiting for port {min(clashes)}, which another job holds")
     between = f"values of {shape.together}" if shape.together else "nodes or GPUs"
-    return f"waiting for room: enough is free in total, but it is split between {between}{aside}"
+    told = f"waiting for room: enough is free in total, but it is split between {between}{aside}"
+    return Reason("fragmented", told)
 
 
 def resources_of(needs: Iterable[Need]) -> list[str]:
@@ -134,9 +138,10 @@ def _why_not(kinds: Iterable[Kind], need: Need) -> str:
     return tally(reasons)
 
 
-def _at_limit(excess: Excess, request: Request) -> str:
+def _at_limit(excess: Excess, request: Request) -> Reason:
     limit, resource, asked = excess
     used, most = (format_amount(resource, each.get(resource, 0)) for each in (limit.used, limit.amounts))
     holder = {"ceiling": "the queue holds", "user": f"{request.user} holds"}.get(limit.name)
     holds = f"{holder} {used}" if holder else f"jobs that may not be preempted hold {used}"
-    return f"waiting for {describe_amount(resource, asked)}: {name_limit(limit)} is {most}, and {holds}"
+    wanted = describe_amount(resource, asked)
+    return Reason("at_limit", f"waiting for {wanted}: {name_limit(limit)} is {most}, and {holds}")

@@ -85,6 +85,7 @@ jobs = Table(
     Column("state", Text, nullable=False),
     Column("priority", Integer, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("reason_code", Text, nullable=False, server_default="unknown"),
     Column("obstacle", Text),
     Column("attempt", Integer, nullable=False),
     Column("retries_used", Integer, nullable=False),

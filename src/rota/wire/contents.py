@@ -42,6 +42,8 @@ class LogPage(TypedDict):
     """How many tasks the page covers."""
     state: JobState
     reason: str
+    reason_code: NotRequired[str]
+    """Another site may not give it."""
 
 
 class FileInfo(TypedDict):

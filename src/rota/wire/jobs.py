@@ -1,6 +1,6 @@
 """Jobs and their tasks."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -87,6 +87,8 @@ class JobSummary(TypedDict):
     labels: dict[str, str]
     state: JobState
     reason: str
+    reason_code: str
+    """The reason, for programs."""
     attempt: int
     exit_code: int | None
     submitted_at: str
@@ -212,6 +214,8 @@ class JobRecord(TypedDict):
 class Explanation(TypedDict):
     state: JobState
     reason: str
+    reason_code: NotRequired[str]
+    """Another site may not give it."""
     notes: list[str]
     failure: Failure | None
     estimated_start: str | None

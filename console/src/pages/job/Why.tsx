@@ -22,7 +22,7 @@ export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
     isWell &&
     (isBrief ||
       ["service", "sweep", "workflow"].includes(job.kind) ||
-      !(why?.notes.length || job.reason.includes(";")))
+      !(why?.notes.length || ["held_up", "done_here"].includes(job.reason_code)))
   )
     return null;
   const failure = job.state === "failed" ? job.failure : null;

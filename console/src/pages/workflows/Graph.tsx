@@ -86,7 +86,7 @@ export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["Part"][] }
                   <Icon />
                   <strong className="clip">{job.name}</strong>
                   <small className="clip">
-                    {job.reason.startsWith("reused from") ? "reused" : job.state}
+                    {job.reason_code === "reused" ? "reused" : job.state}
                     {job.started_at && (
                       <>
                         {" · "}

@@ -5,6 +5,7 @@ import time
 from rota.lifecycle import requests
 from rota.lifecycle.federated.letters import parts_of
 from rota.lifecycle.federated.model import Report
+from rota.lifecycle.reasons import Reason
 from rota.store import queries
 from rota.store.jobs import Changes
 
@@ -16,9 +17,9 @@ def sever(changes: Changes, site: str | None, project: str | None, code: str, re
         if project not in (None, pact.project):
             continue
         if site in (None, pact.coordinator):
-            requests.end_early(job, f"cancelled: {reason}", time.time())
+            requests.end_early(job, Reason("link_ended", f"cancelled: {reason}"), time.time())
         elif site and site in pact.offers:
             accord.reports = accord.reports | {site: Report(stage="out", state="cancelled", code=code)}
         # The coordinator hears of a site that leaves, but not of one that another has revoked.
         elif code == "revoked" and not pact.terms.can_run_at(set(pact.terms.sites) - {site}):
-            requests.end_early(job, f"cancelled: {reason}", time.time())
+            requests.end_early(job, Reason("link_ended", f"cancelled: {reason}"), time.time())

@@ -149,10 +149,8 @@ def _shared(
             for points in [thinned(whole, most)]
         ]
         return answer, nothing, ", ".join(dict.fromkeys(each.name for each in found))
-    failure = job.failure and job.failure | {"last_lines": []}
-    told = wire.Explanation(
-        state=job.state, reason=views.reason_of(job), notes=[], failure=failure, estimated_start=None
-    )
+    told = views.explanation(job)
+    told["failure"] = job.failure and job.failure | {"last_lines": []}
     return told, nothing, told["reason"]
 
 

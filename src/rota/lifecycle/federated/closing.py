@@ -4,10 +4,12 @@ from rota.lifecycle import endings
 from rota.lifecycle.federated import wording
 from rota.lifecycle.federated.letters import parts_of, stage_of_the_attempt
 from rota.lifecycle.model import Job
+from rota.lifecycle.reasons import Code, Reason
 from rota.text import plural
 from rota.wire import JobState
 
 _EXIT_CODES = {"succeeded": 0, "cancelled": endings.EXIT_CANCELLED}
+_CODES: dict[str, Code] = {"cancelled": "cancelled", "skipped": "dependency_failed"}
 
 
 def close_attempt(job: Job, now: float) -> None:
@@ -19,20 +21,20 @@ def close_attempt(job: Job, now: float) -> None:
     accord.stage, accord.code = stage_of_the_attempt(job, job.verdict)
     verdict, job.verdict, request, job.request = job.verdict, None, job.request, None
     job.failure = endings.first_failure(job) if verdict in ("failed", "lost") else None
-    cause = job.failure["summary"] if job.failure else job.reason
+    cause = endings.blame(job.failure) if job.failure else job.why
     is_hopeless = endings.is_hopeless(job, verdict)
     # Without this part the job cannot succeed, so it need not wait to be told.
     decides = not (pact.leads or pact.terms.only_helps(pact.here) or pact.terms.may_end_early)
     is_last_try = accord.order.is_last_try and accord.order.round == accord.round
     if accord.order.step == "end":
-        job.reason = cause
+        job.why = cause
         conclude(job, now)
     elif accord.stage == "failed" and (is_hopeless or (decides and is_last_try)):
         endings.finish(job, "failed", cause, _exit_code(job), now)
     elif request == "pause":
-        job.move(now, "paused", job.reason)
+        job.move(now, "paused", Reason("paused", job.reason))
     elif accord.stage == "done":
-        job.move(now, "running", "its tasks here are done")
+        job.move(now, "running", Reason("done_here", "its tasks here are done"))
     else:
         job.move(now, "waiting", cause)
 
@@ -43,29 +45,30 @@ def conclude(job: Job, now: float) -> None:
     order = accord.order
     assert order.verdict is not None
     state: JobState = order.verdict
-    if state == "succeeded" and not (pact.leads or pact.here in order.sites):
-        state = "skipped"
     reason, exit_code = why_it_ended(job), _EXIT_CODES.get(order.verdict, 1)
+    if state == "succeeded" and not (pact.leads or pact.here in order.sites):
+        state, reason = "skipped", Reason("left_out", reason.text)
     if state == "failed" and accord.stage == "failed" and pact.here in order.blamed:
-        reason, exit_code = job.failure["summary"] if job.failure else job.reason, _exit_code(job)
+        reason, exit_code = endings.blame(job.failure) if job.failure else job.why, _exit_code(job)
     elif state == "succeeded":
         job.failure = None
     endings.finish(job, state, reason, exit_code, now)
 
 
-def why_it_ended(job: Job) -> str:
+def why_it_ended(job: Job) -> Reason:
     pact, accord = parts_of(job)
     order = accord.order
     assert order.verdict is not None
     if order.blamed == {pact.coordinator: "cancelled"}:
-        return f"cancelled at {pact.coordinator}"
+        return Reason("cancelled", f"cancelled at {pact.coordinator}")
     if order.verdict != "succeeded":
         notes = {site: each.note for site, each in accord.reports.items() if each.code == "rejected"}
-        return wording.ending(order.verdict, order.code, wording.naming(order.blamed, notes))
+        told = wording.ending(order.verdict, order.code, wording.naming(order.blamed, notes))
+        return Reason(_CODES.get(order.verdict, "failed_at_site"), told)
     if len(order.sites) == len(pact.terms.sites):
-        return "it succeeded at every site"
+        return Reason("complete", "it succeeded at every site")
     without = ", ".join(site for site in pact.terms.sites if site not in order.sites)
-    return f"it succeeded at {plural(len(order.sites), 'site')}, without {without}"
+    return Reason("complete", f"it succeeded at {plural(len(order.sites), 'site')}, without {without}")
 
 
 def _exit_code(job: Job) -> int:

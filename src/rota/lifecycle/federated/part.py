@@ -4,11 +4,12 @@ import math
 from collections.abc import Collection, Sequence
 from typing import get_args
 
-from rota.lifecycle import attempts, endings
+from rota.lifecycle import attempts, endings, reviews
 from rota.lifecycle.federated import closing, wording
 from rota.lifecycle.federated.letters import held_by, parts_of, reports_of
 from rota.lifecycle.federated.model import Order, Stage, Step
-from rota.lifecycle.model import IN_LINE, Job, Placement
+from rota.lifecycle.model import Job, Placement
+from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.wire import JobState
 
 SPARE_ATTEMPTS = 50
@@ -32,7 +33,9 @@ def follow(job: Job, now: float) -> None:
             verdict = order.verdict == "succeeded"
             attempts.stop(job, "succeeded" if verdict else "interrupted", closing.why_it_ended(job), now)
         elif job.verdict is None and order.round != accord.round:
-            attempts.stop(job, "interrupted", "stopping, to start again at every site", now)
+            attempts.stop(
+                job, "interrupted", Reason("restarting_sites", "stopping, to start again at every site"), now
+            )
         return
     if order.step == "end":
         closing.conclude(job, now)
@@ -44,7 +47,7 @@ def follow(job: Job, now: float) -> None:
         if accord.stage in ("ready", "reserved"):
             _rest(job, "ready", None, now)
         if hold == "review" and job.state != "review" and job.approval:
-            job.move(now, "review", f"waiting for a review: {job.approval['why']}")
+            job.move(now, "review", reviews.waiting(job.approval))
     elif accord.stage in ("ready", "reserved"):
         if pact.terms.retries != "unlimited" and job.attempt > pact.terms.retries + SPARE_ATTEMPTS:
             drop_out(job, "failed", "too_many_attempts", wording.sentence("too_many_attempts"), now)
@@ -59,13 +62,13 @@ def reserve(job: Job, placements: Sequence[Placement], now: float) -> None:
     _, accord = parts_of(job)
     accord.stage, accord.placements = "reserved", [(each.node, each.gpus) for each in placements]
     job.passed_at = job.reserved_at = None
-    job.move(now, "starting", "room is reserved here")
+    job.move(now, "starting", Reason("reserved", "room is reserved here"))
 
 
 def give_up_the_room(job: Job, now: float) -> None:
     """It asks again, if there is still time."""
     parts_of(job)[1].stage = "ready"
-    job.move(now, "queued", "its reservation was taken back")
+    job.move(now, "queued", Reason("preempted", "its reservation was taken back"))
 
 
 def may_begin(job: Job) -> bool:
@@ -77,7 +80,9 @@ def drop_out(job: Job, state: JobState, code: str, reason: str, now: float) -> N
     """Of a part that does not run."""
     _, accord = parts_of(job)
     accord.stage, accord.code = "out", code
-    endings.finish(job, state, reason, 1, now)
+    endings.finish(
+        job, state, Reason("dependency_failed" if state == "skipped" else "refused", reason), 1, now
+    )
 
 
 def explain(job: Job, away: Collection[str]) -> None:
@@ -87,20 +92,23 @@ def explain(job: Job, away: Collection[str]) -> None:
     if job.is_ending or job.has_live_attempt or job.state in ("queued", "paused", "review"):
         return
     if not accord.has_code:
-        job.reason = f"receiving its code from {pact.coordinator}"
+        job.why = Reason("receiving_code", f"receiving its code from {pact.coordinator}")
     elif job.awaits:
-        job.reason = job.ready_reason if job.spec.needs else f"waiting for earlier jobs at {pact.coordinator}"
+        there = Reason("dependencies", f"waiting for earlier jobs at {pact.coordinator}")
+        job.why = job.ready_reason if job.spec.needs else there
     elif pact.coordinator in away:
-        job.reason = _after_its_own_trouble(job, wording.naming({pact.coordinator: "unreachable"}))
+        job.why = _after_its_own_trouble(job, wording.naming({pact.coordinator: "unreachable"}))
     elif order.step == "start":
         busy = [s for s in order.sites if s != pact.here and (s not in reports or reports[s].stage != "done")]
         where = ", ".join(f"{site}{' (cannot be reached)' * (site in away)}" for site in busy[:10])
         if accord.stage == "ready" and job.spec.roles:
-            job.reason = f"it started without this site, at {where or 'the others'}"
+            job.why = Reason("left_out", f"it started without this site, at {where or 'the others'}")
         elif accord.stage in ("failed", "broken"):
-            job.reason = _after_its_own_trouble(job, pact.coordinator)
+            job.why = _after_its_own_trouble(job, pact.coordinator)
+        elif job.spec.roles:
+            job.why = Reason("done_here", f"done here; running at {where or 'the other sites'}")
         else:
-            job.reason = f"{'done here; ' * bool(job.spec.roles)}running at {where or 'the other sites'}"
+            job.why = Reason("running_elsewhere", f"running at {where or 'the other sites'}")
     else:
         wanted = ("reserved",) if order.step == "reserve" else ("ready", "reserved")
         missing = {
@@ -110,14 +118,15 @@ def explain(job: Job, away: Collection[str]) -> None:
             if site in away or site not in reports or reports[site].stage not in wanted
         }
         told = wording.naming(missing) if missing else "the next try" if order.round else pact.coordinator
-        job.reason = f"{'room is reserved here; ' * bool(job.reservation)}waiting for {told}"
+        here = "room is reserved here; " if job.reservation else ""
+        job.why = Reason("waiting_for_sites", f"{here}waiting for {told}")
 
 
-def _after_its_own_trouble(job: Job, awaited: str) -> str:
+def _after_its_own_trouble(job: Job, awaited: str) -> Reason:
     _, accord = parts_of(job)
     trouble = job.failure["summary"] if job.failure else accord.code and wording.sentence(accord.code)
     here = {"done": "done here", "reserved": "room is reserved here"}.get(accord.stage, trouble)
-    return f"{here}; waiting for {awaited}" if here else f"waiting for {awaited}"
+    return Reason("waiting_for_sites", f"{here}; waiting for {awaited}" if here else f"waiting for {awaited}")
 
 
 def _ask_for_room(job: Job, now: float) -> None:
@@ -143,7 +152,7 @@ def _take_part(job: Job, now: float) -> None:
     elif job.state != "running":
         # It stands for the whole job, even with no task of its own.
         accord.stage, accord.expires_at, job.started_at = "ready", None, job.started_at or now
-        job.move(now, "running", "started at the other sites")
+        job.move(now, "running", Reason("running_elsewhere", "started at the other sites"))
 
 
 def _rest(job: Job, stage: Stage, code: str | None, now: float) -> None:
@@ -153,4 +162,5 @@ def _rest(job: Job, stage: Stage, code: str | None, now: float) -> None:
     if accord.stage != "out":
         accord.stage, accord.code = stage, code
     if job.state in ("queued", "starting", "running"):
-        job.move(now, "waiting", wording.sentence(code) if code else "waiting for the other sites")
+        told = wording.sentence(code) if code else "waiting for the other sites"
+        job.move(now, "waiting", Reason("waiting_for_sites", told))

@@ -1,6 +1,6 @@
 """Adds the trees that a job holds, a job's own secrets, and its last attempt that was cut off.
 
-It also empties the packed metrics.
+It also empties the packed metrics, and gives each reason a code.
 """
 
 import sqlalchemy as sa
@@ -16,6 +16,7 @@ def upgrade() -> None:
     op.execute("DELETE FROM metric_marks")
     op.alter_column("metric_marks", "counts", new_column_name="state")
     op.add_column("jobs", sa.Column("cut_off", sa.Integer(), nullable=True))
+    _add_reason_codes()
     op.create_table(
         "held_trees",
         sa.Column("job", sa.Text(), nullable=False),
@@ -31,3 +32,37 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job"),
     )
+
+
+def _add_reason_codes() -> None:
+    op.add_column("jobs", sa.Column("reason_code", sa.Text(), nullable=False, server_default="unknown"))
+    # The first that holds decides. The sentences are those of schema 0001, which had nothing else to go by.
+    conditions = {
+        "manual_start": "state = 'paused' AND reason LIKE 'held for a manual start%'",
+        "paused": "state = 'paused' OR request = 'pause'",
+        "review": "state = 'review'",
+        "disabled": "state = 'skipped' AND reason = 'disabled'",
+        "dependency_disabled": "reason LIKE '% is disabled' AND reason NOT LIKE '% % % %'",
+        "dependency_failed": "state = 'skipped'",
+        "reused": "state = 'succeeded' AND reason LIKE 'reused from job %'",
+        "stopped_early": "reason LIKE 'stopped early: %'",
+        "idle": "reason LIKE 'unused for %'",
+        "cancelled": "'cancelled' IN (state, outcome) OR request = 'cancel'",
+        "complete": "'succeeded' IN (state, outcome, verdict)",
+        "dependencies": "state = 'waiting' AND awaits",
+        "waiting_for_sites": "state = 'waiting'",
+        "retrying": "state = 'queued' AND not_before IS NOT NULL",
+        "in_line": "state = 'queued'",
+        "starting": "state = 'starting'",
+        "running": "state = 'running'",
+        "jobs_failed": "kind IN ('sweep', 'workflow') AND reason NOT LIKE 'rejected by %'",
+        "rejected": "reason LIKE 'rejected by %'",
+        "could_not_start": "reason LIKE 'could not start: %'",
+        "timeout": "reason LIKE 'timed out after %'",
+        "stalled": "reason LIKE 'stalled: %'",
+        "preempted": "reason LIKE 'preempted: %'",
+        "never_ready": "reason LIKE 'it never became ready: %'",
+        "task_failed": "failure IS NOT NULL OR verdict = 'failed'",
+    }
+    cases = " ".join(f"WHEN {condition} THEN '{code}'" for code, condition in conditions.items())
+    op.execute(f"UPDATE jobs SET reason_code = CASE {cases} ELSE 'unknown' END")
