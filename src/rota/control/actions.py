@@ -9,7 +9,7 @@ from rota.control.engine import Engine
 from rota.errors import Conflict
 from rota.lifecycle import requests, reviews, services
 from rota.lifecycle.model import Job
-from rota.store import purge, queries, queues
+from rota.store import projects, purge, queries, queues
 from rota.store.jobs import Changes, changing
 from rota.text import format_duration
 from rota.wire import JobSummary, Shared
@@ -95,7 +95,7 @@ class Actions:
     def scale(self, count: int) -> JobSummary:
         def scale(changes: Changes, job: Job, now: float) -> None:
             if count > job.progress.get("total", count):
-                self._caller.require(Permission.SUBMIT, job.queue)
+                self._require_membership(changes, job)
             services.scale(job, count, self._user, now)
             versions = [row.id for row in queries.open_services(changes.connection) if row.name == job.name]
             ending = [each.is_ending or "verdict" in each.progress for each in changes.load(versions)]
@@ -133,6 +133,12 @@ class Actions:
 
         return self._change("share", share, ", ".join(shares))
 
+    def _require_membership(self, changes: Changes, job: Job) -> None:
+        self._caller.require(Permission.SUBMIT, job.queue)
+        project = job.project and job.owner == self._user and projects.find(changes.connection, job.project)
+        if project:
+            self._caller.require_member(project)
+
     def _change(
         self,
         action: str,
@@ -144,8 +150,8 @@ class Actions:
         with changing(self._engine.stores.database) as changes:
             (job,) = changes.load([queries.find(changes.connection, self._reference, removed=removed).id])
             if action in ("resume", "extend", "prioritise") and job.queue:
-                # Who has left a queue can still stop their jobs, but get no more out of it.
-                self._caller.require(Permission.SUBMIT, job.queue)
+                # Who has left a queue or a project can still stop their jobs, but get no more out of it.
+                self._require_membership(changes, job)
             request(changes, job, time.time())
             if action == "approve" and job.approval:
                 detail = f"{job.approval['digest']} {detail}".strip()

@@ -61,7 +61,7 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
     if steps:
         draft = _fork(desk, original, steps, kept, request, submission)
     else:
-        draft = desk.draft(Document(f"job {original.id}", _keys_of(original)), request, submission)
+        draft = desk.draft(Document(f"job {original.id}", _keys_of(original, request)), request, submission)
     for job, earlier in [(draft.job, original), *((each.job, steps[each.job.name]) for each in draft.steps)]:
         job.code = earlier.code
         job.workdir = earlier.workdir if inherits and not job.has_own_folder else None
@@ -201,8 +201,11 @@ def _merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, A
     return merged
 
 
-def _keys_of(job: Job) -> dict[str, Any]:
+def _keys_of(job: Job, request: CloneRequest) -> dict[str, Any]:
     keys = job.whole_spec.model_dump(mode="json", exclude=set(OF_A_STEP))
+    if job.project and "project" not in request.overrides:
+        # The project may have moved to another queue since.
+        del keys["queue"]
     return keys | ({"timeout": job.timeout} if job.spec.timeout else {})
 
 

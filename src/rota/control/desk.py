@@ -121,6 +121,10 @@ class Desk:
         if spec.project and not pact:
             project, here = self._project(spec.project)
             job.queue = project.queue if job.queue == DEFAULT_QUEUE else job.queue
+            # That queue's review guards the project's secrets. With no queues, a name is only a label.
+            if self.queues and job.queue != project.queue:
+                told = f"jobs of the project {project.name} wait in its queue, {project.queue}"
+                refuse(document, [Problem(("queue",), f"{told}; name that one, or none")])
             if spec.is_federated:
                 offering.divide(
                     job, loaded, project, here or variables.nameless(), self.constants(project.name)

@@ -24,7 +24,7 @@ from rota.spec.overrides import set_value
 from rota.spec.problems import validate
 from rota.spec.queues import QueueSpec
 from rota.spec.scalars import Plain
-from rota.store import people, queries, queues
+from rota.store import people, projects, queries, queues
 from rota.store.listing.counts import count_by_state
 from rota.store.listing.filters import JobFilter
 from rota.text import plural, quote, suggest
@@ -122,6 +122,13 @@ def remove(engine: Engine, caller: Caller, name: str) -> None:
             if queue == name
         ):
             raise Conflict(f"the queue {name} has {plural(count, 'open job')}; see `rota ls --queue {name}`")
+        for project in projects.listing(connection):
+            # Any peer can send an invitation, which starts out in the default queue.
+            if project.queue == name and (name, project.standing) != (DEFAULT_QUEUE, "invited"):
+                raise Conflict(
+                    f"the project {project.name} uses the queue {name}; "
+                    f"move it first, with `rota project edit {project.name} --queue OTHER`"
+                )
         queues.remove(connection, name)
         # That one always exists, and only loses its settings.
         if name != DEFAULT_QUEUE:

@@ -27,7 +27,8 @@ Queues = Mapping[str, QueueSpec]
 def apply(engine: Engine, caller: Caller, queues: Queues, job: Job) -> Review:
     """Fills in what the queue decides. Raises Forbidden if the caller may not submit to it."""
     own = [name for name in caller.queues_for(Permission.SUBMIT) if name in queues or name == DEFAULT_QUEUE]
-    if job.queue == DEFAULT_QUEUE and own and DEFAULT_QUEUE not in own and not caller.is_admin:
+    is_open = job.queue == DEFAULT_QUEUE and not job.project
+    if is_open and own and DEFAULT_QUEUE not in own and not caller.is_admin:
         if len(own) > 1:
             return Review(
                 [Problem((), f"names no queue; give `queue` or --queue, as one of {', '.join(own)}")]
