@@ -17,7 +17,7 @@ router = APIRouter(tags=["capacity"], route_class=StrictRoute)
 
 @router.get("/nodes")
 def list_nodes(call: SignedIn) -> list[wire.NodeInfo]:
-    return nodes.listing(call.engine)
+    return nodes.listing(*call)
 
 
 @router.get("/gpus")

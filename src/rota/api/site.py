@@ -27,7 +27,7 @@ def show_status(call: SignedIn) -> wire.Status:
         site=name,
         user=call.caller.name,
         leads=call.engine.leadership.term.is_current(),
-        nodes=nodes.listing(call.engine),
+        nodes=nodes.listing(*call),
     )
 
 

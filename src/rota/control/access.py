@@ -57,6 +57,9 @@ class Caller:
     def sight(self) -> Sight | None:
         return None if self.is_admin else Sight(self.name, list(self.roles))
 
+    def sees(self, job: Row[Any] | Job) -> bool:
+        return self.sight is None or self.sight.covers(job)
+
     def queues_for(self, permission: Permission) -> list[str]:
         """Those in which their roles give it."""
         return sorted(queue for queue, roles in self.roles.items() if roles & _GRANTED_BY[permission][0])

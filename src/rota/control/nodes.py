@@ -15,13 +15,15 @@ from rota.store import queues
 from rota.text import format_duration, quote, suggest
 
 
-def listing(engine: Engine) -> list[wire.NodeInfo]:
+def listing(engine: Engine, caller: Caller) -> list[wire.NodeInfo]:
     now = time.time()
     with engine.stores.database.read() as connection, engine.occupancy.look(connection, now) as (state, _):
-        return _described(state, queues.load_marks(connection), now)
+        return _described(state, queues.load_marks(connection), now, names_jobs=caller.is_admin)
 
 
-def _described(state: State, marks: Mapping[str, NodeMark], now: float) -> list[wire.NodeInfo]:
+def _described(
+    state: State, marks: Mapping[str, NodeMark], now: float, *, names_jobs: bool
+) -> list[wire.NodeInfo]:
     return [
         wire.NodeInfo(
             name=name,
@@ -32,7 +34,7 @@ def _described(state: State, marks: Mapping[str, NodeMark], now: float) -> list[
             cpu_used=(room.node.cpu - room.cpu) / WHOLE,
             memory_used=room.node.memory - room.memory,
             gpu_used=(room.node.gpu - room.gpu) / WHOLE,
-            note=_note(room.node, marks.get(name) or NodeMark(name), now),
+            note=_note(room.node, marks.get(name) or NodeMark(name), now, names_jobs=names_jobs),
             jobs=len(state.on_node[name]),
             queues=sorted(room.node.queues),
         )
@@ -71,7 +73,7 @@ def examine(engine: Engine) -> list[wire.Check]:
     with engine.stores.database.read() as connection:
         marks = queues.load_marks(connection)
     return [
-        wire.Check(name=f"node {name}", result="warning", message=_suspicion(mark, now))
+        wire.Check(name=f"node {name}", result="warning", message=_suspicion(mark, now, names_jobs=True))
         for name, mark in marks.items()
         if mark.suspects(now)
     ]
@@ -101,13 +103,16 @@ def _mark(engine: Engine, caller: Caller, action: str, mark: NodeMark) -> None:
         caller.did(connection, action, mark.name, mark.drained or "")
 
 
-def _note(node: Node, mark: NodeMark, now: float) -> str:
+def _note(node: Node, mark: NodeMark, now: float, *, names_jobs: bool) -> str:
     own = node.closed if node.closed not in ("drained", "set aside") else ""
-    notes = [own, mark.drained, mark.suspects(now) and _suspicion(mark, now), node.pool and "can be added"]
+    suspicion = mark.suspects(now) and _suspicion(mark, now, names_jobs=names_jobs)
+    notes = [own, mark.drained, suspicion, node.pool and "can be added"]
     return "; ".join(note for note in notes if note)
 
 
-def _suspicion(mark: NodeMark, now: float) -> str:
-    lost = f"the unrelated jobs {', '.join(mark.suspects(now))} were lost on it"
+def _suspicion(mark: NodeMark, now: float, *, names_jobs: bool) -> str:
+    ids = mark.suspects(now)
+    jobs = f"the unrelated jobs {', '.join(ids)}" if names_jobs else f"{len(ids)} unrelated jobs"
+    lost = f"{jobs} were lost on it"
     left = (mark.set_aside_until or 0) - now
     return f"set aside for {format_duration(left)} more: {lost}" if left > 0 else lost

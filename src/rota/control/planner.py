@@ -105,7 +105,9 @@ class Planner:
             # A fault that most nodes have is not theirs, and the only node cannot be done without.
             if 2 * (aside + 1) <= sum(node.pool is None for node in self._backend.nodes()):
                 mark.set_aside_until = now + self._settings.set_aside_for
-                job.note(now, "warning", f"the node {name} is set aside: {message}")
+                job.note(
+                    now, "warning", f"the node {name} is set aside, since other jobs were lost on it too"
+                )
                 Caller("rota").did(connection, "node.set-aside", name, message)
             _log.warning("the node %s may be at fault: %s", name, message)
         queues.save_marks(connection, [mark])

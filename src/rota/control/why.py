@@ -34,7 +34,7 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
         if job.state == "queued" and not job.not_before:
             _place_in_line(engine, caller, connection, job, told, now)
         else:
-            told["notes"] = _notes(connection, job, now)
+            told["notes"] = _notes(connection, caller, job, now)
         told["notes"] += notes_on(connection, job)
         if job.state == "running" and job.gpus:
             events = queries.events_of(connection, job.seq)
@@ -48,11 +48,17 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
     return told
 
 
-def _states_of(jobs: Sequence[Row[Any]]) -> list[str]:
-    return [f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}" for each in jobs]
+def _states_of(caller: Caller, jobs: Sequence[Row[Any]]) -> list[str]:
+    """A workflow may span queues, of which the caller sees only some."""
+    return [
+        f"{each.name} ({each.id}) is {each.state}: {views.reason_of(each)}"
+        if caller.sees(each)
+        else f"A job of the queue {each.queue} has yet to end."
+        for each in jobs
+    ]
 
 
-def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
+def _notes(connection: Connection, caller: Caller, job: Row[Any], now: float) -> list[str]:
     if job.state == "queued":
         return [f"It joins the queue again in {format_duration(job.not_before - now)}."]
     if job.state == "review":
@@ -65,9 +71,9 @@ def _notes(connection: Connection, job: Row[Any], now: float) -> list[str]:
             f"Read it with `rota review {job.id}`. It can be approved with `rota approve {job.id}` by: {who}."
         ]
     if job.state == "waiting":
-        return _states_of(groups.still_needed(connection, job.seq, _NAMED))
+        return _states_of(caller, groups.still_needed(connection, job.seq, _NAMED))
     if job.kind not in RUNNING_KINDS and job.state != "paused":
-        told = _states_of(groups.first_open(connection, job.id, _NAMED))
+        told = _states_of(caller, groups.first_open(connection, job.id, _NAMED))
         return told + [f"Go on from the failed jobs with `rota rerun {job.id}`."] * (
             (job.kind, job.state) == ("workflow", "failed")
         )
@@ -141,11 +147,10 @@ def _place_in_line(
 
 def _names(caller: Caller, jobs: Sequence[Job]) -> str:
     """Of other queues' jobs, only how many there are."""
-    sight = caller.sight
-    seen = [job for job in jobs if sight is None or sight.covers(job)]
+    seen = list(filter(caller.sees, jobs))
     names = [
         f"{job.id} ({job.name}{f', of {job.owner}' * (job.owner != caller.name)})" for job in seen[:_NAMED]
     ]
-    unseen = Counter(job.queue for job in jobs if sight and not sight.covers(job))
+    unseen = Counter(job.queue for job in jobs if not caller.sees(job))
     counts = [f"{count} of the queue {queue}" for queue, count in unseen.most_common(_NAMED)]
     return f"{plural(len(jobs), 'job')}: {', '.join([*names, *['...'] * (len(seen) > _NAMED), *counts])}"

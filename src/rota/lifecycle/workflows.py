@@ -41,15 +41,19 @@ def reuse(job: Job, original: Job, now: float) -> None:
 
 
 def skip(job: Job, needed: Job, now: float) -> None:
-    """The cause is that of the first job which did not succeed."""
+    """The cause is that of the first job which did not succeed, unless only another queue may see that."""
+    ending = {"failed": "failed", "skipped": "was skipped"}.get(needed.state, "was cancelled")
     if needed.reason_code == "disabled":
         cause = Reason("dependency_disabled", f"{needed.name} is disabled")
+    elif needed.queue != job.queue:
+        told = f"{needed.name} {ending} in the queue {needed.queue}"
+        is_disabled = needed.reason_code == "dependency_disabled"
+        cause = Reason("dependency_disabled" if is_disabled else "dependency_failed", told)
     elif needed.reason_code == "dependency_disabled":
         cause = needed.why
     elif needed.state == "skipped":
         cause = Reason("dependency_failed", needed.reason)
     else:
-        ending = "failed" if needed.state == "failed" else "was cancelled"
         cause = Reason("dependency_failed", f"{needed.name} {ending}: {needed.reason}")
     finish(job, "skipped", cause, 0 if cause.code == "dependency_disabled" else 1, now)
 
@@ -77,7 +81,10 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
             values[reference] = known[match[2]]
         else:
             name = match[2].partition(".")[2]
-            advice = suggest(name, source.values, "values")
+            is_seen = source.queue == job.queue
+            advice = (
+                suggest(name, source.values, "values") if is_seen else f"see it in the queue {source.queue}"
+            )
             finish(
                 job,
                 "failed",

@@ -59,6 +59,13 @@ class Request:
     """For victims."""
     had_turn: bool = False
     """It last started while it held a reservation, so it passed no other queue's job."""
+    label: str | None = None
+    """The queue that its job names, if that is not defined and so counts as the default one."""
+
+    def name_for(self, queue: str) -> str:
+        """What the members of `queue` may be told of it."""
+        own = self.label or self.queue
+        return f"job {self.id}" if own == queue else f"a job of the queue {own}"
 
 
 @dataclass(eq=False, slots=True)

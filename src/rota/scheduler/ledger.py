@@ -40,6 +40,7 @@ def request_of(state: State, job: Job, roles: Roles) -> Request:
     request = Request(job.id, queue, job.owner, job.priority, job.seq, shape, job.preemptible, job.timeout)
     request.grace, request.evictions = job.spec.grace, job.preemptions
     request.passed_at, request.reserved_at = job.passed_at, job.reserved_at
+    request.label = None if queue == job.queue else job.queue
     return request
 
 

@@ -32,11 +32,13 @@ def why_waiting(scheduler: Scheduler, job_id: str, behind: str | None = None) ->
         (len(shape.counts) > 1 or shape.together) and not place(state.floor, shape)
     ):
         return shortage(state, shape)
-    if behind in scheduler.turns.reservations:
-        return Reason("behind_job", f"waiting behind job {behind}, for which the free room is kept")
-    if behind:
-        return Reason("behind_job", f"waiting behind job {behind}, which is first in line for the same limit")
-    return IN_LINE
+    if behind is None:
+        return IN_LINE
+    reservation, queue = scheduler.turns.reservations.get(behind), request.label or request.queue
+    other = reservation.request if reservation else state.waiting.get(behind)
+    whom = other.name_for(queue) if other else "another job"
+    why = "for which the free room is kept" if reservation else "which is first in line for the same limit"
+    return Reason("behind_job", f"waiting behind {whom}, {why}")
 
 
 def standing(state: State, request: Request) -> list[str]:
@@ -69,7 +71,7 @@ def overpromised(state: State) -> list[str]:
 def why_preempted(preemption: Preemption, queue: str) -> str:
     """`queue` is the victim's, whose members do not see another's jobs."""
     by = preemption.by
-    whom = f"job {by.id}" if by.queue == queue else f"a job of the queue {by.queue}"
+    whom = by.name_for(queue)
     return {
         "borrowed": f"preempted: the queue {by.queue} takes back what it lent",
         "passed": f"preempted: it ran ahead of {whom}, which can now start",

@@ -87,6 +87,11 @@ def _present_version(connection: Connection, matches: ColumnElement[bool]) -> Ro
     return connection.execute(versions.order_by(jobs.c.ended_at.desc(), jobs.c.seq.desc()).limit(1)).one()
 
 
+def queue_of(connection: Connection, id: str) -> str | None:
+    queue: str | None = connection.scalar(select(jobs.c.queue).where(jobs.c.id == id))
+    return queue
+
+
 def open_ids(connection: Connection, states: Sequence[str] = OPEN_STATES) -> Sequence[str]:
     return connection.scalars(select(jobs.c.id).where(jobs.c.state.in_(states))).all()
 
@@ -102,9 +107,14 @@ def open_federated(connection: Connection) -> Sequence[str]:
 
 
 def last_approved(connection: Connection, job: Job) -> str | None:
-    """The owner's latest other job that a reviewer approved: one of the same name, if there is any."""
+    """The owner's latest other job that this queue approved: one of the same name, if there is any.
+
+    Whoever sees the job sees that one too, and what the two have in common has passed the same reviewers.
+    """
     query = select(jobs.c.id).where(
         jobs.c.owner == job.owner,
+        jobs.c.queue == job.queue,
+        jobs.c.removed_at.is_(None),
         jobs.c.id != job.id,
         jobs.c.approval.is_not(None),
         jobs.c.approval["verdict"].as_string() == "approved",

@@ -3,15 +3,16 @@
 from sqlalchemy import Connection
 
 from rota import wire
+from rota.control.access import Caller
 from rota.control.federation import variables
 from rota.control.views import timestamp
 from rota.lifecycle.model import owner_for
 from rota.spec.variables import Variable
-from rota.store import peers, projects, site, vault
+from rota.store import peers, projects, queries, site, vault
 from rota.store.projects import Partner, Project
 
 
-def project_info(connection: Connection, project: Project) -> wire.ProjectInfo:
+def project_info(connection: Connection, caller: Caller, project: Project) -> wire.ProjectInfo:
     here, away = site.find(connection, variables.NAME), peers.away(connection)
     own = Partner(project.standing, project.variables)
     return wire.ProjectInfo(
@@ -39,6 +40,8 @@ def project_info(connection: Connection, project: Project) -> wire.ProjectInfo:
                 digest=r.digest, job=r.job, name=r.name, reviewer=r.reviewer, at=timestamp(r.at)
             )
             for r in projects.approvals(connection, project.name)
+            # Each names a job. One whose job was purged goes by the project's queue.
+            if caller.is_admin or (queries.queue_of(connection, r.job) or project.queue) in caller.roles
         ],
     )
 

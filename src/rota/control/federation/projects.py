@@ -42,13 +42,15 @@ class Settings(Section):
 def listing(engine: Engine, caller: Caller) -> list[wire.ProjectInfo]:
     with engine.stores.database.read() as connection:
         return [
-            project_info(connection, each) for each in projects.listing(connection) if _may_use(caller, each)
+            project_info(connection, caller, each)
+            for each in projects.listing(connection)
+            if _may_use(caller, each)
         ]
 
 
 def describe(engine: Engine, caller: Caller, name: str) -> wire.ProjectInfo:
     with engine.stores.database.read() as connection:
-        return project_info(connection, for_a_member(connection, caller, name))
+        return project_info(connection, caller, for_a_member(connection, caller, name))
 
 
 def create(engine: Engine, caller: Caller, name: str, settings: Settings) -> wire.ProjectInfo:
