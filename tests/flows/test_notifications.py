@@ -1,8 +1,9 @@
 """Webhooks, chat and mail, to servers on loopback."""
 
 import json
+import socket
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
@@ -93,3 +94,15 @@ def test_a_reused_job_is_not_told_of_again(fresh):
         flow.fork(reuse="a")
         eventually(lambda: len(hook.got) >= 3)
         assert sorted(each["job"]["name"] for each in hook.got) == ["a", "flow", "flow"]
+
+
+def test_a_destination_that_never_answers_delays_no_other(fresh):
+    with serving(Hook) as hook, socket.create_server(("127.0.0.1", 0)) as dead:
+        silent = f"http://127.0.0.1:{dead.getsockname()[1]}/"
+        fresh.configure(destinations={"dead": silent, "hook": f"http://{hook.address}/"})
+        jobs = [fresh.run("true", notify=["dead", "hook"]) for _ in range(3)]
+        eventually(lambda: len(hook.got) == len(jobs))
+        # One thread for both would have had to give up on each job's first notification.
+        dead.setblocking(False)
+        with ExitStack() as calls, pytest.raises(BlockingIOError):
+            [calls.enter_context(dead.accept()[0]) for _ in jobs]

@@ -32,7 +32,11 @@ class Intake:
     async def _work(self) -> None:
         while group := self._waiting[:_MOST_AT_ONCE]:
             del self._waiting[: len(group)]
-            outcomes = await run_in_threadpool(submit.submit_each, self._engine, [each for each, _ in group])
+            applications = [each for each, _ in group]
+            try:
+                outcomes = await run_in_threadpool(submit.submit_each, self._engine, applications)
+            except Exception as error:
+                outcomes = [error] * len(group)
             for (_, answer), outcome in zip(group, outcomes, strict=True):
                 if isinstance(outcome, Exception):
                     answer.set_exception(outcome)

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from rota import threads
 from rota.store.lease import Deposed
 
 _log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ class Loop:
     def __init__(self, name: str, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._loop.set_default_executor(ThreadPoolExecutor(_STORAGE_THREADS, "storage"))
-        threading.Thread(target=self._loop.run_forever, name=name, daemon=True).start()
+        threads.keep_running(f"{name} loop", self._loop.run_forever)
 
     def start(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
         """From another thread."""
@@ -44,6 +44,22 @@ class Crew:
         self._tasks.add(task)
         task.add_done_callback(self._done)
         return task
+
+    def keep_running(self, name: str, work: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
+        """Starts `work`, and again after each error, until it returns."""
+
+        async def run() -> None:
+            while True:
+                try:
+                    await work()
+                    return
+                except Deposed:
+                    return
+                except Exception as error:
+                    threads.record_failure(name, error)
+                await asyncio.sleep(threads.RETRY_SECONDS)
+
+        return self.start(run())
 
     async def join(self) -> None:
         while self._tasks:

@@ -4,7 +4,7 @@ import random
 import socket
 from collections.abc import Callable, Iterable
 
-from rota.errors import Conflict
+from rota.errors import Unavailable
 
 # Below the range that Linux gives to outgoing connections, any of which could otherwise take a port first.
 _FIRST, _LAST = 10_000, 29_000
@@ -48,4 +48,4 @@ class PortPool:
             if self._taken.isdisjoint(ports) and all(map(self._is_unused, ports)):
                 self.hold(job_id, ports)
                 return first
-        raise Conflict(f"no free port is left between {_FIRST} and {_LAST}")
+        raise Unavailable(f"no free port is left between {_FIRST} and {_LAST}")

@@ -2,6 +2,7 @@
 
 import os
 
+from rota import threads
 from rota.control import nodes
 from rota.control.engine import Engine
 from rota.errors import RotaError
@@ -15,6 +16,7 @@ def examine(engine: Engine) -> list[Check]:
     return [
         _database(engine.stores),
         _storage(engine.stores),
+        _threads(),
         *engine.backend.examine(),
         *nodes.examine(engine),
     ]
@@ -27,6 +29,13 @@ def _database(stores: Stores) -> Check:
     except RotaError as error:
         return Check(name="database", result="problem", message=str(error))
     return Check(name="database", result="ok", message=f"{stores.database.name}, with {open_jobs}")
+
+
+def _threads() -> Check:
+    if ailing := "; ".join(each.message for each in threads.ailments()):
+        advice = "the server's log has the details, and `rota server restart` may help"
+        return Check(name="threads", result="problem", message=f"{ailing}; {advice}")
+    return Check(name="threads", result="ok", message="none is failing or stuck")
 
 
 def _storage(stores: Stores) -> Check:

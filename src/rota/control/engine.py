@@ -13,7 +13,7 @@ from rota.control.access import Caller
 from rota.control.bell import Bell
 from rota.control.federation.variables import IDENTITY
 from rota.control.janitor import Janitor
-from rota.control.notifier import Notifier
+from rota.control.notifier import notifiers
 from rota.control.occupancy import Occupancy
 from rota.control.outputs import OutputSaver
 from rota.control.planner import Planner
@@ -59,6 +59,7 @@ class Engine:
         self.janitor = Janitor(stores, backend, options.retention, options.remove_after)
         self._saver = OutputSaver(stores, backend, self.changed)
         self._reconciler: Reconciler | None = None
+        self._former: Reconciler | None = None
         self._workers: list[Worker] = []
         self.exchange: Exchange | None = None
         self._exchange_lock = threading.Lock()
@@ -125,9 +126,10 @@ class Engine:
             self._reconciler.start_over()
 
     def _follow_the_lease(self) -> None:
-        former, self._reconciler = self._reconciler, None
-        if former:
-            former.close()
+        """After an error it is called again."""
+        self._former, self._reconciler = self._reconciler or self._former, None
+        if self._former:
+            self._former.close()
         self._dismiss_workers()
         if self.exchange:
             self._reach_peers()
@@ -136,13 +138,13 @@ class Engine:
                 Sweeper(self.stores, term, self.changed),
                 Steward(self.stores, self.backend, term, self.changed),
                 Sampler(self.stores, self.backend, term, self.options.monitoring, self.changed),
-                Notifier(self.stores, term, self.options.destinations, self.changed),
+                *notifiers(self.stores, term, self.options.destinations, self.changed),
             ]
             planner = Planner(self.backend, self.options.scheduler)
             self._reconciler = Reconciler(
                 self.stores, self.backend, planner, term, self._doors, self._after_pass
             )
-            self._reconciler.start(after=former)
+            self._reconciler.start(after=self._former)
             for worker in self._workers:
                 worker.start()
 

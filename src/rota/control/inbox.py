@@ -3,7 +3,7 @@
 import heapq
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rota.lifecycle.facts import Fact
 
@@ -15,7 +15,8 @@ News = dict[str, list[Fact]]
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
         self._news: News = {}
         self._alarms: list[tuple[float, str]] = []
         self._alarm_of: dict[str, float] = {}
@@ -46,17 +47,17 @@ class Inbox:
         if len(self._alarms) > 2 * len(self._alarm_of) + 100:
             self._alarms = sorted((at, job_id) for job_id, at in self._alarm_of.items())
 
-    def take(self) -> News:
-        """Blocks until there is something to do."""
+    def take(self, *, wait: bool = True) -> News:
+        """With `wait`, it blocks until there is something to do."""
         with self._changed:
-            while not (self._ring_alarms() or self._woken):
-                next_alarm = min(self._alarms[0][0] - time.time(), _LONGEST_SLEEP) if self._alarms else None
+            while not (self._ring_alarms() or self._woken) and wait:
+                next_alarm = min(self._alarms[0][0] - self._clock(), _LONGEST_SLEEP) if self._alarms else None
                 self._changed.wait(next_alarm)
             news, self._news, self._woken = self._news, {}, False
             return news
 
     def _ring_alarms(self) -> bool:
-        while self._alarms and self._alarms[0][0] <= time.time():
+        while self._alarms and self._alarms[0][0] <= self._clock():
             at, job_id = heapq.heappop(self._alarms)
             if self._alarm_of.get(job_id) == at:
                 del self._alarm_of[job_id]

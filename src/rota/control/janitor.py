@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
+from rota import threads
 from rota.backends.protocol import Backend
 from rota.client.partial import clear_leftovers
 from rota.control import groups
@@ -46,8 +47,8 @@ class Janitor:
 
     def start(self) -> None:
         self._clear_the_home()
-        _in_a_thread(self._repeat, self._tend_jobs, self._woken)
-        _in_a_thread(self._repeat, self._tend_storage, self._stores.sweep_is_due)
+        threads.keep_running("janitor", lambda: self._repeat(self._tend_jobs, self._woken))
+        threads.keep_running("janitor", lambda: self._repeat(self._tend_storage, self._stores.sweep_is_due))
 
     def wake(self) -> None:
         self._woken.set()

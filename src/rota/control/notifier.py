@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from sqlalchemy import Row, delete, func, select, update
+from sqlalchemy import ColumnElement, Row, delete, func, select, update
 
 from rota.control import views
 from rota.control.worker import Worker
@@ -24,16 +24,28 @@ _HEADLINES = {"review": "waits for a review", "failure": "failed"}
 _INERT = str.maketrans({"<": "\u2039", ">": "\u203a", "@": "@\u200b", "[": "\uff3b", "]": "\uff3d"})
 
 
+def notifiers(
+    stores: Stores, term: Term, destinations: Mapping[str, str], on_change: Callable[[list[str]], None]
+) -> list["Notifier"]:
+    """Each destination has its own thread, so that a dead one delays no other."""
+    to = outbox.c.destination
+    shares = [*((to == name, url) for name, url in destinations.items()), (to.not_in(destinations), None)]
+    return [Notifier(stores, term, share, url, on_change) for share, url in shares]
+
+
 class Notifier(Worker):
     def __init__(
         self,
         stores: Stores,
         term: Term,
-        destinations: Mapping[str, str],
+        share: ColumnElement[bool],
+        url: str | None,
         on_change: Callable[[list[str]], None],
     ) -> None:
+        """`share` picks its rows of the outbox. With no `url`, their destinations have been removed."""
         super().__init__()
-        self._stores, self._term, self._destinations, self._on_change = stores, term, destinations, on_change
+        self._stores, self._term, self._on_change = stores, term, on_change
+        self._share, self._url = share, url
         self.inbox.touch([_KEY])
 
     def notice(self, jobs: Sequence[Job]) -> None:
@@ -46,18 +58,18 @@ class Notifier(Worker):
         ).join(jobs)
         with self._stores.database.read() as connection:
             due = connection.execute(
-                query.where(outbox.c.due_at <= time.time()).order_by(outbox.c.due_at).limit(50)
+                query.where(self._share, outbox.c.due_at <= time.time()).order_by(outbox.c.due_at).limit(20)
             ).all()
         for row in due:
             self._term.check()
             self._settle(row, self._send(row))
         with self._stores.database.read() as connection:
-            next_due: float | None = connection.scalar(select(func.min(outbox.c.due_at)))
+            next_due: float | None = connection.scalar(select(func.min(outbox.c.due_at)).where(self._share))
         return next_due
 
     def _send(self, row: Row[Any]) -> str | None:
         """What went wrong, with nothing of the address, which often holds a secret."""
-        if (url := self._destinations.get(row.destination)) is None:
+        if (url := self._url) is None:
             return "it is no longer allowed"
         title = f"{row.kind} {row.name} ({row.id}) {_HEADLINES.get(row.occasion, row.state)}".translate(
             _INERT

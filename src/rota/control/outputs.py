@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from rota import threads
 from rota.backends.protocol import Backend
 from rota.backends.working import selection_of
 from rota.control import missing_files
@@ -41,8 +42,8 @@ class OutputSaver:
     def start(self) -> None:
         # Work that the server's exit cuts short is done again by the next server.
         for _ in range(_WORKERS):
-            threading.Thread(target=self._work, name="outputs", daemon=True).start()
-        threading.Thread(target=self._tidy_after_a_crash, name="outputs", daemon=True).start()
+            threads.keep_running("saver of outputs", self._work)
+        threads.keep_running("saver of outputs", self._tidy_after_a_crash)
 
     def notice(self, job: Job) -> None:
         if job.outcome is None:
@@ -131,7 +132,7 @@ class OutputSaver:
                         stored.obstacle = (
                             f"cannot save its outputs yet: {getattr(error, 'strerror', None) or error}"
                         )
-        except RotaError:
+        except Exception:
             _log.warning("cannot record why job %s is held up", job.id)
 
 

@@ -1,45 +1,40 @@
-"""The loop that moves jobs on. Each pass commits what it decided, and only then acts on it."""
+"""The loop that moves jobs on. Each pass commits what it decided, and only then acts on it.
+
+A pass takes many jobs at once. After an unexpected error they are taken one at a time, and the job that
+meets it again is set apart and tried alone, so that it holds up no other.
+"""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Protocol
 
-from sqlalchemy import Connection
-
-from rota.backends.protocol import Backend, Launch, Runner
+from rota import threads
+from rota.backends.protocol import Backend, Runner
 from rota.control import groups
 from rota.control.federation import stepping
 from rota.control.inbox import Inbox, News
+from rota.control.launching import Doors, Launches, Retry
 from rota.control.planner import Planner
-from rota.errors import Conflict, RotaError, Unavailable
-from rota.lifecycle import attempts, endings, reviews
+from rota.errors import Unavailable
+from rota.lifecycle import attempts, setbacks
+from rota.lifecycle.facts import Fact, Noticed
 from rota.lifecycle.federated import part
-from rota.lifecycle.model import Job, Placement
-from rota.spec.models import PORT_TOKEN
-from rota.store import people, vault
+from rota.lifecycle.model import Job
 from rota.store.groups import all_uncounted
-from rota.store.jobs import Changes, changing, load_renderings
+from rota.store.jobs import Changes, changing
 from rota.store.lease import Term
 from rota.store.stores import Stores
 
 _log = logging.getLogger(__name__)
-_RETRY_SECONDS = 1.0
 _DECIDE_AGAIN = "@again"
-
-
-class Doors(Protocol):
-    """Of the tunnel to other sites."""
-
-    def open_doors(self, job: Job) -> None: ...
-
-    def shut_doors(self, job: Job) -> None: ...
+_TRIES = 5
+_MEMORY = 60.0
 
 
 class Reconciler:
-    _runner: Runner
+    _launches: Launches
 
     def __init__(
         self,
@@ -49,21 +44,27 @@ class Reconciler:
         term: Term,
         doors: Callable[[], Doors],
         on_pass: Callable[[list[Job]], None],
+        clock: Callable[[], float] = time.time,
     ) -> None:
         """`on_pass` is given the jobs that each pass looked at, as they were committed."""
-        self.inbox = Inbox()
-        self._stores = stores
-        self._backend = backend
-        self._term = term
-        self._doors, self._on_pass = doors, on_pass
-        self._planner = planner
-        self._launches: dict[str, Launch] = {}
+        self.inbox = Inbox(clock)
+        self._stores, self._backend, self._planner, self._term = stores, backend, planner, term
+        self._doors, self._on_pass, self._clock = doors, on_pass, clock
+        self._led: Runner | None = None
+        self._thread: threading.Thread | None = None
         self._in_step = False
         self._closing = threading.Event()
+        self._apart: News = {}
+        """The jobs whose pass fails, with the facts that they have yet to take."""
+        self._retries: dict[str, Retry] = {}
+        self._starting: str | None = None
+        self._unsynced: dict[str, Retry] = {}
+        self._unrecovered: set[str] | None = None
+        """The jobs that the backend has yet to take on since the last recovery; None once it has them all."""
 
     def start(self, after: "Reconciler | None") -> None:
-        self._thread = threading.Thread(target=self._run, args=[after], name="reconciler", daemon=True)
-        self._thread.start()
+        self._former = after
+        self._thread = threads.keep_running("reconciler", self._run)
 
     def start_over(self) -> None:
         """For when changes may have been missed."""
@@ -75,50 +76,126 @@ class Reconciler:
         self.inbox.touch()
 
     def join(self) -> None:
-        self._thread.join()
+        if self._thread:
+            self._thread.join()
 
-    def _run(self, former: "Reconciler | None") -> None:
-        if former:
-            former.join()
+    def turn(self, *, wait: bool = True) -> None:
+        """Deals with what is in the inbox. If it raises, that is in the inbox again."""
         news: News = {}
-        leads = False
-        while not self._closing.is_set():
-            try:
-                if not leads:
-                    self._runner, leads = self._backend.lead(self.inbox.report, self._term), True
-                if not self._in_step:
-                    self._in_step = True
-                    self._recover()
-                news = self.inbox.take()
-                if not self._closing.is_set():
-                    self._pass(news)
-            except Exception as error:
-                expected = isinstance(error, Unavailable)
-                _log.error(
-                    "a pass was rolled back, and will be tried again: %s", error, exc_info=not expected
-                )
-                self._in_step = False
-                self.inbox.report([fact for facts in news.values() for fact in facts])
-                self.inbox.touch(news)
-                self._closing.wait(_RETRY_SECONDS)
-            news = {}
-        if leads:
-            self._runner.close()
+        try:
+            with threads.busy():
+                self._catch_up()
+            news = self.inbox.take(wait=wait)
+            if not self._closing.is_set():
+                with threads.busy():
+                    self._deal_with(news)
+        except BaseException:
+            self._in_step = False
+            self.inbox.report([fact for facts in news.values() for fact in facts])
+            self.inbox.touch(news)
+            raise
 
-    def _recover(self) -> None:
+    @property
+    def _runner(self) -> Runner:
+        assert self._led is not None
+        return self._led
+
+    def _run(self) -> None:
+        if self._former:
+            self._former.join()
+            self._former = None
+        while not self._closing.is_set():
+            self.turn()
+        runner, self._led = self._led, None
+        if runner:
+            runner.close()
+
+    def _catch_up(self) -> None:
         """Rebuilds what is in memory from the store, and hears from the tasks before anything is decided."""
-        self._launches = {}
+        if self._led is None:
+            self._led = self._backend.lead(self.inbox.report, self._term)
+            self._launches = Launches(self._stores, self._backend, self._led, self._doors)
+        if self._in_step:
+            return
+        self._in_step = True
+        self._launches.roll_back()
         with self._stores.database.read() as connection:
-            jobs = self._planner.start(connection, time.time())
+            jobs = self._planner.start(connection, self._clock())
             self.inbox.touch(all_uncounted(connection))
-        if self._act(jobs):
-            self._runner.recovered()
+        self._unrecovered = {job.id for job in jobs}
+        self._act(jobs)
         self.inbox.touch(job.id for job in jobs)
 
-    def _pass(self, news: News) -> None:
+    def _deal_with(self, news: News) -> None:
+        for id in news.keys() & self._apart.keys():
+            self._apart[id] += news.pop(id)
+            if (due := self._retries[id].due) <= self._clock():
+                self._pass_alone(id, self._apart[id])
+            else:
+                self.inbox.set_alarm(id, due)
+        if error := self._error_of(news):
+            _log.error("a pass was rolled back, and its jobs are taken one at a time", exc_info=error)
+            self._single_out(news)
+
+    def _single_out(self, news: News) -> None:
+        # An error that a pass meets with no job in it is no job's.
+        self._catch_up()
+        self._pass({}, most_starts=0)
+        for id, facts in news.items():
+            self._pass_alone(id, facts)
+        while not self._closing.is_set():
+            self._starting = None
+            error = self._error_of({}, most_starts=1)
+            if error and self._starting:
+                self._set_apart(self._starting, [], error)
+            elif error:
+                raise error
+            elif not self._starting:
+                return
+
+    def _pass_alone(self, id: str, facts: list[Fact]) -> None:
+        if error := self._error_of({id: facts}, most_starts=0):
+            self._set_apart(id, facts, error)
+        else:
+            self._apart.pop(id, None)
+
+    def _error_of(self, news: News, most_starts: int | None = None) -> Exception | None:
+        """Makes a pass, and returns the unexpected error that it met."""
+        self._catch_up()
+        try:
+            self._pass(news, most_starts)
+        except Unavailable:
+            raise
+        except Exception as error:
+            self._in_step = False
+            return error
+        return None
+
+    def _set_apart(self, id: str, facts: list[Fact], error: Exception) -> None:
+        _log.error("cannot move job %s on; trying it alone", id, exc_info=error, extra={"job": id})
+        now = self._clock()
+        # A job may pass alone and then fail as it starts, so its tries are remembered for a while.
+        self._retries = {
+            key: each for key, each in self._retries.items() if key in self._apart or each.due + _MEMORY > now
+        }
+        self._apart.setdefault(id, facts)
+        (retry := self._retries.setdefault(id, Retry())).failed(now)
+        self.inbox.set_alarm(id, retry.due)
         with changing(self._stores.database) as changes:
             self._term.fence(changes.connection)
-            now = time.time()
+            cause = setbacks.internal_error(error)
+            for job in changes.load([id]):
+                if retry.tries >= _TRIES and setbacks.give_up(job, facts, cause, now):
+                    self._close_attempts(changes, [job], now)
+                    retry.due = now
+                    self.inbox.touch([id])
+                else:
+                    setbacks.put_off(job, cause, retry.due, now, is_first=retry.tries == 1)
+
+    def _pass(self, news: News, most_starts: int | None = None) -> None:
+        with changing(self._stores.database) as changes:
+            self._term.fence(changes.connection)
+            now = self._clock()
             self._planner.hear(changes.connection, news, now)
             jobs = changes.load(news)
             live = [job for job in jobs if job.has_live_attempt]
@@ -129,17 +206,11 @@ class Reconciler:
             stepping.advance(changes, jobs, now)
             for job in groups.advance(changes, jobs, now):
                 self._planner.update(job, now)
-            closed = [job for job in live if not job.has_live_attempt]
-            vault.unpin(changes.connection, [job.seq for job in closed if _has_secrets(job)])
-            self._planner.close_attempts(changes, closed, now)
+            self._close_attempts(changes, [job for job in live if not job.has_live_attempt], now)
             self._follow_the_sites(changes, now)
-            for job, placements in self._planner.plan(changes, now):
-                if job.accord:
-                    part.reserve(job, placements, now)
-                else:
-                    self._admit(changes, job, placements, now)
-                self._planner.update(job, now)
-            self._follow_the_sites(changes, now)
+            if most_starts != 0:
+                self._start_what_fits(changes, most_starts, now)
+                self._follow_the_sites(changes, now)
         jobs = list(changes.jobs.values())
         self._act(jobs)
         # One that could not be started has ended too late for its workflow to hear of it in this pass.
@@ -148,73 +219,65 @@ class Reconciler:
         self.inbox.set_alarm(_DECIDE_AGAIN, self._planner.again_at(now))
         self._on_pass(jobs)
 
+    def _close_attempts(self, changes: Changes, closed: list[Job], now: float) -> None:
+        self._launches.release_secrets(changes.connection, closed)
+        self._planner.close_attempts(changes, closed, now)
+
+    def _start_what_fits(self, changes: Changes, most: int | None, now: float) -> None:
+        for count, (job, placements) in enumerate(self._planner.plan(changes, now)):
+            if most is None or count < most:
+                self._starting = job.id
+                if job.accord:
+                    part.reserve(job, placements, now)
+                else:
+                    self._launches.begin(changes, job, placements, now)
+            self._planner.update(job, now)
+
     def _follow_the_sites(self, changes: Changes, now: float) -> None:
         for job in stepping.advance(changes, list(changes.jobs.values()), now):
             if part.may_begin(job):
                 if {each.node for each in job.reservation} <= {node.name for node in self._backend.nodes()}:
-                    self._admit(changes, job, job.reservation, now)
+                    self._launches.begin(changes, job, job.reservation, now)
                 else:
                     part.give_up_the_room(job, now)
                     self.inbox.touch([job.id])
             self._planner.update(job, now)
 
-    def _admit(self, changes: Changes, job: Job, placements: list[Placement], now: float) -> None:
-        attempts.begin(job, placements, now)
-        connection = changes.connection
-        try:
-            reviews.check(job)
-            self._require_account(connection, job)
-            if job.accord:
-                self._doors().open_doors(job)
-            secrets = self._stores.vault.secrets(connection, job.keeper, job.spec.secret_names)
-            if "variables" in job.inputs:
-                secrets |= self._stores.vault.variables(connection, job.seq, job.owner)
-            rendering, made = self._runner.render(job)
-            made |= {PORT_TOKEN: self._stores.vault.port_token(job.id)} if job.spec.has_port_token else {}
-            launch = Launch(rendering, self._inherited(connection, job), secrets | made)
-        except RotaError as error:
-            endings.abandon(job, str(error), now)
-            return
-        if launch.secrets:
-            self._stores.vault.pin(connection, job.seq, launch.secrets)
-        changes.add_rendering(job, rendering)
-        self._launches[job.id] = launch
-
-    def _require_account(self, connection: Connection, job: Job) -> None:
-        # Only the server's owner, who has no account, hands down an environment.
-        user = None if job.environment else people.user(connection, job.owner)
-        if user and self._backend.unix_user(user.name, user.unix_user) not in (None, job.unix_user):
-            raise Conflict(f"the tasks of {user.name} now run as another Unix user; submit it again")
-
-    def _act(self, jobs: Iterable[Job]) -> bool:
-        """Whether it went well for all of them."""
-        all_well = True
+    def _act(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
-            try:
-                if job.pact and (job.request == "cancel" or job.state == "cancelled"):
-                    self._doors().shut_doors(job)
-                self._runner.sync(job, partial(self._launch_of, job))
-                alarm = attempts.next_deadline(job, self._last_output(job))
-            except Exception:
-                # One job's trouble must not hold up the others.
-                _log.exception("cannot act on job %s; trying again", job.id, extra={"job": job.id})
-                alarm, all_well = time.time() + _RETRY_SECONDS, False
-            self._launches.pop(job.id, None)
-            self.inbox.set_alarm(job.id, alarm)
+            alarms = [self._sync(job), self._launches.done_with(job)]
+            self.inbox.set_alarm(job.id, min((at for at in alarms if at is not None), default=None))
         self._runner.flush()
-        return all_well
+        if self._unrecovered is not None and not self._unrecovered:
+            self._unrecovered = None
+            self._runner.recovered()
 
-    def _launch_of(self, job: Job) -> Launch:
-        if job.id in self._launches:
-            return self._launches[job.id]
-        with self._stores.database.read() as connection:
-            rendering = load_renderings(connection, job.seq, job.attempt)[job.attempt]
-            return Launch(
-                rendering, self._inherited(connection, job), self._stores.vault.pinned(connection, job.seq)
+    def _sync(self, job: Job) -> float | None:
+        """Tells the backend of the job. Returns when to look at it again."""
+        try:
+            if job.pact and (job.request == "cancel" or job.state == "cancelled"):
+                self._doors().shut_doors(job)
+            self._runner.sync(job, partial(self._launches.of, job))
+            alarm = attempts.next_deadline(job, self._last_output(job))
+        except Exception as error:
+            is_expected = isinstance(error, Unavailable)
+            _log.error(
+                "cannot act on job %s yet: %s", job.id, error, exc_info=not is_expected, extra={"job": job.id}
             )
+            if job.id not in self._unsynced:
+                cause = str(error) if is_expected else setbacks.internal_error(error).text
+                self._report_obstacle(job, f"{cause}; trying again")
+            (retry := self._unsynced.setdefault(job.id, Retry())).failed(self._clock())
+            return retry.due
+        if self._unsynced.pop(job.id, None):
+            self._report_obstacle(job, "")
+        if self._unrecovered:
+            self._unrecovered.discard(job.id)
+        return alarm
 
-    def _inherited(self, connection: Connection, job: Job) -> dict[str, str] | None:
-        return self._stores.vault.environment(connection, job.environment) if job.environment else None
+    def _report_obstacle(self, job: Job, obstacle: str) -> None:
+        live = [task for task in job.tasks if task.is_live]
+        self.inbox.report([Noticed(job.key_of(task), self._clock(), obstacle) for task in live])
 
     def _last_output(self, job: Job) -> float:
         if not (job.spec.stall_timeout and job.has_live_attempt):
@@ -223,7 +286,3 @@ class Reconciler:
         return max(
             self._runner.last_output(job), *(task.not_before or task.started_at or 0 for task in job.tasks)
         )
-
-
-def _has_secrets(job: Job) -> bool:
-    return bool(job.spec.secret_names or job.spec.ssh or job.secret_variables)

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
+from rota import threads
 from rota.control import picture, views
 from rota.control.access import Caller
 from rota.control.engine import Engine
@@ -36,6 +37,10 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
         else:
             told["notes"] = _notes(connection, caller, job, now)
         told["notes"] += notes_on(connection, job)
+        if job.ended_at is None:
+            told["notes"] += [
+                f"In the server, {each.message}; see `rota doctor`." for each in threads.ailments()
+            ]
         if job.state == "running" and job.gpus:
             events = queries.events_of(connection, job.seq)
             told["notes"] += [event.message for event in events if "has left that idle" in event.message][-1:]

@@ -1,11 +1,11 @@
 """A thread of the leader's that does slow work away from the reconciler."""
 
 import logging
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from rota import threads
 from rota.control.inbox import Inbox
 from rota.errors import Unavailable
 from rota.lifecycle.model import Job
@@ -20,7 +20,7 @@ class Worker(ABC):
         self._is_closed = False
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name=type(self).__name__.lower(), daemon=True).start()
+        threads.keep_running(type(self).__name__.lower(), self._run)
 
     def close(self) -> None:
         """What that cuts short, the next leader does again."""
@@ -39,7 +39,8 @@ class Worker(ABC):
         while not self._is_closed:
             for key in self.inbox.take():
                 try:
-                    alarm = None if self._is_closed else self.work_on(key)
+                    with threads.busy():
+                        alarm = None if self._is_closed else self.work_on(key)
                 except Exception as error:
                     _log.error(
                         "cannot work on %s; trying again: %s",

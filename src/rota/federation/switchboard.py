@@ -72,7 +72,7 @@ class Switchboard:
             for link in self._links.pop(name, []):
                 self._crew.start(_hang_up(link, is_revoked=name in peers and peers[name].is_revoked))
             if name in peers and name not in self._diallers:
-                self._diallers[name] = self._crew.start(self._keep_dialling(name))
+                self._diallers[name] = self._crew.keep_running("dialler", partial(self._keep_dialling, name))
         self._stir()
 
     async def close(self) -> None:

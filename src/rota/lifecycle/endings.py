@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from rota.lifecycle.model import HOPELESS, Job
-from rota.lifecycle.reasons import Reason, could_not_start
+from rota.lifecycle.reasons import Reason
 from rota.spec.fields import Limit
 from rota.text import format_duration, plural
 from rota.wire import Failure, JobState
@@ -120,11 +120,11 @@ def exit_code_of(culprit: Failure | None, cause: str | None) -> int:
     return EXIT_TIMEOUT if cause in ("timeout", "stalled") else (culprit and culprit["exit_code"]) or 1
 
 
-def abandon(job: Job, problem: str, now: float) -> None:
+def abandon(job: Job, reason: Reason, now: float) -> None:
     """Fails a job whose attempt was placed but cannot be started."""
     for task in job.tasks:
         task.state, task.reason, task.ended_at = "cancelled", "never started", now
-    finish(job, "failed", could_not_start(problem), 1, now)
+    finish(job, "failed", reason, 1, now)
 
 
 def finish(job: Job, state: JobState, reason: Reason, exit_code: int, now: float) -> None:

@@ -73,7 +73,12 @@ class Ledger:
     ) -> None:
         self.state.floor.mix.see(mix)
         for job in sorted(jobs, key=lambda job: (job.placed_at or 0, job.seq)):
-            self.update(job, now)
+            try:
+                self.update(job, now)
+            except Exception:
+                # A waiting job meets the error again in its own pass. Room that is held must not look free.
+                if job.nodes_held:
+                    raise
         for queue, user, size, start, end in stretches_of_use(self.state, past, now):
             account = self.state.accounts.of(queue)
             for usage in (account.usage, account.usage_of[user]):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, Double, Update, cast, extract, func, select, update
 
+from rota import threads
 from rota.errors import RotaError, Unavailable
 from rota.store.database import upsert
 from rota.store.tables import leases
@@ -71,10 +72,12 @@ class Lease(Leadership):
         self._database = database
         self._holder = holder
         self._closing = threading.Event()
+        self._followed: Term | None = None
+        self._is_followed = True
+        """Whether `on_change` has dealt with that term, or with there being none."""
 
     def start(self, on_change: Callable[[], None]) -> None:
-        self._thread = threading.Thread(target=self._run, args=[on_change], name="lease", daemon=True)
-        self._thread.start()
+        self._thread = threads.keep_running("lease", lambda: self._run(on_change))
 
     def close(self) -> None:
         self._closing.set()
@@ -88,17 +91,22 @@ class Lease(Leadership):
         return connection.scalar(held) is not None
 
     def _run(self, on_change: Callable[[], None]) -> None:
-        known: Term | None = None
         while not self._closing.is_set():
-            try:
-                (self._renew if self.term.is_current() else self._take)()
-            except Exception as error:
-                _log.warning("cannot reach the lease: %s", error, exc_info=not isinstance(error, RotaError))
-            if known is not (current := self.term if self.term.is_current() else None):
-                known = current
-                _log.info("this replica %s", f"leads, in term {known.number}" if known else "no longer leads")
-                on_change()
+            with threads.busy():
+                self._tick(on_change)
             self._closing.wait(_TICK)
+
+    def _tick(self, on_change: Callable[[], None]) -> None:
+        try:
+            (self._renew if self.term.is_current() else self._take)()
+        except Exception as error:
+            threads.record_failure("lease", error)
+        if self._followed is not (term := self.term if self.term.is_current() else None):
+            self._followed, self._is_followed = term, False
+            _log.info("this replica %s", f"leads, in term {term.number}" if term else "no longer leads")
+        if not self._is_followed:
+            on_change()
+            self._is_followed = True
 
     def _own(self) -> Update:
         return update(leases).where(leases.c.term == self.term.number)

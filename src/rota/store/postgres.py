@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 from sqlalchemy import Connection, create_engine, func, select
 
+from rota import threads
 from rota.errors import InvalidInput, Unavailable
 from rota.store.database import Database
 from rota.store.jobs import in_batches
@@ -96,7 +97,7 @@ class Postgres(Database):
             connection.execute(select(func.pg_notify(_CHANNEL, " ".join([self._sender, *batch]))))
 
     def listen(self, hear: Callable[[list[str] | None], None]) -> None:
-        threading.Thread(target=self._listen, args=[hear], name="listener", daemon=True).start()
+        threads.keep_running("listener", lambda: self._listen(hear))
 
     def _listen(self, hear: Callable[[list[str] | None], None]) -> None:
         while not self._closed.is_set():
@@ -107,7 +108,8 @@ class Postgres(Database):
                     for notice in connection.notifies():
                         sender, *job_ids = notice.payload.split()
                         if sender != self._sender:
-                            hear(job_ids)
+                            with threads.busy():
+                                hear(job_ids)
             except psycopg.Error as error:
                 _log.warning("cannot hear the other replicas: %s", error)
                 self._closed.wait(1)

@@ -75,7 +75,7 @@ class KubernetesBackend:
         self._api = Api(credentials)
         self._cluster = Cluster(self._api, self._site)
         self._crew = Crew()
-        self._crew.start(self._cluster.watch())
+        self._crew.keep_running("watch of the cluster", self._cluster.watch)
         # The first submission should be checked against real nodes, but the server starts without them too.
         with suppress(TimeoutError):
             await asyncio.wait_for(self._cluster.has_answered.wait(), _FIRST_ANSWER)

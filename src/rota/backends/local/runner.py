@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from rota import threads
 from rota.backends.local import journal
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.dispatch import Dispatcher
@@ -57,8 +58,7 @@ class LocalRunner:
         # Open for writing too, so that it never reads as ended.
         self._rings = os.open(self._doorbell, os.O_RDWR | os.O_NONBLOCK)
         self._dispatcher = Dispatcher()
-        self._watcher = threading.Thread(target=self._watch, name="local-watcher", daemon=True)
-        self._watcher.start()
+        self._watcher = threads.keep_running("watcher of tasks", self._watch)
 
     def close(self) -> None:
         self._closing = True
@@ -168,7 +168,7 @@ class LocalRunner:
                 facts += run.look()
                 if time.monotonic() > run.ordered_at + _REORDER_AFTER:
                     self._order(run)
-            except OSError:
+            except Exception:
                 _log.exception("cannot follow %s", run.journal)
             if run.is_over:
                 del self._watched[name]
@@ -176,6 +176,6 @@ class LocalRunner:
                     self._dispatcher.stands_by(*run.stands_by)
             elif run.is_clearing:
                 again.add(name)
-        self._dispatcher.send()
         self._tell(facts)
+        self._dispatcher.send()
         return again

@@ -40,13 +40,13 @@ class Courier:
         self._due: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._confirmed: dict[str, _Receipt] = {}
         self._settled: dict[str, _Receipt] = {}
-        self._crew.start(self._sort())
-        self._crew.start(self._settle())
+        self._crew.keep_running("courier", self._sort)
+        self._crew.keep_running("courier", self._settle)
 
     def serve(self, peer: str) -> None:
         if peer not in self._due:
             self._due[peer].set()
-            self._crew.start(self._deliver(peer))
+            self._crew.keep_running("courier", lambda: self._deliver(peer))
 
     def wake(self) -> None:
         self._woken.set()
@@ -64,9 +64,9 @@ class Courier:
             self._woken.clear()
             try:
                 latest = await asyncio.to_thread(look)
-            except RotaError:
-                loop.call_later(_RETRY_SECONDS, self.wake)
-                continue
+            except Exception:
+                self.wake()
+                raise
             for (peer, is_idle), seq in latest.items():
                 if peer in self._due and seq > self._confirmed.get(peer, _NOTHING).received:
                     if not is_idle:

@@ -62,7 +62,7 @@ class Exchange:
         self._office: Office | None = None
         self._listening: dict[str, asyncio.Task[None]] = {}
         self._deputy = Deputy(engine.stores.scratch)
-        self._loop.soon(lambda: self._crew.start(self._keep_house()))
+        self._loop.soon(lambda: self._crew.keep_running("upkeep of links", self._keep_house))
 
     def refresh(self) -> None:
         """When it returns, the links are as the store says."""

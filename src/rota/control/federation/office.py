@@ -57,11 +57,11 @@ class Office:
         self._troubles: dict[str, str | None] = {}
         self._relinked, self._noticed, self._updated = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._own_name: str | None = None
-        self._crew.start(self.meter.run())
-        self._crew.start(self._store_links())
-        self._crew.start(self._mind_early_letters())
+        self._crew.keep_running("tunnel's meter", self.meter.run)
+        self._crew.keep_running("record of links", self._store_links)
+        self._crew.keep_running("check of early letters", self._mind_early_letters)
         if self._database.is_shared:
-            self._crew.start(self._store_doors())
+            self._crew.keep_running("record of tunnel ports", self._store_doors)
 
     def update(self, own: Identity, known: Mapping[str, Peer]) -> None:
         self._own_name = own.card.name
@@ -81,7 +81,7 @@ class Office:
             if fetch := self._fetches.pop(job.id, None):
                 fetch.cancel()
         elif job.id not in self._fetches:
-            self._fetches[job.id] = self._crew.start(self._fetch(job))
+            self._fetches[job.id] = self._crew.keep_running("fetch of code", lambda: self._fetch(job))
 
     async def close(self) -> None:
         for part in (self.tunnel, self.courier, self.switchboard):
@@ -201,9 +201,9 @@ class Office:
                 if (doors := self.tunnel.doors) != stored:
                     await asyncio.to_thread(store, doors)
                     stored = doors
-            except RotaError:
-                await asyncio.sleep(_RETRY_SECONDS)
+            except Exception:
                 self._noticed.set()
+                raise
 
     async def _store_links(self) -> None:
         """The reconciler and the other replicas learn from the store who can be reached."""
@@ -214,9 +214,9 @@ class Office:
             try:
                 await asyncio.to_thread(self._store, news)
                 stored |= news
-            except RotaError:
-                await asyncio.sleep(_RETRY_SECONDS)
+            except Exception:
                 self._relinked.set()
+                raise
 
     def _store(self, troubles: Mapping[str, str | None]) -> None:
         with changing(self._database) as changes:

@@ -93,7 +93,9 @@ class Cluster:
         return next((watch.trouble for watch in self._core if watch.trouble), "")
 
     async def watch(self) -> None:
-        await asyncio.gather(*(watch.run() for watch in (*self._core, *self.kinds.values())))
+        async with asyncio.TaskGroup() as watching:
+            for watch in (*self._core, *self.kinds.values()):
+                watching.create_task(watch.run())
 
     def is_ready(self, node: str) -> bool:
         return node in self._bare and self._bare[node].closed != capacity.NOT_READY
