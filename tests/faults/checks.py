@@ -16,7 +16,7 @@ from tests.faults.rigs import SLOTS
 from tests.support.waiting import eventually
 
 _GAP_NOTE = b"[rota: gap: "
-_EXPECTED = re.compile(r"No space left on device|disk is full|the database .* cannot be used")
+_EXPECTED = re.compile(r"No space left on device|disk is full|the database .* cannot be used|InjectedError")
 
 
 class Evidence:
@@ -176,11 +176,18 @@ def counts_and_lists_agree(evidence):
 
 
 def no_server_was_surprised(evidence):
-    """Neither it nor a supervisor logs a traceback, but of a disk or a database that the run struck."""
+    """Neither it nor a supervisor logs a traceback, but of what the run struck or injected."""
     for server in evidence.rig.servers:
         for error, count in Counter(_raised_in(server.log.read_text())).items():
             if not _EXPECTED.search(error):
                 yield f"{server.log.name} has, {count} times: {error}"
+
+
+def no_notification_is_lost(evidence):
+    """Each job also notifies a webhook that never answers."""
+    ended = {each.job.id for each in evidence.record.orders if each.job} & evidence.record.endings.keys()
+    for id in evidence.lasting(lambda: ended - {each["job"]["id"] for each in evidence.rig.hook.got}):
+        yield f"the webhook did not hear that {id} ended"
 
 
 CHECKS = (
@@ -191,6 +198,7 @@ CHECKS = (
     no_process_is_left,
     no_pod_is_left,
     counts_and_lists_agree,
+    no_notification_is_lost,
     no_server_was_surprised,
     no_reservation_is_left,
 )

@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import socket
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from rota.errors import Unavailable
 from rota.home import Home
 from tests.support import needs
 from tests.support.cluster import JOB_KINDS, NO_REQUESTS, ClusterSite
+from tests.support.hooks import Hook, serving
 from tests.support.people import set_queue
 from tests.support.servers import PostgreSql, free_ports
 from tests.support.waiting import eventually
@@ -58,7 +60,7 @@ class Disk:
 
 
 class Clock:
-    """What clock/sitecustomize.py adds to the time."""
+    """What startup/sitecustomize.py adds to the time."""
 
     def __init__(self, path):
         path.write_bytes(bytes(8))
@@ -88,7 +90,7 @@ class Server:
     def start(self):
         if self.process is None or self.process.poll() is not None:
             command, env = server_command(self.home)
-            paths = filter(None, [str(Path(__file__).with_name("clock")), env.get("PYTHONPATH")])
+            paths = filter(None, [str(Path(__file__).with_name("startup")), env.get("PYTHONPATH")])
             env |= {MARKER: str(self._folder), "PYTHONPATH": os.pathsep.join(paths)}
             with self.log.open("ab") as log:
                 self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log, cwd="/")
@@ -105,6 +107,8 @@ class Server:
 
 class Rig(ExitStack):
     """One server on SQLite, with local tasks."""
+
+    threads = ("inbox", "watcher")
 
     def __init__(self, folder, *, small_disk=False):
         super().__init__()
@@ -143,6 +147,16 @@ class Rig(ExitStack):
                     found.append(process)
         return found
 
+    def arm(self, *places):
+        """See startup/injected.py. Returns whether any was not armed already."""
+        new = set(places) - set(self.armed())
+        for place in new:
+            (self.folder / "armed" / place).touch()
+        return bool(new)
+
+    def armed(self):
+        return os.listdir(self.folder / "armed")
+
     def objects(self):
         """What the run has on a cluster."""
         return []
@@ -156,8 +170,12 @@ class Rig(ExitStack):
 
     def _build(self):
         (self.folder / "disk").mkdir()
+        (self.folder / "armed").mkdir()
         self.clock = Clock(self.folder / "clock")
-        settings = {"storage": str(self.folder / "disk/storage")}
+        self.hook = self.enter_context(serving(Hook))
+        dead = self.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        destinations = {"dead": f"http://127.0.0.1:{dead}/", "hook": f"http://{self.hook.address}/"}
+        settings = {"storage": str(self.folder / "disk/storage"), "destinations": destinations}
         for name in ("token_file", "secret_key_file"):
             (self.folder / name).write_text(os.urandom(16).hex())
             settings[name] = str(self.folder / name)
@@ -189,6 +207,8 @@ class Rig(ExitStack):
 class PostgresRig(Rig):
     """One server with local tasks. Its database is not on the small disk."""
 
+    threads = (*Rig.threads, "lease")
+
     def _database(self):
         self.postgres = PostgreSql()
         self.callback(self.postgres.close)
@@ -199,6 +219,8 @@ class PostgresRig(Rig):
 
 class ClusterRig(PostgresRig):
     """Two replicas, with pods in a namespace of their own."""
+
+    threads = ("inbox", "lease", "listener")
 
     @property
     def address(self):

@@ -68,10 +68,13 @@ def run(rig, deck, faults, seed, seconds, most_open=5):
     # A server notices a step of the clock at its next event, and otherwise only after 30 s.
     users[0].order("blink")
     with suppress(AssertionError):
+        eventually(lambda: _has_sprung(rig, users[0]))
+    with suppress(AssertionError):
         eventually(lambda: FINAL_STATES.issuperset(_states(rig)), patience=2 * PATIENCE)
     evidence = Evidence(rig, record, PATIENCE)
     findings = {_words(check): list(check(evidence)) for check in CHECKS}
     findings["every fault struck in time"] = [f"only {struck.total()} did"] * (struck.total() < faults)
+    findings["every injected error was met"] = rig.armed()
     return Result(struck, took, evidence, findings)
 
 
@@ -98,6 +101,16 @@ def _strike(rig, deck, faults, seed, may_go_on):
                     end()
             rig.await_servers()
     return struck
+
+
+def _has_sprung(rig, user):
+    """An error that was injected last needs more work to meet it."""
+    if not rig.armed():
+        return True
+    if "recovery" in rig.armed():
+        rig.arm("pass")
+    user.order("blink").job.wait()
+    return False
 
 
 def _states(rig):

@@ -111,8 +111,46 @@ def step_clock_back(rig, dice, after):
     return True
 
 
+def break_a_rendering(rig, dice, after):
+    return rig.arm("rendering")
+
+
+def cut_off_a_rendering(rig, dice, after):
+    return rig.arm("outage")
+
+
+def break_a_pass_and_its_recovery(rig, dice, after):
+    return rig.arm("recovery", "pass")
+
+
+def break_the_threads(rig, dice, after):
+    return rig.arm(*rig.threads)
+
+
+def reboot(rig, dice, after):
+    """Every process of the run is killed at once."""
+    for process in _frozen(rig):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    return True
+
+
+def suspend(rig, dice, after):
+    """Every process of the run stands still while the clock moves on."""
+    frozen = _frozen(rig)
+    rig.clock.step(dice.choice(STEPS))
+    for process in frozen:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+    return True
+
+
 _ANYWHERE = {kill_server: 2, fill_disk: 2, use_up_inodes: 2, step_clock_forward: 2, step_clock_back: 3}
+_ANYWHERE |= dict.fromkeys(
+    [break_a_rendering, cut_off_a_rendering, break_a_pass_and_its_recovery, break_the_threads], 1
+)
 _LOCAL = _ANYWHERE | {kill_launcher: 2, kill_supervisor: 5, kill_standby: 2, kill_task: 5}
+_LOCAL |= {reboot: 1, suspend: 1}
 DECKS = {
     "sqlite": _LOCAL,
     "postgres": _LOCAL | {restart_postgres: 2},
@@ -121,6 +159,16 @@ DECKS = {
     | {delete_pod: 5, kill_task_in_pod: 4},
 }
 """How often each fault is dealt before any is dealt again."""
+
+
+def _frozen(rig):
+    frozen = set()
+    while moving := set(rig.processes()) - frozen:
+        for process in moving:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        frozen |= moving
+    return frozen
 
 
 def _kill_one(processes, dice):

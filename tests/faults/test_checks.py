@@ -37,6 +37,7 @@ class Scene:
 
 
 def delete_its_row(scene):
+    scene.rig.sql("DELETE FROM outbox")
     scene.alter("DELETE FROM jobs")
 
 
@@ -98,6 +99,14 @@ def test_what_is_done_to_a_job_is_found(rig, plant, check, finding):
     plant(scene)
     (new,) = set(scene.found_by(check).splitlines()) - set(before)
     assert finding in new
+
+
+def test_a_notification_that_is_lost_is_found(rig):
+    scene = Scene(rig)
+    scene.record.see(scene.order.job.info())
+    assert not scene.found_by(checks.no_notification_is_lost, PATIENCE)
+    rig.hook.got.clear()
+    assert scene.id in scene.found_by(checks.no_notification_is_lost)
 
 
 def test_a_process_that_is_left_is_found(rig):

@@ -77,7 +77,8 @@ class User:
 
     def order(self, kind):
         spec, ends, parts = getattr(self, f"_{kind}")()
-        order = Order(spec | {"name": f"{self._name}-{self._work.getrandbits(40):x}"}, ends, parts)
+        name = f"{self._name}-{self._work.getrandbits(40):x}"
+        order = Order(spec | {"name": name, "notify": ["dead", "hook"]}, ends, parts)
         self._record.orders.append(order)
         self._open.append(order)
         self._submit(order)

@@ -1,27 +1,17 @@
 """Webhooks, chat and mail, to servers on loopback."""
 
-import json
 import socket
-import threading
-from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler
-from socketserver import StreamRequestHandler, ThreadingTCPServer
+from contextlib import ExitStack
+from socketserver import StreamRequestHandler
 
 import pytest
 
 import rota
 from tests.support import needs
 from tests.support.flows import small
+from tests.support.hooks import Hook, serving
 from tests.support.people import set_queue
 from tests.support.waiting import eventually
-
-
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body, is_up = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.is_up
-        (self.server.got if is_up else self.server.refused).append(body)
-        self.send_response(200 if is_up else 503)
-        self.end_headers()
 
 
 class Mailbox(StreamRequestHandler):
@@ -32,18 +22,6 @@ class Mailbox(StreamRequestHandler):
                 self.wfile.write(b"354 go on\r\n")
                 self.server.got.append(b"".join(iter(self.rfile.readline, b".\r\n")).decode())
             self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
-
-
-@contextmanager
-def serving(handler):
-    with ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
-        server.got, server.refused, server.is_up = [], [], True
-        server.address = f"127.0.0.1:{server.server_address[1]}"
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 def test_a_webhook_hears_of_what_it_asked_for(fresh):

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import sys
 import time
 
 import psutil
@@ -17,3 +18,6 @@ def _shifted(read):
 time.time = _shifted(time.time)
 # The kernel derives it from the wall clock, so a real step moves it too.
 psutil.boot_time = _shifted(psutil.boot_time)
+
+if "rota.server" in sys.orig_argv:
+    import injected  # noqa: F401
