@@ -3,7 +3,7 @@
 import json
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
@@ -48,7 +48,24 @@ class Provider:
 
     def set_account(self, subject, name, *groups):
         self._accounts[subject] = {"preferred_username": name, "groups": groups}
-        self._file.write_text(json.dumps(self._accounts))
+        self._store()
+
+    def delete_account(self, subject):
+        del self._accounts[subject]
+        self._store()
+
+    @contextmanager
+    def down(self):
+        """It answers 503, and keeps what it has granted."""
+        (mark := Path(f"{self._file}.down")).touch()
+        try:
+            yield
+        finally:
+            mark.unlink()
+
+    def _store(self):
+        (new := self._file.with_suffix(".new")).write_text(json.dumps(self._accounts))
+        new.replace(self._file)
 
     def code_for(self, subject, url):
         """Signs in, consents, and reads the code off Rota's page."""

@@ -1,6 +1,8 @@
 """Signing in through a real OpenID Connect provider."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.http import request
 from tests.support.identity import Provider
 from tests.support.people import call, set_queue
 from tests.support.site import Site
+from tests.support.waiting import eventually
 
 GROUPS = {"cv": {"vision": "member"}, "leads": {"vision": ["reviewer", "viewer"]}}
 
@@ -26,7 +29,7 @@ def site(tmp_path_factory, provider):
         "local": MACHINE | {"trusted_users": True},
         "owner": "boss",
         "listen": {"port": provider.server_port},
-        "oidc": provider.settings | {"groups": GROUPS, "administrators": "ops"},
+        "oidc": provider.settings | {"groups": GROUPS, "administrators": "ops", "check_every": 1},
     }
     site = Site(tmp_path_factory.mktemp("site"), settings)
     set_queue(site, "vision")
@@ -51,6 +54,37 @@ def sign_in(site, provider, subject, *account):
     provider.set_account(subject, *account)
     begun = start(site)
     return finish(site, begun["ticket"], provider.code_for(subject, begun["url"]))
+
+
+def tokens_of(site, provider, subject, *account):
+    """A sign-in, a token made with that, and one made with the second."""
+    provider.set_account(subject, *account)
+    begun = start(site)
+    body = {"ticket": begun["ticket"], "code": provider.code_for(subject, begun["url"])}
+    made = [request(site, "POST", "/api/v1/login/sso/finish", body, Authorization=None)[1]["token"]]
+    for name in ("script", "nested"):
+        bearer = f"Bearer {made[-1]}"
+        made.append(request(site, "POST", "/api/v1/tokens", {"name": name}, Authorization=bearer)[1]["token"])
+    return made
+
+
+def access(site, tokens):
+    """What all these tokens have, or the one reason for which all are refused."""
+    answers = [request(site, "GET", "/api/v1/me", Authorization=f"Bearer {each}")[1] for each in tokens]
+    told = [each.get("message") or [*each["roles"], *["admin"] * each["is_admin"]] for each in answers]
+    return told[0] if told.count(told[0]) == len(told) else ""
+
+
+def provider_check(site):
+    return next(each for each in call(site, "GET", "/doctor") if each["name"] == "identity provider")
+
+
+def a_week_passes(site):
+    with closing(sqlite3.connect(site.home.database)) as database, database:
+        database.execute("UPDATE users SET confirmed_until = confirmed_until - 7 * 86400")
+    # The server keeps what it knows of tokens until a user changes.
+    call(site, "POST", "/tokens", {"name": "gone"})
+    call(site, "DELETE", f"/tokens/{call(site, 'GET', '/tokens')[-1]['id']}")
 
 
 def test_rota_login_leads_to_a_job_in_the_groups_queue(site, provider, tmp_path):
@@ -98,3 +132,56 @@ def test_a_code_works_once_and_only_with_its_own_ticket(site, provider):
     code = provider.code_for("6", begun["url"])
     assert finish(site, begun["ticket"], code)["name"] == "erin"
     assert "refuses the code" in finish(site, begun["ticket"], code)
+
+
+def test_tokens_follow_the_account_at_the_provider_with_no_sign_in(site, provider):
+    tokens = tokens_of(site, provider, "7", "fay", "cv", "ops")
+    assert access(site, tokens) == ["vision", "admin"]
+    for change in (("queues", "revoke", "vision", "fay"), ("users", "set", "fay", "--no-admin")):
+        assert "take them out of it there" in site.cli(*change, exits=2).stderr
+    provider.set_account("7", "fay")
+    eventually(lambda: access(site, tokens) == [], "her roles to go")
+    (entry, _) = call(site, "GET", "/audit?action=user.groups&target=fay")["entries"]
+    assert entry["detail"] == "loses member in vision, loses administrator"
+    provider.set_account("7", "fay", "cv")
+    eventually(lambda: access(site, tokens) == ["vision"], "her role to come back")
+
+    password = {"password": "from before the provider"}
+    call(site, "PATCH", "/users/fay", password)
+    call(site, "PUT", "/queues/default/members/fay/viewer")
+    provider.delete_account("7")
+    eventually(lambda: "no longer confirms fay ('invalid_grant" in access(site, tokens[1:]), "a refusal")
+    status, answer = request(site, "POST", "/api/v1/login", {"user": "fay"} | password, Authorization=None)
+    assert (status, "no longer confirms fay" in answer["message"]) == (401, True)
+    sign_in(site, provider, "7", "fay", "cv")
+    assert access(site, tokens[1:]) == ["default", "vision"]
+
+
+def test_a_provider_that_is_down_is_taken_at_its_last_word_for_a_week(site, provider):
+    tokens = tokens_of(site, provider, "8", "gus", "cv")
+    assert provider_check(site)["result"] == "ok"
+    with provider.down():
+        eventually(lambda: "503" in provider_check(site)["message"], "the doctor to notice")
+        bearer = f"Bearer {tokens[0]}"
+        eventually(
+            lambda: request(site, "GET", "/api/v1/me", Authorization=bearer)[1]["sign_in_by"], "his check"
+        )
+        assert access(site, tokens) == ["vision"]
+        a_week_passes(site)
+        assert "has run out (cannot use the identity provider" in access(site, tokens)
+    eventually(lambda: access(site, tokens) == ["vision"], "his tokens to work again")
+
+
+def test_with_no_refresh_token_a_sign_in_counts_for_a_week(site, provider):
+    settings = site.settings["oidc"]
+    site.configure(oidc=settings | {"ask_consent": False})
+    tokens = tokens_of(site, provider, "9", "hal", "cv")
+    made = site.cli("token", "create", "nightly", "--user", "hal")
+    assert "until hal signs in again" in made.stderr
+    assert provider_check(site)["result"] == "warning"
+    a_week_passes(site)
+    assert "work again once hal signs in there with `rota login`" in access(site, tokens)
+    sign_in(site, provider, "9", "hal", "cv")
+    assert access(site, tokens) == ["vision"]
+    call(site, "PATCH", "/users/hal", {"is_disabled": True})
+    site.configure(oidc=settings)

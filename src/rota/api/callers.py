@@ -24,7 +24,7 @@ class Callers:
         database = self._engine.stores.database
         changes = database.changes_to_people
         as_of, caller = self._known.get(credential, (None, None))
-        if as_of == changes and caller and caller.token and caller.token.expires_at > time.time():
+        if as_of == changes and caller and caller.valid_until > time.time():
             return replace(caller, address=address)
         caller = await run_in_threadpool(self._look_up, credential, address)
         # Another replica's changes are not counted here.

@@ -169,6 +169,8 @@ def _user_row(user: wire.UserInfo) -> list[object]:
         f"{q}: {', '.join(own)}" for q, own in user["roles"].items()
     ]
     ways = "(disabled)" if user["is_disabled"] else ", ".join(user["sign_in"]) or "tokens only"
+    if (due := user.get("sign_in_by")) and not user["is_disabled"]:
+        ways += f" (confirmed until {local_time(due)})"
     return [user["name"], user["organisation"], ways, "; ".join(roles) or None]
 
 

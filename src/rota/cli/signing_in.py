@@ -118,6 +118,8 @@ def whoami(as_json: bool) -> None:
     ]
     where = "the personal server" if transport.is_personal else transport.url
     click.echo(inert(f"{', '.join(each for each in about if each)}, on {where}"))
+    if due := me.get("sign_in_by"):
+        say(f"your tokens stop at {local_time(due)} until you sign in again with `rota login`")
     if me["roles"]:
         print_table(["QUEUE", "ROLES"], [(queue, ", ".join(roles)) for queue, roles in me["roles"].items()])
     elif not me["is_admin"]:

@@ -45,6 +45,9 @@ def create(as_json: bool, **wanted: str | None) -> None:
     else:
         click.echo(made["token"])
         say(f"token {made['id']} of {made['user']} lasts until {local_time(made['expires_at'])}")
+    if due := made.get("sign_in_by"):
+        told = f"it stops at {local_time(due)} until {made['user']} signs in again with `rota login`"
+        say(f"{told}, since the identity provider confirms them only then", label="warning", colour="yellow")
 
 
 @token.command("ls")

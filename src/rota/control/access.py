@@ -1,6 +1,7 @@
 """Who is asking, what they may do, and the record of what they did."""
 
 import hashlib
+import math
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -52,6 +53,8 @@ class Caller:
     token: Row[Any] | None = None
     credential: str = ""
     """The hash of their token."""
+    valid_until: float = math.inf
+    """When their token expires, or the identity provider's last confirmation of them does."""
 
     @property
     def sight(self) -> Sight | None:
@@ -132,11 +135,38 @@ def identify(connection: Connection, credential: str, owner: str, address: str) 
     if stored.expires_at <= time.time():
         raise Unauthorized("the token has expired; sign in again with `rota login`")
     if stored.owner == owner:
-        return Caller(owner, address, is_admin=True, is_owner=True, token=stored, credential=credential)
+        return Caller(
+            owner, address, True, True, token=stored, credential=credential, valid_until=stored.expires_at
+        )
     if (user := people.user(connection, stored.owner)) is None or user.is_disabled:
         raise Unauthorized(f"the user {stored.owner} is disabled; ask an administrator")
+    until = min(stored.expires_at, require_confirmed(user))
     roles = people.roles_of(connection, user.name, user.organisation)
     is_admin = user.is_admin or user.is_admin_by_group
     return Caller(
-        user.name, address, is_admin, False, user.organisation, user.unix_user, roles, stored, credential
+        user.name,
+        address,
+        is_admin,
+        False,
+        user.organisation,
+        user.unix_user,
+        roles,
+        stored,
+        credential,
+        until,
     )
+
+
+def require_confirmed(user: Row[Any]) -> float:
+    """Returns until when the identity provider's last answer lets the user in."""
+    until: float = math.inf if user.subject is None else user.confirmed_until or 0
+    if until > time.time():
+        return until
+    last = f"the identity provider's last confirmation of {user.name} has run out"
+    advice = f"{user.name} signs in there with `rota login`, on any machine"
+    if user.refresh_token:
+        last += f" ({user.sso_trouble})" if user.sso_trouble else ""
+        advice = f"it answers, or {advice}"
+    elif user.sso_trouble:
+        last = f"the identity provider no longer confirms {user.name} ({user.sso_trouble})"
+    raise Unauthorized(f"{last}; their tokens work again once {advice}")

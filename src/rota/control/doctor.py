@@ -3,7 +3,7 @@
 import os
 
 from rota import threads
-from rota.control import nodes
+from rota.control import nodes, users
 from rota.control.engine import Engine
 from rota.errors import RotaError
 from rota.store import queries
@@ -19,6 +19,7 @@ def examine(engine: Engine) -> list[Check]:
         _threads(),
         *engine.backend.examine(),
         *nodes.examine(engine),
+        *users.examine(engine),
     ]
 
 

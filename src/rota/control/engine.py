@@ -140,6 +140,12 @@ class Engine:
                 Sampler(self.stores, self.backend, term, self.options.monitoring, self.changed),
                 *notifiers(self.stores, term, self.options.destinations, self.changed),
             ]
+            if self.options.oidc:
+                # It needs an optional library.
+                from rota.control.group_checks import GroupChecker
+
+                lasts = self.options.access.sign_in_lasts
+                self._workers.append(GroupChecker(self.stores, term, self.options.oidc, lasts))
             planner = Planner(self.backend, self.options.scheduler)
             self._reconciler = Reconciler(
                 self.stores, self.backend, planner, term, self._doors, self._after_pass

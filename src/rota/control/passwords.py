@@ -14,7 +14,7 @@ from pydantic import Field
 
 from rota import wire
 from rota.control import tokens
-from rota.control.access import Caller
+from rota.control.access import Caller, require_confirmed
 from rota.control.engine import Engine
 from rota.control.rates import Rate
 from rota.errors import Conflict, Unauthorized
@@ -62,6 +62,7 @@ def sign_in(engine: Engine, name: str, password: str, address: str) -> wire.NewT
             user = people.user(connection, name)
             if user is None or user.password != stored or user.is_disabled:
                 raise Unauthorized(f"the user {name} is disabled; ask an administrator")
+            require_confirmed(user)
             caller.did(connection, "sign-in", name, "with a password")
             return tokens.issue(
                 connection, name, "sign-in", engine.options.access.sign_in_lasts, from_sign_in=True

@@ -150,10 +150,17 @@ def grant(engine: Engine, caller: Caller, name: str, member: str, role: wire.Que
 
 
 def revoke(engine: Engine, caller: Caller, name: str, member: str, role: wire.QueueRole | None) -> None:
+    matching: dict[str, object] = {"role": role} if role else {}
+    matching |= {"from_sign_in": False} if engine.options.oidc else {}
     with engine.stores.database.write() as connection:
-        if not people.revoke(connection, queue=name, name=member, **({"role": role} if role else {})):
-            raise NotFound(f"{quote(member)} has no {f'role {role}' if role else 'role'} in the queue {name}")
-        caller.did(connection, "queue.revoke", name, f"{role or 'every role'} from {member}")
+        if count := people.revoke(connection, queue=name, name=member, **matching):
+            caller.did(connection, "queue.revoke", name, f"{role or 'every role'} from {member}")
+        by_group = people.roles_by_group(connection, member)
+    if kept := sorted(each for queue, each in by_group if queue == name and role in (None, each)):
+        told = f"{member} is still {' and '.join(kept)} in the queue {name}"
+        raise Conflict(f"{told}, {users.by_a_group(member)}")
+    if not count:
+        raise NotFound(f"{quote(member)} has no {f'role {role}' if role else 'role'} in the queue {name}")
 
 
 def _require(connection: Connection, name: str) -> None:

@@ -65,6 +65,12 @@ class OidcSettings(Section):
     """For each group, its roles by queue."""
     administrators: _Lines = Field(default_factory=list)
     """Groups."""
+    check_every: TimeLimit = 300
+    """How often the provider is asked for each user's account and groups."""
+    offline_access: bool = True
+    """Whether to ask for a refresh token, which those checks need."""
+    ask_consent: bool = True
+    """Whether to ask for it with `prompt=consent`."""
 
 
 class MonitoringSettings(Section):

@@ -37,9 +37,23 @@ def issue(
     people.add_token(
         connection, row | {"hash": hash_of(token), "from_sign_in": from_sign_in, "made_with": made_with}
     )
+    due = sign_in_by(people.user(connection, user))
     return wire.NewToken(
-        id=id, user=user, name=name, created_at=timestamp(now), expires_at=timestamp(now + life), token=token
+        id=id,
+        user=user,
+        name=name,
+        created_at=timestamp(now),
+        expires_at=timestamp(now + life),
+        token=token,
+        sign_in_by=due if due and due < timestamp(now + life) else None,
     )
+
+
+def sign_in_by(user: Row[Any] | None) -> str | None:
+    """Returns when the user's tokens stop, if the identity provider is not confirming them by itself."""
+    if user is None or user.subject is None or (user.refresh_token and not user.sso_trouble):
+        return None
+    return timestamp(user.confirmed_until)
 
 
 def create(engine: Engine, caller: Caller, name: str, life: float | None, user: str | None) -> wire.NewToken:

@@ -10,10 +10,11 @@ from rota import wire
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.control.passwords import Password, hashed
+from rota.control.tokens import sign_in_by
 from rota.errors import Conflict, NotFound
 from rota.spec.fields import Identifier, matching
 from rota.store import people, queues
-from rota.text import plural, quote, suggest
+from rota.text import format_duration, plural, quote, suggest
 
 
 class UserChange(BaseModel):
@@ -51,7 +52,7 @@ def save(engine: Engine, caller: Caller, name: str, change: UserChange, *, is_ne
     if change.unix_user:
         engine.backend.unix_user(name, change.unix_user)
     if "uses_sso" in values:
-        values["subject"] = None
+        values |= dict.fromkeys(("subject", "confirmed_until", "refresh_token", "sso_trouble"))
     if "uses_sso" in values or values.get("is_admin") is False:
         values["is_admin_by_group"] = False
     with engine.stores.database.write() as connection:
@@ -59,7 +60,10 @@ def save(engine: Engine, caller: Caller, name: str, change: UserChange, *, is_ne
             raise Conflict(f"there is a user {name} already; change them with `rota users set`")
         if is_new:
             enrol(engine, connection, name, change.unix_user)
-        find(connection, name)
+        before = find(connection, name)
+        is_demoted = values.get("is_admin") is False and not (change.is_disabled or "uses_sso" in values)
+        if is_demoted and before.is_admin_by_group and engine.options.oidc:
+            raise Conflict(f"{name} is an administrator {by_a_group(name)}")
         if change.organisation:
             require_organisation(connection, change.organisation)
         if "unix_user" in values:
@@ -73,6 +77,30 @@ def save(engine: Engine, caller: Caller, name: str, change: UserChange, *, is_ne
             people.revoke_tokens(connection, name, ended)
         caller.did(connection, "user.add" if is_new else "user.change", name, told)
         return _info(connection, find(connection, name))
+
+
+def by_a_group(name: str) -> str:
+    """Says why a role cannot be taken away here: the next check of the user's groups would bring it back."""
+    advice = f"take them out of it there, or use `rota users set {name} --disable`"
+    return f"through a group at the identity provider; {advice}"
+
+
+def examine(engine: Engine) -> list[wire.Check]:
+    """Says whether access follows the identity provider's accounts."""
+    if engine.options.oidc is None:
+        return []
+    with engine.stores.database.read() as connection:
+        linked = [user for user in people.all_users(connection) if user.subject and not user.is_disabled]
+    name, lasts = "identity provider", format_duration(engine.options.access.sign_in_lasts)
+    if failing := [user for user in linked if user.refresh_token and user.sso_trouble]:
+        told = f"{plural(len(failing), 'user')} cannot be checked, and will lose access within {lasts}"
+        return [wire.Check(name=name, result="problem", message=f"{told}: {failing[0].sso_trouble}")]
+    if count := sum(not user.refresh_token and user.confirmed_until > time.time() for user in linked):
+        told = f"there is no refresh token for {plural(count, 'user')}, whose groups count for {lasts}"
+        advice = "they get one by signing in, if this client may use `offline_access` and `refresh_token`"
+        return [wire.Check(name=name, result="warning", message=f"{told} after each sign-in; {advice}")]
+    every = format_duration(engine.options.oidc.check_every)
+    return [wire.Check(name=name, result="ok", message=f"its users' groups are checked every {every}")]
 
 
 def find(connection: Connection, name: str) -> Row[Any]:
@@ -147,6 +175,7 @@ _OWNER = wire.UserInfo(
     unix_user=None,
     sign_in=["owner's token"],
     roles={},
+    sign_in_by=None,
 )
 
 
@@ -170,6 +199,7 @@ def _info(connection: Connection, user: Row[Any]) -> wire.UserInfo:
         unix_user=user.unix_user,
         sign_in=["password"] if user.password else [],
         roles={queue: sorted(roles[queue]) for queue in sorted(roles)},
+        sign_in_by=sign_in_by(user),
     )
     if user.uses_sso:
         info["sign_in"].append("sso")

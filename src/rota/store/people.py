@@ -30,6 +30,17 @@ def all_users(connection: Connection) -> Sequence[Row[Any]]:
     return connection.execute(select(users).order_by(users.c.name)).all()
 
 
+def with_refresh_tokens(connection: Connection, now: float) -> Sequence[Row[Any]]:
+    """The users whom the identity provider can be asked about, and who could get in without it."""
+    has_token = exists().where(tokens.c.owner == users.c.name, tokens.c.expires_at > now)
+    wanted = (
+        users.c.refresh_token.is_not(None),
+        ~users.c.is_disabled,
+        has_token | users.c.password.is_not(None),
+    )
+    return connection.execute(select(users).where(*wanted).order_by(users.c.confirmed_until)).all()
+
+
 def has_belongings(connection: Connection, name: str) -> bool:
     return any(
         connection.scalar(select(exists().where(table.c.owner == name)))
@@ -62,6 +73,12 @@ def roles_of(connection: Connection, name: str, organisation: str | None) -> dic
     ):
         roles.setdefault(row.queue, set()).add(row.role)
     return roles
+
+
+def roles_by_group(connection: Connection, name: str) -> set[tuple[str, QueueRole]]:
+    """Returns each queue and role that the user has through the identity provider."""
+    query = select(members.c.queue, members.c.role).filter_by(name=name, from_sign_in=True)
+    return {(queue, role) for queue, role in connection.execute(query)}
 
 
 def all_members(connection: Connection) -> Sequence[Row[Any]]:

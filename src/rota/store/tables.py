@@ -341,6 +341,10 @@ users = Table(
     Column("password", Text),
     Column("uses_sso", Boolean, nullable=False),
     Column("subject", Text),
+    # Of a user with a subject. Their access lasts only as long as the identity provider confirms them.
+    Column("confirmed_until", Double),
+    Column("refresh_token", Text),
+    Column("sso_trouble", Text),
     _sparse_index("users_by_subject", "subject", unique=True),
 )
 

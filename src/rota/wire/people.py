@@ -21,6 +21,8 @@ class UserInfo(TypedDict):
     sign_in: list[Literal["password", "sso", "owner's token"]]
     roles: dict[str, list[QueueRole]]
     """By queue."""
+    sign_in_by: str | None
+    """If the identity provider's checks do not work for them: when their tokens stop until they sign in."""
 
 
 class OrganisationInfo(TypedDict):
@@ -40,6 +42,8 @@ class TokenInfo(TypedDict):
 class NewToken(TokenInfo):
     token: str
     """It is shown this once."""
+    sign_in_by: str | None
+    """If that is before it expires: when it stops until its user signs in at the identity provider."""
 
 
 class SignInWays(TypedDict):

@@ -90,9 +90,15 @@ function NewToken() {
       run={(typed) =>
         http.POST("/tokens", { body: { name: typed("name"), expires_in: typed("lasts") || null } })
       }
-      done={({ token }) => (
+      done={({ token, sign_in_by }) => (
         <ShownOnce what="the token" text={token}>
           A script takes it as <code>ROTA_TOKEN</code>, with <code>ROTA_URL={location.origin}</code>
+          {sign_in_by && (
+            <>
+              . It stops <Ago at={sign_in_by} /> until you sign in again, since the identity provider confirms
+              you only then.
+            </>
+          )}
         </ShownOnce>
       )}
     >

@@ -3,6 +3,8 @@
 It also empties the packed metrics, and gives each reason a code.
 """
 
+import time
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -17,6 +19,7 @@ def upgrade() -> None:
     op.alter_column("metric_marks", "counts", new_column_name="state")
     op.add_column("jobs", sa.Column("cut_off", sa.Integer(), nullable=True))
     _add_reason_codes()
+    _add_confirmations()
     op.create_table(
         "held_trees",
         sa.Column("job", sa.Text(), nullable=False),
@@ -32,6 +35,14 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job"),
     )
+
+
+def _add_confirmations() -> None:
+    op.add_column("users", sa.Column("confirmed_until", sa.Double(), nullable=True))
+    op.add_column("users", sa.Column("refresh_token", sa.Text(), nullable=True))
+    op.add_column("users", sa.Column("sso_trouble", sa.Text(), nullable=True))
+    # The identity provider's users get a week to sign in again, so that no script stops at the upgrade.
+    op.execute(f"UPDATE users SET confirmed_until = {time.time() + 7 * 86400} WHERE subject IS NOT NULL")
 
 
 def _add_reason_codes() -> None:
