@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rota.backends.output import Masker, ValueScanner
+from rota.backends.masking import Masker
+from rota.backends.output import ValueScanner
 from rota.lifecycle.causes import diagnose
 from rota.lifecycle.facts import Ended
 from rota.lifecycle.model import RunKey

@@ -14,7 +14,7 @@ from rota.backends.local.metric_search import Search, Step
 from rota.backends.local.order import Order
 from rota.backends.local.processes import Family
 from rota.backends.local.recorder import Recorder
-from rota.backends.output import Masker
+from rota.backends.masking import Masker
 from rota.metrics.following import CHECKPOINTS_PREFIX, MAX_FILES, OUTPUTS_PREFIX, Follower, Range
 from rota.store.working import SHARED
 
@@ -40,7 +40,7 @@ class MetricFiles:
         follows_links = self._is_in_place and not order.user
         self._search = Search(_roots(order), since, order.storage, follows_links=follows_links)
         self._slow_search: tuple[float, Iterator[Step]] | None = None
-        self._follower = Follower(order.restart, lambda text: Masker(order.secrets).mask(text))
+        self._follower = Follower(order.restart, Masker(order.secrets).mask)
         self._followed: dict[str, str] = {}
         self._passed_over: set[str] = set()
         self._look_at = self._search_at = time.monotonic() + _LOOK_EVERY

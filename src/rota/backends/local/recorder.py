@@ -5,7 +5,8 @@ import time
 
 from rota.backends.local import journal
 from rota.backends.local.order import Order
-from rota.backends.output import Masker, ValueScanner
+from rota.backends.masking import Masker
+from rota.backends.output import ValueScanner
 
 _VALUES_EVERY = 0.5
 _MAX_PENDING_VALUES = 1000

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rota.backends.output import Masker
+from rota.backends.masking import Masker
 
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d+(Z|[-+]\d\d:\d\d) ")
 _LONGEST_LINE = 16 * 1024**2

@@ -8,7 +8,8 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 
-from rota.backends.output import Masker, ValueScanner
+from rota.backends.masking import Masker
+from rota.backends.output import ValueScanner
 from rota.lifecycle.facts import MAX_VALUES
 from rota.store.storage import Storage
 

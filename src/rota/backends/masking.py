@@ -1,0 +1,159 @@
+"""Replaces secrets in a task's output. Supervisors load this, so it imports little."""
+
+import heapq
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from rota.backends.spellings import PART, SHORT_NUMBER, is_plain, spellings_of, texts_to_mask
+from rota.metrics import markers
+
+MASK = markers.MASK.encode()
+_HEAD_PARTS = 3
+"""A regular expression finds where so many begin. One for all parts could take exponential time."""
+_ENOUGH_PARTS = 32
+"""A secret that breaks off after so many is masked that far, so no byte is compared more often than this."""
+
+
+class _Secret:
+    """Finds one text in any of its spellings."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._plain, self._parts = text, text.encode(), PART.findall(text)
+        self._word = max(filter(is_plain, self._parts[:_ENOUGH_PARTS]), key=len, default="").encode()
+        self._spans_lines = "\n" in text or " " in text
+
+    @cached_property
+    def _head(self) -> re.Pattern[bytes]:
+        choices = (b"|".join(map(re.escape, spellings_of(part))) for part in self._parts[:_HEAD_PARTS])
+        return re.compile(b"".join(b"(?:%b)" % each for each in choices))
+
+    @cached_property
+    def _first_bytes(self) -> set[bytes]:
+        return {each[:1] for each in spellings_of(self._parts[0])}
+
+    @cached_property
+    def _longest(self) -> int:
+        sizes = {part: max(map(len, spellings_of(part))) for part in set(self._parts)}
+        return sum(map(sizes.__getitem__, self._parts))
+
+    def may_be_in(self, data: bytes) -> bool:
+        return self._word in data
+
+    def search(self, data: bytes, start: int) -> tuple[int, int] | None:
+        while head := self._head.search(data, start):
+            at = head.start()
+            is_unescaped = data.startswith(self._plain, at) and is_plain(self._parts[-1])
+            if end := at + len(self._plain) if is_unescaped else self._follow(data, at)[0]:
+                return at, end
+            start = at + 1
+        return None
+
+    def unfinished_from(self, data: bytes, start: int, line_start: int) -> int:
+        """Returns where the end of `data` begins to spell it, or else the length of `data`."""
+        earliest = len(data)
+        if self._spans_lines or line_start < earliest:
+            start = max(start, earliest - self._longest, 0 if self._spans_lines else line_start)
+            for first in self._first_bytes:
+                at = start
+                while (at := data.find(first, at, earliest)) >= 0:
+                    if self._follow(data, at)[1]:
+                        earliest = at
+                    at += 1
+        return earliest
+
+    def _follow(self, data: bytes, at: int) -> tuple[int, bool]:
+        """Returns where a spelling that starts at `at` ends, or 0, and whether more data could move it."""
+        ends, is_unfinished, size = {at}, False, len(data)
+        for count, part in enumerate(self._parts):
+            further = set()
+            for spelling in spellings_of(part):
+                for end in ends:
+                    if data.startswith(spelling, end):
+                        further.add(end + len(spelling))
+                    elif size - end < len(spelling) and spelling.startswith(data[end:]):
+                        is_unfinished = True
+            if not further:
+                return max(ends) if count >= _ENOUGH_PARTS else 0, is_unfinished
+            # A long run of backslashes can be read in very many ways, and the extremes are the real ones.
+            ends = further if len(further) <= 16 else {*sorted(further)[:8], *sorted(further)[-8:]}
+        return max(ends), is_unfinished
+
+
+class _Number(_Secret):
+    """Finds a short number, but not within a longer one."""
+
+    def search(self, data: bytes, start: int) -> tuple[int, int] | None:
+        found = self._alone.search(data, start)
+        return found.span() if found else None
+
+    def unfinished_from(self, data: bytes, start: int, line_start: int) -> int:
+        # What follows it decides whether it is masked.
+        within = self._plain + b".0"
+        starts = range(max(start, len(data) - len(within) + 1), len(data))
+        return next((at for at in starts if within.startswith(data[at:])), len(data))
+
+    @cached_property
+    def _alone(self) -> re.Pattern[bytes]:
+        return re.compile(rb"(?<![0-9])(?<![0-9]\.)" + re.escape(self._plain) + rb"(?!\.?[0-9])")
+
+
+class Masker:
+    """Replaces secrets in a stream, wherever the writes happen to split them."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        texts = texts_to_mask(secrets)
+        self._secrets = [(_Number if SHORT_NUMBER.fullmatch(text) else _Secret)(text) for text in texts]
+        self._before = self._held = b""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it holds nothing back."""
+        return not self._held
+
+    def feed(self, data: bytes) -> bytes:
+        return self._take(data, is_last=False)
+
+    def finish(self) -> bytes:
+        return self._take(b"", is_last=True)
+
+    def mask(self, text: str) -> str:
+        """For text that is whole, and no part of the stream."""
+        if not self._secrets:
+            return text
+        return self._masked(text.encode(errors="replace"), 0, is_last=True)[0].decode(errors="replace")
+
+    def _take(self, data: bytes, *, is_last: bool) -> bytes:
+        if not self._secrets:
+            return data
+        data = self._before + self._held + data
+        masked, undecided = self._masked(data, len(self._before), is_last=is_last)
+        self._before, self._held = data[max(undecided - 2, 0) : undecided], data[undecided:]
+        return masked
+
+    def _masked(self, data: bytes, done: int, *, is_last: bool) -> tuple[bytes, int]:
+        """Masks from `done` on, the leftmost and longest first. Also returns where it had to stop."""
+        undecided = len(data) if is_last else self._undecided_from(data, done)
+        found: list[tuple[int, int, int]] = []
+        pieces = []
+
+        def search(number: int) -> None:
+            if span := self._secrets[number].search(data, done):
+                heapq.heappush(found, (span[0], -span[1], number))
+
+        for number, secret in enumerate(self._secrets):
+            if secret.may_be_in(data):
+                search(number)
+        while found and found[0][0] < undecided:
+            start, negated_end, number = heapq.heappop(found)
+            if start >= done:
+                pieces += [data[done:start], MASK]
+                done = -negated_end
+                if done > undecided:
+                    undecided = self._undecided_from(data, done)
+            search(number)
+        return b"".join([*pieces, data[done:undecided]]), undecided
+
+    def _undecided_from(self, data: bytes, start: int) -> int:
+        line_start = data.rfind(b"\n") + 1
+        return min(secret.unfinished_from(data, start, line_start) for secret in self._secrets)
