@@ -12,6 +12,7 @@ from rota.spec.arguments import choosing_the_program
 from rota.spec.objects import KubernetesObject, holds
 from tests.support.cluster import GPU, apply, custom_kinds
 from tests.support.jobs import job_of
+from tests.support.people import Person
 from tests.support.plans import errors_of, node, plan_of
 from tests.support.site import finished, output, printed, reaches, reaches_reason
 from tests.support.waiting import eventually
@@ -196,6 +197,13 @@ def test_no_standing_approval_leaves_a_value_of_it_open():
     assert choosing_the_program(job_of(keys).spec) == {"params.a", "params.b"}
 
 
+def test_a_container_that_cannot_be_masked_gets_a_warning():
+    keys = pytorch(container={"command": None})
+    assert "kubectl logs" in plan_of(keys | {"secrets": ["S"]}, kinds=KINDS)["warnings"]
+    for each in (keys, pytorch() | {"secrets": ["S"]}):
+        assert plan_of(each, kinds=KINDS)["warnings"] == ""
+
+
 def test_only_allowed_kinds_run():
     assert "kubernetes.kinds" in errors_of(pytorch(), kinds={"Job": KINDS["Job"]})
 
@@ -277,6 +285,7 @@ def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
     job = own.client.submit(job_keys("Job", spec, secrets=["S"]))
     for task in ("main-0", "main-1"):
         printed(job, "***", task=task)
+    assert own.node_log(job, "***", "main").endswith("300\n***\n")
     assert sum(node["gpu_used"] for node in own.client.status()["nodes"]) == 2
     own.kill_server()
     gate.open()
@@ -287,10 +296,16 @@ def test_kubernetes_own_job_controller_runs_one_through_a_killed_server(own):
     assert job.record()["attempts"][0]["statuses"]["main-0"]["object"]["status"]["succeeded"] == 2
     assert own.get("jobs,pods") == []
 
-    spec = {"backoffLimit": 1, "template": template_on(own, "echo boom; exit 4")}
-    failed = own.client.submit(job_keys("Job", spec))
+    # It runs as the default user, and leaves a process that holds its output open.
+    script = "sleep 600 & echo $S >/dev/termination-log; touch ~/x && whoami; exit 4"
+    spec = {"backoffLimit": 1, "template": template_on(own, script)}
+    own.set(default_user={"uid": 65532, "gid": 65532})
+    alice = Person(own, "alice", default="member").client
+    alice.set_secret("S", "hunter2")
+    failed = alice.submit(job_keys("Job", spec, secrets=["S"]))
     info = finished(failed, "failed")
-    assert (info["exit_code"], output(failed)) == (4, "boom\nboom\n")
+    assert (info["exit_code"], output(failed)) == (4, "alice\nalice\n")
+    assert "hunter2" not in json.dumps(own.client.job(failed.id).record())
     assert "backoff limit" in info["reason"]
 
 
@@ -319,7 +334,9 @@ def test_a_custom_resource_is_read_by_its_rules_and_snapshotted_and_deleted_on_s
     with custom_kinds(KINDS["FLApp"]["api_version"], "FLApp"):
         own.set(kinds={"FLApp": KINDS["FLApp"]})
         worker = template_on(own, "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait")
-        first = own.client.submit(job_keys("FLApp", {"flReplicaSpecs": {"Worker": {"template": worker}}}))
+        own.client.set_secret("S", "hunter2")
+        spec = {"flReplicaSpecs": {"Worker": {"template": worker}}}
+        first = own.client.submit(job_keys("FLApp", spec, secrets=["S"]))
         operate(first)("FLStateComplete")
         finished(first)
         second = first.clone()

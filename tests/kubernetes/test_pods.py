@@ -220,18 +220,19 @@ def test_a_busybox_image_is_enough(kubernetes, tmp_path):
     shutil.copy(needs.program("busybox"), layer / "usr/bin")
     (layer / "usr/sbin").mkdir()
     (layer / "usr/sbin/.wh.sshd").touch()
-    for applet in "sh tar head tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink stat".split():  # noqa: SIM905
+    for applet in "sh tar head tail tee cat ls sleep mkdir mkfifo mv date nslookup readlink stat awk".split():  # noqa: SIM905
         (layer / "usr/bin" / applet).symlink_to("busybox")
     control("image", "dev.local/busybox:latest", layer)
     (tmp_path / "code").mkdir()
     (tmp_path / "code/f").write_text("code\n")
     command = "printf 'step,n\\n1,2\\n' >$ROTA_CHECKPOINT_DIR/metrics.csv; "
-    command += "ls /usr/bin/bash 2>/dev/null; cat f | tee $ROTA_OUTPUT_DIR/$RANK; sleep 600"
-    job = kubernetes.submit(
-        command, image="dev.local/busybox:latest", code="code", replicas=2, resources=SMALL, ssh=True
-    )
+    command += "ls /usr/bin/bash 2>/dev/null; echo $KEY; cat f | tee $ROTA_OUTPUT_DIR/$RANK; sleep 600"
+    kubernetes.client.set_secret("KEY", "made/up")
+    keys = {"replicas": 2, "resources": SMALL, "ssh": True, "secrets": ["KEY"]}
+    job = kubernetes.submit(command, image="dev.local/busybox:latest", code="code", **keys)
     told = "rota: the image has no sshd, so ssh cannot reach this task; install OpenSSH in it\n"
-    assert [printed(job, "code", task=f"main-{rank}") for rank in (0, 1)] == [f"{told}code\n"] * 2
+    assert [printed(job, "code", task=f"main-{rank}") for rank in (0, 1)] == [f"{told}***\ncode\n"] * 2
+    assert kubernetes.node_log(job, "code\n") == f"{told}***\ncode\n"
     job.cancel()
     finished(job, "cancelled")
     assert [file["path"] for file in job.files()] == ["0", "1"]

@@ -208,6 +208,16 @@ class ClusterSite(Site):
         selector = f"rota/job={job.id}" if job else "rota/site"
         return json.loads(self.kubectl("get", kinds, "-l", selector, "-o", "json"))["items"]
 
+    def node_log(self, job, text, container="task"):
+        """What `kubectl logs` shows of its first pod, once that holds the text."""
+        pod = eventually(lambda: job.info()["tasks"][0]["pod"])
+
+        def look():
+            shown = self.kubectl("logs", pod, "-c", container, check=False)
+            return text in shown and shown
+
+        return eventually(look, f"{text!r} in the node's log")
+
     def check_nothing_is_left(self):
         left = [item["metadata"] for item in self.get(JOB_KINDS)]
         assert [each["name"] for each in left if "rota/errand" not in each["labels"]] == []

@@ -32,7 +32,7 @@ def _reviewed(keys, owner, settings, nodes=NODES):
     settings = validate(
         KubernetesSettings, document_of({"users": {owner: {"uid": 0, "gid": 0}}} | settings, "config")
     )
-    site = Site(settings, "site", settings.namespace or "default")
+    site = Site(settings, "site", settings.namespace or "default", "admin")
     job = job_of(keys if "object" in keys else {"command": "true", "image": "image"} | keys, owner, "j1")
     return site, job, review(site, job, lambda _: (), nodes)
 

@@ -51,7 +51,7 @@ def build_engine(home: Home, settings: Settings) -> Engine:
         settings.listen.host,
         settings.port_urls,
     )
-    engine = Engine(stores, _backend(settings, stores, site_id), leadership, options)
+    engine = Engine(stores, _backend(settings, stores, site_id, owner), leadership, options)
     _check_users(engine)
     return engine
 
@@ -201,10 +201,10 @@ def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -
     return site_id
 
 
-def _backend(settings: Settings, stores: Stores, site_id: str) -> Backend:
+def _backend(settings: Settings, stores: Stores, site_id: str, owner: str) -> Backend:
     if settings.backend == "local" and isinstance(stores.storage, Folder):
         return LocalBackend(settings.local, stores.storage)
     with _needing("kubernetes"):
         from rota.backends.kubernetes.backend import KubernetesBackend
 
-    return KubernetesBackend(settings.kubernetes, stores, site_id)
+    return KubernetesBackend(settings.kubernetes, stores, site_id, owner)

@@ -57,9 +57,9 @@ class KubernetesBackend:
     name = "kubernetes"
     inherits = False
 
-    def __init__(self, settings: KubernetesSettings, stores: Stores, site_id: str) -> None:
+    def __init__(self, settings: KubernetesSettings, stores: Stores, site_id: str, owner: str) -> None:
         credentials = Credentials(settings.context)
-        self._site = Site(settings, site_id, settings.namespace or credentials.namespace)
+        self._site = Site(settings, site_id, settings.namespace or credentials.namespace, owner)
         self._stores = stores
         self._loop = Loop("kubernetes", events := asyncio.new_event_loop())
         self._loop.wait_for(self._connect(credentials))

@@ -39,7 +39,10 @@ def manifest_for(site: Site, job: Job, folders: Folders) -> Manifest:
     keeper["volumeMounts"] = [pods.HOME_MOUNT, *mounts.volume_mounts()]
     wanted = need_of(settings, job.spec, role).constraints
     spec = {
-        "containers": [*pods.owners(site, job, mounts), keeper],
+        "containers": [
+            *pods.owners(site, job, mounts, {path: each[0] for path, each in folders.items()}),
+            keeper,
+        ],
         "volumes": mounts.volumes(),
         "imagePullSecrets": [{"name": name} for name in settings.image_pull_secrets],
         "tolerations": pods.tolerations(wanted.tolerances),
@@ -50,7 +53,7 @@ def manifest_for(site: Site, job: Job, folders: Folders) -> Manifest:
         site.metadata(job, f"rota-{job.id}-errand-{os.urandom(4).hex()}"), {"labels": {names.ERRAND: "true"}}
     )
     del metadata["labels"][names.ATTEMPT]
-    return pods.pod(site, job, metadata, spec)
+    return pods.pod(site, job, mounts, metadata, spec)
 
 
 @asynccontextmanager
@@ -74,6 +77,12 @@ async def errand(api: Api, cluster: Cluster, manifest: Manifest) -> AsyncIterato
             raise Unavailable(
                 f"cannot reach the checkpoints of job {job_id}: {status.hindrance(pod) or 'no pod came up'}"
             )
+        if any(each["name"] == names.OWNER for each in manifest["spec"]["containers"]):
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    await execute(api, path, KEEPER, scripts.AWAIT_OWNER)
+            except TimeoutError:
+                raise Unavailable(f"the folders of job {job_id} were not handed to their user") from None
         yield path
     finally:
         with suppress(Unavailable):

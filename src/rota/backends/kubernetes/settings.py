@@ -2,7 +2,6 @@
 
 import os
 import re
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -40,6 +39,8 @@ _Services = Literal["deployment", "kserve"]
 _Id = Annotated[int, whole_number(0, 2**31 - 1)]
 _Count = Annotated[int, whole_number(0, 1_000_000)]
 Manifest = dict[str, Any]
+UNPRIVILEGED = 65532
+"""The uid and gid of pods that would otherwise be root's, and the group of folders that are shared."""
 
 
 def check_placeholders(text: str, known: tuple[str, ...] = ("user", "queue", "job")) -> str:
@@ -52,7 +53,16 @@ def check_placeholders(text: str, known: tuple[str, ...] = ("user", "queue", "jo
 
 
 def check_mount(path: str | None) -> None:
-    reserved = ("/rota", "/rota-ssh", "/proc", "/sys", "/dev", "/etc/passwd", "/etc/ssh/ssh_config")
+    reserved = (
+        "/rota",
+        "/rota-ssh",
+        "/rota-mask",
+        "/proc",
+        "/sys",
+        "/dev",
+        "/etc/passwd",
+        "/etc/ssh/ssh_config",
+    )
     if path == "/dev/shm":
         raise ValueError("every task has a /dev/shm of its own, in memory; `resources.shm` sets its size")
     if path and (path == "/" or any(is_under(path, folder) for folder in reserved)):
@@ -75,11 +85,6 @@ class User(Section):
     organisation: Line | None = None
 
 
-@cache
-def _own_user() -> User:
-    return User(uid=os.getuid(), gid=os.getgid())
-
-
 class SiteVolume(VolumeSource):
     mount: AbsolutePath | None = None
     """Only the one for checkpoints needs none."""
@@ -90,7 +95,9 @@ class SiteVolume(VolumeSource):
     sub_paths: bool = False
     """Jobs may mount a folder within the user's or queue's own. Nobody may be able to replace that one."""
     chown: bool = True
-    """Give a folder that has a placeholder in its path to the user."""
+    """Let tasks write to a new folder that has a placeholder in its path."""
+    group: _Id | None = None
+    """Tasks join this group, and let it change their files. A queue's own folder has one by default."""
     secret_name: ObjectName | None = None
     """A Secret in the job's namespace, for a CSI driver."""
 
@@ -185,9 +192,11 @@ class KubernetesSettings(Section):
     image_pull_policy: Annotated[_PullPolicy, in_any_case(_PullPolicy)] = "IfNotPresent"
     image_pull_secrets: list[ObjectName] = Field(default_factory=list)
     helper_image: ImageName = "busybox:1.37"
-    """Gives new folders to their user, as root, which a job's own image must never be."""
+    """Readies new folders for their users, as root, which a job's own image must never be."""
     env: dict[VariableName, Text] = Field(default_factory=dict)
     users: dict[Line, User] = Field(default_factory=dict)
+    default_user: User | None = None
+    """For everyone but the server's owner whom `users` does not list."""
     organisation: Line | None = None
 
     scheduler: ObjectName | None = None
@@ -246,9 +255,12 @@ class KubernetesSettings(Section):
             raise ValueError("`checkpoints` names a read-only volume; choose one that tasks can write to")
         return self
 
-    def user(self, name: str) -> User:
-        """One who is not listed runs as the server does."""
-        return self.users.get(name) or _own_user()
+    def user(self, name: str, *, is_owner: bool) -> User:
+        """A server lends its own uid to those who are not listed, but root only to its owner."""
+        if chosen := self.users.get(name) or (None if is_owner else self.default_user):
+            return chosen
+        uid, gid = (os.getuid(), os.getgid()) if is_owner or os.getuid() else (UNPRIVILEGED, UNPRIVILEGED)
+        return User.model_construct(uid=uid, gid=gid, groups=[], organisation=None)
 
     def kind_path(self, kind: str, namespace: str | None = None) -> str:
         allowed = self.kinds[kind]

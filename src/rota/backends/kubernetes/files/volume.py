@@ -18,7 +18,7 @@ from rota.backends.kubernetes.link.api import Api, Rejected
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.execute import Result, execute
 from rota.backends.kubernetes.plan import scripts
-from rota.backends.kubernetes.plan.names import CHECKPOINTS, KEEPER, OWNER, Site
+from rota.backends.kubernetes.plan.names import CHECKPOINTS, KEEPER, Site
 from rota.backends.kubernetes.plan.volumes import checkpoint_folder, has_volume, shared_folder
 from rota.backends.working import selection_of
 from rota.errors import Conflict, Unavailable
@@ -81,9 +81,7 @@ class Volume:
             return
         folders = {"/from": (job, present), "/to": (job, checkpoint_folder(job, cut_off))}
         async with self._errand(job, folders) as pod:
-            result = await execute(
-                self.api, pod, KEEPER, scripts.COPY_CHECKPOINTS, [self._waits(job, folders)]
-            )
+            result = await execute(self.api, pod, KEEPER, scripts.COPY_CHECKPOINTS)
             if result.code not in (0, scripts.NOTHING_THERE):
                 raise Unavailable(
                     f"its checkpoints cannot be copied out of a lost node's reach: {result.said}"
@@ -127,12 +125,7 @@ class Volume:
         if self.site.only_namespace is None:
             await self.api.create_namespace(self.site.namespace(job))
         async with self._errand(job, folders) as pod:
-            return await execute(self.api, pod, KEEPER, script, [self._waits(job, folders)], feed=feed)
-
-    def _waits(self, job: Job, folders: errands.Folders) -> str:
-        """The argument that has a script wait until the folders are the user's."""
-        containers = errands.manifest_for(self.site, job, folders)["spec"]["containers"]
-        return "wait" if any(each["name"] == OWNER for each in containers) else ""
+            return await execute(self.api, pod, KEEPER, script, feed=feed)
 
     async def _present_folder(self, job: Job) -> str:
         def read() -> int | None:

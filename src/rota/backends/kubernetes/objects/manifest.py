@@ -6,6 +6,8 @@ from rota.backends.kubernetes.plan.names import attempt_name
 from rota.backends.kubernetes.plan.pods import literal
 from rota.backends.kubernetes.settings import Manifest
 from rota.lifecycle.model import Job
+from rota.spec.document import KeyPath
+from rota.spec.objects import SPARK, at, templates_of
 from rota.spec.references import REFERENCE, Scope, look_up, scope_of
 
 _EXPANDED_BY_KUBERNETES = ("env", "command", "args", "arguments")
@@ -16,6 +18,19 @@ def manifest_of(job: Job) -> Manifest:
     assert job.spec.object
     manifest: Manifest = _filled(job.spec.object.manifest, scope_of(job.spec, job, job.inputs.get("values")))
     return manifest
+
+
+def unmasked_containers(manifest: Manifest) -> list[KeyPath]:
+    """Rota can put its masker only before a `command`, since it cannot read an image's own entry point."""
+    if manifest["kind"] == SPARK:
+        return [("spec",)]
+    return [
+        (*template.path, key, position)
+        for template in templates_of(manifest)
+        for key in ("initContainers", "containers")
+        for position, container in enumerate(at(manifest, template.path).get(key) or [])
+        if not container.get("command")
+    ]
 
 
 def name_of(job: Job) -> str:

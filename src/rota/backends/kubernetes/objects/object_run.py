@@ -19,6 +19,7 @@ from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.driver import Driver, Ending, ended
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.masking import Masker
 from rota.backends.output import ValueScanner
 from rota.backends.reports import last_output
 from rota.errors import Unavailable
@@ -113,9 +114,8 @@ class ObjectRun(Driver):
             self.context.report([Started(key, time.time()) for key in self._keys.values()])
         succeeded, failed = self._given.rules()
         if self._object and holds(str(failed), self._object):
-            return ended(
-                cause="object_failed", problem=f"failed with its {kind}: {_message(self._object) or failed}"
-            )
+            told = _message(self._object, self._gang.masker) or failed
+            return ended(cause="object_failed", problem=f"failed with its {kind}: {told}")
         if self._object and holds(str(succeeded), self._object):
             return ended(exit_code=0)
         if self.stopping:
@@ -275,7 +275,9 @@ class ObjectRun(Driver):
                 {"exit_code": codes[task], **ending} if shares_it else {"at": ending["at"] + 0.001, **own}
             )
             snapshot = {"object": self._object} if task == next(iter(self._keys)) and self._object else {}
-            endings[task]["status"] = (pod.get("status", {}) | snapshot) or None
+            endings[task]["status"] = (
+                status.without_secrets(pod.get("status", {}) | snapshot, self._gang.masker) or None
+            )
         return endings
 
     def _exit_code(self, task: str) -> int | None:
@@ -310,9 +312,9 @@ class ObjectRun(Driver):
             self.context.report(facts)
 
 
-def _message(live: Manifest) -> str:
+def _message(live: Manifest, masker: Masker) -> str:
     """Where the operators that Rota knows say what went wrong."""
     told = live.get("status", {})
     failed = [each for each in told.get("conditions") or [] if each.get("type") in ("Failed", "succeeded")]
     message = told.get("applicationState", {}).get("errorMessage") or (failed and failed[0].get("message"))
-    return " ".join(str(message or "").split())[:600]
+    return " ".join(masker.mask(str(message or "")).split())[:600]

@@ -2,7 +2,7 @@
 
 from rota.backends.commands import command_of
 from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
-from rota.backends.kubernetes.plan import names, pods, secrets, shm
+from rota.backends.kubernetes.plan import masks, names, pods, secrets, shm, users
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.rendering import FOLDERS
 from rota.backends.kubernetes.plan.shared import network_policies
@@ -27,9 +27,10 @@ def render_object(site: Site, job: Job) -> Rendering:
     fit = _fit_spark if manifest["kind"] == SPARK else _fit_pod
     for template in templates_of(manifest):
         fit(site, job, manifest, template, mounts)
+    entries = masks.entries(job) | users.entries(site, job)
     return {
         "namespace": site.namespace(job),
-        "shared": [*secrets.secrets_of(site, job, {}, mounts), *network_policies(site, job)],
+        "shared": [*secrets.secrets_of(site, job, entries, mounts), *network_policies(site, job)],
         "object": manifest,
         "path": site.settings.kind_path(manifest["kind"], site.namespace(job)),
         "ports": [],
@@ -42,9 +43,10 @@ def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mount
     for container in (*(spec.get("initContainers") or []), *(spec.get("containers") or [])):
         asked = requests_of({"containers": [container]})
         container.update(pods.merged(container, _container_parts(site, job, asked, mounts)))
+        _add_own_files(site, job, spec, container)
     owners = [owner | {"volumeMounts": owner["volumeMounts"][1:]} for owner in pods.owners(site, job, mounts)]
     ours = {
-        "securityContext": pods.security_context(site, job),
+        "securityContext": users.security_context(site, job, mounts),
         "automountServiceAccountToken": bool(spec.get("serviceAccountName") or spec.get("serviceAccount")),
         "volumes": mounts.volumes(),
         "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
@@ -53,6 +55,26 @@ def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mount
         spec["initContainers"] = owners + (spec.get("initContainers") or [])
     holder.update(pods.merged(holder, {"metadata": {"labels": _labels(site, job, template)}, "spec": ours}))
     _add_shm(holder["spec"])
+
+
+def _add_own_files(site: Site, job: Job, spec: Manifest, container: Manifest) -> None:
+    """Has the container's output masked, and gives the default user a name and a home."""
+    added: list[tuple[Manifest, Manifest]] = []
+    if masks.is_needed(job) and container.get("command"):
+        run = f"{masks.MOUNT['mountPath']}/run"
+        container["command"] = ["/bin/sh", run, container.get("name"), *container["command"]]
+        added += [(masks.volume(job), masks.MOUNT), _own_folder("pipe")]
+    if users.needs_passwd(site, job):
+        added += [(users.passwd_volume(job), users.PASSWD_MOUNT), _own_folder("home")]
+    for volume, mount in added:
+        spec["volumes"] = pods.merged(spec.get("volumes") or [], [volume])
+        if all(each["mountPath"] != mount["mountPath"] for each in container["volumeMounts"]):
+            container["volumeMounts"] = [*container["volumeMounts"], mount]
+
+
+def _own_folder(name: str) -> tuple[Manifest, Manifest]:
+    volume = {"name": f"rota-{name}", "emptyDir": {}}
+    return volume, {"name": volume["name"], "mountPath": f"{names.HOME}/{name}"}
 
 
 def _add_shm(spec: Manifest) -> None:
@@ -69,7 +91,7 @@ def _fit_spark(site: Site, job: Job, manifest: Manifest, template: Template, mou
     spec = manifest["spec"]
     own_parts = {
         "labels": _labels(site, job, template),
-        "podSecurityContext": pods.security_context(site, job),
+        "podSecurityContext": users.security_context(site, job, mounts),
     }
     spec[template.role] = pods.merged(
         spec[template.role], _container_parts(site, job, template.requests, mounts) | own_parts
@@ -88,6 +110,7 @@ def _container_parts(site: Site, job: Job, asked: dict[str, int], mounts: Mounts
     own.pop("ROTA_INPUT_DIR", None)
     has_gpu = any(name.startswith("nvidia.com/") or name == site.settings.gpu_resource for name in asked)
     variables = {
+        **users.variables(site, job),
         **site.settings.env,
         **{name: value for name, value in own.items() if name not in GPU_VARIABLES},
         **({} if has_gpu else pods.NO_GPUS),

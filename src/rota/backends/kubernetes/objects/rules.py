@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rota.backends.kubernetes.objects.manifest import manifest_of
+from rota.backends.kubernetes.plan import masks
 from rota.backends.kubernetes.plan.names import HOME, Site
 from rota.backends.kubernetes.plan.needs import guards_the_cluster
 from rota.backends.kubernetes.plan.volumes import mounts_of, require_allowed
@@ -235,12 +236,12 @@ class _Rules:
             if (
                 mount["name"].startswith("rota")
                 or mount["mountPath"] in taken
-                or is_under(mount["mountPath"], HOME)
+                or any(is_under(mount["mountPath"], own) for own in (HOME, masks.MOUNT["mountPath"]))
             ):
                 yield Problem((*path, "volumeMounts", position), "clashes with a volume that Rota mounts")
 
     def _security(self, context: Manifest, path: KeyPath) -> Iterator[Problem]:
-        user = self.site.settings.user(self.job.owner)
+        user = self.site.user(self.job)
         own = {
             "runAsUser": user.uid,
             "runAsGroup": user.gid,

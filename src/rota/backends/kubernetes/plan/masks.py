@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import groupby
 
+from rota.backends.kubernetes.plan import scripts
 from rota.backends.kubernetes.plan.names import attempt_name
 from rota.backends.kubernetes.plan.secrets import hidden
 from rota.backends.kubernetes.settings import Manifest
@@ -17,7 +18,6 @@ from rota.lifecycle.model import Job
 from rota.metrics.markers import MASK
 
 MOUNT = {"name": "rota-mask", "mountPath": "/rota-mask"}
-_TOOLS = ("sed", "awk")
 _LONGEST, _MOST_PARTS = 128, 32
 """A longer text is known by its beginning."""
 _ROOM_FOR_ESCAPES, _ROOM = 60_000, 200_000
@@ -33,12 +33,16 @@ def is_needed(job: Job) -> bool:
 
 
 def entries(job: Job) -> dict[str, str]:
-    """Returns stand-ins for the attempt's Secret."""
-    return {f"mask.{tool}": hidden(f"mask for {tool}") for tool in _TOOLS if is_needed(job)}
+    """Returns entries of the attempt's Secret, with stand-ins for the programs."""
+    if not is_needed(job):
+        return {}
+    files = {tool: hidden(f"mask for {tool}") for tool in ("sed", "awk")} | {"mask": scripts.MASK}
+    files |= {"run": scripts.MASKED_COMMAND} if job.spec.object else {}
+    return {f"mask.{name}": content for name, content in files.items()}
 
 
 def volume(job: Job) -> Manifest:
-    items = [{"key": f"mask.{tool}", "path": tool} for tool in _TOOLS]
+    items = [{"key": key, "path": key.removeprefix("mask.")} for key in entries(job)]
     return {
         "name": MOUNT["name"],
         "secret": {"secretName": attempt_name(job.id, job.attempt), "items": items},

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rota.backends.kubernetes.settings import KubernetesSettings, Manifest
+from rota.backends.kubernetes.settings import KubernetesSettings, Manifest, User
 from rota.lifecycle.model import Job, RunKey, Task
 
 SITE, JOB, ATTEMPT, ROLE, ERRAND = (f"rota/{name}" for name in ("site", "job", "attempt", "role", "errand"))
@@ -38,7 +38,7 @@ OWN_NAMES = frozenset(
             ".startup",
         ),
         *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
-        *("gpus", "mpi"),
+        *("gpus", "mpi", "unmasked", "start"),
         *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
     }
 )
@@ -112,6 +112,11 @@ class Site:
     """Tells this installation's objects from another's in the same cluster."""
     namespaces: str
     """One name, or a template."""
+    owner: str
+    """The name of the server's owner."""
+
+    def user(self, job: Job) -> User:
+        return self.settings.user(job.owner, is_owner=job.owner == self.owner)
 
     @property
     def only_namespace(self) -> str | None:
@@ -124,9 +129,7 @@ class Site:
         return {SITE: self.id, JOB: job.id, ATTEMPT: str(job.attempt)}
 
     def labels(self, job: Job) -> dict[str, str]:
-        organisation = (
-            job.organisation or self.settings.user(job.owner).organisation or self.settings.organisation
-        )
+        organisation = job.organisation or self.user(job).organisation or self.settings.organisation
         return {
             "app.kubernetes.io/managed-by": "rota",
             **self.selector(job),

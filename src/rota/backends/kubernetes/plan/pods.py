@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from rota.backends.kubernetes.plan import scripts
-from rota.backends.kubernetes.plan.names import HOME, KEEPER, OWNER, Site, slug
+from rota.backends.kubernetes.plan import masks, scripts, users
+from rota.backends.kubernetes.plan.names import HOME, KEEPER, OWNER, Site
 from rota.backends.kubernetes.plan.volumes import Mounts
 from rota.backends.kubernetes.settings import Manifest
 from rota.lifecycle.model import Job
@@ -33,17 +33,6 @@ def _variable(name: str, value: str) -> Manifest:
     return {"name": name, "value": literal(value)}
 
 
-def user_variables(site: Site, job: Job) -> dict[str, str]:
-    """Libraries ask these for the user's name when /etc/passwd does not list the uid."""
-    return dict.fromkeys(("USER", "LOGNAME"), slug(job.owner)) if site.settings.user(job.owner).uid else {}
-
-
-def security_context(site: Site, job: Job) -> Manifest:
-    user = site.settings.user(job.owner)
-    groups = {"supplementalGroups": user.groups} if user.groups else {}
-    return {"runAsUser": user.uid, "runAsGroup": user.gid, **groups}
-
-
 def tolerations(tolerances: tuple[Tolerance, ...]) -> list[Manifest]:
     return [
         {"key": key, "operator": "Exists" if value is None else "Equal"}
@@ -68,30 +57,51 @@ def container(site: Site, name: str, image: str, script: str, *arguments: str) -
 
 def keeper(site: Site, job: Job, image: str) -> Manifest:
     made = container(site, KEEPER, image, scripts.KEEP)
-    if not site.settings.user(job.owner).uid:
+    if not site.user(job).uid:
         # A task that runs as root can write files for any owner, as `tar x` does, and all must be saved.
         made["securityContext"]["capabilities"]["add"] = ["DAC_OVERRIDE"]
     return made
 
 
-def owners(site: Site, job: Job, mounts: Mounts) -> list[Manifest]:
-    """The container, if one is needed, that gives the user the folders which the kubelet has made as root."""
-    user = site.settings.user(job.owner)
-    if not (user.uid and (theirs := mounts.volume_mounts(only_to_chown=True))):
+def owners(site: Site, job: Job, mounts: Mounts, others: Mapping[str, Job] | None = None) -> list[Manifest]:
+    """Returns the container, if one is needed, that readies the folders which the kubelet has made as root.
+
+    `others` has the jobs of the folders that are not this one's, by their paths.
+    """
+    arguments: list[str] = []
+    theirs: list[Manifest] = []
+    by_path = {mount["mountPath"]: mount for mount in mounts.volume_mounts()}
+    # A folder no longer looks new once one within it has been given away.
+    for path, folder in sorted(mounts.to_ready.items(), key=lambda item: item[1].sub_path.count("/")):
+        user, mount = site.user((others or {}).get(path, job)), by_path[path]
+        if user.uid or folder.belongs_to == "queue":
+            gid = folder.group if folder.belongs_to == "queue" else user.gid
+            theirs.append(mount | {"mountPath": (inside := f"/owned/{len(theirs)}")})
+            arguments += [str(folder.belongs_to), str(user.uid), str(gid), inside]
+    if not theirs:
         return []
-    theirs = [mount | {"mountPath": f"/owned/{number}"} for number, mount in enumerate(theirs)]
-    paths = [mount["mountPath"] for mount in theirs]
-    made = container(site, OWNER, site.settings.helper_image, scripts.CHOWN, f"{user.uid}:{user.gid}", *paths)
-    made["securityContext"] |= {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}}
+    made = container(site, OWNER, site.settings.helper_image, scripts.OWN, *arguments)
+    capabilities = {"drop": ["ALL"], "add": ["CHOWN", "DAC_OVERRIDE"]}
+    made["securityContext"] |= {"runAsUser": 0, "capabilities": capabilities}
     return [made | {"volumeMounts": [HOME_MOUNT, *theirs]}]
 
 
-def pod(site: Site, job: Job, metadata: Manifest, spec: Manifest) -> Manifest:
+def add_own_files(site: Site, job: Job, volumes: list[Manifest], task: Manifest) -> None:
+    """Mounts the files of the attempt's Secret that only some jobs need."""
+    if masks.is_needed(job):
+        volumes.append(masks.volume(job))
+        task["volumeMounts"].append(masks.MOUNT)
+    if users.needs_passwd(site, job):
+        volumes.append(users.passwd_volume(job))
+        task["volumeMounts"].append(users.PASSWD_MOUNT)
+
+
+def pod(site: Site, job: Job, mounts: Mounts, metadata: Manifest, spec: Manifest) -> Manifest:
     basics = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "securityContext": security_context(site, job),
+        "securityContext": users.security_context(site, job, mounts),
         "volumes": [{"name": "rota", "emptyDir": {}}],
     }
     manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": merged(basics, spec)}

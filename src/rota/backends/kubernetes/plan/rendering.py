@@ -7,7 +7,7 @@ from itertools import count
 from rota.backends import python_startup
 from rota.backends.commands import Command, TaskFolders, command_of, input_trees
 from rota.backends.hostfile import hostfile
-from rota.backends.kubernetes.plan import gpus, names, pods, ranks, scripts, secrets, shm, ssh
+from rota.backends.kubernetes.plan import gpus, masks, names, pods, ranks, scripts, secrets, shm, ssh, users
 from rota.backends.kubernetes.plan.areas import plan_for
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import container_resources, need_of
@@ -79,7 +79,6 @@ class _Attempt:
         self._nodes = {node.name: node for node in nodes}
         self._name = names.attempt_name(job.id, job.attempt)
         self._domain = f"{self._name}.{site.namespace(job)}.svc.{site.settings.cluster_domain}"
-        self._user = site.settings.user(job.owner)
         self._mounts = mounts_of(site.settings, job)
         self._needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
         after_setup = ssh.KEEP_FOR_SESSIONS if job.spec.ssh else ""
@@ -119,13 +118,15 @@ class _Attempt:
             "peers": self.peers.as_json,
             "cluster": self.peers.tensorflow_cluster,
             "startup": python_startup.writing_script(),
+            **masks.entries(job),
+            **users.entries(site, job),
         }
         if job.spec.ssh:
             hosts = [
                 ssh.Host([task.name, names.hostname(task.role, task.replica)], endpoint.host, port)
                 for task, endpoint, port in zip(job.tasks, self.endpoints, self._ssh_ports, strict=True)
             ]
-            entries |= ssh.files(hosts, job.owner, self._user)
+            entries |= ssh.files(hosts)
         return [
             *secrets.secrets_of(site, job, entries, self._mounts),
             *([service(site, job)] if self.has_peers else []),
@@ -145,6 +146,7 @@ class _Attempt:
         if memory and shm.MOUNT["mountPath"] not in self._mounts.by_path:
             volumes.append(memory)
             container["volumeMounts"].append(shm.MOUNT)
+        pods.add_own_files(site, job, volumes, container)
         keeper = pods.keeper(site, job, image)
         keeper["volumeMounts"] += [
             each
@@ -175,7 +177,9 @@ class _Attempt:
                 "annotations": {"rota/name": job.name, **volcano_annotations(site, job)},
             },
         )
-        return pods.pod(site, job, metadata, {key: value for key, value in spec.items() if value})
+        return pods.pod(
+            site, job, self._mounts, metadata, {key: value for key, value in spec.items() if value}
+        )
 
     def _container(self, task: Task, image: str, *, waits_for_owner: bool) -> Manifest:
         spec = self._job.spec
@@ -197,7 +201,7 @@ class _Attempt:
             pods.HOME_MOUNT,
             *self._mounts.volume_mounts(),
             *([_INPUTS | {"readOnly": True}] if gates["inputs"] else []),
-            *(ssh.mounts(self._user) if spec.ssh else []),
+            *(ssh.MOUNTS if spec.ssh else ()),
         ]
         return pods.container(
             self._site, names.TASK_CONTAINER, image, 'eval "$ROTA_WRAPPER"', *options, *command
@@ -223,7 +227,8 @@ class _Attempt:
         plain = {
             **defaults,
             **self._ranks.variables(task, defaults),
-            **pods.user_variables(self._site, job),
+            **users.variables(self._site, job),
+            **users.folder_variables(self._site, job, self._mounts),
             **self._settings.env,
             **infiniband,
             **own,

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from rota.backends.hostfile import slots_by_role
-from rota.backends.kubernetes.objects.rules import object_problems
-from rota.backends.kubernetes.plan import ranks
+from rota.backends.kubernetes.objects.manifest import manifest_of, unmasked_containers
+from rota.backends.kubernetes.objects.rules import MANIFEST, object_problems
+from rota.backends.kubernetes.plan import masks, ranks, users
 from rota.backends.kubernetes.plan.gpus import linked_gpus
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.plan.needs import guards_the_cluster, need_of
@@ -16,6 +17,11 @@ from rota.spec.accelerators import may_be_nvidias
 from rota.spec.document import KeyPath
 from rota.spec.problems import Problem
 
+_UNMASKED = (
+    "has no `command` that Rota can wrap, so a secret that it prints is masked in Rota's log, "
+    "but not in `kubectl logs`"
+)
+
 
 def review(site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Sequence[Node] = ()) -> Review:
     """`nodes` matter only to the warnings."""
@@ -26,8 +32,11 @@ def review(site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Seq
         *(object_problems(site, job) if spec.object else _problems(site, job, role_path)),
     ]
     if spec.object:
-        return Review(errors)
+        unmasked = unmasked_containers(manifest_of(job)) if masks.is_needed(job) and not errors else []
+        return Review(errors, [Problem((*MANIFEST, *path), _UNMASKED) for path in unmasked])
     warnings = [Problem(role_path(role), text) for role, text in ranks.warnings(spec)]
+    for name, role in spec.roles.items():
+        warnings += [Problem(role_path(name), text) for text in users.warnings(site, job, role)]
     return Review(errors, [*warnings, *_lost_links(site, job, role_path, nodes)])
 
 

@@ -16,7 +16,9 @@ def as_list(items: Iterable[str]) -> str:
 _script = partial(packaged_script, __package__)
 FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
 _FOR_MPI = f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + _script("ranks.sh")
-WRAPPER = FIND_GPUS + _FOR_MPI + _script("stopping.sh") + _script("task.sh")
+_AS_ITS_USER = _script("identity.sh")
+WRAPPER = FIND_GPUS + _FOR_MPI + _AS_ITS_USER + _script("stopping.sh") + _script("task.sh")
+OWN, MASK, MASKED_COMMAND = _script("own.sh"), _script("mask.sh"), _script("masked_command.sh")
 LIST_METRIC_FILES = _script("metric_files.sh")
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
@@ -29,16 +31,16 @@ KEEP = (
 RELEASE_ON_TERM = ": >/rota/released; read -r pid </rota/keeper.pid && kill -USR2 $pid"
 RELEASE = "read -r pid </rota/keeper.pid && kill -USR1 $pid"
 STOP = "read -r pid </rota/task.pid && kill -TERM $pid"
-CHOWN = 'owner=$1; shift; chown -h "$owner" "$@"; [ ! -d /rota ] || : >/rota/gate-owned'
 
 _NAP = "sleep 0.05 2>/dev/null || sleep 1"
-_AWAIT_OWNER = f'until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done'
+AWAIT_OWNER = f"until [ -e /rota/gate-owned ]; do {_NAP}; done"
+_AWAIT_OWNER_IF_ASKED = f'until [ -e /rota/gate-owned ] || [ "$1" != wait ]; do {_NAP}; done'
 # A tar that was cut between two files looks whole. So its last member is this folder, which becomes the gate.
 LAST_MEMBER = ".sent"
 # Its arguments are whether to wait, the gate to open, and this attempt's shared folder, if it has one.
 RECEIVE_FILES = f"""
 [ ! -e "/rota/gate-$2" ] || {{ cat >/dev/null; exit; }}
-{_AWAIT_OWNER}
+{_AWAIT_OWNER_IF_ASKED}
 [ -z "$3" ] || for each in /rota/shared/*; do
     [ "$each" = "$3" ] || {{ chmod -R u+rwx "$each"; rm -rf "$each"; }} 2>/dev/null
 done
@@ -83,17 +85,19 @@ _EMPTY = 'chmod -R u+rwx "$folder"; rm -rf "$folder"/* "$folder"/.[!.]* "$folder
 EMPTY = f"for folder; do {_EMPTY}; done"
 # A copy that was interrupted may have left files in the target.
 COPY_CHECKPOINTS = f"""
-{_AWAIT_OWNER}
 cd /from && [ -n "$(ls -A)" ] || exit {NOTHING_THERE}
 folder=/to; {{ {_EMPTY}; }} 2>/dev/null; cp -a ./. /to
 """
-RECEIVE_CHECKPOINTS = f"{_AWAIT_OWNER}; tar -xpf - -C /to"
+RECEIVE_CHECKPOINTS = "tar -xpf - -C /to"
 
-VISIT = """
+VISIT = (
+    _AS_ITS_USER
+    + """
 mkdir -p /rota/visitors && echo $$ >"/rota/visitors/$1"
 unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP
-[ -w "$HOME" ] || export HOME=/rota/home
+rota_settle_in
 [ ! -e /rota/gpus ] || . /rota/gpus
+[ ! -d /rota/start ] || cd /rota/start
 [ ! -e /rota/gate-code ] || cd "/rota/work/$2"
 [ -z "$3" ] || { export TERM="$3"; stty rows "$4" cols "$5" 2>/dev/null; }
 shift 5
@@ -104,6 +108,7 @@ command -v "$1" >/dev/null && exec "$@"
 echo "rota: $1: command not found; add it to the image or to the job's setup, or give its whole path" >&2
 exit 127
 """
+)
 HANG_UP = """
 read -r pid <"/rota/visitors/$1" && rm "/rota/visitors/$1" && [ -n "$2" ] || exit 0
 kill -s HUP -- "-$pid" 2>/dev/null || kill -HUP "$pid"

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
-from rota.backends.kubernetes.plan.names import slug
 from rota.backends.kubernetes.plan.secrets import hidden
-from rota.backends.kubernetes.settings import Manifest, User
+from rota.backends.kubernetes.settings import Manifest
 
 PRIVATE_KEY = "ssh key"
-_FILES = ("key", "authorized_keys", "known_hosts", "config", "sshd_config", "session", "passwd")
+_FILES = ("key", "authorized_keys", "known_hosts", "config", "sshd_config", "session")
 
 _CLIENT = """\
 Host *
@@ -38,6 +37,7 @@ exec "$(command -v bash || echo /bin/sh)" -c 'case $SSH_ORIGINAL_COMMAND in
     while (. /rota/ssh/env 2>/dev/null; [ -n "$ROTA_IN_SETUP" ]); do sleep 1; done ;;
 esac
 . /rota/ssh/env 2>/dev/null; cd "$(cat /rota/ssh/folder)"
+[ -z "$ROTA_UMASK" ] || umask "$ROTA_UMASK"
 unset RANK LOCAL_RANK WORLD_SIZE
 [ -n "$SSH_ORIGINAL_COMMAND" ] || exec "$0"; eval "$SSH_ORIGINAL_COMMAND"'
 """
@@ -71,16 +71,15 @@ def new_keys() -> dict[str, str]:
     }
 
 
-def files(hosts: Sequence[Host], owner: str, user: User) -> dict[str, str]:
+def files(hosts: Sequence[Host]) -> dict[str, str]:
     """Entries of the attempt's Secret."""
     peers = "".join(
         f"Host {' '.join(dict.fromkeys(host.names))} {host.address}\n"
         f"  HostName {host.address}\n  Port {host.port}\n  HostKeyAlias rota-peer\n"
         for host in hosts
     )
-    passwd = f"root:*:0:0::/root:/bin/sh\n{slug(owner)}:*:{user.uid}:{user.gid}::/rota/home:/bin/sh\n"
     keys = [hidden(name) for name in (PRIVATE_KEY, "ssh public key", "ssh known hosts")]
-    contents = [*keys, peers + _CLIENT, _SERVER, _SESSION, passwd]
+    contents = [*keys, peers + _CLIENT, _SERVER, _SESSION]
     return {f"ssh.{name}": content for name, content in zip(_FILES, contents, strict=True)}
 
 
@@ -89,10 +88,7 @@ def volume(secret: str) -> Manifest:
     return {"name": "rota-ssh", "secret": {"secretName": secret, "items": items}}
 
 
-def mounts(user: User) -> list[Manifest]:
-    # ssh refuses to run for a uid that /etc/passwd does not list.
-    placed = {"config": "/etc/ssh/ssh_config"} | ({"passwd": "/etc/passwd"} if user.uid else {})
-    return [
-        {"name": "rota-ssh", "mountPath": "/rota-ssh"},
-        *({"name": "rota-ssh", "mountPath": path, "subPath": name} for name, path in placed.items()),
-    ]
+MOUNTS = (
+    {"name": "rota-ssh", "mountPath": "/rota-ssh"},
+    {"name": "rota-ssh", "mountPath": "/etc/ssh/ssh_config", "subPath": "config"},
+)

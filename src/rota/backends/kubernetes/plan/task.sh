@@ -1,12 +1,12 @@
 # The first process of a task's container. It waits for its gates, runs the command, copies the output to the
 # spool, and ends every process before it does. It must run in dash, BusyBox and bash.
-# The functions of stopping.sh, ranks.sh and gpus.sh come before it.
+# The functions of stopping.sh, ranks.sh, gpus.sh and identity.sh come before it.
 # Arguments: grace, linger and hold in seconds, the gates, `shell` or `exec`, and the command.
 # Variables start with rota_, so that none changes one that the task is given.
 # Each `return` has a number, since in a trap bash would give the status from before the trap.
 rota_grace=$1 rota_linger=$2 rota_hold=$3 rota_gates=$4 rota_mode=$5
 shift 5
-rota_leader= rota_copier= rota_sshd= rota_timer= rota_began= rota_refusal=
+rota_leader= rota_copier= rota_masker= rota_sshd= rota_timer= rota_began= rota_refusal=
 rota_pids= rota_signalled= rota_frozen= rota_savers= rota_ranks= rota_readers= rota_since= rota_passed_down=
 rota_path=$PATH
 PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin
@@ -30,7 +30,7 @@ rota_end() {
         kill -KILL $rota_pids 2>/dev/null
         rota_nap
     done
-    [ -z "$rota_copier" ] || [ $$ != 1 ] || wait $rota_copier
+    [ -z "$rota_copier" ] || [ $$ != 1 ] || wait $rota_copier $rota_masker
     echo "$1 ${2:-143} $rota_ended ${rota_began:-never}" | tee /rota/ending >/dev/termination-log
     mv /rota/ending /rota/ended
     exit "${2:-143}"
@@ -51,13 +51,22 @@ printf %s "$ROTA_TASK_LINES" >/rota/tasks
 [ -z "$ROTA_PYTHONPATH" ] || export ROTA_BASH_ENV="$BASH_ENV" BASH_ENV=/rota/.startup/_rota_bash_env.sh
 export PYTHONPATH="/rota/.startup${PYTHONPATH:+:$PYTHONPATH}"
 unset ROTA_HOSTS ROTA_TASK_LINES ROTA_WRAPPER ROTA_STARTUP
-[ -w "$HOME" ] || export HOME=/rota/home
+PATH=$rota_path && rota_settle_in && rota_path=$PATH
+PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin
 # torchrun would otherwise kill its workers after 30 seconds, whatever the grace.
 [ "${rota_grace%.*}" -le 30 ] || export TORCH_ELASTIC_SHUTDOWN_TIMEOUT="${TORCH_ELASTIC_SHUTDOWN_TIMEOUT:-${rota_grace%.*}}"
-case $rota_gates in *code*) cd /rota/work ;; esac
+case $rota_gates in *code*) cd /rota/work ;; *) rota_find_a_writable_folder ;; esac
 
 # Through a pipe, since `echo >/dev/stderr` would empty a file.
-tee -a /rota/log </rota/pipe &
+if [ -e /rota-mask/mask ]; then
+    mkfifo /rota/unmasked || exit 126
+    /bin/sh /rota-mask/mask /rota-mask </rota/unmasked &
+    rota_masker=$!
+    # The spool must go on even if the masker is killed.
+    (trap '' PIPE && exec tee -a /rota/log >/rota/unmasked 2>/dev/null) </rota/pipe &
+else
+    tee -a /rota/log </rota/pipe &
+fi
 rota_copier=$!
 exec 3>/rota/pipe
 
@@ -91,6 +100,7 @@ for rota_gate in $rota_gates; do
     until [ -e "/rota/gate-$rota_gate" ]; do rota_nap; done
 done
 
+rota_name_closed_folders >&3
 if [ -n "$rota_refusal" ]; then
     echo "$rota_refusal" >&3
     rota_end exited 126

@@ -3,9 +3,17 @@
 import hashlib
 import posixpath
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from rota.backends.kubernetes.plan.names import CHECKPOINTS, SHARED, attempt_name, fill
-from rota.backends.kubernetes.settings import Allow, KubernetesSettings, Manifest, SiteVolume, check_mount
+from rota.backends.kubernetes.settings import (
+    UNPRIVILEGED,
+    Allow,
+    KubernetesSettings,
+    Manifest,
+    SiteVolume,
+    check_mount,
+)
 from rota.backends.working import selection_of
 from rota.lifecycle.model import Job
 from rota.spec.cluster import Csi, Volume, VolumeSource, is_under
@@ -15,6 +23,9 @@ from rota.text import quote, suggest
 AZURE_BLOB = "blob.csi.azure.com"
 _ADMINISTRATORS_ATTRIBUTES = ("secret", "mountoptions")
 """With these a job could name another's Secret, or a folder on the node."""
+Holder = Literal["job", "user", "queue"]
+_HOLDERS: tuple[Holder, ...] = ("job", "user", "queue")
+"""A folder belongs to the first of these that its path names."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,10 @@ class Mount:
     path: str
     sub_path: str = ""
     read_only: bool = False
-    chown: bool = False
+    belongs_to: Holder | None = None
+    """Whom own.sh readies the folder for."""
+    group: int | None = None
+    """The one that shares it."""
 
 
 @dataclass
@@ -40,17 +54,24 @@ class Mounts:
             mount = replace(other, read_only=other.read_only or mount.read_only)
         self.by_path[mount.path] = mount
 
+    @property
+    def groups(self) -> list[int]:
+        return sorted({mount.group for mount in self.by_path.values() if mount.group is not None})
+
+    @property
+    def to_ready(self) -> dict[str, Mount]:
+        return {path: each for path, each in self.by_path.items() if each.belongs_to and not each.read_only}
+
     def volumes(self) -> list[Manifest]:
         return [{"name": f"rota-volume-{number}", **source} for number, source in enumerate(self._sources())]
 
-    def volume_mounts(self, *, only_to_chown: bool = False) -> list[Manifest]:
+    def volume_mounts(self) -> list[Manifest]:
         sources = self._sources()
         return [
             {"name": f"rota-volume-{sources.index(mount.source)}", "mountPath": path}
             | ({"subPath": mount.sub_path} if mount.sub_path else {})
             | ({"readOnly": True} if mount.read_only else {})
             for path, mount in sorted(self.by_path.items())
-            if not only_to_chown or (mount.chown and not mount.read_only)
         ]
 
     def _sources(self) -> list[Manifest]:
@@ -110,9 +131,8 @@ def checkpoint_mount(
     if (volume := _offered(settings, job).get(settings.checkpoints or "")) is None:
         return None
     mount = _of_site(settings, job, volume, mounts)
-    return Mount(
-        mount.source, path, posixpath.join(mount.sub_path, "checkpoints", folder), chown=volume.chown
-    )
+    within = posixpath.join(mount.sub_path, "checkpoints", folder)
+    return Mount(mount.source, path, within, belongs_to="job" if volume.chown else None, group=volume.group)
 
 
 def require_allowed(allow: Allow, given: VolumeSource) -> None:
@@ -161,7 +181,7 @@ def _named(
                 "or ask an administrator for `sub_paths: true` on it"
             )
         own_folder = _source(settings, job, volume, fill(volume.folder, job), mounts, None)
-        mount = replace(mount, source=own_folder, chown=False)
+        mount = replace(mount, source=own_folder, belongs_to=None)
     mount = replace(mount, sub_path=asked.sub_path or mount.sub_path)
     return replace(mount, path=asked.mount or mount.path, read_only=mount.read_only or asked.read_only)
 
@@ -172,13 +192,9 @@ def _of_site(settings: KubernetesSettings, job: Job, volume: SiteVolume, mounts:
     root = whole[: whole.rfind("/", 0, whole.index("{"))] or "/" if "{" in whole else whole
     within = posixpath.join(whole.removeprefix(root).lstrip("/"), volume.sub_path or "").rstrip("/")
     source = _source(settings, job, volume, root, mounts, volume.secret_name)
-    return Mount(
-        source,
-        fill(volume.mount or "", job),
-        fill(within, job),
-        volume.read_only,
-        volume.chown and "{" in within,
-    )
+    holder = next((each for each in _HOLDERS if volume.chown and f"{{{each}}}" in within), None)
+    group = UNPRIVILEGED if holder == "queue" and volume.group is None else volume.group
+    return Mount(source, fill(volume.mount or "", job), fill(within, job), volume.read_only, holder, group)
 
 
 def _own(settings: KubernetesSettings, job: Job, asked: Volume, mounts: Mounts) -> Mount:

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Iterable
 from rota.backends.kubernetes.files.saving import AttemptFiles, off_the_loop
 from rota.backends.kubernetes.files.volume import Volume
 from rota.backends.kubernetes.link.api import path_of
-from rota.backends.kubernetes.plan import names, secrets, ssh
+from rota.backends.kubernetes.plan import masks, names, secrets, ssh
 from rota.backends.kubernetes.plan.areas import plan_in
 from rota.backends.kubernetes.plan.volumes import has_volume
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.masking import Masker
 from rota.backends.protocol import Launch
 from rota.errors import Conflict, Unavailable
 from rota.lifecycle.model import Job, RunKey
@@ -48,6 +49,8 @@ class Gang:
             for name in (*job.spec.secret_names, *job.secret_variables, ssh.PRIVATE_KEY, PORT_TOKEN)
             if name in launch.secrets and name not in job.unmasked_variables
         ]
+        self.masker = Masker(self.masked)
+        """For whole texts; each stream needs its own."""
         self.all_up, self.all_resolved = Barrier(), Barrier()
         self.hosts: dict[RunKey, str] = {}
         """Of the tasks that have not ended."""
@@ -120,7 +123,8 @@ class Gang:
                 await self.delete(self.rendering["shared"])
 
     async def create(self, manifests: Iterable[Manifest]) -> None:
-        revealed = (secrets.revealed(each, self.job, self._secrets) for each in manifests)
+        programs = await asyncio.to_thread(masks.programs, self.masked) if masks.is_needed(self.job) else {}
+        revealed = (secrets.revealed(each, self.job, {**self._secrets, **programs}) for each in manifests)
         await _all(map(self._context.api.create, revealed))
 
     async def delete(self, manifests: Iterable[Manifest]) -> None:

@@ -10,7 +10,6 @@ from rota.backends.kubernetes.plan import names, scripts
 from rota.backends.kubernetes.plan.areas import CHECKPOINTS, plan_in
 from rota.backends.kubernetes.run.context import Context
 from rota.backends.kubernetes.run.gang import Gang
-from rota.backends.masking import Masker
 from rota.backends.working import is_first_task
 from rota.lifecycle.model import RunKey
 from rota.metrics import record
@@ -33,7 +32,7 @@ class MetricFiles:
     def __init__(self, context: Context, gang: Gang, key: RunKey) -> None:
         self._context, self._record = context, points_key(key.job_id, key.attempt, key.task)
         self._roots = _roots(gang, key)
-        self._follower = Follower(key.restart, Masker(gang.masked).mask)
+        self._follower = Follower(key.restart, gang.masker.mask)
         self._places: dict[str, str] = {}
         self._written: int | None = None
         self._unwritten = b""

@@ -310,7 +310,7 @@ class PodRun(Driver):
                 ending["warnings"] = [
                     f"what {self.key.task} wrote since its last copy is lost, because {gap}"
                 ]
-        return ending | {"status": (self._pod or {}).get("status")}
+        return ending | {"status": status.without_secrets((self._pod or {}).get("status"), self._gang.masker)}
 
     async def _may_have_run_unseen(self) -> bool:
         """The status lags, and the task may start until its pod is deleted. Then only the keeper can tell."""

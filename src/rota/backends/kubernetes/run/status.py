@@ -3,11 +3,13 @@
 import re
 import signal
 from datetime import datetime
+from typing import Any
 
 from rota.backends.kubernetes.link.capacity import condition
 from rota.backends.kubernetes.plan.names import TASK_CONTAINER, UNSCHEDULABLE, task_container
 from rota.backends.kubernetes.run.driver import Ending, ended
 from rota.backends.kubernetes.settings import Manifest
+from rota.backends.masking import Masker
 from rota.backends.reports import signal_name
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
@@ -159,6 +161,15 @@ def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending 
     if code is None or "Unknown" in terminated.get("reason", ""):
         return ended(lost="its node restarted")
     return how
+
+
+def without_secrets(told: Any, masker: Masker) -> Any:
+    """A program may write its termination message, and an operator may quote that or the log."""
+    if isinstance(told, dict):
+        return {key: without_secrets(value, masker) for key, value in told.items()}
+    if isinstance(told, list):
+        return [without_secrets(each, masker) for each in told]
+    return masker.mask(told) if isinstance(told, str) else told
 
 
 def _waiting(pod: Manifest) -> list[tuple[str, Manifest]]:
