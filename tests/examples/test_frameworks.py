@@ -117,18 +117,16 @@ def test_accelerate_launches_on_every_gpu_though_its_default_port_is_busy(start)
         assert ranks_of(job) == one_group(2, 2)
 
 
-@pytest.mark.parametrize(
-    ("options", "keys"), [("", {}), ("--save_only_model", {}), ("", {"outputs": ["out", "*"]})]
-)
-def test_ranks_load_the_trainers_best_model_or_the_job_is_warned(start, options, keys):
+@pytest.mark.parametrize("options", ["", "--save_only_model"])
+def test_every_rank_ends_with_the_trainers_best_model(start, options):
     command = (
         "python train.py --output_dir out --max_steps 2 --eval_strategy steps --eval_steps 1 --save_steps 1 "
         f"--load_best_model_at_end --metric_for_best_model loss --greater_is_better True {options}"
     )
-    job = start("best_model", gpu=0, command=command, **keys)
-    is_warned = any('`outputs: [out, "*"]`' in each for each in finished(job.wait(PATIENCE))["warnings"])
+    job = start("best_model", gpu=0, command=command)
+    finished(job.wait(PATIENCE))
     first, second = re.findall(r"weight (\S+)", output(job))
-    assert (first == second, is_warned) == (bool(keys), not keys)
+    assert first == second
 
 
 def test_the_trainer(start):
@@ -144,7 +142,15 @@ def test_what_the_trainer_concludes_about_gpus(start, tmp_path, tasks, gpus, exp
     job = start("plain", command=f"{PRETEND_CUDA} {probe}", replicas=tasks, gpu=gpus)
     finished(job.wait(PATIENCE))
     assert re.findall("concludes (.*)", output(job)) == [expected] * tasks
-    assert ("tasks trains alone" in output(job)) == (tasks > 1 and gpus > 1)
+
+
+def test_accelerate_with_no_launcher_fails_where_each_task_would_train_alone(start, tmp_path):
+    (probe := tmp_path / "probe.py").write_text(
+        "import accelerate, torch\n"
+        "accelerate.Accelerator().prepare(torch.optim.SGD(torch.nn.Linear(1, 1).parameters()))\n"
+    )
+    job = start("plain", command=f"{PRETEND_CUDA} {probe}", gpu=2)
+    assert "each of the job's 2 tasks would train alone" in no_group(job)
 
 
 def test_deepspeed_launches_on_each_tasks_own_gpus_and_the_jobs_own_port(start):

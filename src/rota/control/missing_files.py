@@ -11,14 +11,11 @@ from rota.lifecycle.causes import missing_paths
 from rota.lifecycle.model import Job, Task
 from rota.lifecycle.mpi_reports import RANK_FAILED
 from rota.snapshot.tree import is_within
-from rota.store.layout import Layout, log_key
+from rota.store.layout import Layout
 from rota.store.merging import Merged
 from rota.store.storage import Storage
 from rota.store.working import SHARED
 from rota.text import quote
-
-_NO_BEST_MODEL = b"Could not locate the best model at "
-_END_OF_A_LOG = 1024 * 1024
 
 
 def explanation(storage: Storage, job: Job, read: Callable[[], Merged]) -> str | None:
@@ -38,24 +35,6 @@ def explanation(storage: Storage, job: Job, read: Callable[[], Merged]) -> str |
                 "to share files, write them in a folder that `outputs` names"
             )
     return None
-
-
-def warnings(storage: Storage, job: Job) -> list[str]:
-    """Hugging Face's Trainer only logs that a rank lacks the best checkpoint, and goes on."""
-    ranked = [task for task in job.tasks if not job.spec.roles[task.role].helper]
-    if len(job.tasks) == 1 or not ranked:
-        return []
-    # The last rank lacks what the first one saved, and a launcher's log holds that of its ranks.
-    for task in (ranked[-1], *ranked[:-1][:1]):
-        log = log_key(job.id, task.attempt, task.name)
-        start = max(0, storage.log_size(log) - _END_OF_A_LOG)
-        if _NO_BEST_MODEL in storage.read_log(log, start, _END_OF_A_LOG):
-            return [
-                f"the Trainer in {task.name} could not load the best model, which rank 0 saved in a folder "
-                "of its own, so the ranks ended with different weights; to share the Trainer's `output_dir`, "
-                'name it in `outputs`, as in `outputs: [out, "*"]`'
-            ]
-    return []
 
 
 def _readers(job: Job, task: Task, tail: bytes) -> set[str]:

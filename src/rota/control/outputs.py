@@ -67,7 +67,6 @@ class OutputSaver:
 
     def _save(self, job: Job) -> None:
         missing = missing_files.explanation(self._stores.storage, job, lambda: self._written(job))
-        unshared = missing_files.warnings(self._stores.storage, job)
         digest, warnings, unread = self._store(job, may_move=True)
         if digest and not unread:
             receipts.write(self._stores.storage, job.id, digest, job.attempt, warnings)
@@ -75,7 +74,7 @@ class OutputSaver:
             for stored in changes.load([job.id]):
                 if missing:
                     causes.explain(stored, "file_of_another_task", missing)
-                outputs_saved(stored, digest, [*unshared, *warnings], unread, time.time())
+                outputs_saved(stored, digest, warnings, unread, time.time())
                 if digest and stored.outputs == digest:
                     claim(changes.connection, {digest})
                     hold_for(changes.connection, job.id, {} if unread else {_UNTIDY: digest}, time.time())

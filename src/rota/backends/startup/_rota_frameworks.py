@@ -141,29 +141,41 @@ def _adapt_accelerate(state: "Any") -> None:
         if is_new and is_of_the_task and "TORCHELASTIC_RUN_ID" not in os.environ:
             adapting.refuse_to_train_alone()
         original(self, *args, **kwargs)
-        if is_new and adapting.group_size() > 1 and self.num_processes == 1:
-            sys.stderr.write(
-                f"rota: Accelerate has formed no group, so each of the job's {adapting.group_size()} tasks "
-                "trains alone; start it with `torchrun` or `accelerate launch`\n"
-            )
 
     if hasattr(state, "PartialState"):
         adapting.wrap(state.PartialState, "__init__", initialize)
 
 
+def _adapt_accelerator(accelerators: "Any") -> None:
+    def prepare_optimizer(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> "Any":
+        """Only a program that trains gets this far."""
+        size = adapting.group_size()
+        if size > 1 and self.num_processes == 1 and not sys.modules["torch.distributed"].is_initialized():
+            adapting.refuse(
+                f"Accelerate has one process, so each of the job's {size} tasks would train alone; start it "
+                "with `torchrun` or `accelerate launch`, or set `env: {NNODES: 1}` if that is meant"
+            )
+        return original(self, *args, **kwargs)
+
+    adapting.wrap(accelerators.Accelerator, "prepare_optimizer", prepare_optimizer)
+
+
+def _share_weights(model: "Any") -> None:
+    """Every rank holds a whole copy, so rank 0's can stand for all."""
+    floating = [each for each in model.buffers() if each.is_floating_point()]
+    for tensor in [each for each in model.parameters() if each.requires_grad] + floating:
+        sys.modules["torch.distributed"].broadcast(tensor.detach(), src=0)
+
+
 def _adapt_trainer(trainers: "Any") -> None:
     def train(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> "Any":
-        """A rank that saves nothing itself skips the best model without a word. The server reads this."""
+        """A rank that cannot see rank 0's folder skips the best model, and keeps its last weights."""
         result = original(self, *args, **kwargs)
-        if (
-            self.args.load_best_model_at_end
-            and self.args.process_index
-            and self.state.best_metric is not None
-        ):
-            folder = self.args.output_dir
-            names = os.listdir(folder) if os.path.isdir(folder) else []
-            if not any(name.startswith(("checkpoint-", "run-")) for name in names):
-                sys.stderr.write(f"rota: Could not locate the best model at {folder}\n")
+        is_replicated = isinstance(
+            self.model_wrapped, sys.modules["torch.nn.parallel"].DistributedDataParallel
+        )
+        if self.args.load_best_model_at_end and is_replicated and os.environ.get("PET_NNODES", "1") != "1":
+            _share_weights(self.model_wrapped)
         return result
 
     adapting.wrap(trainers.Trainer, "train", train)
@@ -208,6 +220,7 @@ _ADAPTERS = {
     "lightning.fabric.accelerators.cpu": _adapt_lightning_on_cpus,
     "lightning_fabric.accelerators.cpu": _adapt_lightning_on_cpus,
     "accelerate.state": _adapt_accelerate,
+    "accelerate.accelerator": _adapt_accelerator,
     "transformers.trainer": _adapt_trainer,
     "jax.distributed": _adapt_jax,
 }
