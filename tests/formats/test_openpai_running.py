@@ -122,6 +122,19 @@ def test_a_v2_secret_reaches_the_task_and_nothing_else(local, tmp_path):
         job.clone()
 
 
+def test_a_waiting_job_keeps_its_secret_when_a_namesake_brings_another(local, tmp_path):
+    role, file = v2_role(f"echo <% $secrets.key %> >{tmp_path}/$ROTA_JOB_ID"), tmp_path / "job.yaml"
+    (node,) = local.client.status()["nodes"]
+    local.cli("nodes", "drain", node["name"])
+    ids = {}
+    for value in ("earlier", "later"):
+        file.write_text(json.dumps(v2(main=role, secrets={"key": value})))
+        ids[value] = local.cli("run", "-d", file).stdout.strip()
+    local.cli("nodes", "undrain", node["name"])
+    for value, id in ids.items():
+        assert (local.client.job(id).wait().state, (tmp_path / id).read_text()) == ("succeeded", f"{value}\n")
+
+
 @pytest.mark.cluster
 def test_tasks_reach_each_other_at_their_pai_addresses_on_kubernetes(kubernetes):
     role = v2_role("ssh -p $PAI_PORT_LIST_worker_0_ssh $PAI_HOST_IP_worker_0 hostname")

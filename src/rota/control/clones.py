@@ -52,9 +52,10 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
         stored = original.environment if inherits else None
         environment = engine.stores.vault.environment(connection, stored) if stored else None
         variables = {
-            job.id: engine.stores.vault.variables(connection, job.seq, job.owner)
+            job.id: {name: values[name] for name in job.inputs["variables"]}
             for job in (original, *steps.values())
             if "variables" in job.inputs and job.owner == caller.name
+            for values in [engine.stores.vault.variables(connection, job.seq, job.owner)]
         }
     _check(original, request)
     desk, submission = Desk(engine, caller), Submission(kept.filename, kept.source, kept.git, original.id)

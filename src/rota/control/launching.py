@@ -104,7 +104,7 @@ class Launches:
         if job.accord:
             self._doors().open_doors(job)
         secrets = self._stores.vault.secrets(connection, job.keeper, job.spec.secret_names)
-        if "variables" in job.inputs:
+        if job.has_own_values:
             secrets |= self._stores.vault.variables(connection, job.seq, job.owner)
         rendering, made = self._runner.render(job)
         made |= {PORT_TOKEN: self._stores.vault.port_token(job.id)} if job.spec.has_port_token else {}

@@ -89,11 +89,12 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
         for draft in filter(_is_federated, new):
             completing.hold_back(draft.by_name)
         _keep_privately(connection, news)
+        own = [(each.job, _own_values(draft, each)) for draft in new for each in draft.steps or [draft]]
         _add(changes, new)
-        for each in (each for draft in new for each in draft.steps or [draft]):
-            hold(connection, each.job)
-            if each.variables:
-                engine.stores.vault.keep_variables(connection, each.job.seq, each.job.owner, each.variables)
+        for job, values in own:
+            hold(connection, job)
+            if values:
+                engine.stores.vault.keep_variables(connection, job.seq, job.owner, values)
         audit.append(connection, [row for parcel in news for row in _audit_rows(parcel)])
         changes.load(ids.values())
     jobs = changes.jobs
@@ -111,6 +112,15 @@ def require_secrets(engine: Engine, connection: Connection, draft: Draft, coming
         engine.stores.vault.secrets(connection, job.keeper, names if job.spec.roles else [])
     except NotFound as error:
         refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
+
+
+def _own_values(draft: Draft, part: Draft) -> dict[str, str]:
+    """Its env file, and a copy of the secrets in its job file, which a later file may replace."""
+    job = part.job
+    names = [] if job.pact else [name for name in job.spec.secret_names if name in draft.secrets]
+    if names:
+        job.inputs = job.inputs | {"own_secrets": names}
+    return (part.variables or {}) | {name: draft.secrets[name] for name in names}
 
 
 def _is_federated(draft: Draft) -> bool:

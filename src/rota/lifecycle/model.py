@@ -162,6 +162,7 @@ class Job:
     - `placed`: by path in the working folder, a `path` on this machine, a `tree`, or one `file` of a tree.
     - `stdin`: a tree whose one file, `stdin`, is every task's standard input.
     - `variables`: the names in its env file, each with whether its value is masked in logs.
+    - `own_secrets`: the names of the secrets whose values were in its job file.
     - `code_origins`: by each `code` as it is written, the submitter's folder that it was read from.
     """
     progress: dict[str, Any] = field(default_factory=dict)
@@ -255,6 +256,11 @@ class Job:
     def secret_variables(self) -> list[str]:
         """The names of the variables whose values its tasks get from `Launch.secrets`."""
         return [*self.spec.secret_variables, *self.inputs.get("variables", ())]
+
+    @property
+    def has_own_values(self) -> bool:
+        """Whether the vault keeps secret values for this job alone."""
+        return "variables" in self.inputs or "own_secrets" in self.inputs
 
     @property
     def unmasked_variables(self) -> set[str]:

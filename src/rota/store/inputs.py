@@ -24,7 +24,7 @@ def hand_down(connection: Connection, children: Sequence[Job]) -> None:
     """Lets new trials and replicas keep the trees and the env file of the job that made them."""
     for job in children:
         hold(connection, job)
-        if "variables" in job.inputs:
+        if job.has_own_values:
             vault.copy_variables(connection, str(job.parent), job.seq)
 
 
