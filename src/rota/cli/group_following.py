@@ -37,7 +37,8 @@ def print_logs(
                 _print_new(live.pop(event["id"]), printer, tail)
             if tell and event["kind"] in (*wire.FINAL_STATES, "paused", "review", "warning", "ready"):
                 printer.end_line()
-                say(f"{event['name']} {event['kind']}: {event['message']}".removesuffix(": ready"))
+                detail = "" if event["kind"] == "ready" else f": {event['message']}"
+                say(f"{event['name']} {event['kind']}{detail}")
         if page["more"]:
             continue
         for followed in live.values():

@@ -35,7 +35,7 @@ def reviews(as_json: bool) -> None:
                 j["owner"],
                 j["queue"],
                 ago(j["submitted_at"]),
-                j["reason"].partition(": ")[2],
+                j["reason"],
             )
             for j in jobs
         ]

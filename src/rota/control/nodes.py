@@ -24,6 +24,7 @@ def listing(engine: Engine, caller: Caller) -> list[wire.NodeInfo]:
 def _described(
     state: State, marks: Mapping[str, NodeMark], now: float, *, names_jobs: bool
 ) -> list[wire.NodeInfo]:
+    drained = picture.closures(marks, now)
     return [
         wire.NodeInfo(
             name=name,
@@ -35,6 +36,8 @@ def _described(
             memory_used=room.node.memory - room.memory,
             gpu_used=(room.node.gpu - room.gpu) / WHOLE,
             note=_note(room.node, marks.get(name) or NodeMark(name), now, names_jobs=names_jobs),
+            exists=room.node.pool is None,
+            is_drained=name in drained,
             jobs=len(state.on_node[name]),
             queues=sorted(room.node.queues),
         )

@@ -45,11 +45,9 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
             events = queries.events_of(connection, job.seq)
             told["notes"] += [event.message for event in events if "has left that idle" in event.message][-1:]
         if job.preemptions and job.state in ("queued", "running"):
-            last = [event for event in queries.events_of(connection, job.seq) if event.kind == "preempted"][
-                -1
-            ]
-            cause = last.message.removeprefix("preempted: ")
-            told["notes"].append(f"It was preempted {plural(job.preemptions, 'time')}, last because {cause}.")
+            *_, last = (each for each in queries.events_of(connection, job.seq) if each.kind == "preempted")
+            count = plural(job.preemptions, "preemption")
+            told["notes"].append(f"It has had {count}, and was last {last.message}.")
     return told
 
 

@@ -18,6 +18,10 @@ class NodeInfo(TypedDict):
     gpu_used: float
     note: str
     """Why nothing starts on it, that it is yet to be made, or that it keeps losing jobs."""
+    exists: bool
+    """False for one that an autoscaler can add."""
+    is_drained: bool
+    """By an administrator, or by Rota for losing jobs."""
     jobs: int
     queues: list[str]
     """Those that have it to themselves."""

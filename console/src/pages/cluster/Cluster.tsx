@@ -27,7 +27,7 @@ export default function Cluster() {
 
 function Parts({ nodes, queues }: { nodes: Schemas["NodeInfo"][]; queues: Schemas["QueueInfo"][] }) {
   const sum = <T,>(all: T[], of: (each: T) => number) => all.reduce((total, each) => total + of(each), 0);
-  const real = nodes.filter((node) => !node.note.endsWith("can be added"));
+  const real = nodes.filter((node) => node.exists);
   const capacity = (resource: Resource) => sum(real, (node) => node[resource]);
   const names = queues.map((queue) => queue.name);
   const colourOf = (queue: string) =>

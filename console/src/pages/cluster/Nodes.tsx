@@ -111,7 +111,7 @@ function NodeRow({ node, holdings, colourOf }: { node: Node; holdings: Holding[]
             plural(node.jobs, "job"),
           ].join(" · ")}
         </span>
-        {me.is_admin && !node.note.endsWith("can be added") && <Draining node={node} />}
+        {me.is_admin && node.exists && <Draining node={node} />}
       </div>
       {node.note && <p className="node-note">{capital(node.note)}</p>}
       {node.gpu > 0 && (
@@ -147,9 +147,9 @@ function NodeRow({ node, holdings, colourOf }: { node: Node; holdings: Holding[]
   );
 }
 
-function Draining({ node: { name, note } }: { node: Node }) {
+function Draining({ node: { name, is_drained } }: { node: Node }) {
   const params = { path: { node: name } };
-  return /drained by|set aside/.test(note) ? (
+  return is_drained ? (
     <Action
       label="Undrain"
       look="quiet"

@@ -58,7 +58,7 @@ function Waiting() {
                   kind: "wide",
                   cell: ({ reason }) => (
                     <span className="muted" title={reason}>
-                      {reason.replace(/^.*?: /, "")}
+                      {reason}
                     </span>
                   ),
                 },

@@ -29,6 +29,10 @@ Value = TypeVar("Value")
 class Unsaved(Exception):
     """Trying again will not help until somebody has changed something."""
 
+    def __init__(self, problem: str, *, is_past_the_limit: bool) -> None:
+        super().__init__(problem)
+        self.is_past_the_limit = is_past_the_limit
+
 
 class Outcome(NamedTuple):
     has_files: bool
@@ -82,7 +86,7 @@ class AttemptFiles:
             problem, excess = listing.notes.unread, self._past_the_limit(folders)
             problem = f"Rota cannot save {problem}" if problem else excess and excess[0]
             if problem and not gives_up:
-                raise Unsaved(problem)
+                raise Unsaved(problem, is_past_the_limit=not listing.notes.unread)
             with self._stores.trees.staging() as staging:
                 for folder in folders:
                     missing = folder.fetch(staging, excess[1] if excess else ())
@@ -90,7 +94,7 @@ class AttemptFiles:
                     for path, why in missing.items() if folder.task != SHARED else ():
                         problem = problem or f"Rota cannot save {quote(path)}: {why}"
                 if problem and not gives_up:
-                    raise Unsaved(problem)
+                    raise Unsaved(problem, is_past_the_limit=False)
                 digests = {
                     each.name: self.saved.add(staging, list(each.entries.values())) for each in folders
                 }
@@ -160,7 +164,7 @@ class AttemptFiles:
         if not (folders := [each for each in every if each.is_new or each.name + PENDING in held]):
             return True
         if excess := self._past_the_limit(folders):
-            raise Unsaved(excess[0])
+            raise Unsaved(excess[0], is_past_the_limit=True)
         busy, logs = ({place[1:] for place in each if place[0] == task} for each in (quiet.busy, quiet.logs))
         with self._stores.trees.staging() as staging:
             for folder in folders:

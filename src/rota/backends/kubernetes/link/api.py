@@ -35,6 +35,10 @@ class Unreachable(Unavailable):
     """No answer, or none that says anything about the request. It may have been carried out."""
 
 
+class TimedOut(Unreachable):
+    """No answer came in time."""
+
+
 class Rejected(Unavailable):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -59,7 +63,8 @@ def failure(status: int, body: bytes) -> Unavailable:
 def unreachable(error: BaseException) -> Unreachable:
     cause = getattr(error, "os_error", error)
     detail = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
-    return Unreachable(f"Kubernetes does not answer: {detail or 'timed out'}")
+    kind = TimedOut if isinstance(error, TimeoutError) else Unreachable
+    return kind(f"Kubernetes does not answer: {detail or 'timed out'}")
 
 
 def path_of(manifest: Manifest) -> str:

@@ -10,7 +10,7 @@ from copy import deepcopy
 from dataclasses import asdict
 from functools import partial
 
-from rota.backends.kubernetes.link.api import pod_path
+from rota.backends.kubernetes.link.api import TimedOut, pod_path
 from rota.backends.kubernetes.objects.kubelet_log import Cursor, Reading
 from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
 from rota.backends.kubernetes.plan import names
@@ -184,7 +184,7 @@ class ObjectRun(Driver):
                 if was_over:
                     break
             except (Unavailable, OSError) as error:
-                if pause >= 1 and "timed out" not in str(error).lower():
+                if pause >= 1 and not isinstance(error, TimedOut | TimeoutError):
                     self.held_up(f"log {task}", f"cannot copy the log of {task} yet: {error}")
                 # The log of a pod that is being deleted goes first, after its stream has ended by itself.
                 is_whole = pause < 1 and "deletionTimestamp" in pod["metadata"]

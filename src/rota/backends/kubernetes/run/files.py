@@ -55,7 +55,7 @@ class RunFiles:
                     outcome = await driver.persist(SAVING, partial(self._save, pod, gives_up))
                     return outcome.has_files, outcome.warnings[:_WARNINGS_TO_A_TASK]
                 except Unsaved as error:
-                    driver.held_up("unsaved", self._advice(str(error), was_cancelled))
+                    driver.held_up("unsaved", self._advice(error, was_cancelled))
                 await asyncio.sleep(_LOOK_AGAIN)
         finally:
             driver.held_up("unsaved", "")
@@ -66,10 +66,10 @@ class RunFiles:
         except EOFError as error:
             raise Unreachable(str(error)) from None
 
-    def _advice(self, problem: str, was_cancelled: bool) -> str:
+    def _advice(self, problem: Unsaved, was_cancelled: bool) -> str:
         job_id = self._key.job_id
         give_up = f"`rota rm --force {job_id}`" if was_cancelled else f"`rota cancel {job_id}`"
-        fix = "have the limit raised" if "fetch_limit" in problem else "make it readable"
+        fix = "have the limit raised" if problem.is_past_the_limit else "make it readable"
         return (
             f"its command has ended, and its pod is kept because {problem}. To go on, {fix}, or delete files "
             f"with `rota exec`. `rota download` can still read them, and {give_up} gives them up"
