@@ -15,7 +15,7 @@ from rota.spec.models import NativeSpec
 from rota.spec.problems import Problem
 from rota.store.lease import Term
 from rota.store.merging import Merged
-from rota.wire import Check, ServerImage, VolumeInfo
+from rota.wire import Check, ConfinedBy, ServerImage, VolumeInfo
 
 Rendering = dict[str, Any]
 """What a backend made of an attempt. It is stored and shown to users, so it holds no secret."""
@@ -47,6 +47,15 @@ class Sample(NamedTuple):
 class Review(NamedTuple):
     errors: Sequence[Problem] = ()
     warnings: Sequence[Problem] = ()
+
+
+class PrivateNetwork(Protocol):
+    """A network that only one job's tasks are on."""
+
+    async def connect(self, port: int) -> socket.socket: ...
+
+    async def accept_all(self, port: int, on_socket: Callable[[socket.socket], object]) -> None:
+        """Takes the connections that tasks make to a port of the tunnel, until it is cancelled."""
 
 
 class Runner(Protocol):
@@ -96,6 +105,18 @@ class Backend(Protocol):
 
     def unix_user(self, user: str, chosen: str | None) -> str | None:
         """Whom a user's tasks run as on this machine, if anyone. Conflict if they cannot run."""
+
+    def confinement(self, job: Job, *, has_network: bool) -> ConfinedBy:
+        """How it would confine another site's job. It raises Conflict, with the cause, if it cannot."""
+
+    def check_grant(self, path: str, *, writes: bool) -> None:
+        """Raises InvalidInput if a project may not open that path to other sites' jobs."""
+
+    def private_network(self, job: Job) -> PrivateNetwork | None:
+        """The network of its live attempt, if that has one of its own on the server's machine."""
+
+    def is_from_a_task(self, job: Job, connection: socket.socket) -> bool:
+        """Whether a connection from one of its tasks' addresses can be a task's, and not another user's."""
 
     def keeps_checkpoints(self, job: Job) -> bool:
         """Whether it would find them again after a preemption."""

@@ -15,6 +15,7 @@ from rota import wire
 from rota.control import privacy, views
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
+from rota.control.federation import confining
 from rota.errors import Conflict, NotFound
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
@@ -29,7 +30,6 @@ _LARGEST_FILE, _MOST_LINES, _MOST_SHOWN = 256 * 1024, 5000, 4 * 1024**2
 _SECONDS_TO_COMPARE = 3.0
 _NOT_SHOWN = "(not shown"
 _PRIVATE = "(private: it may hold a secret, so only its owner can read it)"
-_UNGUARDED = "It runs as the server's own Unix user, and so can read all that this site's Rota keeps."
 
 
 def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
@@ -49,9 +49,7 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
     of_the_code = list(_code_changes(trees, old, new, was_hidden | hidden, due))
     unseen = [each["path"] for each in of_the_code if each["kind"] != "removed" and _is_unseen(each)]
     of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] if lines else []
-    is_foreign = job.pact and not job.pact.leads
-    unguarded = is_foreign and engine.backend.name == "local" and job.unix_user is None
-    warnings = [_UNGUARDED] if unguarded else []
+    reach, warnings = confining.for_a_reviewer(engine, job)
     if unseen:
         warnings.append(_about_the_unseen(job, unseen))
     if hidden:
@@ -66,6 +64,7 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
         files=[wire.FileInfo(path=e.path, kind=e.kind, size=e.size) for e in new.values()],
         since=before.id if before else None,
         changes=[*of_the_spec, *of_the_code],
+        reach=reach,
         warnings=warnings,
     )
 

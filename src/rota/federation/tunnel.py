@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rota.backends.loop import Crew
+from rota.backends.protocol import PrivateNetwork
 from rota.errors import Conflict
 from rota.federation.link import Refusal, Stream
 from rota.federation.splicing import End, Socket, accept_all, connect, listen, splice
@@ -45,6 +46,10 @@ class Passage(NamedTuple):
     """None while it is not up. It raises Refusal for what is no declared port of a live task."""
     is_its_own: Callable[[str], bool]
     """Whether a connection from this address can be a task's."""
+    admits: Callable[[socket.socket], bool]
+    """Whether it is, as far as this machine knows who made it."""
+    network: PrivateNetwork | None
+    """If the tasks have one, the doors are there, and not on the server's."""
 
 
 @dataclass
@@ -118,7 +123,7 @@ class Tunnel:
 
     @property
     def doors(self) -> list[tuple[str, int]]:
-        passages = (opened.passage for opened in self._open.values())
+        passages = (opened.passage for opened in self._open.values() if not opened.passage.network)
         return sorted((passage.bind, port) for passage in passages for port in passage.doors)
 
     async def close(self) -> None:
@@ -171,27 +176,33 @@ class Tunnel:
         pause = 0.01
         while self._open.get(knock.job) is opened and not stream.is_broken:
             if target := opened.passage.target(knock):
+                network = opened.passage.network
                 with suppress(OSError):
-                    return await connect(*target)
+                    return await (network.connect(target[1]) if network else connect(*target))
             await asyncio.sleep(pause := min(pause * 1.5, 0.25))
         raise ConnectionRefusedError
 
     async def _keep_the_door(
         self, job_id: str, opened: _Open, port: int, listener: socket.socket | None
     ) -> None:
-        while listener is None:
-            try:
-                listener = listen(opened.passage.bind, port)
-            except OSError:
-                await asyncio.sleep(1)
+        passage = opened.passage
 
-        def enter(sock: socket.socket, address: str) -> None:
-            if crew := _crew_for(opened, port, address):
+        def enter(sock: socket.socket, address: str = passage.bind) -> None:
+            if (crew := _crew_for(opened, port, address)) and (passage.network or passage.admits(sock)):
                 crew.start(self._lead_out(job_id, opened, port, sock))
             else:
                 sock.close()
 
-        await accept_all(listener, enter)
+        if passage.network:
+            if listener:
+                listener.close()
+            return await passage.network.accept_all(port, enter)
+        while listener is None:
+            try:
+                listener = listen(passage.bind, port)
+            except OSError:
+                await asyncio.sleep(1)
+        return await accept_all(listener, enter)
 
     async def _lead_out(self, job_id: str, opened: _Open, port: int, sock: socket.socket) -> None:
         with suppress(OSError), Socket(sock) as end:

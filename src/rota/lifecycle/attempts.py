@@ -173,7 +173,7 @@ def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
 
 
 def _failed(job: Job, task: Task, fact: Ended, now: float) -> None:
-    failure = diagnose(fact)
+    failure = diagnose(fact, job)
     task.failure, task.reason = failure, failure["summary"].removeprefix(f"{task.name} ")
     may_restart = not fact.lost and fact.cause not in NEVER_STARTED and job.verdict is None
     if may_restart and allows(job.spec.roles[task.role].restarts, task.restarts):

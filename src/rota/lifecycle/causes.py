@@ -2,6 +2,7 @@
 
 import re
 
+from rota.lifecycle.denials import denial
 from rota.lifecycle.facts import Ended
 from rota.lifecycle.last_error import LIGHTNING_GAVE_UP, PEER_LOST, last_error
 from rota.lifecycle.model import Job
@@ -80,9 +81,11 @@ _PATH = re.compile(
 _MOST_PATHS = 20
 
 
-def diagnose(ended: Ended) -> Failure:
+def diagnose(ended: Ended, job: Job | None = None) -> Failure:
     lines = _screen_lines(ended.tail)
     cause, explanation = _cause(ended, lines)
+    if job and not ended.signal and cause in (None, "missing_command", "peer_lost"):
+        cause, explanation = denial(job, lines) or (cause, explanation)
     if ended.lost:
         summary = f"was lost: {ended.lost}"
     elif ended.problem:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from rota.errors import Conflict
-from rota.lifecycle.federated.model import Accord, Pact
+from rota.lifecycle.federated.model import Accord, Pact, Reach
 from rota.lifecycle.reasons import IN_LINE, Code, Reason
 from rota.spec.models import NativeSpec
 from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskState
@@ -206,6 +206,18 @@ class Job:
     @property
     def is_cleared(self) -> bool:
         return self.approval is None or self.approval["verdict"] == "approved"
+
+    @property
+    def reach(self) -> Reach | None:
+        return self.accord.reach if self.accord else None
+
+    @property
+    def tunnel_ports(self) -> list[int]:
+        """The ports at which its tasks reach those of other sites."""
+        if not (self.pact and self.accord):
+            return []
+        roles, doors = self.pact.terms.roles, self.accord.doors
+        return [door.port + step for door in doors for step in range(roles[door.role].ports[door.name])]
 
     @property
     def whole_spec(self) -> NativeSpec:

@@ -51,7 +51,7 @@ def build_engine(home: Home, settings: Settings) -> Engine:
         settings.listen.host,
         settings.port_urls,
     )
-    engine = Engine(stores, _backend(settings, stores, site_id, owner), leadership, options)
+    engine = Engine(stores, _backend(home, settings, stores, site_id, owner), leadership, options)
     _check_users(engine)
     return engine
 
@@ -201,9 +201,11 @@ def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -
     return site_id
 
 
-def _backend(settings: Settings, stores: Stores, site_id: str, owner: str) -> Backend:
+def _backend(home: Home, settings: Settings, stores: Stores, site_id: str, owner: str) -> Backend:
     if settings.backend == "local" and isinstance(stores.storage, Folder):
-        return LocalBackend(settings.local, stores.storage)
+        tls = settings.listen.tls
+        secrets = home.path, home.config, settings.token_file, settings.secret_key_file, tls and tls.key
+        return LocalBackend(settings.local, stores.storage, filter(None, secrets))
     with _needing("kubernetes"):
         from rota.backends.kubernetes.backend import KubernetesBackend
 

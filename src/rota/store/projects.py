@@ -11,7 +11,7 @@ from rota.spec.variables import Variable
 from rota.store.database import upsert
 from rota.store.tables import project_sites, projects, standing_approvals
 from rota.text import quote, suggest
-from rota.wire import Shared, Standing
+from rota.wire import Grants, Shared, Standing
 
 
 @dataclass
@@ -19,6 +19,10 @@ class Partner:
     standing: Standing = "invited"
     variables: dict[str, Variable] = field(default_factory=dict)
     """Those that it shares."""
+
+
+def _no_grants() -> Grants:
+    return Grants(read=[], write=[], network=False, unconfined=False)
 
 
 @dataclass
@@ -33,6 +37,7 @@ class Project:
     members: list[str] = field(default_factory=list)
     shares: list[Shared] = field(default_factory=list)
     variables: dict[str, Variable] = field(default_factory=dict)
+    grants: Grants = field(default_factory=_no_grants)
     sites: dict[str, Partner] = field(default_factory=dict)
 
     @property
@@ -51,7 +56,8 @@ def find(connection: Connection, name: str) -> Project | None:
         return None
     rows = connection.execute(select(project_sites).filter_by(project=name).order_by(project_sites.c.site))
     sites = {each.site: Partner(each.standing, _parsed(each.variables)) for each in rows}
-    return replace(Project(**row._asdict()), variables=_parsed(row.variables), sites=sites)
+    stored = Project(**row._asdict())
+    return replace(stored, variables=_parsed(row.variables), grants=row.grants or _no_grants(), sites=sites)
 
 
 def load(connection: Connection, name: str) -> Project:

@@ -548,6 +548,7 @@ projects = Table(
     Column("members", JSON, nullable=False),
     Column("shares", JSON, nullable=False),
     Column("variables", JSON, nullable=False),
+    Column("grants", JSON),
 )
 
 

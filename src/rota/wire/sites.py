@@ -9,6 +9,7 @@ from rota.wire.jobs import Approval, JobSummary, Shared
 
 Access = Literal["private", "peer_readable", "peer_writable"]
 Standing = Literal["invited", "joined", "left", "removed"]
+ConfinedBy = Literal["namespaces", "landlock", "pods"]
 ChangeKind = Literal["spec", "added", "changed", "removed"]
 
 
@@ -91,6 +92,25 @@ class StandingApproval(TypedDict):
     at: str
 
 
+class Grants(TypedDict):
+    """What other sites' jobs may reach here, beyond the paths that the project's variables name."""
+
+    read: list[str]
+    write: list[str]
+    network: bool
+    unconfined: bool
+
+
+class Reach(TypedDict):
+    """What another site's job reaches here, besides programs, its own folders and tasks, and the tunnel."""
+
+    confined_by: ConfinedBy | None
+    """Null if it is not confined, and the rest then says nothing."""
+    read: list[str]
+    write: list[str]
+    network: bool
+
+
 class ProjectInfo(TypedDict):
     name: str
     description: str | None
@@ -100,6 +120,9 @@ class ProjectInfo(TypedDict):
     unix_user: str | None
     members: list[str]
     shares: list[Shared]
+    grants: Grants
+    bound_paths: list[str]
+    """The paths in its variables, which other sites' jobs may read."""
     secrets: list[str]
     sites: list[ProjectSite]
     approvals: list[StandingApproval]
@@ -128,4 +151,6 @@ class Dossier(TypedDict):
     since: str | None
     """The approved job that it is compared with. With none, every file is new."""
     changes: list[Change]
+    reach: Reach | None
+    """Of another site's job, as the project stands now."""
     warnings: list[str]

@@ -16,6 +16,7 @@ from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.link.usage import Meter
 from rota.backends.kubernetes.objects.manifest import manifest_of
 from rota.backends.kubernetes.objects.rendering import render_object
+from rota.backends.kubernetes.plan import egress
 from rota.backends.kubernetes.plan.images import fix_images, require_digests
 from rota.backends.kubernetes.plan.names import (
     KEEPER,
@@ -47,7 +48,7 @@ from rota.store.lease import Term
 from rota.store.merging import Merged
 from rota.store.stores import Stores
 from rota.store.vault import list_secrets
-from rota.wire import Check, ServerImage, VolumeInfo
+from rota.wire import Check, ConfinedBy, ServerImage, VolumeInfo
 
 _FIRST_ANSWER = 5.0
 _SERVER_CONTAINER = "server"
@@ -102,6 +103,20 @@ class KubernetesBackend:
 
     def unix_user(self, user: str, chosen: str | None) -> str | None:
         return None
+
+    def confinement(self, job: Job, *, has_network: bool) -> ConfinedBy:
+        if obstacle := egress.obstacle(self._site.settings, job, has_network=has_network):
+            raise Conflict(obstacle)
+        return "pods"
+
+    def check_grant(self, path: str, *, writes: bool) -> None:
+        raise InvalidInput("pods see none of the server's files; give the project's queue a volume instead")
+
+    def private_network(self, job: Job) -> None:
+        return None
+
+    def is_from_a_task(self, job: Job, connection: socket.socket) -> bool:
+        return True
 
     def keeps_checkpoints(self, job: Job) -> bool:
         """Rota does not make an object's pods, so it cannot copy their files."""

@@ -1,13 +1,17 @@
 """The local backend."""
 
 import asyncio
+import os
 import socket
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
 from rota.backends.commands import folder_of
-from rota.backends.local import mpi, visiting
-from rota.backends.local.accounts import Accounts
+from rota.backends.local import loopback, mpi, visiting
+from rota.backends.local.accounts import Accounts, describe_account
+from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.files import LocalFiles
 from rota.backends.local.machine import LocalSettings, detect
 from rota.backends.local.rendering import HOST, render
@@ -15,7 +19,7 @@ from rota.backends.local.runner import LocalRunner
 from rota.backends.local.runs import journal_of
 from rota.backends.local.usage import Meter
 from rota.backends.ports import PortPool
-from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
+from rota.backends.protocol import PrivateNetwork, Rendering, Report, Review, Sample, WrittenArea
 from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict
 from rota.lifecycle.model import Job, RunKey, Task
@@ -29,14 +33,16 @@ from rota.store.lease import Term
 from rota.store.merging import Merged
 from rota.store.storage import Folder
 from rota.text import format_bytes, plural
-from rota.wire import Check, ServerImage, VolumeInfo
+from rota.wire import Check, ConfinedBy, ServerImage, VolumeInfo
 
 
 class LocalBackend:
     name = "local"
     inherits = True
 
-    def __init__(self, settings: LocalSettings, storage: Folder) -> None:
+    def __init__(self, settings: LocalSettings, storage: Folder, secrets: Iterable[str | Path] = ()) -> None:
+        """`secrets` are the server's own files and folders, which no confined task may see."""
+        self._confiner = Confiner(storage.root, [*secrets, settings.task_folder])
         self._machine = detect(settings)
         self._nodes = [self._machine.node]
         self._storage = storage
@@ -46,7 +52,7 @@ class LocalBackend:
         self._files = LocalFiles(storage, self._accounts)
 
     def lead(self, report: Report, term: Term) -> LocalRunner:
-        self._runner = LocalRunner(self._machine, self._storage, self._accounts, report)
+        self._runner = LocalRunner(self._machine, self._storage, self._accounts, self._confiner, report)
         return self._runner
 
     def _fail_on_foreign_gpu(self, key: RunKey, problem: str) -> None:
@@ -83,6 +89,21 @@ class LocalBackend:
     def unix_user(self, user: str, chosen: str | None) -> str | None:
         return self._accounts.unix_user(user, chosen)
 
+    def confinement(self, job: Job, *, has_network: bool) -> ConfinedBy:
+        return self._confiner.method()
+
+    def check_grant(self, path: str, *, writes: bool) -> None:
+        self._confiner.check_grant(path, writes=writes)
+
+    def private_network(self, job: Job) -> PrivateNetwork | None:
+        return self._confiner.network_of(job)
+
+    def is_from_a_task(self, job: Job, connection: socket.socket) -> bool:
+        if sys.platform != "linux":
+            return True
+        users = [os.geteuid(), *([describe_account(job.unix_user)["uid"]] if job.unix_user else [])]
+        return loopback.may_be_from(connection, users)
+
     def keeps_checkpoints(self, job: Job) -> bool:
         return True
 
@@ -101,6 +122,8 @@ class LocalBackend:
         )
 
     async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
+        if network := self.private_network(job):
+            return await network.connect(port)
         sock = socket.socket()
         try:
             sock.setblocking(False)

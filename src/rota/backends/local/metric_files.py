@@ -163,11 +163,18 @@ class MetricFiles:
             status, user = os.fstat(descriptor), self._order.user
             if not stat.S_ISREG(status.st_mode) or (user and status.st_uid != user[0]):
                 return None
+            if self._order.confinement and not self._is_its_own(descriptor):
+                return None
             return os.pread(descriptor, asked.length, asked.offset)
         except (OSError, OverflowError):
             return None
         finally:
             os.close(descriptor)
+
+    def _is_its_own(self, descriptor: int) -> bool:
+        """A confined task has the server's uid, so only the file's real place tells."""
+        folders = tuple(f"{os.path.realpath(root)}/" for root in _roots(self._order))
+        return os.readlink(f"/proc/self/fd/{descriptor}").startswith(folders)
 
 
 def _roots(order: Order) -> dict[str, str]:

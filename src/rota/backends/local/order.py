@@ -39,3 +39,5 @@ class Order(NamedTuple):
     """The uid, gid and groups to run as, if not the server's."""
     hold: float = 0
     """How long it stays after a failure."""
+    confinement: tuple[Any, ...] | None = None
+    """The Plan for confining it, if another site submitted it."""

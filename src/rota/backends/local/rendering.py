@@ -12,6 +12,7 @@ from rota.backends.commands import Command, TaskFolders, command_of, input_trees
 from rota.backends.hostfile import hostfile
 from rota.backends.local import own_gpus
 from rota.backends.local.accounts import describe_account
+from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.files import INPUT_FOLDERS, plan_of
 from rota.backends.local.machine import boot_id
@@ -94,7 +95,9 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 
-def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str) -> Order:
+def order_for(
+    job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str, confiner: Confiner
+) -> Order:
     plan = launch.rendering["tasks"][task.position]
     user = launch.rendering.get("user")
     theirs = Layout(Path(plan["env"]["ROTA_CHECKPOINT_DIR"]).parents[3]) if user else layout
@@ -105,7 +108,10 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
     inputs |= {f"{folder}/given/{name}": tree for name, tree in given_trees(job).items()}
     earlier = [theirs.task(job.id, task.attempt - 1, task.name)] if inputs and task.attempt > 1 else []
     secrets = {name: launch.secrets[name] for name in job.secret_variables}
-    env = base_environment(launch.inherited, user) | rank_variables(plan) | secrets | plan["env"] | own
+    base = base_environment(launch.inherited, user)
+    if confinement := confiner.plan(job, task, base):
+        base.pop("TMPDIR", None)
+    env = base | rank_variables(plan) | secrets | plan["env"] | own
     if launch.inherited:
         env = redirected(env, _copies_of_the_code(job, task, workdir), job.parent or job.id)
     listings = {plan["env"][name]: text for name, text in launch.rendering["listings"].items()}
@@ -142,6 +148,7 @@ def order_for(job: Job, task: Task, run: Run, launch: Launch, layout: Layout, do
         secrets=[launch.secrets[name] for name in launch.secrets.keys() - job.unmasked_variables],
         user=user and (user["uid"], user["gid"], user["groups"]),
         hold=job.spec.debug.hold or 0,
+        confinement=confinement,
     )
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from rota import threads
 from rota.backends.local import journal
 from rota.backends.local.accounts import Accounts
+from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.dispatch import Dispatcher
 from rota.backends.local.machine import Machine, boot_id
 from rota.backends.local.rendering import order_for, render
@@ -41,7 +42,10 @@ class _Attempt:
 
 
 class LocalRunner:
-    def __init__(self, machine: Machine, storage: Folder, accounts: Accounts, report: Report) -> None:
+    def __init__(
+        self, machine: Machine, storage: Folder, accounts: Accounts, confiner: Confiner, report: Report
+    ) -> None:
+        self._confiner = confiner
         self._accounts = accounts
         self._machine = machine
         self._storage = storage
@@ -120,7 +124,7 @@ class LocalRunner:
             if task.state == "running" or launch.rendering["boot"] != boot_id():
                 facts.append(run.lose("the machine restarted"))
             else:
-                run.order = order_for(job, task, run, launch, self._layout, self._doorbell)
+                run.order = order_for(job, task, run, launch, self._layout, self._doorbell, self._confiner)
                 self._order(run)
         if not self._watched:
             journal.poke(self._doorbell, "")

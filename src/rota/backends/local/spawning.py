@@ -5,7 +5,7 @@ import fcntl
 import os
 import signal
 import termios
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from rota.backends.local.conditions import Changes
@@ -44,7 +44,13 @@ def why_not(order: Order, error: OSError | ValueError) -> tuple[int, str]:
     return 126, f"{order.argv[0]}: {error.strerror}"
 
 
-def become(order: Order, changes: Changes, streams: Sequence[int], folder: str = ".") -> NoReturn:
+def become(
+    order: Order,
+    changes: Changes,
+    streams: Sequence[int],
+    folder: str = ".",
+    confine: Callable[[], None] | None = None,
+) -> NoReturn:
     """In a fork. `streams` are its input, output and errors, and `folder` lies in the working one."""
     code = 126
     try:
@@ -64,6 +70,8 @@ def become(order: Order, changes: Changes, streams: Sequence[int], folder: str =
             os.setgroups(groups)
             os.setgid(gid)
             os.setuid(uid)
+        if confine:
+            confine()
         os.chdir(folder)
         # A folder on the PATH that the user may not enter must not hide that the program is missing.
         name = order.argv[0]

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from rota.backends.local import journal, processes, shortages
 from rota.backends.local.conditions import changes_for
+from rota.backends.local.confinement.methods import sandbox_for
 from rota.backends.local.inspection import inspect
 from rota.backends.local.metric_files import MetricFiles
 from rota.backends.local.order import RUN_MARKER, Order
@@ -58,10 +59,11 @@ class _Supervisor:
         self._recorder = Recorder(order, journal_descriptor)
         self._workspace = Workspace(order)
         self._changes = changes_for(order.env.pop(CONDITIONS_VARIABLE, None))
-        self._visitors = Visitors(order, self._changes)
+        self._sandbox = sandbox_for(order)
+        self._visitors = Visitors(order, self._changes, self._sandbox)
         self._held_until = 0.0
         self._stop_asked = False
-        self._family = processes.Family(order.env.get(RUN_MARKER))
+        self._family = self._sandbox.family if self._sandbox else processes.Family(order.env.get(RUN_MARKER))
         self._metric_files: MetricFiles | None = None
         self._stopping: Stopping | None = None
         self._advance_at = 0.0
@@ -83,13 +85,15 @@ class _Supervisor:
         self._visitors.open_the_door()
         self._watch(output := self._start(), wakeups)
         self._visitors.close()
+        if self._sandbox:
+            self._sandbox.remove()
         has_succeeded = self._ending.get("exit_code") == 0 and self._kill_at is None
         if self._metric_files and (warnings := self._metric_files.finish(has_succeeded=has_succeeded)):
             self._ending["warnings"] = warnings
         self._recorder.finish_log()
         went_plainly = output is not None and self._kill_at is None and not self._visitors.has_had_any
         is_unchanged = sum(os.times()[2:4]) < _LITTLE_CPU and not self._workspace.has_own_mounts
-        stays = went_plainly and not self._stop_asked and is_unchanged
+        stays = went_plainly and not self._stop_asked and is_unchanged and not self._sandbox
         self._recorder.record(
             "ended",
             poke=True,
@@ -128,6 +132,8 @@ class _Supervisor:
         os.umask(order.umask & 0o077)
         try:
             self._workspace.prepare()
+            if self._sandbox:
+                self._sandbox.build()
         except OSError as error:
             self._fail_to_start(
                 error, 1, f"cannot prepare {error.filename or order.workdir}: {error.strerror}"
@@ -147,7 +153,9 @@ class _Supervisor:
         try:
             self._metric_files = MetricFiles(order, self._family, self._recorder)
             output, writer = os.pipe()
-            self._family.leader = spawn(order, self._changes, writer)
+            self._family.leader = (self._sandbox.start if self._sandbox else spawn)(
+                order, self._changes, writer
+            )
         except (OSError, ValueError) as error:
             self._fail_to_start(error, *why_not(order, error))
             return None

@@ -10,6 +10,7 @@ import socket
 from contextlib import suppress
 
 from rota.backends.local.conditions import Changes
+from rota.backends.local.confinement.sandbox import Sandbox
 from rota.backends.local.order import Order
 from rota.backends.local.spawning import become
 
@@ -21,7 +22,8 @@ def door_of(journal: str) -> str:
 
 
 class Visitors:
-    def __init__(self, order: Order, changes: Changes) -> None:
+    def __init__(self, order: Order, changes: Changes, sandbox: Sandbox | None) -> None:
+        self._sandbox = sandbox
         self._order = order
         self._changes = changes
         self._callers: dict[int, socket.socket] = {}
@@ -62,6 +64,8 @@ class Visitors:
         """A shell outlasts SIGTERM, but not this."""
         for pid in self._callers:
             _hang_up(pid)
+        if self._sandbox:
+            self._sandbox.release()
         if self._door:
             self._door.close()
             self._door = None
@@ -78,7 +82,9 @@ class Visitors:
             with caller.makefile("rb") as lines:
                 asked = json.loads(lines.readline())
             order = self._order._replace(argv=asked["argv"], env=self._order.env | asked["env"])
-            if (pid := os.fork()) == 0:
+            if self._sandbox:
+                pid = self._sandbox.spawn(order, self._changes, descriptors, asked["folder"])
+            elif (pid := os.fork()) == 0:
                 become(order, self._changes, descriptors, folder=asked["folder"])
             self._callers[pid] = caller
         finally:

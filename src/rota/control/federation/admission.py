@@ -12,7 +12,7 @@ from rota.control import code, terms
 from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.engine import Engine
-from rota.control.federation import rosters, variables
+from rota.control.federation import confining, rosters, variables
 from rota.control.federation.absence import Absent
 from rota.control.federation.cover import cover_of
 from rota.errors import Conflict, InvalidInput, RotaError, Unavailable
@@ -156,6 +156,7 @@ class Admission:
             self._require_a_user()
             desk = Desk(engine, self._caller)
             job = desk.draft_part(loaded, self._submission, job_id, pact).job
+            confining.reach_of(engine, project, job)
             job.spec, job.code = engine.backend.with_fixed_images(job), digest
             terms.require_storage(engine, self._caller, desk.queues, [job])
         job.pact = pact.model_copy(update=cover_of(engine, project, job, self._sources))

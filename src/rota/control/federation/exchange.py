@@ -16,7 +16,7 @@ import uvloop
 from rota.backends.loop import Crew, Loop
 from rota.control.access import Caller
 from rota.control.engine import PEERS_CHANGED, Engine
-from rota.control.federation import own, passages
+from rota.control.federation import confining, own, passages
 from rota.control.federation.deputy import Deputy
 from rota.control.federation.office import DOORS, Office
 from rota.errors import RotaError
@@ -89,6 +89,8 @@ class Exchange:
         self._loop.wait_for(close())
 
     def open_doors(self, job: Job) -> None:
+        with self._database.read() as connection:
+            confining.decide(self._engine, connection, job)
         passages.open_doors(self._doorways, self._engine.backend, job)
 
     def shut_doors(self, job: Job) -> None:

@@ -57,7 +57,8 @@ def passage_of(backend: Backend, job: Job, ports: Sequence[Mapping[str, int]]) -
         return any(address in backend.addresses(job, task) for task in job.tasks)
 
     bind = backend.tunnel_address()[0] if doors else ""
-    return Passage(accord.round, sites, bind, doors, partial(_target, backend, job, ports), is_its_own)
+    target, admits = partial(_target, backend, job, ports), partial(backend.is_from_a_task, job)
+    return Passage(accord.round, sites, bind, doors, target, is_its_own, admits, backend.private_network(job))
 
 
 def _target(

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from rota import wire
 from rota.control.access import Caller
-from rota.control.federation import variables
+from rota.control.federation import confining, variables
 from rota.control.views import timestamp
 from rota.lifecycle.model import owner_for
 from rota.spec.variables import Variable
@@ -24,6 +24,8 @@ def project_info(connection: Connection, caller: Caller, project: Project) -> wi
         unix_user=project.unix_user,
         members=project.members,
         shares=project.shares,
+        grants=project.grants,
+        bound_paths=confining.bound_paths(project),
         secrets=[row.name for row in vault.list_secrets(connection, owner_for(project.name))],
         sites=[
             wire.ProjectSite(

@@ -1,9 +1,11 @@
 """What administrators and members do with projects."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from rota import wire
@@ -15,12 +17,16 @@ from rota.control.settings import UserName
 from rota.errors import Conflict, NotFound, TooLarge
 from rota.lifecycle.model import owner_for
 from rota.scheduler.rules import DEFAULT_QUEUE
+from rota.spec.cluster import AbsolutePath
 from rota.spec.fields import Identifier, Line, Section, SiteName
 from rota.spec.models import MAX_SITES
 from rota.store import peers, people, projects, queues, record, vault
 from rota.store.jobs import Changes, changing
 from rota.store.projects import Partner, Project
 from rota.text import suggest
+
+_MOST_GRANTS = 100
+_Paths = Annotated[list[AbsolutePath], Field(max_length=_MOST_GRANTS)]
 
 
 class Settings(Section):
@@ -33,6 +39,14 @@ class Settings(Section):
     """Whom other sites' tasks run as on the local backend. Empty for nobody in particular."""
     shares: list[wire.Shared] | None = None
     """What the other sites may read of each new job."""
+    add_read: _Paths = []
+    add_write: _Paths = []
+    """Paths on this machine that other sites' jobs may read, or also write."""
+    remove_paths: _Paths = []
+    network: bool | None = None
+    """Whether other sites' jobs may reach more than their own tasks and the tunnel."""
+    unconfined: bool | None = None
+    """Whether they run without confinement, as they must where the machine has none."""
     add_members: list[UserName] = []
     remove_members: list[UserName] = []
     add_sites: list[SiteName] = []
@@ -54,6 +68,7 @@ def describe(engine: Engine, caller: Caller, name: str) -> wire.ProjectInfo:
 
 
 def create(engine: Engine, caller: Caller, name: str, settings: Settings) -> wire.ProjectInfo:
+    _check_paths(engine, settings)
     with changing_projects(engine) as changes:
         if known := projects.find(changes.connection, name):
             advice = f"; {known.host} has invited this site to it: `rota project join {name}`"
@@ -63,6 +78,7 @@ def create(engine: Engine, caller: Caller, name: str, settings: Settings) -> wir
 
 
 def change(engine: Engine, caller: Caller, name: str, settings: Settings, *, joins: bool) -> wire.ProjectInfo:
+    _check_paths(engine, settings)
     with changing_projects(engine) as changes:
         project = projects.load(changes.connection, name)
         if joins and project.standing != "joined":
@@ -131,6 +147,7 @@ def _apply(
     for key in ("description", "queue", "unix_user", "shares"):
         if (value := getattr(settings, key)) is not None:
             setattr(project, key, None if value == "" else value)
+    project.grants = _granted(project, settings)
     project.members = sorted({*project.members, *settings.add_members} - set(settings.remove_members))
     for name in settings.add_sites:
         if name != variables.own_name(connection):
@@ -145,6 +162,32 @@ def _apply(
         raise TooLarge(f"a project may have {MAX_SITES} sites")
     rosters.save(connection, project)
     caller.did(connection, action, project.name, settings.model_dump_json(exclude_defaults=True))
+
+
+def _granted(project: Project, settings: Settings) -> wire.Grants:
+    before = project.grants
+    read, write, removed = (
+        set(map(os.path.normpath, paths))
+        for paths in (settings.add_read, settings.add_write, settings.remove_paths)
+    )
+    if unknown := removed - {*before["read"], *before["write"]}:
+        advice = "a path that a variable names goes with `rota project unset`"
+        raise NotFound(f"{project.name} has no grant of {min(unknown)}; {advice}")
+    grants = wire.Grants(
+        read=sorted({*before["read"], *read} - write - removed),
+        write=sorted(({*before["write"]} - read | write) - removed),
+        network=before["network"] if settings.network is None else settings.network,
+        unconfined=before["unconfined"] if settings.unconfined is None else settings.unconfined,
+    )
+    if len(grants["read"] + grants["write"]) > _MOST_GRANTS:
+        raise TooLarge(f"a project may grant {_MOST_GRANTS} paths; grant a folder that holds several")
+    return grants
+
+
+def _check_paths(engine: Engine, settings: Settings) -> None:
+    """It looks at the disk, so it comes before the transaction."""
+    for path in (*settings.add_read, *settings.add_write):
+        engine.backend.check_grant(path, writes=path in settings.add_write)
 
 
 def _require_peer(connection: Connection, name: str) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rota.spec.fields import Identifier, Key, Limit, Line, Param, SiteName
 from rota.spec.models import MAX_PORTS, MAX_SITES, MAX_TASKS
-from rota.wire import JobState, Shared, TaskState
+from rota.wire import ConfinedBy, JobState, Shared, TaskState
 
 MAX_DOORS = 1024
 """The ports of all a job's tasks, at all its sites."""
@@ -183,6 +183,16 @@ class Door(Message):
     port: int
 
 
+class Reach(Message):
+    """What the tasks of another site's job can reach here. It is this site's own, and is never sent."""
+
+    confined_by: ConfinedBy | None = None
+    why_not: str | None = None
+    read: list[str] = []
+    write: list[str] = []
+    network: bool = False
+
+
 class Accord(BaseModel):
     """How far it has come. A mapping or list in it must be replaced, not edited, to be noticed."""
 
@@ -203,6 +213,8 @@ class Accord(BaseModel):
     host: str = ""
     """Where its tasks find the doors."""
     doors: list[Door] = []
+    reach: Reach | None = None
+    """Of its latest attempt, if another site submitted it."""
 
     due_at: float | None = None
     """From here on, only at the coordinator: when the present wait is over."""

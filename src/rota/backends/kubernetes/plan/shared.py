@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rota.backends.kubernetes.plan import egress
 from rota.backends.kubernetes.plan.names import ROLE, Site, attempt_name, slug
 from rota.backends.kubernetes.plan.needs import container_resources
 from rota.backends.kubernetes.settings import Manifest
@@ -58,7 +59,7 @@ def network_policies(site: Site, job: Job, endpoints: Sequence[Endpoint] = ()) -
             first,
             {"ports": [{"port": each} for each in ports]},
         )
-    return [
+    policies: list[Manifest] = [
         {
             "apiVersion": "networking.k8s.io/v1",
             "kind": "NetworkPolicy",
@@ -67,6 +68,9 @@ def network_policies(site: Site, job: Job, endpoints: Sequence[Endpoint] = ()) -
         }
         for name, (pods, rule) in rules.items()
     ]
+    if job.reach and job.reach.confined_by and not job.reach.network:
+        policies[0]["spec"] |= {"policyTypes": ["Ingress", "Egress"], "egress": egress.rules(site, job)}
+    return policies
 
 
 def pod_groups(site: Site, job: Job, needs: Sequence[Need]) -> list[Manifest]:

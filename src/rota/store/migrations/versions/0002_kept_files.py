@@ -17,6 +17,7 @@ def upgrade() -> None:
     op.execute("DELETE FROM metric_points")
     op.execute("DELETE FROM metric_marks")
     op.alter_column("metric_marks", "counts", new_column_name="state")
+    op.add_column("projects", sa.Column("grants", sa.JSON(), nullable=True))
     op.add_column("jobs", sa.Column("cut_off", sa.Integer(), nullable=True))
     _add_reason_codes()
     _add_confirmations()

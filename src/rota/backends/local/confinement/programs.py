@@ -1,0 +1,126 @@
+"""Finds the files that the system's programs, and those on the server's PATH, need in order to run."""
+
+import glob
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys", "/nix/store")
+_OF_ANY_PREFIX = ("bin", "sbin", "lib", "lib64", "libexec", "include")
+_OF_AN_ENVIRONMENT = (
+    "pyvenv.cfg",
+    "conda-meta",
+    "share",
+    "etc",
+    "ssl",
+    "targets",
+    "nvvm",
+    "*-conda-linux-gnu",
+)
+"""Another prefix, such as ~/.local, keeps its user's data under some of these names."""
+_OF_A_VERSION_MANAGER = ("shims", "version", "versions", "plugins", "pyenv.d", "installs")
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages", "lib-dynload", "src")
+_PATIENCE = 60
+# setuptools keeps the packages of an editable install in the MAPPING of a module that it writes.
+_ASKING = """
+import json, sys
+finders = [each for name, each in sys.modules.items() if name.startswith("__editable__")]
+mapped = [path for each in finders for path in getattr(each, "MAPPING", {}).values()]
+print("\\n" + json.dumps([[sys.prefix, sys.base_prefix], sys.path, mapped]))
+"""
+
+
+def needed(variables: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Returns the paths to read, and the folders that Python must be able to list."""
+    search_path = variables.get("PATH", os.defpath)
+    folders = [os.path.normpath(each) for each in search_path.split(":") if os.path.isabs(each)]
+    read, listed = [*SYSTEM, *_library_folders()], []
+    for python in _pythons(":".join(folders)):
+        prefixes, imported_from, mapped = _ask(python, variables)
+        folders += [f"{prefix}/bin" for prefix in prefixes]
+        read += [path + ending for path in mapped for ending in ("", ".py")]
+        for folder in filter(os.path.isabs, imported_from):
+            is_whole = os.path.basename(folder) in _PACKAGE_FOLDERS or not os.path.isdir(folder)
+            read += [folder] if is_whole else _importable(folder)
+            listed.append(folder)
+    seen = {"/", variables.get("HOME")}
+    for folder in folders:
+        if folder not in seen and not _is_the_systems(os.path.realpath(folder)):
+            seen.add(folder)
+            read += [folder, *_beside(folder)]
+            for target in _linked_from(folder):
+                read.append(target)
+                folders += [os.path.dirname(target)] if os.path.dirname(target).endswith("/bin") else []
+        else:
+            read += [folder] if folder not in seen else []
+    return read, listed
+
+
+def _is_the_systems(path: str) -> bool:
+    return path.startswith(tuple(f"{each}/" for each in SYSTEM)) and not path.startswith("/usr/local/")
+
+
+def _beside(folder: str) -> list[str]:
+    """Only named parts of a prefix are opened, since it may also be a home or a project's folder."""
+    prefix, name = os.path.split(folder)
+    if name not in ("bin", "sbin", "condabin", "shims"):
+        return []
+    parts = list(_OF_ANY_PREFIX)
+    if any(os.path.exists(f"{prefix}/{mark}") for mark in _OF_AN_ENVIRONMENT[:2]) or prefix.startswith(
+        "/opt/"
+    ):
+        parts += _OF_AN_ENVIRONMENT
+    if name == "shims":
+        parts += _OF_A_VERSION_MANAGER
+    return [path for part in parts for path in glob.glob(f"{glob.escape(prefix)}/{part}")]
+
+
+def _linked_from(folder: str) -> Iterator[str]:
+    """Tools such as pipx and uv put links on the PATH, to programs in environments of their own."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink() and entry.is_file() and os.access(entry.path, os.X_OK):
+                yield os.path.normpath(os.path.join(os.path.realpath(folder), os.readlink(entry.path)))
+                yield os.path.realpath(entry.path)
+
+
+def _importable(folder: str) -> list[str]:
+    """An editable install may put a whole project on Python's path, with its `.env`, `.git` and data."""
+    with suppress(OSError):
+        return [
+            f"{folder}/{name}"
+            for name in os.listdir(folder)
+            if name.endswith((".py", ".so", ".egg-info", ".dist-info"))
+            or os.path.isfile(f"{folder}/{name}/__init__.py")
+        ]
+    return []
+
+
+def _pythons(search_path: str) -> list[str]:
+    found = filter(None, (shutil.which(name, path=search_path) for name in ("python", "python3")))
+    return list({os.path.dirname(path): path for path in found}.values())
+
+
+def _ask(python: str, variables: Mapping[str, str]) -> list[list[str]]:
+    """Only an interpreter knows where its `.pth` files lead. One that is broken needs nothing."""
+    with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
+        said = subprocess.run(
+            [python, "-c", _ASKING],
+            env=variables,
+            cwd="/",
+            capture_output=True,
+            check=True,
+            timeout=_PATIENCE,
+        )
+        return list(json.loads(said.stdout.splitlines()[-1]))
+    return [[], [], []]
+
+
+def _library_folders() -> Iterator[str]:
+    """GPU drivers and toolkits register their libraries with the linker."""
+    for listing in glob.glob("/etc/ld.so.conf.d/*.conf"):
+        with suppress(OSError), open(listing, errors="replace") as lines:
+            yield from (line.strip() for line in lines if line.startswith("/"))

@@ -1,0 +1,93 @@
+"""Decides what another site's job may reach here, from its project's variables and grants."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import Connection
+
+from rota import wire
+from rota.control.engine import Engine
+from rota.errors import Conflict
+from rota.lifecycle.federated.model import Reach
+from rota.lifecycle.model import Job
+from rota.spec.referring import references_in
+from rota.store import projects
+from rota.store.projects import Project
+
+
+def reach_of(engine: Engine, project: Project, job: Job) -> Reach:
+    """Raises Conflict if the job may not run, since nothing would keep it from the site's files."""
+    grants = project.grants
+    if grants["unconfined"]:
+        return Reach(why_not=f"an administrator has opted {project.name} out of it")
+    try:
+        method = engine.backend.confinement(job, has_network=grants["network"])
+    except Conflict as obstacle:
+        if job.unix_user:
+            return Reach(why_not=str(obstacle))
+        raise Conflict(
+            f"another site's job must be confined, and {obstacle}; an administrator removes the cause, or "
+            f"opts out with `rota project edit {project.name} --unconfined`"
+        ) from None
+    if method == "pods":
+        return Reach(confined_by=method, network=grants["network"])
+    read = {*bound_paths(project), *grants["read"], *_from_the_settings(engine, project, job)}
+    return Reach(
+        confined_by=method,
+        read=sorted(read - {*grants["write"]}),
+        write=grants["write"],
+        network=grants["network"],
+    )
+
+
+def decide(engine: Engine, connection: Connection, job: Job) -> None:
+    """Runs before each attempt, so that a grant which is taken back holds for no later one."""
+    if job.pact and job.accord and not job.pact.leads:
+        job.accord.reach = reach_of(engine, projects.load(connection, job.pact.project), job)
+
+
+def for_a_reviewer(engine: Engine, job: Job) -> tuple[wire.Reach | None, list[str]]:
+    """Returns what the job would reach if it started now, and warnings."""
+    if not job.pact or job.pact.leads or not job.spec.roles:
+        return None, []
+    with engine.stores.database.read() as connection:
+        project = projects.find(connection, job.pact.project)
+    try:
+        reach = job.reach if project is None or job.is_final else reach_of(engine, project, job)
+    except Conflict as error:
+        return None, [f"It cannot start: {error}."]
+    if reach is None:
+        return None, []
+    told = wire.Reach(
+        confined_by=reach.confined_by, read=reach.read, write=reach.write, network=reach.network
+    )
+    if reach.confined_by:
+        return told, ["It has the network, and so can send out whatever it reads."] * reach.network
+    if job.unix_user or engine.backend.name != "local":
+        can = f"and all that {job.unix_user} may read" if job.unix_user else "and its volumes"
+    else:
+        can = "and all that the server's own Unix user may read, such as this site's key"
+    return told, [f"It is not confined, since {reach.why_not}. It reaches the network, {can}."]
+
+
+def bound_paths(project: Project) -> list[str]:
+    """A value that a peer may write opens nothing, unless it is one of the choices that this site gave."""
+    values: list[Any] = []
+    for each in project.variables.values():
+        is_ours = each.access != "peer_writable"
+        values += [each.value] if is_ours else (each.bounds and each.bounds.choices) or []
+    return sorted(set(filter(_is_a_path, values)))
+
+
+def _from_the_settings(engine: Engine, project: Project, job: Job) -> Iterator[str]:
+    """The server's own values serve every project, so only those that the job names are opened."""
+    values: Mapping[str, Any] = engine.options.site_values
+    named = set(references_in(job.spec))
+    for name, value in values.items():
+        if f"site.{name}" in named and name not in project.variables and _is_a_path(value):
+            yield value
+
+
+def _is_a_path(value: object) -> bool:
+    return isinstance(value, str) and os.path.isabs(value) and bool(value.strip("/"))

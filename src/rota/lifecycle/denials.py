@@ -1,0 +1,71 @@
+"""Tells when a confined task failed for want of a path or the network, and names the grant that helps."""
+
+import os
+import re
+import shlex
+
+from rota.lifecycle.federated.model import Reach
+from rota.lifecycle.last_error import last_error
+from rota.lifecycle.model import Job
+
+_NO_NETWORK = re.compile(
+    r"Network is unreachable|ENETUNREACH|Temporary failure in name resolution|Name or service not known"
+    r"|[Cc]ould not resolve host|NameResolutionError|dns error|DNS resolution failed|EAI_AGAIN"
+    r"|couldn't connect to 'https?://"
+)
+_TIMED_OUT = re.compile(
+    r"ConnectTimeout|Connection timed out|urlopen error timed out|Failed to establish a new"
+)
+"""A cluster drops the packets that a policy forbids, or rejects them."""
+_INSTALLER = re.compile(r"No matching distribution found|Could not find a version that satisfies")
+_REFUSED_A_PATH = re.compile(
+    r"No such file|NotFoundError|not found|does not exist|[Cc]an(?:not|'t) (?:find|open)|[Uu]nable to open"
+    r"|Permission denied|Read-only file system"
+)
+_WRITING = re.compile(r"Read-only file system|[Cc]annot (?:create|touch|remove)")
+_PATH = re.compile(r"""['"‘](/[^'"’\n]{1,500})['"’]|(?<![^\s=])(/[^\s'":,()]{1,500})""")  # noqa: RUF001
+_ALWAYS_READ = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev")
+_LINES_OF_AN_INSTALLER = 30
+
+
+def denial(job: Job, lines: list[str]) -> tuple[str, str] | None:
+    """Returns a cause and its explanation. It never looks at the disk, since a peer may read them."""
+    if not (job.pact and (reach := job.reach) and reach.confined_by):
+        return None
+    edit = f"rota project edit {job.pact.project}"
+    texts = [each.text for each in last_error(lines)]
+    if any(map(_INSTALLER.search, texts)):
+        # pip tells of the network only in the warnings before its error.
+        texts += lines[-_LINES_OF_AN_INSTALLER:]
+    is_a_pod = reach.confined_by == "pods"
+    if not reach.network and any(_NO_NETWORK.search(t) or (is_a_pod and _TIMED_OUT.search(t)) for t in texts):
+        return "denied_network", f"it is confined, and has no network; `{edit} --network` grants that"
+    said = [line for text in texts for line in text.split("\n") if not is_a_pod]
+    for line in filter(_REFUSED_A_PATH.search, said):
+        for match in reversed(list(_PATH.finditer(line))):
+            path = os.path.normpath(match[1] or match[2].rstrip("."))
+            if job.id in path or _is_under(path, reach.write):
+                break
+            if explanation := _about(path, line, reach, edit):
+                return "denied_path", f"it is confined, and {explanation}"
+            break
+    return None
+
+
+def _about(path: str, line: str, reach: Reach, edit: str) -> str | None:
+    # Landlock answers a write as it does a read, and a task may read what the project binds.
+    writes = _WRITING.search(line) or ("Permission denied" in line and reach.confined_by == "landlock")
+    if _is_under(path, _ALWAYS_READ) or "/site-packages" in path:
+        return f"may not change {path}; have it write in its own folders" if _WRITING.search(line) else None
+    if _is_under(path, reach.read):
+        bound = next(each for each in reach.read if _is_under(path, [each]))
+        return (
+            f"may only read {bound}; `{edit} --write {shlex.quote(bound)}` lets it write" if writes else None
+        )
+    if _WRITING.search(line):
+        return f"may not write {path}; `{edit} --write {shlex.quote(os.path.dirname(path))}` grants that"
+    return f"sees no {path} of this machine's; `{edit} --read {shlex.quote(path)}` grants that, or `--write`"
+
+
+def _is_under(path: str, folders: list[str] | tuple[str, ...]) -> bool:
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
