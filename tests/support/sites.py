@@ -59,6 +59,9 @@ def found(host, *guests, name=PROJECT):
         eventually(lambda: project_of(guest, name), "the invitation to the project")  # noqa: B023
         call(guest, "POST", f"/projects/{name}/join", {})
     for site in (host, *guests):
+        if site.settings.get("backend") != "kubernetes":
+            # Tests and their tasks meet there.
+            call(site, "PATCH", f"/projects/{name}", {"add_write": [str(site.shared)]})
         eventually(lambda: all(each["is_linked"] for each in project_of(site, name)["sites"]), "every link")  # noqa: B023
 
 

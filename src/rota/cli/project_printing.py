@@ -20,6 +20,13 @@ def print_project(info: wire.ProjectInfo) -> None:
         "Shares": ", ".join(info["shares"]),
         "Secrets": ", ".join(info["secrets"]),
     }
+    grants = info["grants"]
+    if grants["unconfined"]:
+        facts["Others' jobs"] = "are not confined"
+    else:
+        read = sorted({*info["bound_paths"], *grants["read"]} - {*grants["write"]})
+        facts["Others' jobs"] = f"are confined, {'with' if grants['network'] else 'without'} the network"
+        facts |= {"They read": ", ".join(read), "They write": ", ".join(grants["write"])}
     print_facts(facts)
     sites = {site["name"] or "this one": site for site in info["sites"]}
     tables: dict[tuple[str, ...], list[Any]] = {
@@ -45,6 +52,18 @@ def print_project(info: wire.ProjectInfo) -> None:
         if rows:
             click.echo()
             print_table(header, rows)
+
+
+def reach_in_words(reach: wire.Reach) -> list[str]:
+    if reach["confined_by"] is None:
+        return ["all that a job of this site's own could: it is not confined"]
+    programs = "its image and volumes" if reach["confined_by"] == "pods" else "this machine's programs"
+    return [
+        f"{programs}, and its own folders",
+        *(f"{path}, to read" for path in reach["read"]),
+        *(f"{path}, to read and write" for path in reach["write"]),
+        "the network" if reach["network"] else "its own tasks and the tunnel, and no other network",
+    ]
 
 
 def bounds_in_words(bounds: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """`rota project`."""
 
+import os
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -27,6 +28,15 @@ def _names(flag: str, key: str, text: str) -> Callable[[options.Command], option
     return click.option(flag, key, multiple=True, metavar="NAMES", callback=split, help=text)
 
 
+def _paths(flag: str, key: str, text: str) -> Callable[[options.Command], options.Command]:
+    def whole(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+        if "" in given:
+            raise click.BadParameter("a path cannot be empty")
+        return [os.path.abspath(os.path.expanduser(path)) for path in given]
+
+    return click.option(flag, key, multiple=True, metavar="PATH", callback=whole, help=text)
+
+
 def _settings(command: options.Command) -> options.Command:
     kinds = options.words_from([*get_args(wire.Shared), "nothing"], "kind")
     for option in [
@@ -40,6 +50,12 @@ def _settings(command: options.Command) -> options.Command:
             metavar="KINDS",
             callback=kinds,
             help="Of each new job: messages, logs, metrics, outputs, or nothing.",
+        ),
+        _paths("--read", "add_read", "Let other sites' jobs read this, besides the paths in variables."),
+        _paths("--write", "add_write", "Let other sites' jobs read and write this."),
+        click.option("--network/--no-network", default=None, help="Let other sites' jobs use the network."),
+        click.option(
+            "--unconfined/--confined", default=None, help="Run other sites' jobs with no confinement at all."
         ),
     ][::-1]:
         command = option(command)
@@ -100,12 +116,14 @@ def join(name: str, **settings: Any) -> None:
 @click.option("--description", help="What it is for.")
 @_settings
 @_names("--remove-member", "remove_members", "Users to take out.")
+@_paths("--remove-path", "remove_paths", "Take back a grant of --read or --write.")
 def edit(name: str, **settings: Any) -> None:
     """Change this site's settings for a project or, as its host, its sites.
 
     \b
-    Example:
+    Examples:
       rota project edit study --site west --share metrics
+      rota project edit study --read /srv/models --write /scratch/study --network
     """
     print_project(_call("PATCH", name, body=_body(settings)))
 

@@ -5,7 +5,7 @@ import click
 from rota.cli import options
 from rota.cli.changing import change_each
 from rota.cli.display import ago, inert, print_facts, print_json, print_table, say
-from rota.cli.project_printing import bounds_in_words
+from rota.cli.project_printing import bounds_in_words, reach_in_words
 from rota.client.client import Client
 from rota.client.job import job_path
 from rota.spec.scalars import as_text
@@ -64,6 +64,8 @@ def review(reference: str, as_json: bool) -> None:
     size = f"{plural(len(files), 'file')}, {format_bytes(sum(file['size'] for file in files))}"
     print_facts({"Why": approval["why"], "Digest": approval["digest"], "Code": size if files else None})
     _print_lines("Spec", dossier["covered"].rstrip().split("\n"))
+    if reach := dossier["reach"]:
+        _print_lines("What it reaches", reach_in_words(reach))
     if free := dossier["free"]:
         click.secho("\nWhat a standing approval leaves to the other site", bold=True)
         rows = [

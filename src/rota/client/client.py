@@ -171,6 +171,30 @@ class Client:
     def delete_secret(self, name: str, *, project: str | None = None) -> None:
         self._transport.call("DELETE", _secret_path(name, project))
 
+    def project(self, name: str) -> wire.ProjectInfo:
+        return cast(wire.ProjectInfo, self._transport.call("GET", path_of("projects", name)))
+
+    def grant_to_project(
+        self,
+        name: str,
+        *,
+        read: Iterable[str | os.PathLike[str]] = (),
+        write: Iterable[str | os.PathLike[str]] = (),
+        remove: Iterable[str | os.PathLike[str]] = (),
+        network: bool | None = None,
+        unconfined: bool | None = None,
+    ) -> wire.Grants:
+        """Changes what other sites' jobs may reach here. Paths are whole ones, on the server's machine."""
+        paths = {"add_read": read, "add_write": write, "remove_paths": remove}
+        body = {
+            key: [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+            for key, given in paths.items()
+        }
+        switches = {"network": network, "unconfined": unconfined}
+        return cast(
+            wire.Grants, self._transport.call("PATCH", path_of("projects", name), body | switches)["grants"]
+        )
+
 
 def _secret_path(name: str, project: str | None) -> str:
     return path_of(*(() if project is None else ("projects", project)), "secrets", name)

@@ -55,7 +55,7 @@ def denial(job: Job, lines: list[str]) -> tuple[str, str] | None:
 def _about(path: str, line: str, reach: Reach, edit: str) -> str | None:
     # Landlock answers a write as it does a read, and a task may read what the project binds.
     writes = _WRITING.search(line) or ("Permission denied" in line and reach.confined_by == "landlock")
-    if _is_under(path, _ALWAYS_READ) or "/site-packages" in path:
+    if (_is_under(path, _ALWAYS_READ) and not path.startswith("/dev/shm/")) or "/site-packages" in path:
         return f"may not change {path}; have it write in its own folders" if _WRITING.search(line) else None
     if _is_under(path, reach.read):
         bound = next(each for each in reach.read if _is_under(path, [each]))

@@ -204,7 +204,13 @@ def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -
 def _backend(home: Home, settings: Settings, stores: Stores, site_id: str, owner: str) -> Backend:
     if settings.backend == "local" and isinstance(stores.storage, Folder):
         tls = settings.listen.tls
-        secrets = home.path, home.config, settings.token_file, settings.secret_key_file, tls and tls.key
+        secrets = (
+            home.path,
+            home.config,
+            settings.token_file,
+            settings.secret_key_file,
+            tls.key if tls else None,
+        )
         return LocalBackend(settings.local, stores.storage, filter(None, secrets))
     with _needing("kubernetes"):
         from rota.backends.kubernetes.backend import KubernetesBackend

@@ -75,7 +75,7 @@ class Confiner:
         return f"{self._storage}/{job_key(job.id)}/network-{job.attempt}"
 
     def _try_them(self) -> dict[ConfinedBy, str | None]:
-        command = [sys.executable, "-P", "-m", "rota.backends.local.confinement.trial", self._storage]
+        command = [sys.executable, "-P", "-m", "rota.backends.local.confinement.trial", str(self._storage)]
         try:
             said = subprocess.run(command, stdout=subprocess.PIPE, cwd="/", check=True, timeout=_PATIENCE)
         except (OSError, subprocess.SubprocessError) as error:

@@ -69,7 +69,7 @@ class _Root:
         self._is_writable[path] = is_writable
 
     def hide(self, path: str) -> None:
-        if os.path.isdir(self._top + path):
+        if os.path.isdir(path):
             self._add("tmpfs", path, "mode=755", is_writable=False)
         elif os.path.lexists(self._top + path):
             self.bind(f"{self._scratch}/hidden", path)

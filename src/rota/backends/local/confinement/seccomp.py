@@ -18,7 +18,8 @@ _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 # Each call has its number on x86-64, and on Arm if that has it.
 _CALLS = """
 open:2 ioctl:16:29 shmget:29:194 shmat:30:196 shmctl:31:195 socket:41:198 connect:42:203 sendto:44:206
-sendmsg:46:211 bind:49:200 socketpair:53:199 kill:62:129 semget:64:190 semop:65:193 semctl:66:191
+sendmsg:46:211 bind:49:200 listen:50:201 setsockopt:54:208
+socketpair:53:199 kill:62:129 semget:64:190 semop:65:193 semctl:66:191
 msgget:68:186 msgsnd:69:189 msgrcv:70:188 msgctl:71:187 fcntl:72:25 link:86 unlink:87 chmod:90 fchmod:91:52
 chown:92 fchown:93:55 lchown:94 syslog:103:116 rt_sigqueueinfo:129:138 utime:132 setpriority:141:140
 sched_setparam:142:118 sched_setscheduler:144:119 pivot_root:155:41 setxattr:188:5 lsetxattr:189:6

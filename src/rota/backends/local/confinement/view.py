@@ -46,6 +46,8 @@ class View:
         self._hide([self.home] if self.home not in self.rules else [])
         self._hide([*self._secrets, *(path for folder in _SETTINGS for path in _not_public(folder))])
         self._resolve(plan.variables.get("HOME", "/"), self.links)
+        # A write beside its own folders must fail, and not vanish with the stand-in for a home above them.
+        self._give("hidden", [os.path.dirname(os.path.dirname(order.outputs))])
         shared = [f"{FolderPlan(*order.folders).root}/kept/{SHARED}"] if order.folders else []
         self.own = self._give("write", [order.workdir, order.outputs, order.checkpoints, *shared])
         self._give("read", [*order.listings, *map(os.path.dirname, order.inputs), _STARTUP])

@@ -1,0 +1,87 @@
+"""A system call that a task has made, and that waits for its supervisor's answer."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rota.backends.local.confinement import seccomp
+
+_RECEIVE, _ANSWER, _IS_WAITING, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
+_NOTICE = struct.Struct("QIIiIQ6Q")
+_GO_ON, _IN_PLACE, _AND_ANSWER = 1, 1, 2
+_NAMES = {number: name for name, number in seccomp.NUMBERS.items()}
+_LONGEST_PATH = 4096
+WORKING_FOLDER = -100
+
+
+class Call:
+    """Another thread of the task can change its memory and descriptors at any time.
+
+    So a call whose safety depends on those never goes on by itself: the supervisor carries it out on a copy.
+    """
+
+    def __init__(self, listener: int) -> None:
+        fcntl.ioctl(listener, _RECEIVE, notice := bytearray(_NOTICE.size))
+        self._id, self.thread, _, number, _, _, *self.arguments = _NOTICE.unpack(notice)
+        self._listener, self.name = listener, _NAMES[number]
+
+    def number(self, place: int) -> int:
+        """Returns an argument that is a C int."""
+        return ctypes.c_int(self.arguments[place]).value
+
+    def read(self, place: int, size: int) -> bytes:
+        """Returns what an argument points to, as far as that is mapped."""
+        with open(f"/proc/{self.thread}/mem", "rb", buffering=0) as memory:
+            # The thread may have died, and its number gone to another.
+            fcntl.ioctl(self._listener, _IS_WAITING, struct.pack("Q", self._id))
+            return os.pread(memory.fileno(), size, self.arguments[place] & (2**63 - 1))
+
+    def path(self, place: int) -> str:
+        return os.fsdecode(self.read(place, _LONGEST_PATH).partition(b"\0")[0])
+
+    def descriptor(self, number: int) -> str:
+        """Returns the path at which the supervisor finds a descriptor of the task's."""
+        return f"/proc/{self.thread}/{'cwd' if number == WORKING_FOLDER else f'fd/{number}'}"
+
+    @contextmanager
+    def pinned(self, folder: int, path: str, *, follows: bool = True) -> Iterator[str]:
+        """Yields a link to the file that the task means, which stays that file whatever the task does."""
+        if path.startswith("/proc/self/"):
+            path = path.replace("self", str(self.thread), 1)
+        whole = os.path.join(self.descriptor(folder), path) if path else self.descriptor(folder)
+        pin = os.open(whole, os.O_PATH | (0 if follows or not path else os.O_NOFOLLOW))
+        try:
+            yield f"/proc/self/fd/{pin}"
+        finally:
+            os.close(pin)
+
+    def go_on(self) -> None:
+        self._answer(0, _GO_ON)
+
+    def succeed(self) -> None:
+        self._answer(0)
+
+    def fail(self, code: int | None) -> None:
+        self._answer(code or errno.EPERM)
+
+    def give(self, descriptor: int, *, closes_on_exec: bool) -> None:
+        """Answers with a copy of the descriptor."""
+        self._add(_AND_ANSWER, descriptor, 0, os.O_CLOEXEC * closes_on_exec)
+
+    def replace(self, number: int, descriptor: int) -> None:
+        self._add(_IN_PLACE, descriptor, number, os.O_CLOEXEC)
+
+    def _add(self, *fields: int) -> None:
+        fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, struct.pack("QIIII", self._id, *fields))
+
+    def _answer(self, code: int, flags: int = 0) -> None:
+        with suppress(OSError):
+            fcntl.ioctl(self._listener, _ANSWER, struct.pack("QqiI", self._id, 0, -code, flags))
+
+
+def refusal(code: int) -> OSError:
+    return OSError(code, os.strerror(code))
