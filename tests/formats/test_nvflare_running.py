@@ -20,8 +20,10 @@ DEPLOY_MAP = {"averager": ["server"], "of-east": ["east"], "of-south": ["site-2"
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):
-    path_with_nvflare()
+    programs = path_with_nvflare().partition(":")[0]
     sites = Sites(tmp_path_factory.mktemp("sites"), "north", "east", "south")
+    for site in sites:
+        site.client.grant_to_project(PROJECT, read=programs)
     yield sites
     sites.close()
 

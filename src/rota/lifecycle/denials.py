@@ -28,7 +28,7 @@ _ALWAYS_READ = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sy
 _LINES_OF_AN_INSTALLER = 30
 
 
-def denial(job: Job, lines: list[str]) -> tuple[str, str] | None:
+def denial(job: Job, role: str, cause: str | None, lines: list[str]) -> tuple[str, str] | None:
     """Returns a cause and its explanation. It never looks at the disk, since a peer may read them."""
     if not (job.pact and (reach := job.reach) and reach.confined_by):
         return None
@@ -49,6 +49,15 @@ def denial(job: Job, lines: list[str]) -> tuple[str, str] | None:
             if explanation := _about(path, line, reach, edit):
                 return "denied_path", f"it is confined, and {explanation}"
             break
+    search_path = (job.spec.env | job.spec.roles[role].env).get("PATH", "") if role in job.spec.roles else ""
+    first, seen = search_path.partition(":")[0], (*_ALWAYS_READ, *reach.read, *reach.write)
+    if cause in ("missing_module", "missing_command") and first.startswith("/") and not is_a_pod:
+        advice = f"if it needs {first} from its own PATH, `{edit} --read {shlex.quote(first)}` grants that"
+        return (
+            None
+            if _is_under(first, seen)
+            else (cause, f"{cause.replace('_', ' ')}; it is confined, and {advice}")
+        )
     return None
 
 
@@ -56,7 +65,12 @@ def _about(path: str, line: str, reach: Reach, edit: str) -> str | None:
     # Landlock answers a write as it does a read, and a task may read what the project binds.
     writes = _WRITING.search(line) or ("Permission denied" in line and reach.confined_by == "landlock")
     if (_is_under(path, _ALWAYS_READ) and not path.startswith("/dev/shm/")) or "/site-packages" in path:
-        return f"may not change {path}; have it write in its own folders" if _WRITING.search(line) else None
+        advice = "have it write in its own folders, as `pip install --target` and a new venv do"
+        return (
+            f"may not change {path}; {advice}"
+            if _WRITING.search(line) or (writes and "/site-packages" in path)
+            else None
+        )
     if _is_under(path, reach.read):
         bound = next(each for each in reach.read if _is_under(path, [each]))
         return (

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys", "/nix/store")
@@ -33,7 +33,7 @@ print("\\n" + json.dumps([[sys.prefix, sys.base_prefix], sys.path, mapped]))
 """
 
 
-def needed(variables: Mapping[str, str]) -> tuple[list[str], list[str]]:
+def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[str], list[str]]:
     """Returns the paths to read, and the folders that Python must be able to list."""
     search_path = variables.get("PATH", os.defpath)
     folders = [os.path.normpath(each) for each in search_path.split(":") if os.path.isabs(each)]
@@ -46,6 +46,7 @@ def needed(variables: Mapping[str, str]) -> tuple[list[str], list[str]]:
             is_whole = os.path.basename(folder) in _PACKAGE_FOLDERS or not os.path.isdir(folder)
             read += [folder] if is_whole else _importable(folder)
             listed.append(folder)
+    folders += [f"{prefix}/bin" for path in granted for prefix in _environments_of(path)]
     seen = {"/", variables.get("HOME")}
     for folder in folders:
         if folder not in seen and not _is_the_systems(os.path.realpath(folder)):
@@ -54,13 +55,24 @@ def needed(variables: Mapping[str, str]) -> tuple[list[str], list[str]]:
             for target in _linked_from(folder):
                 read.append(target)
                 folders += [os.path.dirname(target)] if os.path.dirname(target).endswith("/bin") else []
-        else:
-            read += [folder] if folder not in seen else []
     return read, listed
 
 
+def _environments_of(path: str) -> Iterator[str]:
+    """A project may name an environment, its `bin`, or its Python, and none of those runs by itself."""
+    above, name = os.path.split(os.path.normpath(path))
+    prefix = above if name == "bin" else os.path.dirname(above) if above.endswith("/bin") else path
+    if _is_an_environment(prefix):
+        yield prefix
+
+
+def _is_an_environment(prefix: str) -> bool:
+    return any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+
+
 def _is_the_systems(path: str) -> bool:
-    return path.startswith(tuple(f"{each}/" for each in SYSTEM)) and not path.startswith("/usr/local/")
+    """Its links lead only to the system's other folders, and are too many to follow."""
+    return path in ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 
 
 def _beside(folder: str) -> list[str]:
@@ -69,9 +81,7 @@ def _beside(folder: str) -> list[str]:
     if name not in ("bin", "sbin", "condabin", "shims"):
         return []
     parts = list(_OF_ANY_PREFIX)
-    if any(os.path.exists(f"{prefix}/{mark}") for mark in _OF_AN_ENVIRONMENT[:2]) or prefix.startswith(
-        "/opt/"
-    ):
+    if _is_an_environment(prefix) or prefix.startswith("/opt/"):
         parts += _OF_AN_ENVIRONMENT
     if name == "shims":
         parts += _OF_A_VERSION_MANAGER

@@ -39,7 +39,10 @@ class View:
         self.devices = _devices(plan)
         self._secrets = [os.path.realpath(path) for path in plan.secrets]
         self._writable = [os.path.realpath(path) for path in plan.write]
-        read, listed = programs.needed(plan.variables)
+        # Tasks may have changed what they can write, so its links are not followed.
+        real = {path: os.path.realpath(path) for path in plan.read}
+        fixed = [path for path in plan.read if not any(is_within(real[path], w) for w in self._writable)]
+        read, listed = programs.needed(plan.variables, fixed)
         self._allow("write", plan.write)
         self._allow("read", [*plan.read, *read, *(["/etc/resolv.conf"] if plan.has_network else [])])
         self._allow("list", listed)
