@@ -1,6 +1,6 @@
 """Tells when a confined task failed for want of a path or the network, and names the grant that helps."""
 
-import os
+import posixpath
 import re
 import shlex
 
@@ -43,7 +43,7 @@ def denial(job: Job, role: str, cause: str | None, lines: list[str]) -> tuple[st
     said = [line for text in texts for line in text.split("\n") if not is_a_pod]
     for line in filter(_REFUSED_A_PATH.search, said):
         for match in reversed(list(_PATH.finditer(line))):
-            path = os.path.normpath(match[1] or match[2].rstrip("."))
+            path = posixpath.normpath(match[1] or match[2].rstrip("."))
             if job.id in path or _is_under(path, reach.write):
                 break
             if explanation := _about(path, line, reach, edit):
@@ -77,7 +77,7 @@ def _about(path: str, line: str, reach: Reach, edit: str) -> str | None:
             f"may only read {bound}; `{edit} --write {shlex.quote(bound)}` lets it write" if writes else None
         )
     if _WRITING.search(line):
-        return f"may not write {path}; `{edit} --write {shlex.quote(os.path.dirname(path))}` grants that"
+        return f"may not write {path}; `{edit} --write {shlex.quote(posixpath.dirname(path))}` grants that"
     return f"sees no {path} of this machine's; `{edit} --read {shlex.quote(path)}` grants that, or `--write`"
 
 
