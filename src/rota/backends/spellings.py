@@ -56,7 +56,9 @@ def texts_to_mask(secrets: Iterable[str]) -> list[str]:
     for secret in secrets:
         if len(secret.encode()) < MIN_SECRET_BYTES:
             continue
-        texts.update((secret.lstrip(), *map(str.strip, secret.splitlines())), _in_base64(secret.strip().encode()))
+        texts.update(
+            (secret.lstrip(), *map(str.strip, secret.splitlines())), _in_base64(secret.strip().encode())
+        )
         texts.update(word for word in _LONG_WORD.findall(secret) if len(_BREAK.findall(word)) >= 4)
     return sorted(text for text in texts if len(text.encode()) >= MIN_SECRET_BYTES)
 

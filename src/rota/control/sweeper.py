@@ -1,14 +1,17 @@
 """Runs the sweeps. All that it decides is stored with the trials, so another leader can take over."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rota.control.judging import Judge
 from rota.control.objectives import Objectives
 from rota.control.worker import Worker
-from rota.lifecycle import groups, requests, sweeps
+from rota.errors import RotaError, Unavailable
+from rota.lifecycle import groups, requests, setbacks, sweeps
 from rota.lifecycle.model import Job, new_id
 from rota.lifecycle.reasons import Reason
 from rota.lifecycle.sweeps import Verdict
@@ -22,6 +25,7 @@ from rota.wire import FINAL_STATES
 if TYPE_CHECKING:
     from rota.control.search import Search
 
+_log = logging.getLogger(__name__)
 _LOOKS_PER_LINGER = 0.2
 _MOST_AT_ONCE = 200
 _PLENTY, _REST = 100, 0.1
@@ -47,6 +51,17 @@ class Sweeper(Worker):
         ended = [job.reports_to for job in jobs if job.kind == "trial" and job.is_final and job.reports_to]
         if own or ended:
             self.inbox.touch([*own, *ended])
+
+    def failed(self, key: str, error: Exception) -> None:
+        """The error stays with its sweep, which says so until its next step."""
+        if isinstance(error, Unavailable):
+            super().failed(key, error)
+            return
+        _log.error("cannot work on the sweep %s; trying again", key, exc_info=error, extra={"job": key})
+        cause = str(error) if isinstance(error, RotaError) else setbacks.internal_error(error).text
+        with suppress(Unavailable), changing(self._stores.database) as changes:
+            for sweep in changes.load([key]):
+                sweep.obstacle = None if sweep.is_final else f"{cause}; trying again"
 
     def work_on(self, key: str) -> float | None:
         if key in self._memories and (rest := self._memories[key].rests_until - time.monotonic()) > 0:
@@ -82,10 +97,11 @@ class Sweeper(Worker):
             memory.search.ask(number) if memory.search else plan.grid_point(number) for number in numbers
         ]
         is_whole = True
-        if ended or news or points or not states:
+        if ended or news or points or not states or sweep.obstacle:
             with changing(self._stores.database) as changes:
                 self._term.fence(changes.connection)
                 (sweep,) = changes.load([key])
+                sweep.obstacle = None
                 is_whole = self._commit(
                     changes, sweep, {each.id: verdicts[each.id] for each in (*ended, *news)}, ended, points
                 )

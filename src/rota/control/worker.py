@@ -1,16 +1,13 @@
 """A thread of the leader's that does slow work away from the reconciler."""
 
-import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from rota import threads
 from rota.control.inbox import Inbox
-from rota.errors import Unavailable
 from rota.lifecycle.model import Job
 
-_log = logging.getLogger(__name__)
 _RETRY_SECONDS = 2.0
 
 
@@ -35,6 +32,10 @@ class Worker(ABC):
     def work_on(self, key: str) -> float | None:
         """Returns when to look at it again, if nothing else happens."""
 
+    def failed(self, key: str, error: Exception) -> None:
+        """Reports an error of `work_on`, which is then called again."""
+        threads.record_failure(type(self).__name__.lower(), error)
+
     def _run(self) -> None:
         while not self._is_closed:
             for key in self.inbox.take():
@@ -42,11 +43,6 @@ class Worker(ABC):
                     with threads.busy():
                         alarm = None if self._is_closed else self.work_on(key)
                 except Exception as error:
-                    _log.error(
-                        "cannot work on %s; trying again: %s",
-                        key,
-                        error,
-                        exc_info=not isinstance(error, Unavailable),
-                    )
+                    self.failed(key, error)
                     alarm = time.time() + _RETRY_SECONDS
                 self.inbox.set_alarm(key, alarm)

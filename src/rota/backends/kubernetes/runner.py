@@ -1,5 +1,7 @@
 """The leader's side: keeps a driver going for each live task, and clears away what has none."""
 
+import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,8 +23,13 @@ from rota.backends.loop import Crew, Loop
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
 from rota.errors import Unavailable
+from rota.lifecycle.facts import Noticed
 from rota.lifecycle.model import Job
 from rota.lifecycle.services import is_draining
+from rota.lifecycle.setbacks import internal_error
+
+_log = logging.getLogger(__name__)
+_RETRY_SECONDS = 2.0
 
 
 @dataclass
@@ -63,7 +70,7 @@ class KubernetesRunner:
             self._ports.hold(job.id, given.rendering["ports"])
             self._launched[job.id] = job.attempt
         twin = replace(job, tasks=[replace(task) for task in job.tasks])
-        self._loop.soon(partial(self._sync, twin, given, is_adopted=is_adopted))
+        self._loop.soon(partial(self._sync_or_tell, twin, given, is_adopted=is_adopted))
 
     def flush(self) -> None:
         """Nothing is held back."""
@@ -87,11 +94,23 @@ class KubernetesRunner:
         self._context.cluster.on_nodes = lambda _: None
         await self._crew.dismiss()
 
+    def _sync_or_tell(self, job: Job, launch: Launch | None, *, is_adopted: bool) -> None:
+        """Nobody waits for this step, so an error comes back as a fact, whose pass repeats the step."""
+        try:
+            self._sync(job, launch, is_adopted=is_adopted)
+        except Exception as error:
+            _log.exception("cannot act on job %s; trying again", job.id, extra={"job": job.id})
+            if (attempt := self._attempts.get(job.id)) is None or attempt.gang.job.attempt != job.attempt:
+                self._launched.pop(job.id, None)
+            told = f"{internal_error(error).text}; trying again"
+            facts = [Noticed(job.key_of(task), time.time(), told) for task in job.tasks if task.is_live]
+            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._context.report, facts)
+
     def _sync(self, job: Job, launch: Launch | None, *, is_adopted: bool) -> None:
         if launch:
             self._attempts[job.id] = _Attempt(Gang(self._context, job, launch, is_adopted=is_adopted))
         elif not job.has_live_attempt:
-            del self._attempts[job.id]
+            self._attempts.pop(job.id, None)
             self._clear(job.id)
             return
         attempt, stopping = self._attempts[job.id], job.state == "stopping"
