@@ -79,16 +79,21 @@ def backup(file: str) -> None:
 
 @admin.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
-@click.option("--replace", is_flag=True, help="Discard the jobs and people that are here.")
-def restore(file: str, replace: bool) -> None:
+@click.option("--replace", is_flag=True, help="Discard the jobs that are here.")
+@click.option("--roll-back-access", is_flag=True, help="Also bring back what was revoked since the backup.")
+def restore(file: str, replace: bool, roll_back_access: bool) -> None:
     """Restore a backup into the database and storage that config.yaml names. The server restarts.
+
+    Over the site that it was made of, people, tokens, queues, secrets, peers and projects stay as they are.
 
     \b
     Example:
       rota admin restore rota.tar.gz
     """
     was_running = (home := Home()).is_served()
-    code = _beside_the_server(home, "restore", file, *["--replace"] * replace)
+    code = _beside_the_server(
+        home, "restore", file, *["--replace"] * replace, *["--roll-back-access"] * roll_back_access
+    )
     if was_running:
         personal.ensure_running(home)
     sys.exit(code)

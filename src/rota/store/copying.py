@@ -1,5 +1,7 @@
 """Copies every table from one database to another, of either kind."""
 
+from collections.abc import Collection
+
 from sqlalchemy import Connection, Table, delete, exists, func, select
 
 from rota.store import tables
@@ -27,10 +29,11 @@ def replace_tables(source: Connection, target: Connection) -> None:
     # Who leads is a fact about the servers of one database.
     left_out = tables.leases, tables.tallies, tables.traits, tables.names
     with recounting(target):
-        _replace([table for table in metadata.sorted_tables if table not in left_out], source, target)
+        replace_some([table for table in metadata.sorted_tables if table not in left_out], source, target)
 
 
-def _replace(copied: list[Table], source: Connection, target: Connection) -> None:
+def replace_some(chosen: Collection[Table], source: Connection, target: Connection) -> None:
+    copied = [table for table in metadata.sorted_tables if table in chosen]
     for table in reversed(copied):
         target.execute(delete(table))
     for table in copied:

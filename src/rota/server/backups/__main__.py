@@ -1,4 +1,4 @@
-"""`python -m rota.server.backups backup FILE`, or `restore FILE [--replace]`. A FILE of `-` is a pipe."""
+"""`python -m rota.server.backups backup FILE`, or `restore FILE [FLAG...]`. A FILE of `-` is a pipe."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ from rota.client import personal
 from rota.client.partial import PartialFile, clear_leftovers, unwind_on_signals
 from rota.errors import Conflict, InvalidInput, RotaError
 from rota.home import Home
+from rota.server.backups.carrying import FLAG
 from rota.server.backups.restoring import require_whole, restore
 from rota.server.backups.saving import save
 from rota.server.lock import HomeLock
@@ -49,7 +50,9 @@ def _restore(home: Home, name: str) -> str:
         if file.seekable():
             require_whole(file)
         _take_over(home)
-        return restore(home, settings, file, replace="--replace" in sys.argv[3:])
+        return restore(
+            home, settings, file, replace="--replace" in sys.argv[3:], rolls_back=FLAG in sys.argv[3:]
+        )
 
 
 def _take_over(home: Home) -> None:

@@ -24,7 +24,7 @@ from rota.home import Home
 from rota.lifecycle import attempts
 from rota.lifecycle.facts import Ended
 from rota.server import wiring
-from rota.server.backups import layout, warn
+from rota.server.backups import carrying, layout, warn
 from rota.server.settings import Settings
 from rota.snapshot.tars import streamed
 from rota.snapshot.tree import link_stays_inside
@@ -55,7 +55,7 @@ class _Damaged(Exception):
     pass
 
 
-def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool) -> str:
+def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool, rolls_back: bool) -> str:
     """Returns what it did, in words. The caller holds the home's lock."""
     database, leadership = wiring.database_of(home, settings)
     with closing(database), scratch_folder(home.path) as scratch:
@@ -67,7 +67,7 @@ def restore(home: Home, settings: Settings, file: IO[bytes], *, replace: bool) -
             raise Unavailable(f"{error}; to restore in its place, move {home.database}* away") from None
         _require_room(database, leadership, replace=replace)
         with _refusing_damage():
-            return _restore(home, settings, database, _members(file), scratch)
+            return _restore(home, settings, database, _members(file), scratch, rolls_back=rolls_back)
 
 
 def require_whole(file: IO[bytes]) -> None:
@@ -94,7 +94,7 @@ def _require_room(database: Database, leadership: Leadership, *, replace: bool) 
         if isinstance(leadership, Lease) and leadership.is_held_by_another(connection):
             raise Conflict(f"another server uses the database {database.name}; stop every replica first")
         if not (replace or is_unused(connection)):
-            raise Conflict(f"the database {database.name} is in use; --replace discards all that it holds")
+            raise Conflict(f"the database {database.name} is in use; --replace discards its jobs")
         if running := queries.open_ids(connection, queries.ACTIVE_STATES):
             raise Conflict(f"job {running[0]} still runs here; pause or cancel what runs first")
 
@@ -117,7 +117,13 @@ def _next(members: Iterator[_Member], name: str) -> IO[bytes]:
 
 
 def _restore(
-    home: Home, settings: Settings, database: Database, members: Iterator[_Member], scratch: Path
+    home: Home,
+    settings: Settings,
+    database: Database,
+    members: Iterator[_Member],
+    scratch: Path,
+    *,
+    rolls_back: bool,
 ) -> str:
     with _refusing_damage(*_BADLY_FILLED):
         about = json.load(_next(members, layout.ABOUT))
@@ -135,8 +141,12 @@ def _restore(
             if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
                 raise _Damaged(f"{layout.DATABASE} is damaged")
             marker = wiring.marker_of(site.find(connection, "id") or "")
+            is_ahead = carrying.check(database, connection, rolls_back=rolls_back)
+            notes = [] if is_ahead else carrying.as_of_the_backup(connection)
             _note_additions(connection, database, storage)
             gone = _Files(settings, storage, connection, scratch).take(members)
+        if is_ahead:
+            notes = carrying.carry_over(database, copy, rolls_back=rolls_back)
         # Only in the site's own storage can the server find out what became of its tasks.
         interrupted = 0 if storage.has(marker) else _interrupt(copy)
         with copy.write() as connection, database.read() as replaced:
@@ -154,7 +164,7 @@ def _restore(
         home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
         private_file(home.secret_key, lambda: key)
     again = f"; {plural(interrupted, 'job')} that ran at the time will start again" if interrupted else ""
-    return f"restored {plural(count, 'job')} into {database.name}{again}"
+    return "\n".join([f"restored {plural(count, 'job')} into {database.name}{again}", *notes])
 
 
 def _interrupt(copy: Database) -> int:
