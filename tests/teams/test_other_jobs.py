@@ -34,6 +34,16 @@ def test_a_review_compares_only_with_what_its_own_queue_approved(team, tmp_path)
     submit("secret", {"a.py": "classified"}).approve()
     assert seen(submit("open", {"a.py": "plainer"})) == (first.id, {"a.py": "changed"})
 
+    # A copy of a private file was approved unread, so it is new once it can be read.
+    script = "import os  # and whatever else it does"
+    (unread := submit("open", {"c.py": script, "run.env": script})).approve()
+    (tmp_path / "code/run.env").unlink()
+    assert seen(submit("open", {})) == (unread.id, {"c.py": "added", "run.env": "removed"})
+
+    steps = {"a": {"command": "true"}, "b": {"command": "sh ${{ jobs.a.outputs }}/run", "needs": ["a"]}}
+    last = alice.submit(queue="open", jobs=steps).info()["jobs"][-1]["id"]
+    assert "does not cover what 'a' will hand on" in rita.client.job(last).review()["warnings"][0]
+
 
 def test_no_route_tells_of_the_jobs_of_another_queue(team):
     for queue in ("secret", "open"):

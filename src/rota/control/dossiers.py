@@ -21,6 +21,7 @@ from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
 from rota.spec.references import scope_of
 from rota.spec.referring import references_in
+from rota.spec.workflows import JOB_REFERENCE
 from rota.store import projects, queries, record
 from rota.store.jobs import load_jobs
 from rota.store.trees import TreeStore
@@ -44,6 +45,12 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
     trees, covered = engine.stores.trees, _covered(job)
     old, new = (_files(trees, each) for each in (before, job))
     was_hidden, hidden = _hidden(engine, caller, before, old), _hidden(engine, caller, job, new)
+    # A file that was approved unread counts as new once the reviewer may read it.
+    revealed = was_hidden.intersection(new.values()) - hidden
+    old, was_hidden = (
+        {path: each for path, each in old.items() if each not in revealed},
+        was_hidden - revealed,
+    )
     due = time.monotonic() + _SECONDS_TO_COMPARE
     lines = _lines(_covered(before), covered, due) if before else []
     of_the_code = list(_code_changes(trees, old, new, was_hidden | hidden, due))
@@ -54,6 +61,8 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
         warnings.append(_about_the_unseen(job, unseen))
     if hidden:
         warnings.append(_about_the_private({entry.path for entry in hidden}))
+    if (not job.pact or job.pact.leads) and (givers := _givers(job)):
+        warnings.append(f"The approval does not cover what {privacy.listed(givers)} will hand on to it.")
     return wire.Dossier(
         job=views.summary(job),
         approval=job.approval,
@@ -101,6 +110,13 @@ def end_standing(engine: Engine, caller: Caller, project: str, start: str) -> No
                 [record.Entry("unapproved", "", row.job, f"digest {row.digest}; by {caller.name}")],
             )
             caller.did(connection, "approval.end", row.job, row.digest)
+
+
+def _givers(job: Job) -> set[str]:
+    """Returns the names of the earlier jobs whose outputs or values it takes. They may have had no review."""
+    matches = filter(None, map(JOB_REFERENCE.fullmatch, references_in(job.spec)))
+    taken = (match[1] for match in matches if match[2].startswith(("outputs", "values.")))
+    return {*taken, *job.spec.inputs_from_needs.values()}
 
 
 def _free(job: Job) -> Mapping[str, Any]:
