@@ -102,7 +102,10 @@ def test_it_starts_without_a_slow_site_but_not_without_a_required_one(trio):
     north, east, south = trio
     job = north.submit("echo $ROTA_SITES", sites="all", min_sites=2, required_sites="south", site_timeout=2)
     approve(job, south)
-    assert agreed(job, [north, south])[0]["reason"] == "it succeeded at 2 sites, without east"
+    assert (
+        agreed(job, [north, south])[0]["reason"]
+        == "it succeeded at 2 sites, without east (waiting for its review)"
+    )
     assert (output(job), finished(part_at(east, job), "skipped")["attempt"]) == ("north,south\n", 0)
 
     job = approve(

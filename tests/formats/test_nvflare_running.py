@@ -7,14 +7,15 @@ import psutil
 import pytest
 
 import rota
-from tests.support.nvflare import EXAMPLE, job_folder, path_with_nvflare, zipped
-from tests.support.site import finished, output, printed, reaches_reason
-from tests.support.sites import PROJECT, Sites, agreed, approve, part_at
+from tests.support.nvflare import EXAMPLE, export, job_folder, path_with_nvflare, zipped
+from tests.support.site import finished, output, printed, reaches, reaches_reason
+from tests.support.sites import PROJECT, Sites, agreed, approve, bind, part_at
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
 APPS = {"averager": "averager", "of-east": "trainer", "of-south": "trainer"}
+STATS, KILL = "server/simulate_job/stats.json", "import os; os.kill(os.getpid(), 9)"
 DEPLOY_MAP = {"averager": ["server"], "of-east": ["east"], "of-south": ["site-2"]}
 
 
@@ -26,6 +27,24 @@ def sites(tmp_path_factory):
         site.client.grant_to_project(PROJECT, read=programs)
     yield sites
     sites.close()
+
+
+@pytest.fixture(scope="module")
+def _exported(tmp_path_factory, sites):
+    folder = tmp_path_factory.mktemp("exported")
+    (folder / "data").mkdir()
+    for site in sites:
+        bind(site, "data", str(folder / "data"))
+    export(folder, folder / "data", "east", "south")
+    return folder
+
+
+@pytest.fixture
+def exported(_exported):
+    """Has jobs that NVFlare's own recipes exported, and the empty folder `data` that their clients read."""
+    yield _exported
+    for path in (_exported / "data").iterdir():
+        path.unlink()
 
 
 def submit(site, job, params=None, **overrides):
@@ -103,7 +122,10 @@ def test_it_starts_with_enough_clients_but_not_without_a_mandatory_one(sites, tm
     reaches_reason(job, "waiting for south (waiting for its review)")
     part_at(east, job).cancel()
     eventually(lambda: "cancelled" in json.dumps(job.info()["sites"]), "east to withdraw")
-    assert agreed(approve(job, south), [north, south])[0]["reason"] == "it succeeded at 2 sites, without east"
+    assert (
+        agreed(approve(job, south), [north, south])[0]["reason"]
+        == "it succeeded at 2 sites, without east (it withdrew)"
+    )
     check_the_fit(job, tmp_path / "out", clients=1)
 
 
@@ -124,3 +146,75 @@ def test_a_client_needs_a_site_and_an_app_that_is_whole(sites, tmp_path):
     (folder / "trainer/custom/shared.py").symlink_to("../../averager/custom/averager.py")
     with pytest.raises(rota.InvalidInput, match="links out of 'trainer'"):
         submit(sites[0], folder, {"site-1": "east", "site-2": "south"}, project=PROJECT)
+
+
+def test_statistics_wait_for_every_review_and_fail_where_the_data_is_missing(sites, exported, tmp_path):
+    north, east, south = sites
+    (exported / "data/east").write_text("60 70 80")
+    job = approve(submit(north, exported / "stats", project=PROJECT, site_timeout=0.5), east)
+    reaches_reason(job, "waiting for south (waiting for its review)")
+    eventually(lambda: "at south. To start as soon as enough" in north.cli("why", job.id).stdout)
+    here, _, there = agreed(approve(job, south), sites, "failed")
+    assert (here["reason"], here["attempt"]) == ("failed at south (a task failed)", 1)
+    assert "data/south" in there["failure"]["last_lines"][-1]
+
+    job = approve(submit(north, exported / "stats", project=PROJECT, site_timeout=2), east)
+    assert "only north, which submitted" in east.cli("proceed", job.id, exits=2).stderr
+    north.cli("proceed", job.id)
+    info = finished(job)
+    assert info["reason"] == "it succeeded at 2 sites, without south (waiting for its review)"
+    assert (info["reason_code"], info["warnings"]) == (
+        "complete_in_part",
+        ["its result may lack the work of south"],
+    )
+    job.download(tmp_path)
+    assert '"Global": {"train": 70.0}' in json.dumps(
+        json.loads((tmp_path / STATS).read_text())["age"]["mean"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "mishap"),
+    [("inside", "raise ValueError('no scans')"), ("inside", "sys.exit(3)"), ("outside", KILL)],
+    ids=["raises", "exits", "is killed"],
+)
+def test_a_script_that_dies_in_a_round_is_blamed_on_its_site(sites, exported, name, mishap):
+    north, east, south = sites
+    (exported / "data/south").write_text(f"if model.current_round == 1: {mishap}")
+    job = approve(submit(north, exported / name, {"clients": "east,south"}, project=PROJECT), east, south)
+    assert finished(job, "failed")["reason"] == "failed at south (a task failed)"
+    assert "south failed: " in finished(part_at(south, job), "failed")["failure"]["last_lines"][-1]
+
+
+def test_a_client_that_is_always_passed_over_fails_the_job_unless_that_is_allowed(local, tmp_path):
+    folder = job_folder(tmp_path / "fit")
+    server, trainer = folder / "averager/custom/averager.py", folder / "trainer/custom/train.py"
+    quick = "data=model, min_responses=1)"
+    server.write_text(server.read_text().replace("data=model)", quick).replace("range(self.rounds)", "[0]"))
+    stall = "import time\n        while fl_ctx.get_identity_name() == 'site-2' and not abort_signal.triggered"
+    stall += ": time.sleep(0.1)"
+    trainer.write_text(trainer.read_text().replace("        random =", f"        {stall}\n        random ="))
+    strict, lenient = submit(local, folder), submit(local, folder, {"partial_results": "allow"})
+    assert "site-2 failed: the server went on without its result" in output(
+        finished(strict, "failed") and strict
+    )
+    assert finished(lenient)["values"] == {"results_missed_from_site_2": 1}
+
+
+def test_it_outlasts_the_coordinators_server_and_goes_on_without_a_site_that_withdraws(sites, tmp_path):
+    north, east, south = sites
+    folder = job_folder(tmp_path / "fit", APPS, deploy_map=DEPLOY_MAP, min_clients=1)
+    for app, wait in (("of-east", "time.sleep(0.1)"), ("of-south", "time.sleep(600 * (self.calls > 1))")):
+        script, step = folder / app / "custom/train.py", "self.calls = getattr(self, 'calls', 0) + 1"
+        step = f"        {step}; print('call', self.calls, flush=True); import time; {wait}\n        random ="
+        script.write_text(script.read_text().replace("        random =", step))
+    # NVFlare would take a minute and a half to accept that a client is dead.
+    env = {"PATH": path_with_nvflare(), "NVFLARE_DEAD_CLIENT_GRACE_PERIOD": "0", "FL_LOG_LEVEL": "full"}
+    job = approve(submit(north, folder, {"site-2": "south"}, project=PROJECT, env=env), east, south)
+    printed(part_at(south, job), "call 2")
+    north.kill_server()
+    eventually(lambda: "in 10 seconds" in output(part_at(east, job)), "its fifth try to connect")
+    job = reaches(north.client.job(job.id), "running")
+    part_at(south, job).cancel()
+    assert finished(job)["reason"] == "it succeeded at 2 sites, without south (it withdrew)"
+    assert [each["values"] for each in job.metrics("clients")] == [[2, 1, 1, 1, 1]]

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +19,13 @@ def job_folder(folder, apps=None, **meta):
         shutil.copytree(EXAMPLE / original, folder / app)
     (folder / "meta.json").write_text(json.dumps(json.loads((EXAMPLE / "meta.json").read_text()) | meta))
     return folder
+
+
+def export(folder, data, *clients):
+    """Writes the jobs `stats`, `inside` and `outside`. The last runs its script as a process."""
+    command = ["python3", "-B", "export.py", folder, data, *clients]
+    here, env = Path(__file__).with_name("nvflare_jobs"), os.environ | {"PATH": path_with_nvflare()}
+    subprocess.run(command, cwd=here, env=env, check=True)
 
 
 def zipped(folder):

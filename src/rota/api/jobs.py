@@ -194,6 +194,12 @@ def resume_job(call: ChangingJob) -> wire.JobSummary:
     return Actions(*call).resume()
 
 
+@router.post("/jobs/{job}/proceed")
+def proceed_with_job(call: ChangingJob) -> wire.JobSummary:
+    """Lets a federated job start without the sites that are still reviewing it."""
+    return Actions(*call).proceed()
+
+
 @router.post("/jobs/{job}/extend")
 def extend_job(call: ChangingJob, timeout: Annotated[TimeLimit, Body(embed=True)]) -> wire.JobSummary:
     """Sets a longer timeout, in total."""

@@ -213,4 +213,6 @@ class Peers:
             for first in tasks[:1]
             for port, number in first["ports"].items()
         }
+        for door in (each for each in accord.doors if each.tells_the_sites):
+            self._of_sites["ROTA_SITES_ADDRESS"] = f"{accord.host}:{door.port}"
         return peers

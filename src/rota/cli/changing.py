@@ -99,6 +99,18 @@ def resume(references: tuple[str, ...]) -> None:
 
 
 @click.command()
+@options.many_jobs
+def proceed(references: tuple[str, ...]) -> None:
+    """Let federated jobs start without the sites that are still reviewing them.
+
+    \b
+    Example:
+      rota proceed k3f
+    """
+    change_each(references, Job.proceed)
+
+
+@click.command()
 @options.one_job
 @click.argument("timeout")
 def extend(reference: str, timeout: str) -> None:

@@ -55,6 +55,7 @@ _COMMANDS = {
     "reject": "reviewing",
     "site": "sites",
     "project": "projects",
+    "proceed": "changing",
     "share": "changing",
     "simulate": "simulating",
     "login": "signing_in",

@@ -137,6 +137,11 @@ def varying(command: Command) -> Command:
     """Adds the options that change a job. Hand them to `variation_from`."""
     for option in reversed(_FILES_AND_SECRETS):
         command = option(command)
+    command = click.option(
+        "--wait-for-reviews/--no-wait-for-reviews",
+        default=None,
+        help="Whether a federated job waits for the sites that it can do without.",
+    )(command)
     for name, text in reversed(_OVERRIDES.items()):
         command = click.option(f"--{name}", metavar="VALUE", help=text)(command)
     for flags, text in [

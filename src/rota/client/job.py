@@ -107,6 +107,10 @@ class Job:
     def resume(self) -> None:
         self._change("resume")
 
+    def proceed(self) -> None:
+        """Lets a federated job start without the sites that are still reviewing it."""
+        self._change("proceed")
+
     def extend(self, timeout: str | float) -> None:
         """Sets a longer timeout, in total: `"3h"`, or seconds."""
         self._change("extend", {"timeout": timeout})

@@ -8,6 +8,7 @@ from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.errors import Conflict
 from rota.lifecycle import requests, reviews, services
+from rota.lifecycle.federated import awaiting
 from rota.lifecycle.model import Job
 from rota.store import projects, purge, queries, queues
 from rota.store.jobs import Changes, changing
@@ -37,6 +38,12 @@ class Actions:
 
     def resume(self) -> JobSummary:
         return self._change("resume", lambda changes, job, now: groups.resume(changes, job, self._user, now))
+
+    def proceed(self) -> JobSummary:
+        def proceed(changes: Changes, job: Job, now: float) -> None:
+            awaiting.proceed(job, groups.open_jobs_of(changes, job), self._user, now)
+
+        return self._change("proceed", proceed)
 
     def restore(self) -> JobSummary:
         def restore(changes: Changes, job: Job, now: float) -> None:
@@ -149,7 +156,7 @@ class Actions:
     ) -> JobSummary:
         with changing(self._engine.stores.database) as changes:
             (job,) = changes.load([queries.find(changes.connection, self._reference, removed=removed).id])
-            if action in ("resume", "extend", "prioritise") and job.queue:
+            if action in ("resume", "proceed", "extend", "prioritise") and job.queue:
                 # Who has left a queue or a project can still stop their jobs, but get no more out of it.
                 self._require_membership(changes, job)
             request(changes, job, time.time())

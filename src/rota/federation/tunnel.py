@@ -50,6 +50,8 @@ class Passage(NamedTuple):
     """Whether it is, as far as this machine knows who made it."""
     network: PrivateNetwork | None
     """If the tasks have one, the doors are there, and not on the server's."""
+    taking_part: Collection[str]
+    """The sites that have not left the attempt, with this one."""
 
 
 @dataclass
@@ -212,6 +214,11 @@ class Tunnel:
     async def _carry_out(self, job_id: str, opened: _Open, port: int, end: End) -> bool:
         """Whether all of it went through."""
         door, offset = opened.passage.doors[port]
+        if door.tells_the_sites:
+            with suppress(OSError):
+                await end.write(f"{','.join(opened.passage.taking_part)}\n".encode())
+                end.finish()
+            return True
         knock = Knock(
             job=job_id, round=opened.passage.round, offset=offset, **door.model_dump(exclude={"site", "port"})
         )
@@ -227,10 +234,12 @@ class Tunnel:
 
 def _crew_for(opened: _Open, port: int, address: str) -> Crew | None:
     """None if that address may not go through that door."""
-    site = opened.passage.doors[port][0].site
-    if opened.passage.is_its_own(address) and site in opened.passage.sites:
-        return opened.connections.setdefault(site, Crew())
-    return None
+    door, _ = opened.passage.doors[port]
+    if not opened.passage.is_its_own(address):
+        return None
+    if door.tells_the_sites:
+        return opened.doors
+    return opened.connections.setdefault(door.site, Crew()) if door.site in opened.passage.sites else None
 
 
 async def _close(opened: _Open, after: float) -> None:

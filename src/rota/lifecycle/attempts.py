@@ -25,7 +25,7 @@ _WAIT_FOR_THE_PEER = 5.0
 def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
     job.attempt += 1
     if job.accord:
-        job.accord.stage, job.accord.expires_at = "started", None
+        job.accord.stage, job.accord.expires_at, job.accord.asks = "started", None, 0
         job.accord.started_with = job.accord.order.sites
     job.attempt_started_at = job.passed_at = job.reserved_at = None
     job.tasks = [
@@ -89,7 +89,7 @@ def next_deadline(job: Job, last_output: float = 0) -> float | None:
     times = [job.not_before, _idle_at(job), *(task.not_before for task in job.tasks)]
     times += [limit for limit, _, _ in _limits(job, last_output)]
     if job.accord and not job.is_ending:
-        times += [job.accord.expires_at, job.accord.due_at, job.accord.resumes_at]
+        times += [job.accord.expires_at, job.accord.due_at, job.accord.resumes_at, job.accord.blame_at]
     return min((time for time in times if time is not None), default=None)
 
 

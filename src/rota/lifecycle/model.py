@@ -216,8 +216,8 @@ class Job:
         """The ports at which its tasks reach those of other sites."""
         if not (self.pact and self.accord):
             return []
-        roles, doors = self.pact.terms.roles, self.accord.doors
-        return [door.port + step for door in doors for step in range(roles[door.role].ports[door.name])]
+        terms, doors = self.pact.terms, self.accord.doors
+        return [door.port + step for door in doors for step in range(terms.width_of(door))]
 
     @property
     def whole_spec(self) -> NativeSpec:

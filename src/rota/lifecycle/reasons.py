@@ -33,6 +33,7 @@ Code = Literal[
     # It has other sites.
     "receiving_code",
     "waiting_for_sites",
+    "waiting_for_reviews",
     "reserved",
     "running_elsewhere",
     "done_here",
@@ -43,6 +44,7 @@ Code = Literal[
     "link_ended",
     # It ends.
     "complete",
+    "complete_in_part",
     "reused",
     "replaced",
     "cancelled",
@@ -54,6 +56,7 @@ Code = Literal[
     "dependency_disabled",
     "dependency_failed",
     "rejected",
+    "offer_expired",
     "could_not_start",
     "missing_input",
     "task_failed",

@@ -123,6 +123,9 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
 
 
 def count(workflow: Job, job: Job, now: float) -> None:
+    if job.reason_code == "complete_in_part":
+        workflow.note(now, "warning", f"{job.name}: {job.reason}")
+        groups.change(workflow, in_part=workflow.progress.get("in_part", 0) + 1)
     groups.count(workflow, job)
     blamed = workflow.progress.get("blamed", [])
     if job.state in ("failed", "cancelled") and len(blamed) < _NAMED:
@@ -137,7 +140,10 @@ def count(workflow: Job, job: Job, now: float) -> None:
         told = f"{'; '.join(blamed)} ({groups.tally(workflow.progress)})"
         finish(workflow, "failed", Reason("jobs_failed", told), 1, now)
     else:
-        finish(workflow, "succeeded", Reason("complete", groups.tally(workflow.progress)), 0, now)
+        reason = Reason("complete", groups.tally(workflow.progress))
+        if in_part := workflow.progress.get("in_part"):
+            reason = Reason("complete_in_part", f"{reason.text}, but {in_part} not at every site")
+        finish(workflow, "succeeded", reason, 0, now)
 
 
 def _offered_by(job: Job) -> dict[str, Any]:

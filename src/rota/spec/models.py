@@ -179,6 +179,8 @@ class _JobKeys(_Runnable):
     """It may start with this many of its sites. By default it needs them all."""
     required_sites: Sites = Field(default_factory=list)
     """The sites that it cannot do without, if it can do without others."""
+    wait_for_reviews: bool = False
+    """Even with enough sites, it waits until every linked one has reviewed it, or for `rota proceed`."""
     site_timeout: TimeLimit = 30
     """How long each try to start waits for the sites to reserve room."""
     start_tries: Annotated[int, whole_number(1, 1000)] = 10

@@ -22,6 +22,7 @@ _FLAGS = {
     "inputs": "--input",
     "outputs": "--output",
     "env_file": "--env-file",
+    "wait_for_reviews": "--wait-for-reviews",
 }
 
 

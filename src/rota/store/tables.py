@@ -522,6 +522,32 @@ early_letters = Table(
     Column("body", Text, nullable=False),
 )
 
+# Other sites' jobs that nobody here has approved, with the room that they take.
+offers = Table(
+    "offers",
+    metadata,
+    _job_column(),
+    Column("peer", Text, nullable=False),
+    Column("text_bytes", BigInteger, nullable=False),
+    Column("code_bytes", BigInteger, nullable=False),
+    Column("has_ended", Boolean, nullable=False),
+    Index("offers_by_peer", "peer"),
+)
+
+# How often something that a peer or a stranger can bring about has happened within a day.
+repeats = Table(
+    "repeats",
+    metadata,
+    Column("peer", Text, primary_key=True),
+    Column("action", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("since", Double, nullable=False),
+    Column("spent", BigInteger, nullable=False),
+    Column("counted", BigInteger, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+)
+
 record = Table(
     "record",
     metadata,

@@ -1,4 +1,4 @@
-import { Ban, Pause, Play, Trash2, Undo2 } from "lucide-react";
+import { Ban, FastForward, Pause, Play, Trash2, Undo2 } from "lucide-react";
 
 import { http } from "@/api/client";
 import { hasEnded, type JobSummary, ofJob } from "@/api/types";
@@ -32,6 +32,15 @@ export const ACTIONS: Action[] = [
     Icon: Play,
     suits: (job) => job.state === "paused",
     run: (id) => http.POST("/jobs/{job}/resume", ofJob(id)),
+  },
+  {
+    label: "Proceed",
+    done: "stopped waiting for the reviews of",
+    Icon: FastForward,
+    suits: (job) => job.reason_code === "waiting_for_reviews",
+    run: (id) => http.POST("/jobs/{job}/proceed", ofJob(id)),
+    question: (jobs) => `Start ${jobs} without the sites that are still reviewing?`,
+    warning: "It starts as soon as enough sites are ready. Its result lacks the other sites' data.",
   },
   {
     label: "Cancel",

@@ -7,7 +7,7 @@ import { api, http, SHOWS_ERROR } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { useAddress } from "@/ui/address";
 import { Button, IconButton } from "@/ui/Button";
-import { Field, Input, Select } from "@/ui/Form";
+import { Checkbox, Field, Input, Select } from "@/ui/Form";
 import { Message } from "@/ui/Message";
 import { Notice } from "@/ui/Notice";
 import { Card } from "@/ui/Page";
@@ -66,6 +66,7 @@ export function FromFile() {
   const [upload, setUpload] = useState<Upload>();
   const [isNvflare, setNvflare] = useState(false);
   const [project, setProject] = useState("");
+  const [waits, setWaits] = useState(true);
   const [queue, setQueue] = useState("");
   const overrides = queue ? { queue } : {};
   const settled = useSettled(source);
@@ -87,7 +88,7 @@ export function FromFile() {
         const body = {
           filename: upload.name,
           code: await send(upload, "", "."),
-          overrides: { ...overrides, ...(project && { project }) },
+          overrides: { ...overrides, ...(project && { project, wait_for_reviews: waits }) },
         };
         return http.POST("/jobs", { body });
       }
@@ -222,6 +223,13 @@ export function FromFile() {
               <Field label="Project" hint="With one, it runs across that project's sites.">
                 <Input value={project} onChange={(event) => setProject(event.target.value.trim())} />
               </Field>
+            )}
+            {isNvflare && project && (
+              <Checkbox
+                label="Wait for every linked site's review"
+                checked={waits}
+                onChange={(event) => setWaits(event.target.checked)}
+              />
             )}
             <div className="row">
               <Picker

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import partial
 
 from rota.backends.protocol import Backend
-from rota.errors import RotaError
+from rota.errors import Conflict, RotaError
 from rota.federation.link import Refusal
 from rota.federation.tunnel import Doorways, Knock, Passage
-from rota.lifecycle.federated.letters import parts_of
+from rota.lifecycle.federated.letters import parts_of, taking_part
 from rota.lifecycle.federated.model import Door
 from rota.lifecycle.model import Job
 from rota.store import peers, record
@@ -34,6 +34,11 @@ def open_doors(doorways: Doorways, backend: Backend, job: Job) -> None:
         for replica in range(role.replicas)
         for port, count in role.ports.items()
     ]
+    if pact.terms.port_count and pact.terms.can_spare_a_site:
+        # A cluster with no address for the tunnel can still run a part that is only called.
+        with suppress(Conflict):
+            backend.tunnel_address()
+            wanted.append((pact.here, "", 0, "sites", 1))
     bind, accord.host = backend.tunnel_address() if wanted else ("", "127.0.0.1")
     accord.doors = [
         Door(site=site, role=role, replica=replica, name=port, port=doorways.take(job.id, bind, count))
@@ -50,7 +55,7 @@ def passage_of(backend: Backend, job: Job, ports: Sequence[Mapping[str, int]]) -
     doors = {
         door.port + offset: (door, offset)
         for door in accord.doors
-        for offset in range(pact.terms.roles[door.role].ports[door.name])
+        for offset in range(pact.terms.width_of(door))
     }
 
     def is_its_own(address: str) -> bool:
@@ -58,7 +63,17 @@ def passage_of(backend: Backend, job: Job, ports: Sequence[Mapping[str, int]]) -
 
     bind = backend.tunnel_address()[0] if doors else ""
     target, admits = partial(_target, backend, job, ports), partial(backend.is_from_a_task, job)
-    return Passage(accord.round, sites, bind, doors, target, is_its_own, admits, backend.private_network(job))
+    return Passage(
+        accord.round,
+        sites,
+        bind,
+        doors,
+        target,
+        is_its_own,
+        admits,
+        backend.private_network(job),
+        taking_part(job),
+    )
 
 
 def _target(

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Row
 
 from rota import wire
 from rota.lifecycle.federated import wording
+from rota.lifecycle.federated.awaiting import awaited_reviews
 from rota.lifecycle.federated.letters import parts_of, reports_of
 from rota.store import peers
 from rota.store.jobs import load_jobs
@@ -42,8 +43,16 @@ def sites_of(connection: Connection, row: Row[Any]) -> list[wire.JobSite]:
 
 
 def notes_on(connection: Connection, row: Row[Any]) -> list[str]:
-    return [
+    notes = [
         f"At {site['name']}: {', '.join(filter(None, (site['state'], site['reason'])))}."
         for site in sites_of(connection, row)
         if not site["is_here"]
     ]
+    if row.reason_code == "waiting_for_reviews":
+        (job,) = load_jobs(connection, [row.id])
+        if awaited := awaited_reviews(job, peers.away(connection)):
+            notes.append(
+                f"It waits for the review at {', '.join(awaited)}. To start as soon as enough sites are "
+                f"ready, and without the others' data, use `rota proceed {row.id}`."
+            )
+    return notes

@@ -4,9 +4,11 @@ import json
 from importlib.resources import files
 from pathlib import PurePosixPath
 
+from rota.errors import InvalidInput
 from rota.formats.nvflare import placing
 from rota.formats.nvflare.meta import Deployment, Meta, read_meta
 from rota.formats.translation import Translation, verbatim
+from rota.text import quote
 
 _NOT_HONOURED = {
     "scope": "no privacy policy is applied; put the filters that it stands for in the apps' configs",
@@ -32,6 +34,10 @@ def translate(work: Translation) -> None:
     work.put(("name",), deployment.meta.name or _default_name(work), ("name",))
     (placing.in_a_project if work.project else placing.on_one_site)(work, deployment)
     work.put(("env", "NVFLARE_META"), verbatim(_meta_for_the_apps(work, deployment)), ())
+    if "partial_results" in work.params:
+        if (given := work.params.pop("partial_results")) not in ("allow", "fail"):
+            raise InvalidInput(f"--param partial_results: expected allow or fail, not {quote(str(given))}")
+        work.job["env"]["NVFLARE_PARTIAL_RESULTS"] = given
     work.job["env"]["NVFLARE_LAUNCHER"] = files(__name__).joinpath("launcher.py").read_text()
 
 

@@ -2,24 +2,35 @@
 
 It travels with the job as text, and imports nothing of Rota. With NAME=APP arguments it runs
 all of those. With none, it runs this task's role, whose app is the working folder.
+
+NVFlare goes on without a client that errs or is silent. Here a client that errs exits, which fails the job
+at its own site. The server waits for a silent one, until Rota says that its site has left the job.
 """
 
 import json
+import math
 import multiprocessing.connection
 import os
 import shutil
+import socket
 import sys
 import threading
 import time
 import traceback
 from argparse import Namespace
-from typing import Any
+from contextlib import suppress
+from typing import Any, NoReturn
 
 try:
     from nvflare.apis.client import Client
+    from nvflare.apis.controller_spec import TaskCompletionStatus
+    from nvflare.apis.event_type import EventType
+    from nvflare.apis.fl_component import FLComponent
     from nvflare.apis.fl_constant import FLContextKey
+    from nvflare.apis.impl.wf_comm_server import WFCommServer
     from nvflare.apis.workspace import Workspace
     from nvflare.fuel.f3.cellnet.cell import Cell
+    from nvflare.fuel.f3.message import Message
     from nvflare.fuel.utils.log_utils import dynamic_log_config
     from nvflare.private.fed.app.deployer.simulator_deployer import SimulatorDeployer
     from nvflare.private.fed.app.simulator import simulator_worker as worker
@@ -30,7 +41,17 @@ except ImportError as error:
     sys.exit(f"{sys.executable} needs the package nvflare, 2.7 to 2.9: {error}")
 
 JOB = "simulate_job"
-PATIENCE = 600  # Seconds that the server waits for clients to come, and to go.
+GOODBYE = "rota", "goodbye"  # A channel and a topic.
+IS_STRICT = os.environ.get("NVFLARE_PARTIAL_RESULTS") != "allow"
+HOW_TO_ALLOW = "to go on without such results, submit the job with --param partial_results=allow"
+NO_ERRORS = {"OK", "EMPTY_RESULT", "EARLY_TERMINATION", "TASK_UNSUPPORTED"}
+NO_ERRORS |= {"SERVICE_UNAVAILABLE", "MODEL_UNRECOGNIZED"}  # Swarm learning's "too early" and "too late".
+
+
+def leave(name: str, problem: str | None = None) -> NoReturn:
+    sys.stdout.write(f"{name} failed: {problem}\n" if problem else f"{name} finished\n")
+    sys.stdout.flush()
+    os._exit(bool(problem))  # NVFlare leaves threads that never end.
 
 
 def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any, Namespace]:
@@ -57,7 +78,59 @@ def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any,
     return workspace, args
 
 
+class Attendance:
+    """Counts, for each client, the results that the server's workflows asked for and went on without."""
+
+    def __init__(self) -> None:
+        self.missed: dict[str, list[str]] = {}
+        self.unusable: str | None = None
+        self._answered: set[tuple[str, str]] = set()
+        self._timed_out: set[tuple[str, str]] = set()
+        self._open: list[Any] = []
+        self._lock = threading.Lock()
+        for method in ("broadcast", "relay"):
+            setattr(WFCommServer, method, self._counting(getattr(WFCommServer, method)))
+
+    def _counting(self, schedule: Any) -> Any:
+        def counted(communicator: Any, task: Any, *args: Any, **kwargs: Any) -> None:
+            schedule(communicator, task, *args, **kwargs)
+            self.count(task)
+
+        return counted
+
+    def count(self, *new: Any) -> None:
+        """A task holds a model, so one that has ended is not kept."""
+        with self._lock:
+            tasks, self._open = [*self._open, *new], []
+            for task in tasks:
+                if (status := task.completion_status) is None:
+                    self._open.append(task)
+                elif status == TaskCompletionStatus.ERROR:
+                    self.unusable = f"its task {task.name} ended in an error: {task.exception!r}"
+                elif status in (TaskCompletionStatus.OK, TaskCompletionStatus.TIMEOUT):
+                    answered = {each.client.name for each in task.client_tasks if each.result_received_time}
+                    self._answered |= {(name, task.name) for name in answered}
+                    for name in set(task.targets) - answered:
+                        self.missed.setdefault(name, []).append(task.name)
+                        if status == TaskCompletionStatus.TIMEOUT:
+                            self._timed_out.add((name, task.name))
+
+    def complaint(self, client: str) -> str:
+        """A workflow may be made to pass over a slow client now and then, but not every time."""
+        for task in self.missed.get(client, ()) if IS_STRICT else ():
+            if (client, task) in self._timed_out or (client, task) not in self._answered:
+                return f"the server went on without its result for the task {task}; {HOW_TO_ALLOW}"
+        return ""
+
+
 class Server(SimulatorServer):  # type: ignore[misc]
+    def __init__(self, args: Namespace, sites: dict[str, str]) -> None:
+        """`sites` has each client's."""
+        super().__init__(args=args)
+        self.sites, self.attendance, self.is_done = sites, Attendance(), False
+        self.gone: set[str] = set()
+        self.finished: set[str] = set()
+
     def create_run_manager(self, workspace: Any, job_id: str) -> Any:
         # The simulator's own keeps the meta from the controllers.
         return FederatedServer.create_run_manager(self, workspace, job_id)
@@ -65,46 +138,112 @@ class Server(SimulatorServer):  # type: ignore[misc]
     def _send_parent_heartbeat(self, job_id: str) -> None:
         """It has no parent."""
 
-    def absent(self) -> set[str]:
-        return {name for name in self.get_all_clients() if not self.cell.is_cell_connected(f"{name}.{JOB}")}
-
-    def report_the_absent(self) -> None:
-        """NVFlare then goes on without them, if `min_clients` and `mandatory_clients` allow."""
+    def report_the_gone(self, address: str) -> None:
+        """NVFlare then goes on without them. While Rota does not answer, nobody is gone."""
+        host, _, port = address.rpartition(":")
         while True:
-            time.sleep(10)
-            for name in self.absent() if self.server_runner and self.server_runner.status != "done" else ():
-                self.server_runner.handle_dead_job(name, self.engine.new_context())
+            time.sleep(2)
+            with suppress(OSError), socket.create_connection((host, int(port)), 10) as sock:
+                if (line := sock.makefile().readline()).endswith("\n"):
+                    present = line.strip().split(",")
+                    self.gone |= {name for name, site in self.sites.items() if site not in present}
+            workflow = self.server_runner and self.server_runner.current_wf
+            for name in self.gone if workflow else ():
+                if not workflow.controller.communicator.get_client_disconnect_time(name):
+                    self.server_runner.handle_dead_job(name, self.engine.new_context())
 
-    def wait_until_absent(self, names: set[str]) -> None:
-        deadline = time.monotonic() + PATIENCE
-        while self.absent() != names and time.monotonic() < deadline:
+    def hear_goodbye(self, request: Any) -> Any:
+        """A client that was left out is told to fail, so that the blame falls on its site."""
+        complaint = self.attendance.complaint(request.payload) if self.is_done else None
+        if complaint == "":
+            self.finished.add(request.payload)
+        return Message(payload=complaint)
+
+    def wait_for(self, what: str, has_done_it: Any, patience: float = math.inf) -> None:
+        began, tell_at = time.monotonic(), 30
+        while missing := [name for name in self.sites if not (name in self.gone or has_done_it(name))]:
+            if (waited := time.monotonic() - began) > patience:
+                return
+            if waited > tell_at:
+                print(f"waiting for {', '.join(missing)} to {what}", flush=True)
+                tell_at *= 2
             time.sleep(0.1)
 
 
-def serve(workspace: Any, args: Namespace, clients: list[str]) -> Any:
-    server, url = Server(args=args), f"tcp://{args.sp_target}"
+def serve(workspace: Any, args: Namespace, sites: dict[str, str]) -> str | None:
+    """Returns what went wrong, if anything."""
+    # Rota knows that a site has left, so NVFlare need not wait to see.
+    os.environ.setdefault("NVFLARE_DEAD_CLIENT_GRACE_PERIOD", "0")
+    os.environ.setdefault("NVFLARE_DEAD_CLIENT_CHECK_LEAD_TIME", "0")
+    server, url = Server(args, sites), f"tcp://{args.sp_target}"
     server.check_engine_frequency = 0.2
-    for name in clients:
+    for name in sites:
         server.client_manager.clients[name] = server.client_manager.name_to_clients[name] = Client(name, name)
     server.cell = Cell("server", url, secure=False, credentials={})
+    server.cell.core_cell.register_request_cb(*GOODBYE, server.hear_goodbye)
     server.cell.start()
     server.engine.initialize_comm(server.cell)
     server.job_cell = server.create_job_cell(JOB, url, None, False, None)
-    server.wait_until_absent(set())
-    threading.Thread(target=server.report_the_absent, daemon=True).start()
+    if address := os.environ.get("ROTA_SITES_ADDRESS"):
+        threading.Thread(target=server.report_the_gone, args=[address], daemon=True).start()
+    server.wait_for("connect", lambda name: server.cell.is_cell_connected(f"{name}.{JOB}"))
     SimulatorServerAppRunner(server).start_server_app(
         workspace, args, workspace.get_app_dir(JOB), JOB, None, server.logger, ["secure_train=False"]
     )
-    server.wait_until_absent(set(clients))
-    return server.engine
+    server.attendance.count()
+    problem = server.attendance.unusable if IS_STRICT else None
+    if server.engine.new_context().get_prop(FLContextKey.FATAL_SYSTEM_ERROR):
+        problem, server.attendance.missed = "NVFlare stopped the run for the fatal error above", {}
+    for name, tasks in server.attendance.missed.items():
+        print(f"::value results_missed_from_{name.replace('-', '_')}={len(tasks)}", flush=True)
+    server.is_done = True
+    server.wait_for("finish", server.finished.__contains__, 10 if problem else math.inf)
+    return problem
 
 
-def take_part(workspace: Any, args: Namespace) -> Any:
+class Guard(FLComponent):  # type: ignore[misc]
+    """Ends a client at its first error, before the server can hear of that and go on or fail in its place."""
+
+    def __init__(self, client: str, runner: Any) -> None:
+        super().__init__()
+        self._client, self._runner, self._process = client, runner, runner._process_task
+        self._executors = list(runner.task_router.task_table.values())
+        runner._process_task = self._process_task
+        runner.engine.handlers.insert(0, self)
+        threading.Thread(target=self._watch_scripts, daemon=True).start()
+
+    def handle_event(self, event_type: str, fl_ctx: Any) -> None:
+        if event_type == EventType.FATAL_SYSTEM_ERROR:
+            leave(self._client, f"a fatal error: {fl_ctx.get_prop(FLContextKey.EVENT_DATA)}")
+        # In swarm and cyclic learning, a client trains outside any task and reports its errors as a status.
+        for executor in self._executors if event_type == EventType.BEFORE_PULL_TASK else ():
+            if error := getattr(getattr(executor, "current_status", None), "error", None):
+                leave(self._client, f"its workflow ended in {error}")
+
+    def _process_task(self, task: Any, fl_ctx: Any) -> Any:
+        reply = self._process(task, fl_ctx)
+        code = reply.get_return_code()
+        if IS_STRICT and code not in NO_ERRORS and not self._runner.run_abort_signal.triggered:
+            leave(self._client, f"its task {task.name} ended in {code}; {HOW_TO_ALLOW}")
+        return reply
+
+    def _watch_scripts(self) -> None:
+        """NVFlare would wait for ever for the result of a script that has exited or returned."""
+        while True:
+            time.sleep(0.5)
+            for executor in self._executors:
+                script = getattr(executor, "_task_fn_thread", None)
+                if script and script.ident and not script.is_alive() and not executor.local_result:
+                    executor._abort = True
+
+
+def take_part(workspace: Any, args: Namespace) -> str | None:
+    """Returns what went wrong, if anything."""
     deployer, task_worker = SimulatorDeployer(), worker.ClientTaskWorker()
     _, context = deployer._create_simulator_client_config(args.client_name, args)
     deployer.close()
-    worker.CELL_CONNECT_CHECK_TIMEOUT = PATIENCE
-    os.environ.setdefault("NVFLARE_MAX_RUNNER_SYNC_TIMEOUT", str(2 * PATIENCE))
+    worker.CELL_CONNECT_CHECK_TIMEOUT = math.inf
+    os.environ.setdefault("NVFLARE_MAX_RUNNER_SYNC_TIMEOUT", "inf")
     link = Namespace(token=args.token, root_url=f"tcp://{args.sp_target}", parent_url=None)
     link.simulator_root = os.environ["ROTA_OUTPUT_DIR"]
     client = task_worker._create_client(link, context, args)
@@ -114,44 +253,62 @@ def take_part(workspace: Any, args: Namespace) -> Any:
     runners.start_command_agent(args, client, runner.engine.new_context())
     runners.sync_up_parents_process(client)
     runner.engine.cell = client.cell
+    Guard(args.client_name, runner)
     runner.run(app, args)
-    return runner.engine
+    if not runner.run_abort_signal.triggered:
+        return "NVFlare's runner stopped for the error above"
+    while True:
+        goodbye = Message(payload=args.client_name)
+        reply = client.cell.core_cell.send_request(*GOODBYE, "server", goodbye, timeout=5, optional=True)
+        if isinstance(reply.payload, str):
+            return reply.payload
+        time.sleep(0.2)
 
 
-def run(name: str, app: str, clients: list[str], address: str) -> None:
+def run(name: str, app: str, sites: dict[str, str], address: str) -> None:
     try:
-        workspace, args = prepare(name, app, clients, address)
-        engine = serve(workspace, args, clients) if name == "server" else take_part(workspace, args)
-        failed = bool(engine.new_context().get_prop(FLContextKey.FATAL_SYSTEM_ERROR))
-    except Exception:
-        failed = True
+        workspace, args = prepare(name, app, list(sites), address)
+        problem = serve(workspace, args, sites) if name == "server" else take_part(workspace, args)
+    except BaseException as error:
         traceback.print_exc()
-    print(f"{name} {'failed' if failed else 'finished'}", flush=True)
-    os._exit(failed)  # NVFlare leaves threads that never end.
+        problem = f"{type(error).__name__}: {error}"
+    leave(name, problem)
 
 
 def run_all(apps: dict[str, str]) -> None:
-    clients, address = [name for name in apps if name != "server"], f"127.0.0.1:{os.environ['ROTA_PORT_FL']}"
+    sites, address = (
+        {name: "" for name in apps if name != "server"},
+        f"127.0.0.1:{os.environ['ROTA_PORT_FL']}",
+    )
     forks = multiprocessing.get_context("fork")
-    running = [forks.Process(target=run, args=(*each, clients, address)) for each in apps.items()]
-    for process in running:
+    running = {
+        name: forks.Process(target=run, args=(name, app, sites, address)) for name, app in apps.items()
+    }
+    for process in running.values():
         process.start()
-    while running and not any(process.exitcode for process in running):
+    failed: dict[str, int] = {}
+    while "server" in running and not failed:
         # A process's own children keep its sentinel open.
-        multiprocessing.connection.wait([process.sentinel for process in running], timeout=1)
-        running = [process for process in running if process.exitcode != 0]
-    for process in running:
+        multiprocessing.connection.wait([process.sentinel for process in running.values()], timeout=1)
+        codes = {name: process.exitcode for name, process in running.items()}
+        failed = {name: code for name, code in codes.items() if code}
+        running = {name: running[name] for name, code in codes.items() if code is None}
+    for process in running.values():
+        process.join(0 if failed else 1)
         process.kill()
-    sys.exit(bool(running))
+    told = (
+        f"{name} {'failed' if code > 0 else f'was killed by signal {-code}'}" for name, code in failed.items()
+    )
+    sys.exit(", ".join(told) or 0)
 
 
 def run_this_role() -> None:
     peers, role = json.loads(os.environ["ROTA_PEERS"]), os.environ["ROTA_ROLE"]
     (server,) = peers.pop("server")
-    clients = [task["site"] if name == "all" else name for name, tasks in peers.items() for task in tasks]
+    sites = {task["site"] if name == "all" else name: task["site"] for name in peers for task in peers[name]}
     # The tunnel reaches a pod by its address.
     host = "0.0.0.0" if role == "server" and server["host"] != "127.0.0.1" else server["host"]
-    run(os.environ["ROTA_SITE"] if role == "all" else role, ".", clients, f"{host}:{server['ports']['fl']}")
+    run(os.environ["ROTA_SITE"] if role == "all" else role, ".", sites, f"{host}:{server['ports']['fl']}")
 
 
 if __name__ == "__main__":

@@ -70,6 +70,8 @@ def in_a_project(work: Translation, deployment: Deployment) -> None:
             )
     work.job["project"] = work.project
     work.put(("min_sites",), meta.min_clients or 1, ("min_clients",))
+    # NVFlare's `min_clients` is meant for machines that are offline, and it exports 1 by default.
+    work.job["wait_for_reviews"] = True
     required = [places.get(client, client) for client in meta.mandatory_clients]
     work.put(("required_sites",), required or None, ("mandatory_clients",))
     server = _role(work, deployment, SERVER, str(work.params.pop(SERVER, sites.HERE))) | {"ports": _PORTS}

@@ -25,6 +25,8 @@ def close_attempt(job: Job, now: float) -> None:
     is_hopeless = endings.is_hopeless(job, verdict)
     # Without this part the job cannot succeed, so it need not wait to be told.
     decides = not (pact.leads or pact.terms.only_helps(pact.here) or pact.terms.may_end_early)
+    # One that lost a peer may not be at fault, which only the coordinator can tell.
+    decides &= accord.code != "peer_lost"
     is_last_try = accord.order.is_last_try and accord.order.round == accord.round
     if accord.order.step == "end":
         job.why = cause
@@ -50,8 +52,13 @@ def conclude(job: Job, now: float) -> None:
         state, reason = "skipped", Reason("left_out", reason.text)
     if state == "failed" and accord.stage == "failed" and pact.here in order.blamed:
         reason, exit_code = endings.blame(job.failure) if job.failure else job.why, _exit_code(job)
-    elif state == "succeeded":
+        if others := {site: code for site, code in order.blamed.items() if site != pact.here}:
+            reason = Reason(reason.code, f"{reason.text}; it also failed at {wording.naming(others)}")
+    elif state == "succeeded" or accord.code == "peer_lost":
         job.failure = None
+    if reason.code == "complete_in_part":
+        lacking = [site for site in pact.terms.sites if site not in order.sites or site in order.blamed]
+        job.note(now, "warning", f"its result may lack the work of {', '.join(lacking)}")
     endings.finish(job, state, reason, exit_code, now)
 
 
@@ -65,10 +72,16 @@ def why_it_ended(job: Job) -> Reason:
         notes = {site: each.note for site, each in accord.reports.items() if each.code == "rejected"}
         told = wording.ending(order.verdict, order.code, wording.naming(order.blamed, notes))
         return Reason(_CODES.get(order.verdict, "failed_at_site"), told)
-    if len(order.sites) == len(pact.terms.sites):
+    absent = [site for site in pact.terms.sites if site not in order.sites]
+    doubtful = {site: code for site, code in order.blamed.items() if site in order.sites}
+    if not (absent or doubtful):
         return Reason("complete", "it succeeded at every site")
-    without = ", ".join(site for site in pact.terms.sites if site not in order.sites)
-    return Reason("complete", f"it succeeded at {plural(len(order.sites), 'site')}, without {without}")
+    told = f"it succeeded at {plural(len(order.sites) - len(doubtful), 'site')}"
+    if absent:
+        told += f", without {wording.naming({site: order.blamed.get(site, 'left_out') for site in absent})}"
+    if doubtful:
+        told += f"; it cannot vouch for the tasks at {wording.naming(doubtful)}"
+    return Reason("complete_in_part", told)
 
 
 def _exit_code(job: Job) -> int:

@@ -1,6 +1,6 @@
 """What a job has to tell the other sites. It follows from the job alone, so it commits with the job."""
 
-from rota.lifecycle.endings import completion
+from rota.lifecycle.endings import completion, first_failure
 from rota.lifecycle.federated.model import Accord, Message, Order, Pact, Report, Stage, View
 from rota.lifecycle.model import Job
 
@@ -52,6 +52,17 @@ def reports_of(job: Job) -> dict[str, Report]:
     return accord.reports | {pact.here: report_of(job)}
 
 
+def taking_part(job: Job) -> list[str]:
+    """Returns the sites of this attempt that have not left it. One that cannot be reached has not."""
+    _, accord = parts_of(job)
+    gone = {
+        site
+        for site, report in accord.reports.items()
+        if report.stage == "out" or (report.stage, report.round) == ("broken", accord.round)
+    }
+    return [site for site in accord.started_with if site not in gone]
+
+
 def report_of(job: Job) -> Report:
     _, accord = parts_of(job)
     stage, code = _progress(job, accord)
@@ -67,6 +78,8 @@ def report_of(job: Job) -> Report:
 
 
 def stage_of_the_attempt(job: Job, verdict: str | None) -> tuple[Stage, str | None]:
+    if verdict == "failed" and first_failure(job)["cause"] == "peer_lost":
+        return "failed", "peer_lost"
     if verdict in _FAILURES:
         return "failed", _FAILURES[verdict]
     if verdict == "lost":

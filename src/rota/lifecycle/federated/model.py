@@ -71,6 +71,14 @@ class Terms(Message):
     def port_count(self) -> int:
         return sum(len(role.sites) * role.replicas * sum(role.ports.values()) for role in self.roles.values())
 
+    @property
+    def can_spare_a_site(self) -> bool:
+        return any(self.can_run_at(set(self.sites) - {site}) for site in self.sites)
+
+    def width_of(self, door: "Door") -> int:
+        """Returns how many ports in a row the door has."""
+        return 1 if door.tells_the_sites else self.roles[door.role].ports[door.name]
+
     def roles_at(self, site: str) -> list[str]:
         return [name for name, role in self.roles.items() if site in role.sites]
 
@@ -116,6 +124,7 @@ class Order(Message):
     """Only at the end."""
     code: Code | None = None
     blamed: dict[SiteName, Code] = {}
+    """The sites at fault or, at a start or a success, those that it does without."""
 
     @model_validator(mode="after")
     def _ends_with_a_verdict(self) -> Self:
@@ -182,6 +191,11 @@ class Door(Message):
     name: str
     port: int
 
+    @property
+    def tells_the_sites(self) -> bool:
+        """Whether it leads to no task, and answers with the sites that still take part."""
+        return not self.role
+
 
 class Reach(Message):
     """What the tasks of another site's job can reach here. It is this site's own, and is never sent."""
@@ -215,9 +229,17 @@ class Accord(BaseModel):
     doors: list[Door] = []
     reach: Reach | None = None
     """Of its latest attempt, if another site submitted it."""
+    asks: int = 0
+    """How often it has been told to reserve room since it last started."""
 
     due_at: float | None = None
     """From here on, only at the coordinator: when the present wait is over."""
     resumes_at: float | None = None
     """When a back-off is over."""
     tries: int = 0
+    blame_at: float | None = None
+    """When it stops waiting for the failures that may have caused the first one it heard of."""
+    done_at_sites: list[str] = []
+    """The sites that count, once only helpers are left to hear from."""
+    proceeds: bool = False
+    """Its submitter has said not to wait for more reviews."""

@@ -6,14 +6,17 @@ from typing import get_args
 
 from rota.lifecycle import attempts, endings, reviews
 from rota.lifecycle.federated import closing, wording
+from rota.lifecycle.federated.awaiting import awaited_reviews
 from rota.lifecycle.federated.letters import held_by, parts_of, reports_of
 from rota.lifecycle.federated.model import Order, Stage, Step
 from rota.lifecycle.model import Job, Placement
-from rota.lifecycle.reasons import IN_LINE, Reason
+from rota.lifecycle.reasons import IN_LINE, Code, Reason
 from rota.wire import JobState
 
 SPARE_ATTEMPTS = 50
 """Beyond its retries, for pauses and losses. So a coordinator cannot run one approval over and over."""
+_MOST_ASKS = 2000
+"""Twice the most `start_tries`. Each adds to the job's events, so a coordinator cannot ask for ever."""
 _TIME_TO_HEAR = 10.0
 
 
@@ -80,9 +83,10 @@ def drop_out(job: Job, state: JobState, code: str, reason: str, now: float) -> N
     """Of a part that does not run."""
     _, accord = parts_of(job)
     accord.stage, accord.code = "out", code
-    endings.finish(
-        job, state, Reason("dependency_failed" if state == "skipped" else "refused", reason), 1, now
+    cause: Code = (
+        "dependency_failed" if state == "skipped" else "offer_expired" if code == "expired" else "refused"
     )
+    endings.finish(job, state, Reason(cause, reason), 1, now)
 
 
 def explain(job: Job, away: Collection[str]) -> None:
@@ -104,7 +108,7 @@ def explain(job: Job, away: Collection[str]) -> None:
         if accord.stage == "ready" and job.spec.roles:
             job.why = Reason("left_out", f"it started without this site, at {where or 'the others'}")
         elif accord.stage in ("failed", "broken"):
-            job.why = _after_its_own_trouble(job, pact.coordinator)
+            job.why = _after_its_own_trouble(job, "the other sites" if pact.leads else pact.coordinator)
         elif job.spec.roles:
             job.why = Reason("done_here", f"done here; running at {where or 'the other sites'}")
         else:
@@ -119,7 +123,8 @@ def explain(job: Job, away: Collection[str]) -> None:
         }
         told = wording.naming(missing) if missing else "the next try" if order.round else pact.coordinator
         here = "room is reserved here; " if job.reservation else ""
-        job.why = Reason("waiting_for_sites", f"{here}waiting for {told}")
+        code: Code = "waiting_for_reviews" if awaited_reviews(job, away) else "waiting_for_sites"
+        job.why = Reason(code, f"{here}waiting for {told}")
 
 
 def _after_its_own_trouble(job: Job, awaited: str) -> Reason:
@@ -137,7 +142,10 @@ def _ask_for_room(job: Job, now: float) -> None:
     accord.expires_at = accord.expires_at or now + 2 * pact.terms.site_timeout + _TIME_TO_HEAR
     if accord.expires_at <= now:
         _rest(job, "broken", "reservation_expired", now)
+    elif job.state == "waiting" and accord.asks >= _MOST_ASKS:
+        drop_out(job, "failed", "too_many_tries", wording.sentence("too_many_tries"), now)
     elif job.state == "waiting":
+        accord.asks += 1
         job.move(now, "queued", IN_LINE)
 
 

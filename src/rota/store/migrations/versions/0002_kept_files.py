@@ -30,6 +30,24 @@ def upgrade() -> None:
     )
     op.create_index("held_trees_by_digest", "held_trees", ["digest"], unique=False)
     op.create_table(
+        "offers",
+        sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("peer", sa.Text(), nullable=False),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("text_bytes", "code_bytes")),
+        sa.Column("has_ended", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["job"], ["jobs.seq"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job"),
+    )
+    op.create_index("offers_by_peer", "offers", ["peer"], unique=False)
+    op.create_table(
+        "repeats",
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("peer", "action", "kind")),
+        sa.Column("since", sa.Double(), nullable=False),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("spent", "counted")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("subject", "detail")),
+        sa.PrimaryKeyConstraint("peer", "action", "kind"),
+    )
+    op.create_table(
         "job_secrets",
         sa.Column("job", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
