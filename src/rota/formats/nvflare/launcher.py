@@ -18,8 +18,9 @@ import threading
 import time
 import traceback
 from argparse import Namespace
+from collections import Counter
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 try:
     from nvflare.apis.client import Client
@@ -28,8 +29,10 @@ try:
     from nvflare.apis.fl_component import FLComponent
     from nvflare.apis.fl_constant import FLContextKey
     from nvflare.apis.impl.wf_comm_server import WFCommServer
+    from nvflare.apis.signal import Signal
     from nvflare.apis.workspace import Workspace
     from nvflare.fuel.f3.cellnet.cell import Cell
+    from nvflare.fuel.f3.cellnet.core_cell import CoreCell
     from nvflare.fuel.f3.message import Message
     from nvflare.fuel.utils.log_utils import dynamic_log_config
     from nvflare.private.fed.app.deployer.simulator_deployer import SimulatorDeployer
@@ -76,6 +79,38 @@ def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any,
     args.server_config, args.client_config = "config/config_fed_server.json", "config/config_fed_client.json"
     args.env, args.sp_scheme, args.sp_target = "config/environment.json", "tcp", address
     return workspace, args
+
+
+class Reconnection(Signal):  # type: ignore[misc]
+    """Ends a request whose connection broke, once there is a new one. It would wait minutes to be retried."""
+
+    connections: ClassVar[Counter[str]] = Counter()
+
+    def __init__(self, parent: Any, target: str) -> None:
+        super().__init__(parent)
+        self._before = {name: self.connections[name] for name in ("server", target)}
+
+    @property
+    def triggered(self) -> bool:
+        return super().triggered or any(
+            self.connections[name] > max(n, 1) for name, n in self._before.items()
+        )
+
+    @classmethod
+    def install(cls) -> None:
+        state_change, send = CoreCell.state_change, Cell._send_one_request
+
+        def counting(cell: Any, endpoint: Any) -> None:
+            state_change(cell, endpoint)
+            cls.connections[endpoint.name] += endpoint.state.name == "READY"
+
+        def sending(cell: Any, channel: str, target: str, *args: Any, **keys: Any) -> Any:
+            # NVFlare repeats these by itself: tasks, results and the pieces of models.
+            if channel in ("server_command", "download_service__") and len(args) == 6:
+                args = (*args[:5], cls(args[5], target))
+            return send(cell, channel, target, *args, **keys)
+
+        CoreCell.state_change, Cell._send_one_request = counting, sending
 
 
 class Attendance:
@@ -268,6 +303,7 @@ def take_part(workspace: Any, args: Namespace) -> str | None:
 def run(name: str, app: str, sites: dict[str, str], address: str) -> None:
     try:
         workspace, args = prepare(name, app, list(sites), address)
+        Reconnection.install()
         problem = serve(workspace, args, sites) if name == "server" else take_part(workspace, args)
     except BaseException as error:
         traceback.print_exc()
