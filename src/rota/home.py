@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rota.errors import Unavailable
+from rota.host import Host, boot_id, is_on_a_network_disk, this_host
 
 EXIT_BAD_SETTINGS = 2
 EXIT_ALREADY_SERVED = 3
+PROOF_PATH, PROOF_HEADER = "/.proof", "rota-question"
+NEEDS_REPLACING = 410
+"""The status of a proof from a server that has lost its home or its Python."""
 
 
 class Address(NamedTuple):
@@ -18,6 +22,23 @@ class Address(NamedTuple):
     version: str
     bounds: tuple[int, ...] = ()
     """The niceness and hard limits that a server in the background is stuck with. Higher is better."""
+    host: Host | None = None
+    """A server that has none is older than these last fields."""
+    question: str = ""
+    answer: str = ""
+    """The server gives it to whoever asks the question, so it proves itself before it is sent a token."""
+    started_by: str | None = None
+    """The service manager that runs it for `rota server enable`."""
+
+    @property
+    def other_host(self) -> str | None:
+        """The name of the machine or container that it runs in, unless that is this one."""
+        return self.host.name if self.host and not self.host.shares_pids_with(this_host()) else None
+
+    @property
+    def other_machine(self) -> str | None:
+        """Likewise, but not for a container on this machine."""
+        return self.host.name if self.host and self.host.boot != boot_id() else None
 
 
 class Home:
@@ -40,6 +61,10 @@ class Home:
         self.scratch = self.path / ".rota-scratch"
         self.server_log = self.path / "server.log"
         self.server_variables = self.path / "server-variables.json"
+        self.claim = self.path / "host.json"
+        """Says which host has the home, and where the home was then."""
+        self.autostart = self.path / "autostart.json"
+        self.start_script = self.path / "start-server"
         self.replacing_lock = self.path / "replacing.lock"
         """Locked by a client between stopping a server and starting a better one."""
         self.server_lock = self.path / "server.lock"
@@ -60,11 +85,18 @@ class Home:
         return self._announcement() is not None
 
     def address(self) -> Address | None:
-        announced = json.loads(self._announcement() or "null")
-        if not announced:
-            return None
-        return Address(
-            announced["pid"], announced["url"], announced["version"], tuple(announced.get("bounds", ()))
+        return _parse(self._announcement() or b"")
+
+    def explain_other_host(self, name: str) -> str:
+        return (
+            f"run Rota on {name}, or give this host a ROTA_HOME of its own; "
+            f"if {name} is gone for good, or no longer uses {self.path}, run `rota server start --force`"
+        )
+
+    def lacks_locks(self, error: OSError) -> Unavailable:
+        return Unavailable(
+            f"cannot lock files in {self.path}: {error.strerror}; set ROTA_HOME to a folder on another disk, "
+            "or have this one mounted with locks (on Lustre `flock` or `localflock`)"
         )
 
     def _announcement(self) -> bytes | None:
@@ -74,12 +106,27 @@ class Home:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    text = file.read()
-                    return text if text.endswith(b"\n") else b""
+                    return file.read()
+                except OSError as error:
+                    raise self.lacks_locks(error) from None
+                text = file.read()
         except (FileNotFoundError, NotADirectoryError):
-            pass
+            return None
         except PermissionError:
             raise Unavailable(
                 f"{self.path} belongs to another user; set ROTA_HOME to a folder of your own"
             ) from None
+        # But a network disk may keep each machine's locks to itself.
+        host = (address := _parse(text)) and address.host
+        if host and host.is_another_machine_than(this_host()) and is_on_a_network_disk(self.path):
+            return text
         return None
+
+
+def _parse(text: bytes) -> Address | None:
+    try:
+        announced = json.loads(text)
+    except ValueError:
+        return None  # It is empty, or being written.
+    address = Address(**{name: announced[name] for name in Address._fields if name in announced})
+    return address._replace(bounds=tuple(address.bounds), host=address.host and Host(*address.host))

@@ -78,7 +78,8 @@ def test_a_dry_run_and_the_doctor_work_here_too(fresh):
     assert "- echo" in fresh.cli("run", "--dry-run", "--", "echo").stdout
     assert fresh.json("ls") == []
     assert {check["name"]: check["result"] for check in fresh.json("doctor")} == dict.fromkeys(
-        ["database", "storage", "threads", "machine"], "ok"
+        ["database", "storage", "home", "secret key", "environment", "threads", "machine", "start at boot"],
+        "ok",
     )
     assert "not deployed on Kubernetes" in fresh.cli("admin", "image", exits=2).stderr
 

@@ -25,6 +25,9 @@ Report = Callable[[Sequence[Fact]], None]
 
 WrittenArea = Literal["outputs", "checkpoints"]
 
+KEY_WAS_LOST = "key_was_lost"
+"""A rendering has this if its attempt's variables and secrets are gone, so that no more tasks can start."""
+
 
 class Launch(NamedTuple):
     rendering: Rendering

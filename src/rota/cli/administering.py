@@ -1,5 +1,6 @@
 """`rota doctor` and `rota admin`."""
 
+import json
 import subprocess
 import sys
 
@@ -7,9 +8,11 @@ import click
 
 from rota.cli import options
 from rota.cli.display import inert, print_json
-from rota.client import personal
+from rota.client import autostart, personal
 from rota.client.client import Client
+from rota.errors import InvalidInput, Unavailable
 from rota.home import Home
+from rota.wire import Check
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -17,13 +20,21 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 @click.command()
 @options.as_json
 def doctor(as_json: bool) -> None:
-    """Check the server's database, storage and cluster. Exit 1 if something is missing.
+    """Check the server's home, database, storage and cluster, even if it cannot start. Exit 1 on a problem.
 
     \b
     Example:
       rota doctor
     """
-    checks = Client()._transport.call("GET", "/doctor")
+    transport = Client()._transport
+    try:
+        checks: list[Check] = transport.call("GET", "/doctor")
+    except (Unavailable, InvalidInput) as error:
+        if not transport.is_personal:
+            raise
+        checks = _without_a_server(transport.home, str(error))
+    if transport.is_personal:
+        checks.append(autostart.examine(transport.home))
     if as_json:
         print_json(checks)
     else:
@@ -31,6 +42,14 @@ def doctor(as_json: bool) -> None:
             result = click.style(f"{check['result']:<8}", fg=_COLOURS[check["result"]])
             click.echo(f"{result} {inert(check['name'])}: {inert(check['message'])}")
     sys.exit(any(check["result"] == "problem" for check in checks))
+
+
+def _without_a_server(home: Home, problem: str) -> list[Check]:
+    command, env = personal.server_command(home, "rota.server.examining")
+    found: list[Check] = json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE).stdout or "[]")
+    if any(check["result"] == "problem" and problem.endswith(check["message"]) for check in found):
+        problem = "it cannot start, for the reason below"
+    return [Check(name="server", result="problem", message=problem), *found]
 
 
 @click.group()
@@ -99,6 +118,25 @@ def restore(file: str, replace: bool, roll_back_access: bool) -> None:
     sys.exit(code)
 
 
-def _beside_the_server(home: Home, *arguments: str) -> int:
-    command, env = personal.server_command(home, "rota.server.backups")
+@admin.command("reset-key")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def reset_key(yes: bool) -> None:
+    """Go on without a secret key that is lost. Jobs, logs, files and people stay.
+
+    What the key encrypted is discarded: secrets, the variables and env files that jobs were submitted with,
+    and the site's identity among its peers.
+
+    \b
+    Example:
+      rota admin reset-key
+    """
+    if not yes:
+        if not sys.stdin.isatty():
+            raise InvalidInput("this discards all secrets for good; add --yes to go ahead")
+        click.confirm("Discard all secrets for good?", abort=True, err=True)
+    sys.exit(_beside_the_server(Home(), module="rota.server.key_reset"))
+
+
+def _beside_the_server(home: Home, *arguments: str, module: str = "rota.server.backups") -> int:
+    command, env = personal.server_command(home, module)
     return subprocess.run([*command, *arguments], env=env).returncode

@@ -8,9 +8,10 @@ import click
 from rota.cli import options
 from rota.cli.capacity import print_nodes
 from rota.cli.display import print_json, say
-from rota.client import personal, server_environment
+from rota.client import autostart, personal, server_environment
 from rota.client.transport import Transport
-from rota.home import Home
+from rota.errors import Conflict
+from rota.home import Address, Home
 
 _EXIT_NOT_RUNNING = 3
 
@@ -27,7 +28,8 @@ def server() -> None:
 
 @server.command()
 @click.option("--foreground", is_flag=True, help="Run it here, as a service manager wants.")
-def start(foreground: bool) -> None:
+@click.option("--force", is_flag=True, help="Start although another host has the home, or unknown tasks run.")
+def start(foreground: bool, force: bool) -> None:
     """Start the server, unless it is running.
 
     It takes PATH, TMPDIR, CUDA_VISIBLE_DEVICES and KUBECONFIG from here, and later servers keep them.
@@ -39,13 +41,15 @@ def start(foreground: bool) -> None:
     home = Home()
     if foreground:
         command, env = personal.server_command(home)
-        os.execve(command[0], command, env)
+        os.execve(command[0], command + ["--force"] * force, env)
     before = home.address()
-    if not before:
+    if not before or (force and before.other_host):
         _remember_variables(home)
+        if force:
+            personal.start_by_force(home)
     address = personal.ensure_running(home)
     state = "already running" if address == before else "running"
-    say(f"the server is {state} at {address.url} (pid {address.pid})")
+    say(f"the server is {state} {_where(address)}")
 
 
 @server.command()
@@ -70,9 +74,52 @@ def restart() -> None:
       rota server restart
     """
     home = Home()
-    _remember_variables(home)
+    if not ((address := home.address()) and address.other_host):
+        _remember_variables(home)
     personal.stop(home)
     say(f"the server is running at {personal.ensure_running(home).url}")
+
+
+@server.command()
+@click.option(
+    "--with",
+    "manager",
+    type=click.Choice(["systemd", "launchd", "cron"]),
+    help="By default, the first that works.",
+)
+def enable(manager: str | None) -> None:
+    """Start the server at every boot, or on macOS at every login, so that queued work goes on.
+
+    It also restarts the server now. Tasks keep running.
+
+    \b
+    Example:
+      rota server enable
+    """
+    home = Home()
+    if (address := home.address()) and (name := address.other_host):
+        raise Conflict(f"the server of this home runs on {name}; {home.explain_other_host(name)}")
+    _remember_variables(home)
+    for note in autostart.enable(home, manager):
+        say(note)
+    personal.stop(home)
+    say(f"the server is running {_where(personal.ensure_running(home))}")
+
+
+@server.command()
+def disable() -> None:
+    """Undo `rota server enable`. The server and its tasks keep running.
+
+    \b
+    Example:
+      rota server disable
+    """
+    home = Home()
+    was_managed = (address := home.address()) and address.started_by and not address.other_host
+    say(autostart.disable(home))
+    if was_managed:
+        personal.stop(home)
+        personal.ensure_running(home)
 
 
 @server.command()
@@ -87,23 +134,31 @@ def status(as_json: bool) -> None:
     home = Home()
     address = home.address()
     details = Transport(None, None, home).call("GET", "/status") if address else None
+    # The request replaces a server that is out of date.
+    address, at_boot = address and (home.address() or address), autostart.examine(home)
     if as_json:
         where = (
             {"pid": address.pid, "url": address.url, "version": address.version}
             if address
             else {"pid": None, "url": None}
         )
-        print_json({"running": address is not None, "home": str(home.path), **where, **(details or {})})
+        host = address.host.name if address and address.host else None
+        told = {"running": address is not None, "home": str(home.path), "host": host, **where}
+        print_json({**told, "starts_with": autostart.manager_of(home), **(details or {})})
     elif address and details:
-        click.echo(
-            f"Rota {address.version} is running at {address.url} (pid {address.pid}), in {home.path}\n"
-        )
+        click.echo(f"Rota {address.version} is running {_where(address)}, in {home.path}")
+        click.echo(f"Start at boot: {at_boot['message']}\n")
         print_nodes(details["nodes"])
     else:
-        click.echo(f"No server is running in {home.path}")
+        click.echo(f"No server is running in {home.path}\nStart at boot: {at_boot['message']}")
     sys.exit(0 if address else _EXIT_NOT_RUNNING)
+
+
+def _where(address: Address) -> str:
+    return f"at {address.url} (pid {address.pid}){f' on {address.other_host}' if address.other_host else ''}"
 
 
 def _remember_variables(home: Home) -> None:
     if (devices := server_environment.remember(home).get("CUDA_VISIBLE_DEVICES")) is not None:
         say(f"Rota keeps to CUDA_VISIBLE_DEVICES={devices} until `rota server restart` is run without that")
+    autostart.use_these_variables(home)

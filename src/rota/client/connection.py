@@ -77,13 +77,17 @@ class Response:
 
 
 class Connection:
-    def __init__(self, url: SplitResult, trust: Trust) -> None:
+    def __init__(self, url: SplitResult, trust: Trust, opened: socket.socket | None = None) -> None:
+        """`opened` leads to the server already."""
         self._url = url
         secure = url.scheme == "https"
         # As bytes, which spares loading the codec for international names.
         host: Any = (url.hostname or "").encode()
-        self.socket = socket.create_connection((host, url.port or (443 if secure else 80)), _TIMEOUT)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket = opened or socket.create_connection(
+            (host, url.port or (443 if secure else 80)), _TIMEOUT
+        )
+        if not opened:
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if secure:
             self.socket = _secured(self.socket, url, trust)
 

@@ -78,7 +78,9 @@ def _too_large() -> list[bytes]:
 
 
 def _beyond_the_server(home: Home) -> list[str]:
-    if not ((address := home.address()) and address.bounds):
+    if (address := home.address()) and (name := address.other_machine):
+        return [f"the job runs on {name}, where this home's server is"]
+    if not (address and address.bounds):
         return []
     own, (priority, *hard_limits) = Conditions.of_this_process(), address.bounds
     worse = [

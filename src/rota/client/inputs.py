@@ -24,7 +24,7 @@ class Input:
 
     def __init__(self, path: Path, where: str, home: Home, private: Collection[Path] = ()) -> None:
         self._where, self._home = where, home
-        self._path = Path(os.path.realpath(path))
+        self.path = Path(os.path.realpath(path))
         self._private = {os.path.realpath(each) for each in (home.path, *private)}
         self._odd: dict[str, list[str]] = {}
         with self._blaming_the_file():
@@ -36,7 +36,7 @@ class Input:
                 raise InvalidInput(f"{str(path)!r} is a pipe or a device; save its data in a file first")
             if not os.access(path, os.R_OK):
                 raise InvalidInput(f"you may not read {str(path)!r}")
-        self._root = self._path if self._is_folder else self._path.parent
+        self._root = self.path if self._is_folder else self.path.parent
 
     @property
     def warnings(self) -> list[str]:
@@ -47,10 +47,10 @@ class Input:
         ]
 
     def in_place(self) -> dict[str, str]:
-        return {"path": str(self._path)}
+        return {"path": str(self.path)}
 
     def by_content(self) -> dict[str, str]:
-        return {"tree": digest_of(self._entries)} | ({} if self._is_folder else {"file": self._path.name})
+        return {"tree": digest_of(self._entries)} | ({} if self._is_folder else {"file": self.path.name})
 
     def upload(self, transport: Transport) -> None:
         entries = self._entries
@@ -61,9 +61,9 @@ class Input:
     def _entries(self) -> list[Entry]:
         entries, size = [], 0
         with self._blaming_the_file():
-            if str(self._path) in self._private:
+            if str(self.path) in self._private:
                 raise InvalidInput("is ROTA_HOME or the job's env file, which are never stored; name another")
-            for entry in self._walk() if self._is_folder else [_file(self._path.name, self._path.stat())]:
+            for entry in self._walk() if self._is_folder else [_file(self.path.name, self.path.stat())]:
                 entries.append(entry)
                 size += entry.size
                 LIMITS["input"].check(len(entries), size)
@@ -117,7 +117,7 @@ class Input:
         except InvalidInput as error:
             raise type(error)(f"{self._where}: {error}") from None
         except OSError as error:
-            raise InvalidInput(f"{self._where}: {error.filename or self._path}: {error.strerror}") from None
+            raise InvalidInput(f"{self._where}: {error.filename or self.path}: {error.strerror}") from None
 
 
 def read_env_file(path: Path, where: str) -> dict[str, str]:

@@ -11,11 +11,13 @@ from contextlib import suppress
 from rota.client.server_environment import for_the_background
 from rota.errors import InvalidInput, Unavailable
 from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Address, Home
+from rota.host import has_open
 from rota.inherited import bounds
 from rota.version import __version__
 
 _PATIENCE = 120.0
 _STOP_PATIENCE = 15.0
+_EXIT_PATIENCE = 2.0
 _TICK = 0.01
 _FATAL_LIMITS = 4
 
@@ -39,10 +41,10 @@ def ensure_running(home: Home) -> Address:
     replaced = False
     while time.monotonic() < deadline:
         if address := home.address():
-            if replaced:
+            if replaced or address.other_host:
                 return address
-            if _numbers(address.version) < _numbers(__version__):
-                _stop(home, address)
+            if not address.host or _numbers(address.version) < _numbers(__version__):
+                renew(home, address)
             elif (
                 address.version == __version__ and address.bounds and _rank(bounds()) > _rank(address.bounds)
             ):
@@ -52,9 +54,23 @@ def ensure_running(home: Home) -> Address:
             replaced = True
         elif home.is_served() or _is_being_replaced(home):
             time.sleep(_TICK)
-        else:
+        elif not _start_as_a_service(home):
             _start(home, for_the_background(home))
     raise Unavailable(f"the server did not come up; see {home.server_log}")
+
+
+def start_by_force(home: Home) -> None:
+    """Starts a server here, though the home is claimed by another host or has tasks that it does not know."""
+    _start(home, for_the_background(home), "--force")
+
+
+def renew(home: Home, address: Address) -> None:
+    """Stops a server, so that the next one runs this client's Rota."""
+    if home.autostart.exists():
+        from rota.client import autostart
+
+        autostart.use_this_rota(home)
+    _stop(home, address)
 
 
 def stop(home: Home) -> Address | None:
@@ -81,12 +97,10 @@ def _replace(home: Home, address: Address) -> None:
     import psutil
 
     try:
-        server = psutil.Process(address.pid)
-        variables, command = server.environ(), server.cmdline()
+        variables = psutil.Process(address.pid).environ()
     except psutil.Error:
         return
-    # From another container or machine, the pid is a stranger's.
-    if variables.get("ROTA_HOME") != str(home.path) or "rota.server" not in command:
+    if not has_open(address.pid, home.server_lock):
         return
     with suppress(OSError), home.replacing_lock.open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -104,12 +118,25 @@ def _is_being_replaced(home: Home) -> bool:
     return False
 
 
-def _start(home: Home, variables: Mapping[str, str]) -> None:
+def _start_as_a_service(home: Home) -> bool:
+    """Whether a service manager has started it. If not, a plain start either works or says what is wrong."""
+    if not home.autostart.exists():
+        return False
+    from rota.client import autostart
+
+    return autostart.start(home)
+
+
+def _start(home: Home, variables: Mapping[str, str], *flags: str) -> None:
     import subprocess
 
     command, env = server_command(home, variables=variables)
     ended = subprocess.run(
-        [*command, "--detach"], env=env, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+        [*command, "--detach", *flags],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        start_new_session=True,
     )
     problem = ended.stderr.decode(errors="replace").strip()
     if ended.returncode == EXIT_BAD_SETTINGS:
@@ -121,15 +148,31 @@ def _start(home: Home, variables: Mapping[str, str]) -> None:
 
 
 def _stop(home: Home, address: Address) -> None:
+    if name := address.other_host:
+        raise Unavailable(
+            f"the server of this home runs on {name}, and can be stopped only there; "
+            + home.explain_other_host(name)
+        )
     # Killing is safe, since all that the server acknowledged is on disk.
     for number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError):
-            os.kill(address.pid, number)
-        deadline = time.monotonic() + _STOP_PATIENCE
+        is_proved = has_open(address.pid, home.server_lock)
+        if is_proved:
+            with suppress(ProcessLookupError):
+                os.kill(address.pid, number)
+        deadline = time.monotonic() + (_STOP_PATIENCE if is_proved else _EXIT_PATIENCE)
         while time.monotonic() < deadline:
             if not home.is_served() or home.address() not in (None, address):
+                if address.started_by and number == signal.SIGKILL:
+                    from rota.client import autostart
+
+                    autostart.keep_stopped(home)
                 return
             time.sleep(_TICK)
+        if not is_proved:
+            raise Unavailable(
+                f"the server of {home.path} is not this host's process {address.pid}; "
+                "run `rota server restart` on the host, or in the container, where it was started"
+            )
     raise Unavailable(f"the server, process {address.pid}, does not stop")
 
 

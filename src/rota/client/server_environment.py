@@ -5,6 +5,7 @@ import os
 import pwd
 import site
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,12 +14,13 @@ from rota.home import Home
 
 _REMEMBERED = ("CUDA_VISIBLE_DEVICES", "PATH", "TMPDIR", "LANG", "HOME", "KUBECONFIG")
 """`rota server start` and `restart` take these, and later servers keep them."""
+_FOR_PYTHON = ("PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+"""Python itself may not start without these."""
 _SETTINGS = (
     *("ROTA_CONFIG", "ROTA_DATABASE", "HOME", "KUBECONFIG"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
-    # Python itself may not start without these.
-    *("PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+    *_FOR_PYTHON,
 )
 _PREFIXES_OF_SETTINGS = ("AWS_", "PG", "KUBERNETES_SERVICE_", "GOOGLE_", "CLOUDSDK_", "AZURE_")
 """Without its settings, a server would reach another database or cluster than its owner's, or none."""
@@ -53,14 +55,26 @@ def for_the_background(home: Home) -> dict[str, str]:
     with suppress(KeyError):
         account = pwd.getpwuid(os.getuid())
         usual |= {"USER": account.pw_name, "HOME": account.pw_dir}
-    settings = {
-        name: value
-        for name, value in os.environ.items()
-        if name.upper() in _SETTINGS or name.startswith(_PREFIXES_OF_SETTINGS)
-    }
+    settings = {name: value for name, value in os.environ.items() if _is_a_setting(name)}
     if "ROTA_CONFIG" in settings:
         settings["ROTA_CONFIG"] = str(home.config)
     return usual | settings | remembered(home) | _to_find_rota()
+
+
+def for_this_python(home: Home, variables: Mapping[str, str]) -> dict[str, str]:
+    """Another installation's variables, changed so that they start this process's Rota."""
+    names, own = (*_FOR_PYTHON, "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE"), for_the_background(home)
+    kept = {name: value for name, value in variables.items() if name not in names}
+    return kept | {name: own[name] for name in names if name in own}
+
+
+def private_names(variables: Mapping[str, str]) -> list[str]:
+    """Those that may hold passwords."""
+    return sorted(filter(_is_a_setting, variables.keys() - {*_REMEMBERED, *_FOR_PYTHON}))
+
+
+def _is_a_setting(name: str) -> bool:
+    return name.upper() in _SETTINGS or name.startswith(_PREFIXES_OF_SETTINGS)
 
 
 def _to_find_rota() -> dict[str, str]:

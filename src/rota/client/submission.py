@@ -162,6 +162,11 @@ class Submission:
         git = self._git_at(here)
         for draft in self._drafts:
             draft.request["git"] = git
+        if self._transport.is_personal and not self._transport.shares(here):
+            raise InvalidInput(
+                f"this home's jobs run on {self._transport.other_machine()}, and {here} is on this machine's "
+                "own disk; submit from a folder that both have, or from there"
+            )
         return {"workdir": str(here), "environment": inheritance()} if self._transport.is_personal else {}
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:

@@ -53,7 +53,7 @@ class Supplier:
         for item, source in wanted:
             draft = self._drafts[item["position"]]
             given = draft.request.setdefault("inputs", {})
-            if item["in_place"] and self._transport.is_personal and item["path"] not in given:
+            if item["in_place"] and item["path"] not in given and self._transport.shares(source.path):
                 given[item["path"]] = source.in_place()
             elif "tree" not in given.get(item["path"], ()):
                 given[item["path"]] = source.by_content()

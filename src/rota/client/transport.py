@@ -6,14 +6,16 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any
 from urllib.parse import SplitResult, urlencode, urlsplit
 from urllib.parse import quote as escape
 
-from rota.client import personal
+from rota.client import personal, reaching
 from rota.client.connection import Body, Connection, Response, Streamed, Trust
 from rota.errors import BY_CODE, InvalidInput, RotaError, TooLarge, Unavailable
 from rota.home import Home
+from rota.host import is_on_a_network_disk
 from rota.text import format_bytes, quote
 from rota.wire import MAX_JSON_BYTES, ErrorBody
 
@@ -36,8 +38,18 @@ class Transport:
 
     def token(self) -> str:
         if self.is_personal:
-            self._find_server()
+            self.url = personal.ensure_running(self.home).url
+            return self._owners_token()
         return self._token
+
+    def other_machine(self) -> str | None:
+        """The name of the machine that the personal server runs on, unless that is this one."""
+        address = self.home.address() if self.is_personal else None
+        return address.other_machine if address else None
+
+    def shares(self, path: Path) -> bool:
+        """Whether the server's tasks find the same file at this path."""
+        return self.is_personal and (not self.other_machine() or is_on_a_network_disk(path))
 
     def close(self) -> None:
         with self._lock:
@@ -135,15 +147,18 @@ class Transport:
 
     def _new_connection(self) -> Connection:
         if self.is_personal:
-            self._find_server()
+            address, connection = reaching.connect(self.home)
+            self.url, self._token = address.url, self._owners_token()
+            return connection
         if not (self._token.isascii() and self._token.isprintable()):
             raise InvalidInput("the token holds characters that no token has; copy ROTA_TOKEN again")
         return Connection(split_url(self.url), self._trust)
 
-    def _find_server(self) -> None:
-        self.url = personal.ensure_running(self.home).url
-        self._token = self.home.token.read_text().strip()
-        self._trust = Trust(str(self.home.certificate), is_pinned=True)
+    def _owners_token(self) -> str:
+        try:
+            return self.home.token.read_text().strip()
+        except FileNotFoundError:
+            raise Unavailable(f"{self.home.token} is gone; `rota server restart` makes a new one") from None
 
     def error(self, status: int, content: bytes) -> RotaError:
         try:

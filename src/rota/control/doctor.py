@@ -16,6 +16,7 @@ def examine(engine: Engine) -> list[Check]:
     return [
         _database(engine.stores),
         _storage(engine.stores),
+        *engine.stores.examine_home(),
         _threads(),
         *engine.backend.examine(),
         *nodes.examine(engine),

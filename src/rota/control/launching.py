@@ -9,7 +9,7 @@ from typing import Protocol
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
-from rota.backends.protocol import Backend, Launch, Runner
+from rota.backends.protocol import KEY_WAS_LOST, Backend, Launch, Runner
 from rota.errors import Conflict, RotaError, Unavailable
 from rota.lifecycle import attempts, endings, reviews, setbacks
 from rota.lifecycle.model import Job, Placement
@@ -79,6 +79,8 @@ class Launches:
             return self._fresh[job.id]
         with self._stores.database.read() as connection:
             rendering = load_renderings(connection, job.seq, job.attempt)[job.attempt]
+            if rendering.get(KEY_WAS_LOST):
+                return Launch(rendering, None, {})
             return Launch(
                 rendering, self._inherited(connection, job), self._stores.vault.pinned(connection, job.seq)
             )

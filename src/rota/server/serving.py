@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import resource
+import secrets
 import shutil
 import socket
 from collections.abc import Callable
@@ -19,8 +20,11 @@ from rota.control.engine import Engine
 from rota.errors import InvalidInput
 from rota.heap import give_back_memory, shorten_pauses
 from rota.home import Address, Home
+from rota.host import this_host
+from rota.server import upkeep
 from rota.server.lock import HomeLock
 from rota.server.logs import start_logging
+from rota.server.proving import Prover
 from rota.server.settings import Tls, load_settings
 from rota.server.wiring import build_engine, token_of
 from rota.version import __version__
@@ -31,15 +35,24 @@ _log = logging.getLogger(__name__)
 _HOME_CHECK_SECONDS = 15
 
 
-def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None], bounds: tuple[int, ...]) -> None:
+def serve(
+    home: Home, lock: HomeLock, on_ready: Callable[[], None], bounds: tuple[int, ...], started_by: str | None
+) -> None:
     settings = load_settings(home.config)
     start_logging(settings.log_format)
     _allow_many_files()
     host = settings.listen.host
-    engine = build_engine(home, settings)
+    engine, key = build_engine(home, settings, lock)
     is_private, tls = host in ("127.0.0.1", "localhost"), settings.listen.tls
+    question, answer = secrets.token_hex(16), secrets.token_hex(16)
+
+    def needs_replacing() -> bool:
+        # Whoever started a server in the foreground is the one to start its successor.
+        return lock.is_lost() or (bool(bounds or started_by) and not upkeep.is_installed())
+
+    app = create_app(engine, token_of(home, settings), is_private=is_private)
     config = uvicorn.Config(
-        create_app(engine, token_of(home, settings), is_private=is_private),
+        Prover(app, question, answer, needs_replacing),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -56,17 +69,22 @@ def serve(home: Home, lock: HomeLock, on_ready: Callable[[], None], bounds: tupl
     if tls:
         _load_tls(config, home, tls)
     with _listen(home, host, settings.listen.port) as listener:
+        # Not by name: `localhost` also stands for [::1], where the port may be somebody else's.
+        bound, port = listener.getsockname()[:2]
+        host = bound if host == "localhost" else host
         reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        url = f"{'https' if tls else 'http'}://{reachable}:{listener.getsockname()[1]}"
-        address = Address(os.getpid(), url, __version__, bounds)
+        url = f"{'https' if tls else 'http'}://{reachable}:{port}"
+        address = Address(os.getpid(), url, __version__, bounds, this_host(), question, answer, started_by)
         lock.announce(address)
         on_ready()
         _log.info("serving %s at %s", home.path, address.url)
         if not (is_private or tls):
             _log.warning("passwords and tokens cross the network in the clear, unless a proxy adds TLS")
+        lock.keep()
         engine.start()
         shorten_pauses()
         _Server(config, engine, lock).run([listener])
+    upkeep.leave(home, settings, lock, key, engine.stores)
 
 
 def _listen(home: Home, host: str, port: int) -> socket.socket:
@@ -127,7 +145,7 @@ class _Server(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await self.on_tick(0)
-        while not (self.should_exit or self._lock.is_orphaned()):
+        while not (self.should_exit or self._lock.is_lost()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), _HOME_CHECK_SECONDS)
             give_back_memory()

@@ -5,6 +5,7 @@ import pwd
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from rota.control.notifier import is_webhook
 from rota.control.settings import Options
 from rota.errors import Conflict, InvalidInput
 from rota.home import Home
+from rota.server import keys, safeguards, upkeep
+from rota.server.lock import HomeLock
+from rota.server.plain_paths import plain_path_to
 from rota.server.settings import Settings
 from rota.store import people, queries, site
 from rota.store.database import Database
@@ -26,18 +30,21 @@ from rota.store.stores import Stores
 from rota.store.trees import TreeStore
 from rota.store.vault import Vault
 
-_LEAST_KEY_BYTES = 16
 
-
-def build_engine(home: Home, settings: Settings) -> Engine:
+def build_engine(home: Home, settings: Settings, lock: HomeLock) -> tuple[Engine, bytes]:
+    """Also returns the secret key."""
     database, leadership = database_of(home, settings)
+    storage = storage_of(home, settings)
+    safeguards.require_own_storage(home, settings, database, storage)
+    key = keys.key_for(home, settings, safeguards.facts_of(home, settings, database).get("key"))
     database.migrate()
+    with database.read() as connection:
+        safeguards.require_a_safe_start(connection, home, settings, storage, lock)
     remove_tree(home.scratch)
     home.scratch.mkdir()
-    storage = storage_of(home, settings)
-    vault = Vault(key_of(home, settings))
     trees = TreeStore(database, storage, _staging_folder(home, settings, storage))
-    stores = Stores(database, storage, trees, vault, home.scratch)
+    examine = partial(upkeep.examine, home, settings, lock, key)
+    stores = Stores(database, storage, trees, Vault(key), home.scratch, examine)
     site_id = _join_the_site(stores, settings, leadership)
     owner = settings.owner or _unix_user()
     policies = settings.scheduler, settings.access, settings.oidc, settings.monitoring
@@ -53,7 +60,7 @@ def build_engine(home: Home, settings: Settings) -> Engine:
     )
     engine = Engine(stores, _backend(home, settings, stores, site_id, owner), leadership, options)
     _check_users(engine)
-    return engine
+    return engine, key
 
 
 def _staging_folder(home: Home, settings: Settings, storage: Storage) -> Path:
@@ -69,12 +76,12 @@ def _staging_folder(home: Home, settings: Settings, storage: Storage) -> Path:
 
 
 def key_of(home: Home, settings: Settings) -> bytes:
-    return _key(settings.secret_key_file, home.secret_key)
+    return keys.read_or_make(settings.secret_key_file, home.secret_key)
 
 
 def marker_of(site_id: str) -> str:
     """A file by which a database knows its storage."""
-    return f"site-{site_id}"
+    return f"{safeguards.MARKER_PREFIX}{site_id}"
 
 
 def mark(storage: Storage, marker: str) -> None:
@@ -82,7 +89,7 @@ def mark(storage: Storage, marker: str) -> None:
 
 
 def token_of(home: Home, settings: Settings) -> str:
-    token = _key(settings.token_file, home.token).strip()
+    token = keys.read_or_make(settings.token_file, home.token).strip()
     if settings.token_file:
         # Where the personal client looks for it.
         home.token.unlink(missing_ok=True)
@@ -123,14 +130,6 @@ def _check_users(engine: Engine) -> None:
             raise InvalidInput(f"several users cannot share this machine: {error}") from None
 
 
-def _key(given: str | None, default: Path) -> bytes:
-    if given is None:
-        return private_file(default, lambda: secrets.token_urlsafe(32).encode())
-    if len(key := Path(given).read_bytes().strip()) < _LEAST_KEY_BYTES:
-        raise InvalidInput(f"{given} is too short to be safe; fill it with `openssl rand -hex 32`")
-    return key
-
-
 @contextmanager
 def _needing(extra: str) -> Iterator[None]:
     try:
@@ -161,6 +160,7 @@ def storage_of(home: Home, settings: Settings) -> Storage:
         return Bucket(settings.storage, settings.s3_endpoint)
     root = Path(settings.storage or home.path)
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    root = plain_path_to(root) if settings.backend == "local" else root
     return Folder(root, is_near=settings.storage is None and settings.database is None)
 
 

@@ -87,6 +87,11 @@ class Database(ABC):
     def listen(self, hear: Callable[[list[str] | None], None]) -> None:
         """`hear` gets what other servers announce, or None when some of that may have been missed."""
 
+    def require_sound(self) -> None:
+        """Looks for damage. A database server looks after its own files, and only has to answer."""
+        with self.read():
+            pass
+
     def migrate(self) -> None:
         try:
             with self.write() as connection:

@@ -136,6 +136,11 @@ class Bucket:
         return [key.rpartition("/")[2] for key in self._keys_under(folder)]
 
     @_as_os_errors()
+    def names_starting(self, prefix: str) -> list[str]:
+        top = self._store.list_with_delimiter()["objects"]
+        return sorted(entry["path"] for entry in top if entry["path"].startswith(prefix))
+
+    @_as_os_errors()
     def delete(self, key: str) -> None:
         with suppress(FileNotFoundError):
             self._store.delete(key)

@@ -1,5 +1,6 @@
 """SQLite, for one server."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterator
@@ -7,10 +8,18 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
 
 from rota.errors import Unavailable
+from rota.host import is_on_a_network_disk
 from rota.store.database import Database
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Damaged(Unavailable):
+    """The database's file is not as SQLite wrote it."""
 
 
 class Sqlite(Database):
@@ -26,9 +35,13 @@ class Sqlite(Database):
             max_overflow=-1,
             hide_parameters=True,
         )
-        event.listen(engine, "connect", lambda connection, _: _configure(connection, foreign_keys))
+        event.listen(engine, "do_connect", lambda *_: self._require_in_place())
+        event.listen(engine, "connect", lambda connection, _: self._configure(connection, foreign_keys))
         super().__init__(engine, str(path))
         self._path = path
+        # The write-ahead log's index is shared memory, which a network disk cannot keep in step.
+        self._journal_mode = "TRUNCATE" if is_on_a_network_disk(path.parent) else "WAL"
+        self._opened: os.stat_result | None = None
         self._sweeping = threading.Lock()
         self._storers: list[None] = []
         """It has an item for each thread that stores blobs, or waits to."""
@@ -42,6 +55,58 @@ class Sqlite(Database):
         # A column is changed by copying its table. Dropping the old one must not delete what refers to it.
         with closing(Sqlite(self._path, foreign_keys=False)) as unchecked:
             Database.migrate(unchecked)
+
+    def require_sound(self) -> None:
+        self._require_in_place()
+        # A new connection reads the disk, where the pool's would read their caches.
+        try:
+            with closing(sqlite3.connect(self._path, timeout=30)) as connection:
+                (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"the database {self.name} cannot be used: {error}") from None
+        except sqlite3.DatabaseError as error:
+            verdict = str(error)
+        if verdict != "ok":
+            raise self._damaged(verdict.splitlines()[-1])
+
+    @contextmanager
+    def _transaction(self, begin: str, engine: Engine | None = None) -> Iterator[Connection]:
+        if begin == self._BEGIN_WRITE:
+            self._require_in_place()
+        try:
+            with super()._transaction(begin, engine) as connection:
+                yield connection
+        except DatabaseError as error:
+            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+                raise self._damaged(str(error.orig)) from error
+            raise
+
+    def _damaged(self, sign: str) -> Damaged:
+        return Damaged(
+            f"the database {self.name} is damaged ({sign}); run `rota server stop`, move {self._path.name}* "
+            "away, and then either `rota admin restore` a backup, or put in its place what "
+            f"`sqlite3 MOVED .recover | sqlite3 {self._path.name}` saves of it"
+        )
+
+    def _require_in_place(self) -> None:
+        """What is written to a file that has lost its name is lost with it."""
+        with suppress(FileNotFoundError):
+            if self._opened is None or os.path.samestat(self._opened, self._path.stat()):
+                return
+        raise Unavailable(
+            f"the database {self.name} was moved, deleted or replaced while the server ran; "
+            "put it back, or run `rota server restart`"
+        )
+
+    def _configure(self, connection: Any, foreign_keys: bool) -> None:
+        pragmas = (
+            f"journal_mode = {self._journal_mode}",
+            "synchronous = FULL",
+            f"foreign_keys = {foreign_keys:d}",
+        )
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+        self._opened = self._opened or self._path.stat()
 
     @contextmanager
     def _blob_lock(self, *, alone: bool) -> Iterator[bool]:
@@ -70,8 +135,3 @@ class Sqlite(Database):
 
     def listen(self, hear: Callable[[list[str] | None], None]) -> None:
         """There is no other server to hear."""
-
-
-def _configure(connection: Any, foreign_keys: bool) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", f"foreign_keys = {foreign_keys:d}"):
-        connection.execute(f"PRAGMA {pragma}")

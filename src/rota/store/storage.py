@@ -37,6 +37,9 @@ class Storage(Protocol):
 
     def names_in(self, folder: str) -> list[str]: ...
 
+    def names_starting(self, prefix: str) -> list[str]:
+        """Of the files at the very top."""
+
     def delete(self, key: str) -> None: ...
 
     def delete_folder(self, folder: str) -> None: ...
@@ -99,6 +102,9 @@ class Folder:
 
     def names_in(self, folder: str) -> list[str]:
         return [path.name for path in (self.root / folder).glob("[!.]*")]
+
+    def names_starting(self, prefix: str) -> list[str]:
+        return sorted(path.name for path in self.root.glob(f"{prefix}*") if path.is_file())
 
     def delete(self, key: str) -> None:
         (self.root / key).unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """The stores of one server, together."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from rota.store.database import Database
 from rota.store.storage import Storage
 from rota.store.trees import TreeStore
 from rota.store.vault import Vault
+from rota.wire import Check
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Stores:
     vault: Vault
     scratch: Path
     """This replica's own. It is emptied when the server starts."""
+    examine_home: Callable[[], list[Check]] = list
+    """Checks what only the server's own process knows of: its folder, its key's file and its Python."""
     sweep_is_due: threading.Event = field(default_factory=threading.Event)
 
     def wake(self) -> None:

@@ -41,7 +41,10 @@ class Vault:
     def environment(self, connection: Connection, id: str) -> dict[str, str]:
         # An id names one content for ever, and jobs come from one shell many at a time.
         if (last := self._last_environment)[0] != id:
-            sealed = connection.execute(_ENVIRONMENT, {"id": id}).scalar_one()
+            if (sealed := connection.scalar(_ENVIRONMENT, {"id": id})) is None:
+                raise NotFound(
+                    "the variables that it was submitted with were lost with the secret key; submit it again"
+                )
             last = self._last_environment = id, json.loads(self._unseal(sealed, id))
         return dict(last[1])
 
@@ -116,6 +119,12 @@ def copy_variables(connection: Connection, from_id: str, to_seq: int) -> None:
     sealed = connection.scalar(select(job_secrets.c.sealed).join(jobs).where(jobs.c.id == from_id))
     if sealed is not None:
         connection.execute(insert(job_secrets), {"job": to_seq, "sealed": sealed})
+
+
+def discard_all(connection: Connection) -> None:
+    """For when the key is lost, without which none of this can be read."""
+    for table in (secrets, environments, attempt_secrets, job_secrets):
+        connection.execute(delete(table))
 
 
 def delete_secrets(connection: Connection, owner: str) -> None:

@@ -9,6 +9,8 @@ A server reads the journals of supervisors that an older Rota started: add field
 import fcntl
 import json
 import os
+from contextlib import suppress
+from typing import Any
 
 
 def claim(path: str, *, wait: bool) -> int | None:
@@ -43,6 +45,26 @@ def read(path: str, offset: int) -> tuple[list[bytes], bool]:
             return [line for line in file if line.endswith(b"\n")], alive
     except FileNotFoundError:
         return [], False
+
+
+def holder(path: str) -> int | None:
+    """The pid that the run's supervisor has on its own host, while it lives and the run has not ended."""
+    lines, alive = read(path, 0)
+    records = _by_kind(lines)
+    return records.get("claimed", {}).get("pid") if alive and "ended" not in records else None
+
+
+def has_ended(path: str) -> bool:
+    return "ended" in _by_kind(read(path, 0)[0])
+
+
+def _by_kind(lines: list[bytes]) -> dict[str, dict[str, Any]]:
+    records = {}
+    for line in lines:
+        with suppress(ValueError):
+            record = json.loads(line)
+            records[record["kind"]] = record
+    return records
 
 
 def poke(doorbell: str, path: str) -> None:

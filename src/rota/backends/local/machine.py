@@ -1,10 +1,6 @@
 """What this machine has."""
 
 import os
-import subprocess
-import sys
-from functools import cache
-from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import psutil
@@ -50,11 +46,3 @@ def detect(settings: LocalSettings) -> Machine:
         links=links if len(links) >= len(devices) else (),
     )
     return Machine(node, devices)
-
-
-@cache
-def boot_id() -> str:
-    """Not the time of the boot, which moves with every step of the clock."""
-    if sys.platform == "linux":
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    return subprocess.check_output(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], text=True).strip()

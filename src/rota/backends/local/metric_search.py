@@ -37,7 +37,7 @@ class Search:
 
         Rota's `storage` is passed over, since it may lie in the submitter's folder, with other jobs' files.
         """
-        self._storage = storage
+        self._storage = os.path.realpath(storage)
         self._roots, self._since, self._follows_links = roots, since, follows_links
         self._listings: dict[str, _Listing] = {}
 

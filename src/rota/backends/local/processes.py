@@ -47,6 +47,8 @@ class Family:
         self.leader: int | None = None
         self._marker = marker
         self._adopts_orphans = adopt_orphans()
+        self._has_session = True
+        """Once the leader's session is empty, a stranger's may get its number."""
         self._is_member: dict[psutil.Process, bool] = {}
 
     def pids(self) -> list[int]:
@@ -59,8 +61,8 @@ class Family:
 
     def kill(self) -> None:
         pids = self.pids()
-        # One call reaches the whole group, however fast it forks.
-        if self.leader is not None:
+        # One call reaches the whole group, however fast it forks. An empty group's number may be reused.
+        if self.leader is not None and any(_group_of(pid) == self.leader for pid in pids):
             with suppress(OSError):
                 os.killpg(self.leader, signal.SIGKILL)
         for pid in pids:
@@ -86,14 +88,28 @@ class Family:
         for process in found:
             self._is_member[process] = True
             found += children.pop(process.pid, [])
+        if self.leader is not None and self.leader not in map(_session_of, (each.pid for each in found)):
+            self._has_session = False
         return list(dict.fromkeys(process.pid for process in found))
 
     def _belongs(self, process: psutil.Process) -> bool:
-        if os.getsid(process.pid) == self.leader:
+        if self._has_session and os.getsid(process.pid) == self.leader:
             return True
         with suppress(psutil.AccessDenied):
             return self._marker is not None and process.environ().get(RUN_MARKER) == self._marker
         return False
+
+
+def _group_of(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getpgid(pid)
+    return None
+
+
+def _session_of(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getsid(pid)
+    return None
 
 
 def memory_over(pids: list[int], limit: int) -> int | None:

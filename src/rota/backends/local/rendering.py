@@ -15,7 +15,6 @@ from rota.backends.local.accounts import describe_account
 from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.files import INPUT_FOLDERS, plan_of
-from rota.backends.local.machine import boot_id
 from rota.backends.local.mpi import LocalRanks, rank_variables
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.redirecting import redirected
@@ -24,6 +23,7 @@ from rota.backends.peers import Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
 from rota.backends.working import given_trees, input_links, is_first_task
+from rota.host import boot_id
 from rota.lifecycle.model import Job, Task
 from rota.store.layout import Layout
 

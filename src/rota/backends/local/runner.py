@@ -8,17 +8,19 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from rota import threads
-from rota.backends.local import journal
+from rota.backends.local import journal, moving
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.dispatch import Dispatcher
-from rota.backends.local.machine import Machine, boot_id
+from rota.backends.local.machine import Machine
 from rota.backends.local.rendering import order_for, render
 from rota.backends.local.runs import Run, journal_of
 from rota.backends.ports import PortPool
-from rota.backends.protocol import Launch, Rendering, Report
+from rota.backends.protocol import KEY_WAS_LOST, Launch, Rendering, Report
+from rota.host import boot_id
 from rota.lifecycle.facts import Fact
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.store.layout import Layout
@@ -38,6 +40,7 @@ _REORDER_AFTER = 2.0
 class _Attempt:
     number: int
     launch: Launch
+    former: Path | None
     runs: dict[RunKey, Run] = field(default_factory=dict)
 
 
@@ -94,14 +97,14 @@ class LocalRunner:
             return
         attempt = self._attempts.get(job.id)
         if attempt is None or attempt.number != job.attempt:
-            attempt = self._attempts[job.id] = _Attempt(job.attempt, launch())
+            attempt = self._attempts[job.id] = self._attempt_of(job, launch())
             self._ports.hold(job.id, attempt.launch.rendering["ports"])
         due = {job.key_of(task): task for task in job.tasks if task.is_live and task.not_before is None}
         attempt.runs = {key: run for key, run in attempt.runs.items() if key in due}
         with self._lock:
             for key, task in due.items():
                 if key not in attempt.runs:
-                    attempt.runs[key] = self._take_on(job, task, attempt.launch)
+                    attempt.runs[key] = self._take_on(job, task, attempt)
                 elif job.state == "stopping":
                     self._tell(attempt.runs[key].stop())
 
@@ -115,14 +118,21 @@ class LocalRunner:
         with self._lock:
             self._dispatcher.send()
 
-    def _take_on(self, job: Job, task: Task, launch: Launch) -> Run:
+    def _attempt_of(self, job: Job, launch: Launch) -> _Attempt:
+        if former := moving.former_folder(launch, job.id, self._layout):
+            launch = moving.relocated(launch, former, job.id, self._layout)
+        return _Attempt(job.attempt, launch, former)
+
+    def _take_on(self, job: Job, task: Task, attempt: _Attempt) -> Run:
         """Adopts the run if it has begun, and otherwise orders it."""
-        run = Run(job.key_of(task), self._storage)
+        run, launch = Run(job.key_of(task), self._storage, attempt.former), attempt.launch
         facts = run.stop() if job.state == "stopping" else run.look()
         if not run.is_claimed and not run.is_over and job.state != "stopping":
             # A claim is not flushed to disk, so after a restart of the machine its absence proves nothing.
             if task.state == "running" or launch.rendering["boot"] != boot_id():
                 facts.append(run.lose("the machine restarted"))
+            elif launch.rendering.get(KEY_WAS_LOST):
+                facts.append(run.lose("the secret key was reset"))
             else:
                 run.order = order_for(job, task, run, launch, self._layout, self._doorbell, self._confiner)
                 self._order(run)

@@ -5,12 +5,14 @@ import os
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from rota.backends.local import journal
+from rota.backends.local import journal, moving
 from rota.backends.local.order import Order
-from rota.backends.local.survivors import kill_survivors
+from rota.backends.local.survivors import Session, kill_survivors
 from rota.backends.reports import last_output, signal_name
+from rota.host import has_open
 from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
 from rota.lifecycle.model import RunKey
 from rota.store.layout import task_key
@@ -27,7 +29,8 @@ def journal_of(storage: Folder, key: RunKey) -> str:
 
 
 class Run:
-    def __init__(self, key: RunKey, storage: Folder) -> None:
+    def __init__(self, key: RunKey, storage: Folder, former: Path | None = None) -> None:
+        """`former` is the job's folder before the home was moved, if the run may have begun there."""
         self.key = key
         self.journal = journal_of(storage, key)
         self.order: Order | None = None
@@ -42,7 +45,9 @@ class Run:
         self._offset = 0
         self._supervisor: int | None = None
         self._leader: int | None = None
-        self._seen_alive = False
+        self._former = former
+        self._seen_here_at = 0.0
+        """When its supervisor last lived, if that is provably a process of this host."""
         self._stopping = False
         self._signalled = False
         self._fault: dict[str, Any] = {}
@@ -60,7 +65,8 @@ class Run:
             return [self.lose("its supervisor could not write to the disk")]
         self._offset += sum(map(len, lines))
         facts = [fact for line in lines if (fact := self._read(line))]
-        self._seen_alive |= alive
+        if alive and not self.is_over and (self._seen_here_at or self._is_supervised_here()):
+            self._seen_here_at = time.time()
         if self.is_claimed:
             self.order = None
         if self.is_over:
@@ -85,6 +91,12 @@ class Run:
     def lose(self, what: str) -> Ended:
         return self._end(time.time(), lost=what, has_outputs=True)
 
+    def _is_supervised_here(self) -> bool:
+        if self._supervisor is None:
+            return False
+        # Only this server's launcher gets its orders. An earlier server's pid may be of another host.
+        return bool(self.ordered_at) or has_open(self._supervisor, self.journal)
+
     def _has_torn_claim(self) -> bool:
         with suppress(FileNotFoundError):
             return os.path.getsize(self.journal) > 0 and journal.read(self.journal, 0) == ([], False)
@@ -92,9 +104,10 @@ class Run:
 
     def _signal(self) -> list[Fact]:
         if self._supervisor is not None:
-            with suppress(ProcessLookupError):
-                os.kill(self._supervisor, signal.SIGTERM)
-            self._signalled = True
+            if self._seen_here_at:
+                with suppress(ProcessLookupError):
+                    os.kill(self._supervisor, signal.SIGTERM)
+                self._signalled = True
         elif (descriptor := journal.claim(self.journal, wait=False)) is not None:
             # No supervisor has it yet, and now none will.
             with os.fdopen(descriptor, "wb") as file:
@@ -103,8 +116,8 @@ class Run:
         return []
 
     def _clear(self) -> list[Fact]:
-        # A pid from before this server started may since have gone to a stranger.
-        self.is_clearing = kill_survivors(marker_of(self.key), self._leader if self._seen_alive else None)
+        session = Session(self._leader, self._seen_here_at) if self._leader and self._seen_here_at else None
+        self.is_clearing = kill_survivors(marker_of(self.key), self.journal, session)
         return [] if self.is_clearing else [self.lose("its supervisor died, or the machine restarted")]
 
     def _read(self, line: bytes) -> Fact | None:
@@ -159,6 +172,8 @@ class Run:
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:
         self.is_over, self.order, how = True, None, how | self._fault
+        if self._former:
+            how |= moving.settle(self._former, self.journal, how.get("warnings", ()))
         tail = (
             b""
             if how.get("exit_code") == 0 or how.get("stopped")

@@ -2,23 +2,32 @@
 
 import os
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
 from rota.backends.local.order import RUN_MARKER
 
 
-def kill_survivors(marker: str, session: int | None) -> bool:
-    """Whether there were any. Give `session` only if it is known to have been the task's a moment ago."""
-    sessions = {session} if session else set()
+class Session(NamedTuple):
+    id: int
+    seen_at: float
+    """When the task's supervisor was last known to live, on this host."""
+
+
+def kill_survivors(marker: str, journal: str, session: Session | None) -> bool:
+    """Whether there were any."""
+    sessions: set[int] = set()
     living: list[tuple[psutil.Process, int]] = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
                 continue
-            living.append((process, os.getsid(process.pid)))
-            if process.environ().get(RUN_MARKER) == marker:
-                sessions.add(living[-1][1])
+            living.append((process, its_session := os.getsid(process.pid)))
+            # A session that began later only has the same number.
+            was_seen = session and its_session == session.id and process.create_time() <= session.seen_at
+            if was_seen or _is_of_the_run(process.environ(), marker, journal):
+                sessions.add(its_session)
     # A task starts a session of its own, so every session that holds one of its processes is wholly its own.
     survivors = {process for process, its_session in living if its_session in sessions}
     for process in list(survivors):
@@ -30,3 +39,11 @@ def kill_survivors(marker: str, session: int | None) -> bool:
             process.kill()
             killed = True
     return killed
+
+
+def _is_of_the_run(variables: dict[str, str], marker: str, journal: str) -> bool:
+    """A copy of a home has the same markers as its original, but journals of its own."""
+    if variables.get(RUN_MARKER) != marker or "ROTA_OUTPUT_DIR" not in variables:
+        return False
+    theirs = os.path.join(os.path.dirname(variables["ROTA_OUTPUT_DIR"]), os.path.basename(journal))
+    return not os.path.exists(theirs) or os.path.samefile(theirs, journal)

@@ -2,10 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from rota.client import personal
 from rota.client.partial import PartialFile, clear_leftovers, unwind_on_signals
 from rota.errors import Conflict, InvalidInput, RotaError
 from rota.home import Home
@@ -49,19 +47,10 @@ def _restore(home: Home, name: str) -> str:
     with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
         if file.seekable():
             require_whole(file)
-        _take_over(home)
-        return restore(
-            home, settings, file, replace="--replace" in sys.argv[3:], rolls_back=FLAG in sys.argv[3:]
-        )
-
-
-def _take_over(home: Home) -> None:
-    # Any client, such as one that follows a log, starts a server that it finds stopped.
-    while True:
-        personal.stop(home)
-        with suppress(Conflict):
-            HomeLock(home)
-            return
+        with HomeLock.from_the_server(home):
+            return restore(
+                home, settings, file, replace="--replace" in sys.argv[3:], rolls_back=FLAG in sys.argv[3:]
+            )
 
 
 def main() -> int:

@@ -20,7 +20,7 @@ from rota.backends.local.folders import JobFolders
 from rota.client.partial import empty_scratch, scratch_folder
 from rota.errors import InvalidInput
 from rota.home import Home
-from rota.server import wiring
+from rota.server import claim, keys, safeguards, wiring
 from rota.server.backups import layout, warn
 from rota.server.settings import Settings
 from rota.snapshot.tree import Entry
@@ -40,34 +40,38 @@ from rota.version import __version__
 
 _PIECE = 1024**2
 _LOOKS = 3
+_NEVER_SERVED = "no server has run in {}; run this where the server is, with its ROTA_HOME"
 
 
 def save(home: Home, settings: Settings, file: IO[bytes]) -> str:
     """Returns what it holds, in words."""
-    key_file = Path(settings.secret_key_file or home.secret_key)
-    if not key_file.exists() or not (settings.database or home.database.exists()):
-        raise InvalidInput(
-            f"no server has run in {home.path}; run this where the server is, with its ROTA_HOME"
-        )
+    if not any(each.exists() for each in (home.claim, home.database, keys.file_of(home, settings))):
+        raise InvalidInput(_NEVER_SERVED.format(home.path))
+    # A network disk may not show this host the locks that keep the database whole while it is read.
+    claim.require_no_other_host(home)
     with (
         closing(wiring.database_of(home, settings)[0]) as database,
         scratch_folder(home.path) as scratch,
         gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed,
         tarfile.open(fileobj=packed, mode="w|", bufsize=_PIECE) as tar,
     ):
+        safeguards.require_own_storage(home, settings, database, storage := wiring.storage_of(home, settings))
+        if (fingerprint := safeguards.facts_of(home, settings, database).get("key")) is None:
+            raise InvalidInput(_NEVER_SERVED.format(home.path))
+        key = keys.key_for(home, settings, fingerprint)
         database.require_current()
         with closing(Sqlite(path := scratch / layout.DATABASE)) as copy:
             copy.migrate()
             with database.read() as source, copy.write() as target:
                 replace_tables(source, target)
-        archive = _Archive(tar, wiring.storage_of(home, settings))
+        archive = _Archive(tar, storage)
         with path.open("rb") as content, closing(Sqlite(path)) as copy, copy.read() as connection:
             count = connection.scalar(select(func.count()).select_from(jobs)) or 0
             # The copy is open now and needs no name, so it goes with this process however that ends.
             empty_scratch(scratch)
             about = {"format": layout.FORMAT, "rota": __version__}
             archive.add_bytes(layout.ABOUT, json.dumps(about).encode())
-            archive.add_bytes(layout.KEY, wiring.key_of(home, settings))
+            archive.add_bytes(layout.KEY, key)
             archive.add_file(layout.DATABASE, content)
             gone = archive.add_blobs(connection)
             archive.add_logs(connection)

@@ -1,0 +1,69 @@
+"""Takes up an attempt that was planned before the home was moved or copied."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rota.backends.protocol import Launch
+from rota.store.layout import Layout, job_key
+
+
+def former_folder(launch: Launch, job_id: str, layout: Layout) -> Path | None:
+    """Where the job's folder was when the attempt was planned, unless it is still there."""
+    if "user" in launch.rendering:
+        return None  # Another Unix user's folders are not in the home.
+    folder = Path(launch.rendering["tasks"][0]["env"]["ROTA_CHECKPOINT_DIR"]).parent
+    return None if folder == layout.root / job_key(job_id) else folder
+
+
+def relocated(launch: Launch, former: Path, job_id: str, layout: Layout) -> Launch:
+    """With this, the tasks that start from now on stay out of the old place."""
+    old, new = str(former), str(layout.root / job_key(job_id))
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: changed(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [changed(each) for each in value]
+        return value.replace(old, new) if isinstance(value, str) else value
+
+    return launch._replace(rendering=changed(launch.rendering))
+
+
+def settle(former: Path, journal: str, warnings: Sequence[str]) -> dict[str, Any]:
+    """Copies what a run wrote after the move, by making its old folders again. Those stay as they are.
+
+    Returns what changes in the run's ending: its supervisor looked for outputs in the old place.
+    """
+    task_folder, name = os.path.split(journal)
+    try:
+        # With the journal still there, this home is a copy, and those are the original's files.
+        if not (former / os.path.basename(task_folder) / name).exists() and former.is_dir():
+            _merge(former, Path(task_folder).parent)
+    except OSError as error:
+        warnings = [
+            *warnings,
+            f"what it wrote after the home was moved is still in {former}: {error.strerror}",
+        ]
+    return {"has_outputs": True, "warnings": warnings}
+
+
+def _merge(source: Path, target: Path) -> None:
+    """It follows no link on either side, since tasks made both."""
+    for entry in source.iterdir():
+        copy, is_folder = target / entry.name, entry.is_dir() and not entry.is_symlink()
+        if copy.is_symlink() or (is_folder and copy.is_file()):
+            copy.unlink()
+        if is_folder:
+            copy.mkdir(exist_ok=True)
+            _merge(entry, copy)
+        elif (entry.is_symlink() or entry.is_file()) and _is_newer(entry, copy):
+            # The file that is there may be a hard link to one of an earlier attempt.
+            copy.unlink(missing_ok=True)
+            shutil.copy2(entry, copy, follow_symlinks=False)
+
+
+def _is_newer(entry: Path, copy: Path) -> bool:
+    return not copy.exists() or copy.stat().st_mtime_ns < entry.lstat().st_mtime_ns

@@ -1,0 +1,50 @@
+"""`python -m rota.server.examining`: prints the checks of a home whose server cannot start, as JSON."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+
+from rota.errors import RotaError
+from rota.home import Home
+from rota.server import claim, keys, safeguards, wiring
+from rota.server.settings import load_settings
+from rota.wire import Check
+
+
+def examine(home: Home) -> Iterator[Check]:
+    """It changes nothing, and leaves out what an earlier problem keeps it from checking."""
+    yield (check := _check("home", lambda: claim.require_no_other_host(home), "no other host has it"))
+    if check["result"] == "problem":
+        return
+    yield (check := _check("settings", lambda: load_settings(home.config), "they are valid"))
+    if check["result"] == "problem":
+        return
+    settings = load_settings(home.config)
+    with closing(wiring.database_of(home, settings)[0]) as database:
+
+        def examine_the_database() -> None:
+            safeguards.require_own_storage(home, settings, database, wiring.storage_of(home, settings))
+            if settings.database or home.database.exists():
+                database.require_sound()
+
+        yield _check("database", examine_the_database, f"{database.name} is sound, and is the storage's")
+        if fingerprint := safeguards.facts_of(home, settings, database).get("key"):
+            yield _check(
+                "secret key", lambda: keys.key_for(home, settings, fingerprint), "it is the database's"
+            )
+
+
+def _check(name: str, require: Callable[[], object], if_well: str) -> Check:
+    try:
+        require()
+    except (RotaError, OSError) as error:
+        return Check(name=name, result="problem", message=str(error))
+    return Check(name=name, result="ok", message=if_well)
+
+
+if __name__ == "__main__":
+    checks: list[Check] = []
+    # Whatever ends the examination has stopped the server too, which has said so.
+    with suppress(RotaError, OSError):
+        checks.extend(examine(Home()))
+    print(json.dumps(checks))

@@ -1,0 +1,124 @@
+"""Keeps a server from starting over files and tasks that its database does not account for."""
+
+import os
+import re
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from rota.backends.local import journal, supervisors
+from rota.backends.local.runs import journal_of
+from rota.errors import InvalidInput, Unavailable
+from rota.home import Home
+from rota.host import has_open, this_host
+from rota.server.claim import Claim, original_of
+from rota.server.lock import HomeLock
+from rota.server.settings import Settings
+from rota.store import queries, site
+from rota.store.database import Database
+from rota.store.jobs import load_jobs
+from rota.store.storage import Folder, Storage
+from rota.store.tables import jobs, peers
+from rota.text import plural
+
+MARKER_PREFIX = "site-"
+_MARKER = re.compile(rf"{MARKER_PREFIX}[0-9a-f]{{12}}")
+_MOST_NAMED = 10
+
+
+def facts_of(home: Home, settings: Settings, database: Database) -> dict[str, str]:
+    """What the database says of its site. This neither makes nor migrates it."""
+    if not (settings.database or (home.database.exists() and home.database.stat().st_size)):
+        return {}
+    with database.read() as connection:
+        return site.facts(connection)
+
+
+def require_own_storage(home: Home, settings: Settings, database: Database, storage: Storage) -> None:
+    """A database that is new, or another site's, must not take the place of the one that the files are of."""
+    # The markers come first, since a replica that starts just now stores its site's id before its marker.
+    markers = [name for name in storage.names_starting(MARKER_PREFIX) if _MARKER.fullmatch(name)]
+    site_id = facts_of(home, settings, database).get("id")
+    if not markers or f"{MARKER_PREFIX}{site_id}" in markers:
+        return
+    place = settings.storage or home.path
+    if site_id:
+        problem, way_on = "is another site's", "set `storage` to where that site's files are"
+    else:
+        problem = "is empty" if settings.database or home.database.exists() else "is missing"
+        way_on = f"delete {' and '.join(markers)} there to start an empty history"
+    raise InvalidInput(
+        f"the database {database.name} {problem}, but {place} holds the logs and files of an earlier one; "
+        f"put that database back or name it in `database`, or `rota admin restore` a backup, or {way_on}"
+    )
+
+
+def require_a_safe_start(
+    connection: Connection, home: Home, settings: Settings, storage: Storage, lock: HomeLock
+) -> None:
+    if not lock.is_forced:
+        _require_nothing_shared(connection, home, settings, lock.claim_before)
+    if settings.backend == "local" and isinstance(storage, Folder):
+        _require_tasks_here(connection, storage, lock.claim_before)
+        if not lock.is_forced:
+            _require_known_tasks(connection, storage)
+
+
+def _require_known_tasks(connection: Connection, storage: Folder) -> None:
+    """A server would hand out the GPUs of tasks that it does not know, as with an older database."""
+    active = set(queries.open_ids(connection, queries.ACTIVE_STATES))
+    unknown = {pid: job for pid, job in supervisors.running_in(storage.root).items() if job not in active}
+    if unknown:
+        names = ", ".join(sorted(set(unknown.values()))[:_MOST_NAMED])
+        raise InvalidInput(
+            f"{plural(len(unknown), 'task')} that the database does not know of still "
+            f"{'runs' if len(unknown) == 1 else 'run'} here (of {names}); put the latest database back, or "
+            f"wait for the end, or stop that work with `kill {' '.join(map(str, unknown))}`. "
+            "`rota server start --force` goes on beside it, and may hand out its GPUs"
+        )
+
+
+def _require_tasks_here(connection: Connection, storage: Folder, before: Claim | None) -> None:
+    """A server could not stop tasks that run in another container, or on another machine."""
+    if before and before.host.shares_pids_with(this_host()):
+        return
+    for path in open_journals(connection, storage):
+        # The second look is for a run that has ended meanwhile.
+        if (pid := journal.holder(path)) and not has_open(pid, path) and journal.holder(path):
+            where = before.host.name if before else "another host"
+            raise Unavailable(
+                f"job {Path(path).parents[1].name} still runs on {where}, where only a server there can stop "
+                "it; run Rota there until it has ended"
+            )
+
+
+def _require_nothing_shared(
+    connection: Connection, home: Home, settings: Settings, before: Claim | None
+) -> None:
+    """Two servers of one site would delete each other's files and pods."""
+    if not (original := original_of(home, before)):
+        return
+    has_unix_users = connection.scalar(select(jobs.c.id).where(jobs.c.unix_user.is_not(None)).limit(1))
+    shared = {
+        "`database`": settings.database,
+        "`storage`": settings.storage,
+        "cluster": settings.backend == "kubernetes",
+        "`local.task_folder`": has_unix_users,
+        "peers": connection.scalar(select(peers.c.name).limit(1)),
+    }
+    if names := [name for name, is_shared in shared.items() if is_shared]:
+        raise InvalidInput(
+            f"{home.path} is a copy of {original}, and may share its {' and '.join(names)}; stop that one's "
+            "server and delete it, or, if the two share nothing, run `rota server start --force`"
+        )
+
+
+def open_journals(connection: Connection, storage: Folder) -> list[str]:
+    """Those of the local runs that may have begun, and whose ends are not stored."""
+    active = load_jobs(connection, queries.open_ids(connection, queries.ACTIVE_STATES))
+    return [
+        os.path.realpath(journal_of(storage, job.key_of(task)))
+        for job in active
+        for task in job.tasks
+        if task.is_live and task.not_before is None
+    ]

@@ -1,0 +1,85 @@
+"""What a running server checks of its own home and Python, and what it leaves in the home when it stops."""
+
+import logging
+import os
+import sys
+from contextlib import suppress
+
+from rota.errors import Unavailable
+from rota.home import Home
+from rota.host import is_on_a_network_disk, this_host
+from rota.server import keys, safeguards
+from rota.server.lock import HomeLock
+from rota.server.settings import Settings
+from rota.store.disk import private_file
+from rota.store.storage import Folder
+from rota.store.stores import Stores
+from rota.wire import Check
+
+_log = logging.getLogger(__name__)
+
+
+def is_installed() -> bool:
+    """The server loads much of its code on first use, and starts the launcher with its own Python."""
+    return os.path.exists(sys.executable) and os.path.exists(__file__)
+
+
+def examine(home: Home, settings: Settings, lock: HomeLock, key: bytes) -> list[Check]:
+    return [_home(home, lock), _key(home, settings, key), _environment()]
+
+
+def leave(home: Home, settings: Settings, lock: HomeLock, key: bytes, stores: Stores) -> None:
+    """Call once the server has stopped."""
+    if lock.is_lost():
+        return
+    if settings.secret_key_file is None and not _has_key(home, settings, key):
+        # This process has what may be the last copy.
+        with suppress(FileNotFoundError):
+            home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
+        private_file(home.secret_key, lambda: key)
+        _log.warning("wrote the secret key back to %s", home.secret_key)
+    journals = []
+    with suppress(Unavailable):
+        if settings.backend == "local" and isinstance(stores.storage, Folder):
+            with stores.database.read() as connection:
+                journals = safeguards.open_journals(connection, stores.storage)
+        lock.release([os.path.relpath(each, home.path) for each in journals])
+
+
+def _home(home: Home, lock: HomeLock) -> Check:
+    if lock.is_lost():
+        problem = f"{home.path} was moved, deleted or taken by another host; run `rota server restart`"
+        return Check(name="home", result="problem", message=problem)
+    disk = "a network disk" if is_on_a_network_disk(home.path) else "a local disk"
+    return Check(name="home", result="ok", message=f"{home.path}, on {disk}, served from {this_host().name}")
+
+
+def _key(home: Home, settings: Settings, key: bytes) -> Check:
+    path = keys.file_of(home, settings)
+    if _has_key(home, settings, key):
+        return Check(name="secret key", result="ok", message=f"{path} is the database's")
+    advice = (
+        "put it back before the server stops"
+        if settings.secret_key_file
+        else "run `rota server restart` now, which writes it back from the server's memory"
+    )
+    return Check(name="secret key", result="problem", message=f"{path} is missing, or was replaced; {advice}")
+
+
+def _has_key(home: Home, settings: Settings, key: bytes) -> bool:
+    with suppress(OSError):
+        stored = keys.file_of(home, settings).read_bytes()
+        return key == (stored.strip() if settings.secret_key_file else stored)
+    return False
+
+
+def _environment() -> Check:
+    if is_installed():
+        return Check(
+            name="environment", result="ok", message=f"the server and its launcher use {sys.executable}"
+        )
+    problem = (
+        f"the server's environment, {sys.prefix}, or the Rota in it was deleted, so tasks may not start; "
+        "start the server again from another, as with `rota server restart`"
+    )
+    return Check(name="environment", result="problem", message=problem)

@@ -1,0 +1,170 @@
+"""One home on several hosts."""
+
+import errno
+import fcntl
+import http.client
+import http.server
+import json
+import os
+import subprocess
+import threading
+from contextlib import ExitStack, closing
+
+import pytest
+
+import rota
+from rota.backends.local import journal
+from rota.backends.local.runs import Run
+from rota.client import personal, transport
+from rota.home import Address, Home
+from rota.host import this_host
+from rota.lifecycle.model import RunKey
+from rota.store.storage import Folder
+from tests.support import needs
+from tests.support.hosts import Host
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def start_host(tmp_path):
+    for name in ("disk", "shared"):
+        (tmp_path / name).mkdir()
+
+    def start(name, *, is_a_container=False):
+        host = Host(name, tmp_path / "shared", None if is_a_container else tmp_path / "disk")
+        stack.callback(host.power_off)
+        return host
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def stranger():
+    with subprocess.Popen(["sleep", "600"], start_new_session=True) as process:
+        yield process
+        is_unharmed = process.poll() is None
+        process.kill()
+    assert is_unharmed
+
+
+def ssh_to(host, folder):
+    """A folder with an `ssh` that is OpenSSH's, and reaches a real sshd in the host's network."""
+    folder.mkdir()
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
+    (folder / "network").touch()
+    settings = f"-oHostKey={folder}/key -oAuthorizedKeysFile={folder}/key.pub -oStrictModes=no"
+    sshd = needs.program("sshd")
+    (folder / "config").write_text(
+        f"Host {host.name}\nProxyCommand nsenter --net={folder}/network {sshd} -i -f /dev/null {settings}\n"
+        f"IdentityFile {folder}/key\nUserKnownHostsFile /dev/null\nStrictHostKeyChecking no\n"
+        "Host *\nProxyCommand false\n"
+    )
+    (folder / "ssh").write_text(f'#!/bin/sh\nexec {needs.program("ssh")} -F {folder}/config "$@"\n')
+    (folder / "ssh").chmod(0o755)
+    subprocess.run(["mount", "--bind", f"{host.namespaces}/net", folder / "network"], check=True)
+    return folder
+
+
+def shown(host, job):
+    return json.loads(host.rota("show", job, "--json"))
+
+
+@pytest.mark.slow
+def test_login_nodes_share_a_home_on_a_disk_whose_locks_are_each_nodes_own(start_host, tmp_path, request):
+    one = start_host("one")
+    tools = ssh_to(one, tmp_path / "tools")
+    request.addfinalizer(lambda: subprocess.run(["umount", "--lazy", tools / "network"]))
+    two = start_host("two")
+    one.env["PATH"] = two.env["PATH"] = f"{tools}:{os.environ['PATH']}"
+    job = one.rota("run", "-d", "--", "sh", "-c", "touch up; until [ -e go ]; do sleep .1; done; hostname")
+    eventually((tmp_path / "disk/up").exists)
+    assert not list((tmp_path / "disk/home").glob("rota.db-[ws]*"))
+
+    assert two.rota("run", "--cpu", "0.1", "--", "hostname") == "one"
+    assert "own disk" in two.rota("run", "--", "true", folder=tmp_path, exits=2)
+    assert "only there" in two.rota("server", "stop", exits=1)
+    assert "was started on one" in two.rota("server", "start", "--foreground", exits=1)
+    assert "was started on one" in two.rota("admin", "backup", "b.tgz", exits=1)
+
+    one.rota("server", "stop")
+    assert "still running on one" in two.rota("ls", exits=1)
+    (tmp_path / "disk/go").touch()
+    eventually(lambda: journal.has_ended(str(next((tmp_path / "disk").glob(f"home/jobs/*/{job}/*/run-0")))))
+    assert two.rota("logs", "-f", job) == "one"
+    assert (shown(two, job)["attempt"], two.rota("run", "--", "hostname")) == (1, "two")
+
+    two.power_off()
+    assert "start --force" in one.rota("ls", exits=1)
+    one.rota("server", "start", "--force")
+    one.power_off()
+    assert job in start_host("one").rota("ls")
+
+
+@pytest.mark.slow
+def test_containers_on_one_volume_leave_each_others_tasks_and_need_no_force(start_host, tmp_path):
+    old, new = start_host("old", is_a_container=True), start_host("new", is_a_container=True)
+    job = old.rota("run", "-d", "--", "sh", "-c", "touch up; [ $ROTA_ATTEMPT = 2 ] || sleep 600")
+    eventually((tmp_path / "shared/up").exists)
+    # The old container's pids are other processes' here.
+    new.run("bash", "-c", "for i in {1..60}; do sleep 600 &>/dev/null & done")
+    assert "runs on old" in new.rota("server", "stop", exits=1)
+    assert "runs on old" in new.rota("ls", exits=1)
+    old.rota("server", "stop")
+    assert f"job {job} still runs on old" in new.rota("server", "start", "--force", exits=1)
+    old.power_off()
+    new.rota("wait", job)
+    assert new.run("pgrep", "-xc", "sleep") == "60"
+
+
+def test_a_pid_or_a_port_that_is_a_strangers_gets_no_signal_and_no_token(tmp_path, stranger, monkeypatch):
+    heard = []
+
+    class Impostor(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(str(self.headers))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+
+    (home := Home(tmp_path / "home")).create()
+    home.token.write_text("the token")
+    monkeypatch.setattr(transport, "_PATIENCE", 0)
+    monkeypatch.setattr(personal, "_EXIT_PATIENCE", 0.1)
+    with http.server.HTTPServer(("127.0.0.1", 0), Impostor) as port, home.server_lock.open("w") as lock:
+        threading.Thread(target=port.handle_request, daemon=True).start()
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        url = f"http://127.0.0.1:{port.server_port}"
+        address = Address(stranger.pid, url, rota.__version__, (), this_host(), "question", "answer")
+        print(json.dumps(address._asdict()), file=lock, flush=True)
+        with pytest.raises(rota.Unavailable, match="not this home's server"):
+            rota.Client(home=home.path).status()
+        with pytest.raises(rota.Unavailable, match="not this host's process"):
+            personal.stop(home)
+    assert len(heard) == 1
+    assert "the token" not in heard[0]
+
+
+def test_the_server_proves_itself_only_to_those_who_can_read_its_home(local):
+    with closing(http.client.HTTPConnection(local.address.url.removeprefix("http://"))) as connection:
+        connection.request("GET", "/.proof", headers={"rota-question": "a guess"})
+        assert connection.getresponse().status == 401
+
+
+def test_the_pids_in_another_hosts_journal_are_never_signalled(tmp_path, stranger):
+    run = Run(RunKey("abcdefghijk", 1, "main", 0, 0), Folder(tmp_path))
+    with open(journal.claim(run.journal, wait=False), "wb", buffering=0) as held:
+        for kind in ("claimed", "started"):
+            held.write(journal.encode(kind, at=1, pid=stranger.pid))
+        run.look()
+        run.stop()
+    (ended,) = run.look()
+    assert ended.lost
+
+
+def test_a_disk_with_no_locks_is_named(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    (home := Home(tmp_path)).server_lock.touch()
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(rota.Unavailable, match=r"cannot lock files in .* `localflock`"):
+        personal.ensure_running(home)
