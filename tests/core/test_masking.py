@@ -65,7 +65,7 @@ def mask(request, tmp_path):
 
     if request.param == "awk":
         (tmp_path / "bin").mkdir()
-        for applet in ("sed", "awk"):
+        for applet in ("sed", "awk", "head", "wc"):
             (tmp_path / "bin" / applet).symlink_to(needs.program("busybox"))
     return by_the_server if request.param == "server" else in_a_pod
 
@@ -89,6 +89,12 @@ def test_all_else_is_left_as_it_is(mask):
     secrets = [*SECRETS, "1234", "us-east-1", "org/resnet50pretrained"]
     data = b"us_east_1 resnet50pretrained \xff\xfe\r50%\x1b[0m \\n 0.1234 12345 1234.5 " + b"x" * 200_000
     assert mask(secrets, data + b" 1234 1234. us-east-1\n") == data + b" *** ***. ***\n"
+
+
+@pytest.mark.parametrize("mask", ["sed"], indirect=True)
+def test_a_pod_leaves_out_a_line_that_would_take_the_tasks_memory(mask):
+    shown = mask(["made/up"], b"x" * 2**28 + b"made/up\nand made/up\n")
+    assert shown.strip().startswith(b"[rota: gap:") and shown.endswith(b"]\nand ***\n")
 
 
 def test_the_most_secrets_that_a_job_can_have_fit_in_a_kubernetes_secret():

@@ -121,8 +121,9 @@ def test_a_queue_shares_its_folder_and_nobody_takes_anothers_files(own):
 def test_the_default_user_runs_an_ordinary_script_and_resumes_what_root_wrote(own):
     if os.getuid():
         own.set(default_user={"uid": 65532, "gid": 65532})
-    own.set(users={"carol": {"uid": 0, "gid": 0}})
-    Person(own, "carol", default="member")
+    disk = own.disk / "kept"
+    scratch = {"host_path": str(disk), "sub_path": "scratch/{job}", "mount": "/scratch"}
+    own.set(users={"carol": {"uid": 0, "gid": 0}}, volumes=own.kubernetes["volumes"] | {"scratch": scratch})
     script = """
         set -e; mkdir -p $ROTA_CHECKPOINT_DIR/d; id -u >>$ROTA_CHECKPOINT_DIR/d/ids
         if [ $(id -u) = 0 ]; then chmod -R go= $ROTA_CHECKPOINT_DIR; echo up; sleep 600; fi
@@ -132,12 +133,17 @@ def test_the_default_user_runs_an_ordinary_script_and_resumes_what_root_wrote(ow
         python3 -c 'import getpass, os, pwd; print(getpass.getuser(), pwd.getpwuid(os.getuid()).pw_dir)'
         ssh main-0 whoami
     """
-    job = own.client.job(Person(own, "carol").submit(script, ssh=True, grace=0).id)
+    job = own.client.job(Person(own, "carol", default="member").submit(script, ssh=True, grace=0).id)
     printed(job, "up")
     job.pause()
     reaches(job, "paused")
+    # Another's data is behind a link, where the job's own folder was.
+    (disk / "scratch" / job.id).rename(disk / "data")
+    (disk / "data/f").touch()
+    (disk / "scratch" / job.id).symlink_to("../data")
     own.set(users={})
     job = own.client.job(job.id)
     job.resume()
     finished(job)
     assert output(job, attempt=2) == "0\n65532\nhere\ncarol\ncarol /rota/home\ncarol\n"
+    assert owner_of(disk / "data") == owner_of(disk / "data/f") == (0, 0)

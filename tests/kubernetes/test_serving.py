@@ -127,7 +127,7 @@ def test_a_deployment_owns_the_replicas_and_a_service_leads_to_them(own):
     own.configure(owner="alice")
     own.set(users={"alice": {"uid": 1200, "gid": 100}})
     own.cli("secret", "set", "KEY", input=b"first-value")
-    script = 'echo "$KEY" >>$ROTA_CHECKPOINT_DIR/runs; echo "I am $ROTA_JOB_ID"; '
+    script = 'echo "$KEY" >>$ROTA_CHECKPOINT_DIR/runs; echo "I am $ROTA_JOB_ID $KEY"; '
     script += 'echo $$ >/rota/work/pid; exec "$@"'
     keys = ON_ITS_ADDRESS | {"replicas": 3, "secrets": ["KEY"]}
     service = serve(own, ["sh", "-c", script, "sh", *WEB_APP], {"ready": "/", "drain": 2}, **keys)
@@ -138,6 +138,8 @@ def test_a_deployment_owns_the_replicas_and_a_service_leads_to_them(own):
             "nodeSelectorTerms"
         ]
         assert term["matchFields"][0]["values"] == [pod["spec"]["nodeName"]]
+
+    assert "first-value" not in own.node_log(own.client.job(min(replicas)), "***")
 
     def endpoints():
         slices = own.get("endpointslices")
@@ -171,7 +173,7 @@ def test_a_deployment_owns_the_replicas_and_a_service_leads_to_them(own):
         "wait", f"pod/{pod}", '--for=jsonpath={.status.containerStatuses[?(@.name=="task")].restartCount}=1'
     )
     assert finished(killed, "failed")["tasks"][0]["signal"] == "SIGKILL"
-    assert output(killed) == f"I am {killed.id}\nserving\n"
+    assert output(killed) == f"I am {killed.id} ***\nserving\n"
     (heir,) = settles(service, 2) - {survivor.id}
     runs = {each.parent.name: each.read_text() for each in own.disk.glob("kept/checkpoints/*/runs")}
     assert runs == dict.fromkeys(replicas, "first-value\n") | {heir: "second-value\n"}

@@ -73,11 +73,15 @@ def owners(site: Site, job: Job, mounts: Mounts, others: Mapping[str, Job] | Non
     by_path = {mount["mountPath"]: mount for mount in mounts.volume_mounts()}
     # A folder no longer looks new once one within it has been given away.
     for path, folder in sorted(mounts.to_ready.items(), key=lambda item: item[1].sub_path.count("/")):
-        user, mount = site.user((others or {}).get(path, job)), by_path[path]
-        if user.uid or folder.belongs_to == "queue":
-            gid = folder.group if folder.belongs_to == "queue" else user.gid
+        its_job, mount = (others or {}).get(path, job), by_path[path]
+        user, holder = site.user(its_job), str(folder.belongs_to)
+        if holder == "job":
+            # Replicas share a template, which can hold no id.
+            holder = "user" if its_job.kind == "replica" else its_job.id
+        if user.uid or holder == "queue":
+            gid = folder.group if holder == "queue" else user.gid
             theirs.append(mount | {"mountPath": (inside := f"/owned/{len(theirs)}")})
-            arguments += [str(folder.belongs_to), str(user.uid), str(gid), inside]
+            arguments += [holder, str(user.uid), str(gid), inside]
     if not theirs:
         return []
     made = container(site, OWNER, site.settings.helper_image, scripts.OWN, *arguments)
