@@ -93,8 +93,9 @@ def test_all_else_is_left_as_it_is(mask):
 
 @pytest.mark.parametrize("mask", ["sed"], indirect=True)
 def test_a_pod_leaves_out_a_line_that_would_take_the_tasks_memory(mask):
-    shown = mask(["made/up"], b"x" * 2**28 + b"made/up\nand made/up\n")
-    assert shown.strip().startswith(b"[rota: gap:") and shown.endswith(b"]\nand ***\n")
+    shown = mask(["made/up"], b"x" * 200_000_000 + b"made/up\nand made/up\n")
+    assert shown.strip().startswith(b"[rota: gap:")
+    assert shown.endswith(b"]\nand ***\n")
 
 
 def test_the_most_secrets_that_a_job_can_have_fit_in_a_kubernetes_secret():

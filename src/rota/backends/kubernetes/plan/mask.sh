@@ -21,7 +21,7 @@ for try in 1 2 3 4 5 6 7 8; do
         *) break ;;
     esac 2>/dev/null
     # A tool that is out of memory may end as if its input had.
-    [ "$(head -c 1 | wc -c)" = 1 ] || exit 0
+    [ "$({ head -c 1 | wc -c; } 2>/dev/null)" = 1 ] || exit 0
     printf '\n%s\n' '[rota: gap: output is missing here, because a line was too long to be masked]'
     # The next try starts within a line, and so perhaps within a secret.
     skip=1

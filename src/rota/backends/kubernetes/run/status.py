@@ -163,13 +163,13 @@ def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending 
     return how
 
 
-def without_secrets(told: Any, masker: Masker) -> Any:
+def without_secrets(told: Any, masker: Masker, key: str = "") -> Any:
     """A program may write its termination message, and an operator may quote that or the log."""
     if isinstance(told, dict):
-        return {key: without_secrets(value, masker) for key, value in told.items()}
+        return {name: without_secrets(value, masker, name) for name, value in told.items()}
     if isinstance(told, list):
-        return [without_secrets(each, masker) for each in told]
-    return masker.mask(told) if isinstance(told, str) else told
+        return [without_secrets(each, masker, key) for each in told]
+    return masker.mask(told) if isinstance(told, str) and key.lower().endswith("message") else told
 
 
 def _waiting(pod: Manifest) -> list[tuple[str, Manifest]]:
