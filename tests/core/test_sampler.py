@@ -4,6 +4,9 @@ import time
 from contextlib import closing
 from types import SimpleNamespace
 
+import pytest
+
+from rota.backends.protocol import Sample
 from rota.control.sampler import Sampler
 from rota.control.settings import MonitoringSettings
 from rota.lifecycle import attempts
@@ -49,3 +52,69 @@ def test_a_flood_of_metrics_does_not_keep_it_from_the_log_limit(tmp_path):
         second, _ = turn(len(FLOOD), b"")
         assert 0 < first < second < len(FLOOD)
         assert turn(len(FLOOD), b"more")[1].reason.startswith("the log of main-0 passed")
+
+
+IDLE = Sample(0, 1, 0, 0, 0, is_active=False)
+
+
+class Turns:
+    """A running job with two GPUs, and a sampler whose clock and samples are the test's."""
+
+    def __init__(self, database, folder):
+        self.database, self.now, self.answer = database, 0.0, IDLE
+        job = job_of({"command": "lab", "idle_timeout": 100, "resources": {"gpu": 2}})
+        with changing(database) as changes:
+            changes.add([(job, Submission("job.yaml", ""))])
+            attempts.begin(job, [Placement("node", (0, 1))], 1)
+            attempts.observe(job, [Started(job.key_of(job.tasks[0]), 2, 77)], 2)
+        self._job, self.storage = job, Folder(folder)
+        stores, settings = (
+            SimpleNamespace(database=database, storage=self.storage),
+            MonitoringSettings(every=10),
+        )
+        self._sampler = Sampler(stores, self, Term(), settings, lambda _: None, lambda: self.now)
+        self._sampler.notice([job])
+
+    def sample(self, jobs):
+        if isinstance(self.answer, Exception):
+            raise self.answer
+        return {jobs[0].key_of(jobs[0].tasks[0]): self.answer} if self.answer else {}
+
+    def take(self, count, answer=IDLE, every=10):
+        self.answer = answer
+        for _ in range(count):
+            self.now += every
+            time.sleep(0.002)  # Samples are stored by the wall clock's millisecond.
+            self._sampler.work_on("samples")
+        with self.database.read() as connection:
+            return load_jobs(connection, [self._job.id])[0].state
+
+    def print(self):
+        self.storage.write_log(log_key(self._job.id, 1, "main-0"), 0, b"step 1")
+
+    def visit(self):
+        with changing(self.database) as changes:
+            changes.load([self._job.id])[0].used_at = 5
+
+
+INTERRUPTIONS = {
+    "no sample": lambda turns: turns.take(30, None),
+    "a failing backend": lambda turns: turns.take(30, OSError("no answer")),
+    "GPUs that cannot be read": lambda turns: turns.take(30, IDLE._replace(busiest_gpu=None)),
+    "only the metrics server's figures": lambda turns: turns.take(30, IDLE._replace(is_active=None)),
+    "one busy GPU": lambda turns: turns.take(1, IDLE._replace(gpu=4, busiest_gpu=8)),
+    "traffic": lambda turns: turns.take(1, IDLE._replace(is_active=True)),
+    "a frozen server": lambda turns: turns.take(1, every=3600),
+    "output": Turns.print,
+    "a visit": Turns.visit,
+}
+
+
+@pytest.mark.parametrize("interrupt", INTERRUPTIONS.values(), ids=INTERRUPTIONS)
+def test_a_job_ends_only_after_it_was_seen_idle_for_the_whole_time(tmp_path, interrupt):
+    with closing(Sqlite(tmp_path / "rota.db")) as database:
+        database.migrate()
+        turns = Turns(database, tmp_path)
+        turns.take(9)
+        interrupt(turns)
+        assert (turns.take(9), turns.take(2)) == ("running", "stopping")

@@ -62,6 +62,18 @@ class Machine:
         finish(replica, "failed", Reason("task_failed", "exited with code 1"), 1, self.now)
 
 
+def test_no_replica_is_given_up_on_for_time_in_which_nobody_could_ask_it():
+    machine = Machine()
+    service = machine.submit(IS_SILENT, 1)
+    machine.run(3)
+    (replica,) = machine.replicas
+    services.step(machine.open, {}, 1000)
+    services.step(machine.open, {replica.id: False}, 1001, watched_since=995)
+    assert service.state == "running"
+    services.step(machine.open, {replica.id: False}, 1005, watched_since=995)
+    assert "was not ready within 10s" in service.reason
+
+
 def behaviour_of(job):
     return next(iter(job.spec.roles.values())).command
 

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 
 import pytest
 
@@ -86,6 +87,22 @@ def test_a_pod_ended_from_outside_costs_no_retry_and_loses_nothing(kubernetes, e
     assert [file["path"] for file in job.files()] == ["f"]
 
 
+def test_the_peers_of_an_evicted_pod_save_while_it_does(kubernetes):
+    # As with a sharded checkpoint, no rank can finish its save before all have begun theirs.
+    marks = kubernetes.shared / "saving-$ROTA_JOB_ID"
+    save = (
+        f"touch {marks}-$RANK; until [ -e {marks}-0 -a -e {marks}-1 ]; do sleep 0.1; done; echo saved; exit 1"
+    )
+    command = f"[ $ROTA_ATTEMPT = 1 ] || exit 0; trap '{save}' TERM; echo up; sleep 600 & wait"
+    job = kubernetes.submit(command, replicas=2, grace=30, resources={"cpu": 0.05})
+    for task in ("main-0", "main-1"):
+        printed(job, "up", task=task)
+    evict(kubernetes, reaches(job, "running").info()["tasks"][1]["pod"])
+    info = finished(job)
+    assert [output(job, task=task) for task in ("main-0", "main-1")] == ["up\nsaved\n"] * 2
+    assert any("evicted" in each["message"] and "at no cost" in each["message"] for each in info["events"])
+
+
 def test_a_pod_that_vanished_while_the_server_was_down_leaves_a_marked_gap(own):
     jobs = [own.submit(FIRST_ATTEMPT_WAITS) for _ in range(2)]
     for job in jobs:
@@ -95,9 +112,12 @@ def test_a_pod_that_vanished_while_the_server_was_down_leaves_a_marked_gap(own):
     with closing(sqlite3.connect(own.home.database)) as database, database:
         database.execute("UPDATE jobs SET state = 'starting' WHERE seq = 2")
         assert database.execute("UPDATE tasks SET state = 'starting' WHERE job = 2").rowcount == 1
+    killed_at = datetime.now(UTC)
     own.kubectl("delete", "pods", "-l", "rota/attempt", "--grace-period=1")
     gap = "[rota: gap: output may be missing here, because its pod was deleted]"
     assert [(finished(job)["attempt"], output(job)) for job in jobs] == [(2, f"try 1\n{gap}\ntry 2\n")] * 2
+    # The time that nobody saw it run is not charged.
+    assert all(datetime.fromisoformat(job.info()["tasks"][0]["ended_at"]) < killed_at for job in jobs)
 
 
 @pytest.mark.slow

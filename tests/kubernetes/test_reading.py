@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rota.backends.kubernetes.link.api import Rejected, failure
+from rota.backends.kubernetes.link.usage import reading_in, sample_between
 from rota.backends.kubernetes.objects.kubelet_log import ROTATED, Cursor, Reading
 from rota.backends.kubernetes.run import spool, status
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
@@ -166,3 +167,14 @@ def test_a_kubelet_log_has_no_gap_or_repeat_across_reconnects(cuts):
 def test_a_rotated_kubelet_log_is_marked():
     cursor = Cursor("c", "2026-01-01T00:00:01Z", 2)
     assert Reading(cursor, []).feed(b"2026-01-01T00:00:09.1Z later\n") == ROTATED + b"later\n"
+
+
+def test_a_pod_is_active_by_its_traffic_or_its_wait_for_a_cpu_and_its_gpus_count_only_if_all_answer():
+    def between(earlier, later, gpus=0):
+        return sample_between(reading_in(earlier, 0), reading_in(later, 10), gpus)
+
+    assert between("0 1 0 0", "500 2 90 1 8, 1 0, 2", 2) == (0.5, 2048, 4, 3 * 2**20, 8, False)
+    assert between("0 1 0 0", "0 1 0 0 0, 1 [N/A], [N/A]", 2).busiest_gpu is None
+    assert between("0 1 0 0", "0 1 900 0").is_active
+    assert between("0 1 0 1", "5 1 0 1").is_active
+    assert reading_in("sh: no such file", 0) is None

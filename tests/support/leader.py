@@ -57,6 +57,9 @@ class Backend:
     def last_output(self, job):
         return 0
 
+    def seen_running(self, job):
+        return float("inf")
+
     def flush(self):
         pass
 

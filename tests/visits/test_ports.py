@@ -215,10 +215,16 @@ def test_a_job_ends_once_it_is_unused_and_idle(fresh):
     fresh.configure(monitoring={"every": 0.3})
     fresh.client.status()
     used, busy = serving(fresh, idle_timeout=5), fresh.submit("while :; do :; done", idle_timeout=5)
+    direct = serving(fresh, idle_timeout=5)
+    port = fresh.client._transport.call("GET", f"/jobs/{direct.id}/record")["attempts"][0]["rendering"]
+    port = port["named_ports"][0]["web"]
     polled = serving(fresh, idle_timeout=5)
 
     def use_them():
         ask(fresh, used, "/").read()
+        with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", "/")
+            connection.getresponse().read()
         return ask(fresh, polled, "/", **{"Sec-Fetch-Dest": "empty"}).status == 409
 
     eventually(use_them)
@@ -227,7 +233,9 @@ def test_a_job_ends_once_it_is_unused_and_idle(fresh):
         "running",
         "running",
     )
+    assert direct.state == "running"
     finished(used, "cancelled")
+    finished(direct, "cancelled")
 
 
 @pytest.mark.cluster

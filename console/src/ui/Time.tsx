@@ -1,3 +1,5 @@
+import { useState } from "react";
+
 import { createStore } from "@/store";
 
 import { duration } from "./words";
@@ -22,15 +24,13 @@ export function Ago({ at }: { at: string }) {
 }
 
 /** How long a job or a task has run. */
-export function Elapsed({ of }: { of: { started_at: string | null; ended_at: string | null } }) {
-  if (!of.started_at) return "–";
-  return of.ended_at ? (
-    duration((Date.parse(of.ended_at) - Date.parse(of.started_at)) / 1000)
-  ) : (
-    <Since at={of.started_at} />
-  );
+export function Elapsed({ of }: { of: { state: string; duration: number | null } }) {
+  if (of.duration === null) return "–";
+  return of.state === "running" ? <Running key={of.duration} from={of.duration} /> : duration(of.duration);
 }
 
-function Since({ at }: { at: string }) {
-  return duration(useSecondsSince(at));
+/** Counts on from what the server last said. */
+function Running({ from }: { from: number }) {
+  const [heardAt] = useState(() => new Date().toISOString());
+  return duration(from + useSecondsSince(heardAt));
 }

@@ -45,6 +45,10 @@ class Sample(NamedTuple):
     gpu: float | None = None
     """How busy its GPUs are, in per cent."""
     gpu_memory: int | None = None
+    busiest_gpu: float | None = None
+    """None unless every one of its GPUs could be read."""
+    is_active: bool | None = None
+    """Whether it moves data, or keeps asking for a CPU. That is looked for in jobs with an `idle_timeout`."""
 
 
 class Review(NamedTuple):
@@ -78,6 +82,9 @@ class Runner(Protocol):
 
     def last_output(self, job: Job) -> float:
         """When a task of the job last printed, or may have for all that is known."""
+
+    def seen_running(self, job: Job) -> float | None:
+        """When the attempt was last known to be under way. None if news of it has yet to be applied."""
 
     def close(self) -> None:
         """Leaves the tasks running."""

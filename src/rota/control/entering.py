@@ -82,7 +82,7 @@ def audit(engine: Engine, caller: Caller, action: str, place: Place, detail: str
 def is_use_news(job: Job) -> bool:
     """Whether `note_use` is due. It marks the job, so that it says so only once."""
     limit, now = job.spec.idle_timeout, time.time()
-    if not limit or now - (job.used_at or 0) < min(limit / 10, _NOTE_EVERY):
+    if not limit or abs(now - (job.used_at or 0)) < min(limit / 10, _NOTE_EVERY):
         return False
     job.used_at = now
     return True

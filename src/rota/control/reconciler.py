@@ -201,7 +201,7 @@ class Reconciler:
             live = [job for job in jobs if job.has_live_attempt]
             for job in jobs:
                 attempts.observe(job, news[job.id], now)
-                attempts.advance(job, now, self._last_output(job))
+                attempts.advance(job, now, self._runner)
                 self._planner.update(job, now)
             stepping.advance(changes, jobs, now)
             for job in groups.advance(changes, jobs, now):
@@ -258,7 +258,7 @@ class Reconciler:
             if job.pact and (job.request == "cancel" or job.state == "cancelled"):
                 self._doors().shut_doors(job)
             self._runner.sync(job, partial(self._launches.of, job))
-            alarm = attempts.next_deadline(job, self._last_output(job))
+            alarm = attempts.next_deadline(job, self._clock(), self._runner)
         except Exception as error:
             is_expected = isinstance(error, Unavailable)
             _log.error(
@@ -278,11 +278,3 @@ class Reconciler:
     def _report_obstacle(self, job: Job, obstacle: str) -> None:
         live = [task for task in job.tasks if task.is_live]
         self.inbox.report([Noticed(job.key_of(task), self._clock(), obstacle) for task in live])
-
-    def _last_output(self, job: Job) -> float:
-        if not (job.spec.stall_timeout and job.has_live_attempt):
-            return 0
-        # A task that waits out a back-off and then starts afresh has not stalled.
-        return max(
-            self._runner.last_output(job), *(task.not_before or task.started_at or 0 for task in job.tasks)
-        )

@@ -1,25 +1,30 @@
-"""Looks at running tasks now and then: what they use, their idle GPUs, and what their logs have gained."""
+"""Samples running tasks: what they use, whether they are idle, and what their logs have gained."""
 
+import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sqlalchemy import select
 
-from rota.backends.protocol import Backend
-from rota.control import series
+from rota.backends.protocol import Backend, Sample
+from rota.control import idleness, series
 from rota.control.settings import MonitoringSettings
 from rota.control.worker import Worker
 from rota.lifecycle import attempts
 from rota.lifecycle.model import Job, RunKey
 from rota.store.jobs import changing
 from rota.store.lease import Term
+from rota.store.metrics import Stream
 from rota.store.stores import Stores
 from rota.store.tables import jobs as jobs_table
 from rota.text import format_duration, plural
 
+_log = logging.getLogger(__name__)
 _KEY = "samples"
-_BUSY_CPUS = 0.2
-_IDLE_PERCENT = 5
+_STORED = ("cpu", "memory", "gpu", "gpu_memory")
+_SLOW_ANSWER = 10.0
+
+_Sizes = dict[Stream, int]
 
 
 class Sampler(Worker):
@@ -30,6 +35,7 @@ class Sampler(Worker):
         term: Term,
         settings: MonitoringSettings,
         on_change: Callable[[list[str]], None],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         super().__init__()
         self._stores, self._backend, self._term, self._settings, self._on_change = (
@@ -40,7 +46,11 @@ class Sampler(Worker):
             on_change,
         )
         self._running: dict[str, Job] = {}
-        self._idle_since: dict[RunKey, float] = {}
+        self._clock = clock
+        # After a longer gap, a burst of work would vanish in a sample's mean.
+        longest_gap = 3 * settings.every + _SLOW_ANSWER
+        self._gpus = idleness.Stretches[RunKey](longest_gap)
+        self._unused = idleness.Stretches[str](longest_gap)
         self._due_at = 0.0
 
     def notice(self, jobs: Sequence[Job]) -> None:
@@ -51,23 +61,26 @@ class Sampler(Worker):
                 self._running[job.id] = job
             else:
                 self._running.pop(job.id, None)
-        if was_resting and self._running and time.time() > self._due_at:
-            self._due_at = time.time() + self._settings.every
+        # A step of the wall clock may have put its alarm off.
+        if self._running and (now := self._clock()) > self._due_at:
+            if was_resting:
+                self._due_at = now + self._settings.every
             self.inbox.touch([_KEY])
 
     def work_on(self, key: str) -> float | None:
-        if (now := time.time()) < self._due_at:
-            return self._due_at
-        if jobs := list(self._running.values()):
-            self._record([job for job in jobs if job.state == "running"], now)
+        if self._clock() >= self._due_at:
+            if not (jobs := list(self._running.values())):
+                return None
+            sizes = {job.id: series.sizes_of(self._stores, job) for job in jobs}
+            self._record([job for job in jobs if job.state == "running"], sizes)
             for job in jobs:
                 # A task may print metrics faster than they can be read.
-                self._look_at_logs(job, seconds=self._settings.every / len(jobs))
-            self._due_at = time.time() + self._settings.every
-        return self._due_at if self._running else None
+                self._look_at_logs(job, sizes[job.id], seconds=self._settings.every / len(jobs))
+            self._due_at = self._clock() + self._settings.every
+        return time.time() + self._due_at - self._clock()
 
-    def _look_at_logs(self, job: Job, seconds: float) -> None:
-        sizes, limit = series.sizes_of(self._stores, job), self._settings.log_limit
+    def _look_at_logs(self, job: Job, sizes: _Sizes, seconds: float) -> None:
+        limit = self._settings.log_limit
         floods = [each.task for each, size in sizes.items() if each.attempt == job.attempt and size > limit]
         if not floods:
             series.store_new_points(self._stores, job, sizes, seconds)
@@ -79,35 +92,19 @@ class Sampler(Worker):
                     attempts.stop_flood(current, floods[0], limit, time.time())
         self._on_change([job.id])
 
-    def _record(self, jobs: list[Job], now: float) -> None:
-        used, idle_since = self._backend.sample(jobs), {}
-        rows, warnings, busy = [], {}, set()
-        for job, task in [(each, task) for each in jobs for task in each.tasks]:
-            if (sample := used.get(key := job.key_of(task))) is None:
-                continue
-            second = round(now - (job.attempt_started_at or now), 3)
-            rows.append(
-                {
-                    "job": job.seq,
-                    "attempt": job.attempt,
-                    "task": task.name,
-                    "second": second,
-                    **sample._asdict(),
-                }
-            )
-            if job.spec.idle_timeout and (sample.cpu >= _BUSY_CPUS or (sample.gpu or 0) >= _IDLE_PERCENT):
-                busy.add(job.id)
-            if sample.gpu is not None and sample.gpu < _IDLE_PERCENT:
-                idle_since[key] = self._idle_since.get(key, now)
-                if (idle := now - idle_since[key]) >= self._settings.gpu_idle_after:
-                    held = plural(job.spec.roles[task.role].resources.gpu, "GPU")
-                    warnings[job.id] = (
-                        f"{task.name} holds {held}, and has left that idle for {format_duration(idle)}"
-                    )
-                    # It is said once for each stretch.
-                    idle_since[key] = float("inf")
-        self._idle_since = idle_since
-        if not rows:
+    def _record(self, jobs: list[Job], sizes: Mapping[str, _Sizes]) -> None:
+        samples, now = self._sample(jobs), time.time()
+        rows = [
+            {"job": job.seq, "attempt": job.attempt, "task": task.name, "second": second}
+            | {name: getattr(sample, name) for name in _STORED}
+            for job in jobs
+            for second in [round(now - (job.attempt_started_at or now), 3)]
+            for task in job.tasks
+            if (sample := samples.get(job.key_of(task)))
+        ]
+        warnings = self._idle_gpus(jobs, samples)
+        watched = {job.id: job.attempt for job in jobs if job.spec.idle_timeout}
+        if not (rows or watched):
             return
         with changing(self._stores.database) as changes:
             self._term.fence(changes.connection)
@@ -115,9 +112,47 @@ class Sampler(Worker):
                 changes.connection.scalars(select(jobs_table.c.seq).where(jobs_table.c.state == "running"))
             )
             changes.insert("samples", [row for row in rows if row["job"] in running])
-            for job in changes.load(busy):
-                job.used_at = now
             for job in changes.load(warnings):
                 job.note(now, "warning", warnings[job.id])
-        if warnings:
-            self._on_change(list(warnings))
+            # As they are stored, since any replica may have just noted their use.
+            current = [job for job in changes.load(watched) if job.attempt == watched[job.id]]
+            self._end_the_unused(current, samples, sizes, now)
+        if changes.changed:
+            self._on_change(changes.changed)
+
+    def _sample(self, jobs: list[Job]) -> Mapping[RunKey, Sample]:
+        try:
+            return self._backend.sample(jobs)
+        except Exception:
+            # The logs must be looked at all the same, and this turn must count as unknown.
+            _log.exception("cannot sample the tasks")
+            return {}
+
+    def _idle_gpus(self, jobs: list[Job], samples: Mapping[RunKey, Sample]) -> dict[str, str]:
+        """Returns a warning for each job that is due one. It is said once for each stretch."""
+        idle = dict.fromkeys(key for key, sample in samples.items() if idleness.has_idle_gpus(sample))
+        by_id, now, warnings = {job.id: job for job in jobs}, self._clock(), {}
+        for key, stretch in self._gpus.see(idle, now).items():
+            if (lasted := now - stretch.began) >= self._settings.gpu_idle_after and not stretch.is_told:
+                stretch.is_told = True
+                held = plural(by_id[key.job_id].spec.roles[key.role].resources.gpu, "GPU")
+                warnings[key.job_id] = (
+                    f"{key.task} holds {held}, and has left that idle for {format_duration(lasted)}"
+                )
+        return warnings
+
+    def _end_the_unused(
+        self, jobs: list[Job], samples: Mapping[RunKey, Sample], sizes: Mapping[str, _Sizes], now: float
+    ) -> None:
+        quiet = {job.id: job for job in jobs if not idleness.is_at_work(job, samples)}
+        unknown = {id: idleness.what_is_unknown(job, samples) for id, job in quiet.items()}
+        marks = {id: (job.attempt, job.used_at, sizes[id], unknown[id]) for id, job in quiet.items()}
+        for id, stretch in self._unused.see(marks, at := self._clock()).items():
+            if at - stretch.began < (quiet[id].spec.idle_timeout or 0):
+                continue
+            if unknown[id] is None:
+                attempts.stop_unused(quiet[id], now)
+            elif not stretch.is_told:
+                stretch.is_told = True
+                advice = f"so `idle_timeout` does not end it; if it is unused, `rota cancel {id}`"
+                quiet[id].note(now, "warning", f"Rota cannot measure {unknown[id]}, {advice}")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from rota.awake import Awake
 from rota.backends.protocol import Backend
 from rota.control.worker import Worker
 from rota.errors import Unavailable
@@ -20,6 +21,7 @@ from rota.store.stores import Stores
 _KEY = "services"
 _WHILE_CHANGING, _WHILE_STEADY = 0.25, 2.0
 _PATIENCE = 2.0
+_LONGEST_GAP = 15.0
 _MISSES = 3
 """In a row, before a replica that was ready no longer counts as that."""
 _STATUS = re.compile(rb"HTTP/1\.[01] ([0-9]{3})")
@@ -32,6 +34,7 @@ class Steward(Worker):
         super().__init__()
         self._stores, self._backend, self._term, self._on_change = stores, backend, term, on_change
         self._misses: Counter[str] = Counter()
+        self._awake = Awake(_LONGEST_GAP)
 
     def notice(self, jobs: Sequence[Job]) -> None:
         if any(job.kind in ("service", "replica") for job in jobs):
@@ -53,11 +56,12 @@ class Steward(Worker):
                 if replica.state == "running"
             ]
         findings = self._findings(asked) if asked else {}
-        _step(fleets, findings)
+        self._awake.tick()
+        _step(fleets, findings, self._awake)
         if rehearsal.has_changed or any(fleet.made for fleet in fleets):
             with changing(self._stores.database) as changes:
                 self._term.fence(changes.connection)
-                made = _step(_fleets(changes), findings)
+                made = _step(_fleets(changes), findings, self._awake)
                 changes.add(
                     [
                         (
@@ -92,10 +96,12 @@ class Steward(Worker):
             f"Authorization: token {self._stores.vault.port_token(replica.id)}\r\n"
             * replica.spec.has_port_token
         )
+        is_connected = False
         try:
             # A program that listens and never accepts would leave this waiting for minutes.
             connecting = self._backend.connect(replica, replica.tasks[0], port)
             with await asyncio.wait_for(connecting, _PATIENCE) as sock:
+                is_connected = True
                 async with asyncio.timeout(_PATIENCE):
                     request = (
                         f"GET {path or '/'} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{token}\r\n"
@@ -111,6 +117,9 @@ class Steward(Worker):
                             pass
         except Unavailable:
             return None
+        except TimeoutError:
+            # On a cluster it is the API server that accepts the connection.
+            return False if is_connected or self._backend.name == "local" else None
         except OSError:
             return False
         return bool((status := _STATUS.match(head)) and (path is None or int(status[1]) < 400))
@@ -124,11 +133,11 @@ def _fleets(changes: Changes) -> list[services.Fleet]:
     return fleets
 
 
-def _step(fleets: Sequence[services.Fleet], findings: dict[str, bool]) -> list[Job]:
+def _step(fleets: Sequence[services.Fleet], findings: dict[str, bool], awake: Awake) -> list[Job]:
     """Returns the new replicas."""
     named: dict[str, list[services.Fleet]] = {}
     for fleet in fleets:
         named.setdefault(fleet.service.name, []).append(fleet)
     for versions in named.values():
-        services.step(versions, findings, time.time())
+        services.step(versions, findings, time.time(), awake.since)
     return [replica for versions in named.values() for fleet in versions for replica in fleet.made]

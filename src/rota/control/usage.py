@@ -13,6 +13,7 @@ from rota.control.access import Caller
 from rota.control.views import timestamp
 from rota.errors import TooLarge
 from rota.lifecycle.model import Job
+from rota.lifecycle.run_time import end_of
 from rota.scheduler.resources import BASIC, WHOLE
 from rota.store import usage
 
@@ -27,7 +28,7 @@ _MOST_REPLAYED = 500_000
 def row_for(job: Job, backend: Backend, now: float) -> dict[str, Any]:
     """Of the latest attempt, so far. Its amounts are means, since tasks end at different times."""
     start, needs = min(job.placed_at or now, now), backend.needs(job.spec)
-    spans = [(needs[task.role], max(min(task.ended_at or now, now) - start, 1e-3)) for task in job.tasks]
+    spans = [(needs[task.role], max(end_of(job, task, now) - start, 1e-3)) for task in job.tasks]
     longest = max(seconds for _, seconds in spans)
     roles = [
         wire.PastRole(

@@ -49,6 +49,16 @@ def explanation(job: Job | Row[Any]) -> wire.Explanation:
     )
 
 
+def _duration(job: Job | Row[Any]) -> float | None:
+    """A group, and a job from an earlier Rota, have only their start and end."""
+    if job.started_at is None:
+        return None
+    until = job.ended_at or time.time()
+    if job.ran_for is None:
+        return round(until - job.started_at, 3)
+    return round(job.ran_for + max(until - (job.attempt_started_at or until), 0), 3)
+
+
 def summary(job: Job | Row[Any]) -> wire.JobSummary:
     return wire.JobSummary(
         id=job.id,
@@ -67,7 +77,7 @@ def summary(job: Job | Row[Any]) -> wire.JobSummary:
         submitted_at=timestamp(job.submitted_at),
         started_at=_optional_timestamp(job.started_at),
         ended_at=_optional_timestamp(job.ended_at),
-        duration=job.started_at and round((job.ended_at or time.time()) - job.started_at, 3),
+        duration=_duration(job),
     )
 
 
@@ -181,4 +191,6 @@ def _task(task: Row[Any]) -> wire.TaskInfo:
         pid=task.pid,
         started_at=_optional_timestamp(task.started_at),
         ended_at=_optional_timestamp(task.ended_at),
+        duration=task.started_at
+        and round(max((task.ended_at or time.time()) - task.started_at - task.skipped, 0), 3),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from rota.lifecycle import values
+from rota.lifecycle import limits, run_time, values
 from rota.lifecycle.causes import diagnose
 from rota.lifecycle.endings import (
     allows,
@@ -13,8 +13,9 @@ from rota.lifecycle.endings import (
     failing_roles,
     first_failure,
 )
-from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
+from rota.lifecycle.facts import Ended, Fact, Leaving, Noticed, Reported, Skipped, Started
 from rota.lifecycle.federated import closing
+from rota.lifecycle.limits import Witness
 from rota.lifecycle.model import NEVER_STARTED, Job, Placement, Task, Verdict, task_slots
 from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.text import format_bytes, format_duration, plural
@@ -28,6 +29,7 @@ def begin(job: Job, placements: Sequence[Placement], now: float) -> None:
         job.accord.stage, job.accord.expires_at, job.accord.asks = "started", None, 0
         job.accord.started_with = job.accord.order.sites
     job.attempt_started_at = job.passed_at = job.reserved_at = None
+    job.skipped, job.ran_for = 0, job.ran_for or 0
     job.tasks = [
         Task(job.attempt, position, role, replica, placement.node, list(placement.gpus))
         for position, ((role, replica), placement) in enumerate(
@@ -51,12 +53,17 @@ def observe(job: Job, facts: Iterable[Fact], now: float) -> None:
             task.reason, task.node, task.pod = fact.obstacle, fact.node or task.node, fact.pod or task.pod
         elif isinstance(fact, Reported):
             values.add(job, fact.values)
+        elif isinstance(fact, Skipped):
+            run_time.skip(job, task, fact, now)
+        elif isinstance(fact, Leaving):
+            if job.verdict is None:
+                stop(job, "lost", Reason("lost", f"{task.name} was lost: {fact.why}"), now)
         else:
             _ended(job, task, fact, now)
 
 
-def advance(job: Job, now: float, last_output: float = 0) -> None:
-    """Takes the steps that are due. `last_output` is when any task last printed."""
+def advance(job: Job, now: float, witness: Witness | None = None) -> None:
+    """Takes the steps that are due. With no `witness`, no time limit passes."""
     if job.state == "queued" and job.not_before is not None and job.not_before <= now:
         job.not_before = None
         job.why = IN_LINE
@@ -64,30 +71,26 @@ def advance(job: Job, now: float, last_output: float = 0) -> None:
         return
     if job.not_before and (job.not_before <= now or not any(task.is_live for task in job.tasks)):
         stop(job, "failed", blame(first_failure(job)), now)
-    if (idle_at := _idle_at(job)) is not None and idle_at <= now:
-        job.request = "cancel"
-        stop(
-            job,
-            "interrupted",
-            Reason("idle", f"unused for {format_duration(job.spec.idle_timeout or 0)}"),
-            now,
-        )
-    for limit, verdict, reason in _limits(job, last_output):
-        if job.verdict is None and limit <= now:
-            stop(job, verdict, reason, now)
+    run_time.skip_a_late_restart(job, now)
+    if witness and job.verdict is None and (limit := limits.passed(job, now, witness)):
+        stop(job, limit.verdict, limit.reason, now)
     for task in job.tasks:
         if task.not_before is not None and (job.verdict or task.not_before <= now):
             task.not_before = None
     held_up = (f"{task.name}: {task.reason}" for task in job.tasks if task.is_live and task.reason)
     job.obstacle = next(held_up, None)
     if not any(task.is_live for task in job.tasks):
+        if job.verdict == "lost" and not any(task.lost for task in job.tasks):
+            # The task that was leaving ended by itself first.
+            job.verdict = "failed" if failing_roles(job) else "interrupted"
+        run_time.close(job, now)
         (closing.close_attempt if job.accord else close_attempt)(job, now)
 
 
-def next_deadline(job: Job, last_output: float = 0) -> float | None:
+def next_deadline(job: Job, now: float = 0, witness: Witness | None = None) -> float | None:
     """When `advance` next has something to do."""
-    times = [job.not_before, _idle_at(job), *(task.not_before for task in job.tasks)]
-    times += [limit for limit, _, _ in _limits(job, last_output)]
+    times = [job.not_before, *(task.not_before for task in job.tasks)]
+    times += [limits.next_look(job, now, witness)] if witness else []
     if job.accord and not job.is_ending:
         times += [job.accord.expires_at, job.accord.due_at, job.accord.resumes_at, job.accord.blame_at]
     return min((time for time in times if time is not None), default=None)
@@ -117,32 +120,22 @@ def stop_flood(job: Job, task: str, limit: int, now: float) -> None:
         stop(job, "flooded", Reason("log_too_long", reason), now)
 
 
+def stop_unused(job: Job, now: float) -> None:
+    if job.state == "running" and _is_undecided(job):
+        job.request = "cancel"
+        reason = Reason("idle", f"unused for {format_duration(job.spec.idle_timeout or 0)}")
+        stop(job, "interrupted", reason, now)
+
+
 def _is_undecided(job: Job) -> bool:
     return job.has_live_attempt and job.verdict is None and job.not_before is None
-
-
-def _idle_at(job: Job) -> float | None:
-    if job.spec.idle_timeout and job.state == "running" and job.has_live_attempt and job.attempt_started_at:
-        return max(job.attempt_started_at, job.used_at or 0) + job.spec.idle_timeout
-    return None
-
-
-def _limits(job: Job, last_output: float) -> list[tuple[float, Verdict, Reason]]:
-    limits: list[tuple[float, Verdict, Reason]] = []
-    if job.state in ("starting", "running") and (since := job.attempt_started_at) is not None:
-        if job.timeout:
-            reason = Reason("timeout", f"timed out after {format_duration(job.timeout)}")
-            limits.append((since + job.timeout, "timeout", reason))
-        if silence := job.spec.stall_timeout:
-            reason = Reason("stalled", f"stalled: no task printed for {format_duration(silence)}")
-            limits.append((max(since, last_output) + silence, "stalled", reason))
-    return limits
 
 
 def _started(job: Job, task: Task, fact: Started, now: float) -> None:
     if task.state != "running":
         task.state, task.reason, task.pid, task.started_at = "running", "", fact.pid, fact.at
         task.failure = None
+        run_time.begin_run(job, task)
     job.started_at = job.started_at or fact.at
     job.attempt_started_at = job.attempt_started_at or fact.at
     if job.state == "starting" and all(task.started_at for task in job.tasks):
@@ -150,6 +143,10 @@ def _started(job: Job, task: Task, fact: Started, now: float) -> None:
 
 
 def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
+    if fact.timed_out and job.verdict is None:
+        stop(job, "timeout", limits.timed_out(job), now)
+    if task.state != "running":
+        run_time.begin_run(job, task)
     job.has_outputs |= fact.has_outputs
     if fact.is_cut_off:
         job.cut_off = task.attempt
@@ -170,6 +167,14 @@ def _ended(job: Job, task: Task, fact: Ended, now: float) -> None:
         _failed(job, task, fact, now)
     if job.verdict is None:
         _judge(job, task, now)
+    elif job.verdict == "timeout" and _has_failed_in_time(job, task, now):
+        stop(job, "lost" if task.lost else "failed", blame(first_failure(job)), now)
+
+
+def _has_failed_in_time(job: Job, task: Task, now: float) -> bool:
+    """The news of an end may come after the deadline that it was before."""
+    ends_the_attempt = task.state == "failed" and (task.lost or task.role in failing_roles(job))
+    return ends_the_attempt and run_time.end_of(job, task, now) < (limits.deadline(job) or 0)
 
 
 def _failed(job: Job, task: Task, fact: Ended, now: float) -> None:

@@ -37,6 +37,24 @@ class Reported:
 
 
 @dataclass(frozen=True)
+class Skipped:
+    """The wall clock has passed this much more time than the run has run for, in all."""
+
+    key: RunKey
+    at: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Leaving:
+    """The task is being ended from outside, and still has its grace."""
+
+    key: RunKey
+    at: float
+    why: str
+
+
+@dataclass(frozen=True)
 class Ended:
     """Every process of the task is gone, and its log is whole."""
 
@@ -46,6 +64,8 @@ class Ended:
     signal: str | None = None
     stopped: bool = False
     """It was still running when it was told to stop."""
+    timed_out: bool = False
+    """It was stopped for its timeout, which needs no server."""
     lost: str | None = None
     """What was lost, if the task did not end by any fault of its own."""
     out_of_memory: str | None = None
@@ -62,4 +82,4 @@ class Ended:
     """Its end could not be confirmed, so it may still be writing."""
 
 
-Fact = Started | Noticed | Reported | Ended
+Fact = Started | Noticed | Reported | Skipped | Leaving | Ended

@@ -69,6 +69,9 @@ class Task:
     failure: Failure | None = None
     started_at: float | None = None
     ended_at: float | None = None
+    skipped_before: float = 0
+    skipped: float = 0
+    """Seconds that its attempt had skipped before its latest run, and that this run has."""
 
     @property
     def name(self) -> str:
@@ -145,8 +148,12 @@ class Job:
     outputs: str | None = None
     started_at: float | None = None
     attempt_started_at: float | None = None
+    skipped: float = 0
+    """Seconds of the wall clock that do not count as the attempt's. See `run_time`."""
+    ran_for: float | None = None
+    """Seconds, in the attempts that have ended."""
     used_at: float | None = None
-    """When it was last seen in use, if it has an `idle_timeout`."""
+    """When data last passed through the server to it, if it has an `idle_timeout`."""
     ended_at: float | None = None
     removed_at: float | None = None
     kept_bytes: int | None = None

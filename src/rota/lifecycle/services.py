@@ -27,6 +27,8 @@ class Fleet:
     replicas: list[Job]
     """Those that it has yet to count as ended, oldest first."""
     made: list[Job] = field(default_factory=list)
+    watched_since: float = 0
+    """No wait is counted from before this, since nobody was asking then."""
 
     @property
     def wanted(self) -> int:
@@ -76,9 +78,10 @@ def scale(service: Job, count: int, user: str, now: float) -> None:
         service.note(now, "scaled", f"scaled to {plural(count, 'replica')} by {user}")
 
 
-def step(fleets: Sequence[Fleet], findings: Mapping[str, bool], now: float) -> None:
+def step(fleets: Sequence[Fleet], findings: Mapping[str, bool], now: float, watched_since: float = 0) -> None:
     """`fleets` have one name, the oldest first. `findings` say which replicas are ready or unready."""
     for fleet in fleets:
+        fleet.watched_since = watched_since
         _observe(fleet, findings, now)
     active = [fleet for fleet in fleets if fleet.service.state == "running"]
     if len(active) == 1:
@@ -112,7 +115,8 @@ def _observe(fleet: Fleet, findings: Mapping[str, bool], now: float) -> None:
             if replica.id in findings and findings[replica.id] != is_ready(replica):
                 _mark(service, replica, now, is_up=findings[replica.id])
             since = max(replica.progress.get("unready_at", 0), replica.attempt_started_at or now)
-            if not is_ready(replica) and since + limit <= now:
+            # One that could not be asked may well be ready.
+            if findings.get(replica.id) is False and max(since, fleet.watched_since) + limit <= now:
                 _give_up_on(
                     fleet, replica, f"{replica.name} was not ready within {format_duration(limit)}", now
                 )
@@ -168,7 +172,7 @@ def _roll(old: Fleet, new: Fleet, now: float) -> None:
     ready, limit = len(new.ready), _ready_timeout(new.service)
     waiting = [each for each in new.in_service if each.state == "queued" and each.started_at is None]
     is_making_room = len(old.in_service) < len(old.replicas)
-    waited = now - waiting[0].submitted_at if waiting and not is_making_room else 0
+    waited = now - max(waiting[0].submitted_at, new.watched_since) if waiting and not is_making_room else 0
     if waited >= max(limit, 2 * _WAIT_FOR_ROOM):
         advice = f"free some, or cancel {old.service.id} first"
         _fail(new.service, f"{waiting[0].name} found no room within {format_duration(limit)} ({advice})", now)
@@ -249,7 +253,11 @@ def _stand_in(fleet: Fleet, former: Fleet, now: float) -> Job | None:
     """The replica that goes on serving until the former version has one again."""
     since = fleet.service.progress.get("handed_back_at", now)
     groups.change(fleet.service, handed_back_at=since)
-    is_needed = former.wanted and not former.ready and now < since + _ready_timeout(former.service)
+    is_needed = (
+        former.wanted
+        and not former.ready
+        and now < max(since, fleet.watched_since) + _ready_timeout(former.service)
+    )
     return fleet.ready[0] if is_needed and fleet.ready else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rota.lifecycle import run_time
 from rota.lifecycle.endings import finish
 from rota.lifecycle.facts import Ended, Fact
 from rota.lifecycle.model import Job
@@ -37,5 +38,6 @@ def give_up(job: Job, facts: Sequence[Fact], cause: Reason, now: float) -> bool:
         task.exit_code, task.ended_at = end.exit_code, end.at
         job.has_outputs |= end.has_outputs
     job.verdict = job.request = None
+    run_time.close(job, now)
     finish(job, "failed", Reason(cause.code, f"its tasks have ended, but {cause.text}"), 1, now)
     return True

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rota.lifecycle.model import Job, Placement
 from rota.lifecycle.reasons import Reason
+from rota.lifecycle.run_time import end_of
 from rota.scheduler.gangs import Holding, Request, Roles
 from rota.scheduler.mix import Demand
 from rota.scheduler.policy import TIME_TO_LEAVE, Decision
@@ -62,6 +63,8 @@ class Ledger:
         self._nodes = nodes
         self._changed = True
         self._due_at: float | None = None
+        self._charged: dict[str, tuple[int, list[int]]] = {}
+        """The attempt of each job that is being charged for, and the positions of its live tasks."""
 
     @property
     def again_at(self) -> float | None:
@@ -90,8 +93,11 @@ class Ledger:
             self._changed |= self.state.set_nodes(nodes)
 
     def update(self, job: Job, now: float) -> None:
+        if job.id in self._charged:
+            self._take_back_what_did_not_run(job, now)
         if live := [task for task in job.tasks if task.is_live]:
             self._hold(job, [(task.position, Placement(task.node, tuple(task.gpus))) for task in live], now)
+            self._charged[job.id] = job.attempt, [task.position for task in live]
         elif job.reservation:
             self._hold(job, list(enumerate(job.reservation)), now)
         elif job.state == "queued" and job.not_before is None:
@@ -116,6 +122,23 @@ class Ledger:
             id: why_waiting(self.scheduler, id, decision.behind.get(id))
             for id in (*ids, *islice(self.state.promises, _EXPLAINED))
         }
+
+    def _take_back_what_did_not_run(self, job: Job, now: float) -> None:
+        """A holding is charged as time passes, but a suspend, or an end, may only be heard of later."""
+        attempt, positions = self._charged.pop(job.id)
+        if attempt != job.attempt or (holding := self.state.holdings.get(job.id)) is None:
+            return
+        since = job.placed_at or holding.started_at
+        spans = [(holding.size, holding.started_at, since)] * (since != holding.started_at)
+        spans += [
+            (holding.size / len(positions), max(end_of(job, task, now), since), now)
+            for task in (job.tasks[position] for position in positions)
+            if not task.is_live
+        ]
+        holding.started_at, account = since, self.state.accounts.of(holding.request.queue)
+        for size, start, end in spans:
+            for usage in (account.usage, account.usage_of[holding.request.user]):
+                usage.recall(-size, start, end, now)
 
     def _request(self, job: Job) -> Request:
         return request_of(self.state, job, roles_of(job.spec, self._needs_by_role))

@@ -160,7 +160,8 @@ def reserved_before(connection: Connection, at: float) -> str | None:
 def past_durations(connection: Connection, owner: str, name: str, limit: int) -> Sequence[float]:
     """Of the user's latest jobs of this name that succeeded at their first attempt."""
     alike = jobs.c.name == name, jobs.c.owner == owner, UNINDEXED_STATE == "succeeded", jobs.c.attempt == 1
-    query = select(jobs.c.ended_at - jobs.c.placed_at).where(*alike).order_by(jobs.c.seq.desc()).limit(limit)
+    ran_for = func.coalesce(jobs.c.ran_for, jobs.c.ended_at - jobs.c.placed_at)
+    query = select(ran_for).where(*alike).order_by(jobs.c.seq.desc()).limit(limit)
     return connection.scalars(query).all()
 
 

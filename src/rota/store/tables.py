@@ -118,6 +118,8 @@ jobs = Table(
     Column("score", Double),
     Column("accord", _Model(Accord)),
     Column("cut_off", Integer),
+    Column("skipped", Double, nullable=False, server_default="0"),
+    Column("ran_for", Double),
     _sparse_index("jobs_by_parent", "parent", "seq", having="parent"),
     _sparse_index("jobs_by_name_and_parent", "name", "parent"),
     _sparse_index("jobs_uncounted", "reports_to"),
@@ -240,6 +242,8 @@ tasks = Table(
     Column("failure", _OptionalJson),
     Column("started_at", Double),
     Column("ended_at", Double),
+    Column("skipped_before", Double, nullable=False, server_default="0"),
+    Column("skipped", Double, nullable=False, server_default="0"),
 )
 
 events = Table(

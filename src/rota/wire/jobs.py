@@ -67,6 +67,8 @@ class TaskInfo(TypedDict):
     pid: int | None
     started_at: str | None
     ended_at: str | None
+    duration: float | None
+    """How long its latest run has really run."""
 
 
 class Event(TypedDict):
@@ -95,6 +97,7 @@ class JobSummary(TypedDict):
     started_at: str | None
     ended_at: str | None
     duration: float | None
+    """How long its attempts have really run. Of a group, the time from its start to its end."""
 
 
 class Part(JobSummary):

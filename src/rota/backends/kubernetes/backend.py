@@ -31,6 +31,7 @@ from rota.backends.kubernetes.plan.rendering import render
 from rota.backends.kubernetes.plan.review import review
 from rota.backends.kubernetes.plan.volumes import has_volume
 from rota.backends.kubernetes.run.context import Context
+from rota.backends.kubernetes.run.presence import Presence
 from rota.backends.kubernetes.run.status import disruption, ending, state
 from rota.backends.kubernetes.runner import KubernetesRunner
 from rota.backends.kubernetes.serving.rendering import render_replica
@@ -64,7 +65,7 @@ class KubernetesBackend:
         self._stores = stores
         self._loop = Loop("kubernetes", events := asyncio.new_event_loop())
         self._loop.wait_for(self._connect(credentials))
-        self._meter = Meter(self._api, self._site)
+        self._meter = Meter(self._api, self._site, self._cluster)
         self._written = Written(
             self._loop,
             LivePods(events, self._api, self._cluster, stores),
@@ -82,7 +83,8 @@ class KubernetesBackend:
             await asyncio.wait_for(self._cluster.has_answered.wait(), _FIRST_ANSWER)
 
     def lead(self, report: Report, term: Term) -> KubernetesRunner:
-        context = Context(self._site, self._cluster, self._stores, report, term, self._api)
+        presence = Presence(self._cluster, self._stores.storage)
+        context = Context(self._site, self._cluster, self._stores, report, term, presence, self._api)
         return KubernetesRunner(self._loop, context, self._render, self._host_ports())
 
     def close(self) -> None:

@@ -52,6 +52,7 @@ class KubernetesRunner:
         self._crew = Crew()
         self._clearing: set[str] = set()
         self._has_recovered = False
+        self._watching: asyncio.Task[None] | None = None
         loop.soon(self._listen)
 
     def render(self, job: Job) -> tuple[Rendering, dict[str, str]]:
@@ -80,7 +81,16 @@ class KubernetesRunner:
 
     def last_output(self, job: Job) -> float:
         drivers = list(attempt.drivers.values()) if (attempt := self._attempts.get(job.id)) else []
-        return max((driver.heard_at or time.time() for driver in drivers), default=time.time())
+        heard_at = max((driver.heard_at or time.time() for driver in drivers), default=time.time())
+        # Nothing is heard while the server is suspended.
+        return max(heard_at, self._context.presence.awake.since)
+
+    def seen_running(self, job: Job) -> float | None:
+        if (attempt := self._attempts.get(job.id)) is None:
+            return None
+        # With no driver, its tasks all wait to restart.
+        times = [driver.seen_running() for driver in list(attempt.drivers.values())] or [time.time()]
+        return max(filter(None, times), default=None)
 
     def close(self) -> None:
         self._loop.wait_for(self._close())
@@ -112,7 +122,11 @@ class KubernetesRunner:
         elif not job.has_live_attempt:
             self._attempts.pop(job.id, None)
             self._clear(job.id)
+            if self._watching and not self._attempts:
+                self._watching.cancel()
+                self._watching = None
             return
+        self._watching = self._watching or self._crew.start(self._context.presence.keep())
         attempt, stopping = self._attempts[job.id], job.state == "stopping"
         run = ReplicaRun if "claim" in attempt.gang.rendering else PodRun
         makers: dict[str, Callable[[], Driver]] = {
@@ -133,6 +147,8 @@ class KubernetesRunner:
                 attempt.drivers[name].stop()
             driver = attempt.drivers[name]
             driver.is_cancelled, driver.is_removed = job.request == "cancel", job.removed_at is not None
+            if isinstance(driver, PodRun):
+                driver.hold_to_the_timeout_of(job)
             if isinstance(driver, ReplicaRun) and is_draining(job):
                 driver.drain()
 

@@ -129,6 +129,7 @@ class LocalBackend:
             sock.setblocking(False)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await asyncio.get_running_loop().sock_connect(sock, (HOST, port))
+            self._meter.traffic.note_own(sock.getsockname()[1])
         except BaseException:
             sock.close()
             raise

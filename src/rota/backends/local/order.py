@@ -41,3 +41,7 @@ class Order(NamedTuple):
     """How long it stays after a failure."""
     confinement: tuple[Any, ...] | None = None
     """The Plan for confining it, if another site submitted it."""
+    timeout: float | None = None
+    spent: float = 0
+    """The attempt's timeout, and how much of it had passed before this run."""
+    may_stall: bool = False

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 
 from rota.backends.local import journal
 from rota.backends.local.order import Order
@@ -58,6 +59,15 @@ class Recorder:
 
     def record(self, kind: str, *, poke: bool = True, **fields: object) -> bool:
         return self._write_journal(journal.encode(kind, **fields), poke=poke)
+
+    def beat(self, now: float) -> None:
+        """The journal's time says when the task last ran, even after a power cut."""
+        with suppress(OSError):
+            if not self._journal.unwritten:
+                os.utime(self._journal.descriptor, (now, now))
+            # A task that waits for room on the disk has printed, and has not stalled.
+            if self._log.unwritten:
+                os.utime(self._log.descriptor, (now, now))
 
     def output(self, data: bytes) -> None:
         self._append(self._masker.feed(data))

@@ -23,6 +23,7 @@ from rota.backends.protocol import KEY_WAS_LOST, Launch, Rendering, Report
 from rota.host import boot_id
 from rota.lifecycle.facts import Fact
 from rota.lifecycle.model import Job, RunKey, Task
+from rota.lifecycle.run_time import end_of, spent
 from rota.store.layout import Layout
 from rota.store.storage import Folder
 
@@ -84,11 +85,27 @@ class LocalRunner:
         """A supervisor runs only what was ordered, so there is nothing to clear away."""
 
     def last_output(self, job: Job) -> float:
-        latest = 0.0
-        for task in job.tasks:
-            with suppress(FileNotFoundError):
-                latest = max(latest, self._layout.log(job.id, job.attempt, task.name).stat().st_mtime)
-        return latest
+        """Silence is counted anew after a suspend, or a step of the clock."""
+        if (attempt := self._attempts.get(job.id)) is None:
+            return time.time()
+        with self._lock:
+            times = [run.last_output() for run in attempt.runs.values()]
+        # A task that has ended has no run, and may have printed until then.
+        return max(
+            [*times, *(end_of(job, task, time.time()) for task in job.tasks if task.ended_at)], default=0
+        )
+
+    def seen_running(self, job: Job) -> float | None:
+        runs, beats = attempt.runs if (attempt := self._attempts.get(job.id)) else {}, []
+        with self._lock:
+            for task in job.tasks:
+                if task.state == "running" and (run := runs.get(job.key_of(task))):
+                    # The beat is read first, so the look finds whatever was recorded before it.
+                    beats.append(run.last_beat())
+                    self._tell(run.look())
+                    if run.is_over or run.skipped != task.skipped:
+                        return None
+        return max(beats, default=time.time())
 
     def sync(self, job: Job, launch: Callable[[], Launch]) -> None:
         if not job.has_live_attempt:
@@ -107,6 +124,8 @@ class LocalRunner:
                     attempt.runs[key] = self._take_on(job, task, attempt)
                 elif job.state == "stopping":
                     self._tell(attempt.runs[key].stop())
+            for run in attempt.runs.values() if job.state != "stopping" else ():
+                run.extend(job.timeout)
 
     def fail(self, key: RunKey, cause: str, problem: str) -> None:
         """Stops a run, whose end then counts as a failure of its own."""
@@ -125,7 +144,8 @@ class LocalRunner:
 
     def _take_on(self, job: Job, task: Task, attempt: _Attempt) -> Run:
         """Adopts the run if it has begun, and otherwise orders it."""
-        run, launch = Run(job.key_of(task), self._storage, attempt.former), attempt.launch
+        since = max(task.started_at or 0, job.placed_at or 0)
+        run, launch = Run(job.key_of(task), self._storage, attempt.former, since), attempt.launch
         facts = run.stop() if job.state == "stopping" else run.look()
         if not run.is_claimed and not run.is_over and job.state != "stopping":
             # A claim is not flushed to disk, so after a restart of the machine its absence proves nothing.
@@ -134,7 +154,10 @@ class LocalRunner:
             elif launch.rendering.get(KEY_WAS_LOST):
                 facts.append(run.lose("the secret key was reset"))
             else:
-                run.order = order_for(job, task, run, launch, self._layout, self._doorbell, self._confiner)
+                order = order_for(job, task, run, launch, self._layout, self._doorbell, self._confiner)
+                run.order = order._replace(
+                    timeout=job.timeout, spent=spent(job, time.time()), may_stall=bool(job.spec.stall_timeout)
+                )
                 self._order(run)
         if not self._watched:
             journal.poke(self._doorbell, "")

@@ -10,12 +10,13 @@ from typing import Any
 
 from rota.backends.local import journal, moving
 from rota.backends.local.order import Order
+from rota.backends.local.stopwatch import timeout_file
 from rota.backends.local.survivors import Session, kill_survivors
 from rota.backends.reports import last_output, signal_name
 from rota.host import has_open
-from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Started
+from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Skipped, Started
 from rota.lifecycle.model import RunKey
-from rota.store.layout import task_key
+from rota.store.layout import log_key, task_key
 from rota.store.storage import Folder
 from rota.text import format_bytes
 
@@ -28,9 +29,18 @@ def journal_of(storage: Folder, key: RunKey) -> str:
     return str(storage.root / task_key(key.job_id, key.attempt, key.task) / f"run-{key.restart}")
 
 
+def _changed_at(path: str | Path) -> float:
+    with suppress(FileNotFoundError):
+        return os.stat(path).st_mtime
+    return 0
+
+
 class Run:
-    def __init__(self, key: RunKey, storage: Folder, former: Path | None = None) -> None:
-        """`former` is the job's folder before the home was moved, if the run may have begun there."""
+    def __init__(self, key: RunKey, storage: Folder, former: Path | None = None, since: float = 0) -> None:
+        """`former` is the job's folder before the home was moved, if the run may have begun there.
+
+        `since` is when it is last known to have held its room.
+        """
         self.key = key
         self.journal = journal_of(storage, key)
         self.order: Order | None = None
@@ -41,7 +51,13 @@ class Run:
         """Its supervisor is dead, and what it left is being killed."""
         self.stands_by: tuple[int, float] | None = None
         """Its supervisor's pid, and since when, if that has stayed for another run."""
-        self._storage = storage
+        self.skipped = 0.0
+        """How much of the wall clock's time it has not run for."""
+        self._log = storage.root / log_key(key.job_id, key.attempt, key.task)
+        self._silent_since = self._log_time = self._asked_at = 0.0
+        self._storage, self._since = storage, since
+        self._claim: dict[str, Any] = {}
+        self._had_survivors = False
         self._offset = 0
         self._supervisor: int | None = None
         self._leader: int | None = None
@@ -51,6 +67,7 @@ class Run:
         self._stopping = False
         self._signalled = False
         self._fault: dict[str, Any] = {}
+        self._extended_to: float | None = None
 
     @property
     def is_claimed(self) -> bool:
@@ -69,6 +86,9 @@ class Run:
             self._seen_here_at = time.time()
         if self.is_claimed:
             self.order = None
+        # Each of these has the total so far, so only the last counts.
+        skips = [fact for fact in facts if isinstance(fact, Skipped)]
+        facts = [fact for fact in facts if not isinstance(fact, Skipped) or fact is skips[-1]]
         if self.is_over:
             return facts
         if self.is_claimed and not alive:
@@ -89,7 +109,36 @@ class Run:
         return self.stop()
 
     def lose(self, what: str) -> Ended:
-        return self._end(time.time(), lost=what, has_outputs=True)
+        """It ended when it was last known to run, which may be long ago."""
+        last = max(self._since, _changed_at(self.journal), _changed_at(self._log))
+        now = time.time()
+        return self._end(now if self._had_survivors else min(last, now), lost=what, has_outputs=True)
+
+    def last_beat(self) -> float:
+        """An earlier Rota's supervisor, whose claim has no `timeout`, does not beat."""
+        return _changed_at(self.journal) if "timeout" in self._claim else time.time()
+
+    def last_output(self) -> float:
+        written, now = _changed_at(self._log), time.time()
+        if written != self._log_time:
+            # A file's time may be from before a step of the clock, or from a file server's own clock.
+            is_credible = self._asked_at - 1 <= written <= now
+            self._silent_since = max(self._silent_since, written if is_credible else now)
+        self._log_time, self._asked_at = written, now
+        return self._silent_since
+
+    def extend(self, timeout: float | None) -> None:
+        """Tells the supervisor, if it holds the task to another timeout."""
+        if timeout and not self.is_over and timeout != self._told_timeout:
+            path = Path(timeout_file(self.journal))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (new := path.with_suffix(".new")).write_text(str(timeout))
+            new.replace(path)
+            self._extended_to = timeout
+
+    @property
+    def _told_timeout(self) -> float | None:
+        return self._extended_to or (self.order.timeout if self.order else self._claim.get("timeout"))
 
     def _is_supervised_here(self) -> bool:
         if self._supervisor is None:
@@ -118,6 +167,7 @@ class Run:
     def _clear(self) -> list[Fact]:
         session = Session(self._leader, self._seen_here_at) if self._leader and self._seen_here_at else None
         self.is_clearing = kill_survivors(marker_of(self.key), self.journal, session)
+        self._had_survivors |= self.is_clearing
         return [] if self.is_clearing else [self.lose("its supervisor died, or the machine restarted")]
 
     def _read(self, line: bytes) -> Fact | None:
@@ -127,10 +177,14 @@ class Run:
             return None  # A power cut can leave a hole in a file.
         match record["kind"]:
             case "claimed":
+                self._claim = record
                 self._supervisor = record["pid"]
             case "started":
                 self._leader = record["pid"]
                 return Started(self.key, record["at"], record["pid"])
+            case "skipped":
+                self.skipped, self._silent_since = record["seconds"], record["at"]
+                return Skipped(self.key, record["at"] - self.skipped, self.skipped)
             case "held":
                 return Noticed(self.key, record["at"], record["text"])
             case "values":
@@ -152,7 +206,7 @@ class Run:
             warning = (
                 f"{self.key.task} left processes running, which Rota stopped; end its command with `wait`"
             )
-        if record.get("stopped") and not self._stopping:
+        if record.get("stopped") and not (self._stopping or record.get("timed_out")):
             lost = "its supervisor was sent SIGTERM, as when the machine shuts down"
         problem = f"could not start: {record['shortage']}" if "shortage" in record else None
         return self._end(
@@ -161,6 +215,7 @@ class Run:
             exit_code=record.get("exit_code"),
             signal=signal_name(record.get("signal")),
             stopped=bool(record.get("stopped")) and not lost,
+            timed_out=bool(record.get("timed_out")),
             lost=lost,
             out_of_memory=out_of_memory,
             has_outputs=bool(record.get("has_outputs")),

@@ -1,4 +1,4 @@
-"""Runs one task: starts it, copies its output, stops it on SIGTERM, and records its end.
+"""Runs one task: starts it, copies its output, stops it on SIGTERM or at its timeout, and records its end.
 
 It is a fork of the launcher. Whatever it needs is imported up front, because an upgrade may replace the
 installed files while it runs.
@@ -6,7 +6,6 @@ installed files while it runs.
 
 import math
 import os
-import select
 import signal
 import time
 from contextlib import suppress
@@ -20,6 +19,7 @@ from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.recorder import Recorder
 from rota.backends.local.spawning import spawn, why_not
 from rota.backends.local.stopping import Stopping
+from rota.backends.local.stopwatch import Stopwatch
 from rota.backends.local.visitors import Visitors
 from rota.backends.local.workspace import Workspace
 from rota.backends.output import LINGER, held
@@ -79,7 +79,11 @@ class _Supervisor:
         wakeups = self._listen_for_signals()
         # Copying code takes a while, and the server needs the pid to stop it meanwhile.
         if not self._recorder.record(
-            "claimed", poke=self._workspace.is_slow, at=time.time(), pid=os.getpid()
+            "claimed",
+            poke=self._workspace.is_slow,
+            at=time.time(),
+            pid=os.getpid(),
+            timeout=self._order.timeout,
         ):
             return False
         self._visitors.open_the_door()
@@ -184,10 +188,17 @@ class _Supervisor:
     def _is_held(self) -> bool:
         return not self._stop_asked and self._kill_at is None and time.monotonic() < self._held_until
 
+    @property
+    def _is_at_work(self) -> bool:
+        return "at" not in self._ending or self._is_held
+
     def _watch(self, output: int | None, wakeups: int) -> None:
         outputs = [] if output is None else [output]
         untold_until = time.monotonic() + _SHORT
+        stopwatch = Stopwatch(self._order, self._recorder)
         while self._reap() or self._is_held:
+            if self._is_at_work and not self._stop_asked and stopwatch.has_timed_out():
+                self._stop_asked = self._ending["timed_out"] = True
             timeout = self._act()
             if untold_until and (left := untold_until - time.monotonic()) > 0:
                 timeout = min(timeout, left)
@@ -198,7 +209,9 @@ class _Supervisor:
                 timeout = min(timeout, self._metric_files.attend())
             # While the disk is full the task blocks on its pipe, and loses nothing.
             reading = [wakeups, *self._visitors.descriptors, *([] if self._recorder.is_behind else outputs)]
-            ready = select.select(reading, [], [], timeout)[0]
+            ready = stopwatch.wait(reading, timeout)
+            if self._is_at_work:
+                stopwatch.record()
             if wakeups in ready:
                 os.read(wakeups, 1024)
             if output is not None and output in ready and not self._copy(output):

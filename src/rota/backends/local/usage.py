@@ -3,13 +3,23 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
 from rota.backends.local import gpus
 from rota.backends.local.processes import own_memory
+from rota.backends.local.traffic import Traffic
 from rota.backends.protocol import Sample
 from rota.lifecycle.model import Job, RunKey
+
+_BUSY_WRITING = 64 * 1024
+"""A task that writes this many bytes a second is at work, as on a download."""
+
+
+class _Signs(NamedTuple):
+    written: int
+    is_runnable: bool
 
 
 class Meter:
@@ -17,6 +27,8 @@ class Meter:
         """`on_foreign_gpu` is told of a task that computes on a GPU which its job does not hold."""
         self._devices, self._on_foreign_gpu = devices, on_foreign_gpu
         self._cpu_seconds: dict[RunKey, tuple[float, float]] = {}
+        self._signs: dict[RunKey, _Signs] = {}
+        self.traffic = Traffic()
 
     def sample(self, jobs: Sequence[Job]) -> dict[RunKey, Sample]:
         """A GPU's figures are of the whole device, whoever shares it."""
@@ -35,21 +47,37 @@ class Meter:
         users = gpus.users_by_gpu() if is_checked and tasks else {}
         # MPI ranks use the GPUs of their job's other tasks.
         held = {job.id: self._names(n for task in job.tasks for n in task.gpus) for job in jobs}
-        now, before, self._cpu_seconds, samples = time.time(), self._cpu_seconds, {}, {}
+        now, before, self._cpu_seconds, samples = time.monotonic(), self._cpu_seconds, {}, {}
+        signs, self._signs = self._signs, {}
+        if watched := {job.id for job in jobs if job.spec.idle_timeout}:
+            self.traffic.look()
         for key, task in tasks.items():
             with suppress(psutil.Error):
                 supervisor = psutil.Process(psutil.Process(task.pid).ppid())
                 seconds, memory = _use_of(supervisor, processes := _below(supervisor, children))
                 if problem := _foreign_use(processes, held[key.job_id], users):
                     self._on_foreign_gpu(key, problem)
-                since, earlier = before.get(key, (task.started_at or now, 0))
+                ran = time.time() - task.started_at - task.skipped if task.started_at else 0
+                since, earlier = before.get(key, (now - ran, 0))
                 self._cpu_seconds[key] = now, seconds
                 own = [by_device[name] for name in self._names(task.gpus) if name in by_device]
+                is_active = None
+                if key.job_id in watched:
+                    self._signs[key] = new = _signs_of(processes)
+                    old = signs.get(key, new)
+                    is_active = (
+                        new.written - old.written > _BUSY_WRITING * (now - since)
+                        # On a crowded machine, a task that computes gets little CPU.
+                        or (old.is_runnable and new.is_runnable)
+                        or self.traffic.is_visited(processes)
+                    )
                 samples[key] = Sample(
                     round(max(seconds - earlier, 0) / max(now - since, 0.01), 3),
                     memory,
                     sum(busy for busy, _ in own) / len(own) if own else None,
                     sum(held for _, held in own) if own else None,
+                    max(busy for busy, _ in own) if own and len(own) == len(task.gpus) else None,
+                    is_active,
                 )
         return samples
 
@@ -73,6 +101,16 @@ def _use_of(supervisor: psutil.Process, processes: list[psutil.Process]) -> tupl
             seconds += sum(process.cpu_times()[:4])
             memory += own_memory(process.pid)
     return seconds, memory
+
+
+def _signs_of(processes: list[psutil.Process]) -> _Signs:
+    """Only Linux tells these."""
+    written, is_runnable = 0, False
+    for process in processes if psutil.LINUX else ():
+        with suppress(psutil.Error):
+            is_runnable |= process.status() == psutil.STATUS_RUNNING
+            written += process.io_counters().write_chars
+    return _Signs(written, is_runnable)
 
 
 def _foreign_use(

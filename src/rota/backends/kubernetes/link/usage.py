@@ -1,25 +1,79 @@
-"""What pods use, where the cluster has the resource metrics API. It tells nothing of GPUs."""
+"""What pods use, from the resource metrics API where the cluster has it.
 
+The pods of a job with an `idle_timeout` are asked themselves, which also tells of their GPUs and traffic.
+"""
+
+import asyncio
+import re
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-from rota.backends.kubernetes.link.api import Api
+from rota.backends.commands import packaged_script
+from rota.backends.kubernetes.link.api import Api, pod_path
+from rota.backends.kubernetes.link.cluster import Cluster
+from rota.backends.kubernetes.link.execute import execute
 from rota.backends.kubernetes.plan import names
 from rota.backends.kubernetes.plan.names import Site
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.protocol import Sample
 from rota.errors import Unavailable
-from rota.lifecycle.model import Job, RunKey
+from rota.lifecycle.model import Job, RunKey, Task
 from rota.spec.quantities import quantity
 
 _REST_IF_ABSENT = 600.0
+_SCRIPT = packaged_script(__package__, "usage.sh")
+_PATIENCE, _ASKED_AT_ONCE = 10.0, 16
+_COUNTS = re.compile(r"([0-9]{1,18}) ([0-9]{1,15}) ([0-9]{1,20}) ([01])\b")
+_GPU = re.compile(r" ([0-9]{1,3}), ([0-9]{1,9})\b")
+_TICKS = 100
+_BACKGROUND_BYTES = 300
+"""A pod sends less than this between two samples just by being on a network."""
+
+
+class Reading(NamedTuple):
+    at: float
+    ticks: int
+    memory: int
+    sent: int
+    is_runnable: bool
+    gpus: list[tuple[int, int]]
 
 
 class Meter:
-    def __init__(self, api: Api, site: Site) -> None:
-        self._api, self._site, self._resting_until = api, site, 0.0
+    def __init__(self, api: Api, site: Site, cluster: Cluster) -> None:
+        self._api, self._site, self._cluster, self._resting_until = api, site, cluster, 0.0
+        self._readings: dict[RunKey, Reading] = {}
 
     async def sample(self, jobs: Sequence[Job]) -> dict[RunKey, Sample]:
+        asked = {
+            job.key_of(task): (job, task)
+            for job in jobs
+            if job.spec.idle_timeout and not job.spec.object
+            for task in job.tasks
+            if task.state == "running"
+        }
+        turns, before = asyncio.Semaphore(_ASKED_AT_ONCE), self._readings
+        answers = await asyncio.gather(*(self._ask(*each, turns) for each in asked.values()))
+        self._readings = {key: answer for key, answer in zip(asked, answers, strict=True) if answer}
+        return await self._from_the_metrics_api(jobs) | {
+            key: sample_between(before[key], reading, asked[key][0].spec.roles[key.role].resources.gpu)
+            for key, reading in self._readings.items()
+            if key in before
+        }
+
+    async def _ask(self, job: Job, task: Task, turns: asyncio.Semaphore) -> Reading | None:
+        name = names.pod_name_of(job, task)
+        container = names.task_container(self._cluster.pods.of(job.id).get(name))
+        path = pod_path(self._site.namespace(job), name)
+        with suppress(Unavailable, TimeoutError):
+            async with turns, asyncio.timeout(_PATIENCE):
+                result = await execute(self._api, path, container, _SCRIPT)
+            return None if result.code else reading_in(result.said, time.monotonic())
+        return None
+
+    async def _from_the_metrics_api(self, jobs: Sequence[Job]) -> dict[RunKey, Sample]:
         if time.monotonic() < self._resting_until:
             return {}
         try:
@@ -33,6 +87,29 @@ class Meter:
             self._resting_until = time.monotonic() + _REST_IF_ABSENT
             return {}
         return samples_in(items, jobs)
+
+
+def reading_in(said: str, now: float) -> Reading | None:
+    if (counts := _COUNTS.match(said)) is None:
+        return None
+    gpus = [(int(busy), int(held) * 1024**2) for busy, held in _GPU.findall(said, counts.end())]
+    return Reading(now, int(counts[1]), int(counts[2]) * 1024, int(counts[3]), counts[4] == "1", gpus)
+
+
+def sample_between(earlier: Reading, later: Reading, gpus_held: float) -> Sample:
+    gpus = later.gpus if gpus_held else []
+    # A count that has fallen lacks a process that has ended, such as a shell's, so something happened.
+    is_active = later.sent - earlier.sent > _BACKGROUND_BYTES or later.ticks < earlier.ticks
+    # On a crowded node, or under a small limit, a task that computes gets little CPU.
+    is_active |= earlier.is_runnable and later.is_runnable
+    return Sample(
+        round(max(later.ticks - earlier.ticks, 0) / _TICKS / max(later.at - earlier.at, 0.01), 3),
+        later.memory,
+        sum(busy for busy, _ in gpus) / len(gpus) if gpus else None,
+        sum(held for _, held in gpus) if gpus else None,
+        max(busy for busy, _ in gpus) if gpus and len(gpus) >= gpus_held else None,
+        is_active,
+    )
 
 
 def samples_in(items: Iterable[Manifest], jobs: Sequence[Job]) -> dict[RunKey, Sample]:

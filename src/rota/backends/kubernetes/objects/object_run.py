@@ -82,6 +82,7 @@ class ObjectRun(Driver):
                 await self._save(drained=[*self._record["drained"], state["uid"]])
         if "endings" not in self._record:
             ending = await self._live()
+            self.is_under_way = False
             await self.until(lambda: self._is_drained() or self.has_lasted("draining", True, _TIME_TO_DRAIN))
             await self._save(endings=self._endings(ending))
         await self.persist("delete its object", lambda: self.context.api.delete(self._path))
@@ -115,9 +116,11 @@ class ObjectRun(Driver):
         succeeded, failed = self._given.rules()
         if self._object and holds(str(failed), self._object):
             told = _message(self._object, self._gang.masker) or failed
-            return ended(cause="object_failed", problem=f"failed with its {kind}: {told}")
+            return ended(
+                at=self._finished_at(), cause="object_failed", problem=f"failed with its {kind}: {told}"
+            )
         if self._object and holds(str(succeeded), self._object):
-            return ended(exit_code=0)
+            return ended(at=self._finished_at(), exit_code=0)
         if self.stopping:
             return ended(stopped=True)
         unwatched = (
@@ -127,6 +130,7 @@ class ObjectRun(Driver):
         # One that has only just been made may not have been heard of yet.
         if self.has_lasted("missing", is_missing, 0 if self._object else _TIME_TO_DRAIN):
             return ended(lost=f"its {kind} was deleted")
+        self.is_under_way = True
         hindrance = next(filter(None, map(status.hindrance, self._live_pods.values())), "")
         no_pods = "" if self._pods else f"no operator has made pods for its {kind} yet"
         self.held_up("start", unwatched or hindrance or no_pods)
@@ -138,6 +142,18 @@ class ObjectRun(Driver):
             late = f"its pods did not come up within {format_duration(settings.start_timeout)}"
             return ended(lost=f"{late}: {self.obstacle}" if self.obstacle else late)
         return None
+
+    def seen_running(self) -> float | None:
+        """Its pods keep no timeout, so it follows the wall clock once it has caught up after a suspend."""
+        steady, now = super().seen_running(), time.time()
+        return now if steady and now - self.context.presence.awake.since > _SILENCE else steady
+
+    def _finished_at(self) -> float:
+        """The server may have been away since."""
+        tasks = (task for task in self._keys if self._pod_of(task))
+        states = (status.state(self._pod_of(task), self._main_container(task)) for task in tasks)
+        ends = (status.finished_at(each.get("terminated", {})) or time.time() for each in states)
+        return max(ends, default=time.time())
 
     def _follow_pods(self) -> None:
         """Gives each new pod to a task of its role: one that has had none, or else one whose pod is done."""

@@ -38,6 +38,7 @@ OWN_NAMES = frozenset(
             ".startup",
         ),
         *("log", "pipe", "up", "ending", "ended", "held", "released", "keeper.pid", "task.pid"),
+        *("timeout", "timeout.new", "late"),
         *("gpus", "mpi", "unmasked", "start"),
         *(f"gate-{gate}" for gate in ("code", "files", "inputs", "owned", "peers")),
     }

@@ -192,6 +192,7 @@ class _Attempt:
         }
         grace = math.ceil(spec.grace)
         options = [str(grace), str(min(grace, LINGER)), str(math.ceil(spec.debug.hold or 0))]
+        options.append(str(math.ceil(100 * (self._job.timeout or 0))))
         options.append(" ".join(name for name in gates if gates[name]))
         command = ["shell", script, *arguments] if script else ["exec", *arguments]
         security: Manifest = {"privileged": True} if spec.privileged else {"allowPrivilegeEscalation": False}

@@ -17,7 +17,9 @@ _script = partial(packaged_script, __package__)
 FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
 _FOR_MPI = f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + _script("ranks.sh")
 _AS_ITS_USER = _script("identity.sh")
-WRAPPER = FIND_GPUS + _FOR_MPI + _AS_ITS_USER + _script("stopping.sh") + _script("task.sh")
+WRAPPER = (
+    FIND_GPUS + _FOR_MPI + _AS_ITS_USER + _script("stopping.sh") + _script("timeout.sh") + _script("task.sh")
+)
 OWN, MASK, MASKED_COMMAND = _script("own.sh"), _script("mask.sh"), _script("masked_command.sh")
 LIST_METRIC_FILES = _script("metric_files.sh")
 
@@ -31,6 +33,7 @@ KEEP = (
 RELEASE_ON_TERM = ": >/rota/released; read -r pid </rota/keeper.pid && kill -USR2 $pid"
 RELEASE = "read -r pid </rota/keeper.pid && kill -USR1 $pid"
 STOP = "read -r pid </rota/task.pid && kill -TERM $pid"
+SET_TIMEOUT = 'echo "$1" >/rota/timeout.new && mv /rota/timeout.new /rota/timeout'
 
 _NAP = "sleep 0.05 2>/dev/null || sleep 1"
 AWAIT_OWNER = f"until [ -e /rota/gate-owned ]; do {_NAP}; done"

@@ -21,8 +21,8 @@ rota_survivors() {
     rota_seen=$rota_pids rota_pids= rota_handlers=
     for rota_pid in /proc/[0-9]*; do
         rota_pid=${rota_pid#/proc/}
-        rota_among "$rota_pid" "1 $$ $rota_copier $rota_masker $rota_sshd $rota_timer" && continue
-        rota_inspect "$rota_pid" && [ "$rota_parent" != "$rota_masker" ] || continue
+        rota_among "$rota_pid" "1 $$ $rota_copier $rota_masker $rota_sshd $rota_timer $rota_timekeeper" && continue
+        rota_inspect "$rota_pid" && ! rota_among "$rota_parent" "$rota_masker $rota_timekeeper" || continue
         if [ $$ = 1 ] || rota_among "$rota_pid" "$rota_seen" || rota_among "$rota_parent" "$$ $rota_pids" ||
             [ "/proc/$rota_pid/fd/1" -ef /rota/pipe ] || [ "/proc/$rota_pid/fd/2" -ef /rota/pipe ]; then
             rota_pids="$rota_pids $rota_pid"

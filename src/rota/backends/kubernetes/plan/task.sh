@@ -1,12 +1,13 @@
 # The first process of a task's container. It waits for its gates, runs the command, copies the output to the
 # spool, and ends every process before it does. It must run in dash, BusyBox and bash.
-# The functions of stopping.sh, ranks.sh, gpus.sh and identity.sh come before it.
-# Arguments: grace, linger and hold in seconds, the gates, `shell` or `exec`, and the command.
+# The functions of stopping.sh, timeout.sh, ranks.sh, gpus.sh and identity.sh come before it.
+# Arguments: grace, linger and hold in seconds, the timeout in hundredths or 0, the gates, `shell` or `exec`,
+# and the command.
 # Variables start with rota_, so that none changes one that the task is given.
 # Each `return` has a number, since in a trap bash would give the status from before the trap.
-rota_grace=$1 rota_linger=$2 rota_hold=$3 rota_gates=$4 rota_mode=$5
-shift 5
-rota_leader= rota_copier= rota_masker= rota_sshd= rota_timer= rota_began= rota_refusal=
+rota_grace=$1 rota_linger=$2 rota_hold=$3 rota_timeout=$4 rota_gates=$5 rota_mode=$6
+shift 6
+rota_leader= rota_copier= rota_masker= rota_sshd= rota_timer= rota_timekeeper= rota_began= rota_refusal=
 rota_pids= rota_signalled= rota_frozen= rota_savers= rota_ranks= rota_readers= rota_since= rota_passed_down=
 rota_path=$PATH
 PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin
@@ -17,6 +18,9 @@ rota_nap() { sleep 0.05 2>/dev/null || sleep 1; }
 rota_end() {
     trap : TERM
     rota_why=$1
+    # Killed now, it would leave its `sleep` to be taken for one of the task's processes.
+    [ -z "$rota_timekeeper" ] || kill -STOP $rota_timekeeper 2>/dev/null
+    [ "$1" != stopped ] || [ ! -e /rota/late ] || set -- late
     rota_ended=$(date +%s.%N)
     exec 3>&-
     # A visitor's shell outlasts SIGTERM, but not this.
@@ -33,6 +37,7 @@ rota_end() {
     [ -z "$rota_copier" ] || [ $$ != 1 ] || wait $rota_copier $rota_masker
     echo "$1 ${2:-143} $rota_ended ${rota_began:-never}" | tee /rota/ending >/dev/termination-log
     mv /rota/ending /rota/ended
+    [ -z "$rota_timekeeper" ] || kill -KILL $rota_timekeeper 2>/dev/null
     exit "${2:-143}"
 }
 
@@ -118,6 +123,10 @@ rota_began=$(date +%s.%N)
 (PATH=$rota_path && exec "$@") </dev/null >&3 2>&3 3>&- &
 rota_leader=$! rota_pids=$!
 exec 3>&-
+if [ "$rota_timeout" != 0 ]; then
+    rota_keep_time "$rota_timeout" </dev/null >/dev/null 2>&1 &
+    rota_timekeeper=$!
+fi
 wait $rota_leader 2>/dev/null
 rota_code=$?
 if [ $rota_code != 0 ] && [ "$rota_hold" != 0 ]; then

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rota.backends.kubernetes.link.api import Api
 from rota.backends.kubernetes.link.cluster import Cluster
 from rota.backends.kubernetes.plan.names import Site
+from rota.backends.kubernetes.run.presence import Presence
 from rota.backends.protocol import Report
 from rota.store.lease import Term
 from rota.store.stores import Stores
@@ -17,6 +18,7 @@ class Context:
     stores: Stores
     report: Report
     term: Term
+    presence: Presence
     _api: Api
 
     @property

@@ -32,6 +32,9 @@ class Driver:
         self.is_cancelled = self.is_removed = False
         self.heard_at: float | None = None
         """When its output was last seen to grow. None while it cannot be seen."""
+        self.is_under_way = False
+        """Its task has been found not to have ended."""
+        self._made_at = time.time() - time.monotonic()
         self._crew = Crew()
         self._asides: dict[str, asyncio.Task[Any]] = {}
         self._woken = asyncio.Event()
@@ -65,6 +68,10 @@ class Driver:
     def stop(self) -> None:
         self.stopping = True
         self.wake()
+
+    def seen_running(self) -> float | None:
+        """It follows the monotonic clock, so that a step of the server's clock ends no task early."""
+        return self._made_at + time.monotonic() if self.is_under_way and not self.trouble else None
 
     @property
     def trouble(self) -> str:

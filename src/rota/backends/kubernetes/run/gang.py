@@ -79,6 +79,9 @@ class Gang:
     def join(self, user: object) -> None:
         self._users.add(user)
 
+    def has_adopted(self, key: RunKey) -> bool:
+        return key in self._adopted
+
     async def may_have_had_a_pod(self, key: RunKey) -> bool:
         """From an earlier leader, who made the attempt's Secret before any."""
         if key not in self._adopted:

@@ -18,12 +18,13 @@ from rota.backends.kubernetes.run.files import SAVING, RunFiles
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.run.metric_files import MetricFiles
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
+from rota.backends.kubernetes.run.timing import Timing
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.output import held
 from rota.backends.reports import last_output
 from rota.errors import Unavailable
-from rota.lifecycle.facts import Ended, Noticed, Reported, Started
-from rota.lifecycle.model import RunKey, Task
+from rota.lifecycle.facts import Ended, Leaving, Noticed, Reported, Started
+from rota.lifecycle.model import Job, RunKey, Task
 from rota.store.layout import log_key, task_key
 from rota.text import format_duration
 
@@ -48,7 +49,9 @@ class PodRun(Driver):
         self._is_gated = bool(gang.rendering["hosts"] or self._files.is_gated)
         self._waits_for_a_pool = task.position in gang.rendering["pooled"]
         self._has_started = task.state == "running"
-        self._may_have_run = False
+        self.is_under_way = not self._has_started
+        self._timing = Timing(gang.job, task, is_adopted=gang.has_adopted(key))
+        self._may_have_run = self._is_leaving = False
         self._pod: Manifest | None = None
         """As it was last seen, even if it is gone."""
         self._noticed: tuple[str, str | None, str | None] = ("", None, None)
@@ -62,6 +65,9 @@ class PodRun(Driver):
     def see(self, item: Manifest) -> None:
         self._pod = item
         self.wake()
+
+    def hold_to_the_timeout_of(self, job: Job) -> None:
+        self._timing.follow(job, job.tasks[self._position])
 
     @property
     def _exists(self) -> bool:
@@ -84,6 +90,10 @@ class PodRun(Driver):
         if (ending := await self.recall(record)) is None:
             await self._open_log()
             ending = await self._live()
+            self.is_under_way = False
+            if ending.get("lost") and self._timing.is_unseen:
+                left_at = await self.persist("read its record", self.context.presence.left_at)
+                ending["at"] = min(ending["at"], self._timing.last_known_to_run(left_at))
             self._leave_the_gang(ending)
             await self._crew.dismiss()
             ending = await self._collect(ending)
@@ -136,6 +146,9 @@ class PodRun(Driver):
             self._start(status.started_at(pod, time.time()))
         if ending := status.ending(pod, stopping=self.stopping) or self._loss():
             return ending
+        self.is_under_way = True
+        if self._node and self.context.cluster.is_ready(self._node):
+            self._timing.is_unseen = False
         if status.runs(pod, KEEPER):
             self.once("follow", self._follow)
         elif "terminated" in status.state(pod, KEEPER) and not status.disruption(pod):
@@ -143,6 +156,7 @@ class PodRun(Driver):
         if self.stopping and self.has_lasted("stopping", True, self._gang.job.spec.grace + _PAST_GRACE):
             return ended(stopped=True)
         if disruption := status.disruption(pod):
+            self._warn_the_gang(disruption)
             # The kubelet reports no container's end while it waits for the keeper, so the keeper is asked.
             is_late = self.has_lasted("disrupted", True, self._gang.job.spec.grace + _PAST_GRACE)
             if is_late or not status.runs(pod, TASK_CONTAINER):
@@ -157,6 +171,7 @@ class PodRun(Driver):
             is_up = self._is_gated and status.runs(pod, TASK_CONTAINER) and status.runs(pod, KEEPER)
             return (self.once("release", self._let_go) if is_up else None) or self._failure_to_start(pod)
         if status.runs(pod, KEEPER):
+            self.once("timeout", lambda: self._timing.keep_telling(self._set_timeout))
             self.once("copy", lambda: self._files.keep_copying(self._path))
             self.once(
                 "metrics", lambda: self.persist(_READING, lambda: self._metric_files.follow(self._path))
@@ -164,6 +179,16 @@ class PodRun(Driver):
         if self._gang.job.spec.debug.hold and status.runs(pod, KEEPER):
             self.once("hold", self._tell_of_the_hold)
         return None
+
+    def _warn_the_gang(self, disruption: str) -> None:
+        """The others must save while this one does, since a checkpoint may need every rank."""
+        has_peers = len(self._gang.job.tasks) > 1
+        if has_peers and not (self._is_leaving or status.is_for_its_own_excess(disruption)):
+            self._is_leaving = True
+            self.context.report([Leaving(self.key, time.time(), disruption)])
+
+    async def _set_timeout(self, hundredths: int) -> None:
+        await self.persist("tell it its timeout", lambda: self._run(scripts.SET_TIMEOUT, str(hundredths)))
 
     def _loss(self) -> Ending | None:
         if self._pod and not self._exists:

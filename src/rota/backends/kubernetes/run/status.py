@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from datetime import datetime
 from typing import Any
 
@@ -27,7 +28,7 @@ _DISRUPTIONS = {
     "TerminationByKubelet": "its pod was ended by its node",
 }
 _NOTE = re.compile(
-    r"(exited|stopped) ([0-9]{1,3}) ([0-9]{1,12}(?:\.[0-9]+)?)\S* (?:([0-9]{1,12}(?:\.[0-9]+)?)|never)"
+    r"(exited|stopped|late) ([0-9]{1,3}) ([0-9]{1,12}(?:\.[0-9]+)?)\S* (?:([0-9]{1,12}(?:\.[0-9]+)?)|never)"
 )
 
 
@@ -65,6 +66,17 @@ def started_at(pod: Manifest, now: float) -> float | None:
         return min(float(note[4]), now) if note[4] else None
     written = task.get("running", {}).get("startedAt")
     return min(datetime.fromisoformat(written).timestamp() + 1, now) if written else None
+
+
+def finished_at(terminated: Manifest) -> float | None:
+    """Kubernetes gives whole seconds, and the year 1970 or nothing for an end that it did not see."""
+    written = terminated.get("finishedAt")
+    at = datetime.fromisoformat(written).timestamp() if written else 0
+    return min(at + 1, time.time()) if at > 0 else None
+
+
+def is_for_its_own_excess(disruption: str) -> bool:
+    return bool(_OWN_EXCESS.search(disruption))
 
 
 def has_begun(pod: Manifest | None) -> bool:
@@ -133,8 +145,12 @@ def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending 
     terminated, disrupted = terminated or {}, disruption(pod)
     noted = _NOTE.match(note or terminated.get("message", ""))
     code = int(noted[2]) if noted else terminated.get("exitCode")
+    # The server may have been away since.
+    at = finished_at(terminated) or time.time()
     how = ended(
-        exit_code=code, signal=signal_name(code - 128) if code and 128 < code < 128 + signal.NSIG else None
+        at=at,
+        exit_code=code,
+        signal=signal_name(code - 128) if code and 128 < code < 128 + signal.NSIG else None,
     )
     if noted:
         how |= {"at": float(noted[3]), "began": noted[4] and float(noted[4])}
@@ -142,12 +158,14 @@ def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending 
         return how | {"out_of_memory": "Kubernetes killed it; raise `resources.memory`"}
     if noted and noted[1] == "exited":
         return how
-    if _OWN_EXCESS.search(disrupted):
+    if noted and noted[1] == "late":
+        return ended(at=at, began=how["began"], stopped=True, timed_out=True)
+    if is_for_its_own_excess(disrupted):
         return how | {"cause": "evicted", "problem": f"used too much space, and {disrupted}"}
     if disrupted:
-        return ended(lost=disrupted)
+        return ended(at=at, lost=disrupted)
     if noted:
-        return ended(stopped=True) if stopping else ended(lost="its container was sent SIGTERM")
+        return ended(at=at, stopped=True) if stopping else ended(at=at, lost="its container was sent SIGTERM")
     if terminated.get("reason") in ("StartError", "ContainerCannotRun"):
         if "/bin/sh" in _plain(terminated):
             return ended(

@@ -21,6 +21,9 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("cut_off", sa.Integer(), nullable=True))
     _add_reason_codes()
     _add_confirmations()
+    for table, column in (("jobs", "skipped"), ("tasks", "skipped_before"), ("tasks", "skipped")):
+        op.add_column(table, sa.Column(column, sa.Double(), nullable=False, server_default="0"))
+    op.add_column("jobs", sa.Column("ran_for", sa.Double(), nullable=True))
     op.create_table(
         "held_trees",
         sa.Column("job", sa.Text(), nullable=False),

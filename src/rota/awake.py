@@ -1,0 +1,21 @@
+"""Notices that the server was suspended or frozen, or that the wall clock was stepped."""
+
+import time
+
+
+class Awake:
+    """Its owner calls `tick` more often than every `longest_gap` seconds."""
+
+    def __init__(self, longest_gap: float) -> None:
+        self._longest_gap = longest_gap
+        self._ticked_at = self._since = time.time()
+
+    @property
+    def since(self) -> float:
+        """When the present stretch without a gap began. Any thread may ask, even before the next tick."""
+        now = time.time()
+        return self._since if 0 <= now - self._ticked_at <= self._longest_gap else now
+
+    def tick(self) -> None:
+        self._since = self.since
+        self._ticked_at = time.time()
