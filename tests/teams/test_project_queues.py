@@ -43,6 +43,8 @@ def test_no_way_of_submitting_leads_round_the_projects_queue(team):
     assert "`rota project edit study --queue" in team.cli("queues", "rm", "strict", exits=2).stderr
     call(team, "PATCH", "/projects/study", {"queue": "default"})
     team.cli("queues", "rm", "strict")
+    assert "has left 3 jobs" in team.cli("queues", "set", "strict", exits=2).stderr
+    call(team, "PUT", "/queues/strict", {"adopt_jobs": True})
     set_queue(team, "default", review="always")
     assert "the project study" in team.cli("queues", "rm", "default", exits=2).stderr
     # A job that names no queue would otherwise go to the only one that she is a member of.

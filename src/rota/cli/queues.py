@@ -96,7 +96,10 @@ def show(name: str, as_json: bool) -> None:
 @click.option(
     "--file", "-f", type=click.Path(dir_okay=False, path_type=Path), help="All its settings, as YAML or JSON."
 )
-def set_queue(name: str, changes: dict[str, str], file: Path | None) -> None:
+@click.option(
+    "--adopt-jobs", is_flag=True, help="Let its members see the jobs of a removed queue of this name."
+)
+def set_queue(name: str, changes: dict[str, str], file: Path | None, adopt_jobs: bool) -> None:
     """Make a queue, or change its settings. An empty value unsets one.
 
     \b
@@ -105,7 +108,8 @@ def set_queue(name: str, changes: dict[str, str], file: Path | None) -> None:
       rota queues set debug max_time=30m ceiling.gpu=
       rota queues set speech --file speech.yaml
     """
-    edit = {"changes": changes} | ({"source": read_source(file), "filename": str(file)} if file else {})
+    edit: dict[str, object] = {"changes": changes, **({"adopt_jobs": True} if adopt_jobs else {})}
+    edit |= {"source": read_source(file), "filename": str(file)} if file else {}
     saved: wire.QueueChange = Client()._transport.call("PUT", path_of("queues", name), edit)
     for warning in saved["warnings"]:
         say(warning, label="warning", colour="yellow")
@@ -115,7 +119,7 @@ def set_queue(name: str, changes: dict[str, str], file: Path | None) -> None:
 @queues.command("rm")
 @click.argument("name")
 def remove_queue(name: str) -> None:
-    """Remove a queue that has no open job.
+    """Remove a queue that has no open job, and that no project uses.
 
     \b
     Example:

@@ -139,6 +139,7 @@ def passwd() -> None:
     change = {"old": read_hidden("Old password"), "new": read_hidden("New password", twice=True)}
     Client()._transport.call("PUT", "/me/password", change)
     say("your password is changed")
+    say("tokens for scripts still work; if someone else may have made one, see `rota token ls`")
 
 
 def _chosen_url(url: str, *, insecure: bool) -> str:

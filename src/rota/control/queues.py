@@ -24,7 +24,7 @@ from rota.spec.overrides import set_value
 from rota.spec.problems import validate
 from rota.spec.queues import QueueSpec
 from rota.spec.scalars import Plain
-from rota.store import people, projects, queries, queues
+from rota.store import audit, people, projects, queries, queues
 from rota.store.listing.counts import count_by_state
 from rota.store.listing.filters import JobFilter
 from rota.text import plural, quote, suggest
@@ -41,6 +41,8 @@ class QueueEdit(BaseModel):
     filename: str = "queue"
     changes: dict[str, Any] = {}
     """By paths such as `guarantee.gpu`. Null or empty text unsets one."""
+    adopt_jobs: bool = False
+    """Of a new queue: let its members see the jobs of a removed queue of the same name."""
 
 
 def listing(engine: Engine, caller: Caller) -> list[wire.QueueInfo]:
@@ -92,6 +94,8 @@ def save(engine: Engine, caller: Caller, name: str, edit: QueueEdit) -> wire.Que
             caller.require_admin()
         if (twin := {each.lower(): each for each in (*specs, DEFAULT_QUEUE)}.get(name.lower(), name)) != name:
             raise Conflict(f"there is a queue {twin} already; two names cannot differ only in letter case")
+        if is_new and not edit.adopt_jobs:
+            _require_unused_name(connection, caller, name)
         before = specs.get(name) or QueueSpec()
         spec = specs[name] = validate(QueueSpec, _document(name, before, edit))
         changed = [key for key in QueueSpec.model_fields if getattr(spec, key) != getattr(before, key)]
@@ -166,6 +170,17 @@ def revoke(engine: Engine, caller: Caller, name: str, member: str, role: wire.Qu
 def _require(connection: Connection, name: str) -> None:
     if name not in (known := [DEFAULT_QUEUE, *queues.load(connection)]):
         raise NotFound(f"there is no queue {quote(name)}; {suggest(name, known, 'queues')}")
+
+
+def _require_unused_name(connection: Connection, caller: Caller, name: str) -> None:
+    """A job is seen by its queue's name, which another team could otherwise inherit."""
+    if not audit.page(connection, {"action": "queue.remove", "target": name}, since=0, before=None, limit=1):
+        return
+    if count := queries.count_of_others(connection, name, caller.name):
+        raise Conflict(
+            f"a removed queue named {name} has left {plural(count, 'job')}, which the new one's members "
+            "would see; choose another name, or allow that with --adopt-jobs"
+        )
 
 
 def _document(name: str, before: QueueSpec, edit: QueueEdit) -> Document:

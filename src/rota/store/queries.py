@@ -136,6 +136,11 @@ def counts_by_queue(
     return {(queue, state): count for queue, state, count in connection.execute(query)}
 
 
+def count_of_others(connection: Connection, queue: str, user: str) -> int:
+    """Counts a queue's jobs that are not the user's own, ended and removed ones included."""
+    return connection.scalar(select(func.count()).where(jobs.c.queue == queue, jobs.c.owner != user)) or 0
+
+
 def front_of_line(connection: Connection, limit: int) -> list[str]:
     """The ids of the first queued jobs by priority and age, and of all that later ones have passed."""
     waiting = select(jobs.c.id).where(jobs.c.state == "queued", jobs.c.not_before.is_(None))
