@@ -2,9 +2,11 @@
 
 import random
 
+import pytest
+
 from rota.lifecycle import attempts, requests
 from rota.lifecycle.facts import Ended, Started
-from rota.lifecycle.federated import part
+from rota.lifecycle.federated import awaiting, part
 from rota.lifecycle.federated.coordinator import Coordinator
 from rota.lifecycle.federated.letters import letters_of
 from rota.lifecycle.federated.model import Accord, Cast, Offer, Order, Pact, Terms
@@ -144,3 +146,81 @@ def test_an_order_has_no_verdict_before_the_end():
     world = World(0)
     world.pass_at(HERE)
     assert letters_of(world.jobs[HERE])["b", "order/id"].model_dump()["verdict"] is None
+
+
+def served_by_a(*, helper=False, **keys):
+    """A server with a port, and clients of which it needs only one."""
+    world = World(0)
+    roles = {
+        "main": Cast(sites=[HERE], replicas=1, ports={"rpc": 1}, helper=False),
+        "client": Cast(sites=SITES[1:], replicas=1, ports={}, helper=helper, optional=True),
+    }
+    world.terms = Terms(
+        roles=roles, min_sites=1, required_sites=[], retries=0, site_timeout=10, may_end_early=False
+    )
+    for site, job in world.jobs.items():
+        job.pact = job.pact.model_copy(update={"terms": world.terms})
+        job.spec = NativeSpec(roles={"main": {"command": "x", "helper": helper and site != HERE}}, **keys)
+    return world
+
+
+def settle(world, seconds=0):
+    world.now += seconds
+    for site in SITES * 30:
+        world.deliver(site)
+        world.work(site)
+    return world.jobs[HERE]
+
+
+def test_it_waits_for_the_review_of_a_linked_site_and_holds_no_room_meanwhile():
+    world = served_by_a(wait_for_reviews=True)
+    world.jobs["d"].approval = {"verdict": "pending", "why": "", "note": None}
+    job = settle(world)
+    assert (settle(world, 1e6).reason_code, job.accord.round, world.ran) == ("waiting_for_reviews", 0, [])
+    world.cut_off = {"d"}
+    assert settle(world).reservation
+    world.cut_off = set()
+    assert (settle(world).reservation, settle(world, 1e6).reason_code) == ([], "waiting_for_reviews")
+    awaiting.proceed(job, [], "me", world.now)
+    settle(world)
+    assert settle(world, 10).accord.started_with == ["a", "b", "c"]
+
+
+RESET = b"Traceback (most recent call last):\nConnectionResetError: [Errno 104] Connection reset by peer\n"
+
+
+@pytest.mark.parametrize(
+    ("tail", "reason"),
+    [
+        (RESET, "failed at c (a task failed)"),
+        (b"EOFError\n", "main-0 exited with code 1; it also failed at c (a task failed)"),
+    ],
+)
+def test_the_blame_waits_for_the_failure_that_caused_the_servers(tail, reason):
+    world = served_by_a()
+    settle(world)
+    world.work("c", exit_code=1)
+    world.work(HERE, exit_code=1, tail=tail)
+    settle(world)
+    assert (settle(world, 2).state, world.jobs[HERE].reason) == ("failed", reason)
+
+
+def test_a_server_that_fails_because_a_client_was_lost_starts_again():
+    world = served_by_a()
+    settle(world)
+    world.work("c", lost="its node")
+    world.work(HERE, exit_code=1, tail=RESET)
+    settle(world)
+    assert (settle(world, 5).attempt, world.jobs[HERE].retries_used) == (2, 0)
+
+
+def test_a_success_names_the_helpers_that_failed_at_the_last_moment_or_cannot_be_reached():
+    world = served_by_a(helper=True)
+    settle(world)
+    world.cut_off = {"d"}
+    world.work("c", exit_code=1)
+    world.work(HERE, exit_code=0)
+    settle(world)
+    job = settle(world, 2)
+    assert (job.state, job.reason_code) == ("succeeded", "complete_in_part")
+    assert job.reason.endswith("cannot vouch for the tasks at c (a task failed), d (cannot be reached)")

@@ -1,9 +1,10 @@
 """Letters that wait to be sent, or to be applied."""
 
+import time
 from contextlib import closing
 
 from rota.lifecycle.federated.model import Order
-from rota.store import early, former, letters, projects
+from rota.store import early, former, letters, projects, record, repeats
 from rota.store.copying import replace_tables
 from rota.store.sqlite import Sqlite
 
@@ -53,3 +54,18 @@ def test_a_copy_has_early_letters_questions_and_a_bounded_list_of_former_sites(d
             replace_tables(source, target)
             assert (early.first(target, pile).body, early.asked(target, "p")) == ("1", asked)
             assert len(former.sites(target, "p")) == 1000
+
+
+def test_strangers_share_an_allowance_in_the_record_however_many_addresses_they_have(database):
+    with database.write() as connection:
+        for number in range(150):
+            name = repeats.name_for(connection, f"10.0.0.{number}")
+            repeats.add(connection, record.Entry("refused", name, "link", "unknown: \0"), "unknown")
+        assert len(record.page(connection, {}, None, 1000)) == 50 + 20 + 2
+        assert repeats.end_the_day(connection, time.time()) == []
+        (last,) = repeats.end_the_day(connection, time.time() + repeats.DAY)
+        assert (last.peer, "(80 like this" in last.detail) == ("strangers", True)
+        assert (repeats.name_for(connection, "10.0.1.1"), record.first_break(connection)) == (
+            "10.0.1.1",
+            (73, None),
+        )

@@ -57,6 +57,8 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
     unseen = [each["path"] for each in of_the_code if each["kind"] != "removed" and _is_unseen(each)]
     of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] if lines else []
     reach, warnings = confining.for_a_reviewer(engine, job)
+    if job.spec.code_paths and not (job.code or job.is_cleared):
+        warnings.append("It ended without an approval, so its code was deleted.")
     if unseen:
         warnings.append(_about_the_unseen(job, unseen))
     if hidden:

@@ -101,6 +101,8 @@ def _all_files(engine: Engine, job: Job, area: Area) -> Files:
         if job.code is not None:
             job.require_its_code()
         if job.code is None or not privacy.has_code(engine.stores, job):
+            if job.pact and job.spec.code_paths and not job.is_cleared:
+                raise NotFound(f"job {job.id} ended without an approval, so its code was deleted")
             raise NotFound(f"job {job.id} has no `code`, so none was stored")
         return _stored(engine.stores, job.code)
     if area == "checkpoints":

@@ -70,6 +70,10 @@ class CodeArchive:
                     entries.append(Entry(path, file_kind(member.external_attr >> 16), size, digest))
         return entries
 
+    def room(self, for_each_path: int) -> int:
+        """Returns the bytes that it takes once it is unpacked."""
+        return sum(member.file_size + for_each_path for member in self._members.values())
+
     @property
     def paths(self) -> list[str]:
         """Of all but its folders."""

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, Text, cast, delete, exists, func, or_, select, tuple_, update
 
-from rota.store import record, site
+from rota.store import record, repeats, site
 from rota.store.database import upsert
 from rota.store.tables import letters
 
@@ -18,8 +18,8 @@ _OF_STANDING = "roster/", "membership/"
 _RESTING_ON_THEM = "offer/", "write/", "question/"
 
 
-def post(connection: Connection, news: Mapping[tuple[str, str], BaseModel]) -> None:
-    """By peer and topic."""
+def post(connection: Connection, news: Mapping[tuple[str, str], BaseModel], kind: str | None = None) -> None:
+    """By peer and topic. Letters on one topic, or of one `kind`, share an allowance in the record."""
     if not news:
         return
     _spare_what_others_rest_on(connection, [key for key in news if key[1].startswith(_OF_STANDING)])
@@ -29,7 +29,8 @@ def post(connection: Connection, news: Mapping[tuple[str, str], BaseModel]) -> N
         for seq, ((peer, topic), body) in enumerate(news.items(), first)
     ]
     connection.execute(upsert(connection, letters), rows)
-    record.append(connection, [record.Entry("sent", row["peer"], row["topic"], row["body"]) for row in rows])
+    entries = (record.Entry("sent", row["peer"], row["topic"], row["body"]) for row in rows)
+    repeats.append(connection, [repeats.Repeat(entry, kind or entry.subject) for entry in entries])
 
 
 def next_number(connection: Connection, count: int = 1) -> int:
@@ -67,6 +68,10 @@ def latest(connection: Connection) -> dict[tuple[str, bool], int]:
 
 def counts(connection: Connection) -> dict[str, int]:
     return dict(connection.execute(select(letters.c.peer, func.count()).group_by(letters.c.peer)).all())
+
+
+def count(connection: Connection, peer: str) -> int:
+    return connection.scalar(select(func.count()).where(letters.c.peer == peer)) or 0
 
 
 def confirm(connection: Connection, peer: str, seq: int) -> None:

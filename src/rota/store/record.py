@@ -32,12 +32,13 @@ def append(connection: Connection, entries: Sequence[Entry]) -> None:
     for seq, entry in enumerate(entries, before + 1):
         # Peers are given hashes. Without the salt they could test guesses at an entry.
         row = {"seq": seq, "at": time.time(), "salt": os.urandom(16).hex()}
-        row |= {
-            key: text.replace("\0", "").encode(errors="replace").decode()
-            for key, text in entry._asdict().items()
-        }
+        row |= {key: storable(text) for key, text in entry._asdict().items()}
         rows.append(row | {"hash": (last := _hash(last, row))})
     connection.execute(insert(record), rows)
+
+
+def storable(text: str) -> str:
+    return text.replace("\0", "").encode(errors="replace").decode()
 
 
 def entries_of(job: Job) -> Iterator[Entry]:

@@ -12,7 +12,7 @@ from rota.control import code, terms
 from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.engine import Engine
-from rota.control.federation import confining, rosters, variables
+from rota.control.federation import confining, refusals, rosters, unapproved, variables
 from rota.control.federation.absence import Absent
 from rota.control.federation.cover import cover_of
 from rota.errors import Conflict, InvalidInput, RotaError, Unavailable
@@ -30,7 +30,7 @@ from rota.spec.overrides import apply_params
 from rota.spec.problems import validate
 from rota.spec.referring import references_in
 from rota.spec.workflows import JOB_REFERENCE, OF_A_STEP, with_shared_keys
-from rota.store import peers, people, projects, queries, record, templates, trees
+from rota.store import offers, peers, people, projects, queries, repeats, templates, trees
 from rota.store.jobs import Changes, Submission, load_jobs
 from rota.store.listing.counts import count_by_state
 from rota.store.listing.filters import JobFilter
@@ -81,12 +81,19 @@ class Admission:
             raise Refusal("id_taken", f"it offered a job with the id of another, {job.id}")
         rosters.shared_with(connection, self._peer, self._project.name)
         if self.refusal:
+            repeat = refusals.repeat_of(self._peer, f"offer/{job.id}", self.refusal)
+            # It is kept as a failed job, which is a record too.
+            if not repeats.has_room(connection, repeat):
+                raise self.refusal
+            repeats.append(connection, [repeat])
             part.drop_out(job, "failed", self.refusal.reason, f"refused: {self.refusal}", now)
-            detail = f"{self.refusal.reason}: {self.refusal}"
-            record.append(connection, [record.Entry("refused", self._peer, f"offer/{job.id}", detail)])
         else:
             self._ask_for_approval(connection, now)
+            if not job.is_cleared:
+                unapproved.require_room(connection, self._peer)
         changes.add([(job, self._submission)])
+        if self.refusal or not job.is_cleared:
+            offers.add(connection, job.seq, self._peer)
         changes.insert(
             "needs", [{"job": job.seq, "needed": id} for id in {*parts_of(job)[0].sources.values()}]
         )

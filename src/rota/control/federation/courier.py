@@ -13,7 +13,7 @@ from rota.errors import RotaError
 from rota.federation.link import MAX_MESSAGE_BYTES, Link
 from rota.federation.switchboard import Switchboard
 from rota.lifecycle.federated.model import Digest, Message
-from rota.store import letters, peers, record
+from rota.store import letters, peers, record, repeats
 from rota.store.database import Database
 
 _log = logging.getLogger(__name__)
@@ -121,9 +121,8 @@ class Courier:
                 return
         _log.error("%s has witnessed an entry that is no longer in this site's record", peer)
         with self._database.write() as connection:
-            record.append(
-                connection, [record.Entry("disputed", peer, head, "it has witnessed an entry that is gone")]
-            )
+            entry = record.Entry("disputed", peer, head, "it has witnessed an entry that is gone")
+            repeats.add(connection, entry, "witness")
 
     async def _settle(self) -> None:
         """Confirmed letters are deleted together, off the path of the next ones."""

@@ -18,7 +18,7 @@ from rota.federation.identity import Card, Invitation
 from rota.federation.link import Refusal
 from rota.federation.splicing import connect
 from rota.spec import addresses
-from rota.store import early, former, letters, peers, projects, record
+from rota.store import early, former, letters, peers, projects, record, repeats
 from rota.store.jobs import changing
 from rota.text import quote, suggest
 
@@ -106,7 +106,7 @@ def receive_card(engine: Engine, card: Card, invitation: object) -> None:
             _redeem(engine, connection, card, str(invitation))
         elif (known := peers.find(connection, card.name)) and card.serial > known.card["serial"]:
             peers.change(connection, card.name, card=card.model_dump())
-            record.append(connection, [record.Entry("certificate", card.name, detail=f"card {card.serial}")])
+            repeats.add(connection, record.Entry("certificate", card.name, detail=f"card {card.serial}"))
 
 
 def revoke(engine: Engine, caller: Caller, name: str) -> None:

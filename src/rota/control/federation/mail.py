@@ -15,9 +15,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 from sqlalchemy import Connection, Row
 
-from rota.control.access import Caller
 from rota.control.engine import PEERS_CHANGED, Engine
-from rota.control.federation import rosters
+from rota.control.federation import refusals, rosters
 from rota.control.federation.absence import Absent
 from rota.control.federation.admission import Admission
 from rota.control.rates import Rate
@@ -27,7 +26,7 @@ from rota.lifecycle.federated import part
 from rota.lifecycle.federated.letters import parts_of, report_of
 from rota.lifecycle.federated.model import Digest, JobId, Message, Offer, Order, Report, View
 from rota.lifecycle.model import Job
-from rota.store import early, letters, peers, projects, record
+from rota.store import early, letters, peers, projects
 from rota.store.early import Pile
 from rota.store.jobs import Changes, changing
 
@@ -36,6 +35,10 @@ _log = logging.getLogger(__name__)
 MAX_BATCH = 100
 _MAX_KEPT, _MAX_KEPT_BYTES, _MAX_KEPT_SECONDS = 1000, 16 * 1024**2, 3600
 """Past these, a peer's oldest letters are judged without the host, which may never answer."""
+_MAX_UNCONFIRMED = 10_000
+"""A peer that has left so many letters unconfirmed is not told of each offer that is turned down."""
+_TOLD_OF_AN_OFFER = {"invalid", "no_template", "not_writable", "out_of_bounds", "unbound", "against_rules"}
+_TOLD_OF_AN_OFFER |= {"dependency_failed", "too_many"}
 _JOB_ID: TypeAdapter[str] = TypeAdapter(JobId)
 _OFFER = re.compile(r"offer/(\w{1,64})")
 
@@ -65,14 +68,8 @@ class Batch(Message):
 class Mail:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._term = engine, engine.leadership.term
-        self._refusals, self._from_anyone = Rate(60, "refusals"), Rate(600, "refusals")
         self._questions = Rate(60, "questions")
         self._turns: dict[str, threading.Lock] = {}
-
-    def refuse(self, who: str, subject: str, refusal: Refusal) -> None:
-        if self._may_record(who):
-            with self._engine.stores.database.write() as connection:
-                _record(connection, who, subject, refusal)
 
     def receive(self, peer: str, batch: Batch) -> dict[str, object]:
         with self._turn_of(peer):
@@ -201,19 +198,12 @@ class Mail:
         return False
 
     def _turn_down(self, connection: Connection, peer: str, topic: str, refusal: Refusal) -> None:
-        if self._may_record(peer):
-            _record(connection, peer, topic, refusal)
-        if (offer := _OFFER.fullmatch(topic)) and refusal.reason != "replayed":
-            report = Report(stage="out", state="failed", code="refused")
-            letters.post(connection, {(peer, f"report/{offer[1]}"): report})
-
-    def _may_record(self, who: str) -> bool:
-        """Or anybody who can reach the port could fill the disk."""
-        with suppress(RateLimited):
-            self._refusals.spend(who)
-            self._from_anyone.spend(None)
-            return True
-        return False
+        refusals.record(connection, refusals.repeat_of(peer, topic, refusal))
+        is_answered = (offer := _OFFER.fullmatch(topic)) and refusal.reason != "replayed"
+        if offer and is_answered and letters.count(connection, peer) < _MAX_UNCONFIRMED:
+            code = refusal.reason if refusal.reason in _TOLD_OF_AN_OFFER else "refused"
+            report = Report(stage="out", state="failed", code=code)
+            letters.post(connection, {(peer, f"report/{offer[1]}"): report}, kind="refused offer")
 
     def _read(self, peer: str, topic: str, body: str) -> _Read:
         try:
@@ -241,9 +231,6 @@ class Mail:
         if kind == "offer":
             offer = Offer.model_validate_json(text)
             admission = Admission(self._engine, peer, _JOB_ID.validate_python(subject), offer)
-            # A refused offer is kept as a failed job, which is a record too.
-            if admission.refusal and not self._may_record(peer):
-                return _refusing(admission.refusal), offer.project
             return admission.store, offer.project
         if kind in _OF_PROJECTS:
             model, handle = _OF_PROJECTS[kind]
@@ -301,16 +288,6 @@ def _refusing(refusal: Refusal) -> _Effect:
 def _unforeseen(peer: str, error: Exception) -> Refusal:
     _log.error("cannot apply a letter from %s", peer, exc_info=error)
     return Refusal("malformed", f"its letter could not be applied ({type(error).__name__}); see the log")
-
-
-def _record(connection: Connection, who: str, subject: str, refusal: Refusal) -> None:
-    detail = f"{refusal.reason}: {refusal}"[:2000]
-    if isinstance(refusal, Absent) and refusal.is_late:
-        record.append(connection, [record.Entry("late", who, subject, detail)])
-        return
-    _log.warning("refused %s: %a", who, detail)
-    record.append(connection, [record.Entry("refused", who, subject, detail)])
-    Caller(f"site:{who}").did(connection, "peer.refused", subject, ascii(detail)[1:-1], allowed=False)
 
 
 def _take_order(job: Job, peer: str, order: Order) -> None:

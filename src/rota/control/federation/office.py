@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import socket
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,10 +15,11 @@ from pydantic import ValidationError
 from rota.backends.loop import Crew
 from rota.control.bell import ANYTHING
 from rota.control.engine import PEERS_CHANGED, Engine
-from rota.control.federation import absence, joining, severing, sharing, shipping
+from rota.control.federation import absence, joining, severing, sharing, shipping, unapproved
 from rota.control.federation.courier import Courier
 from rota.control.federation.mail import Batch, Mail
 from rota.control.federation.passages import Meter
+from rota.control.federation.refusals import Refusals
 from rota.control.rates import Rate
 from rota.errors import RateLimited, RotaError, Unavailable
 from rota.federation import handshake
@@ -36,6 +38,7 @@ _log = logging.getLogger(__name__)
 DOORS = "tunnel's open ports"
 _RETRY_SECONDS = 1.0
 _EARLY_LETTERS_EVERY = 60.0
+_TIDY_EVERY, _PAUSE_BETWEEN_TIDIES = 60.0, 0.2
 _REQUESTS_A_MINUTE = 30_000
 """For each peer, counting each letter. One that sends more is made to wait."""
 _BULK_AT_ONCE = 2
@@ -48,6 +51,7 @@ class Office:
         self.courier = Courier(self._database, self.switchboard)
         self._mail, self.meter = Mail(engine), Meter(self._database)
         self.tunnel = Tunnel(self.switchboard, self.meter.count)
+        self._refusals, self._offers_changed = Refusals(self._database), asyncio.Event()
         self._crew = Crew()
         self._rate = Rate(_REQUESTS_A_MINUTE, "requests")
         self._posting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -60,6 +64,8 @@ class Office:
         self._crew.keep_running("tunnel's meter", self.meter.run)
         self._crew.keep_running("record of links", self._store_links)
         self._crew.keep_running("check of early letters", self._mind_early_letters)
+        self._crew.keep_running("check of offers", self._mind_offers)
+        self._crew.keep_running("count of refusals", self._mind_refusals)
         if self._database.is_shared:
             self._crew.keep_running("record of tunnel ports", self._store_doors)
 
@@ -72,7 +78,9 @@ class Office:
         self._updated.set()
 
     def notice(self, job: Job, passage: Passage | None, doors: dict[int, socket.socket]) -> None:
-        _, accord = parts_of(job)
+        pact, accord = parts_of(job)
+        if not (pact.leads or job.attempt) and (job.is_final or job.is_cleared):
+            self._offers_changed.set()
         self.tunnel.keep(job.id, passage, doors)
         self._noticed.set()
         if job.is_final and job.attempt:
@@ -89,13 +97,15 @@ class Office:
         await self._crew.dismiss()
         self.meter.hurry()
         await self.meter.store()
+        with suppress(RotaError):
+            await asyncio.to_thread(self._refusals.store_counts)
 
     async def receive_card(self, card: Card, invitation: object) -> None:
         await asyncio.to_thread(joining.receive_card, self._engine, card, invitation)
 
     async def refused(self, who: str, subject: str, refusal: Refusal) -> None:
         with suppress(Unavailable):
-            await asyncio.to_thread(self._mail.refuse, who, subject, refusal)
+            await asyncio.to_thread(self._refusals.add, who, subject, refusal)
 
     def linked(self, peer: str, trouble: Exception | None) -> None:
         told = handshake.explain(trouble) if trouble else None
@@ -184,6 +194,20 @@ class Office:
             self._updated.clear()
             with suppress(RotaError):
                 await asyncio.to_thread(self._mail.take_up_all)
+
+    async def _mind_offers(self) -> None:
+        await asyncio.to_thread(unapproved.adopt_earlier, self._engine)
+        while True:
+            self._offers_changed.clear()
+            await asyncio.to_thread(unapproved.tidy, self._engine, time.time())
+            await asyncio.sleep(_PAUSE_BETWEEN_TIDIES)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._offers_changed.wait(), _TIDY_EVERY)
+
+    async def _mind_refusals(self) -> None:
+        while True:
+            await asyncio.to_thread(self._refusals.store_counts)
+            await asyncio.sleep(_TIDY_EVERY)
 
     async def _store_doors(self) -> None:
         """A task may come to any replica, so the others open the same ports."""

@@ -17,7 +17,7 @@ from rota.lifecycle.federated.model import Message
 from rota.spec.fields import Identifier, Key, Line, Param, SiteName
 from rota.spec.models import MAX_SITES
 from rota.spec.variables import Variable
-from rota.store import early, former, letters, peers, projects, record
+from rota.store import early, former, letters, peers, projects, record, repeats
 from rota.store.jobs import Changes
 from rota.store.projects import Partner, Project
 
@@ -175,7 +175,8 @@ def receive_write(changes: Changes, peer: str, write: Write) -> None:
     if objection := variable.objection(write.value):
         raise Refusal("out_of_bounds", f"it wrote to {write.name} in {project.name}: {objection}")
     project.variables[write.name] = variable.model_copy(update={"value": write.value})
-    record.append(changes.connection, [record.Entry("written", peer, project.name, write.model_dump_json())])
+    entry = record.Entry("written", peer, project.name, write.model_dump_json())
+    repeats.add(changes.connection, entry, f"{project.name}/{write.name}")
     save(changes.connection, project)
 
 
@@ -230,10 +231,8 @@ def _introduce(connection: Connection, host: str, name: str, card: Card) -> bool
         detail = f"fingerprint {card.fingerprint}, introduced by {host}"
         record.append(connection, [record.Entry("joined", name, detail=detail)])
         return True
-    record.append(
-        connection,
-        [record.Entry("refused", host, name, "name_taken: it introduced another site by that name")],
-    )
+    detail = "name_taken: it introduced another site by that name"
+    repeats.add(connection, record.Entry("refused", host, name, detail), "name_taken")
     return False
 
 

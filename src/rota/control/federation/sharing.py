@@ -18,7 +18,7 @@ from rota.federation.link import Refusal, Stream
 from rota.lifecycle.federated.model import JobId, Message
 from rota.lifecycle.model import Job
 from rota.metrics.points import thinned
-from rota.store import queries, record
+from rota.store import queries, record, repeats
 from rota.store.jobs import load_jobs
 from rota.store.tars import as_tar
 from rota.text import quote, suggest
@@ -116,7 +116,7 @@ def _look_up(engine: Engine, peer: str, reading: Reading) -> tuple[object, Itera
         raise Refusal("not_found", f"it asked for {reading.what} that job {job.id} does not have") from None
     if amount:
         with engine.stores.database.write() as connection:
-            record.append(connection, [record.Entry("sent", peer, f"{reading.what}/{job.id}", amount)])
+            repeats.add(connection, record.Entry("sent", peer, f"{reading.what}/{job.id}", amount))
     return answer, pieces
 
 

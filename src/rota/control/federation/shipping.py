@@ -11,7 +11,7 @@ from typing import IO
 
 from rota.control import privacy
 from rota.control.engine import Engine
-from rota.control.federation import completing, rosters
+from rota.control.federation import completing, rosters, unapproved
 from rota.errors import InvalidInput, TooLarge
 from rota.federation.link import PIECE, Link, Refusal, Stream
 from rota.lifecycle.federated import part
@@ -19,7 +19,7 @@ from rota.lifecycle.federated.letters import letters_of, parts_of
 from rota.lifecycle.model import Job
 from rota.snapshot.archive import CodeArchive
 from rota.snapshot.tree import MAX_UPLOAD_BYTES, digest_of
-from rota.store import record, trees
+from rota.store import offers, record, repeats, trees
 from rota.store.jobs import changing, load_jobs
 
 _MODES = {"file": stat.S_IFREG | 0o644, "executable": stat.S_IFREG | 0o755, "link": stat.S_IFLNK | 0o777}
@@ -36,6 +36,7 @@ async def send(engine: Engine, peer: str, job_id: str, stream: Stream) -> None:
 async def fetch(engine: Engine, link: Link, job: Job) -> None:
     """It raises OSError or Unavailable if another try may go better."""
     problem = None
+    code = "invalid"
     try:
         if not await asyncio.to_thread(_is_here, engine, job):
             with link.open() as stream, tempfile.TemporaryFile(dir=engine.stores.scratch) as file:
@@ -45,10 +46,17 @@ async def fetch(engine: Engine, link: Link, job: Job) -> None:
                     await asyncio.to_thread(file.write, piece)
                     if file.tell() > MAX_UPLOAD_BYTES:
                         raise TooLarge("it is larger than any code may be")
-                await asyncio.to_thread(_unpack, engine, job, file)
+                unpacking = asyncio.ensure_future(asyncio.to_thread(_unpack, engine, job, file))
+                try:
+                    await asyncio.shield(unpacking)
+                finally:
+                    # A thread cannot be cancelled, and a peer that withdraws must not start many at once.
+                    await asyncio.gather(unpacking, return_exceptions=True)
+    except unapproved.NoRoom as error:
+        problem, code = f"refused: {error}", "too_much_code"
     except (Refusal, InvalidInput) as error:
         problem = f"its code cannot be had: {error}"
-    await asyncio.to_thread(_settle, engine, job.id, problem)
+    await asyncio.to_thread(_settle, engine, job.id, code, problem)
 
 
 def _pack(engine: Engine, peer: str, job_id: str, file: IO[bytes]) -> None:
@@ -67,7 +75,7 @@ def _pack(engine: Engine, peer: str, job_id: str, file: IO[bytes]) -> None:
             "not_shared", f"the code that job {job_id} offered holds a private file; submit it again"
         )
     with stores.database.write() as connection:
-        record.append(connection, [record.Entry("sent", peer, f"code/{job_id}", digest)])
+        repeats.add(connection, record.Entry("sent", peer, f"code/{job_id}", digest))
     with zipfile.ZipFile(file, "w") as archive:
         for entry in entries:
             member = zipfile.ZipInfo(entry.path + "/" * (entry.kind == "folder"))
@@ -87,19 +95,24 @@ def _is_here(engine: Engine, job: Job) -> bool:
 
 def _unpack(engine: Engine, job: Job, file: IO[bytes]) -> None:
     archive, store = CodeArchive(file, filtered=True), engine.stores.trees
+    unapproved.take_room_for_code(engine, job, archive.room(unapproved.BYTES_OF_A_PATH))
     with store.staging() as staging:
         if digest_of(entries := archive.entries(staging.keep)) != job.code:
             raise InvalidInput("it is not the code that was offered")
         store.add(staging, entries, job.owner, time.time())
+    # The offer may have ended meanwhile. If not, the sweep finds that its job uses the tree.
+    with engine.stores.database.write() as connection:
+        offers.release(connection, str(job.code), time.time())
+    engine.stores.wake()
 
 
-def _settle(engine: Engine, job_id: str, problem: str | None) -> None:
+def _settle(engine: Engine, job_id: str, code: str, problem: str | None) -> None:
     with changing(engine.stores.database) as changes:
         for job in changes.load([job_id]):
             pact, accord = parts_of(job)
             accord.has_code = problem is None
             if problem and not job.is_final:
-                part.drop_out(job, "failed", "invalid", problem, time.time())
-                entry = record.Entry("refused", pact.coordinator, f"code/{job_id}", f"invalid: {problem}")
-                record.append(changes.connection, [entry])
+                part.drop_out(job, "failed", code, problem, time.time())
+                entry = record.Entry("refused", pact.coordinator, f"code/{job_id}", f"{code}: {problem}")
+                repeats.add(changes.connection, entry, code)
     engine.changed([job_id])
