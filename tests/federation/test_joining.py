@@ -227,7 +227,7 @@ def test_a_site_leaves_and_comes_back(trio):
     approve(ours, south)
     east.cli("project", "leave", "brief")
     agreed(theirs, trio, "cancelled")
-    assert finished(ours)["reason"].endswith("without east")
+    assert finished(ours)["reason"].startswith("it succeeded at 2 sites, without east (")
     eventually(lambda: variables_of(south, east, "brief") == {})
     assert (
         "east has left brief"
