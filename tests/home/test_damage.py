@@ -69,6 +69,8 @@ def test_no_other_database_starts_over_a_homes_files_and_tasks(fresh, local):
     os.kill(supervisor, signal.SIGTERM)
     eventually(lambda: not is_alive(supervisor))
     assert fresh.client.jobs()["jobs"] == []
+    (history,) = [check for check in call(fresh, "GET", "/doctor") if check["name"] == "history"]
+    assert job.id in history["message"]
     fresh.home.server_log.write_text("")
 
 

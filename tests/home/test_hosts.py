@@ -15,7 +15,7 @@ import pytest
 import rota
 from rota.backends.local import journal
 from rota.backends.local.runs import Run
-from rota.client import personal, transport
+from rota.client import login, personal, transport
 from rota.home import Address, Home
 from rota.host import this_host
 from rota.lifecycle.model import RunKey
@@ -168,3 +168,12 @@ def test_a_disk_with_no_locks_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", refuse)
     with pytest.raises(rota.Unavailable, match=r"cannot lock files in .* `localflock`"):
         personal.ensure_running(home)
+
+
+def test_a_sign_in_through_a_loopback_port_is_not_used_on_another_host(tmp_path, monkeypatch):
+    monkeypatch.setattr(login, "is_on_a_network_disk", lambda _: True)
+    login.save(Home(tmp_path), login.Login("http://127.0.0.1:1", "the token", None, is_own=True))
+    rota.Client(home=tmp_path)
+    monkeypatch.setattr(login, "this_host", lambda: this_host()._replace(name="another"))
+    with pytest.raises(rota.Unavailable, match="may be somebody else's"):
+        rota.Client(home=tmp_path)

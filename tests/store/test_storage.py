@@ -54,6 +54,8 @@ def test_files(storage, tmp_path):
         with storage.open(key) as file:
             assert file.read() == content
     assert sorted(storage.names_in("d")) == ["empty", "large"]
+    storage.put("site-1", b"")
+    assert (storage.names_starting("site-"), storage.names_starting("d")) == (["site-1"], [])
     storage.delete_folder("d")
     assert [storage.has(key) for key in contents] == [False, False, True]
     assert (storage.log_size("none"), storage.read_log("none", 0, 9), storage.names_in("none")) == (

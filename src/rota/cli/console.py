@@ -6,7 +6,7 @@ import click
 
 from rota import wire
 from rota.cli.display import inert, say
-from rota.cli.prompts import open_in_browser
+from rota.cli.prompts import open_in_browser, warn_of_another_machine
 from rota.client.client import Client
 
 
@@ -26,9 +26,5 @@ def console(no_open: bool) -> None:
     parts = urlsplit(link["url"])
     url = f"{transport.url.rstrip('/')}{parts.path}#{parts.fragment}"
     click.echo(inert(url))
-    # A browser here would hand the link to whoever has that port on this machine.
-    if name := transport.other_machine():
-        port = urlsplit(url).port
-        say(f"the server is on {name}; open the link only through `ssh -L {port}:127.0.0.1:{port} {name}`")
-    elif not (no_open or open_in_browser(url)):
+    if not (warn_of_another_machine(transport) or no_open or open_in_browser(url)):
         say("no browser can be opened here; open the link yourself, from another machine through `ssh -L`")

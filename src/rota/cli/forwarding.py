@@ -10,6 +10,7 @@ import click
 from rota import wire
 from rota.cli import options
 from rota.cli.display import print_json, say
+from rota.cli.prompts import warn_of_another_machine
 from rota.client.client import Client
 from rota.client.job import Job
 from rota.client.visit import Visit
@@ -55,6 +56,7 @@ def url(reference: str, port: str | None, task: str | None, as_json: bool) -> No
     """
     job = Client().job(reference)
     link: wire.PortLink = job._transport.call("POST", f"{job._path}/links", port=port, task=task)
+    warn_of_another_machine(job._transport)
     if as_json:
         print_json(link)
     else:

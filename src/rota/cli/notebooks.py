@@ -9,6 +9,7 @@ import click
 
 from rota.cli import options
 from rota.cli.display import say
+from rota.cli.prompts import warn_of_another_machine
 from rota.cli.showing import print_last_lines
 from rota.client.client import Client
 from rota.client.job import Job
@@ -73,6 +74,7 @@ def notebook(idle_timeout: str, volumes: tuple[str, ...], **varied: Any) -> None
     say(f"job {job.id} submitted; end it with `rota cancel {job.id}`")
     _until_it_answers(job)
     click.echo(transport.call("POST", f"{job._path}/links")["url"])
+    warn_of_another_machine(transport)
     say(f"that link lasts ten minutes; `rota url {job.id}` gives another")
 
 

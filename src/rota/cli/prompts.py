@@ -2,9 +2,12 @@
 
 import os
 import sys
+from urllib.parse import urlsplit
 
 import click
 
+from rota.cli.display import say
+from rota.client.transport import Transport
 from rota.errors import InvalidInput
 
 
@@ -23,3 +26,12 @@ def open_in_browser(url: str) -> bool:
 
     can_show = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
     return bool(can_show) and url.startswith(("https://", "http://")) and webbrowser.open(url)
+
+
+def warn_of_another_machine(transport: Transport) -> bool:
+    """A browser here would hand a link to whoever has the server's port on this machine."""
+    if name := transport.other_machine():
+        port = urlsplit(transport.url).port
+        advice = f"open the link only through `ssh -L {port}:127.0.0.1:{port} {name}`"
+        say(f"the server is on {name}; {advice}", label="warning", colour="yellow")
+    return name is not None

@@ -90,6 +90,7 @@ def logout() -> None:
     home.login.unlink()
     try:
         if current.is_own:
+            current.require_this_host()
             with suppress(Unauthorized):
                 Transport(current.url, current.token, home, current.ca_file).call("POST", "/logout")
     except Unavailable as error:

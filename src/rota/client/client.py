@@ -33,6 +33,7 @@ class Client:
         token, ca_file = (token or os.environ.get("ROTA_TOKEN", "")).strip(), os.environ.get("ROTA_CA_FILE")
         folder = Home(home)
         if (saved := login.load(folder)) and (url or saved.url).rstrip("/") == saved.url:
+            saved.require_this_host()
             url, token, ca_file = saved.url, token or saved.token, ca_file or saved.ca_file
         self._transport = Transport(url, token, folder, ca_file or None)
 

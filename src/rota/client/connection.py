@@ -119,6 +119,11 @@ class Connection:
         return Response(self.socket)
 
 
+def is_loopback(url: SplitResult) -> bool:
+    name = url.hostname or ""
+    return name in ("localhost", "::1") or name.startswith("127.")
+
+
 def _secured(plain: socket.socket, url: SplitResult, trust: Trust) -> socket.socket:
     import ssl
 

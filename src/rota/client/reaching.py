@@ -6,7 +6,7 @@ import sys
 from urllib.parse import SplitResult, urlsplit
 
 from rota.client import personal
-from rota.client.connection import Connection, Trust
+from rota.client.connection import Connection, Trust, is_loopback
 from rota.errors import Unavailable
 from rota.home import NEEDS_REPLACING, PROOF_HEADER, PROOF_PATH, Address, Home
 from rota.host import Host, this_host
@@ -29,9 +29,8 @@ def connect(home: Home) -> tuple[Address, Connection]:
 def _open(home: Home, address: Address) -> tuple[Connection, int]:
     url, here = urlsplit(address.url), this_host()
     trust, host = Trust(str(home.certificate), is_pinned=True), address.host or here
-    is_loopback = url.hostname == "::1" or (url.hostname or "").startswith("127.")
     # Whoever has the port here could pass the question on to the real server, so it must not even be asked.
-    if not is_loopback or host.shares_loopback_with(here):
+    if not is_loopback(url) or host.shares_loopback_with(here):
         return _proved(Connection(url, trust), address)
     if host.boot == here.boot:
         raise Unavailable(

@@ -2,11 +2,14 @@
 
 import os
 
+from sqlalchemy import select
+
 from rota import threads
 from rota.control import nodes, users
 from rota.control.engine import Engine
 from rota.errors import RotaError
-from rota.store import queries
+from rota.store import queries, tables
+from rota.store.storage import Folder
 from rota.store.stores import Stores
 from rota.text import plural
 from rota.wire import Check
@@ -16,6 +19,7 @@ def examine(engine: Engine) -> list[Check]:
     return [
         _database(engine.stores),
         _storage(engine.stores),
+        *_unknown_jobs(engine.stores),
         *engine.stores.examine_home(),
         _threads(),
         *engine.backend.examine(),
@@ -38,6 +42,24 @@ def _threads() -> Check:
         advice = "the server's log has the details, and `rota server restart` may help"
         return Check(name="threads", result="problem", message=f"{ailing}; {advice}")
     return Check(name="threads", result="ok", message="none is failing or stuck")
+
+
+def _unknown_jobs(stores: Stores) -> list[Check]:
+    """A database that is older than its storage does not know the jobs that came after it."""
+    if not isinstance(stores.storage, Folder):
+        return []
+    folders = {path.name: path for path in stores.storage.root.glob("jobs/??/*")}
+    with stores.database.read() as connection:
+        for table in (tables.jobs, tables.purged_jobs):
+            for job_id in connection.scalars(select(table.c.id)):
+                folders.pop(job_id, None)
+    if not (unknown := [path for path in folders.values() if path.exists()]):
+        return []
+    message = (
+        f"the storage has the files of {plural(len(unknown), 'job')} that the database does not know, "
+        f"such as {unknown[0]}; if an older copy has replaced it, put the latest back, or else delete them"
+    )
+    return [Check(name="history", result="warning", message=message)]
 
 
 def _storage(stores: Stores) -> Check:

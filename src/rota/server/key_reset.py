@@ -56,9 +56,7 @@ def reset(home: Home) -> str:
 
 def _new_key(home: Home, settings: Settings) -> bytes:
     if settings.secret_key_file is None:
-        # It may be another database's, or empty.
-        with suppress(FileNotFoundError):
-            home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
+        keys.set_aside(home)
     elif not keys.file_of(home, settings).exists():
         raise InvalidInput(
             f"first put a new key in {settings.secret_key_file}, as with `openssl rand -hex 32`"

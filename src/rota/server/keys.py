@@ -1,6 +1,7 @@
 """The secret key. One is made only for a new database, since any other would not open what is stored."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from rota.errors import InvalidInput
@@ -22,6 +23,12 @@ def read_or_make(given: str | None, default: Path) -> bytes:
     if len(key := Path(given).read_bytes().strip()) < _LEAST_BYTES:
         raise InvalidInput(f"{given} is too short to be safe; fill it with `openssl rand -hex 32`")
     return key
+
+
+def set_aside(home: Home) -> None:
+    """A key that does not fit may be another database's."""
+    with suppress(FileNotFoundError):
+        home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
 
 
 def key_for(home: Home, settings: Settings, fingerprint: str | None) -> bytes:

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from contextlib import suppress
+from typing import cast
 
 from rota.errors import Unavailable
 from rota.home import Home
@@ -11,6 +12,7 @@ from rota.host import is_on_a_network_disk, this_host
 from rota.server import keys, safeguards
 from rota.server.lock import HomeLock
 from rota.server.settings import Settings
+from rota.store import site
 from rota.store.disk import private_file
 from rota.store.storage import Folder
 from rota.store.stores import Stores
@@ -32,17 +34,18 @@ def leave(home: Home, settings: Settings, lock: HomeLock, key: bytes, stores: St
     """Call once the server has stopped."""
     if lock.is_lost():
         return
-    if settings.secret_key_file is None and not _has_key(home, settings, key):
-        # This process has what may be the last copy.
-        with suppress(FileNotFoundError):
-            home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
-        private_file(home.secret_key, lambda: key)
-        _log.warning("wrote the secret key back to %s", home.secret_key)
-    journals = []
-    with suppress(Unavailable):
-        if settings.backend == "local" and isinstance(stores.storage, Folder):
-            with stores.database.read() as connection:
-                journals = safeguards.open_journals(connection, stores.storage)
+    with suppress(Unavailable, OSError):
+        # A new connection sees the database that is there now, which its owner may have changed with the key.
+        stores.database.close()
+        with stores.database.read() as connection:
+            is_needed = site.find(connection, "key") == stores.vault.fingerprint
+            is_local = settings.backend == "local" and isinstance(stores.storage, Folder)
+            journals = safeguards.open_journals(connection, cast(Folder, stores.storage)) if is_local else []
+        if is_needed and settings.secret_key_file is None and not _has_key(home, settings, key):
+            # This process has what may be the last copy.
+            keys.set_aside(home)
+            private_file(home.secret_key, lambda: key)
+            _log.warning("wrote the secret key back to %s", home.secret_key)
         lock.release([os.path.relpath(each, home.path) for each in journals])
 
 

@@ -160,7 +160,7 @@ def _restore(
         wiring.mark(storage, marker)
         with copy.read() as source, database.write() as target:
             replace_tables(source, target)
-    if not settings.secret_key_file and wiring.key_of(home, settings) != key:
+    if not settings.secret_key_file and private_file(home.secret_key, lambda: key) != key:
         home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
         private_file(home.secret_key, lambda: key)
     again = f"; {plural(interrupted, 'job')} that ran at the time will start again" if interrupted else ""
