@@ -13,6 +13,7 @@ from rota.formats.reading import Given
 from rota.lifecycle.model import Job
 from rota.spec.fields import Line, VariableName
 from rota.spec.loading import LoadedJob
+from rota.spec.models import NativeSpec
 from rota.spec.source import MAX_FILE_BYTES
 from rota.store.jobs import Submission
 
@@ -150,7 +151,7 @@ class Draft:
     def fingerprint(self) -> str:
         jobs = (each.job for each in (self, *self.steps))
         what = [
-            (job.spec.model_dump(mode="json"), job.code, job.workdir, job.outputs)
+            (_as_first_released(job.spec), job.code, job.workdir, job.outputs)
             + ((job.pact.whole,) if job.pact else ())
             + tuple(job.inputs[key] for key in ("placed", "stdin", "variables") if key in job.inputs)
             for job in jobs
@@ -162,3 +163,8 @@ class Draft:
         for warning in warnings:
             self.loaded.warnings.append(warning)
             self.job.note(self.job.submitted_at, "warning", warning)
+
+
+def _as_first_released(spec: NativeSpec) -> dict[str, Any]:
+    """Leaves out the later keys that it does not set, so that a stored idempotency key still matches."""
+    return spec.model_dump(mode="json", exclude=set() if spec.wait_for_reviews else {"wait_for_reviews"})

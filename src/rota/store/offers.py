@@ -24,7 +24,7 @@ def add(connection: Connection, seq: int, peer: str) -> None:
     connection.execute(insert(offers), row)
 
 
-def unlisted(connection: Connection) -> Sequence[Row[Any]]:
+def unlisted(connection: Connection) -> Sequence[Row[Any, Any, Any]]:
     """Returns other sites' jobs that never ran and have no row, as an earlier release left them."""
     owners = [owner_for(name) for name in connection.scalars(select(projects.c.name))]
     has_no_row = ~exists().where(offers.c.job == jobs.c.seq)

@@ -103,5 +103,5 @@ def _surplus(ended: Sequence[Row[Any]]) -> list[str]:
     return found
 
 
-def _is_approved(row: Row[Any]) -> bool:
+def _is_approved(row: Row[*tuple[Any, ...]]) -> bool:
     return bool(row.approval and row.approval["verdict"] == "approved")
