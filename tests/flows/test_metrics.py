@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from rota.backends.kubernetes.link.usage import samples_in
 from rota.backends.kubernetes.plan.names import pod_name
+from rota.backends.protocol import Sample
 from rota.lifecycle import attempts
 from rota.lifecycle.model import Placement
 from rota.metrics.points import Points, thinned
@@ -178,4 +179,4 @@ def test_a_pods_use_is_that_of_its_tasks_container():
         for name, size in (("task", "4Ki"), ("keeper", "9Ki"))
     ]
     items = [{"metadata": {"name": name}, "containers": containers} for name in (pod_name(key), "another")]
-    assert samples_in(items, [job]) == {key: (0.25, 4096, None, None)}
+    assert samples_in(items, [job]) == {key: Sample(0.25, 4096)}

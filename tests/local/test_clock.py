@@ -72,13 +72,16 @@ def test_a_suspend_and_a_reboot_are_neither_charged_nor_held_against_limits(fres
 
 @pytest.mark.slow
 def test_a_step_back_puts_no_limit_off(fresh, shift):
-    gate = fresh.gate()
+    fresh.configure(monitoring={"every": 1})
+    shift(0)
+    gate, unused = fresh.gate(), fresh.submit("sleep 600", idle_timeout=4)
     late = reaches(fresh.submit("sleep 600", timeout=5), "running")
     silent = fresh.submit(f"[ $ROTA_ATTEMPT = 2 ] || {{ echo up; {gate.wait}; }}", stall_timeout=4, backoff=0)
     printed(silent, "up")
     shift(-HOUR)
     assert finished(late, "failed")["duration"] >= 4
     assert finished(silent)["attempt"] == 2
+    assert finished(unused, "cancelled")["reason_code"] == "idle"
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ class Sampler(Worker):
         longest_gap = 3 * settings.every + _SLOW_ANSWER
         self._gpus = idleness.Stretches[RunKey](longest_gap)
         self._unused = idleness.Stretches[str](longest_gap)
-        self._due_at = 0.0
+        self._due_at = self._alarm = 0.0
 
     def notice(self, jobs: Sequence[Job]) -> None:
         was_resting = not self._running
@@ -61,10 +61,11 @@ class Sampler(Worker):
                 self._running[job.id] = job
             else:
                 self._running.pop(job.id, None)
-        # A step of the wall clock may have put its alarm off.
-        if self._running and (now := self._clock()) > self._due_at:
-            if was_resting:
-                self._due_at = now + self._settings.every
+        if was_resting and self._running and self._clock() > self._due_at:
+            self._due_at = self._clock() + self._settings.every
+            self.inbox.touch([_KEY])
+        elif self._running and self._alarm > time.time() + self._settings.every:
+            # The wall clock, which alarms follow, has stepped back.
             self.inbox.touch([_KEY])
 
     def work_on(self, key: str) -> float | None:
@@ -77,7 +78,8 @@ class Sampler(Worker):
                 # A task may print metrics faster than they can be read.
                 self._look_at_logs(job, sizes[job.id], seconds=self._settings.every / len(jobs))
             self._due_at = self._clock() + self._settings.every
-        return time.time() + self._due_at - self._clock()
+        self._alarm = time.time() + self._due_at - self._clock()
+        return self._alarm
 
     def _look_at_logs(self, job: Job, sizes: _Sizes, seconds: float) -> None:
         limit = self._settings.log_limit
