@@ -18,6 +18,7 @@ def sign_in(site, user, password):
     return answer[1].get("token")
 
 
+@pytest.mark.slow
 def test_people_keep_the_access_that_they_have_now(team, postgres):
     team.configure(database=postgres.new_database())
     set_queue(team, "lab", review="always")
