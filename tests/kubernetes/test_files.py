@@ -47,6 +47,7 @@ def test_with_no_volume_a_pause_a_cancel_and_a_success_keep_the_checkpoints(own)
     assert set(downloaded(reaches(job, "paused"), "checkpoints")) == {"1.0", "1.1"}
     # A database from before the pause still finds what the pods saved.
     own.cli("admin", "restore", "--replace", "-", input=backup)
+    reaches(job, "paused").resume()
     eventually(lambda: job.info()["attempt"] == 2)
     for task in ("main-0", "main-1"):
         assert "sees 1.0 1.1." in printed(job, "ready", task=task, attempt=2)
