@@ -72,6 +72,7 @@ def test_a_home_that_is_moved_under_its_server_keeps_what_jobs_in_every_state_wr
     assert [finished(job)["attempt"] for job in (quiet, saving, restarting, queued, paused)] == [1] * 4 + [2]
     assert [files_of(job) for job in (ended, quiet, queued)] == [{"out", "work"}] * 3
     assert (files_of(saving), files_of(restarting)) == ({"out", "work", "late"}, {"once", "again"})
+    assert "the home was moved" in str(quiet.info()["warnings"])
     assert output(paused, attempt=2) == "began\n1\n2\n"
     assert [path.name for path in fresh.home.path.rglob("*") if path.is_file()] == ["late"]
 

@@ -83,9 +83,8 @@ class Sqlite(Database):
 
     def _damaged(self, sign: str) -> Damaged:
         return Damaged(
-            f"the database {self.name} is damaged ({sign}); run `rota server stop`, move {self._path.name}* "
-            "away, and then either `rota admin restore` a backup, or put in its place what "
-            f"`sqlite3 MOVED .recover | sqlite3 {self._path.name}` saves of it"
+            f"the database {self.name} is damaged ({sign}); make a new backup if that still works, run "
+            f"`rota server stop`, move {self._path.name}* away, and `rota admin restore` your latest backup"
         )
 
     def _require_in_place(self) -> None:

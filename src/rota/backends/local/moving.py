@@ -38,15 +38,16 @@ def settle(former: Path, journal: str, warnings: Sequence[str]) -> dict[str, Any
     Returns what changes in the run's ending: its supervisor looked for outputs in the old place.
     """
     task_folder, name = os.path.split(journal)
-    try:
-        # With the journal still there, this home is a copy, and those are the original's files.
-        if not (former / os.path.basename(task_folder) / name).exists() and former.is_dir():
-            _merge(former, Path(task_folder).parent)
-    except OSError as error:
-        warnings = [
-            *warnings,
-            f"what it wrote after the home was moved is still in {former}: {error.strerror}",
-        ]
+    # With the journal still there, this home is a copy, and those are the original's files.
+    if not os.path.exists(former / os.path.basename(task_folder) / name):
+        warning = f"the home was moved, so anything that it wrote to {former} after that may have failed"
+        try:
+            # The old place is free for anyone to take.
+            if former.is_dir() and former.lstat().st_uid == os.geteuid():
+                _merge(former, Path(task_folder).parent)
+        except OSError as error:
+            warning = f"what it wrote after the home was moved is still in {former}: {error.strerror}"
+        warnings = [*warnings, warning]
     return {"has_outputs": True, "warnings": warnings}
 
 

@@ -227,7 +227,7 @@ class Run:
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:
         self.is_over, self.order, how = True, None, how | self._fault
-        if self._former:
+        if self._former and not self.ordered_at:
             how |= moving.settle(self._former, self.journal, how.get("warnings", ()))
         tail = (
             b""
