@@ -42,11 +42,11 @@ def listing(folder):
 def test_a_home_that_is_moved_under_its_server_keeps_what_jobs_in_every_state_wrote(fresh, elsewhere):
     (code := fresh.folder / "code").mkdir()
     (code / "file").touch()
-    fresh.job_defaults = {"code": str(code)}
     gate, later = fresh.gate(), fresh.gate()
+    quiet = fresh.submit(f"touch $ROTA_OUTPUT_DIR/{{out,work}}; echo began; {gate.wait}")
+    fresh.job_defaults = {"code": str(code)}
     ended = fresh.run(WRITES)
     paused = fresh.submit(f"{WRITES}; {gate.wait}; cat work")
-    quiet = fresh.submit(f"{WRITES}; {gate.wait}")
     saving = fresh.submit(f"{WRITES}; {later.wait}; mkdir -p $ROTA_OUTPUT_DIR; touch $ROTA_OUTPUT_DIR/late")
     restarting = fresh.submit(
         f"[ -e once ] && exec touch $ROTA_OUTPUT_DIR/again; touch once; echo began; {later.wait}; exit 1",
@@ -62,7 +62,10 @@ def test_a_home_that_is_moved_under_its_server_keeps_what_jobs_in_every_state_wr
     fresh.home.path.rename(elsewhere.path)
     gate.open()
     eventually(lambda: journal.has_ended(str(next(elsewhere.path.glob(f"jobs/*/{quiet.id}/*/run-0")))))
+    # The server, which has not noticed the move, has then looked for the running tasks in the old place.
+    eventually(lambda: "moved, deleted or replaced" in (elsewhere.path / "server.log").read_text())
     moved = elsewhere()
+    moved.home.server_log.write_text("")
     assert not is_alive(server.pid) or not moved.home.is_served()
     ended, paused, quiet, saving, restarting, queued = (
         moved.client.job(job.id) for job in (ended, paused, quiet, saving, restarting, queued)
@@ -73,6 +76,10 @@ def test_a_home_that_is_moved_under_its_server_keeps_what_jobs_in_every_state_wr
     assert [files_of(job) for job in (ended, quiet, queued)] == [{"out", "work"}] * 3
     assert (files_of(saving), files_of(restarting)) == ({"out", "work", "late"}, {"once", "again"})
     assert "the home was moved" in str(quiet.info()["warnings"])
+    # Backups and later jobs see only the outputs that were stored.
+    eventually(
+        lambda: not list(moved.home.path.glob("jobs/*/*/*/outputs")), "the outputs to be stored", patience=20
+    )
     assert output(paused, attempt=2) == "began\n1\n2\n"
     assert [path.name for path in fresh.home.path.rglob("*") if path.is_file()] == ["late"]
 

@@ -30,6 +30,7 @@ def examine(engine: Engine) -> list[Check]:
 
 def _database(stores: Stores) -> Check:
     try:
+        stores.database.require_sound()
         with stores.database.read() as connection:
             open_jobs = plural(len(queries.open_ids(connection)), "open job")
     except RotaError as error:

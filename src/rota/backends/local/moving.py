@@ -3,9 +3,13 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
+from rota.backends.local.journal import short_name
 from rota.backends.protocol import Launch
 from rota.store.layout import Layout, job_key
 
@@ -30,6 +34,17 @@ def relocated(launch: Launch, former: Path, job_id: str, layout: Layout) -> Laun
         return value.replace(old, new) if isinstance(value, str) else value
 
     return launch._replace(rendering=changed(launch.rendering))
+
+
+def has_gone_along(supervisor: int | None, journal: str) -> bool:
+    """Whether a journal is missing only because the home was moved just now, with its supervisor at work."""
+    if supervisor is None or os.path.exists(journal):
+        return False
+    with suppress(psutil.Error):
+        return any(
+            short_name(file.path) == short_name(journal) for file in psutil.Process(supervisor).open_files()
+        )
+    return False
 
 
 def settle(former: Path, journal: str, warnings: Sequence[str]) -> dict[str, Any]:

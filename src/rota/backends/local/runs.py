@@ -165,6 +165,8 @@ class Run:
         return []
 
     def _clear(self) -> list[Fact]:
+        if moving.has_gone_along(self._supervisor, self.journal):
+            return []
         session = Session(self._leader, self._seen_here_at) if self._leader and self._seen_here_at else None
         self.is_clearing = kill_survivors(marker_of(self.key), self.journal, session)
         self._had_survivors |= self.is_clearing
