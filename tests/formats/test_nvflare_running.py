@@ -1,6 +1,7 @@
 """Jobs train under the real nvflare package."""
 
 import json
+import shutil
 import time
 
 import numpy as np
@@ -202,20 +203,19 @@ def test_a_client_that_is_always_passed_over_fails_the_job_unless_that_is_allowe
     assert finished(lenient)["values"] == {"results_missed_from_site_2": 1}
 
 
-def test_it_outlasts_the_coordinators_server_and_goes_on_without_a_site_that_withdraws(sites, tmp_path):
+def test_it_outlasts_the_coordinators_server_and_a_site_that_withdraws(sites, exported, tmp_path):
     north, east, south = sites
-    folder = job_folder(tmp_path / "fit", APPS, deploy_map=DEPLOY_MAP, min_clients=1)
-    for app, wait in (("of-east", "time.sleep(0.1)"), ("of-south", "time.sleep(600 * (self.calls > 1))")):
-        script, step = folder / app / "custom/train.py", "self.calls = getattr(self, 'calls', 0) + 1"
-        step = f"        {step}; print('call', self.calls, flush=True); import time; {wait}\n        random ="
-        script.write_text(script.read_text().replace("        random =", step))
+    meta = shutil.copytree(exported / "outside", tmp_path / "outside") / "meta.json"
+    meta.write_text(json.dumps(json.loads(meta.read_text()) | {"min_clients": 1}))
+    (exported / "data/south").write_text("import time; time.sleep([0, 2, 600][model.current_round])")
     # NVFlare would take a minute and a half to accept that a client is dead.
     env = {"PATH": path_with_nvflare(), "NVFLARE_DEAD_CLIENT_GRACE_PERIOD": "0"}
-    job = approve(submit(north, folder, {"site-2": "south"}, project=PROJECT, env=env), east, south)
-    printed(part_at(south, job), "call 2")
+    job = approve(submit(north, meta, {"clients": "east,south"}, project=PROJECT, env=env), east, south)
+    printed(part_at(south, job), "round 1")
     north.kill_server()
-    time.sleep(12)  # The outage, in which nothing is meant to happen.
+    time.sleep(12)  # The outage, in which south's script tries to send its result.
     job = reaches(north.client.job(job.id), "running")
+    printed(part_at(south, job), "round 2")
     part_at(south, job).cancel()
-    assert finished(job)["reason"] == "it succeeded at 2 sites, without south (it withdrew)"
-    assert [each["values"] for each in job.metrics("clients")] == [[2, 1, 1, 1, 1]]
+    info = finished(job)
+    assert (info["reason"], info["attempt"]) == ("it succeeded at 2 sites, without south (it withdrew)", 1)

@@ -288,6 +288,10 @@ def take_part(workspace: Any, args: Namespace) -> str | None:
     runners.start_command_agent(args, client, runner.engine.new_context())
     runners.sync_up_parents_process(client)
     runner.engine.cell = client.cell
+    for executor in runner.task_router.task_table.values():
+        # A script that runs as a process talks to its client by way of the server, which may be out of reach.
+        if "ROTA_SITE" in os.environ and hasattr(executor, "launcher") and hasattr(executor, "max_resends"):
+            executor.max_resends = executor.heartbeat_timeout = 10**9
     Guard(args.client_name, runner)
     runner.run(app, args)
     if not runner.run_abort_signal.triggered:
