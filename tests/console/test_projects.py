@@ -57,6 +57,8 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     expect(south.row("lr").first.get_by_role("cell").nth(2)).to_have_text("0.1")
     expect(north.page.get_by_text("/srv/south")).to_have_count(0)
 
+    south.act("Change what other sites' jobs reach", "Save", paths_to_write=f"{sites[1].shared}\n")
+    expect(south.page.get_by_text(str(sites[1].shared))).to_be_visible()
     gate = sites[0].gate()
     job = sites[0].submit(TRAIN + gate.wait, name="rounds", project="study", sites="all")
     north.link("rounds").click()
@@ -65,6 +67,9 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     expect(there).to_contain_text("review")
     south.page.get_by_role("link", name="Reviews").click()
     south.link("rounds").click()
+    reach = south.page.locator("section", has_text="What it reaches")
+    expect(reach).to_contain_text(f"/srv/southReads and writes{sites[1].shared}")
+    south.look("reach")
     south.act("Approve", "Approve", note="agreed on Monday", also_let_in_same=True)
     expect(here).to_contain_text("round 30 done")
     expect(there).to_contain_text("south does not share its logs")

@@ -243,6 +243,7 @@ def test_where_it_cannot_be_confined_it_is_refused_until_an_administrator_opts_o
         reason = finished(sent(north, guest, "true"), "failed")["reason"]
         assert "namespaces (unshare: Operation not permitted)" in reason
         assert f"`rota project edit {guest.name} --unconfined`" in reason
+        assert "other sites' jobs are refused, since" in guest.cli("doctor", exits=1).stdout
         guest.cli("project", "edit", guest.name, "--unconfined")
         part = reaches(sent(north, guest, f"cat {written(tmp_path / 'other')}"), "review")
         assert "It is not confined" in part.review()["warnings"][0]

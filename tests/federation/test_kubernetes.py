@@ -73,6 +73,21 @@ def test_every_step_of_the_start_survives(network, part, fault):
 def test_a_pod_and_a_local_task_reach_each_other_also_after_a_crash(network):
     north, south, west = network.sites
     job = approve(south.submit(roles=echoing("south", "west")), west)
+    gets_through(part_at(west, job), "south", since=0)
+    ((policy,), (pod,)) = west.get("networkpolicies", job), west.get("pods", job)
+    own, names, tunnel = policy["spec"]["egress"]
+    env = {each["name"]: each.get("value") for each in pod["spec"]["containers"][0]["env"]}
+    (door,) = (value for name, value in env.items() if name.startswith("ROTA_PEER_ONE"))
+    assert policy["spec"]["policyTypes"] == ["Ingress", "Egress"]
+    assert (own, {each["port"] for each in names["ports"]}) == (
+        {"to": [{"podSelector": policy["spec"]["podSelector"]}]},
+        {53, 5353},
+    )
+    host, port = door.split(":")
+    assert tunnel == {
+        "to": [{"ipBlock": {"cidr": f"{host}/32"}}],
+        "ports": [{"protocol": "TCP", "port": int(port)}],
+    }
     for killed in (None, west, south):
         if killed:
             killed.kill_server()
@@ -113,8 +128,11 @@ def test_the_approval_binds_the_digest_of_the_image(network):
     job = north.submit(f"cat /edition; {gate.wait}", sites="west", image=BY_TAG, resources=SMALL)
     part = reaches(part_at(west, job), "review")
     assert BY_DIGEST in west.cli("review", job.id).stdout
+    west.cli("project", "edit", "study", "--network")
     part.approve()
     printed(part, "reviewed")
+    west.cli("project", "edit", "study", "--no-network")
+    assert [each["spec"]["policyTypes"] for each in west.get("networkpolicies", job)] == [["Ingress"]]
     (pod,) = west.get("pods", job)
     assert {container["image"] for container in pod["spec"]["containers"]} == {BY_DIGEST}
     gate.open()

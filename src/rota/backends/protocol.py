@@ -116,8 +116,8 @@ class Backend(Protocol):
     def unix_user(self, user: str, chosen: str | None) -> str | None:
         """Whom a user's tasks run as on this machine, if anyone. Conflict if they cannot run."""
 
-    def confinement(self, job: Job, *, has_network: bool) -> ConfinedBy:
-        """How it would confine another site's job. It raises Conflict, with the cause, if it cannot."""
+    def confinement(self, job: Job | None, *, has_network: bool) -> ConfinedBy:
+        """How it would confine that job of another site's, or any. Conflict gives the cause if it cannot."""
 
     def check_grant(self, path: str, *, writes: bool) -> None:
         """Raises InvalidInput if a project may not open that path to other sites' jobs."""

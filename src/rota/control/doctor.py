@@ -7,6 +7,7 @@ from sqlalchemy import select
 from rota import threads
 from rota.control import nodes, users
 from rota.control.engine import Engine
+from rota.control.federation import confining
 from rota.errors import RotaError
 from rota.store import queries, tables
 from rota.store.storage import Folder
@@ -24,6 +25,7 @@ def examine(engine: Engine) -> list[Check]:
         _threads(),
         *engine.backend.examine(),
         *nodes.examine(engine),
+        *confining.examine(engine),
         *users.examine(engine),
     ]
 

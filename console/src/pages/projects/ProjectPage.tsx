@@ -13,6 +13,7 @@ import { Empty, Loaded } from "@/ui/States";
 import { Table } from "@/ui/Table";
 import { Ago } from "@/ui/Time";
 
+import { Confinement } from "./Confinement";
 import { Invitation, ProjectActions } from "./Membership";
 import { Variables } from "./Variables";
 import { type Project } from "./words";
@@ -54,6 +55,7 @@ export function ProjectPage({ name }: { name: string }) {
             </div>
             <Runs name={name} />
             <Variables project={project} />
+            <Confinement project={project} />
             <div className="halves">
               <Secrets project={project} />
               <Approvals project={project} />

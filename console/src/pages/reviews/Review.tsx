@@ -6,6 +6,7 @@ import { Link, useLocation } from "wouter";
 import { api, http } from "@/api/client";
 import { useMe } from "@/api/me";
 import { type Job, ofJob, type Schemas } from "@/api/types";
+import { Reach } from "@/pages/projects/Confinement";
 import { boundsInWords } from "@/pages/projects/words";
 import { Action } from "@/ui/Action";
 import { StateBadge } from "@/ui/Badge";
@@ -107,6 +108,11 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
               }}
             />
           </Card>
+          {dossier.reach && (
+            <Card title="What it reaches">
+              <Reach {...dossier.reach} isConfined={dossier.reach.confined_by !== null} />
+            </Card>
+          )}
           {free.length > 0 && (
             <Card title="Left open by a standing approval">
               <Facts

@@ -106,7 +106,7 @@ class KubernetesBackend:
     def unix_user(self, user: str, chosen: str | None) -> str | None:
         return None
 
-    def confinement(self, job: Job, *, has_network: bool) -> ConfinedBy:
+    def confinement(self, job: Job | None, *, has_network: bool) -> ConfinedBy:
         if obstacle := egress.obstacle(self._site.settings, job, has_network=has_network):
             raise Conflict(obstacle)
         return "pods"

@@ -89,7 +89,7 @@ class LocalBackend:
     def unix_user(self, user: str, chosen: str | None) -> str | None:
         return self._accounts.unix_user(user, chosen)
 
-    def confinement(self, job: Job, *, has_network: bool) -> ConfinedBy:
+    def confinement(self, job: Job | None, *, has_network: bool) -> ConfinedBy:
         return self._confiner.method()
 
     def check_grant(self, path: str, *, writes: bool) -> None:

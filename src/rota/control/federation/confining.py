@@ -15,6 +15,12 @@ from rota.spec.referring import references_in
 from rota.store import projects
 from rota.store.projects import Project
 
+_HOW = {
+    "namespaces": "in namespaces",
+    "landlock": "by Landlock",
+    "pods": "in pods, whose egress is limited only if the cluster enforces NetworkPolicies",
+}
+
 
 def reach_of(engine: Engine, project: Project, job: Job) -> Reach:
     """Raises Conflict if the job may not run, since nothing would keep it from the site's files."""
@@ -69,6 +75,26 @@ def for_a_reviewer(engine: Engine, job: Job) -> tuple[wire.Reach | None, list[st
     else:
         can = "and all that the server's own Unix user may read, such as this site's key"
     return told, [f"It is not confined, since {reach.why_not}. It reaches the network, {can}."]
+
+
+def examine(engine: Engine) -> Iterator[wire.Check]:
+    """For `rota doctor`, which says nothing of it to a site that works with no other."""
+    with engine.stores.database.read() as connection:
+        shared = [each for each in projects.listing(connection) if each.partners]
+    for project in shared:
+        name, grants = f"project {project.name}", project.grants
+        if grants["unconfined"]:
+            yield wire.Check(name=name, result="warning", message="other sites' jobs are not confined")
+            continue
+        try:
+            method = engine.backend.confinement(None, has_network=grants["network"])
+        except Conflict as obstacle:
+            runs = project.unix_user and engine.backend.name == "local"
+            fate = f"run unconfined as {project.unix_user}" if runs else "are refused"
+            message = f"other sites' jobs {fate}, since {obstacle}"
+            yield wire.Check(name=name, result="warning" if runs else "problem", message=message)
+        else:
+            yield wire.Check(name=name, result="ok", message=f"other sites' jobs are confined {_HOW[method]}")
 
 
 def bound_paths(project: Project) -> list[str]:

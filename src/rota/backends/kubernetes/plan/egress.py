@@ -17,17 +17,17 @@ _NAME_SERVERS = [
 _DNS_PORTS = [{"protocol": protocol, "port": port} for port in (53, 5353) for protocol in ("UDP", "TCP")]
 
 
-def obstacle(settings: KubernetesSettings, job: Job, *, has_network: bool) -> str | None:
+def obstacle(settings: KubernetesSettings, job: Job | None, *, has_network: bool) -> str | None:
     """Says why the job's pods cannot be kept to what they were granted."""
-    if job.spec.privileged:
+    if job and job.spec.privileged:
         return "`privileged` gives it its node"
     if has_network:
         return None
-    if job.spec.host_network:
+    if job and job.spec.host_network:
         return "no NetworkPolicy holds for `host_network`"
     if not settings.network_policy.enabled:
         return "`kubernetes.network_policy.enabled` is false"
-    if job.pact and job.pact.terms.has_ports_for(job.pact.here) and not _server(settings):
+    if job and job.pact and job.pact.terms.has_ports_for(job.pact.here) and not _server(settings):
         return "neither `kubernetes.tunnel_host` nor `network_policy.allow_from` gives the server's address"
     return None
 
