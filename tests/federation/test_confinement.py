@@ -11,6 +11,7 @@ import tempfile
 import venv
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -151,6 +152,7 @@ def test_a_denial_names_its_grant_and_the_grant_allows_it(north, guest, listener
     failing = {
         f"python -c \"open('{model}')\"": ("denied_path", f"`{edit} --read {model}`"),
         "echo > ${{ site.data }}/new": ("denied_path", f"`{edit} --write {guest.data}`"),
+        "echo > ../beside": ("denied_path", "may not write in `..`"),
         "cat missing": (None, "exited with code 1"),
     }
     for part, (cause, advice) in {run(north, guest, each): failing[each] for each in failing}.items():
@@ -236,6 +238,39 @@ def test_it_is_visited_and_stopped_as_any_task_and_has_its_tunnel_after_a_crash(
         resources={"memory": "32Mi"},
     )
     assert finished(greedy, "failed")["failure"]["cause"] == "out_of_memory"
+
+
+def test_a_link_does_not_get_it_another_programs_metrics(north, guest, tmp_path):
+    theirs = written(tmp_path / "theirs/metrics.csv", "step,loss\n1,0.5\n2,777\n3,777\n")
+    gate = north.gate()
+    swap = f"{gate.wait}; mv logs old; ln -s {os.path.dirname(theirs)} logs"
+    part = run(north, guest, f"mkdir logs; printf 'step,loss\\n1,0.5\\n' > logs/metrics.csv; {swap}")
+    eventually(part.metrics, "its own metrics")
+    gate.open()
+    finished(part)
+    assert [each["values"] for each in part.metrics()] == [[0.5]]
+
+
+def test_pip_is_told_that_it_lacks_the_network(trio):
+    north, east, _ = trio
+    pip = "python -m pip --isolated install --index-url http://index.invalid absent"
+    part = approve(part_at(east, north.submit("true", setup=pip, sites="east")), east)
+    assert (
+        "has no network; `rota project edit study --network` grants that"
+        in finished(part, "failed")["reason"]
+    )
+
+
+def test_it_is_confined_as_a_unix_user_of_its_own_too(north, tmp_path):
+    needs.root()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, guest_of(north, "as it is", tmp_path) as guest:
+        os.chmod(folder, 0o755)
+        guest.configure(local=MACHINE | {"task_folder": f"{folder}/tasks"})
+        guest.cli("project", "edit", guest.name, "--unix-user", "nobody")
+        public = written(Path(folder, "public"))
+        command = f"id -un; cat ${{{{ site.data }}}}/rows; touch here ~/there; test ! -e {public}"
+        finished(part := run(north, guest, f"set -e; {command}"))
+        assert output(part) == "nobody\nprivate"
 
 
 def test_where_it_cannot_be_confined_it_is_refused_until_an_administrator_opts_out(north, tmp_path):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 _NUMBERS = {"unshare": 272 if os.uname().machine == "x86_64" else 97, "landlock": 444}
+_NO_NEW_PRIVILEGES = 38
 _AS_AN_ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
 MACHINES = {
     "as it is": [],
@@ -26,6 +27,6 @@ if __name__ == "__main__":
     from rota.backends.local.confinement import kernel, seccomp
 
     seccomp.NUMBERS |= _NUMBERS
-    kernel.drop_privileges()
+    kernel.call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     seccomp.install([seccomp.Rule(sys.argv[1].replace(",", " "), seccomp.refuse(errno.EPERM))])
     os.execv(sys.argv[2], sys.argv[2:])

@@ -1,5 +1,6 @@
 """A task that tries the files, sockets and processes that its test names, and prints which it reached."""
 
+import fcntl
 import json
 import multiprocessing
 import os
@@ -63,6 +64,9 @@ def work_as_programs_do():
     for folder in (tempfile.gettempdir(), Path.home(), ".", os.environ["ROTA_CHECKPOINT_DIR"]):
         for way in ("write", "chmod", "touch"):
             WAYS[way](f"{folder}/own")
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        # Open MPI asks for an interface's address so.
+        fcntl.ioctl(sock, 0x8915, b"lo".ljust(40, b"\0"))
     with subprocess.Popen(["sleep", "600"]) as child:
         child.terminate()
 

@@ -11,21 +11,23 @@ from rota.lifecycle.model import Job
 _NO_NETWORK = re.compile(
     r"Network is unreachable|ENETUNREACH|Temporary failure in name resolution|Name or service not known"
     r"|[Cc]ould not resolve host|NameResolutionError|dns error|DNS resolution failed|EAI_AGAIN"
-    r"|couldn't connect to 'https?://"
+    r"|couldn't connect to 'https?://|satisfies the requirement .{1,200} \(from versions: none\)"
 )
 _TIMED_OUT = re.compile(
     r"ConnectTimeout|Connection timed out|urlopen error timed out|Failed to establish a new"
 )
 """A cluster drops the packets that a policy forbids, or rejects them."""
-_INSTALLER = re.compile(r"No matching distribution found|Could not find a version that satisfies")
 _REFUSED_A_PATH = re.compile(
     r"No such file|NotFoundError|not found|does not exist|[Cc]an(?:not|'t) (?:find|open)|[Uu]nable to open"
     r"|Permission denied|Read-only file system"
 )
 _WRITING = re.compile(r"Read-only file system|[Cc]annot (?:create|touch|remove)")
 _PATH = re.compile(r"""['"‘](/[^'"’\n]{1,500})['"’]|(?<![^\s=])(/[^\s'":,()]{1,500})""")  # noqa: RUF001
+_BESIDE_ITS_FOLDER = re.compile(
+    r"(?:Read-only file system|Permission denied): '\.\./"
+    r"| \.\./\S{0,500}: (?:Read-only file system|Permission denied)"
+)
 _ALWAYS_READ = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev")
-_LINES_OF_AN_INSTALLER = 30
 
 
 def denial(job: Job, role: str, cause: str | None, lines: list[str]) -> tuple[str, str] | None:
@@ -34,14 +36,16 @@ def denial(job: Job, role: str, cause: str | None, lines: list[str]) -> tuple[st
         return None
     edit = f"rota project edit {job.pact.project}"
     texts = [each.text for each in last_error(lines)]
-    if any(map(_INSTALLER.search, texts)):
-        # pip tells of the network only in the warnings before its error.
-        texts += lines[-_LINES_OF_AN_INSTALLER:]
     is_a_pod = reach.confined_by == "pods"
     if not reach.network and any(_NO_NETWORK.search(t) or (is_a_pod and _TIMED_OUT.search(t)) for t in texts):
         return "denied_network", f"it is confined, and has no network; `{edit} --network` grants that"
     said = [line for text in texts for line in text.split("\n") if not is_a_pod]
     for line in filter(_REFUSED_A_PATH.search, said):
+        if _BESIDE_ITS_FOLDER.search(line):
+            return (
+                "denied_path",
+                "it is confined, and may not write in `..`; have it write in its own folders",
+            )
         for match in reversed(list(_PATH.finditer(line))):
             path = posixpath.normpath(match[1] or match[2].rstrip("."))
             if job.id in path or _is_under(path, reach.write):
@@ -76,6 +80,8 @@ def _about(path: str, line: str, reach: Reach, edit: str) -> str | None:
         return (
             f"may only read {bound}; `{edit} --write {shlex.quote(bound)}` lets it write" if writes else None
         )
+    if writes and posixpath.dirname(path) in ("/tmp", "/var/tmp"):
+        return f"may not use {path}; have it keep temporary files in $TMPDIR"
     if _WRITING.search(line):
         return f"may not write {path}; `{edit} --write {shlex.quote(posixpath.dirname(path))}` grants that"
     return f"sees no {path} of this machine's; `{edit} --read {shlex.quote(path)}` grants that, or `--write`"

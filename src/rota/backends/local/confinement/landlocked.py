@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rota.backends.local import loopback
 from rota.backends.local.conditions import Changes
 from rota.backends.local.confinement import file_calls, kernel, landlock, process_calls, seccomp, socket_calls
 from rota.backends.local.confinement.calls import Call
@@ -45,9 +44,7 @@ class Landlocked(Sandbox):
             raise OSError(
                 0, "it needs Linux 6.2 or later" if version else "the kernel has it turned off, or lacks it"
             )
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            if loopback.owner_of(listener.getsockname()) is None:
-                raise OSError(0, "the kernel does not say whose a socket is, since it lacks tcp_diag")
+        socket_calls.require_support()
         temporary, home = f"{self._scratch}/tmp", f"{self._scratch}/home"
         view.rules.update({temporary: "write", home: "write", "/proc": "read"})
         allowed = dict.fromkeys(view.devices, landlock.WRITE)

@@ -23,6 +23,8 @@ _OF_AN_ENVIRONMENT = (
 """Another prefix, such as ~/.local, keeps its user's data under some of these names."""
 _OF_A_VERSION_MANAGER = ("shims", "version", "versions", "plugins", "pyenv.d", "installs")
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages", "lib-dynload", "src")
+_LINKERS_FOLDERS = "/etc/ld.so.conf.d/*.conf"
+"""GPU drivers and toolkits register their libraries there."""
 _PATIENCE = 60
 # setuptools keeps the packages of an editable install in the MAPPING of a module that it writes.
 _ASKING = """
@@ -37,16 +39,19 @@ def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[s
     """Returns the paths to read, and the folders that Python must be able to list."""
     search_path = variables.get("PATH", os.defpath)
     folders = [os.path.normpath(each) for each in search_path.split(":") if os.path.isabs(each)]
-    read, listed = [*SYSTEM, *_library_folders()], []
+    read, imported_from = [*SYSTEM, *_paths_in(_LINKERS_FOLDERS)], []
     for python in _pythons(":".join(folders)):
-        prefixes, imported_from, mapped = _ask(python, variables)
+        prefixes, its_path, mapped = _ask(python, variables)
         folders += [f"{prefix}/bin" for prefix in prefixes]
         read += [path + ending for path in mapped for ending in ("", ".py")]
-        for folder in filter(os.path.isabs, imported_from):
-            is_whole = os.path.basename(folder) in _PACKAGE_FOLDERS or not os.path.isdir(folder)
-            read += [folder] if is_whole else _importable(folder)
-            listed.append(folder)
-    folders += [f"{prefix}/bin" for path in granted for prefix in _environments_of(path)]
+        imported_from += filter(os.path.isabs, its_path)
+    # The server never runs the Python of a project's environment, which may be another user's.
+    for prefix in (prefix for path in granted for prefix in _environments_of(path)):
+        folders.append(f"{prefix}/bin")
+        imported_from += _paths_in(f"{glob.escape(prefix)}/lib/python*/site-packages/*.pth")
+    for folder in imported_from:
+        is_whole = os.path.basename(folder) in _PACKAGE_FOLDERS or folder.endswith((".zip", ".egg"))
+        read += [folder] if is_whole else _importable(folder)
     seen = {"/", variables.get("HOME")}
     for folder in folders:
         if folder not in seen and not _is_the_systems(os.path.realpath(folder)):
@@ -55,7 +60,7 @@ def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[s
             for target in _linked_from(folder):
                 read.append(target)
                 folders += [os.path.dirname(target)] if os.path.dirname(target).endswith("/bin") else []
-    return read, listed
+    return read, imported_from
 
 
 def _environments_of(path: str) -> Iterator[str]:
@@ -129,8 +134,7 @@ def _ask(python: str, variables: Mapping[str, str]) -> list[list[str]]:
     return [[], [], []]
 
 
-def _library_folders() -> Iterator[str]:
-    """GPU drivers and toolkits register their libraries with the linker."""
-    for listing in glob.glob("/etc/ld.so.conf.d/*.conf"):
+def _paths_in(listings: str) -> Iterator[str]:
+    for listing in glob.glob(listings):
         with suppress(OSError), open(listing, errors="replace") as lines:
             yield from (line.strip() for line in lines if line.startswith("/"))

@@ -12,6 +12,7 @@ from rota.backends.local.confinement.view import View
 _READ_ONLY, _NO_SETUID, _NO_DEVICES, _NO_PROGRAMS, _REMOUNT = 1, 2, 4, 8, 32
 _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1 << 12, 1 << 14, 1 << 17, 1 << 18
 _DETACH = 2
+_HOSTS = "127.0.0.1 localhost {}\n::ffff:127.0.0.1 mapped-localhost\n::1 ip6-localhost\n"
 _DEVICE_LINKS = {
     "fd": "/proc/self/fd",
     "ptmx": "pts/ptmx",
@@ -40,9 +41,7 @@ def enter(view: View, scratch: str, *, has_network: bool) -> None:
             root.hide(path)
     if not has_network:
         # With no name server, the machine's own name must still lead somewhere.
-        root.replace(
-            "/etc/hosts", f"127.0.0.1 localhost\n127.0.0.1 {os.uname().nodename}\n::1 ip6-localhost\n"
-        )
+        root.replace("/etc/hosts", _HOSTS.format(os.uname().nodename))
     root.become_the_root()
 
 

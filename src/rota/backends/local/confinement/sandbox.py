@@ -45,7 +45,7 @@ class Sandbox(ABC):
         return self.spawn(order, changes, [None, output, output])
 
     def spawn(self, order: Order, changes: Changes, streams: Sequence[int | None], folder: str = ".") -> int:
-        """Starts the task's command or a visitor's, and returns its pid. A stream of None is /dev/null."""
+        """Starts the task's command or a visitor's, and returns its pid. An input of None is /dev/null."""
         if not self._is_built:
             raise OSError(0, "the task could not be confined")
         return self._spawn(order, changes, streams, os.path.join(order.workdir, folder))
@@ -65,4 +65,5 @@ class Sandbox(ABC):
 
 
 def opened(streams: Sequence[int | None]) -> list[int]:
-    return [os.open(os.devnull, os.O_RDONLY) if each is None else each for each in streams]
+    """The supervisor's own /dev/null lies outside the sandbox, where root could change its mode."""
+    return [os.dup2(os.open(os.devnull, os.O_RDONLY), 0) if each is None else each for each in streams]

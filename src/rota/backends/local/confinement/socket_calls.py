@@ -64,9 +64,6 @@ class SocketCalls:
         return call.give(made, closes_on_exec=bool(flags & socket.SOCK_CLOEXEC))
 
     def _new(self, family: int, kind: int, protocol: int = 0, *, blocks: bool) -> int:
-        if family in _INTERNET and kind == socket.SOCK_DGRAM and not self._plan.has_network:
-            # Programs expect to get a UDP socket, and only then to find that it leads nowhere.
-            family, kind, protocol = socket.AF_UNIX, socket.SOCK_STREAM, 0
         is_local = family == socket.AF_UNIX and kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
         is_plain = kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM) and protocol in (0, 6, 17)
         if not (is_local or (family in _INTERNET and is_plain)):
@@ -75,6 +72,8 @@ class SocketCalls:
             if not (is_local or self._plan.has_network):
                 # Nobody on another machine then reaches it, and the task has not the right to undo this.
                 made.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+                if kind == socket.SOCK_DGRAM:
+                    _silence(made)
             made.setblocking(blocks)
             return made.detach()
 
@@ -163,7 +162,7 @@ class SocketCalls:
         if family == socket.AF_UNIX:
             address = self._within_the_job(address)
         elif not self._plan.has_network:
-            if sock.family == socket.AF_UNIX or family not in _INTERNET:
+            if sock.type != socket.SOCK_STREAM or family not in _INTERNET:
                 raise refusal(errno.ENETUNREACH)
             self._require_its_own(family, address.ljust(24, b"\0"))
         kernel.call("connect", sock.fileno(), address, len(address))
@@ -188,6 +187,27 @@ class SocketCalls:
         if len(own) > _LONGEST_UNIX_ADDRESS:
             return own[: _LONGEST_UNIX_ADDRESS - 8] + b"%08x" % zlib.crc32(address)
         return own
+
+
+def _silence(sock: socket.socket) -> None:
+    """Programs ask about interfaces through a UDP socket, so they get one, which can never send.
+
+    Linux reports an error for a socket that is not connected, and shuts it down all the same.
+    """
+    with suppress(OSError):
+        sock.shutdown(socket.SHUT_RDWR)
+
+
+def require_support() -> None:
+    """Raises OSError unless the kernel does what this module counts on."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(type=socket.SOCK_DGRAM) as silent:
+        if loopback.owner_of(listener.getsockname()) is None:
+            raise OSError(0, "the kernel does not say whose a socket is, since it lacks tcp_diag")
+        silent.bind(("127.0.0.1", 0))
+        _silence(silent)
+        with suppress(BrokenPipeError):
+            silent.sendto(b"", silent.getsockname())
+            raise OSError(0, "the kernel lets a UDP socket send after it was shut down")
 
 
 def _address(call: Call) -> bytes:
