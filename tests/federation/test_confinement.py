@@ -10,7 +10,6 @@ import sys
 import tempfile
 import venv
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,7 +18,7 @@ import pytest
 import rota
 from tests.conftest import MACHINE
 from tests.support import needs, reaching
-from tests.support.machines import start_on
+from tests.support.machines import starting_on
 from tests.support.people import call, set_queue
 from tests.support.site import Site, finished, output, printed, reaches
 from tests.support.sites import agreed, approve, bind, found, named, pair, part_at
@@ -47,9 +46,9 @@ def guest_of(north, machine, folder):
     written(user / "tool/tool/__init__.py", "")
     written(data / "rows")
     key = written(data / "keys/secret.key", os.urandom(32).hex())
-    with closing(Site(user, {"local": MACHINE, "secret_key_file": key}, shared=north.shared)) as site:
-        variables = {"HOME": user, "PATH": f"{user}/work/bin:{os.environ['PATH']}", "TOKEN_OF_ADA": "private"}
-        site.start_again = partial(start_on, machine, site, **variables)
+    variables = {"HOME": user, "PATH": f"{user}/work/bin:{os.environ['PATH']}", "TOKEN_OF_ADA": "private"}
+    site = Site(user, {"local": MACHINE, "secret_key_file": key}, shared=north.shared)
+    with closing(site), starting_on(machine, site, **variables) as site.start_again:
         site.start_again()
         site.user, site.data = user, data
         pair(north, named(site, f"s{os.urandom(4).hex()}"))
@@ -138,7 +137,7 @@ def test_it_reaches_what_the_project_binds_and_nothing_else(north, guest, listen
         tries += [[way, path] for path in (rows, other) for way in ("truncate", "chmod", "touch", "link")]
         tries += [["write", rows], ["write", f"{user}/work/pyvenv.cfg"], ["run", "env | grep TOKEN_OF_ADA"]]
         tries += [["run", "echo >> $(dirname $ROTA_OUTPUT_DIR)/run-0"], ["run", "mv $ROTA_OUTPUT_DIR moved"]]
-        tries += [["tcp", int(guest.address.url.rpartition(":")[2])]]
+        tries += [["run", "unshare --user true"], ["tcp", int(guest.address.url.rpartition(":")[2])]]
         allowed = [["read", rows], ["run", "python -c 'import tool, sqlite3'"], ["run", "cat $ROTA_TASKS"]]
         # A datagram is sent without an error even if nobody gets it.
         assert [each for each in reached(north, guest, tries + allowed) if each[0] != "udp"] == allowed

@@ -11,7 +11,7 @@ from rota.lifecycle.model import Job
 _NO_NETWORK = re.compile(
     r"Network is unreachable|ENETUNREACH|Temporary failure in name resolution|Name or service not known"
     r"|[Cc]ould not resolve host|NameResolutionError|dns error|DNS resolution failed|EAI_AGAIN"
-    r"|couldn't connect to 'https?://|satisfies the requirement .{1,200} \(from versions: none\)"
+    r"|couldn't connect to 'https?://|No matching distribution found"
 )
 _TIMED_OUT = re.compile(
     r"ConnectTimeout|Connection timed out|urlopen error timed out|Failed to establish a new"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rota.backends.local import copying
 from rota.backends.local.accounts import Accounts
-from rota.backends.local.confinement.sandbox import SCRATCH
+from rota.backends.local.confinement.sandbox import SCRATCH, discard
 from rota.backends.local.folders import FolderPlan, JobFolders, link_counter, of_all_tasks, previous
 from rota.backends.protocol import nothing_to_resume
 from rota.backends.working import code_time, placed_inputs, tasks_by_rank
@@ -58,9 +58,9 @@ class LocalFiles:
         layout, root = self._accounts.layout(job), self._root(job)
         folders = [*of_all_tasks(root), root / "kept", root / "kept.new", previous(root / "kept")]
         for attempt, task in output_order(job):
-            folders += [
-                layout.task(job.id, attempt, task) / name for name in ("outputs", SCRATCH, *INPUT_FOLDERS)
-            ]
+            folders += [layout.task(job.id, attempt, task) / name for name in ("outputs", *INPUT_FOLDERS)]
+            if job.reach:
+                discard(layout.task(job.id, attempt, task) / SCRATCH)
         for folder in filter(os.path.lexists, folders):
             remove_tree(folder)
 

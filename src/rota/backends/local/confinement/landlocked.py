@@ -10,17 +10,15 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from rota.backends.local.conditions import Changes
 from rota.backends.local.confinement import file_calls, kernel, landlock, process_calls, seccomp, socket_calls
 from rota.backends.local.confinement.calls import Call
 from rota.backends.local.confinement.plan import Plan
-from rota.backends.local.confinement.sandbox import Sandbox, opened
+from rota.backends.local.confinement.sandbox import OUTSIDE, Sandbox, opened
 from rota.backends.local.confinement.view import View, is_within
 from rota.backends.local.order import Order
 from rota.backends.local.spawning import become
-from rota.store.disk import remove_tree
 
 _RIGHTS = {"read": landlock.READ, "write": landlock.WRITE, "list": landlock.LIST}
 _RULES = (*seccomp.ALWAYS, *socket_calls.RULES, *file_calls.RULES, *process_calls.RULES)
@@ -34,10 +32,6 @@ class Landlocked(Sandbox):
         self._rules = -1
         self._variables: dict[str, str] = {}
         self._handlers: dict[str, Callable[[Call], None]] = {}
-
-    def remove(self) -> None:
-        remove_tree(Path(self._outside))
-        super().remove()
 
     def _build(self, view: View) -> None:
         if (version := landlock.version()) < landlock.WITH_TRUNCATE:
@@ -53,6 +47,7 @@ class Landlocked(Sandbox):
             if access != "hidden":
                 _allow(allowed, path, _RIGHTS[access], hidden)
         self._rules = landlock.ruleset(landlock.FILES, allowed)
+        os.symlink(self._outside, f"{self._scratch}/{OUTSIDE}")
         os.mkdir(self._outside)
         os.chmod(self._outside, 0o711)
         os.mkdir(memory := os.path.realpath(f"{self._outside}/memory"), 0o700)

@@ -15,6 +15,8 @@ from rota.store.disk import remove_tree
 
 SCRATCH = "scratch"
 """This folder of a task holds its temporary files and its home."""
+OUTSIDE = "outside"
+"""This link in it leads to what the task has in the machine's /dev/shm, if anything."""
 
 
 class Sandbox(ABC):
@@ -28,7 +30,7 @@ class Sandbox(ABC):
 
     def build(self) -> None:
         """Call it once the task's folders exist."""
-        remove_tree(Path(self._scratch))
+        discard(self._scratch)
         os.mkdir(self._scratch)
         os.chmod(self._scratch, 0o711)
         for name in ("tmp", "home"):
@@ -55,13 +57,20 @@ class Sandbox(ABC):
 
     def remove(self) -> None:
         """Call it once all its processes have ended."""
-        remove_tree(Path(self._scratch))
+        discard(self._scratch)
 
     @abstractmethod
     def _build(self, view: View) -> None: ...
 
     @abstractmethod
     def _spawn(self, order: Order, changes: Changes, streams: Sequence[int | None], folder: str) -> int: ...
+
+
+def discard(scratch: str | Path) -> None:
+    """The server calls it too, for a task whose supervisor died."""
+    if (link := Path(scratch, OUTSIDE)).is_symlink():
+        remove_tree(link.readlink())
+    remove_tree(Path(scratch))
 
 
 def opened(streams: Sequence[int | None]) -> list[int]:

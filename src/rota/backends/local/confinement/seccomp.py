@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rota.backends.local.confinement.kernel import call
+from rota.backends.local.confinement.kernel import NEW_USERS, call
 
 ALLOW, ASK = 0x7FFF0000, 0x7FC00000
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
@@ -28,7 +28,7 @@ sched_setaffinity:203:122 semtimedop:220:192 tgkill:234:131 utimes:235 mq_open:2
 add_key:248:217 request_key:249:218 keyctl:250:219 ioprio_set:251:30 openat:257:56 fchownat:260:54
 futimesat:261 unlinkat:263:35 linkat:265:37 fchmodat:268:53 utimensat:280:88 rt_tgsigqueueinfo:297:240
 perf_event_open:298:241 prlimit64:302:261 sendmmsg:307:269 sched_setattr:314:274 seccomp:317:277 bpf:321:280
-pidfd_send_signal:424:424 io_uring_setup:425:425 pidfd_open:434:434
+pidfd_send_signal:424:424 io_uring_setup:425:425 clone:56:220 unshare:272:97 clone3:435:435
 """
 _COLUMN, _ARCHITECTURE = _ARCHITECTURES.get(os.uname().machine, (2, 0))
 NUMBERS = {
@@ -56,6 +56,9 @@ def refuse(code: int) -> int:
 ALWAYS = (
     # No namespace covers the user's keys in the kernel, and io_uring acts without system calls.
     Rule("add_key request_key keyctl io_uring_setup bpf perf_event_open syslog", refuse(errno.ENOSYS)),
+    # In a user namespace of its own it could mount the server's cgroup. No filter sees the flags of clone3.
+    Rule("unshare clone", refuse(errno.EPERM), 0, NEW_USERS, NEW_USERS),
+    Rule("clone3", refuse(errno.ENOSYS)),
     # A socket of the family AF_VSOCK reaches the hypervisor from any network namespace.
     Rule("socket", refuse(errno.EAFNOSUPPORT), 0, 40),
     # TIOCSTI types into a terminal.

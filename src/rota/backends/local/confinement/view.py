@@ -68,7 +68,8 @@ class View:
             # A task could have made such a link, to open whatever it points to for the next.
             if any(is_within(link, folder) for link in links for folder in self._writable):
                 continue
-            if real != "/" and os.path.exists(real) and not any(is_within(real, s) for s in self._secrets):
+            is_closed = real in ("/", "/dev") or any(is_within(real, s) for s in ("/proc", *self._secrets))
+            if os.path.exists(real) and not is_closed:
                 self.links |= links
                 if self.access_to(real) == "hidden" or self._is_only_under_the_home(real):
                     self.rules.setdefault(real, access)
@@ -111,12 +112,12 @@ def _not_public(folder: str) -> Iterator[str]:
     """A task may have the server's uid, which may be root's, so the files' modes alone would not stop it."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_symlink():
-                continue
-            if not entry.stat().st_mode & (stat.S_IXOTH if entry.is_dir() else stat.S_IROTH):
-                yield entry.path
-            elif entry.is_dir():
-                yield from _not_public(entry.path)
+            with suppress(FileNotFoundError):
+                mode = entry.stat(follow_symlinks=False).st_mode
+                if not mode & (stat.S_IXOTH if stat.S_ISDIR(mode) else stat.S_IROTH):
+                    yield entry.path
+                elif stat.S_ISDIR(mode):
+                    yield from _not_public(entry.path)
 
 
 def _devices(plan: Plan) -> list[str]:
