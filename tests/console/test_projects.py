@@ -57,7 +57,7 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     expect(south.row("lr").first.get_by_role("cell").nth(2)).to_have_text("0.1")
     expect(north.page.get_by_text("/srv/south")).to_have_count(0)
 
-    south.act("Change what other sites' jobs reach", "Save", paths_to_write=f"{sites[1].shared}\n")
+    south.act("Grant", "Save", paths_to_write=f"{sites[1].shared}\n")
     expect(south.page.get_by_text(str(sites[1].shared))).to_be_visible()
     gate = sites[0].gate()
     job = sites[0].submit(TRAIN + gate.wait, name="rounds", project="study", sites="all")

@@ -76,7 +76,9 @@ def test_a_pod_and_a_local_task_reach_each_other_also_after_a_crash(network):
     gets_through(part_at(west, job), "south", since=0)
     ((policy,), (pod,)) = west.get("networkpolicies", job), west.get("pods", job)
     own, names, tunnel = policy["spec"]["egress"]
-    env = {each["name"]: each.get("value") for each in pod["spec"]["containers"][0]["env"]}
+    env = {
+        each["name"]: each.get("value") for one in pod["spec"]["containers"] for each in one.get("env", ())
+    }
     (door,) = (value for name, value in env.items() if name.startswith("ROTA_PEER_ONE"))
     assert policy["spec"]["policyTypes"] == ["Ingress", "Egress"]
     assert (own, {each["port"] for each in names["ports"]}) == (
@@ -132,9 +134,13 @@ def test_the_approval_binds_the_digest_of_the_image(network):
     part.approve()
     printed(part, "reviewed")
     west.cli("project", "edit", "study", "--no-network")
+    assert (
+        "give the project's queue a volume"
+        in west.cli("project", "edit", "study", "--read", "/srv", exits=2).stderr
+    )
     assert [each["spec"]["policyTypes"] for each in west.get("networkpolicies", job)] == [["Ingress"]]
     (pod,) = west.get("pods", job)
-    assert {container["image"] for container in pod["spec"]["containers"]} == {BY_DIGEST}
+    assert {each["image"] for each in pod["spec"]["containers"] if each["name"] != "owner"} == {BY_DIGEST}
     gate.open()
     agreed(job, [north, west])
 

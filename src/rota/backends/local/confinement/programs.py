@@ -39,7 +39,7 @@ def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[s
     """Returns the paths to read, and the folders that Python must be able to list."""
     search_path = variables.get("PATH", os.defpath)
     folders = [os.path.normpath(each) for each in search_path.split(":") if os.path.isabs(each)]
-    read, imported_from = [*SYSTEM, *_paths_in(_LINKERS_FOLDERS)], []
+    read, imported_from = [*SYSTEM, *_paths_in(_LINKERS_FOLDERS)], list[str]()
     for python in _pythons(":".join(folders)):
         prefixes, its_path, mapped = _ask(python, variables)
         folders += [f"{prefix}/bin" for prefix in prefixes]
