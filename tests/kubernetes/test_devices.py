@@ -123,7 +123,17 @@ def test_a_privileged_task_whose_gpus_are_unknown_says_so_and_does_not_start(tmp
     for number in range(4):
         (tmp_path / f"dev/nvidia{number}").touch()
     script = WRAPPER.replace("/rota/", f"{tmp_path}/rota/").replace(" in /dev/", " in ./dev/")
-    command = ["sh", "-c", script.replace("/dev/termination-log", "/dev/null"), "rota", "1", "1", "0", ""]
+    command = [
+        "sh",
+        "-c",
+        script.replace("/dev/termination-log", "/dev/null"),
+        "rota",
+        "1",
+        "1",
+        "0",
+        "0",
+        "",
+    ]
     variables = {"PATH": os.defpath, "ROTA_FIND_GPUS": "nvidia 2", "NVIDIA_VISIBLE_DEVICES": "void"}
     ended = subprocess.run([*command, "shell", "echo ran"], env=variables, capture_output=True, text=True)
     assert (ended.returncode, "ran\n" in ended.stdout) == (126, False)

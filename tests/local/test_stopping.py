@@ -45,7 +45,7 @@ class Wrapped:
 
     def stop(self, command, grace=ENDLESS):
         script = WRAPPER.replace("/rota/", f"{self._folder}/").replace("/dev/termination-log", "/dev/null")
-        arguments = ["-c", script, "rota", str(grace), "1", "0", "", "shell", command]
+        arguments = ["-c", script, "rota", str(grace), "1", "0", "100000", "", "shell", command]
         log = self._folder / "log"
         ready = "ready\n" * max(command.count(" train &"), 1 + ("torchrun" in command))
         with subprocess.Popen([*self._shell, *arguments], stdout=subprocess.DEVNULL, process_group=0) as pod:
