@@ -10,7 +10,7 @@ from rota.backends.protocol import Backend, Sample
 from rota.control import idleness, series
 from rota.control.settings import MonitoringSettings
 from rota.control.worker import Worker
-from rota.lifecycle import attempts
+from rota.lifecycle import attempts, groups
 from rota.lifecycle.model import Job, RunKey
 from rota.store.jobs import changing
 from rota.store.lease import Term
@@ -116,6 +116,7 @@ class Sampler(Worker):
             changes.insert("samples", [row for row in rows if row["job"] in running])
             for job in changes.load(warnings):
                 job.note(now, "warning", warnings[job.id])
+                groups.change(job, idle_gpus=warnings[job.id])
             # As they are stored, since any replica may have just noted their use.
             current = [job for job in changes.load(watched) if job.attempt == watched[job.id]]
             self._end_the_unused(current, samples, sizes, now)

@@ -41,9 +41,8 @@ def explain(engine: Engine, caller: Caller, reference: str) -> Explanation:
             told["notes"] += [
                 f"In the server, {each.message}; see `rota doctor`." for each in threads.ailments()
             ]
-        if job.state == "running" and job.gpus:
-            events = queries.events_of(connection, job.seq)
-            told["notes"] += [event.message for event in events if "has left that idle" in event.message][-1:]
+        if job.state == "running" and "idle_gpus" in job.progress:
+            told["notes"].append(job.progress["idle_gpus"])
         if job.preemptions and job.state in ("queued", "running"):
             *_, last = (each for each in queries.events_of(connection, job.seq) if each.kind == "preempted")
             count = plural(job.preemptions, "preemption")
