@@ -116,6 +116,7 @@ def project(count: int) -> Iterator[list[Site]]:
         host.cli("project", "create", "study", "--site", ",".join(guest.name for guest in guests))
         list(pool.map(Site.join_project, guests))
         for site in sites:
+            site.cli("project", "edit", "study", "--read", PUMP[1], "--write", str(site.folder))
             until(partial(site.is_linked_to, count - 1))
         yield sites
 
