@@ -114,6 +114,12 @@ def test_the_result_does_not_depend_on_the_writes(secrets, pieces, size):
     assert by_the_server(secrets, data, size) == by_the_server(secrets, data, len(data) + 1)
 
 
+def test_a_long_secret_that_nearly_repeats_is_masked_in_linear_time():
+    secret = "a/" * 20_000 + "x"
+    shown = by_the_server([secret], b"a/" * 50_000 + b"\n" + json.dumps(secret).encode(), 65_536)
+    assert shown.replace(b"*", b"").endswith(b'\n""')
+
+
 def test_only_what_may_begin_a_secret_is_held_back():
     masker = Masker(SECRETS)
     assert masker.feed(b"\r 50%|##  | 1/2 [loss=0.1] Zq7a%2") == b"\r 50%|##  | 1/2 [loss=0.1] "

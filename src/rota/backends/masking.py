@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rota.backends.spellings import PART, SHORT_NUMBER, is_plain, spellings_of, texts_to_mask
 from rota.metrics import markers
@@ -12,7 +12,14 @@ MASK = markers.MASK.encode()
 _HEAD_PARTS = 3
 """A regular expression finds where so many begin. One for all parts could take exponential time."""
 _ENOUGH_PARTS = 32
-"""A secret that breaks off after so many is masked that far, so no byte is compared more often than this."""
+"""A secret that breaks off after so many is masked that far."""
+_MOST_PARTS = 64
+"""A text of twice as many is masked piece by piece, which bounds how often a byte of the log is compared."""
+
+
+@lru_cache(maxsize=16_384)
+def _spellings_from(part: str, first: bytes) -> list[bytes]:
+    return [each for each in spellings_of(part) if each.startswith(first)]
 
 
 class _Secret:
@@ -20,7 +27,8 @@ class _Secret:
 
     def __init__(self, text: str) -> None:
         self._text, self._plain, self._parts = text, text.encode(), PART.findall(text)
-        self._word = max(filter(is_plain, self._parts[:_ENOUGH_PARTS]), key=len, default="").encode()
+        words = {part.encode() for part in self._parts[:_ENOUGH_PARTS] if is_plain(part)}
+        self._words = sorted(words, key=len, reverse=True)
         self._spans_lines = "\n" in text or " " in text
 
     @cached_property
@@ -38,7 +46,7 @@ class _Secret:
         return sum(map(sizes.__getitem__, self._parts))
 
     def may_be_in(self, data: bytes) -> bool:
-        return self._word in data
+        return all(word in data for word in self._words)
 
     def search(self, data: bytes, start: int) -> tuple[int, int] | None:
         while head := self._head.search(data, start):
@@ -67,15 +75,15 @@ class _Secret:
         ends, is_unfinished, size = {at}, False, len(data)
         for count, part in enumerate(self._parts):
             further = set()
-            for spelling in spellings_of(part):
-                for end in ends:
+            for end in ends:
+                for spelling in _spellings_from(part, data[end : end + 1]):
                     if data.startswith(spelling, end):
                         further.add(end + len(spelling))
                     elif size - end < len(spelling) and spelling.startswith(data[end:]):
                         is_unfinished = True
             if not further:
                 return max(ends) if count >= _ENOUGH_PARTS else 0, is_unfinished
-            # A long run of backslashes can be read in very many ways, and the extremes are the real ones.
+            # Backslashes and quotes in a row can be read in many ways, and the extremes are the real ones.
             ends = further if len(further) <= 16 else {*sorted(further)[:8], *sorted(further)[-8:]}
         return max(ends), is_unfinished
 
@@ -98,11 +106,17 @@ class _Number(_Secret):
         return re.compile(rb"(?<![0-9])(?<![0-9]\.)" + re.escape(self._plain) + rb"(?!\.?[0-9])")
 
 
+def _pieces(text: str) -> list[str]:
+    parts = PART.findall(text)
+    starts = range(0, max(len(parts) - _MOST_PARTS, 0) + 1, _MOST_PARTS)
+    return ["".join(parts[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+
+
 class Masker:
     """Replaces secrets in a stream, wherever the writes happen to split them."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        texts = texts_to_mask(secrets)
+        texts = dict.fromkeys(piece for text in texts_to_mask(secrets) for piece in _pieces(text))
         self._secrets = [(_Number if SHORT_NUMBER.fullmatch(text) else _Secret)(text) for text in texts]
         self._before = self._held = b""
 

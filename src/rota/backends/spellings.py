@@ -1,7 +1,7 @@
 """How a secret may look in a log: as it is, escaped, or in base64.
 
-The usual escapes leave ASCII letters and digits alone. So a secret is cut into parts, each a run of those or
-one other character, and each part may have any of its spellings, whichever its neighbours have.
+The usual escapes leave ASCII letters and digits alone. So a secret is cut into parts, each a run of those, a
+run of backslashes or one other character, and each part may have any of its spellings.
 """
 
 import re
@@ -13,7 +13,7 @@ MIN_SECRET_BYTES = 4
 """Masking anything shorter would shred the log, and give the secret away by what is missing."""
 SHORT_NUMBER = re.compile(r"[0-9.]{1,8}")
 """One of these within a longer number is there by chance, and masking it would change a result."""
-PART = re.compile(r"[A-Za-z0-9]{1,32}|.", re.DOTALL)
+PART = re.compile(r"[A-Za-z0-9]{1,32}|\\{1,32}|.", re.DOTALL)
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
 _BREAK = re.compile(r"[0-9]+|[a-z][A-Z]")
 """A random word has many of these, and a name such as `resnet50pretrained` has few."""
@@ -78,11 +78,11 @@ def is_plain(part: str) -> bool:
 
 
 def spellings_of(part: str) -> tuple[bytes, ...]:
-    return (part.encode(),) if is_plain(part) else _escaped(part)
+    return (part.encode(),) if is_plain(part) else _escaped(part[0], len(part))
 
 
 @lru_cache(maxsize=1024)
-def _escaped(character: str) -> tuple[bytes, ...]:
+def _escaped(character: str, count: int) -> tuple[bytes, ...]:
     """Covers Python, JSON, YAML, shells, URLs and HTML, and one of them within another."""
     code, data, wide = ord(character), character.encode(), character.encode("utf-16-be")
     once = {character, f"\\{character}", f"&#{code};", *_SPECIAL.get(character, ())}
@@ -96,4 +96,4 @@ def _escaped(character: str) -> tuple[bytes, ...]:
             f"&#x{code:{case}};",
         }
     twice = {each.translate(table) for each in once for table in _SECOND_ESCAPES}
-    return tuple(each.encode() for each in once | twice)
+    return tuple(each.encode() * count for each in once | twice)

@@ -23,7 +23,9 @@ _LONGEST, _MOST_PARTS = 128, 32
 _ROOM_FOR_ESCAPES, _ROOM = 60_000, 200_000
 """In characters of the expression. Past the first, texts are found only as they are. Past the second, every
 line is hidden, since a Secret holds no more."""
-_TOKEN = re.compile(r"\\+|.", re.DOTALL)
+_TOKEN = re.compile(r"\\{1,8}|.", re.DOTALL)
+_BACKSLASHES = r"[\\]{1,8}"
+"""With no bound, a long run of them would take quadratic time."""
 _QUOTED = {"\\": r"[\\]", "/": r"\/", "^": r"\^", "]": "[]]"} | {each: f"[{each}]" for each in ".[(){}*+?|$"}
 """Brackets mean the same to every sed and awk, which backslashes do not."""
 
@@ -92,11 +94,11 @@ def _literal(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _any_spelling(character: str) -> str:
-    spellings = (each.decode() for each in spellings_of(character) if not {*each} & {*b"\n\0"})
+def _any_spelling(part: str) -> str:
+    spellings = (each.decode() for each in spellings_of(part) if not {*each} & {*b"\n\0"})
     return _any_of(
         {
-            tuple(r"[\\]+" if token[0] == "\\" else _literal(token) for token in _TOKEN.findall(each))
+            tuple(_BACKSLASHES if token[0] == "\\" else _literal(token) for token in _TOKEN.findall(each))
             for each in spellings
         }
     )
