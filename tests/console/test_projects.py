@@ -89,6 +89,12 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     north.link("Its whole log").click()
     expect(north.page.get_by_role("region", name="Log", exact=True)).to_contain_text("reading /srv/south")
 
+    keys = {"sites": "all", "min_sites": 1, "wait_for_reviews": True, "site_timeout": 1}
+    alone = sites[0].submit("true", project="study", **keys)
+    expect(north.open(f"/jobs/{alone.id}").get_by_text("It waits for the review at south")).to_be_visible()
+    north.act("Proceed", "Proceed")
+    expect(north.page.get_by_text("result may lack the work of south")).to_be_visible()
+
     south.open("/projects/study")
     south.act("New secret", "Save", name="DB_PASSWORD", value="hunter2")
     expect(south.row("DB_PASSWORD")).to_be_visible()
