@@ -92,8 +92,8 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     keys = {"sites": "all", "min_sites": 1, "wait_for_reviews": True, "site_timeout": 1}
     alone = sites[0].submit("true", project="study", **keys)
     expect(north.open(f"/jobs/{alone.id}").get_by_text("It waits for the review at south")).to_be_visible()
-    north.act("Proceed", "Proceed")
-    expect(north.page.get_by_text("result may lack the work of south")).to_be_visible()
+    north.act("Proceed", "Proceed with it")
+    expect(north.page.get_by_text("result may lack the work of south.")).to_be_visible()
 
     south.open("/projects/study")
     south.act("New secret", "Save", name="DB_PASSWORD", value="hunter2")

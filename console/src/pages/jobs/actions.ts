@@ -39,6 +39,7 @@ export const ACTIONS: Action[] = [
     Icon: FastForward,
     suits: (job) => job.reason_code === "waiting_for_reviews",
     run: (id) => http.POST("/jobs/{job}/proceed", ofJob(id)),
+    verb: "Proceed with",
     question: (jobs) => `Start ${jobs} without the sites that are still reviewing?`,
     warning: "It starts as soon as enough sites are ready. Its result lacks the other sites' data.",
   },
