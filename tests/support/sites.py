@@ -61,7 +61,12 @@ def found(host, *guests, name=PROJECT):
     for site in (host, *guests):
         if site.settings.get("backend") != "kubernetes":
             # Tests and their tasks meet there.
-            call(site, "PATCH", f"/projects/{name}", {"add_write": [str(site.shared)]})
+            call(
+                site,
+                "PATCH",
+                f"/projects/{name}",
+                {"add_write": [str(each.shared) for each in (host, *guests)]},
+            )
         eventually(lambda: all(each["is_linked"] for each in project_of(site, name)["sites"]), "every link")  # noqa: B023
 
 

@@ -63,7 +63,7 @@ ALLOWED = {
         (USERS, "show_site list_projects list_services"),
         ({"member", *ADMINISTRATORS}, "show_project"),
         (IN_THE_QUEUE, "show_review explain_site read_site_logs read_site_metrics download_site_outputs"),
-        ({"author", *MANAGERS}, "share_job scale_service"),
+        ({"author", *MANAGERS}, "share_job scale_service proceed_with_job"),
         ({"reviewer", *MANAGERS}, "end_standing_approval"),
         (ADMINISTRATORS, "set_up_site rotate_certificates invite_site read_record check_record"),
         (ADMINISTRATORS, "list_peers join_site revoke_site set_project_secret delete_project_secret"),
