@@ -72,9 +72,9 @@ def test_a_reviewer_reads_the_code_and_its_changes_and_approves_or_rejects(site,
     page = console.open("/reviews")
     expect(page.get_by_text("Nothing waits for your review")).to_be_visible()
 
-    def submit(script):
+    def submit(script, **keys):
         (tmp_path / "train.py").write_text(script)
-        return carol.submit("python train.py", name="risk-model", code=str(tmp_path))
+        return carol.submit("python train.py", name="risk-model", code=str(tmp_path), **keys)
 
     first = submit(SCRIPT)
     expect(console.row(first.id)).to_contain_text("carol")
@@ -96,6 +96,16 @@ def test_a_reviewer_reads_the_code_and_its_changes_and_approves_or_rejects(site,
     expect(page.get_by_text("Nothing waits for your review")).to_be_visible()
     expect(console.open(f"/reviews/{second.id}").get_by_text("Rejected by rita")).to_be_visible()
     expect(console.button("Approve")).to_have_count(0)
+
+    (tmp_path / "weights.bin").unlink()
+    (tmp_path / "helper.py").write_text("import this\n")
+    console.open(f"/reviews/{submit(SCRIPT, inputs={'helper.py': str(tmp_path / 'helper.py')}).id}")
+    expect(page.locator(".change", has_text="inputs/helper.py")).to_contain_text("1+import this")
+    expect(page.get_by_text("Input inputs/helper.py: 1 file")).to_be_visible()
+    page.get_by_text("Browse the files beside its code").click()
+    console.row("inputs").get_by_role("button").click()
+    expect(console.button("helper.py")).to_be_visible()
+    console.look("review-inputs")
 
 
 def test_a_member_of_several_queues_chooses_one_by_keyboard(site, new_console):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import rota
-from rota.control import dossiers
+from rota.control import diffs
 from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, output, printed, reaches
 from tests.support.sites import Sites, agreed, approve, bind, part_at, refusals, variables_of
@@ -129,7 +129,7 @@ def test_a_review_shows_scripts_by_line_and_names_what_it_cannot_show(trio, code
 
 def test_comparing_versions_keeps_to_its_time():
     old, new = ("".join(f"{n % 60}\n{side}{n}\n" for n in range(2500)) for side in "ab")
-    lines = dossiers._lines(old, new, time.monotonic() + 0.1)
+    lines = diffs.between(old, new, time.monotonic() + 0.1)
     assert "".join(f"{line[1:]}\n" for line in lines if line[0] in " +") == new
 
 

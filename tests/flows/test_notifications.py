@@ -38,6 +38,9 @@ def test_a_webhook_hears_of_what_it_asked_for(fresh):
             ("flow", "end"),
             ("held", "review"),
         ]
+        fresh.submit("true", queue="lab", notify={"to": "hook", "on": "review"})
+        eventually(lambda: len(hook.got) == 4)
+        assert ") waits for a review: the queue lab reviews every job\n" in hook.got[-1]["text"]
         with pytest.raises(rota.InvalidInput, match="no destination other"):
             fresh.submit("true", notify="other")
 

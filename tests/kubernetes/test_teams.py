@@ -52,6 +52,12 @@ def test_an_approved_job_runs_the_image_of_that_digest(own, tmp_path):
     finished(job)
     assert output(job) == "reviewed\n"
 
+    (tmp_path / "layer/run").write_text("echo 'echo rewritten' >run; echo 7 >$ROTA_CHECKPOINT_DIR/step")
+    source = own.run("sh run", code=str(tmp_path / "layer"), image=image)
+    clone = source.clone(resume=True, overrides={"queue": "lab"})
+    shown = {each["path"]: each["lines"][-1] for each in clone.review()["changes"]}
+    assert (shown["resumed/run"], shown["checkpoints/step"]) == ("+echo rewritten", "+7")
+
 
 @pytest.mark.cluster
 def test_a_node_that_keeps_losing_unrelated_jobs_is_set_aside(own):

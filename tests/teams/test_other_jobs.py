@@ -99,3 +99,17 @@ def test_no_route_tells_of_the_jobs_of_another_queue(team):
             if word in told:
                 leaks.add((path, word, told[max(told.index(word) - 80, 0) :][:160]))
     assert sorted(leaks) == []
+
+
+def test_prometheus_counts_only_what_its_user_may_see(team):
+    for queue in ("secret", "open"):
+        set_queue(team, queue)
+    set_queue(team, "gated", review="always")
+    bob = Person(team, "bob", open="viewer")
+    for queue in ("secret", "open"):
+        team.run("true", queue=queue)
+    team.submit("true", queue="gated")
+    assert call(bob, "GET", "/counts") == {"succeeded": 1}
+    for who, ended in ((bob, 1), (team, 2)):
+        lines = set(request(who, "GET", "/metrics")[1].splitlines())
+        assert {f'rota_jobs{{state="succeeded"}} {ended}.0', 'rota_jobs{state="review"} 1.0'} <= lines

@@ -62,3 +62,19 @@ def test_no_way_of_submitting_leads_round_the_projects_queue(team):
     call(team, "PATCH", "/projects/study", {"remove_members": ["alice"]})
     with pytest.raises(rota.Forbidden, match="a member of the project study"):
         held.resume()
+
+
+def test_a_job_in_a_project_is_told_whose_secrets_it_gets(team):
+    named(team, "north")
+    alice = Person(team, "alice", default="member")
+    call(team, "POST", "/projects/study", {"add_members": ["alice"]})
+    team.client.set_secret("KEY", "tcejorp", project="study")
+    spec = {"command": "echo $KEY | rev", "project": "study", "secrets": ["KEY"]}
+    with pytest.raises(rota.InvalidInput, match="set KEY`; a job with no `sites` gets your own secrets"):
+        alice.submit(**spec)
+    for name in ("KEY", "MINE"):
+        alice.client.set_secret(name, "lanosrep")
+    with pytest.warns(match="the project's KEY is not used; a job with no `sites` gets your own"):
+        assert output(alice.run(**spec)) == "personal\n"
+    with pytest.raises(rota.InvalidInput, match="--project study`; a federated job gets the secrets of"):
+        alice.submit(**spec | {"secrets": ["MINE"], "sites": ["north"]})

@@ -29,7 +29,7 @@ def is_ready(call: Anyone) -> str:
 def show_metrics(call: SignedIn) -> Response:
     from rota.api import metrics
 
-    return Response(metrics.exposition(call.engine), media_type=metrics.CONTENT_TYPE)
+    return Response(metrics.exposition(*call), media_type=metrics.CONTENT_TYPE)
 
 
 def _require_working_threads() -> None:

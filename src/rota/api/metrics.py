@@ -8,23 +8,29 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.scheduler.resources import BASIC, scale_of
 from rota.scheduler.state import State
 from rota.store.listing.counts import count_by_state
 from rota.store.listing.filters import JobFilter
+from rota.store.queries import ACTIVE_STATES
 from rota.wire import JobState
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
+_IN_QUEUE_TOTALS = ("review", "queued", *ACTIVE_STATES)
+"""`/queues` tells everybody how many jobs are in these states."""
 
 
 class _Site(Collector):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self._engine, self._sight = engine, caller.sight
 
     def collect(self) -> Iterator[Metric]:
         with self._engine.stores.database.read() as connection:
-            counts = count_by_state(connection, JobFilter(within="*"))
+            counts = count_by_state(connection, JobFilter(within="*", sight=self._sight))
+            if self._sight:
+                counts |= count_by_state(connection, JobFilter(_IN_QUEUE_TOTALS, within="*"))
             with self._engine.occupancy.look(connection, time.time()) as (state, _):
                 resources = _resources(state)
         jobs = GaugeMetricFamily("rota_jobs", "Jobs in each state.", labels=["state"])
@@ -57,7 +63,7 @@ def _resources(state: State) -> list[Metric]:
     return [capacity, free, held]
 
 
-def exposition(engine: Engine) -> bytes:
+def exposition(engine: Engine, caller: Caller) -> bytes:
     site = CollectorRegistry()
-    site.register(_Site(engine))
+    site.register(_Site(engine, caller))
     return generate_latest(site) + generate_latest(REGISTRY)

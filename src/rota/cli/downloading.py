@@ -18,24 +18,32 @@ from rota.wire import Area
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
 @click.option("--code", is_flag=True, help="Its code, not its outputs.")
 @click.option("--checkpoints", is_flag=True, help="Its checkpoints, not its outputs.")
+@click.option("--inputs", is_flag=True, help="Its stored inputs and piped input, not its outputs.")
 @click.option("--path", default="", metavar="PATH", help="Only this file or folder of them.")
 @click.option("--force", is_flag=True, help="Replace your own versions of files of its code.")
 @options.at_site
 def download(
-    reference: str, site: str | None, folder: str, code: bool, checkpoints: bool, path: str, force: bool
+    reference: str,
+    site: str | None,
+    folder: str,
+    code: bool,
+    checkpoints: bool,
+    inputs: bool,
+    path: str,
+    force: bool,
 ) -> None:
-    """Download a job's outputs, code or checkpoints, also while it runs.
+    """Download a job's outputs, code, checkpoints or inputs, also while it runs.
 
     \b
     Examples:
       rota download digits out
       rota download k3f old --code --path configs
     """
-    if code and checkpoints:
-        raise click.UsageError("choose one of --code and --checkpoints")
-    if site and (code or checkpoints):
+    if code + checkpoints + inputs > 1:
+        raise click.UsageError("choose one of --code, --checkpoints and --inputs")
+    if site and (code or checkpoints or inputs):
         raise click.UsageError("a site shares only its outputs")
-    area: Area = "code" if code else "checkpoints" if checkpoints else "outputs"
+    area: Area = "code" if code else "checkpoints" if checkpoints else "inputs" if inputs else "outputs"
     job = options.job_at(reference, site)
     unwind_on_signals()
     with ExitStack() as stack:
@@ -60,5 +68,5 @@ def download(
             f"sweep {job.id} has no best trial to take outputs from; name one that `rota show {job.id}` lists"
         )
     else:
-        where = "ROTA_CHECKPOINT_DIR" if checkpoints else "its code" if code else "its outputs"
+        where = "ROTA_CHECKPOINT_DIR" if checkpoints else f"its {area}"
         say(f"job {job.id} has no files in {where}")

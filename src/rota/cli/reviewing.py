@@ -2,6 +2,7 @@
 
 import click
 
+from rota import wire
 from rota.cli import options
 from rota.cli.changing import change_each
 from rota.cli.display import ago, inert, print_facts, print_json, print_table, say
@@ -11,6 +12,15 @@ from rota.client.job import job_path
 from rota.spec.scalars import as_text
 from rota.text import format_bytes, plural
 
+_PARTS = {
+    "input": "input",
+    "stdin": "piped input",
+    "resumed": "resumed working folder",
+    "checkpoints": "resumed checkpoints",
+    "model": "model",
+    "earlier_job": "an earlier job's outputs",
+    "variable": "variable",
+}
 _note = click.option("--note", "-m", help="For the job's owner, even at another site.")
 
 
@@ -54,6 +64,7 @@ def review(reference: str, as_json: bool) -> None:
     Examples:
       rota review k3f | less
       rota download k3f code --code
+      rota download k3f given --inputs
     """
     dossier = Client().job(reference).review()
     if as_json:
@@ -64,6 +75,12 @@ def review(reference: str, as_json: bool) -> None:
     size = f"{plural(len(files), 'file')}, {format_bytes(sum(file['size'] for file in files))}"
     print_facts({"Why": approval["why"], "Digest": approval["digest"], "Code": size if files else None})
     _print_lines("Spec", dossier["covered"].rstrip().split("\n"))
+    if dossier["given"]:
+        click.secho("\nWhat it starts with, beside its code", bold=True)
+        listed = [
+            (_PARTS[each["part"]], each["path"], _amount(each), each["job"]) for each in dossier["given"]
+        ]
+        print_table(["WHAT", "PATH", "FILES", "FROM JOB"], listed, indent="  ")
     if reach := dossier["reach"]:
         _print_lines("What it reaches", reach_in_words(reach))
     if free := dossier["free"]:
@@ -76,10 +93,18 @@ def review(reference: str, as_json: bool) -> None:
         amount = "Changes" if dossier["changes"] else "Nothing has changed"
         click.secho(f"\n{amount} since job {dossier['since']} was approved", bold=True)
     for change in dossier["changes"]:
-        title = "The spec" if change["kind"] == "spec" else f"{change['path']} ({change['kind']})"
+        part, kind = change["part"], "not compared" if change["kind"] == "unknown" else change["kind"]
+        title = "The spec" if part == "spec" else f"{change['path']} ({kind})"
+        title = f"{_PARTS[part].capitalize()}: {title}" if part in _PARTS else title
         _print_lines(title, change["lines"], {"+": "green", "-": "red"})
     for warning in dossier["warnings"]:
         say(warning, label="warning", colour="yellow")
+
+
+def _amount(given: wire.GivenFiles) -> str:
+    if given["count"] is None:
+        return "too many to list"
+    return f"{given['count']:,}, {format_bytes(given['size'] or 0)}"
 
 
 def _print_lines(title: str, lines: list[str], colours: dict[str, str] | None = None) -> None:
@@ -94,7 +119,7 @@ def _print_lines(title: str, lines: list[str], colours: dict[str, str] | None = 
 @click.option("--standing", is_flag=True, help="Of another site's job: also its reruns with this digest.")
 @click.option("--digest", help="Only if its digest, as `rota show` prints it, starts so.")
 def approve(references: tuple[str, ...], note: str | None, standing: bool, digest: str | None) -> None:
-    """Let other people's jobs run, with exactly their spec, code and images.
+    """Let other people's jobs run, with exactly their spec, code, inputs and images.
 
     \b
     Example:

@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import Row
 
 from rota.backends.working import code_time
-from rota.control import env_files, files, inputs, privacy, reusing, storing, submit
+from rota.control import env_files, files, inputs, privacy, resumed, reusing, storing, submit
 from rota.control.access import Caller
 from rota.control.desk import Desk
 from rota.control.drafts import Draft, Variation
@@ -84,6 +84,7 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
     warnings, created = engine.backend.copy_checkpoints(original, draft.job), False
     try:
         draft.warn(warnings)
+        resumed.record(desk, original, draft.job)
         (receipt,) = storing.store(Parcel(desk, [draft], environment))
         created = receipt["created"]
         return receipt

@@ -1,9 +1,8 @@
 """What a reviewer is shown: all that the approval covers, and what has changed since the last one."""
 
-import difflib
 import json
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from io import StringIO
 from typing import Any
 
@@ -12,12 +11,14 @@ from ruamel.yaml.representer import SafeRepresenter
 from sqlalchemy import Connection
 
 from rota import wire
-from rota.control import privacy, views
+from rota.control import diffs, given, given_changes, privacy, resumed, views
 from rota.control.access import Caller, Permission
 from rota.control.engine import Engine
 from rota.control.federation import confining
+from rota.control.given_changes import Side
 from rota.errors import Conflict, NotFound
 from rota.lifecycle.model import Job
+from rota.lifecycle.values import holds_a_secret
 from rota.snapshot.tree import Entry
 from rota.spec.references import scope_of
 from rota.spec.referring import references_in
@@ -25,12 +26,11 @@ from rota.spec.workflows import JOB_REFERENCE
 from rota.store import projects, queries, record
 from rota.store.jobs import load_jobs
 from rota.store.trees import TreeStore
-from rota.text import format_bytes, plural, quote
+from rota.text import plural, quote
 
-_LARGEST_FILE, _MOST_LINES, _MOST_SHOWN = 256 * 1024, 5000, 4 * 1024**2
+_MOST_SHOWN = 4 * 1024**2
 _SECONDS_TO_COMPARE = 3.0
-_NOT_SHOWN = "(not shown"
-_PRIVATE = "(private: it may hold a secret, so only its owner can read it)"
+_UNENDED = "(it has not ended, so what it will hand on cannot be compared)"
 
 
 def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
@@ -42,7 +42,13 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
     if job.approval is None:
         raise Conflict(f"job {job.id} needs no review")
     job.require_its_code()
-    trees, covered = engine.stores.trees, _covered(job)
+    stores, trees = engine.stores, engine.stores.trees
+    earlier = given.earlier_jobs(stores, job)
+    # Only what was reused had certainly ended, and so was shown, when the last job was approved.
+    was_earlier = (
+        [e for e in given.earlier_jobs(stores, before) if e.reason_code == "reused"] if before else []
+    )
+    covered = _covered(caller, job, earlier)
     old, new = (_files(trees, each) for each in (before, job))
     was_hidden, hidden = _hidden(engine, caller, before, old), _hidden(engine, caller, job, new)
     # A file that was approved unread counts as new once the reviewer may read it.
@@ -52,19 +58,32 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
         was_hidden - revealed,
     )
     due = time.monotonic() + _SECONDS_TO_COMPARE
-    lines = _lines(_covered(before), covered, due) if before else []
+    lines = diffs.between(_covered(caller, before, was_earlier), covered, due) if before else []
+    of_the_spec = [wire.Change(part="spec", path="", kind="spec", lines=lines)] if lines else []
     of_the_code = list(_code_changes(trees, old, new, was_hidden | hidden, due))
-    unseen = [each["path"] for each in of_the_code if each["kind"] != "removed" and _is_unseen(each)]
-    of_the_spec = [wire.Change(path="", kind="spec", lines=lines)] if lines else []
+    if before and before.code != job.code and not of_the_code:
+        of_the_code = [
+            wire.Change(part="code", path=".", kind="changed", lines=["(only empty folders differ)"])
+        ]
+    side = Side(stores, caller, job, earlier)
+    of_the_given = list(given_changes.of_files(stores, Side(stores, caller, before, was_earlier), side, due))
+    unended = [each.name for each in earlier if not each.is_final]
+    if before:
+        of_the_given += given_changes.of_variables(stores, before, job)
+        of_the_given += [
+            wire.Change(part="earlier_job", path=f"jobs/{name}", kind="unknown", lines=[_UNENDED])
+            for name in unended
+        ]
     reach, warnings = confining.for_a_reviewer(engine, job)
     if job.spec.code_paths and not (job.code or job.is_cleared):
         warnings.append("It ended without an approval, so its code was deleted.")
-    if unseen:
+    if unseen := _unseen(of_the_code):
         warnings.append(_about_the_unseen(job, unseen))
-    if hidden:
-        warnings.append(_about_the_private({entry.path for entry in hidden}))
-    if (not job.pact or job.pact.leads) and (givers := _givers(job)):
-        warnings.append(f"The approval does not cover what {privacy.listed(givers)} will hand on to it.")
+    warnings += _about_the_given(job, side, of_the_given, new)
+    if private := {entry.path for entry in hidden} | side.known_private_paths():
+        warnings.append(_about_the_private(private))
+    if unended:
+        warnings.append(f"The approval does not cover what {privacy.listed(unended)} will hand on to it.")
     return wire.Dossier(
         job=views.summary(job),
         approval=job.approval,
@@ -73,8 +92,9 @@ def dossier(engine: Engine, caller: Caller, reference: str) -> wire.Dossier:
             name: wire.OpenValue(value=_value(job, name), bounds=each) for name, each in _free(job).items()
         },
         files=[wire.FileInfo(path=e.path, kind=e.kind, size=e.size) for e in new.values()],
+        given=side.summaries(),
         since=before.id if before else None,
-        changes=[*of_the_spec, *of_the_code],
+        changes=[*of_the_spec, *of_the_code, *of_the_given],
         reach=reach,
         warnings=warnings,
     )
@@ -114,11 +134,15 @@ def end_standing(engine: Engine, caller: Caller, project: str, start: str) -> No
             caller.did(connection, "approval.end", row.job, row.digest)
 
 
-def _givers(job: Job) -> set[str]:
-    """Returns the names of the earlier jobs whose outputs or values it takes. They may have had no review."""
-    matches = filter(None, map(JOB_REFERENCE.fullmatch, references_in(job.spec)))
-    taken = (match[1] for match in matches if match[2].startswith(("outputs", "values.")))
-    return {*taken, *job.spec.inputs_from_needs.values()}
+def _taken_from(job: Job, earlier: Iterable[Job]) -> dict[str, Any]:
+    """Returns the values that it refers to, of those earlier jobs that have ended."""
+    ended = {each.name: each for each in earlier if each.is_final}
+    return {
+        match[0]: "(it holds a secret)" if holds_a_secret(source, name) else source.values.get(name)
+        for match in filter(None, map(JOB_REFERENCE.fullmatch, references_in(job.spec)))
+        if (source := ended.get(match[1])) and match[2].startswith("values.")
+        for name in [match[2].partition(".")[2]]
+    }
 
 
 def _free(job: Job) -> Mapping[str, Any]:
@@ -139,7 +163,7 @@ class _Representer(SafeRepresenter):
         return super().represent_data(data)
 
 
-def _covered(job: Job) -> str:
+def _covered(caller: Caller, job: Job, earlier: Iterable[Job]) -> str:
     spec = job.spec.model_dump(mode="json", exclude_defaults=True)
     free, pact = _free(job), job.pact
     spec["params"] = {name: value for name, value in job.spec.params.items() if f"params.{name}" not in free}
@@ -150,13 +174,15 @@ def _covered(job: Job) -> str:
     )
     parts: dict[str, Any] = {
         "values here": {name: _value(job, name) for name in bound if not name.startswith("'")},
+        "values of earlier jobs": _taken_from(job, earlier) if given.may_read(caller, job) else {},
+        "names in the env file": sorted(job.inputs.get("variables", ())) or {},
         "open to peers": free,
     }
     if pact:
         spec = pact.whole or spec
         terms = {"coordinator": pact.coordinator, **pact.terms.model_dump()}
         parts |= {"earlier jobs": pact.lineage, "across sites": terms, "fingerprints": pact.fingerprints}
-        parts |= {"unix user": job.unix_user} if job.unix_user else {}
+    parts |= {"unix user": job.unix_user} if job.unix_user else {}
     yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Representer
     yaml.default_flow_style, yaml.width, yaml.representer.sort_base_mapping_type_on_output = None, 500, False
@@ -189,23 +215,14 @@ def _code_changes(
 ) -> Iterator[wire.Change]:
     room = _MOST_SHOWN
     for path in sorted(old.keys() | new.keys()):
-        if (before := old.get(path)) == (after := new.get(path)):
-            continue
-        sizes = [each.size for each in (before, after) if each]
-        room -= sum(sizes) if max(sizes) <= _LARGEST_FILE else 0
-        texts = [_text(trees, each) if room >= 0 and each not in hidden else None for each in (before, after)]
-        kind: wire.ChangeKind = "added" if before is None else "removed" if after is None else "changed"
-        if (after or before) in hidden:
-            lines = [_PRIVATE]
-        elif texts[1] is None or (texts[0] is None and after is None):
-            lines = [f"{_NOT_SHOWN}: {format_bytes(sizes[-1])}; read it with `rota download --code`)"]
-        else:
-            lines = _lines(texts[0] or "", texts[1], due) or [f"(now {after.kind if after else 'gone'})"]
-        yield wire.Change(path=path, kind=kind, lines=lines)
+        if (before := old.get(path)) != (after := new.get(path)):
+            room -= diffs.cost_of(before, after)
+            yield diffs.change(trees, "code", path, before, after, hidden, room >= 0, due)
 
 
-def _is_unseen(change: wire.Change) -> bool:
-    return change["lines"][0].startswith(_NOT_SHOWN)
+def _unseen(changes: Iterable[wire.Change]) -> list[str]:
+    kept = (each for each in changes if each["kind"] != "removed")
+    return [each["path"] for each in kept if each["lines"][0].startswith(diffs.NOT_SHOWN)]
 
 
 def _about_the_unseen(job: Job, paths: list[str]) -> str:
@@ -216,56 +233,24 @@ def _about_the_unseen(job: Job, paths: list[str]) -> str:
     )
 
 
+def _about_the_given(
+    job: Job, side: Side, changes: list[wire.Change], code: Collection[str]
+) -> Iterator[str]:
+    if "resumed" in job.inputs:
+        files = side.files.get(resumed.WORK, ()) if side.is_readable else ()
+        replaced = {path.removeprefix(f"{resumed.WORK}/") for path in files}.intersection(code)
+        effect = f", which take the place of {privacy.listed(replaced)} in its code" if replaced else ""
+        yield f"It resumes from job {job.inputs['resumed']['job']}, and starts with that job's files{effect}."
+    if paths := _unseen(changes):
+        yield (
+            f"The job starts with files that are too many, too large or too binary to show, in "
+            f"{privacy.listed(paths)}. Get its inputs with `rota download {job.id} FOLDER --inputs`."
+        )
+
+
 def _about_the_private(paths: Collection[str]) -> str:
     return (
         f"The approval covers {plural(len(paths), 'private file')} that you cannot read: "
         f"{privacy.listed(paths)}. The job can read or run them; if that matters, reject it and ask for "
         "`secrets` in their place."
     )
-
-
-def _text(trees: TreeStore, entry: Entry | None) -> str | None:
-    if entry is None or entry.kind == "link":
-        return f"a link to {entry.content}" if entry else ""
-    if entry.size > _LARGEST_FILE:
-        return None
-    with trees.open(entry) as file:
-        data = file.read()
-    return (
-        None if b"\0" in data or data.count(b"\n") > _MOST_LINES else data.decode(errors="backslashreplace")
-    )
-
-
-class _Matcher(difflib.SequenceMatcher[str]):
-    """Matching can take cubic time. Once it is `due`, the rest shows as removed and added."""
-
-    due = 0.0
-
-    def find_longest_match(
-        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
-    ) -> difflib.Match:
-        if time.monotonic() > self.due:
-            return difflib.Match(alo, blo, 0)
-        return super().find_longest_match(alo, ahi, blo, bhi)
-
-
-def _lines(before: str, after: str, due: float) -> list[str]:
-    """Only a newline ends a line, so that no other character can hide one."""
-    if before == after:
-        return []
-    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
-    matcher, lines = _Matcher(None, old, new), []
-    matcher.due = due if max(len(old), len(new)) <= 2 * _MOST_LINES else 0
-    for hunk in matcher.get_grouped_opcodes():
-        (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
-        lines.append(f"@@ -{_span(a, a_end)} +{_span(b, b_end)} @@")
-        for tag, a, a_end, b, b_end in hunk:
-            if tag == "equal":
-                lines += [f" {line}" for line in old[a:a_end]]
-            else:
-                lines += [f"-{line}" for line in old[a:a_end]] + [f"+{line}" for line in new[b:b_end]]
-    return lines
-
-
-def _span(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"

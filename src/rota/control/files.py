@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from sqlalchemy import Row
 
-from rota.control import privacy
+from rota.control import given, privacy
 from rota.control.access import Caller
 from rota.control.engine import Engine
 from rota.errors import Conflict, Forbidden, NotFound
@@ -40,8 +40,15 @@ class Files:
 def files_of(engine: Engine, caller: Caller, reference: str, area: Area, path: str) -> Files:
     """Returns the files at or under `path` that the caller may read."""
     job = _load(engine.stores, reference)
-    files = _all_files(engine, job, area)
     may_read = privacy.may_read(engine.stores, caller, job, area)
+    if area == "inputs":
+        if not given.may_read(caller, job):
+            raise Forbidden(f"only the owner of job {job.id}, and its reviewers, can read its inputs")
+        entries, private = given.all_files(engine.stores, job)
+        return _chosen(
+            Files(entries, engine.stores.trees.open), None if may_read else private, job, area, path
+        )
+    files = _all_files(engine, job, area)
     return _chosen(files, None if may_read else _private_among(engine, job, files), job, area, path)
 
 

@@ -74,9 +74,9 @@ class Notifier(Worker):
         title = f"{row.kind} {row.name} ({row.id}) {_HEADLINES.get(row.occasion, row.state)}".translate(
             _INERT
         )
-        body = f"{views.reason_of(row)}\nSubmitted by {row.owner}. See `rota show {row.id}`.".translate(
-            _INERT
-        )
+        # The title says that it waits for a review, as its reason would again.
+        reason = row.approval["why"] if row.occasion == "review" and row.approval else views.reason_of(row)
+        body = f"{reason}\nSubmitted by {row.owner}. See `rota show {row.id}`.".translate(_INERT)
         if not is_webhook(url):
             import apprise
 

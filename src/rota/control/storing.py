@@ -86,6 +86,8 @@ def commit(parcels: Sequence[Parcel]) -> list[list[Receipt]]:
                 supplies.require(connection, parcel.desk.caller.name, parcel.drafts)
         for draft in new:
             _warn_of_a_live_folder(draft)
+            if any(each.job.approval and "stdin" in each.job.inputs for each in draft.runnable):
+                draft.warn(["its reviewers can read its piped input; give a password with `secrets` instead"])
         for draft in filter(_is_federated, new):
             completing.hold_back(draft.by_name)
         _keep_privately(connection, news)
@@ -111,7 +113,11 @@ def require_secrets(engine: Engine, connection: Connection, draft: Draft, coming
     try:
         engine.stores.vault.secrets(connection, job.keeper, names if job.spec.roles else [])
     except NotFound as error:
-        refuse(draft.loaded.document, [Problem(("secrets",), str(error))])
+        refuse(draft.loaded.document, [Problem(("secrets",), f"{error}{secrets.whose(job)}")])
+    if unused := secrets.unused_of_project(connection, job, names):
+        where = draft.loaded.document.where(("secrets",))
+        warning = f"{where}: the project's {', '.join(unused)} is not used{secrets.whose(job)}"
+        draft.warn([warning] if warning not in draft.warnings else [])
 
 
 def _own_values(draft: Draft, part: Draft) -> dict[str, str]:

@@ -23,6 +23,8 @@ def digest_of(job: Job) -> str:
     placed = {path: each for path, each in job.inputs.get("placed", {}).items() if path not in later}
     if any(given := [placed, job.inputs.get("stdin"), job.inputs.get("variables")]):
         covered.append(given)
+    if resumed := job.inputs.get("resumed"):
+        covered.append(resumed)
     if pact := job.pact:
         covered += [pact.coordinator, pact.terms.model_dump(), free, pact.lineage, pact.whole, job.unix_user]
         covered.append(pact.fingerprints)

@@ -16,6 +16,8 @@ def hold(connection: Connection, job: Job) -> None:
     held = {f"input/{path}": digest for path, digest in _placed_trees(job).items()}
     if "stdin" in job.inputs:
         held["stdin"] = job.inputs["stdin"]
+    if "resumed" in job.inputs:
+        held["resumed"] = job.inputs["resumed"]["tree"]
     if held:
         trees.hold_for(connection, job.id, held, time.time())
 

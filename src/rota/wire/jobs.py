@@ -19,7 +19,7 @@ JobState = Literal[
 ]
 JobKind = Literal["job", "sweep", "trial", "workflow", "service", "replica"]
 TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
-Area = Literal["outputs", "code", "checkpoints"]
+Area = Literal["outputs", "code", "checkpoints", "inputs"]
 Shared = Literal["messages", "logs", "metrics", "outputs"]
 UMASK_VARIABLE = "ROTA_UMASK"
 """The submitter's umask travels with their environment, in octal."""
@@ -44,7 +44,7 @@ class Failure(TypedDict):
 
 class Approval(TypedDict):
     digest: str
-    """Of the spec, the code and the images."""
+    """Of the spec, the code, the images and the inputs."""
     why: str
     verdict: Literal["pending", "approved", "rejected"]
     reviewer: str | None

@@ -10,7 +10,10 @@ from rota.wire.jobs import Approval, JobSummary, Shared
 Access = Literal["private", "peer_readable", "peer_writable"]
 Standing = Literal["invited", "joined", "left", "removed"]
 ConfinedBy = Literal["namespaces", "landlock", "pods"]
-ChangeKind = Literal["spec", "added", "changed", "removed"]
+ChangeKind = Literal["spec", "added", "changed", "removed", "unknown"]
+ReviewPart = Literal[
+    "spec", "code", "input", "stdin", "resumed", "checkpoints", "model", "earlier_job", "variable"
+]
 
 
 class SiteInfo(TypedDict):
@@ -133,9 +136,23 @@ class OpenValue(TypedDict):
     bounds: dict[str, Any]
 
 
-class Change(TypedDict):
+class GivenFiles(TypedDict):
+    part: ReviewPart
     path: str
+    """Where they lie in the job's `inputs` area."""
+    job: str | None
+    """The id of the job that wrote them."""
+    count: int | None
+    """Null, as is `size`, if they are too many to list."""
+    size: int | None
+
+
+class Change(TypedDict):
+    part: ReviewPart
+    path: str
+    """A path in the code or in the `inputs` area, or a variable's name."""
     kind: ChangeKind
+    """It is `unknown` where the two cannot be compared."""
     lines: list[str]
     """A unified diff."""
 
@@ -148,6 +165,8 @@ class Dossier(TypedDict):
     free: dict[str, OpenValue]
     """The references that may change under a standing approval."""
     files: list[FileInfo]
+    given: list[GivenFiles]
+    """The files that it starts with beside its code."""
     since: str | None
     """The approved job that it is compared with. With none, every file is new."""
     changes: list[Change]

@@ -16,7 +16,7 @@ import { bytes, count, plural } from "@/ui/words";
 
 const Editor = lazy(async () => ({ default: (await import("@/ui/Editor")).Editor }));
 
-type Area = "outputs" | "code" | "checkpoints";
+type Area = "outputs" | "code" | "checkpoints" | "inputs";
 type FileInfo = Schemas["FileInfo"];
 
 const MOST_ROWS = 1000;
@@ -36,6 +36,7 @@ const WHERE = {
     </>
   ),
   code: "Its folder was empty.",
+  inputs: "It was given none that you can read.",
 };
 
 export function Outputs({ job }: { job: Job }) {

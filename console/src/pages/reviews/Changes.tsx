@@ -8,7 +8,23 @@ import { usePages } from "@/ui/paging";
 
 type Change = Schemas["Change"];
 
-const TONES: Record<Change["kind"], Tone> = { spec: "info", added: "good", changed: "info", removed: "bad" };
+const TONES: Record<Change["kind"], Tone> = {
+  spec: "info",
+  added: "good",
+  changed: "info",
+  removed: "bad",
+  unknown: "warn",
+};
+const KINDS: Partial<Record<Change["kind"], string>> = { spec: "changed", unknown: "not compared" };
+export const PARTS: Partial<Record<Change["part"], string>> = {
+  input: "Input",
+  stdin: "Piped input",
+  resumed: "Resumed working folder",
+  checkpoints: "Resumed checkpoints",
+  model: "Model",
+  earlier_job: "An earlier job's outputs",
+  variable: "Variable",
+};
 const LINES_OPEN_AT_FIRST = 3000;
 const UNSEEN = /((?![\t\n])[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
 
@@ -33,7 +49,7 @@ export function Changes({ changes }: { changes: Change[] }) {
       {turner}
       {page.map((change) => (
         <File
-          key={change.path}
+          key={`${change.part} ${change.path}`}
           change={change}
           startsOpen={(lines += change.lines.length) <= LINES_OPEN_AT_FIRST}
         />
@@ -42,7 +58,7 @@ export function Changes({ changes }: { changes: Change[] }) {
   );
 }
 
-function File({ change: { path, kind, lines }, startsOpen }: { change: Change; startsOpen: boolean }) {
+function File({ change: { part, path, kind, lines }, startsOpen }: { change: Change; startsOpen: boolean }) {
   const [isOpen, setOpen] = useState(startsOpen);
   const counted = (sign: string) => lines.filter((line) => line.startsWith(sign)).length;
   return (
@@ -52,7 +68,8 @@ function File({ change: { path, kind, lines }, startsOpen }: { change: Change; s
         <strong className={kind === "spec" ? undefined : "mono"}>
           <Plainly text={path || "The spec"} />
         </strong>
-        <Badge tone={TONES[kind]}>{kind === "spec" ? "changed" : kind}</Badge>
+        <Badge tone={TONES[kind]}>{KINDS[kind] ?? kind}</Badge>
+        {PARTS[part] && <span>{PARTS[part]}</span>}
         <span className="grow" />
         {counted("+") > 0 && <span data-tone="good">+{counted("+")}</span>}
         {counted("-") > 0 && <span data-tone="bad">−{counted("-")}</span>}

@@ -1,11 +1,13 @@
 import "./reviews.css";
 
-import { Check, X } from "lucide-react";
+import { Check, ChevronRight, X } from "lucide-react";
+import { useState } from "react";
 import { Link, useLocation } from "wouter";
 
 import { api, http } from "@/api/client";
 import { useMe } from "@/api/me";
 import { type Job, ofJob, type Schemas } from "@/api/types";
+import { Files } from "@/pages/job/Files";
 import { Reach } from "@/pages/projects/Confinement";
 import { boundsInWords } from "@/pages/projects/words";
 import { Action } from "@/ui/Action";
@@ -18,7 +20,7 @@ import { Loaded } from "@/ui/States";
 import { Ago } from "@/ui/Time";
 import { bytes, capital, plural, value } from "@/ui/words";
 
-import { Changes, Plainly } from "./Changes";
+import { Changes, PARTS, Plainly } from "./Changes";
 
 type Dossier = Schemas["Dossier"];
 
@@ -44,7 +46,7 @@ export function Review({ id }: { id: string }) {
 }
 
 function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
-  const { approval, files, since } = dossier;
+  const { approval, files, given, since } = dossier;
   const { verdict, reviewer, note } = job.approval ?? approval;
   const free = Object.entries(dossier.free);
   const size = files.reduce((sum, file) => sum + file.size, 0);
@@ -73,6 +75,8 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
                 {dossier.changes.length ? "Changes" : "Nothing has changed"} since{" "}
                 <Link href={`/reviews/${since}`}>the last approved job</Link>
               </>
+            ) : given.length ? (
+              "What it starts with, of which none was approved before"
             ) : files.length ? (
               "Its code, of which none was approved before"
             ) : (
@@ -80,6 +84,7 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
             )}
           </h2>
           <Changes changes={dossier.changes} />
+          {given.length > 0 && <AllGiven job={job.id} />}
         </div>
         <div className="stack">
           <Card title="Request">
@@ -108,6 +113,13 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
               }}
             />
           </Card>
+          {given.length > 0 && (
+            <Card title="Beside its code">
+              {given.map((each) => (
+                <Given key={each.path} {...each} />
+              ))}
+            </Card>
+          )}
           {dossier.reach && (
             <Card title="What it reaches">
               <Reach {...dossier.reach} isConfined={dossier.reach.confined_by !== null} />
@@ -128,6 +140,37 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
         </div>
       </div>
     </>
+  );
+}
+
+function Given({ part, path, job, count, size }: Schemas["GivenFiles"]) {
+  return (
+    <p>
+      {PARTS[part]}{" "}
+      <code>
+        <Plainly text={path} />
+      </code>
+      : {count === null ? "too many files to list" : `${plural(count, "file")}, ${bytes(size ?? 0)}`}
+      {job && (
+        <>
+          , from job <span className="mono">{job}</span>
+        </>
+      )}
+    </p>
+  );
+}
+
+/** The list can be long, so it is fetched only when it is opened. */
+function AllGiven({ job }: { job: string }) {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details className="card change" onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <ChevronRight />
+        <strong>Browse the files beside its code</strong>
+      </summary>
+      {isOpen && <Files job={job} area="inputs" />}
+    </details>
   );
 }
 
@@ -176,7 +219,7 @@ function Verdicts({ job, digest }: { job: Job; digest: string }) {
         }
         done={done("approved")}
       >
-        <p>It may then run with exactly this spec, code and images.</p>
+        <p>It may then run with exactly this spec, code, inputs and images.</p>
         {note}
         {isForeign && <Checkbox name="standing" label="Also let in later jobs that are the same" />}
       </Action>
