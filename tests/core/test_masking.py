@@ -5,8 +5,11 @@ import html
 import io
 import json
 import os
+import pprint
+import re
 import shlex
 import subprocess
+import textwrap
 from urllib.parse import quote, quote_plus
 from xml.sax.saxutils import escape
 
@@ -85,10 +88,67 @@ def test_nor_does_base64_or_a_part_of_a_parsed_secret(mask):
     assert [line for line in shown.splitlines() if b"***" not in line or len(line) > 12] == []
 
 
+STRUCTURED = {
+    "postgresql://lab:Zq7%40hunter@db.lab:5432/main?sslmode=require": ["Zq7%40hunter", "Zq7@hunter"],
+    "redis://:Zq7p@ss@cache:6379/0,redis://a:Zq7/two@b": ["Zq7p@ss", "Zq7/two"],
+    "lab:Zq7dsn@tcp(db.lab)/main": ["Zq7dsn"],
+    "https://store.lab/c?sv=2024-01-01&sig=Zq7a%2Bb1c2&sort_key=val_loss": ["Zq7a+b1c2"],
+    "host=db.lab password=Zq7libpq user=lab": ["Zq7libpq"],
+    r"host=db.lab password='Zq7 it\'s' ssl=true": ["Zq7 it's"],
+    "Server=db.lab;Pwd={Zq7;}}x};AccountKey=Zq7/k==;Encrypt=true": ["Zq7;}x", "Zq7/k=="],
+    '{"type": "service_account", "db": {"password": "Zq7\\u00e9", "url": "amqp://u:Zq7in@h"}}': [
+        "Zq7é",
+        "Zq7in",
+    ],
+    "[default]\naws_secret_access_key = Zq7/ini\nregion = us-east-1": ["Zq7/ini"],
+    "postgres://postgres:postgres@db.lab/main": [":postgres@"],
+    "mysql://vision:vision@db.lab/main": [":vision@"],
+    "host=db.lab password=123456": ["password=123456"],
+    '{"password": "loss", "pad_token": "<pad>", "metric_key": "top5_accuracy"}': [],
+}
+
+
+def test_the_credentials_in_a_secret_are_masked_alone_and_its_other_parts_are_not(mask):
+    harmless = (
+        b"db.lab lab main 5432 require true service_account us-east-1 2024-01-01 <pad>\n"
+        b"::metric step=123456 val_loss=0.5 top5_accuracy=1\n::value db=postgres team=vision\n"
+    )
+    parts = [part for each in STRUCTURED.values() for part in each]
+    printed = "".join(f"is {part}\n" for part in parts).encode()
+    assert mask(STRUCTURED, printed + harmless) == b"is ***\n" * len(parts) + harmless
+
+
+def test_a_passphrase_is_masked_wherever_its_line_is_broken(mask):
+    phrase = " ".join(f"Zq7{word}" for word in [*"abcdefghijklmnopqrstuv", "it's", "end"])
+    texts = [textwrap.fill(f"it is {phrase}", 30), "Zq7a    train.py:12\n   " + phrase[5:]]
+    texts.append(textwrap.fill(phrase, 30).replace("\n", "\x1b[0m \r\n\x1b[32m"))
+    for width in (10, 40, 80):
+        texts.append(pprint.pformat({"database": {"phrase": phrase, "same": phrase}}, width=width))
+        for style in (None, "'", ">"):
+            yaml = YAML(typ="safe", pure=True)
+            yaml.default_style, yaml.width = style, width + 20
+            yaml.dump({"a": {"b": {"c": {"d": {"e": {"phrase": phrase}}}}}}, text := io.StringIO())
+            texts.append(text.getvalue())
+    texts.append('"Zq7a\\\n    \\' + phrase[4:])
+    innocent = b"\nZq7a\nZq7a Zq7b\n\n1.0\nZq7c\nZq7a\n"
+    shown = mask([phrase], "\n".join(texts).encode() + innocent)
+    assert shown.endswith(innocent)
+    assert (shown.count(b"***"), b"Zq7" in shown.removesuffix(innocent)) == (len(texts) + 3, False)
+
+
+def test_colours_within_a_secret_do_not_show_it(mask):
+    # Rich takes `ab:abc7` for an IPv6 address.
+    url = b"db:\x1b[35m//\x1b[0ml\x1b[1;92mab:abc7\x1b[0mZq7-\x1b[1;36m12\x1b[0m@host\n"
+    other = b"\x1b[32mabc7\x1b[0m \x1b[1m\n"
+    shown = mask(["postgresql://lab:abc7Zq7-12@host"], url + other)
+    assert shown.endswith(other)
+    assert re.sub(rb"\x1b.*?m", b"", shown) == b"db://lab:***@host\nabc7 \n"
+
+
 def test_all_else_is_left_as_it_is(mask):
     secrets = [*SECRETS, "1234", "us-east-1", "org/resnet50pretrained"]
     data = b"us_east_1 resnet50pretrained \xff\xfe\r50%\x1b[0m \\n 0.1234 12345 1234.5 " + b"x" * 200_000
-    assert mask(secrets, data + b" 1234 1234. us-east-1\n") == data + b" *** ***. ***\n"
+    assert mask(secrets, data + b"\n1234 1234. us-east-1\n") == data + b"\n*** ***. ***\n"
 
 
 @pytest.mark.parametrize("mask", ["sed"], indirect=True)
@@ -106,7 +166,10 @@ def test_the_most_secrets_that_a_job_can_have_fit_in_a_kubernetes_secret():
 @settings(max_examples=60)
 @given(
     st.lists(st.text("a\\'% \n", min_size=4, max_size=6), min_size=1, max_size=2),
-    st.lists(st.sampled_from(["a", "\\", "'", "%", "25", "%27", " ", "\n", "\\n", 0, 1]), max_size=20),
+    st.lists(
+        st.sampled_from(["a", "\\", "'", "%", "25", "%27", " ", "\n", "\\n", "\x1b[1m", "\x1b", 0, 1]),
+        max_size=20,
+    ),
     st.integers(1, 5),
 )
 def test_the_result_does_not_depend_on_the_writes(secrets, pieces, size):

@@ -2,10 +2,20 @@
 
 import heapq
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
-from rota.backends.spellings import PART, SHORT_NUMBER, is_plain, spellings_of, texts_to_mask
+from rota.backends.spellings import (
+    COLOUR,
+    MIN_SECRET_BYTES,
+    PART,
+    SHORT_NUMBER,
+    is_plain,
+    spellings_of,
+    texts_to_mask,
+)
 from rota.metrics import markers
 
 MASK = markers.MASK.encode()
@@ -15,6 +25,15 @@ _ENOUGH_PARTS = 32
 """A secret that breaks off after so many is masked that far."""
 _MOST_PARTS = 64
 """A text of twice as many is masked piece by piece, which bounds how often a byte of the log is compared."""
+_WRAP = re.compile(rb"""( {0,200}+(?:['"\\]|(?<= )[\w.-]{1,60}+:[0-9]{1,6})?\r?\n {0,200}+)(['"\\]?) ?""")
+"""What pprint, YAML and Rich make of a space at which they break a line. masks.py has the same for pods."""
+_UNFINISHED_WRAP = re.compile(
+    rb""" {0,200}+(?:['"\\]|(?<= )[\w.-]{1,60}+(?::[0-9]{0,6})?)?\r?(?:\n {0,200}+['"\\]?)?\Z"""
+)
+_LONGEST_WRAP = 480
+_UNFINISHED_COLOUR = re.compile(rb"\x1b(?:\[[0-9;:]{0,40})?\Z")
+_MOST_HELD_COLOURS = 4096
+"""In bytes. More are let out ahead of the text that is held back, or they would be read again and again."""
 
 
 @lru_cache(maxsize=16_384)
@@ -33,7 +52,10 @@ class _Secret:
 
     @cached_property
     def _head(self) -> re.Pattern[bytes]:
-        choices = (b"|".join(map(re.escape, spellings_of(part))) for part in self._parts[:_HEAD_PARTS])
+        choices = (
+            b"|".join([*map(re.escape, spellings_of(part)), *([_WRAP.pattern] if part == " " else [])])
+            for part in self._parts[:_HEAD_PARTS]
+        )
         return re.compile(b"".join(b"(?:%b)" % each for each in choices))
 
     @cached_property
@@ -42,7 +64,7 @@ class _Secret:
 
     @cached_property
     def _longest(self) -> int:
-        sizes = {part: max(map(len, spellings_of(part))) for part in set(self._parts)}
+        sizes = {part: max(map(len, spellings_of(part))) for part in set(self._parts)} | {" ": _LONGEST_WRAP}
         return sum(map(sizes.__getitem__, self._parts))
 
     def may_be_in(self, data: bytes) -> bool:
@@ -74,8 +96,12 @@ class _Secret:
         """Returns where a spelling that starts at `at` ends, or 0, and whether more data could move it."""
         ends, is_unfinished, size = {at}, False, len(data)
         for count, part in enumerate(self._parts):
-            further = set()
+            further: set[int] = set()
             for end in ends:
+                if part == " " and count < len(self._parts) - 1:
+                    if wrap := _WRAP.match(data, end):
+                        further.update((wrap.end(1), wrap.end(2), wrap.end()))
+                    is_unfinished = is_unfinished or bool(_UNFINISHED_WRAP.match(data, end))
                 for spelling in _spellings_from(part, data[end : end + 1]):
                     if data.startswith(spelling, end):
                         further.add(end + len(spelling))
@@ -109,7 +135,46 @@ class _Number(_Secret):
 def _pieces(text: str) -> list[str]:
     parts = PART.findall(text)
     starts = range(0, max(len(parts) - _MOST_PARTS, 0) + 1, _MOST_PARTS)
-    return ["".join(parts[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    pieces = ["".join(parts[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    # A line may be broken at a space between two pieces.
+    stripped = (piece.strip(" ") for piece in pieces)
+    return [each for each in stripped if len(each.encode()) >= MIN_SECRET_BYTES] if pieces[1:] else pieces
+
+
+class _Coloured:
+    """Output, and the same without its colour codes. Offsets count the bytes of the latter."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._pieces = COLOUR.split(data) if b"\x1b" in data else [data]
+        self.plain = b"".join(self._pieces[::2])
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        """Has the offset of each code."""
+        return list(accumulate(map(len, self._pieces[:-1:2])))
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        """Has the size of the first so many codes."""
+        return list(accumulate(map(len, self._pieces[1::2]), initial=0))
+
+    def masked(self, start: int, spans: list[tuple[int, int]], end: int) -> tuple[bytes, bytes]:
+        """Returns the output from `start` to `end`, and the rest. A span's codes follow its mask."""
+        shown = []
+        for begin, stop in spans:
+            first, last = bisect_right(self._offsets, begin), bisect_left(self._offsets, stop)
+            codes = self._pieces[2 * first + 1 : 2 * last : 2]
+            shown += [self._data[start : begin + self._sizes[first]], MASK, *codes]
+            start = stop + self._sizes[last]
+        cut = (
+            end + self._sizes[bisect_right(self._offsets, end)] if end < len(self.plain) else len(self._data)
+        )
+        shown.append(self._data[start:cut])
+        rest = self._data[cut:]
+        if len(rest) > len(self.plain) - end + _MOST_HELD_COLOURS:
+            return b"".join([*shown, *COLOUR.findall(rest)]), self.plain[end:]
+        return b"".join(shown), rest
 
 
 class Masker:
@@ -135,21 +200,27 @@ class Masker:
         """For text that is whole, and no part of the stream."""
         if not self._secrets:
             return text
-        return self._masked(text.encode(errors="replace"), 0, is_last=True)[0].decode(errors="replace")
+        output = _Coloured(text.encode(errors="replace"))
+        return output.masked(0, *self._spans(output.plain, 0, is_last=True))[0].decode(errors="replace")
 
     def _take(self, data: bytes, *, is_last: bool) -> bytes:
         if not self._secrets:
             return data
-        data = self._before + self._held + data
-        masked, undecided = self._masked(data, len(self._before), is_last=is_last)
-        self._before, self._held = data[max(undecided - 2, 0) : undecided], data[undecided:]
+        data, start = self._before + self._held + data, len(self._before)
+        code = None if is_last else _UNFINISHED_COLOUR.search(data, max(start, len(data) - 42))
+        output = _Coloured(data[: code.start()] if code else data)
+        spans, undecided = self._spans(output.plain, start, is_last=is_last)
+        masked, rest = output.masked(start, spans, undecided)
+        # What was let out must not become the start of a code.
+        self._before = output.plain[max(undecided - 2, 0) : undecided].replace(b"\x1b", b" ")
+        self._held = rest + (code[0] if code else b"")
         return masked
 
-    def _masked(self, data: bytes, done: int, *, is_last: bool) -> tuple[bytes, int]:
-        """Masks from `done` on, the leftmost and longest first. Also returns where it had to stop."""
+    def _spans(self, data: bytes, done: int, *, is_last: bool) -> tuple[list[tuple[int, int]], int]:
+        """Finds secrets from `done` on, the leftmost and longest first. Also returns where it had to stop."""
         undecided = len(data) if is_last else self._undecided_from(data, done)
         found: list[tuple[int, int, int]] = []
-        pieces = []
+        spans = []
 
         def search(number: int) -> None:
             if span := self._secrets[number].search(data, done):
@@ -161,12 +232,12 @@ class Masker:
         while found and found[0][0] < undecided:
             start, negated_end, number = heapq.heappop(found)
             if start >= done:
-                pieces += [data[done:start], MASK]
                 done = -negated_end
+                spans.append((start, done))
                 if done > undecided:
                     undecided = self._undecided_from(data, done)
             search(number)
-        return b"".join([*pieces, data[done:undecided]]), undecided
+        return spans, undecided
 
     def _undecided_from(self, data: bytes, start: int) -> int:
         line_start = data.rfind(b"\n") + 1

@@ -9,19 +9,21 @@ from binascii import b2a_base64
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from rota.backends.credentials import credentials_in, looks_random
+
 MIN_SECRET_BYTES = 4
 """Masking anything shorter would shred the log, and give the secret away by what is missing."""
 SHORT_NUMBER = re.compile(r"[0-9.]{1,8}")
 """One of these within a longer number is there by chance, and masking it would change a result."""
 PART = re.compile(r"[A-Za-z0-9]{1,32}|\\{1,32}|.", re.DOTALL)
+COLOUR = re.compile(rb"(\x1b\[[0-9;:]{0,40}[mK])")
+"""A highlighter may put one anywhere, so secrets are looked for in the text without them."""
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
-_BREAK = re.compile(r"[0-9]+|[a-z][A-Z]")
-"""A random word has many of these, and a name such as `resnet50pretrained` has few."""
 _MIN_BASE64 = 7
 _BASE64_LINE = 76
 _URL_SAFE = str.maketrans("+/", "-_")
 _SPECIAL = {
-    " ": ("+", "&nbsp;", *("\n" + " " * indent for indent in (2, 4, 6, 8))),
+    " ": ("+", "&nbsp;"),
     "'": ("''", "'\\''", "'\"'\"'", "'\"'\"", "'\"'", "&apos;", "&#039;"),
     '"': ('""', "&quot;"),
     "&": ("&amp;",),
@@ -51,15 +53,16 @@ _SECOND_ESCAPES = [
 
 
 def texts_to_mask(secrets: Iterable[str]) -> list[str]:
-    """Returns the secrets, and what else would give one away: its lines, random words and base64."""
+    """Returns the secrets, and what else would give one away: credentials, lines, random words, base64."""
     texts: set[str] = set()
-    for secret in secrets:
+    for secret in {each for whole in secrets for each in (whole, *credentials_in(whole))}:
         if len(secret.encode()) < MIN_SECRET_BYTES:
             continue
         texts.update(
             (secret.lstrip(), *map(str.strip, secret.splitlines())), _in_base64(secret.strip().encode())
         )
-        texts.update(word for word in _LONG_WORD.findall(secret) if len(_BREAK.findall(word)) >= 4)
+        texts.add(COLOUR.sub(b"", secret.lstrip().encode()).decode())
+        texts.update(word for word in _LONG_WORD.findall(secret) if looks_random(word))
     return sorted(text for text in texts if len(text.encode()) >= MIN_SECRET_BYTES)
 
 

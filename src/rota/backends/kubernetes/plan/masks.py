@@ -18,8 +18,8 @@ from rota.lifecycle.model import Job
 from rota.metrics.markers import MASK
 
 MOUNT = {"name": "rota-mask", "mountPath": "/rota-mask"}
-_LONGEST, _MOST_PARTS = 128, 32
-"""A longer text is known by its beginning."""
+_LONGEST, _MOST_PARTS = 256, 32
+"""A longer text is known by its beginning. Spaces do not count as parts."""
 _ROOM_FOR_ESCAPES, _ROOM = 60_000, 200_000
 """In characters of the expression. Past the first, texts are found only as they are. Past the second, every
 line is hidden, since a Secret holds no more."""
@@ -28,6 +28,32 @@ _BACKSLASHES = r"[\\]{1,8}"
 """With no bound, a long run of them would take quadratic time."""
 _QUOTED = {"\\": r"[\\]", "/": r"\/", "^": r"\^", "]": "[]]"} | {each: f"[{each}]" for each in ".[(){}*+?|$"}
 """Brackets mean the same to every sed and awk, which backslashes do not."""
+_LINE_END = r""" *(['"\\]| [A-Za-z0-9_.-]+:[0-9]+)?""" + "\r?"
+_WRAP = _LINE_END + r"""\n *['"\\]? ?"""
+"""What pprint, YAML and Rich make of a space at which they break a line, as in masking.py."""
+_COLOUR = "\x1b[[][0-9;:]*[mK]"
+# Both programs add lines while the first may begin a wrapped secret, mask them, and let the first go.
+# They mask the text without its colours, and put those back if they have found nothing.
+_SED_JOIN = ":more\nh\ns/{colour}//g\n/{unfinished}/{{\n$!{{\ng\nN\nbmore\n}}\n}}\ng\n"
+_SED = "h\ns/{colour}//g\ntplain\n:plain\n{masking}\ntmasked\ng\n:masked\nP\nD\n"
+_AWK_JOIN = (
+    'while (gensub(/{colour}/, "", "g", text) ~ /{unfinished}/ && (getline more) > 0) text = text "\\n" more'
+)
+_AWK = """NR > skip {{
+text = $0
+do {{
+{join}
+$0 = text
+gsub(/{colour}/, "")
+plain = $0
+{masking}
+if ($0 "" != plain "") text = $0
+end = index(text, "\\n")
+print (end ? substr(text, 1, end - 1) : text)
+if (end) text = substr(text, end + 1)
+}} while (end)
+fflush() }}
+"""
 
 
 def is_needed(job: Job) -> bool:
@@ -56,7 +82,8 @@ def programs(secrets: Iterable[str]) -> dict[str, str]:
     texts = sorted(texts_to_mask(secrets), key=len)
     numbers = [_literal(text) for text in texts if SHORT_NUMBER.fullmatch(text)]
     sed, awk = [], []
-    if others := _expression(text for text in texts if not SHORT_NUMBER.fullmatch(text)):
+    others, unfinished = _expressions(text for text in texts if not SHORT_NUMBER.fullmatch(text))
+    if others:
         sed.append(f"s/{others}/{MASK}/g")
         awk.append(f'gsub(/{others}/, "{MASK}")')
     if numbers:
@@ -64,29 +91,50 @@ def programs(secrets: Iterable[str]) -> dict[str, str]:
         # Twice, since one match takes the character that the next must look at.
         sed += [rf"s/{alone}/\1{MASK}\3/g"] * 2
         awk += [rf'$0 = gensub(/{alone}/, "\\1{MASK}\\3", "g")'] * 2
+    sed_join, awk_join = (
+        each.format(colour=_COLOUR, unfinished=rf"^[^\n]*({unfinished}){_LINE_END}$") if unfinished else ""
+        for each in (_SED_JOIN, _AWK_JOIN)
+    )
     return {
-        "mask for sed": "\n".join([*sed, ""]),
-        "mask for awk": "\n".join(["NR > skip {", *awk, "print; fflush() }", ""]),
+        "mask for sed": sed_join + _SED.format(colour=_COLOUR, masking="\n".join(sed)),
+        "mask for awk": _AWK.format(colour=_COLOUR, join=awk_join, masking="\n".join(awk)),
     }
 
 
-def _expression(texts: Iterable[str]) -> str:
+def _expressions(texts: Iterable[str]) -> tuple[str, str]:
+    """Returns one for the texts, and one for their beginnings up to any space."""
     choices: dict[str, None] = {}
+    beginnings: dict[str, None] = {}
     size = 0
     for text in texts:
-        parts = PART.findall(text[:_LONGEST])[:_MOST_PARTS]
+        parts = _first_parts(text)
         if size < _ROOM_FOR_ESCAPES:
-            choice = "".join(part if is_plain(part) else _any_spelling(part) for part in parts)
+            words = [
+                "".join(part if is_plain(part) else _any_spelling(part) for part in PART.findall(word))
+                for word in "".join(parts).split(" ")
+            ]
+            space = f"({_any_spelling(' ')}|{_WRAP})"
+            choice = space.join(words)
+            if len(words) > 1 and "\n" not in text:
+                later = words[1:-1]
+                beginnings[words[0] + "".join(f"({space}{word}" for word in later) + ")?" * len(later)] = None
+                size += len(choice)
         elif "\n" in text:
             continue
         else:
             choice = _literal("".join(parts))
         if rest := text[sum(map(len, parts)) :]:
-            choice += ".*" if " " in rest else "[^ ]*"
+            choice += r"[^\n]*" if " " in rest else r"[^ \n]*"
         choices[choice] = None
         if (size := size + len(choice)) > _ROOM:
-            return ".+"
-    return "|".join(choices)
+            return ".+", ""
+    return "|".join(choices), "|".join(beginnings)
+
+
+def _first_parts(text: str) -> list[str]:
+    parts = PART.findall(text[: _LONGEST if " " in text else _LONGEST // 2])
+    counted = [at for at, part in enumerate(parts) if part != " "]
+    return parts[: counted[_MOST_PARTS]] if len(counted) > _MOST_PARTS else parts
 
 
 def _literal(text: str) -> str:
