@@ -155,15 +155,13 @@ def test_a_pull_that_keeps_failing_uses_a_retry_and_no_peer_starts(own):
 
 
 def test_a_gang_that_does_not_come_up_is_released_and_requeued(own):
-    own.set(
-        start_timeout=12,
-        volumes={"late": {"host_path": f"{own.disk}/late", "mount": "/late"}},
-        checkpoints=None,
-    )
+    task = {"name": "task", "volumeMounts": [{"name": "late", "mountPath": "/late"}]}
+    spec = {"volumes": [{"name": "late", "configMap": {"name": "late"}}], "containers": [task]}
+    own.set(start_timeout=12, pod_patch={"spec": spec})
     job = own.submit("true", replicas=2)
-    reaches_reason(job, "is not a directory")
+    reaches_reason(job, 'configmap "late" not found')
     eventually(lambda: job.info()["attempt"] == 2)
-    (own.disk / "late").mkdir()
+    own.kubectl("create", "configmap", "late")
     assert any("did not come up within 12s" in task["reason"] for task in finished(job)["tasks"])
 
 

@@ -224,14 +224,16 @@ def test_its_pods_get_the_user_the_volumes_and_the_variables():
         worker["spec"]["automountServiceAccountToken"],
     ) == (7, False)
     assert {"name": "LR", "value": "0.1"} in worker["spec"]["containers"][0]["env"]
-    assert worker["spec"]["containers"][0]["volumeMounts"][1] == {"name": "rota-shm", "mountPath": "/dev/shm"}
+    mounts = [each["mountPath"] for each in worker["spec"]["containers"][0]["volumeMounts"]]
+    assert mounts[1:] == ["/etc/passwd", "/rota/home", "/dev/shm"]
+    assert worker["spec"]["initContainers"][-1]["command"][-1].startswith("alice:*:7:")
     with_own = pytorch(container={"volumeMounts": [{"name": "mine", "mountPath": "/dev/shm"}]})
     master = plan_of(with_own, **settings)["object"]["spec"]["pytorchReplicaSpecs"]["Master"]
     assert ("mine" in str(master), "rota-shm" in str(master)) == (True, False)
     made = plan_of(spark(), **settings)["object"]["spec"]
     assert (
         made["volumes"]
-        == worker["spec"]["volumes"][:1]
+        == worker["spec"]["volumes"][2:3]
         == [{"name": "rota-volume-0", "persistentVolumeClaim": {"claimName": "d"}}]
     )
     assert (

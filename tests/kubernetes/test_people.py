@@ -12,6 +12,7 @@ from tests.support.plans import plan_of
 from tests.support.site import finished, output, printed, reaches
 
 WORK = {"claim": "disk", "sub_path": "work/{queue}", "mount": "/work"}
+SQLITE = """python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute(sys.argv[2])'"""
 
 
 def owner_of(path):
@@ -79,7 +80,7 @@ def test_a_queue_shares_its_folder_and_nobody_takes_anothers_files(own):
         "work": {"host_path": str(disk), "sub_path": "work/{queue}", "mount": "/work"},
         "home": {"host_path": str(disk), "sub_path": "home/{user}", "mount": "/mine"},
     }
-    users = {"alice": {"uid": 1200, "gid": 1200}, "bob": {"uid": 1300, "gid": 1300}}
+    users = {"alice": {"uid": 1200, "gid": 1200}, "bob": {"uid": 33, "gid": 1300}}
     own.set(volumes=own.kubernetes["volumes"] | volumes, users=users)
     set_queue(own, "vision")
     alice, bob = (Person(own, name, vision="member") for name in users)
@@ -87,12 +88,28 @@ def test_a_queue_shares_its_folder_and_nobody_takes_anothers_files(own):
     (disk / "home/bob/data").touch()
     gate = own.gate()
     first = alice.submit(
-        "set -e; mkdir /work/cache; echo a >/work/cache/f; touch /mine/f $ROTA_CHECKPOINT_DIR/c; echo up; "
+        "set -e; mkdir /work/cache; echo a >/work/cache/f; touch /mine/f $ROTA_CHECKPOINT_DIR/c; "
+        f"touch /work/open.db; "
+        f"{SQLITE} /work/open.db 'create table a(x)'; {SQLITE} /work/study.db 'create table a(x)'; "
+        "mv $(mktemp -p /work) /work/best; whoami; id -nu 1; ssh -TG localhost >/dev/null; echo ~ up; "
         f"{gate.wait}; touch /work/later; echo c >>/work/cache/g",
         queue="vision",
     )
-    printed(first, "up")
-    second = bob.run("set -e; echo b >>/work/cache/f; echo b >/work/cache/g; touch /work/b", queue="vision")
+    assert printed(first, "up") == "alice\ndaemon\n/rota/home up\n"
+    second, third = (
+        bob.submit(command, queue="vision")
+        for command in (
+            f"set -e; whoami; echo b >>/work/cache/f; echo b >/work/cache/g; touch /work/b; "
+            f"{SQLITE} /work/open.db 'drop table a'; {SQLITE} /work/study.db 'drop table a'",
+            "cd /work; cat best",
+        )
+    )
+    for job, path, mode in ((second, "/work/study.db", 644), (third, "/work/best", 600)):
+        summary = finished(job, "failed")["failure"]["summary"]
+        assert f"{path} belongs to uid 1200, and its mode {mode}" in summary
+        assert f"chmod -R g+rwX {path}" in summary
+    # The image knows this uid.
+    assert "\nwww-data\n" in output(second)
     assert "you cannot write to /mine, which belongs to 0:0" in output(second)
     gate.open()
     finished(first)
@@ -100,7 +117,7 @@ def test_a_queue_shares_its_folder_and_nobody_takes_anothers_files(own):
     assert [(work / "cache" / name).read_text() for name in "fg"] == ["a\nb\n", "b\nc\n"]
     assert [owner_of(each) for each in (work, work / "b", disk / "home/alice", disk / "home/bob")] == [
         (0, 65532),
-        (1300, 65532),
+        (33, 65532),
         (1200, 1200),
         (0, 0),
     ]
@@ -115,6 +132,17 @@ def test_a_queue_shares_its_folder_and_nobody_takes_anothers_files(own):
         *(1200, 1200),
         *(1400, 1400),
     ]
+
+
+@pytest.mark.cluster
+@pytest.mark.slow
+def test_a_job_fails_with_the_name_of_a_host_path_that_is_missing(own):
+    own.set(
+        volumes={"work": {"host_path": f"{own.disk}/absent/{{queue}}", "mount": "/work"}}, checkpoints=None
+    )
+    failure = finished(own.submit("true"), "failed")["failure"]
+    assert failure["cause"] == "missing_folder"
+    assert f"has no folder {own.disk}/absent, " in failure["summary"]
 
 
 @pytest.mark.cluster

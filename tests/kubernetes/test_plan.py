@@ -29,7 +29,7 @@ def mounted(plan):
     return {
         path: sources[mount.pop("name")] | mount
         for path, mount in mounts.items()
-        if path not in ("/rota", "/dev/shm")
+        if path not in ("/rota", "/dev/shm", "/etc/passwd")
     }
 
 

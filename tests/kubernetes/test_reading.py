@@ -24,6 +24,7 @@ def pod(terminated=None, deleted=False, **told):
 
 
 STOPPED = {"exitCode": 143, "message": "stopped 143 9.5 8.5"}
+NO_SHELL = {"exitCode": 128, "reason": "StartError", "message": "no /bin/sh"}
 EVICTED = {"phase": "Failed", "reason": "Evicted"}
 PREEMPTED = [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}]
 
@@ -68,8 +69,15 @@ PREEMPTED = [{"type": "DisruptionTarget", "status": "True", "reason": "Preemptio
             "cause",
             "init_container",
         ),
+        (
+            pod(
+                phase="Failed", initContainerStatuses=[{"name": "passwd", "state": {"terminated": NO_SHELL}}]
+            ),
+            "cause",
+            "bad_image",
+        ),
         (pod({"exitCode": 255, "reason": "Unknown"}), "lost", "node restarted"),
-        (pod({"exitCode": 128, "reason": "StartError", "message": "no /bin/sh"}), "cause", "bad_image"),
+        (pod(NO_SHELL), "cause", "bad_image"),
     ],
 )
 def test_endings(given_pod, field, words):

@@ -45,7 +45,7 @@ class TaskFolders(NamedTuple):
 
 def packaged_script(package: str, name: str) -> str:
     """One of Rota's own shell scripts, without its comments and indentation."""
-    lines = map(str.strip, files(package).joinpath(name).read_text().splitlines())
+    lines = map(str.strip, files(package).joinpath(name).read_text("utf-8").splitlines())
     return "".join(f"{line}\n" for line in lines if line[:1] not in ("", "#"))
 
 

@@ -1,6 +1,7 @@
 """Why a task failed, read from how it ended and what it printed last."""
 
 import re
+import shlex
 
 from rota.lifecycle.denials import denial
 from rota.lifecycle.facts import Ended
@@ -64,6 +65,11 @@ _SIGNS = [
         ),
     ]
 ]
+_ANOTHERS_FILE = re.compile(
+    r"rota: (/.{1,400}) belongs to uid (\d{1,10}), whose mode (\d{1,4}) keeps the group"
+)
+"""A pod adds this line to the log of a task that has failed."""
+_REFUSED = re.compile(r"Permission denied|readonly database|unable to open database")
 _OFTEN_SURVIVED = ("cuda_out_of_memory", "out_of_memory", "missing_module")
 _SHELL_LINE_AS_PROGRAM = re.compile(r"rota: [^\s:]+ [^:]*: command not found$")
 _ASSIGNMENT_AS_PROGRAM = re.compile(
@@ -136,6 +142,14 @@ def _cause(ended: Ended, lines: list[str]) -> tuple[str | None, str | None]:
     has_said_why = any(LIGHTNING_GAVE_UP in line or _FOREIGN_GPU.search(line) for line in lines[-50:])
     if ended.signal not in (None, "SIGABRT") and not has_said_why:
         return None, None
+    if lines and (closed := _ANOTHERS_FILE.match(lines[-1])):
+        path, uid, mode = closed.groups()
+        lines = lines[:-1]
+        if any(_REFUSED.search(each.text) for each in last_error(lines)):
+            return "file_of_another_user", (
+                f"{path} belongs to uid {uid}, and its mode {mode} keeps other members from changing it; "
+                f"its owner can share it with `chmod -R g+rwX {shlex.quote(path)}`"
+            )
     if ended.exit_code == 127:
         if lines and (assigned := _ASSIGNMENT_AS_PROGRAM.match(lines[-1])):
             remedy = "ask for GPUs with `--gpu N`, or " * (assigned[1] == "CUDA_VISIBLE_DEVICES")

@@ -15,7 +15,7 @@ Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "flooded"
 RUNNING_KINDS = ("job", "trial", "replica")
 HOPELESS = frozenset({"bad_image", "rejected"})
 """Causes that a retry would only meet again."""
-NEVER_STARTED = HOPELESS | {"image_pull", "init_container", "machine_limit"}
+NEVER_STARTED = HOPELESS | {"image_pull", "init_container", "machine_limit", "missing_folder"}
 """These end the attempt whatever `restarts` and `fail_after` say, since its tasks only start together."""
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 _ID_CHARACTERS = _ID_LETTERS + "23456789"

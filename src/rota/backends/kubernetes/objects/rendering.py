@@ -51,21 +51,29 @@ def _fit_pod(site: Site, job: Job, manifest: Manifest, template: Template, mount
         "volumes": mounts.volumes(),
         "imagePullSecrets": [{"name": name} for name in secrets.pull_secrets(site, job)],
     }
+    if users.extends_passwd(site, job):
+        owners.append(pods.passwd_writer(site, job, _main_container(spec)))
     if owners:
         spec["initContainers"] = owners + (spec.get("initContainers") or [])
     holder.update(pods.merged(holder, {"metadata": {"labels": _labels(site, job, template)}, "spec": ours}))
     _add_shm(holder["spec"])
 
 
+def _main_container(spec: Manifest) -> Manifest:
+    return next(iter(spec.get("containers") or []), {})
+
+
 def _add_own_files(site: Site, job: Job, spec: Manifest, container: Manifest) -> None:
-    """Has the container's output masked, and gives the default user a name and a home."""
+    """Has the container's output masked, and gives its user a name and a home."""
     added: list[tuple[Manifest, Manifest]] = []
     if masks.is_needed(job) and container.get("command"):
         run = f"{masks.MOUNT['mountPath']}/run"
         container["command"] = ["/bin/sh", run, container.get("name"), *container["command"]]
         added += [(masks.volume(job), masks.MOUNT), _own_folder("pipe")]
-    if users.needs_passwd(site, job):
-        added += [(users.passwd_volume(job), users.PASSWD_MOUNT), _own_folder("home")]
+    # The file is made from the first container's image, and suits no other.
+    is_main = container.get("image") == _main_container(spec).get("image")
+    if users.replaces_passwd(site, job) or (is_main and users.extends_passwd(site, job)):
+        added += [(users.passwd_volume(site, job), users.PASSWD_MOUNT), _own_folder("home")]
     for volume, mount in added:
         spec["volumes"] = pods.merged(spec.get("volumes") or [], [volume])
         if all(each["mountPath"] != mount["mountPath"] for each in container["volumeMounts"]):

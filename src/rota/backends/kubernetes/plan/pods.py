@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from rota.backends.kubernetes.plan import masks, scripts, users
-from rota.backends.kubernetes.plan.names import HOME, KEEPER, OWNER, Site
+from rota.backends.kubernetes.plan.names import HOME, KEEPER, OWNER, PASSWD, TASK_CONTAINER, Site
 from rota.backends.kubernetes.plan.volumes import Mounts
 from rota.backends.kubernetes.settings import Manifest
 from rota.lifecycle.model import Job
@@ -14,6 +14,7 @@ from rota.scheduler.constraints import Tolerance
 
 SHELL = ["/bin/sh", "-c"]
 HOME_MOUNT = {"name": "rota", "mountPath": HOME}
+_ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}
 """CUDA images set it to `all`, which would show a container the GPUs of others."""
 
@@ -95,9 +96,24 @@ def add_own_files(site: Site, job: Job, volumes: list[Manifest], task: Manifest)
     if masks.is_needed(job):
         volumes.append(masks.volume(job))
         task["volumeMounts"].append(masks.MOUNT)
-    if users.needs_passwd(site, job):
-        volumes.append(users.passwd_volume(job))
+    if site.user(job).uid:
+        volumes.append(users.passwd_volume(site, job))
         task["volumeMounts"].append(users.PASSWD_MOUNT)
+
+
+def passwd_writer(site: Site, job: Job, task: Manifest) -> Manifest:
+    """Returns the init container that copies the /etc/passwd of `task`'s image, and adds the job's user."""
+    arguments = str(site.user(job).uid), users.passwd_entry(site, job)
+    made = container(site, PASSWD, task.get("image", ""), scripts.EXTEND_PASSWD, *arguments)
+    # With the task's resources it suits any quota that the task does, and the pod asks for no more.
+    resources = {
+        kind: {name: amount for name, amount in (amounts or {}).items() if name in _ORDINARY_RESOURCES}
+        for kind, amounts in (task.get("resources") or {}).items()
+        if kind in ("requests", "limits")
+    }
+    made["securityContext"] = (task.get("securityContext") or {}) | made["securityContext"]
+    made["securityContext"].pop("privileged", None)
+    return made | {"resources": resources, "volumeMounts": [users.PASSWD_FOLDER]}
 
 
 def pod(site: Site, job: Job, mounts: Mounts, metadata: Manifest, spec: Manifest) -> Manifest:
@@ -112,6 +128,9 @@ def pod(site: Site, job: Job, mounts: Mounts, metadata: Manifest, spec: Manifest
     patched: Manifest = merged(manifest, site.settings.pod_patch)
     # The patch may name a container that this pod does not have.
     patched["spec"]["containers"] = [each for each in patched["spec"]["containers"] if "image" in each]
+    for task in patched["spec"]["containers"]:
+        if task["name"] == TASK_CONTAINER and users.extends_passwd(site, job):
+            patched["spec"] = merged(patched["spec"], {"initContainers": [passwd_writer(site, job, task)]})
     return patched
 
 

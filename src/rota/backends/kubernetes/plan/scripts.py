@@ -17,11 +17,20 @@ _script = partial(packaged_script, __package__)
 FIND_GPUS, LIST = _script("gpus.sh"), _script("list.sh")
 _FOR_MPI = f"rota_rank_script={shlex.quote(RANK_SCRIPT)}\n" + _script("ranks.sh")
 _AS_ITS_USER = _script("identity.sh")
-WRAPPER = (
-    FIND_GPUS + _FOR_MPI + _AS_ITS_USER + _script("stopping.sh") + _script("timeout.sh") + _script("task.sh")
-)
+WRAPPER = FIND_GPUS + _FOR_MPI + _AS_ITS_USER
+WRAPPER += "".join(map(_script, ("sharing.sh", "stopping.sh", "timeout.sh", "task.sh")))
 OWN, MASK, MASKED_COMMAND = _script("own.sh"), _script("mask.sh"), _script("masked_command.sh")
 LIST_METRIC_FILES = _script("metric_files.sh")
+# Its arguments are a uid, and the entry to add unless the image has one for it.
+EXTEND_PASSWD = """
+{
+    [ ! -r /etc/passwd ] || while IFS= read -r line || [ -n "$line" ]; do
+        printf '%s\\n' "$line"
+        case ${line#*:*:} in "$1":*) set -- "$1" ;; esac
+    done </etc/passwd
+    [ -z "$2" ] || printf '%s\\n' "$2"
+} >/rota-passwd/passwd
+"""
 
 # It outlasts SIGTERM, so that the spool and the outputs of a pod that is being deleted can still be fetched.
 KEEP = (

@@ -1,6 +1,6 @@
 # The first process of a task's container. It waits for its gates, runs the command, copies the output to the
 # spool, and ends every process before it does. It must run in dash, BusyBox and bash.
-# The functions of stopping.sh, timeout.sh, ranks.sh, gpus.sh and identity.sh come before it.
+# The functions of stopping.sh, timeout.sh, ranks.sh, gpus.sh, identity.sh and sharing.sh come before it.
 # Arguments: grace, linger and hold in seconds, the timeout in hundredths or 0, the gates, `shell` or `exec`,
 # and the command.
 # Variables start with rota_, so that none changes one that the task is given.
@@ -35,6 +35,7 @@ rota_end() {
         rota_nap
     done
     [ -z "$rota_copier" ] || [ $$ != 1 ] || wait $rota_copier $rota_masker
+    [ "$1" != exited ] || [ "$2" = 0 ] || rota_name_anothers_file >>/rota/log 2>/dev/null
     echo "$1 ${2:-143} $rota_ended ${rota_began:-never}" | tee /rota/ending >/dev/termination-log
     mv /rota/ending /rota/ended
     [ -z "$rota_timekeeper" ] || kill -KILL $rota_timekeeper 2>/dev/null

@@ -18,6 +18,7 @@ from rota.backends.kubernetes.run.files import SAVING, RunFiles
 from rota.backends.kubernetes.run.gang import Gang
 from rota.backends.kubernetes.run.metric_files import MetricFiles
 from rota.backends.kubernetes.run.spool import Mark, SpoolCopy
+from rota.backends.kubernetes.run.starting import Starting
 from rota.backends.kubernetes.run.timing import Timing
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.output import held
@@ -26,9 +27,7 @@ from rota.errors import Unavailable
 from rota.lifecycle.facts import Ended, Leaving, Noticed, Reported, Started
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.store.layout import log_key, task_key
-from rota.text import format_duration
 
-_SLOW_START = 10.0
 _PAST_GRACE = 30.0
 """How long past its grace a pod is given to obey a stop."""
 _LAST_PATIENCE = 300.0
@@ -47,7 +46,8 @@ class PodRun(Driver):
         self._files = RunFiles(self, gang, key)
         self._metric_files = MetricFiles(context, gang, key)
         self._is_gated = bool(gang.rendering["hosts"] or self._files.is_gated)
-        self._waits_for_a_pool = task.position in gang.rendering["pooled"]
+        is_pooled = task.position in gang.rendering["pooled"]
+        self._starting = Starting(self, gang, key, self._files, is_pooled=is_pooled)
         self._has_started = task.state == "running"
         self.is_under_way = not self._has_started
         self._timing = Timing(gang.job, task, is_adopted=gang.has_adopted(key))
@@ -64,6 +64,7 @@ class PodRun(Driver):
 
     def see(self, item: Manifest) -> None:
         self._pod = item
+        self._starting.see(item)
         self.wake()
 
     def hold_to_the_timeout_of(self, job: Job) -> None:
@@ -169,7 +170,8 @@ class PodRun(Driver):
             return self.once("stop", self._stop)
         if not self._has_started:
             is_up = self._is_gated and status.runs(pod, TASK_CONTAINER) and status.runs(pod, KEEPER)
-            return (self.once("release", self._let_go) if is_up else None) or self._failure_to_start(pod)
+            failure = self.once("release", lambda: self._let_go(pod)) if is_up else None
+            return failure or self._starting.failure(pod)
         if status.runs(pod, KEEPER):
             self.once("timeout", lambda: self._timing.keep_telling(self._set_timeout))
             self.once("copy", lambda: self._files.keep_copying(self._path))
@@ -199,62 +201,10 @@ class PodRun(Driver):
             return ended(lost=f"its node, {self._node}, stopped answering")
         return None
 
-    def _failure_to_start(self, pod: Manifest) -> Ending | None:
-        settings = self._settings
-        is_up = status.runs(pod, TASK_CONTAINER)
-        if self.has_lasted("slow", not is_up, _SLOW_START):
-            self.once("events", self._explain_slow_start)
-        self.held_up("start", status.hindrance(pod))
-        if failure := status.pull_failure(pod):
-            if status.image_is_hopeless(pod):
-                return ended(cause="bad_image", problem=f"could not start: {failure}")
-            if self.has_lasted("pull", True, settings.pull_timeout):
-                return ended(cause="image_pull", problem=f"could not start: {failure}")
-        # There was room for it, unless it waits for a pool to grow or is in another scheduler's hands.
-        had_room = not (settings.scheduler or self._waits_for_a_pool)
-        if self.has_lasted("schedule", had_room and status.unschedulable(pod), settings.schedule_timeout):
-            return ended(lost=status.unschedulable(pod))
-        # One that only waits for its peers leaves it to them to say what is wrong.
-        only_waits = self._gang.all_up.missing and self.key not in self._gang.all_up.missing
-        if self.has_lasted("start", True, settings.start_timeout + (_PAST_GRACE if only_waits else 0)):
-            late = f"its pod did not come up within {format_duration(settings.start_timeout)}"
-            return ended(lost=f"{late}: {self.obstacle}" if self.obstacle else late)
-        return None
-
-    async def _explain_slow_start(self) -> None:
-        """Only events tell of a volume that cannot be mounted, or a pull that takes long."""
-        pause = _SLOW_START
-        try:
-            while not status.runs(self._pod, TASK_CONTAINER):
-                with suppress(Unavailable):
-                    events = await self.context.api.events_of(self._gang.namespace, self._pod_name)
-                    self.held_up("events", status.latest_event(events))
-                await asyncio.sleep(pause := pause * 1.5)
-        finally:
-            self.held_up("events", "")
-
-    async def _let_go(self) -> Ending | None:
-        gang = self._gang
-        containers = [each["name"] for each in (self._pod or {})["spec"]["containers"]]
-        for what, send in self._files.sendings(self._path, containers).items():
-            sent = await self.persist(f"send its {what}", send)
-            if sent.code == 127:
-                return ended(cause="bad_image", problem=f"could not start: its image needs tar: {sent.said}")
-            if sent.code:
-                return ended(lost=f"its {what} could not be unpacked: {sent.said}")
-        if gang.hosts:
-            await gang.all_up.meet(self.key)
-            await self.persist("look its peers up", self._resolve)
-            await gang.all_resolved.meet(self.key)
-            await self.persist("start it", lambda: self._run(scripts.LET_GO))
-        self._start(time.time())
-        return None
-
-    async def _resolve(self) -> None:
-        hosts = "".join(f"{host}\n" for host in self._gang.hosts.values()).encode()
-        result = await execute(self.context.api, self._path, KEEPER, scripts.RESOLVE, feed=iter([hosts]))
-        if result.code:
-            raise Unavailable(f"the cluster's DNS does not know {result.said}")
+    async def _let_go(self, pod: Manifest) -> Ending | None:
+        if (failure := await self._starting.let_go(pod)) is None:
+            self._start(time.time())
+        return failure
 
     def _start(self, at: float | None) -> None:
         if at is not None and not self._has_started:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from rota.backends.kubernetes.link.capacity import condition
-from rota.backends.kubernetes.plan.names import TASK_CONTAINER, UNSCHEDULABLE, task_container
+from rota.backends.kubernetes.plan.names import PASSWD, TASK_CONTAINER, UNSCHEDULABLE, task_container
 from rota.backends.kubernetes.run.driver import Ending, ended
 from rota.backends.kubernetes.settings import Manifest
 from rota.backends.masking import Masker
@@ -18,6 +18,7 @@ _HOPELESS_IMAGES = ("InvalidImageName", "ErrImageNeverPull")
 _REFUSED_PULL = re.compile(
     r"not found|manifest unknown|unauthorized|denied|forbidden|no match for platform", re.IGNORECASE
 )
+_NO_HOST_PATH = re.compile(r"hostPath type check failed: (.{1,500}) is not a directory")
 _ROUTINE = ("ContainerCreating", "PodInitializing")
 _OWN_EXCESS = re.compile(r"exceed(s|ed) (the|its) (total |local ephemeral storage )?limit", re.IGNORECASE)
 _DISRUPTIONS = {
@@ -124,6 +125,18 @@ def latest_event(events: list[Manifest]) -> str:
     return f"its pod is not up yet: {_plain(ordered[-1])}" if ordered else "its pod is not up yet"
 
 
+def missing_folder(events: list[Manifest]) -> str:
+    """Rota does not make one, since an unmounted disk looks the same, and files would then be lost."""
+    for event in events:
+        if event.get("reason") == "FailedMount" and (found := _NO_HOST_PATH.search(_plain(event))):
+            node = event.get("source", {}).get("host") or "that it was given"
+            return (
+                f"the node {node} has no folder {found[1]}, which a volume's `host_path` needs; "
+                "an administrator must make it, or mount its disk, on every node"
+            )
+    return ""
+
+
 def disruption(pod: Manifest) -> str:
     """Why the pod is being ended from outside, if it is. One that is only announced may never happen."""
     status, target = pod.get("status", {}), condition(pod, "DisruptionTarget")
@@ -166,12 +179,13 @@ def ending(pod: Manifest, *, stopping: bool, note: str | None = None) -> Ending 
         return ended(at=at, lost=disrupted)
     if noted:
         return ended(at=at, stopped=True) if stopping else ended(at=at, lost="its container was sent SIGTERM")
-    if terminated.get("reason") in ("StartError", "ContainerCannotRun"):
-        if "/bin/sh" in _plain(terminated):
-            return ended(
-                cause="bad_image", problem=f"could not start; its image needs /bin/sh: {_plain(terminated)}"
-            )
-        return ended(lost=f"its node could not start its container: {_plain(terminated)}")
+    first = [each for each in pod["status"].get("initContainerStatuses") or [] if each["name"] == PASSWD]
+    for told in (terminated, *(each.get("state", {}).get("terminated", {}) for each in first)):
+        if told.get("reason") in ("StartError", "ContainerCannotRun"):
+            if "/bin/sh" in _plain(told):
+                problem = f"could not start; its image needs /bin/sh: {_plain(told)}"
+                return ended(cause="bad_image", problem=problem)
+            return ended(lost=f"its node could not start its container: {_plain(told)}")
     for each in pod["status"].get("initContainerStatuses") or []:
         if code is None and (failed := each.get("state", {}).get("terminated", {}).get("exitCode")):
             problem = f"could not start: its init container {each['name']} exited with code {failed}"

@@ -79,7 +79,8 @@ def _taken_apart(job: Job, pod: Manifest) -> tuple[Manifest, Manifest]:
     owners = [each for each in spec["containers"] if each["name"] == names.OWNER]
     spec["containers"] = [each for each in spec["containers"] if each not in owners]
     spec |= {"restartPolicy": "Always", "affinity": spec.get("affinity") or None}
-    spec = pods.merged(spec, {"schedulingGates": [{"name": names.GATE}], "initContainers": owners or None})
+    first = [*spec.pop("initContainers", []), *owners]
+    spec = pods.merged(spec, {"schedulingGates": [{"name": names.GATE}], "initContainers": first or None})
     of_service = {names.JOB: job.parent, names.SERVICE: names.slug(job.progress["service"]["name"])}
     metadata = {
         "labels": pods.merged(labels, of_service | {names.ATTEMPT: None}),
