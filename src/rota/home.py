@@ -6,11 +6,13 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from rota import heartbeat
 from rota.errors import Unavailable
-from rota.host import Host, boot_id, is_on_a_network_disk, this_host
+from rota.host import Host, is_on_a_network_disk, this_host
 
 EXIT_BAD_SETTINGS = 2
 EXIT_ALREADY_SERVED = 3
+EXIT_SERVED_ELSEWHERE = 4
 PROOF_PATH, PROOF_HEADER = "/.proof", "rota-question"
 NEEDS_REPLACING = 410
 """The status of a proof from a server that has lost its home or its Python."""
@@ -37,8 +39,8 @@ class Address(NamedTuple):
 
     @property
     def other_machine(self) -> str | None:
-        """Likewise, but not for a container on this machine."""
-        return self.host.name if self.host and self.host.boot != boot_id() else None
+        """Likewise, but not for a container that shares this one's network."""
+        return self.host.name if self.host and not self.host.shares_loopback_with(this_host()) else None
 
 
 class Home:
@@ -63,6 +65,8 @@ class Home:
         self.server_variables = self.path / "server-variables.json"
         self.claim = self.path / "host.json"
         """Says which host has the home, and where the home was then."""
+        self.heartbeat = self.path / "heartbeat"
+        """On a network disk, whoever has the home keeps changing it."""
         self.autostart = self.path / "autostart.json"
         self.start_script = self.path / "start-server"
         self.replacing_lock = self.path / "replacing.lock"
@@ -87,11 +91,18 @@ class Home:
     def address(self) -> Address | None:
         return _parse(self._announcement() or b"")
 
-    def explain_other_host(self, name: str) -> str:
-        return (
-            f"run Rota on {name}, or give this host a ROTA_HOME of its own; "
-            f"if {name} is gone for good, or no longer uses {self.path}, run `rota server start --force`"
-        )
+    def last_address(self) -> Address | None:
+        """That of a server which has not been stopped, whether or not it lives."""
+        return _parse(self._read_the_lock()[0])
+
+    def is_locked(self) -> bool:
+        return self._read_the_lock()[1]
+
+    def explain_other_host(self, name: str, *, is_silent: bool = False) -> str:
+        """Force is the way on only where the other host shows no sign of life."""
+        advice = f"run Rota on {name}, or give this host a ROTA_HOME of its own"
+        gone = f"{name} is gone for good, or no longer uses {self.path}"
+        return f"{advice}; if {gone}, run `rota server start --force`" if is_silent else advice
 
     def lacks_locks(self, error: OSError) -> Unavailable:
         return Unavailable(
@@ -101,26 +112,31 @@ class Home:
 
     def _announcement(self) -> bytes | None:
         # The lock decides: after a crash, the old port may belong to anyone.
+        text, is_locked = self._read_the_lock()
+        if is_locked:
+            return text
+        # But a network disk may keep each host's locks to itself.
+        host = (address := _parse(text)) and address.host
+        if not host or host.shares_pids_with(here := this_host()) or not is_on_a_network_disk(self.path):
+            return None
+        return text if not host.may_have_become(here) or heartbeat.is_recent(self.heartbeat) else None
+
+    def _read_the_lock(self) -> tuple[bytes, bool]:
         try:
             with self.server_lock.open("rb") as file:
                 try:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    return file.read()
+                    return file.read(), True
                 except OSError as error:
                     raise self.lacks_locks(error) from None
-                text = file.read()
+                return file.read(), False
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            return b"", False
         except PermissionError:
             raise Unavailable(
                 f"{self.path} belongs to another user; set ROTA_HOME to a folder of your own"
             ) from None
-        # But a network disk may keep each machine's locks to itself.
-        host = (address := _parse(text)) and address.host
-        if host and host.is_another_machine_than(this_host()) and is_on_a_network_disk(self.path):
-            return text
-        return None
 
 
 def _parse(text: bytes) -> Address | None:

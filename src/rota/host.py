@@ -23,20 +23,38 @@ class Host(NamedTuple):
     """The namespace in which a pid has its meaning."""
     network: int
     """The namespace in which a loopback address has its meaning."""
+    machine: str = ""
+    """It outlasts a reboot and a new name, but clones of one image may share it."""
 
     def shares_pids_with(self, other: "Host") -> bool:
-        return (self.boot, self.processes) == (other.boot, other.processes)
+        return (self.boot, self.processes, self.machine) == (other.boot, other.processes, other.machine)
 
     def shares_loopback_with(self, other: "Host") -> bool:
         return (self.boot, self.network) == (other.boot, other.network)
 
-    def is_another_machine_than(self, other: "Host") -> bool:
-        """A new boot under the same name is a reboot, unless any machine may have that name."""
-        return self.boot != other.boot and (self.name != other.name or self.name.startswith("localhost"))
+    def may_have_become(self, other: "Host") -> bool:
+        """Whether a reboot, a new name or a new container can explain how they differ. It proves nothing."""
+        return (
+            self.boot == other.boot
+            or (self.machine != "" and self.machine == other.machine)
+            or (self.name == other.name and not self.name.startswith("localhost"))
+        )
 
 
 def this_host() -> Host:
-    return Host(os.uname().nodename, boot_id(), _namespace("pid"), _namespace("net"))
+    return Host(os.uname().nodename, boot_id(), _namespace("pid"), _namespace("net"), _machine_id())
+
+
+@cache
+def _machine_id() -> str:
+    if sys.platform == "linux":
+        with suppress(OSError), open("/etc/machine-id", "rb") as file:
+            return file.read(64).strip().decode(errors="replace")
+        return ""
+    import ctypes
+
+    value, timeout = ctypes.create_string_buffer(16), (ctypes.c_long * 2)(5, 0)
+    return "" if ctypes.CDLL(None).gethostuuid(value, timeout) else value.raw.hex()
 
 
 @cache

@@ -2,12 +2,15 @@
 
 import os
 import resource
+import signal
 from typing import NamedTuple
 
 BYTES_VARIABLE = "ROTA_BYTES"
 """Holds the variables that are not UTF-8, which JSON cannot carry: each `NAME=VALUE` in hex, with spaces."""
 CONDITIONS_VARIABLE = "ROTA_CONDITIONS"
 """Holds `Conditions` as a JSON list."""
+START_REQUEST = signal.SIGURG
+"""A task sends its supervisor this to have the server started. A process that does not know it ignores it."""
 
 _OF_ONE_TASK = (
     *("RANK", "NODE_RANK", "LOCAL_RANK", "PET_NODE_RANK", "WORLD_SIZE", "TF_CONFIG"),

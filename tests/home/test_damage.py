@@ -50,7 +50,7 @@ def test_no_other_database_starts_over_a_homes_files_and_tasks(fresh, local):
     for content, words in [
         (None, "is missing"),
         (b"", "is empty"),
-        (copy_of_the_database(local), "is another site's"),
+        (copy_of_the_database(local), r"is another site's.* rename site-\w+ there to site-\w+"),
         (older, f"does not know of still runs here .of {job.id}.*`kill {supervisor}`"),
     ]:
         put_in_place(fresh, content)
@@ -96,6 +96,7 @@ def test_jobs_and_logs_outlive_a_lost_key(fresh):
     key = fresh.home.secret_key.read_bytes()
     fresh.home.secret_key.unlink()
     assert "writes it back" in problems(fresh)["secret key"]
+    assert "writes it back" in fresh.cli("admin", "backup", "b.tgz", exits=2).stderr
     personal.stop(fresh.home)
     assert fresh.home.secret_key.read_bytes() == key
 

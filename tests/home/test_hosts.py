@@ -7,7 +7,9 @@ import http.server
 import json
 import os
 import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
@@ -24,14 +26,29 @@ from tests.support import needs
 from tests.support.hosts import Host
 from tests.support.waiting import eventually
 
+_INETD = """
+import socket, subprocess, sys
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(sys.argv[1])
+listener.listen()
+while True:
+    with listener.accept()[0] as caller:
+        subprocess.Popen(sys.argv[2:], stdin=caller, stdout=caller)
+"""
+_RELAY = (
+    "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); "
+    'socket.send_fds(socket.socket(fileno=1), [b"!"], [s.fileno()])'
+)
+_KILL_THE_SERVER = 'import json, os; os.kill(json.load(open("home/server.lock"))["pid"], 9)'
+
 
 @pytest.fixture
 def start_host(tmp_path):
     for name in ("disk", "shared"):
         (tmp_path / name).mkdir()
 
-    def start(name, *, is_a_container=False):
-        host = Host(name, tmp_path / "shared", None if is_a_container else tmp_path / "disk")
+    def start(name, *, is_a_container=False, **identity):
+        host = Host(name, tmp_path / "shared", None if is_a_container else tmp_path / "disk", **identity)
         stack.callback(host.power_off)
         return host
 
@@ -49,20 +66,22 @@ def stranger():
 
 
 def ssh_to(host, folder):
-    """A folder with an `ssh` that is OpenSSH's, and reaches a real sshd in the host's network."""
+    """A folder with an `ssh` that is OpenSSH's, and reaches a real sshd on the host through a Unix socket."""
     folder.mkdir()
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
-    (folder / "network").touch()
     settings = f"-oHostKey={folder}/key -oAuthorizedKeysFile={folder}/key.pub -oStrictModes=no"
-    sshd = needs.program("sshd")
+    sshd, wire = needs.program("sshd"), folder / "wire"
     (folder / "config").write_text(
-        f"Host {host.name}\nProxyCommand nsenter --net={folder}/network {sshd} -i -f /dev/null {settings}\n"
+        f"Host {host.name}\nProxyCommand {sys.executable} -c '{_RELAY}' {wire}\n"
+        "ProxyUseFdpass yes\n"
         f"IdentityFile {folder}/key\nUserKnownHostsFile /dev/null\nStrictHostKeyChecking no\n"
         "Host *\nProxyCommand false\n"
     )
     (folder / "ssh").write_text(f'#!/bin/sh\nexec {needs.program("ssh")} -F {folder}/config "$@"\n')
     (folder / "ssh").chmod(0o755)
-    subprocess.run(["mount", "--bind", f"{host.namespaces}/net", folder / "network"], check=True)
+    serve = f"{sshd} -i -f /dev/null {settings}"
+    host.run("sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", sys.executable, "-c", _INETD, wire, *serve.split())
+    eventually(wire.exists)
     return folder
 
 
@@ -71,12 +90,15 @@ def shown(host, job):
 
 
 @pytest.mark.slow
-def test_login_nodes_share_a_home_on_a_disk_whose_locks_are_each_nodes_own(start_host, tmp_path, request):
+def test_login_nodes_share_a_home_on_a_disk_whose_locks_are_each_nodes_own(start_host, tmp_path):
     one = start_host("one")
     tools = ssh_to(one, tmp_path / "tools")
-    request.addfinalizer(lambda: subprocess.run(["umount", "--lazy", tools / "network"]))
     two = start_host("two")
     one.env["PATH"] = two.env["PATH"] = f"{tools}:{os.environ['PATH']}"
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(one.rota, "ls")
+        eventually((tmp_path / "disk/home/host.json").exists)
+        assert two.rota("ls") == starting.result()
     job = one.rota("run", "-d", "--", "sh", "-c", "touch up; until [ -e go ]; do sleep .1; done; hostname")
     eventually((tmp_path / "disk/up").exists)
     assert not list((tmp_path / "disk/home").glob("rota.db-[ws]*"))
@@ -84,8 +106,13 @@ def test_login_nodes_share_a_home_on_a_disk_whose_locks_are_each_nodes_own(start
     assert two.rota("run", "--cpu", "0.1", "--", "hostname") == "one"
     assert "own disk" in two.rota("run", "--", "true", folder=tmp_path, exits=2)
     assert "only there" in two.rota("server", "stop", exits=1)
-    assert "was started on one" in two.rota("server", "start", "--foreground", exits=1)
-    assert "was started on one" in two.rota("admin", "backup", "b.tgz", exits=1)
+    for command in ("server start --foreground", "server start --force", "admin backup b.tgz"):
+        refusal = two.rota(*command.split(), exits=1)
+        assert ("is alive on one" in refusal, "--force" in refusal) == (True, False)
+    one.run(sys.executable, "-c", _KILL_THE_SERVER)
+    assert shown(two, job)["state"] == "running"
+    (tools / "wire").rename(tools / "cut")
+    assert "make `ssh one` work" in two.rota("ls", exits=1)
 
     one.rota("server", "stop")
     assert "still running on one" in two.rota("ls", exits=1)
@@ -99,6 +126,25 @@ def test_login_nodes_share_a_home_on_a_disk_whose_locks_are_each_nodes_own(start
     one.rota("server", "start", "--force")
     one.power_off()
     assert job in start_host("one").rota("ls")
+
+
+@pytest.mark.slow
+def test_hosts_that_look_alike_run_no_job_twice(start_host, tmp_path):
+    first = start_host("one", machine="a" * 32, has_own_boot=False)
+    job = first.rota("run", "-d", "--", "sh", "-c", "hostname >> starts; [ $ROTA_ATTEMPT = 2 ] || sleep 600")
+    eventually((tmp_path / "disk/starts").exists)
+    same_boot, same_name = start_host("two", has_own_boot=False), start_host("one")
+    assert "is alive on one" in same_boot.rota("server", "start", "--foreground", exits=1)
+    assert "also named one" in same_name.rota("ls", exits=1)
+    first.run(sys.executable, "-c", _KILL_THE_SERVER)
+    assert f"job {job} is still running on one" in same_name.rota("server", "start", "--force", exits=1)
+    first.rota("server", "start")
+    first.run("sh", "-c", "kill -STOP $(pgrep -f 'rota[.]')")
+    renamed = start_host("wifi", machine="a" * 32)
+    renamed.rota("wait", job)
+    assert (tmp_path / "disk/starts").read_text().split() == ["one", "wifi"]
+    first.run("sh", "-c", "kill -CONT $(pgrep -f 'rota[.]')")
+    eventually(lambda: not first.run("sh", "-c", "pgrep -r DRS -f 'rota[.]|^sleep' || true"))
 
 
 @pytest.mark.slow

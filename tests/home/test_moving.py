@@ -36,7 +36,9 @@ def files_of(job):
 
 
 def listing(folder):
-    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+    """A supervisor keeps touching its journal, so only the size of one counts."""
+    found = {path: path.lstat() for path in folder.rglob("*")}
+    return {path: each.st_size if path.name == "run-0" else each.st_mtime_ns for path, each in found.items()}
 
 
 def test_a_home_that_is_moved_under_its_server_keeps_what_jobs_in_every_state_wrote(fresh, elsewhere):

@@ -14,14 +14,16 @@ class Host:
     `nolock`. Without, it is a container on this machine.
     """
 
-    def __init__(self, name, at, disk=None):
+    def __init__(self, name, at, disk=None, *, machine=None, has_own_boot=True):
         needs.root()
         self.name, self.at, self.env = name, at, {"ROTA_HOME": f"{at}/home"}
         steps = [f"hostname {name}", f"{needs.program('ip')} link set lo up"]
         if disk:
             (boot := disk.with_name(f"boot-{uuid.uuid4()}")).write_text(f"{uuid.uuid4()}\n")
             uncached = "attr_timeout=0,entry_timeout=0,negative_timeout=0"
-            steps += [f"mount --bind {boot} /proc/sys/kernel/random/boot_id"]
+            steps += [f"mount --bind {boot} /proc/sys/kernel/random/boot_id"] * has_own_boot
+            (identity := boot.with_suffix(".machine")).write_text(f"{machine or uuid.uuid4().hex}\n")
+            steps += [f"{{ [ ! -e /etc/machine-id ] || mount --bind {identity} /etc/machine-id; }}"]
             steps += [f"{needs.program('bindfs')} -o {uncached} {disk} {at}"]
         script = " && ".join([*steps, "echo up", "read line"])
         command = [needs.program("unshare"), "-pfnum", "--mount-proc", "--kill-child", "bash", "-c", script]

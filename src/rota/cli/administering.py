@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import click
 
@@ -14,6 +15,7 @@ from rota.errors import InvalidInput, Unavailable
 from rota.home import Home
 from rota.wire import Check
 
+_BESIDE_A_FROZEN_SERVER = 20.0
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
@@ -46,7 +48,16 @@ def doctor(as_json: bool) -> None:
 
 def _without_a_server(home: Home, problem: str) -> list[Check]:
     command, env = personal.server_command(home, "rota.server.examining")
-    found: list[Check] = json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE).stdout or "[]")
+    found: list[Check] = []
+    is_served = False
+    with suppress(Unavailable):
+        is_served = home.is_served()
+    # A server that is frozen may hold the database, and to check a large one takes long.
+    with suppress(subprocess.TimeoutExpired):
+        timeout = _BESIDE_A_FROZEN_SERVER if is_served else None
+        found = json.loads(
+            subprocess.run(command, env=env, stdout=subprocess.PIPE, timeout=timeout).stdout or "[]"
+        )
     if any(check["result"] == "problem" and problem.endswith(check["message"]) for check in found):
         problem = "it cannot start, for the reason below"
     return [Check(name="server", result="problem", message=problem), *found]

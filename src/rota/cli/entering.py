@@ -18,9 +18,11 @@ import click
 
 from rota.cli import options
 from rota.client.client import Client
+from rota.client.environment import with_whole_paths
 from rota.client.job import Job
 from rota.client.visit import ERR, Visit
 from rota.errors import Conflict, InvalidInput
+from rota.home import Home
 
 _READ_BYTES = 64 * 1024
 
@@ -154,7 +156,7 @@ def _ssh_settings(job: Job, task: str | None, identity: str | None) -> list[str]
         raise Conflict(f"the user of {visit.task} has no name that ssh can use; use `rota exec`")
     # An editor that starts ssh has neither this PATH nor these variables.
     variables = [
-        f"{name}={os.environ[name]}"
+        f"{name}={with_whole_paths(Home()).get(name, os.environ[name])}"
         for name in ("ROTA_HOME", "ROTA_URL", "ROTA_CA_FILE")
         if name in os.environ
     ]

@@ -28,7 +28,7 @@ def server() -> None:
 
 @server.command()
 @click.option("--foreground", is_flag=True, help="Run it here, as a service manager wants.")
-@click.option("--force", is_flag=True, help="Start although another host has the home, or unknown tasks run.")
+@click.option("--force", is_flag=True, help="Take the home from a silent host, or ignore unknown tasks.")
 def start(foreground: bool, force: bool) -> None:
     """Start the server, unless it is running.
 
@@ -48,6 +48,9 @@ def start(foreground: bool, force: bool) -> None:
         if force:
             personal.start_by_force(home)
     address = personal.ensure_running(home)
+    if address.other_host and personal.is_silent(home):
+        Transport(None, None, home).call("GET", "/status")
+        address = personal.ensure_running(home)
     state = "already running" if address == before else "running"
     say(f"the server is {state} {_where(address)}")
 
@@ -76,8 +79,7 @@ def restart() -> None:
     home = Home()
     if not ((address := home.address()) and address.other_host):
         _remember_variables(home)
-    personal.stop(home)
-    say(f"the server is running at {personal.ensure_running(home).url}")
+    say(f"the server is running at {personal.restart(home).url}")
 
 
 @server.command()

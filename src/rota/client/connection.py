@@ -10,7 +10,7 @@ from httptools import HttpParserError, HttpResponseParser
 
 from rota.errors import InvalidInput, Unavailable
 
-_TIMEOUT = 600.0
+TIMEOUT = 600.0
 _RECEIVE_BYTES = 256 * 1024
 
 
@@ -77,16 +77,18 @@ class Response:
 
 
 class Connection:
-    def __init__(self, url: SplitResult, trust: Trust, opened: socket.socket | None = None) -> None:
+    def __init__(
+        self, url: SplitResult, trust: Trust, opened: socket.socket | None = None, timeout: float = TIMEOUT
+    ) -> None:
         """`opened` leads to the server already."""
         self._url = url
         secure = url.scheme == "https"
         # As bytes, which spares loading the codec for international names.
         host: Any = (url.hostname or "").encode()
-        self.socket = opened or socket.create_connection(
-            (host, url.port or (443 if secure else 80)), _TIMEOUT
-        )
-        if not opened:
+        self.socket = opened or socket.create_connection((host, url.port or (443 if secure else 80)), timeout)
+        if opened:
+            opened.settimeout(timeout)
+        else:
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if secure:
             self.socket = _secured(self.socket, url, trust)

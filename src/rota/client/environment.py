@@ -17,12 +17,20 @@ _ROOM_FOR_THE_COMMAND = 32 * 1024
 _RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT")
 
 
-def inheritance() -> dict[str, str]:
+def with_whole_paths(home: Home) -> dict[str, str]:
+    """This process's variables that name Rota's files, in a form that holds in any folder."""
+    paths = {"ROTA_HOME": str(home.path), "ROTA_CONFIG": str(home.config)}
+    paths["ROTA_CA_FILE"] = os.path.abspath(os.environ.get("ROTA_CA_FILE", ""))
+    return {name: path for name, path in paths.items() if not os.path.isabs(os.environ.get(name) or "/")}
+
+
+def inheritance(home: Home) -> dict[str, str]:
     umask = os.umask(0o077)  # The only way to read it is to set it.
     os.umask(umask)
     variables, not_text = {}, []
     too_large = _too_large()
-    for name, value in os.environb.items():
+    paths = {os.fsencode(name): os.fsencode(path) for name, path in with_whole_paths(home).items()}
+    for name, value in {**os.environb, **paths}.items():
         if name and name not in too_large:
             try:
                 variables[name.decode()] = value.decode()

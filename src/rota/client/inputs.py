@@ -12,6 +12,7 @@ from rota.client.transport import Transport
 from rota.client.uploads import upload_tree
 from rota.errors import InvalidInput
 from rota.home import Home
+from rota.snapshot.homes import KEYS, is_a_home
 from rota.snapshot.listing import LIMITS
 from rota.snapshot.tree import Entry, digest_of, file_kind, link_stays_inside
 from rota.spec.env_files import parse_env_file
@@ -61,7 +62,7 @@ class Input:
     def _entries(self) -> list[Entry]:
         entries, size = [], 0
         with self._blaming_the_file():
-            if str(self.path) in self._private:
+            if self._is_private(str(self.path), is_folder=self._is_folder):
                 raise InvalidInput("is ROTA_HOME or the job's env file, which are never stored; name another")
             for entry in self._walk() if self._is_folder else [_file(self.path.name, self.path.stat())]:
                 entries.append(entry)
@@ -89,7 +90,7 @@ class Input:
                     if any(Path(each).is_relative_to(real) for each in above):
                         self._note(path, "links to a folder that holds it, and is left out")
                         continue
-                if real in self._private:
+                if self._is_private(real, is_folder=child.is_dir()):
                     self._note(path, "holds secrets of this job or of Rota, and is left out")
                     continue
                 if child.is_symlink():
@@ -101,6 +102,12 @@ class Input:
                     yield _file(path, status)
                 else:
                     self._note(path, "is a pipe, a socket or a device, and is left out")
+
+    def _is_private(self, real: str, *, is_folder: bool) -> bool:
+        if real in self._private or (is_folder and is_a_home(real)):
+            return True
+        folder, name = os.path.split(real)
+        return name in KEYS and is_a_home(folder)
 
     def _can_stay_a_link(self, path: str, target: str, real: str) -> bool:
         """Says whether the link will lead to the same file wherever the tree is laid out."""

@@ -5,14 +5,15 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 
+from rota import heartbeat
 from rota.client.server_environment import for_the_background
 from rota.errors import InvalidInput, Unavailable
-from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Address, Home
+from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, EXIT_SERVED_ELSEWHERE, Address, Home
 from rota.host import has_open
-from rota.inherited import bounds
+from rota.inherited import START_REQUEST, bounds
 from rota.version import __version__
 
 _PATIENCE = 120.0
@@ -20,6 +21,8 @@ _STOP_PATIENCE = 15.0
 _EXIT_PATIENCE = 2.0
 _TICK = 0.01
 _FATAL_LIMITS = 4
+_ASK_AGAIN_AFTER = 5.0
+_LAUNCHER = "rota.backends.local.launcher"
 
 
 def server_command(
@@ -38,34 +41,55 @@ def server_command(
 def ensure_running(home: Home) -> Address:
     """Also replaces a server that is older than this client, or worse placed. Its tasks keep running."""
     deadline = time.monotonic() + _PATIENCE
-    replaced = False
+    replaced, problem = False, f"the server did not come up; see {home.server_log}"
     while time.monotonic() < deadline:
         if address := home.address():
-            if replaced or address.other_host:
-                return address
-            if not address.host or _numbers(address.version) < _numbers(__version__):
-                renew(home, address)
-            elif (
+            is_older = not address.host or _numbers(address.version) < _numbers(__version__)
+            is_worse = (
                 address.version == __version__ and address.bounds and _rank(bounds()) > _rank(address.bounds)
-            ):
-                _replace(home, address)
-            else:
+            )
+            if replaced or address.other_host or not (is_older or is_worse) or _supervisor(home):
                 return address
+            (renew if is_older else _replace)(home, address)
             replaced = True
         elif home.is_served() or _is_being_replaced(home):
             time.sleep(_TICK)
-        elif not _start_as_a_service(home):
-            _start(home, for_the_background(home))
-    raise Unavailable(f"the server did not come up; see {home.server_log}")
+        elif supervisor := _supervisor(home):
+            _ask_to_start(home, supervisor)
+        elif not _start_as_a_service(home) and (refusal := _start(home, for_the_background(home))):
+            # Another host's server is alive, though it may not listen yet.
+            if (address := home.last_address()) and address.other_host:
+                return address
+            if address:
+                raise Unavailable(refusal)
+            problem = refusal
+    raise Unavailable(problem)
 
 
 def start_by_force(home: Home) -> None:
-    """Starts a server here, though the home is claimed by another host or has tasks that it does not know."""
-    _start(home, for_the_background(home), "--force")
+    """Starts a server here, though a silent host has the home, or it has tasks that it does not know."""
+    if _supervisor(home):
+        raise InvalidInput("a server that a task starts would end with the task; use `--force` outside it")
+    if refusal := _start(home, for_the_background(home), "--force"):
+        raise Unavailable(refusal)
+
+
+def restart(home: Home) -> Address:
+    """Other clients wait meanwhile, so that the new server gets this one's variables."""
+    if not _supervisor(home):
+        with _replacing(home):
+            stop(home)
+            if not _start_as_a_service(home):
+                _start(home, for_the_background(home))
+    else:
+        stop(home)
+    return ensure_running(home)
 
 
 def renew(home: Home, address: Address) -> None:
-    """Stops a server, so that the next one runs this client's Rota."""
+    """Stops a server, so that the next one runs this client's Rota. A task cannot choose that."""
+    if _supervisor(home):
+        return
     if home.autostart.exists():
         from rota.client import autostart
 
@@ -86,6 +110,11 @@ def stop(home: Home) -> Address | None:
     return None
 
 
+def is_silent(home: Home) -> bool:
+    """Whether another host's server shows no sign of life. The answer may take some seconds."""
+    return not (home.is_locked() or heartbeat.first_to_beat([home.heartbeat]))
+
+
 def _rank(bounds: tuple[int, ...]) -> tuple[int, ...]:
     """Limits that kill a job count before niceness. One order for all keeps two clients from taking turns."""
     priority, *limits = bounds
@@ -102,11 +131,39 @@ def _replace(home: Home, address: Address) -> None:
         return
     if not has_open(address.pid, home.server_lock):
         return
-    with suppress(OSError), home.replacing_lock.open("wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _replacing(home):
         if home.address() == address:
             _stop(home, address)
             _start(home, variables)
+
+
+@contextmanager
+def _replacing(home: Home) -> Iterator[None]:
+    with ExitStack() as stack:
+        # The start that follows says what is wrong with a home that cannot be locked.
+        with suppress(OSError):
+            fcntl.flock(stack.enter_context(home.replacing_lock.open("wb")), fcntl.LOCK_EX)
+        yield
+
+
+def _supervisor(home: Home) -> int | None:
+    """The pid of this process's supervisor, if it is part of one of the home's own tasks."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for process in psutil.Process().parents():
+            with suppress(psutil.Error, OSError):
+                if _LAUNCHER in process.cmdline() and process.environ().get("ROTA_HOME") == str(home.path):
+                    return process.pid
+    return None
+
+
+def _ask_to_start(home: Home, supervisor: int) -> None:
+    with suppress(OSError):
+        os.kill(supervisor, START_REQUEST)
+    deadline = time.monotonic() + _ASK_AGAIN_AFTER
+    while time.monotonic() < deadline and not home.address():
+        time.sleep(_TICK)
 
 
 def _is_being_replaced(home: Home) -> bool:
@@ -127,7 +184,8 @@ def _start_as_a_service(home: Home) -> bool:
     return autostart.start(home)
 
 
-def _start(home: Home, variables: Mapping[str, str], *flags: str) -> None:
+def _start(home: Home, variables: Mapping[str, str], *flags: str) -> str | None:
+    """Returns the refusal, if that is because another host's server is alive."""
     import subprocess
 
     command, env = server_command(home, variables=variables)
@@ -141,17 +199,18 @@ def _start(home: Home, variables: Mapping[str, str], *flags: str) -> None:
     problem = ended.stderr.decode(errors="replace").strip()
     if ended.returncode == EXIT_BAD_SETTINGS:
         raise InvalidInput(problem)
-    if ended.returncode not in (0, EXIT_ALREADY_SERVED):
+    if ended.returncode not in (0, EXIT_ALREADY_SERVED, EXIT_SERVED_ELSEWHERE):
         raise Unavailable(
             f"the server could not start: {problem or f'it exited with code {ended.returncode}'}"
         )
+    return problem if ended.returncode == EXIT_SERVED_ELSEWHERE else None
 
 
 def _stop(home: Home, address: Address) -> None:
     if name := address.other_host:
         raise Unavailable(
             f"the server of this home runs on {name}, and can be stopped only there; "
-            + home.explain_other_host(name)
+            + home.explain_other_host(name, is_silent=is_silent(home))
         )
     # Killing is safe, since all that the server acknowledged is on disk.
     for number in (signal.SIGTERM, signal.SIGKILL):
@@ -159,6 +218,7 @@ def _stop(home: Home, address: Address) -> None:
         if is_proved:
             with suppress(ProcessLookupError):
                 os.kill(address.pid, number)
+                os.kill(address.pid, signal.SIGCONT)
         deadline = time.monotonic() + (_STOP_PATIENCE if is_proved else _EXIT_PATIENCE)
         while time.monotonic() < deadline:
             if not home.is_served() or home.address() not in (None, address):

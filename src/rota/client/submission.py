@@ -167,7 +167,9 @@ class Submission:
                 f"this home's jobs run on {self._transport.other_machine()}, and {here} is on this machine's "
                 "own disk; submit from a folder that both have, or from there"
             )
-        return {"workdir": str(here), "environment": inheritance()} if self._transport.is_personal else {}
+        if not self._transport.is_personal:
+            return {}
+        return {"workdir": str(here), "environment": inheritance(self._transport.home)}
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
         for draft in self._drafts:

@@ -147,7 +147,7 @@ class Transport:
 
     def _new_connection(self) -> Connection:
         if self.is_personal:
-            address, connection = reaching.connect(self.home)
+            address, connection = reaching.connect(self.home, is_patient=self._has_answered)
             self.url, self._token = address.url, self._owners_token()
             return connection
         if not (self._token.isascii() and self._token.isprintable()):

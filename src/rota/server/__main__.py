@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from rota.backends.local.conditions import reset_signals
 from rota.errors import Conflict, InvalidInput, RotaError
-from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, Home
+from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, EXIT_SERVED_ELSEWHERE, Home
 from rota.inherited import bounds
+from rota.server.claim import ServedElsewhere
 from rota.server.lock import HomeLock
 from rota.server.resetting import reset_process
 
@@ -18,6 +19,8 @@ _MAX_LOG_BYTES = 16 * 1024**2
 
 def main() -> int:
     home = Home()
+    # A task knows a supervisor of its own home by this.
+    os.environ["ROTA_HOME"] = str(home.path)
     try:
         home.create()
         # A server in the foreground was started on purpose, and keeps what it is given.
@@ -40,7 +43,7 @@ def main() -> int:
             code = EXIT_BAD_SETTINGS if isinstance(error, InvalidInput) else EXIT_ALREADY_SERVED
             # Another try would not help, and launchd makes one after every code but 0.
             return 0 if "launchd" in sys.argv else code
-        return 1
+        return EXIT_SERVED_ELSEWHERE if isinstance(error, ServedElsewhere) and "--detach" in sys.argv else 1
     return 0
 
 

@@ -8,11 +8,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from rota import heartbeat
 from rota.backends.local import journal
 from rota.errors import Unavailable
 from rota.home import Home
 from rota.host import Host, is_on_a_network_disk, this_host
 
+TASK_SILENCE = 15.0
+"""A supervisor touches its journal at least every 10 seconds."""
 _TURN_SECONDS = 10.0
 """A turn takes milliseconds, so one that lasts this long is of a process that died."""
 
@@ -23,12 +26,25 @@ class Claim(NamedTuple):
     is_on_a_network_disk: bool
     journals: list[str] | None = None
     """Those of the local tasks that the server left running when it stopped. None until it stops."""
+    disk: int = 0
+    """The device of the home. Two mounts of one disk may not share their locks."""
+    nonce: str = ""
+    """It tells one start on a host from the next."""
+
+    def shares_locks_with_this_host(self, home: Home) -> bool:
+        if not (self.is_on_a_network_disk or is_on_a_network_disk(home.path)):
+            return True
+        return self.host == this_host() and self.disk == home.path.stat().st_dev
+
+
+class ServedElsewhere(Unavailable):
+    """Another host's server is alive, so a client can go on through that one."""
 
 
 def read(home: Home) -> Claim | None:
     try:
         stored = json.loads(home.claim.read_bytes())
-        claim = Claim(*(stored[name] for name in Claim._fields))
+        claim = Claim(**{name: stored[name] for name in Claim._fields if name in stored})
         return claim._replace(host=Host(*claim.host))
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
@@ -45,31 +61,45 @@ def write(home: Home, claim: Claim | None) -> None:
         os.fsync(file.fileno())
 
 
-def take(home: Home, *, force: bool) -> tuple[Claim | None, Claim]:
-    """Returns the claim that there was, and this host's. The caller holds the lock."""
-    own = Claim(this_host(), str(home.path), is_on_a_network_disk(home.path))
+def take(home: Home, before: Claim | None) -> Claim | None:
+    """Returns this host's claim, or None if `before` is no longer the one there. The caller has the lock."""
+    disk, nonce = home.path.stat().st_dev, os.urandom(8).hex()
+    own = Claim(this_host(), str(home.path), is_on_a_network_disk(home.path), None, disk, nonce)
     with _turn(home, is_needed=own.is_on_a_network_disk):
-        before = read(home)
-        if not force:
-            require_no_other_host(home)
+        if read(home) != before:
+            return None
         write(home, own)
-    return before, own
+    return own
 
 
 def require_no_other_host(home: Home) -> None:
-    """On a local disk the locks tell all, so a new name, container or machine is no reason to refuse."""
-    if not ((claim := read(home)) and claim.host.is_another_machine_than(this_host())):
-        return
-    if not (claim.is_on_a_network_disk or is_on_a_network_disk(home.path)):
+    """For those who hold no lock, and may work beside a server on this machine."""
+    if not ((claim := read(home)) and claim.host.boot == this_host().boot and home.is_locked()):
+        require_gone(home, claim, force=False)
+
+
+def require_gone(home: Home, claim: Claim | None, *, force: bool) -> None:
+    """Where the locks tell all, a new name, container or machine is no reason to refuse."""
+    if claim is None or claim.shares_locks_with_this_host(home):
         return
     name = claim.host.name
+    if claim.journals is None and heartbeat.first_to_beat([home.heartbeat]):
+        raise ServedElsewhere(f"the server of this home is alive on {name}; {home.explain_other_host(name)}")
+    # The server watches the tasks too before it starts, once it has read the database.
+    if force or claim.host.may_have_become(this_host()):
+        return
     if claim.journals is None:
-        problem = f"the server of this home was started on {name}, and has not been stopped"
-    elif not all(journal.has_ended(str(home.path / each)) for each in claim.journals):
-        problem = f"tasks of this home are still running on {name}, as far as this host can tell"
+        problem = f"the server of this home was started on {name}, and is dead or cut off"
+    elif running := [path for each in claim.journals if not journal.has_ended(path := str(home.path / each))]:
+        if heartbeat.first_to_beat(running, TASK_SILENCE):
+            raise Unavailable(
+                f"tasks of this home are still running on {name}, whose server is stopped; "
+                f"run `rota server start` on {name}"
+            )
+        problem = f"tasks of this home on {name} have not ended, and show no sign of life"
     else:
         return
-    raise Unavailable(f"{problem}; {home.explain_other_host(name)}")
+    raise Unavailable(f"{problem}; {home.explain_other_host(name, is_silent=True)}")
 
 
 def original_of(home: Home, before: Claim | None) -> Path | None:

@@ -1,11 +1,13 @@
 """`python -m rota.server.examining`: prints the checks of a home whose server cannot start, as JSON."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
 from rota.errors import RotaError
 from rota.home import Home
+from rota.host import this_host
 from rota.server import claim, keys, safeguards, wiring
 from rota.server.settings import load_settings
 from rota.wire import Check
@@ -13,7 +15,15 @@ from rota.wire import Check
 
 def examine(home: Home) -> Iterator[Check]:
     """It changes nothing, and leaves out what an earlier problem keeps it from checking."""
-    yield (check := _check("home", lambda: claim.require_no_other_host(home), "no other host has it"))
+    if os.access(home.server_lock, os.R_OK) and (address := home.address()) and (name := address.other_host):
+        yield Check(name="home", result="warning", message=f"{name} has it; run `rota doctor` there")
+        return
+    last = claim.read(home) if os.access(home.claim, os.R_OK) else None
+    is_anothers = last and not last.host.shares_pids_with(this_host())
+    state = (
+        f"{last.host.name} had it last, and has no server" if last and is_anothers else "no other host has it"
+    )
+    yield (check := _check("home", lambda: claim.require_no_other_host(home), state))
     if check["result"] == "problem":
         return
     yield (check := _check("settings", lambda: load_settings(home.config), "they are valid"))
@@ -30,7 +40,9 @@ def examine(home: Home) -> Iterator[Check]:
         yield _check("database", examine_the_database, f"{database.name} is sound, and is the storage's")
         if fingerprint := safeguards.facts_of(home, settings, database).get("key"):
             yield _check(
-                "secret key", lambda: keys.key_for(home, settings, fingerprint), "it is the database's"
+                "secret key",
+                lambda: keys.key_for(home, settings, fingerprint, is_served=home.is_served()),
+                "it is the database's",
             )
 
 

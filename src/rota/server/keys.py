@@ -31,7 +31,7 @@ def set_aside(home: Home) -> None:
         home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
 
 
-def key_for(home: Home, settings: Settings, fingerprint: str | None) -> bytes:
+def key_for(home: Home, settings: Settings, fingerprint: str | None, *, is_served: bool = False) -> bytes:
     """`fingerprint` is that of the database's key, if it has one yet."""
     path = file_of(home, settings)
     if fingerprint and not path.exists():
@@ -41,6 +41,10 @@ def key_for(home: Home, settings: Settings, fingerprint: str | None) -> bytes:
         if fingerprint in (None, Vault(key).fingerprint):
             return key
         problem = f"the database was made with another secret key than {path}"
+    if is_served and settings.secret_key_file is None:
+        raise InvalidInput(
+            f"{problem}; run `rota server restart`, which writes it back from the server's memory"
+        )
     raise InvalidInput(
         f"{problem}; put that key back (each backup holds it, as secret.key), or name it in "
         "`secret_key_file`. If it is lost, `rota admin reset-key` keeps all jobs, logs and files, and "

@@ -3,15 +3,18 @@
 import fcntl
 import json
 import os
+import threading
 import time
 from contextlib import suppress
 from typing import Self
 
+from rota import heartbeat
 from rota.client import personal
 from rota.errors import Conflict, Unavailable
 from rota.home import Address, Home
 from rota.server import claim
 
+_LONGEST_ADDRESS = 4096
 _PATIENCE = 0.25
 """Clients take the lock for an instant to see whether it is free."""
 
@@ -23,21 +26,28 @@ class HomeLock:
         self._is_kept = False
         self._descriptor = os.open(home.server_lock, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            self._lock()
-            self.claim_before, self._claim = claim.take(home, force=force)
+            self.claim_before, self._claim = self._take()
         except BaseException:
             os.close(self._descriptor)
             raise
+        self._address_before = os.pread(self._descriptor, _LONGEST_ADDRESS, 0)
         self.withdraw()
+        self._is_done = threading.Event()
+        if self._claim.is_on_a_network_disk:
+            threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         """A holder that has started no task leaves the claim as it was. The lock goes with the process."""
+        self._is_done.set()
         with suppress(OSError):
             if not (self._is_kept or self.is_lost()):
                 self.withdraw()
+                if self.claim_before and not self.claim_before.shares_locks_with_this_host(self._home):
+                    # That host's server may only be frozen.
+                    os.pwrite(self._descriptor, self._address_before, 0)
                 claim.write(self._home, self.claim_before)
 
     @classmethod
@@ -55,7 +65,7 @@ class HomeLock:
             os.fsync(self._descriptor)
 
     def withdraw(self) -> None:
-        if not self._is_taken():
+        if not self.taken_by():
             os.ftruncate(self._descriptor, 0)
 
     def release(self, journals: list[str]) -> None:
@@ -71,16 +81,41 @@ class HomeLock:
         """Whether the home was deleted or moved under the server, or another host has taken it by force."""
         try:
             is_in_place = os.path.samestat(os.fstat(self._descriptor), self._home.server_lock.stat())
-            return not is_in_place or self._is_taken()
+            return not is_in_place or self.taken_by() is not None
         except (FileNotFoundError, NotADirectoryError):
             return True
         except OSError:
             return False  # A disk that does not answer has not gone.
 
-    def _is_taken(self) -> bool:
-        if not self._claim.is_on_a_network_disk:
-            return False
-        return (current := claim.read(self._home)) is not None and current.host != self._claim.host
+    def taken_by(self) -> str | None:
+        """The name of the host that has taken the home from this one."""
+        current = claim.read(self._home) if self._claim.is_on_a_network_disk else None
+        if current is None or (current.host, current.disk) == (self._claim.host, self._claim.disk):
+            return None
+        return current.host.name
+
+    @property
+    def can_be_taken(self) -> bool:
+        return self._claim.is_on_a_network_disk
+
+    def _take(self) -> tuple[claim.Claim | None, claim.Claim]:
+        """Returns the claim that there was, and this host's."""
+        home, gone = self._home, None
+        while True:
+            self._lock()
+            before = claim.read(home)
+            if before and before != gone and not before.shares_locks_with_this_host(home):
+                # With the lock held for so long, clients would take the other host's address for a live one.
+                fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+                claim.require_gone(home, gone := before, force=self.is_forced)
+            elif own := claim.take(home, before):
+                return before, own
+
+    def _beat(self) -> None:
+        while not (self._is_done.is_set() or self.is_lost()):
+            with suppress(OSError):
+                heartbeat.beat(self._home.heartbeat)
+            self._is_done.wait(heartbeat.INTERVAL)
 
     def _lock(self) -> None:
         home, deadline = self._home, time.monotonic() + _PATIENCE

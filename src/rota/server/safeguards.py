@@ -6,12 +6,13 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
+from rota import heartbeat
 from rota.backends.local import journal, supervisors
 from rota.backends.local.runs import journal_of
 from rota.errors import InvalidInput, Unavailable
 from rota.home import Home
 from rota.host import has_open, this_host
-from rota.server.claim import Claim, original_of
+from rota.server.claim import TASK_SILENCE, Claim, original_of
 from rota.server.lock import HomeLock
 from rota.server.settings import Settings
 from rota.store import queries, site
@@ -43,7 +44,11 @@ def require_own_storage(home: Home, settings: Settings, database: Database, stor
         return
     place = settings.storage or home.path
     if site_id:
-        problem, way_on = "is another site's", "set `storage` to where that site's files are"
+        problem = "is another site's"
+        way_on = (
+            "set `storage` to where that site's files are. If its files are there too, as after an empty "
+            f"history, rename {markers[0]} there to {MARKER_PREFIX}{site_id}"
+        )
     else:
         problem = "is empty" if settings.database or home.database.exists() else "is missing"
         way_on = f"delete {' and '.join(markers)} there to start an empty history"
@@ -60,16 +65,23 @@ def require_a_safe_start(
         _require_nothing_shared(connection, home, settings, lock.claim_before)
     if settings.backend == "local" and isinstance(storage, Folder):
         _require_tasks_here(connection, storage, lock.claim_before)
+        _require_silent_tasks(connection, home, storage, lock.claim_before)
         if not lock.is_forced:
-            _require_known_tasks(connection, storage)
+            _require_known_tasks(connection, storage, lock.claim_before)
 
 
-def _require_known_tasks(connection: Connection, storage: Folder) -> None:
+def _require_known_tasks(connection: Connection, storage: Folder, before: Claim | None) -> None:
     """A server would hand out the GPUs of tasks that it does not know, as with an older database."""
     active = set(queries.open_ids(connection, queries.ACTIVE_STATES))
     unknown = {pid: job for pid, job in supervisors.running_in(storage.root).items() if job not in active}
     if unknown:
         names = ", ".join(sorted(set(unknown.values()))[:_MOST_NAMED])
+        if before and before.is_on_a_network_disk and not before.host.shares_pids_with(this_host()):
+            raise InvalidInput(
+                f"{before.host.name} took this home over while this host was silent, and left "
+                f"{plural(len(unknown), 'task')} running here (of {names}); wait for the end, or stop that "
+                f"work with `kill {' '.join(map(str, unknown))}`"
+            )
         raise InvalidInput(
             f"{plural(len(unknown), 'task')} that the database does not know of still "
             f"{'runs' if len(unknown) == 1 else 'run'} here (of {names}); put the latest database back, or "
@@ -90,6 +102,22 @@ def _require_tasks_here(connection: Connection, storage: Folder, before: Claim |
                 f"job {Path(path).parents[1].name} still runs on {where}, where only a server there can stop "
                 "it; run Rota there until it has ended"
             )
+
+
+def _require_silent_tasks(connection: Connection, home: Home, storage: Folder, before: Claim | None) -> None:
+    """Where another host's locks do not show, a task that still runs there would pass for lost."""
+    if before is None or before.shares_locks_with_this_host(home):
+        return
+    unseen = [
+        path
+        for path in open_journals(connection, storage)
+        if not (journal.holder(path) or journal.has_ended(path))
+    ]
+    if path := heartbeat.first_to_beat(unseen, TASK_SILENCE):
+        raise Unavailable(
+            f"job {Path(path).parents[1].name} is still running on {before.host.name}, whose server is down; "
+            f"run `rota server start` on {before.host.name}"
+        )
 
 
 def _require_nothing_shared(

@@ -15,6 +15,7 @@ from typing import Any, cast
 
 import uvicorn
 
+from rota import heartbeat
 from rota.api.app import create_app
 from rota.control.engine import Engine
 from rota.errors import InvalidInput
@@ -145,9 +146,10 @@ class _Server(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await self.on_tick(0)
+        pause = heartbeat.INTERVAL if self._lock.can_be_taken else _HOME_CHECK_SECONDS
         while not (self.should_exit or self._lock.is_lost()):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), _HOME_CHECK_SECONDS)
+                await asyncio.wait_for(self._stopping.wait(), pause)
             give_back_memory()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

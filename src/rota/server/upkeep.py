@@ -2,10 +2,12 @@
 
 import logging
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import cast
 
+from rota.backends.local import supervisors
 from rota.errors import Unavailable
 from rota.home import Home
 from rota.host import is_on_a_network_disk, this_host
@@ -33,6 +35,8 @@ def examine(home: Home, settings: Settings, lock: HomeLock, key: bytes) -> list[
 def leave(home: Home, settings: Settings, lock: HomeLock, key: bytes, stores: Stores) -> None:
     """Call once the server has stopped."""
     if lock.is_lost():
+        with suppress(OSError):
+            _give_way(home, lock, stores)
         return
     with suppress(Unavailable, OSError):
         # A new connection sees the database that is there now, which its owner may have changed with the key.
@@ -47,6 +51,17 @@ def leave(home: Home, settings: Settings, lock: HomeLock, key: bytes, stores: St
             private_file(home.secret_key, lambda: key)
             _log.warning("wrote the secret key back to %s", home.secret_key)
         lock.release([os.path.relpath(each, home.path) for each in journals])
+
+
+def _give_way(home: Home, lock: HomeLock, stores: Stores) -> None:
+    """A host that has taken the home has found this one's tasks silent, and runs them again."""
+    # One that has not announced a server is still watching them.
+    has_started = (address := home.last_address()) and address.other_host
+    if (name := lock.taken_by()) and has_started and isinstance(stores.storage, Folder):
+        _log.warning("%s has taken the home, so this server stops, with its tasks", name)
+        for pid in supervisors.running_in(stores.storage.root):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
 
 
 def _home(home: Home, lock: HomeLock) -> Check:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rota.snapshot.git import Repository
+from rota.snapshot.homes import KEYS, is_a_home
 from rota.snapshot.ignore import IGNORE_FILES, Rules
 from rota.snapshot.repository import is_repository, repository_of
 
@@ -38,6 +39,8 @@ class Choice:
         self.ignored_by_git: list[str] = []
         """What git's rules left out and no `.rotaignore` mentions, from the top down."""
         self.missing_submodules: list[str] = []
+        self.homes: list[str] = []
+        """The Rota homes, whose files are left out."""
         self.lacks_git = False
         """True once a repository is found on a machine with no git."""
 
@@ -100,6 +103,9 @@ class Choice:
         folder = folder._replace(rules=rules)
         with os.scandir(self._root / folder.path) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
+        if any(entry.name in KEYS for entry in entries) and is_a_home(self._root / folder.path):
+            self.homes.append(folder.path.removesuffix("/"))
+            return
         for entry in entries:
             path = folder.path + entry.name
             verdict = rules.rotas_verdict(self._prefix + path, is_folder=entry.is_dir(follow_symlinks=False))

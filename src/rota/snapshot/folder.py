@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rota.errors import InvalidInput, TooLarge
 from rota.snapshot.choosing import Choice
+from rota.snapshot.homes import is_a_home
 from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, file_kind, link_stays_inside, parents
 from rota.text import format_bytes, quote
 
@@ -17,7 +18,7 @@ class CodeFolder:
 
     def __init__(self, root: Path, private: Path, *, left_out: Collection[Path] = ()) -> None:
         self._root = root.resolve()
-        if self._root == private.resolve():
+        if self._root == private.resolve() or is_a_home(self._root):
             raise InvalidInput("is ROTA_HOME, which holds Rota's keys; keep the code in another folder")
         self.warnings: list[str] = []
         self.entries: list[Entry] = []
@@ -53,6 +54,8 @@ class CodeFolder:
                 "git is not installed, so the files were chosen by .gitignore and .git/info/exclude alone; "
                 "install git to apply its other excludes, and to keep every tracked file"
             )
+        for path in choice.homes:
+            yield f"{quote(path)} is a Rota home, which holds keys, so its files are left out"
         for path in choice.missing_submodules:
             yield f"the submodule {quote(path)} is empty; check it out with `git submodule update --init`"
         for path in choice.ignored_by_git:

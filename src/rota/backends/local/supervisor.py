@@ -17,6 +17,7 @@ from rota.backends.local.inspection import inspect
 from rota.backends.local.metric_files import MetricFiles
 from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.recorder import Recorder
+from rota.backends.local.reviving import Reviver
 from rota.backends.local.spawning import spawn, why_not
 from rota.backends.local.stopping import Stopping
 from rota.backends.local.stopwatch import Stopwatch
@@ -61,6 +62,7 @@ class _Supervisor:
         self._changes = changes_for(order.env.pop(CONDITIONS_VARIABLE, None))
         self._sandbox = sandbox_for(order)
         self._visitors = Visitors(order, self._changes, self._sandbox)
+        self._reviver = Reviver()
         self._held_until = 0.0
         self._stop_asked = False
         self._family = self._sandbox.family if self._sandbox else processes.Family(order.env.get(RUN_MARKER))
@@ -89,6 +91,7 @@ class _Supervisor:
         self._visitors.open_the_door()
         self._watch(output := self._start(), wakeups)
         self._visitors.close()
+        self._reviver.close()
         if self._sandbox:
             self._sandbox.remove()
         has_succeeded = self._ending.get("exit_code") == 0 and self._kill_at is None
@@ -127,6 +130,8 @@ class _Supervisor:
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_stop_asked", True))
+        if not (self._order.user or self._sandbox):
+            self._reviver.listen(may_get_own_mounts=bool(self._order.inputs or self._order.links))
         return wakeups
 
     def _start(self) -> int | None:
@@ -214,6 +219,7 @@ class _Supervisor:
                 stopwatch.record()
             if wakeups in ready:
                 os.read(wakeups, 1024)
+                self._reviver.attend(has_own_mounts=self._workspace.has_own_mounts)
             if output is not None and output in ready and not self._copy(output):
                 outputs = []
             self._visitors.attend(ready)

@@ -58,7 +58,7 @@ def save(home: Home, settings: Settings, file: IO[bytes]) -> str:
         safeguards.require_own_storage(home, settings, database, storage := wiring.storage_of(home, settings))
         if (fingerprint := safeguards.facts_of(home, settings, database).get("key")) is None:
             raise InvalidInput(_NEVER_SERVED.format(home.path))
-        key = keys.key_for(home, settings, fingerprint)
+        key = keys.key_for(home, settings, fingerprint, is_served=home.is_served())
         database.require_current()
         with closing(Sqlite(path := scratch / layout.DATABASE)) as copy:
             copy.migrate()

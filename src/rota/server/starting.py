@@ -1,0 +1,33 @@
+"""`python -m rota.server.starting [--variables | --mounts NAMESPACE]`: starts the server for a client.
+
+That client is on another host, and sends its variables as JSON, or it is in a task.
+"""
+
+import ctypes
+import json
+import os
+import sys
+
+from rota.client import personal
+from rota.errors import RotaError
+from rota.home import Home
+
+
+def main() -> int:
+    try:
+        if "--variables" in sys.argv:
+            os.environ.update(json.load(sys.stdin))
+        if "--mounts" in sys.argv:
+            # The task's inputs are read-only in the mounts that this process has inherited.
+            with open(sys.argv[-1], "rb") as mounts:
+                if ctypes.CDLL(None, use_errno=True).setns(mounts.fileno(), 0):
+                    raise OSError(ctypes.get_errno(), "cannot leave the task's mounts")
+        personal.ensure_running(Home())
+    except (RotaError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
