@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -148,15 +149,29 @@ def test_it_reaches_what_the_project_binds_and_nothing_else(north, guest, listen
 def test_a_denial_names_its_grant_and_the_grant_allows_it(north, guest, listeners, tmp_path):
     (sockets, tries), project = listeners, guest.name
     model, edit = written(tmp_path / "models/base"), f"rota project edit {guest.name}"
+    with closing(sqlite3.connect(guest.data / "wal.db")) as database:
+        database.executescript("pragma journal_mode=wal; create table t(a)")
+    query = f"import sqlite3; sqlite3.connect('{guest.data}/wal.db').execute('select * from t')"
+    # An environment is not searched for links, so this one is met only as the task runs.
+    written(guest.data / "env/pyvenv.cfg")
+    (guest.data / "env/weights").symlink_to(model)
+    port = sockets["tcp"].getsockname()[1]
     failing = {
         f"python -c \"open('{model}')\"": ("denied_path", f"`{edit} --read {model}`"),
+        f"cat {guest.data}/env/weights": ("denied_path", f"`{edit} --read {model}`"),
         "echo > ${{ site.data }}/new": ("denied_path", f"`{edit} --write {guest.data}`"),
+        f"python -c \"open('{guest.data}/rows', 'a')\"": ("denied_path", f"`{edit} --write {guest.data}`"),
+        f"python -c \"import os; os.makedirs('{tmp_path}/run/1')\"": ("denied_path", f"--write {tmp_path}`"),
+        f"cat {tmp_path}/modles/base": (None, f"there is no {tmp_path}/modles/base on this machine"),
+        f'python -c "{query}"': ("denied_path", "immutable=1"),
+        f"bash -c 'echo > /dev/tcp/127.0.0.1/{port}'": ("denied_network", f"`{edit} --network`"),
         "echo > ../beside": ("denied_path", "may not write in `..`"),
         "cat missing": (None, "exited with code 1"),
     }
     for part, (cause, advice) in {run(north, guest, each): failing[each] for each in failing}.items():
         info = finished(part, "failed")
         assert (info["failure"]["cause"], advice in info["reason"]) == (cause, True), info["reason"]
+        assert ("--write" in info["reason"]) == ("--write" in advice)
         assert str(tmp_path) not in north.client.job(part.id).reason
 
     for path in (guest.home.path / "jobs", "/", "/proc/1", tmp_path / "none"):
@@ -177,12 +192,106 @@ def test_a_denial_names_its_grant_and_the_grant_allows_it(north, guest, listener
     # An earlier job could have left this link, in a folder that it may write.
     (guest.data / "best").symlink_to(other := written(tmp_path / "other"))
     bind(guest, "best", str(guest.data / "best"), project=project)
+    assert "which a job may have made" in finished(run(north, guest, f"cat {other}"), "failed")["reason"]
+    (guest.data / "best").unlink()
     allowed = [*tries[:2], ["read", model], ["write", f"{guest.data}/rows"], ["chmod", f"{guest.data}/rows"]]
     denied = [*tries[2:], ["write", model], ["read", other], ["write", f"{guest.data}/keys/secret.key"]]
     assert reached(north, guest, allowed + denied) == allowed
     assert sockets["udp"].recv(3) == b"out"
     grants = guest.client.grant_to_project(project, remove=[tmp_path / "models", guest.data], network=False)
     assert grants == {"read": [], "write": [str(guest.shared)], "network": False, "unconfined": False}
+
+
+def test_no_job_runs_on_the_part_of_its_data_that_needs_no_link(north, guest, tmp_path):
+    """The folders are laid out as Hugging Face's cache is."""
+    (snapshot := tmp_path / "snapshots/main").mkdir(parents=True)
+    for name in "abcd":
+        written(tmp_path / "blobs" / name, name)
+        (snapshot / name).symlink_to(f"../../blobs/{name}")
+    for name, target in {"same": "a", "broken": "../none", "null": os.devnull}.items():
+        (snapshot / name).symlink_to(target)
+    guest.client.grant_to_project(guest.name, read=snapshot)
+    grant = f"`rota project edit {guest.name} --read {tmp_path}/blobs`"
+    command = f"for f in {snapshot}/?; do if test -f $f; then cat $f; fi; done"
+    part = reaches(sent(north, guest, command), "review")
+    assert grant in part.review()["warnings"][0]
+    info = finished(approve(part, guest), "failed")
+    assert (info["failure"]["cause"], grant in info["reason"]) == ("denied_path", True)
+    assert "blobs" not in output(part) + json.dumps(call(north, "GET", f"/jobs/{part.id}"))
+    guest.client.grant_to_project(guest.name, read=tmp_path / "blobs")
+    finished(part := run(north, guest, command))
+    assert output(part) == "abcd"
+    guest.client.grant_to_project(guest.name, remove=[snapshot, tmp_path / "blobs"])
+
+
+@pytest.mark.parametrize("command", ["true", "sleep 600"])
+def test_a_link_that_is_found_only_after_the_start_fails_the_task_too(command, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (data / "rows").symlink_to(written(tmp_path / "archive"))
+    said = subprocess.check_output([sys.executable, "-c", LATE, tmp_path, *command.split()], text=True)
+    assert said.startswith(f"1 is confined, and {data}/rows is a link to {tmp_path}/archive")
+
+
+LATE = """
+import os, sys
+from rota.backends.local.conditions import Changes
+from rota.backends.local.confinement import methods, plan, sandbox
+from rota.backends.local.order import Order
+sandbox._SEARCH_FIRST, folder = 0, sys.argv[1]
+os.makedirs(own := f"{folder}/job/task/outputs")
+os.makedirs(f"{folder}/first/file")
+read = [f"{folder}/data", f"{folder}/first"]
+order = Order._make([None] * len(Order._fields))._replace(argv=sys.argv[2:], env={}, inputs={}, listings={})
+order = order._replace(workdir=own, outputs=own, checkpoints=own)
+box = methods.Landlocked(order, plan.Plan("landlock", read, [], False, [], {"PATH": ""}, [], own, False))
+box.build()
+ending = {"exit_code": os.waitpid(box.start(order, Changes(), 2), 0)[1]}
+box.conclude(ending, len, bool)
+box.remove()
+print(ending["exit_code"], ending["denied"])
+"""
+SAVING = """
+import os, sys, tempfile
+saved = os.environ["ROTA_CHECKPOINT_DIR"]
+for place in (".", tempfile.gettempdir(), os.environ["ROTA_OUTPUT_DIR"]):
+    open(f"{place}/new", "w").write("weights")
+    os.replace(f"{place}/new", f"{saved}/last")
+os.link(f"{saved}/last", "best")
+os.symlink(sys.argv[1], "data")
+for old, new in [("data/rows", "rows"), ("best", "data/best"), ("best", f"{saved}/../best"), (saved, "all")]:
+    try:
+        os.rename(old, new)
+        print("moved", old)
+    except OSError:
+        pass
+print(open("best").read(), os.listdir(saved), open(sys.argv[2]).read())
+for folder in sys.argv[3:]:
+    try:
+        os.makedirs(folder := os.path.expanduser(folder), exist_ok=True)
+        open(f"{folder}/model", "w").write("weights")
+    except OSError:
+        print("denied", folder)
+"""
+
+
+def test_what_it_saves_is_renamed_into_place_or_denied_or_kept(north, guest, tmp_path):
+    script = written(guest.data / "saving.py", SAVING)
+    written(guest.user / "results/old")
+    bind(guest, "notes", "~/results/old", project=guest.name)
+    with tempfile.TemporaryDirectory(dir="/tmp") as real, tempfile.TemporaryDirectory(dir="/tmp") as above:
+        guest.client.grant_to_project(guest.name, read=(granted := written(Path(above, "granted"))))
+        (guest.user / "runs").mkdir()
+        command = f"python {script} {guest.data} ${{{{ site.notes }}}} {above}/new {real}/new '~/runs'"
+        finished(part := run(north, guest, command))
+        guest.client.grant_to_project(guest.name, remove=granted)
+    denied, kept = ([above], [real]) if guest.method == "namespaces" else ([above, real], [])
+    assert output(part).splitlines() == ["weights ['last'] private", *(f"denied {d}/new" for d in denied)]
+    shown = guest.cli("show", part.id)
+    for folder in (*kept, f"{guest.user}/runs"):
+        assert f"--write {folder}`" in shown.stdout + shown.stderr
+        (model,) = guest.home.path.glob(f"**/{part.id}/*/stray-0{folder}/**/model")
+        assert model.read_text() == "weights"
+        assert folder not in json.dumps(call(north, "GET", f"/jobs/{part.id}"))
 
 
 ECHO = """

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict
 from rota.lifecycle.facts import Fact
+from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
@@ -121,6 +122,9 @@ class Backend(Protocol):
 
     def check_grant(self, path: str, *, writes: bool) -> None:
         """Raises InvalidInput if a project may not open that path to other sites' jobs."""
+
+    def link_out_of(self, job: Job, reach: Reach) -> str | None:
+        """Describes a link that leads out of that reach, if a short search finds one."""
 
     def private_network(self, job: Job) -> PrivateNetwork | None:
         """The network of its live attempt, if that has one of its own on the server's machine."""

@@ -91,7 +91,7 @@ def diagnose(ended: Ended, job: Job | None = None) -> Failure:
     lines = _screen_lines(ended.tail)
     cause, explanation = _cause(ended, lines)
     if job and not ended.signal and cause in (None, "missing_command", "missing_module", "peer_lost"):
-        cause, explanation = denial(job, ended.key.role, cause, lines) or (cause, explanation)
+        cause, explanation = denial(job, ended, cause, lines) or (cause, explanation)
     if ended.lost:
         summary = f"was lost: {ended.lost}"
     elif ended.problem:

@@ -4,9 +4,11 @@ import posixpath
 import re
 import shlex
 
+from rota.lifecycle.facts import Ended
 from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.last_error import last_error
 from rota.lifecycle.model import Job
+from rota.lifecycle.places import REFUSED_A_PATH, Place, last_path_in
 
 _NO_NETWORK = re.compile(
     r"Network is unreachable|ENETUNREACH|Temporary failure in name resolution|Name or service not known"
@@ -17,42 +19,54 @@ _TIMED_OUT = re.compile(
     r"ConnectTimeout|Connection timed out|urlopen error timed out|Failed to establish a new"
 )
 """A cluster drops the packets that a policy forbids, or rejects them."""
-_REFUSED_A_PATH = re.compile(
-    r"No such file|NotFoundError|not found|does not exist|[Cc]an(?:not|'t) (?:find|open)|[Uu]nable to open"
-    r"|Permission denied|Read-only file system"
+_REFUSED_A_CONNECTION = re.compile(
+    r"Connection refused|ECONNREFUSED|(?:Couldn't|Could not) connect to server"
+)
+_SQLITE = re.compile(r"unable to open database file|attempt to write a readonly database")
+_ABOUT_SQLITE = (
+    "may not write beside a database in the project's folders, as SQLite must even to read one in WAL mode; "
+    "open it as `file:PATH?immutable=1`, or have the site run `PRAGMA journal_mode=DELETE` on it"
 )
 _WRITING = re.compile(r"Read-only file system|[Cc]annot (?:create|touch|remove)")
-_PATH = re.compile(r"""['"‘](/[^'"’\n]{1,500})['"’]|(?<![^\s=])(/[^\s'":,()]{1,500})""")  # noqa: RUF001
 _BESIDE_ITS_FOLDER = re.compile(
     r"(?:Read-only file system|Permission denied): '\.\./"
     r"| \.\./\S{0,500}: (?:Read-only file system|Permission denied)"
 )
+_TEMPORARY = ("/tmp", "/var/tmp")
 _ALWAYS_READ = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev")
 
 
-def denial(job: Job, role: str, cause: str | None, lines: list[str]) -> tuple[str, str] | None:
-    """Returns a cause and its explanation. It never looks at the disk, since a peer may read them."""
+def denial(job: Job, ended: Ended, cause: str | None, lines: list[str]) -> tuple[str | None, str] | None:
+    """Returns a cause and its explanation."""
     if not (job.pact and (reach := job.reach) and reach.confined_by):
         return None
-    edit = f"rota project edit {job.pact.project}"
+    edit, role = f"rota project edit {job.pact.project}", ended.key.role
     texts = [each.text for each in last_error(lines)]
     is_a_pod = reach.confined_by == "pods"
     if not reach.network and any(_NO_NETWORK.search(t) or (is_a_pod and _TIMED_OUT.search(t)) for t in texts):
         return "denied_network", f"it is confined, and has no network; `{edit} --network` grants that"
     said = [line for text in texts for line in text.split("\n") if not is_a_pod]
-    for line in filter(_REFUSED_A_PATH.search, said):
+    for line in filter(REFUSED_A_PATH.search, said):
         if _BESIDE_ITS_FOLDER.search(line):
             return (
                 "denied_path",
                 "it is confined, and may not write in `..`; have it write in its own folders",
             )
-        for match in reversed(list(_PATH.finditer(line))):
-            path = posixpath.normpath(match[1] or match[2].rstrip("."))
-            if job.id in path or _is_under(path, reach.write):
-                break
-            if explanation := _about(path, line, reach, edit):
-                return "denied_path", f"it is confined, and {explanation}"
-            break
+        path = last_path_in(line)
+        if (
+            not (path and (fields := (ended.places or {}).get(path)))
+            or job.id in (place := Place(*fields)).real
+        ):
+            continue
+        if (found := _about(path, place, line, reach, edit)) and (found[0] or not cause):
+            return found
+    if not cause and reach.read and any(map(_SQLITE.search, said)):
+        return "denied_path", f"it is confined, and {_ABOUT_SQLITE}"
+    if not (cause or reach.network) and any(map(_REFUSED_A_CONNECTION.search, texts)):
+        return "denied_network", (
+            "a connection was refused; it is confined, and reaches only its own tasks and the tunnel; "
+            f"if it needs another service, even on localhost, `{edit} --network` grants that"
+        )
     search_path = (job.spec.env | job.spec.roles[role].env).get("PATH", "") if role in job.spec.roles else ""
     first, seen = search_path.partition(":")[0], (*_ALWAYS_READ, *reach.read, *reach.write)
     if cause in ("missing_module", "missing_command") and first.startswith("/") and not is_a_pod:
@@ -65,26 +79,46 @@ def denial(job: Job, role: str, cause: str | None, lines: list[str]) -> tuple[st
     return None
 
 
-def _about(path: str, line: str, reach: Reach, edit: str) -> str | None:
-    # Landlock answers a write as it does a read, and a task may read what the project binds.
-    writes = _WRITING.search(line) or ("Permission denied" in line and reach.confined_by == "landlock")
+def _about(path: str, place: Place, line: str, reach: Reach, edit: str) -> tuple[str | None, str] | None:
+    exists, is_denied = place.existing == place.real, "Permission denied" in line
+    is_denied &= reach.confined_by == "landlock"
+    if not place.is_permitted:
+        return None, f"the server's Unix user may not reach {place.real}, which no grant changes"
+    # Only making a file can be forbidden where there is none.
+    if _WRITING.search(line) or (is_denied and (place.was_written or not exists)):
+        advice = _about_a_write(path, place, reach, edit)
+        return ("denied_path", f"it is confined, and {advice}") if advice else None
+    if not exists:
+        missing = f"there is no {path} on this machine"
+        above = posixpath.dirname(place.real)
+        if place.is_seen or place.existing != above or above in ("/", *_TEMPORARY):
+            return None, missing
+        return None, f"{missing}; if the task was to make it, it needs a grant to write in {above}"
+    if place.is_seen:
+        return None
+    is_a_link_in_reach = path != place.real and _is_under(path, (*reach.read, *reach.write))
+    unseen = place.real if is_a_link_in_reach else path
+    said = f"{unseen}, to which {path} leads" if is_a_link_in_reach else f"{path} of this machine's"
+    grant = f"`{edit} --read {shlex.quote(unseen)}` grants that"
+    return "denied_path", f"it is confined, and sees no {said}; {grant}"
+
+
+def _about_a_write(path: str, place: Place, reach: Reach, edit: str) -> str | None:
+    if _is_under(place.real, reach.write) or (place.is_seen and _is_under(path, reach.write)):
+        return None
     if (_is_under(path, _ALWAYS_READ) and not path.startswith("/dev/shm/")) or "/site-packages" in path:
         advice = "have it write in its own folders, as `pip install --target` and a new venv do"
-        return (
-            f"may not change {path}; {advice}"
-            if _WRITING.search(line) or (writes and "/site-packages" in path)
-            else None
-        )
-    if _is_under(path, reach.read):
-        bound = next(each for each in reach.read if _is_under(path, [each]))
-        return (
-            f"may only read {bound}; `{edit} --write {shlex.quote(bound)}` lets it write" if writes else None
-        )
-    if writes and posixpath.dirname(path) in ("/tmp", "/var/tmp"):
+        return f"may not change {path}; {advice}"
+    if place.is_seen and (bound := next((each for each in reach.read if _is_under(path, [each])), None)):
+        return f"may only read {bound}; `{edit} --write {shlex.quote(bound)}` lets it write"
+    folder = place.existing if place.is_folder else posixpath.dirname(place.existing)
+    if folder in _TEMPORARY:
         return f"may not use {path}; have it keep temporary files in $TMPDIR"
-    if _WRITING.search(line):
-        return f"may not write {path}; `{edit} --write {shlex.quote(posixpath.dirname(path))}` grants that"
-    return f"sees no {path} of this machine's; `{edit} --read {shlex.quote(path)}` grants that, or `--write`"
+    if folder == "/":
+        return f"may not make {path}; have it write in its own folders"
+    # A program that makes a folder and its parents stops at the first that it does not see.
+    narrower = ", as does a grant of only the folder in it that the task needs" * (folder == place.real)
+    return f"may not write in {folder}; `{edit} --write {shlex.quote(folder)}` grants that{narrower}"
 
 
 def _is_under(path: str, folders: list[str] | tuple[str, ...]) -> bool:

@@ -78,6 +78,8 @@ class Ended:
     warning: str | None = None
     warnings: Sequence[str] = ()
     """These are about its files."""
+    places: dict[str, list[Any]] | None = None
+    """If it was confined, the fields of a Place for each path that it complained of."""
     is_cut_off: bool = False
     """Its end could not be confirmed, so it may still be writing."""
 

@@ -41,6 +41,7 @@ from rota.backends.ports import PortPool
 from rota.backends.protocol import Rendering, Report, Review, Sample, WrittenArea
 from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict, InvalidInput
+from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import Need, Node
 from rota.spec.loading import LoadedJob
@@ -113,6 +114,9 @@ class KubernetesBackend:
 
     def check_grant(self, path: str, *, writes: bool) -> None:
         raise InvalidInput("pods see none of the server's files; give the project's queue a volume instead")
+
+    def link_out_of(self, job: Job, reach: Reach) -> None:
+        return None
 
     def private_network(self, job: Job) -> None:
         return None

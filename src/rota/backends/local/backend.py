@@ -22,6 +22,7 @@ from rota.backends.ports import PortPool
 from rota.backends.protocol import PrivateNetwork, Rendering, Report, Review, Sample, WrittenArea
 from rota.backends.visits import Channel, Terminal
 from rota.errors import Conflict
+from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.scheduler.resources import WHOLE, Need, Node, need_of
 from rota.spec.loading import LoadedJob
@@ -94,6 +95,9 @@ class LocalBackend:
 
     def check_grant(self, path: str, *, writes: bool) -> None:
         self._confiner.check_grant(path, writes=writes)
+
+    def link_out_of(self, job: Job, reach: Reach) -> str | None:
+        return self._confiner.link_out_of(job, reach)
 
     def private_network(self, job: Job) -> PrivateNetwork | None:
         return self._confiner.network_of(job)

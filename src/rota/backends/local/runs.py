@@ -223,8 +223,9 @@ class Run:
             has_outputs=bool(record.get("has_outputs")),
             warning=warning,
             warnings=record.get("warnings", ()),
-            cause=problem and "machine_limit",
-            problem=problem,
+            cause="denied_path" if "denied" in record else problem and "machine_limit",
+            problem=record.get("denied", problem),
+            places=record.get("places"),
         )
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:

@@ -9,6 +9,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from typing import Any
 
 from rota.backends.local import journal, processes, shortages
 from rota.backends.local.conditions import changes_for
@@ -69,7 +70,7 @@ class _Supervisor:
         self._metric_files: MetricFiles | None = None
         self._stopping: Stopping | None = None
         self._advance_at = 0.0
-        self._ending: dict[str, object] = {}
+        self._ending: dict[str, Any] = {}
         self._kill_at: float | None = None
         self._linger_until = 0.0
         self._memory_check_at = 0.0
@@ -93,10 +94,11 @@ class _Supervisor:
         self._visitors.close()
         self._reviver.close()
         if self._sandbox:
+            self._sandbox.conclude(self._ending, self._recorder.output, lambda: self._stop_asked)
             self._sandbox.remove()
         has_succeeded = self._ending.get("exit_code") == 0 and self._kill_at is None
         if self._metric_files and (warnings := self._metric_files.finish(has_succeeded=has_succeeded)):
-            self._ending["warnings"] = warnings
+            self._ending["warnings"] = [*self._ending.get("warnings", ()), *warnings]
         self._recorder.finish_log()
         went_plainly = output is not None and self._kill_at is None and not self._visitors.has_had_any
         is_unchanged = sum(os.times()[2:4]) < _LITTLE_CPU and not self._workspace.has_own_mounts

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from rota import wire
 from rota.control.access import Caller
 from rota.control.engine import Engine
-from rota.control.federation import rosters, variables
+from rota.control.federation import confining, rosters, variables
 from rota.control.federation.projects import changing_projects, for_a_member
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
 from rota.lifecycle.model import owner_for
@@ -44,7 +44,8 @@ def assign(engine: Engine, caller: Caller, name: str, key: str, given: Assignmen
     with changing_projects(engine) as changes:
         project = projects.load(changes.connection, name)
         if given:
-            project.variables[key] = _variable(key, given, project.variables.get(key))
+            variable = _variable(key, given, project.variables.get(key))
+            project.variables[key] = confining.with_the_home(engine, variable)
         elif project.variables.pop(key, None) is None:
             raise NotFound(
                 f"{name} has no variable {quote(key)}; {suggest(key, project.variables, 'variables')}"

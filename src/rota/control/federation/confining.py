@@ -12,6 +12,7 @@ from rota.errors import Conflict
 from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.model import Job
 from rota.spec.referring import references_in
+from rota.spec.variables import Variable
 from rota.store import projects
 from rota.store.projects import Project
 
@@ -69,7 +70,9 @@ def for_a_reviewer(engine: Engine, job: Job) -> tuple[wire.Reach | None, list[st
         confined_by=reach.confined_by, read=reach.read, write=reach.write, network=reach.network
     )
     if reach.confined_by:
-        return told, ["It has the network, and so can send out whatever it reads."] * reach.network
+        link = None if job.is_final else engine.backend.link_out_of(job, reach)
+        warnings = [f"It cannot start: {link}."] if link else []
+        return told, warnings + ["It has the network, and so can send out whatever it reads."] * reach.network
     if job.unix_user or engine.backend.name != "local":
         can = f"and all that {job.unix_user} may read" if job.unix_user else "and its volumes"
     else:
@@ -104,6 +107,14 @@ def bound_paths(project: Project) -> list[str]:
         is_ours = each.access != "peer_writable"
         values += [each.value] if is_ours else (each.bounds and each.bounds.choices) or []
     return sorted(set(filter(_is_a_path, values)))
+
+
+def with_the_home(engine: Engine, variable: Variable) -> Variable:
+    """A shell leaves the `~` of `data='~/scans'` alone, and a confined task has another home."""
+    value, is_free = variable.value, variable.access != "peer_writable" and not variable.bounds
+    if engine.backend.name == "local" and is_free and isinstance(value, str) and value.startswith("~/"):
+        return variable.model_copy(update={"value": os.path.expanduser(value)})
+    return variable
 
 
 def _from_the_settings(engine: Engine, project: Project, job: Job) -> Iterator[str]:

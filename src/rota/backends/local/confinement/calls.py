@@ -4,8 +4,11 @@ import ctypes
 import errno
 import fcntl
 import os
+import select
+import socket
 import struct
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from rota.backends.local.confinement import seccomp
@@ -81,6 +84,37 @@ class Call:
     def _answer(self, code: int, flags: int = 0) -> None:
         with suppress(OSError):
             fcntl.ioctl(self._listener, _ANSWER, struct.pack("QqiI", self._id, 0, -code, flags))
+
+
+def pass_calls_on(rules: Iterable[seccomp.Rule], line: socket.socket) -> None:
+    """Installs a filter, and sends its listener to the supervisor."""
+    listener = seccomp.install(rules, listens=True)
+    socket.send_fds(line, [b"!"], [listener])
+    os.close(listener)
+
+
+def answer_calls(line: socket.socket, handlers: Mapping[str, Callable[[Call], None]]) -> None:
+    """Receives the listener, if one comes, and starts a thread that answers its calls."""
+    for listener in socket.recv_fds(line, 1, 1)[1]:
+        os.set_inheritable(listener, False)
+        threading.Thread(target=_answer_all, args=(listener, handlers), daemon=True).start()
+
+
+def _answer_all(listener: int, handlers: Mapping[str, Callable[[Call], None]]) -> None:
+    """It ends with the last process under the filter. If it fails, so do their calls."""
+    waiting = select.poll()
+    waiting.register(listener, select.POLLIN)
+    try:
+        while waiting.poll()[0][1] & select.POLLIN:
+            # The caller may have been killed meanwhile.
+            with suppress(FileNotFoundError, InterruptedError):
+                call = Call(listener)
+                try:
+                    handlers[call.name](call)
+                except OSError as error:
+                    call.fail(error.errno)
+    finally:
+        os.close(listener)
 
 
 def refusal(code: int) -> OSError:

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from rota.backends.local.confinement.entering import JobNetwork
+from rota.backends.local.confinement.links import LinkSearch
 from rota.backends.local.confinement.plan import Plan
-from rota.backends.local.confinement.view import is_within
+from rota.backends.local.confinement.view import View, is_within
 from rota.errors import Conflict, InvalidInput
+from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.model import Job, Task
 from rota.store.layout import job_key
 from rota.wire import ConfinedBy
@@ -20,6 +22,7 @@ from rota.wire import ConfinedBy
 _ASK_AGAIN_AFTER = 30.0
 """An administrator may remove the obstacle while the server runs."""
 _PATIENCE = 60
+_SEARCH_FOR_A_REVIEWER = 0.5
 _OF_THE_KERNEL = ("/proc", "/sys")
 _CREDENTIALS = (".ssh", ".gnupg", ".aws", ".kube", ".netrc", ".pgpass", ".local/share/rota")
 """These stay hidden even if the home that they are in is granted."""
@@ -66,10 +69,18 @@ class Confiner:
         """`variables` are those that the task inherits, before the job's own."""
         if not ((reach := job.reach) and reach.confined_by):
             return None
+        return tuple(self._plan(job, reach, variables)._replace(has_gpus=bool(task.gpus)))
+
+    def link_out_of(self, job: Job, reach: Reach) -> str | None:
+        plan = self._plan(job, reach, os.environ)
+        (search := LinkSearch(View(plan), plan)).advance(_SEARCH_FOR_A_REVIEWER)
+        return search.problem()
+
+    def _plan(self, job: Job, reach: Reach, variables: Mapping[str, str]) -> Plan:
         finding = {name: variables[name] for name in ("PATH", "HOME") if name in variables}
-        granted = reach.read, reach.write, reach.network
-        doors, place = job.tunnel_ports, self._meeting_place(job)
-        return tuple(Plan(reach.confined_by, *granted, self._secrets, finding, doors, place, bool(task.gpus)))
+        granted = str(reach.confined_by), reach.read, reach.write, reach.network
+        place, project = self._meeting_place(job), job.pact.project if job.pact else ""
+        return Plan(*granted, self._secrets, finding, job.tunnel_ports, place, False, project)
 
     def _meeting_place(self, job: Job) -> str:
         return f"{self._storage}/{job_key(job.id)}/network-{job.attempt}"

@@ -75,6 +75,8 @@ class FileCalls:
         # CUDA does not start if it cannot name its threads.
         target = os.devnull if _THREAD_NAME.fullmatch(path) else self._in_shared_memory(path)
         if target is None:
+            if flags & os.O_ACCMODE:
+                self._note_a_write(path)
             return call.go_on()
         opened = os.open(target, flags | os.O_NOFOLLOW, 0o600)
         try:
@@ -93,10 +95,17 @@ class FileCalls:
         return call.succeed()
 
     def _unlink(self, call: Call) -> None:
-        if (path := self._in_shared_memory(_path_if_readable(call, int(call.name == "unlinkat")))) is None:
+        named = _path_if_readable(call, int(call.name == "unlinkat"))
+        if (path := self._in_shared_memory(named)) is None:
+            self._note_a_write(named)
             return call.go_on()
         os.unlink(path)
         return call.succeed()
+
+    def _note_a_write(self, path: str) -> None:
+        """Landlock answers a write as it does a read, and the advice for the two differs."""
+        if path.startswith("/") and self._view.access_to(path := os.path.normpath(path)) != "write":
+            self._view.written.append(path)
 
     def _in_shared_memory(self, path: str) -> str | None:
         match = _SHARED_MEMORY.fullmatch(path)

@@ -5,15 +5,13 @@ Only the rights of Landlock's version 3 are used, so that it works alike on ever
 """
 
 import os
-import select
 import socket
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from rota.backends.local.conditions import Changes
 from rota.backends.local.confinement import file_calls, kernel, landlock, process_calls, seccomp, socket_calls
-from rota.backends.local.confinement.calls import Call
+from rota.backends.local.confinement.calls import Call, answer_calls, pass_calls_on
 from rota.backends.local.confinement.plan import Plan
 from rota.backends.local.confinement.sandbox import OUTSIDE, Sandbox, opened
 from rota.backends.local.confinement.view import View, is_within
@@ -76,9 +74,7 @@ class Landlocked(Sandbox):
             with theirs:
                 if (pid := os.fork()) == 0:
                     become(order, changes, opened(streams), folder, lambda: self._restrict(theirs))
-            for listener in socket.recv_fds(ours, 1, 1)[1]:
-                os.set_inheritable(listener, False)
-                threading.Thread(target=self._answer_calls, args=(listener,), daemon=True).start()
+            answer_calls(ours, self._handlers)
             # The line closes once the child runs its program, and can be signalled as that.
             ours.recv(1)
         return pid
@@ -86,27 +82,7 @@ class Landlocked(Sandbox):
     def _restrict(self, line: socket.socket) -> None:
         kernel.drop_privileges()
         landlock.restrict(self._rules)
-        listener = seccomp.install(_RULES, listens=True)
-        socket.send_fds(line, [b"!"], [listener])
-        os.close(listener)
-
-    def _answer_calls(self, listener: int) -> None:
-        """It ends with the last process under the filter. If it fails, so do their calls."""
-        waiting = select.poll()
-        waiting.register(listener, select.POLLIN)
-        try:
-            while waiting.poll()[0][1] & select.POLLIN:
-                # The caller may have been killed meanwhile.
-                with suppress(FileNotFoundError, InterruptedError):
-                    self._answer(Call(listener))
-        finally:
-            os.close(listener)
-
-    def _answer(self, call: Call) -> None:
-        try:
-            self._handlers[call.name](call)
-        except OSError as error:
-            call.fail(error.errno)
+        pass_calls_on(_RULES, line)
 
 
 def _allow(allowed: dict[str, int], path: str, rights: int, hidden: list[str]) -> None:

@@ -4,13 +4,14 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
 from rota.backends.local import processes
 from rota.backends.local.conditions import Changes
-from rota.backends.local.confinement import kernel, landlock, network, root, seccomp
+from rota.backends.local.confinement import kernel, landlock, network, renames, root, seccomp
+from rota.backends.local.confinement.calls import Call, answer_calls, pass_calls_on
 from rota.backends.local.confinement.plan import Plan
 from rota.backends.local.confinement.sandbox import Sandbox, opened
 from rota.backends.local.confinement.view import View
@@ -47,6 +48,7 @@ class Namespaces(Sandbox):
         self._to_init: socket.socket | None = None
         self._to_network: socket.socket | None = None
         self._own: list[str] = []
+        self._handlers: Mapping[str, Callable[[Call], None]] = {}
         self._is_released = False
 
     def release(self) -> None:
@@ -68,6 +70,8 @@ class Namespaces(Sandbox):
 
     def _build(self, view: View) -> None:
         self._own = [*view.own, view.home, "/tmp", "/var/tmp", "/dev/shm"]
+        folders = root.stand_ins(view, self._scratch) | {path: path for path in view.own}
+        self._handlers = renames.Renames(view, folders).handlers
         if not self._plan.has_network:
             self._to_network, shared = network.join(self._plan.meeting_place, self._plan.doors)
             self._namespaces = dict(zip(_KINDS, shared, strict=False))
@@ -85,7 +89,17 @@ class Namespaces(Sandbox):
             self._to_init = to_init.dup()
 
     def _spawn(self, order: Order, changes: Changes, streams: Sequence[int | None], folder: str) -> int:
-        return self._fork_within(lambda: become(order, changes, opened(streams), folder, self._restrict))[0]
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                pid, _ = self._fork_within(
+                    lambda: become(order, changes, opened(streams), folder, lambda: self._restrict(theirs))
+                )
+            answer_calls(ours, self._handlers)
+        return pid
+
+    def _stand_ins(self, view: View) -> dict[str, list[str]]:
+        return super()._stand_ins(view) | {f"{self._scratch}/tmp": ["/tmp", "/var/tmp"]}
 
     def _fork_within(self, run: Callable[[], NoReturn], *, makes: bool = False) -> tuple[int, list[int]]:
         """Only a child can enter a pid namespace. Its parent ends at once, and the supervisor adopts it.
@@ -144,7 +158,7 @@ class Namespaces(Sandbox):
         finally:
             os._exit(0)
 
-    def _restrict(self) -> None:
+    def _restrict(self, line: socket.socket) -> None:
         """Mounts stop neither a connection to a socket in a granted folder, nor one to an abstract socket."""
         kernel.drop_privileges()
         version, is_outside = landlock.version(), self._plan.has_network
@@ -154,6 +168,9 @@ class Namespaces(Sandbox):
             allowed = dict.fromkeys(self._own, handled) | {"/": landlock.MOVE}
             landlock.restrict(landlock.ruleset(handled, allowed, scopes))
         seccomp.install(seccomp.ALWAYS)
+        # This needs Linux 5.19, and that no container's runtime listens already.
+        with suppress(OSError):
+            pass_calls_on(renames.RULES, line)
 
 
 def _has_company() -> bool:

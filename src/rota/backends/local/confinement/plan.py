@@ -21,3 +21,5 @@ class Plan(NamedTuple):
     meeting_place: str
     """The path at which the supervisors of one attempt share their network. No task can reach it."""
     has_gpus: bool
+    project: str = ""
+    """Advice names it."""

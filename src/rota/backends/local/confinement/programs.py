@@ -46,7 +46,7 @@ def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[s
         read += [path + ending for path in mapped for ending in ("", ".py")]
         imported_from += filter(os.path.isabs, its_path)
     # The server never runs the Python of a project's environment, which may be another user's.
-    for prefix in (prefix for path in granted for prefix in _environments_of(path)):
+    for prefix in (prefix for path in granted for prefix in environments_of(path)):
         folders.append(f"{prefix}/bin")
         imported_from += _paths_in(f"{glob.escape(prefix)}/lib/python*/site-packages/*.pth")
     for folder in imported_from:
@@ -63,7 +63,7 @@ def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[s
     return read, imported_from
 
 
-def _environments_of(path: str) -> Iterator[str]:
+def environments_of(path: str) -> Iterator[str]:
     """A project may name an environment, its `bin`, or its Python, and none of those runs by itself."""
     above, name = os.path.split(os.path.normpath(path))
     prefix = above if name == "bin" else os.path.dirname(above) if above.endswith("/bin") else path

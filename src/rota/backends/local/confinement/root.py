@@ -27,22 +27,44 @@ def enter(view: View, scratch: str, *, has_network: bool) -> None:
     root = _Root(scratch)
     root.add_devices(view.devices)
     root.add_processes()
-    stand_ins = {view.home: f"{scratch}/home", "/tmp": f"{scratch}/tmp", "/var/tmp": f"{scratch}/tmp"}
-    for path in sorted({*view.rules, *view.links, *stand_ins} - {"/"}, key=lambda path: path.split("/")):
+    own = stand_ins(view, scratch)
+    paths = {*view.rules, *view.links, *own} - {"/"}
+    closed = _leading_to(paths, [*own, "/dev/shm"], view.home) - paths
+    for path in sorted(paths | closed, key=lambda path: path.split("/")):
         access = view.rules.get(path)
         if path in view.links:
             with suppress(FileExistsError):
                 os.symlink(view.links[path], root.with_parents(path))
         elif access in ("read", "write"):
             root.bind(path, path, is_writable=access == "write")
-        elif path in stand_ins:
-            root.bind(stand_ins[path], path, is_writable=True)
-        elif access == "hidden":
+        elif path in own:
+            root.bind(own[path], path, is_writable=True)
+        elif access == "hidden" or path in closed:
             root.hide(path)
     if not has_network:
         # With no name server, the machine's own name must still lead somewhere.
         root.replace("/etc/hosts", _HOSTS.format(os.uname().nodename))
     root.become_the_root()
+
+
+def stand_ins(view: View, scratch: str) -> dict[str, str]:
+    """Returns the folders of the machine's for which the task has its own, each with the place of that."""
+    every = {view.home: f"{scratch}/home", "/tmp": f"{scratch}/tmp", "/var/tmp": f"{scratch}/tmp"}
+    return {path: own for path, own in every.items() if view.rules.get(path) not in ("read", "write")}
+
+
+def _leading_to(paths: set[str], own: list[str], home: str) -> set[str]:
+    """Returns the folders in the stand-ins that are there only to hold such paths.
+
+    They pass for the machine's, so a write in them must fail. Programs need those like ~/.local for caches.
+    """
+    names = {
+        (top, path[len(top) + 1 :].split("/")[0])
+        for top in own
+        for path in paths
+        if path.startswith(f"{top}/")
+    }
+    return {f"{top}/{name}" for top, name in names if not (top == home and name.startswith("."))}
 
 
 class _Root:

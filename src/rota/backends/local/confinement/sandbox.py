@@ -1,13 +1,16 @@
 """What the two ways of confining a task have in common."""
 
 import os
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from rota.backends.local import processes
 from rota.backends.local.conditions import Changes
-from rota.backends.local.confinement import kernel
+from rota.backends.local.confinement import evidence, kernel, strays
+from rota.backends.local.confinement.links import LinkSearch
 from rota.backends.local.confinement.plan import Plan
 from rota.backends.local.confinement.view import View
 from rota.backends.local.order import RUN_MARKER, Order
@@ -17,6 +20,9 @@ SCRATCH = "scratch"
 """This folder of a task holds its temporary files and its home."""
 OUTSIDE = "outside"
 """This link in it leads to what the task has in the machine's /dev/shm, if anything."""
+_SEARCH_FIRST = 0.5
+"""After so many seconds the task starts, and the search for links goes on beside it."""
+_TICK = 0.1
 
 
 class Sandbox(ABC):
@@ -26,6 +32,9 @@ class Sandbox(ABC):
         self._order, self._plan = order, plan
         self._scratch = os.path.realpath(f"{os.path.dirname(order.outputs)}/{SCRATCH}")
         self._is_built = False
+        self._view: View | None = None
+        self._links: LinkSearch | None = None
+        self._searching: threading.Thread | None = None
         self.family = processes.Family(order.env.get(RUN_MARKER))
 
     def build(self) -> None:
@@ -38,13 +47,42 @@ class Sandbox(ABC):
             if self._order.user:
                 os.chown(f"{self._scratch}/{name}", *self._order.user[:2])
         try:
-            self._build(View(self._order, self._plan))
+            self._view = view = View(self._plan)
+            view.add_folders_of(self._order)
+            self._links = LinkSearch(view, self._plan)
+            self._links.advance(_SEARCH_FIRST)
+            if self._links.found:
+                raise OSError(0, "a link leads out of the project's folders")
+            self._build(view)
         except OSError as error:
             raise OSError(error.errno, kernel.describe(error), "its confinement") from None
         self._is_built = True
 
     def start(self, order: Order, changes: Changes, output: int) -> int:
-        return self.spawn(order, changes, [None, output, output])
+        pid = self.spawn(order, changes, [None, output, output])
+        if self._links and not self._links.is_over:
+            self._searching = threading.Thread(target=self._search_on, args=(self._links,), daemon=True)
+            self._searching.start()
+        return pid
+
+    def conclude(
+        self, ending: dict[str, Any], say: Callable[[bytes], None], is_stopped: Callable[[], bool]
+    ) -> None:
+        """Adds to the record of the task's end. No task succeeds before the search for links is over."""
+        if not (self._view and self._links):
+            return
+        if self._searching and self._searching.is_alive() and ending.get("exit_code") == 0:
+            say(b"rota: the task has ended, and waits for the search for links in the project's folders\n")
+            while self._searching.is_alive() and not is_stopped():
+                self._searching.join(_TICK)
+            if not self._links.is_over:
+                ending["stopped"] = True
+        if problem := self._links.problem():
+            ending |= {"exit_code": 1, "signal": None, "denied": f"is confined, and {problem}"}
+        elif ending.get("exit_code"):
+            ending["places"] = evidence.places_in(self._order.log, self._view)
+        place = f"{os.path.dirname(self._scratch)}/stray-{self._order.restart}"
+        ending["warnings"] = list(strays.keep(self._stand_ins(self._view), place, self._plan.project))
 
     def spawn(self, order: Order, changes: Changes, streams: Sequence[int | None], folder: str = ".") -> int:
         """Starts the task's command or a visitor's, and returns its pid. An input of None is /dev/null."""
@@ -58,6 +96,15 @@ class Sandbox(ABC):
     def remove(self) -> None:
         """Call it once all its processes have ended."""
         discard(self._scratch)
+
+    def _search_on(self, links: LinkSearch) -> None:
+        links.advance()
+        if links.found:
+            self.family.kill()
+
+    def _stand_ins(self, view: View) -> dict[str, list[str]]:
+        """Returns the folders that are deleted with the task, each with those that it takes them for."""
+        return {f"{self._scratch}/home": [view.home]}
 
     @abstractmethod
     def _build(self, view: View) -> None: ...

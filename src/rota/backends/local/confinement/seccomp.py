@@ -29,6 +29,7 @@ add_key:248:217 request_key:249:218 keyctl:250:219 ioprio_set:251:30 openat:257:
 futimesat:261 unlinkat:263:35 linkat:265:37 fchmodat:268:53 utimensat:280:88 rt_tgsigqueueinfo:297:240
 perf_event_open:298:241 prlimit64:302:261 sendmmsg:307:269 sched_setattr:314:274 seccomp:317:277 bpf:321:280
 pidfd_send_signal:424:424 io_uring_setup:425:425 clone:56:220 unshare:272:97 clone3:435:435
+rename:82 renameat:264:38 renameat2:316:276
 """
 _COLUMN, _ARCHITECTURE = _ARCHITECTURES.get(os.uname().machine, (2, 0))
 NUMBERS = {

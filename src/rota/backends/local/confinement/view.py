@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import subprocess
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Literal
@@ -22,6 +23,7 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _GPU_DEVICES = ("nvidia*", "kfd", "dri/renderD*", "accel/*", "dxg")
 _SETTINGS = ("/etc", "/usr/local/etc")
 _MOST_LINKS = 40
+_MOST_WRITES = 200
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -31,10 +33,13 @@ def is_within(path: str, folder: str) -> bool:
 class View:
     """Its paths hold no links. The rule of the nearest folder above a file decides for that file."""
 
-    def __init__(self, order: Order, plan: Plan) -> None:
+    def __init__(self, plan: Plan) -> None:
         self.rules: dict[str, Access] = {}
         self.links: dict[str, str] = {}
         """The links that lead to those paths, each with its target."""
+        self.own: list[str] = []
+        self.written = deque[str](maxlen=_MOST_WRITES)
+        """The last paths that the task tried to change and may not, where only its supervisor can tell."""
         self.home = os.path.realpath(plan.variables.get("HOME", "/"))
         self.devices = _devices(plan)
         self._secrets = [os.path.realpath(path) for path in plan.secrets]
@@ -48,7 +53,9 @@ class View:
         self._allow("list", listed)
         self._hide([self.home] if self.home not in self.rules else [])
         self._hide([*self._secrets, *(path for folder in _SETTINGS for path in _not_public(folder))])
-        self._resolve(plan.variables.get("HOME", "/"), self.links)
+        resolve(plan.variables.get("HOME", "/"), self.links)
+
+    def add_folders_of(self, order: Order) -> None:
         # A write beside its own folders must fail, and not vanish with the stand-in for a home above them.
         self._give("hidden", [os.path.dirname(os.path.dirname(order.outputs))])
         shared = [f"{FolderPlan(*order.folders).root}/kept/{SHARED}"] if order.folders else []
@@ -61,14 +68,17 @@ class View:
             path = os.path.dirname(path)
         return self.rules.get(path, "hidden")
 
+    def is_secret(self, path: str) -> bool:
+        return any(is_within(path, each) for each in self._secrets)
+
     def _allow(self, access: Access, paths: Iterable[str]) -> None:
         for path in dict.fromkeys(paths):
             links: dict[str, str] = {}
-            real = self._resolve(path, links)
+            real = resolve(path, links)
             # A task could have made such a link, to open whatever it points to for the next.
             if any(is_within(link, folder) for link in links for folder in self._writable):
                 continue
-            is_closed = real in ("/", "/dev") or any(is_within(real, s) for s in ("/proc", *self._secrets))
+            is_closed = real in ("/", "/dev") or is_within(real, "/proc") or self.is_secret(real)
             if os.path.exists(real) and not is_closed:
                 self.links |= links
                 if self.access_to(real) == "hidden" or self._is_only_under_the_home(real):
@@ -87,25 +97,25 @@ class View:
                 self.rules[path] = "hidden"
 
     def _give(self, access: Access, paths: Iterable[str]) -> list[str]:
-        found = [self._resolve(path, self.links) for path in paths if os.path.exists(path)]
+        found = [resolve(path, self.links) for path in paths if os.path.exists(path)]
         self.rules |= dict.fromkeys(found, access)
         return found
 
-    @staticmethod
-    def _resolve(path: str, links: dict[str, str]) -> str:
-        """Returns the real path, and adds the links on the way to `links`."""
-        done, left, followed = "/", path.split("/")[::-1], 0
-        while left:
-            step = os.path.normpath(os.path.join(done, left.pop()))
-            if not os.path.islink(step):
-                done = step
-            elif (followed := followed + 1) > _MOST_LINKS:
-                return "/"
-            else:
-                target = links[step] = os.readlink(step)
-                done = "/" if target.startswith("/") else done
-                left += target.split("/")[::-1]
-        return done
+
+def resolve(path: str, links: dict[str, str]) -> str:
+    """Returns the real path, and adds the links on the way to `links`."""
+    done, left, followed = "/", path.split("/")[::-1], 0
+    while left:
+        step = os.path.normpath(os.path.join(done, left.pop()))
+        if not os.path.islink(step):
+            done = step
+        elif (followed := followed + 1) > _MOST_LINKS:
+            return "/"
+        else:
+            target = links[step] = os.readlink(step)
+            done = "/" if target.startswith("/") else done
+            left += target.split("/")[::-1]
+    return done
 
 
 def _not_public(folder: str) -> Iterator[str]:
