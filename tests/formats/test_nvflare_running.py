@@ -177,8 +177,14 @@ def test_statistics_wait_for_every_review_and_fail_where_the_data_is_missing(sit
 
 @pytest.mark.parametrize(
     ("name", "mishap"),
-    [("inside", "raise ValueError('no scans')"), ("inside", "sys.exit(3)"), ("outside", KILL)],
-    ids=["raises", "exits", "is killed"],
+    [
+        ("inside", "raise ValueError('no scans')"),
+        ("inside", "sys.exit(3)"),
+        ("outside", "raise ValueError('no scans')"),
+        ("outside", "flare.is_running = lambda: sys.exit(3)"),
+        ("outside", KILL),
+    ],
+    ids=["raises", "exits", "its process raises", "its process exits between tasks", "is killed"],
 )
 def test_a_script_that_dies_in_a_round_is_blamed_on_its_site(sites, exported, name, mishap):
     north, east, south = sites
@@ -219,3 +225,33 @@ def test_it_outlasts_the_coordinators_server_and_a_site_that_withdraws(sites, ex
     part_at(south, job).cancel()
     info = finished(job)
     assert (info["reason"], info["attempt"]) == ("it succeeded at 2 sites, without south (it withdrew)", 1)
+
+
+@pytest.mark.parametrize("is_sampled", [True, False], ids=["sampled", "named"])
+def test_no_round_falls_short_in_silence_when_a_site_withdraws(sites, exported, tmp_path, is_sampled):
+    north, east, south = sites
+    folder = shutil.copytree(exported / "inside", tmp_path / "inside")
+    # South is in every round that it can be in, and never answers.
+    choice = "import random; random.shuffle = lambda names: names.sort(reverse=True)"
+    if not is_sampled:
+        choice = "FedAvg.sample_clients = lambda *_: ['south', 'north']"
+    (folder / "app/custom/biased.py").write_text(
+        f"from nvflare.app_common.workflows.fedavg import FedAvg\n{choice}\nclass Biased(FedAvg): pass"
+    )
+    config = folder / "app/config/config_fed_server.json"
+    config.write_text(
+        config.read_text().replace("nvflare.app_common.workflows.fedavg.FedAvg", "biased.Biased")
+    )
+    (exported / "data/south").write_text("import time; time.sleep(600)")
+    (exported / "data/east").write_text("model.params = {k: v + 10 for k, v in model.params.items()}")
+    job = approve(submit(north, folder, project=PROJECT), east, south)
+    printed(part_at(south, job), "round 0")
+    part_at(south, job).cancel()
+    if is_sampled:
+        assert finished(job)["reason"] == "it succeeded at 2 sites, without south (it withdrew)"
+        job.download(tmp_path / "out")
+        assert np.load(tmp_path / "out/server/simulate_job/models/server.npy") == [3 * (1 + 11) / 2]
+        assert output(job, task="server-0").count("south has left, so its task train goes to east") == 1
+    else:
+        last_line = finished(job, "failed")["failure"]["last_lines"][-1]
+        assert "south left, so the task train had 1 of the 2 results that min_clients asks for" in last_line

@@ -38,7 +38,8 @@ def translate(work: Translation) -> None:
         if (given := work.params.pop("partial_results")) not in ("allow", "fail"):
             raise InvalidInput(f"--param partial_results: expected allow or fail, not {quote(str(given))}")
         work.job["env"]["NVFLARE_PARTIAL_RESULTS"] = given
-    work.job["env"]["NVFLARE_LAUNCHER"] = files(__name__).joinpath("launcher.py").read_text()
+    for script in ("launcher", "rounds", "script_hook"):
+        work.job["env"][f"NVFLARE_{script.upper()}"] = files(__name__).joinpath(f"{script}.py").read_text()
 
 
 def _default_name(work: Translation) -> str:
@@ -56,6 +57,8 @@ def _meta_for_the_apps(work: Translation, deployment: Deployment) -> str:
             work.warn((key,), "means nothing to Rota, and is only passed on to the apps")
     meta = {key: value for key, value in deployment.whole.items() if key not in _OF_AN_EARLIER_RUN}
     meta["min_clients"] = deployment.meta.min_clients or 1
+    if "mandatory_clients" in meta:
+        meta["mandatory_clients"] = deployment.meta.mandatory_clients
     # As in NVFlare, a job that brings no code of its own may use only the classes on its built-in list.
     folder = work.folder
     if folder is None or not {folder.path_of(app) for app in deployment.meta.deploy_map}.isdisjoint(

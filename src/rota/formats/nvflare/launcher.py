@@ -24,17 +24,16 @@ from typing import Any, ClassVar, NoReturn
 
 try:
     from nvflare.apis.client import Client
-    from nvflare.apis.controller_spec import TaskCompletionStatus
     from nvflare.apis.event_type import EventType
     from nvflare.apis.fl_component import FLComponent
     from nvflare.apis.fl_constant import FLContextKey
-    from nvflare.apis.impl.wf_comm_server import WFCommServer
     from nvflare.apis.signal import Signal
     from nvflare.apis.workspace import Workspace
     from nvflare.fuel.f3.cellnet.cell import Cell
     from nvflare.fuel.f3.cellnet.core_cell import CoreCell
     from nvflare.fuel.f3.message import Message
     from nvflare.fuel.utils.log_utils import dynamic_log_config
+    from nvflare.fuel.utils.pipe.cell_pipe import CellPipe
     from nvflare.private.fed.app.deployer.simulator_deployer import SimulatorDeployer
     from nvflare.private.fed.app.simulator import simulator_worker as worker
     from nvflare.private.fed.server.fed_server import FederatedServer
@@ -45,6 +44,7 @@ except ImportError as error:
 
 JOB = "simulate_job"
 GOODBYE = "rota", "goodbye"  # A channel and a topic.
+META = json.loads(os.environ["NVFLARE_META"])
 IS_STRICT = os.environ.get("NVFLARE_PARTIAL_RESULTS") != "allow"
 HOW_TO_ALLOW = "to go on without such results, submit the job with --param partial_results=allow"
 NO_ERRORS = {"OK", "EMPTY_RESULT", "EARLY_TERMINATION", "TASK_UNSUPPORTED"}
@@ -57,6 +57,10 @@ def leave(name: str, problem: str | None = None) -> NoReturn:
     os._exit(bool(problem))  # NVFlare leaves threads that never end.
 
 
+def if_strict(problem: str) -> str:
+    return f"{problem}; {HOW_TO_ALLOW}" if problem and IS_STRICT else ""
+
+
 def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any, Namespace]:
     """The workspace is laid out as the simulator's."""
     root = os.path.join(os.environ["ROTA_OUTPUT_DIR"], name)
@@ -64,12 +68,16 @@ def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any,
         os.makedirs(os.path.join(root, folder), exist_ok=True)
     workspace = Workspace(root, name, "config")
     shutil.copytree(app, workspace.get_app_dir(JOB), dirs_exist_ok=True)
-    meta = json.loads(os.environ["NVFLARE_META"]) | {"job_id": JOB}
+    meta = META | {"job_id": JOB}
     with open(workspace.get_job_meta_path(JOB), "w") as file:
         json.dump(meta | {"job_clients": [Client(each, "").to_dict() for each in clients]}, file)
     os.chdir(root)
     sys.path.append(workspace.get_app_custom_dir(JOB))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), sys.path[-1]]))
+    # NVFlare gives this path to the scripts that it starts.
+    sys.path.insert(0, workspace.get_site_config_dir())
+    with open(os.path.join(sys.path[0], "sitecustomize.py"), "w") as file:
+        file.write(os.environ["NVFLARE_SCRIPT_HOOK"])
     dynamic_log_config(os.environ.get("FL_LOG_LEVEL", "concise"), root, "")
     worker.fobs_initialize(workspace, job_id=JOB)
     worker.AuthorizationService.initialize(worker.EmptyAuthorizer())
@@ -113,58 +121,16 @@ class Reconnection(Signal):  # type: ignore[misc]
         CoreCell.state_change, Cell._send_one_request = counting, sending
 
 
-class Attendance:
-    """Counts, for each client, the results that the server's workflows asked for and went on without."""
-
-    def __init__(self) -> None:
-        self.missed: dict[str, list[str]] = {}
-        self.unusable: str | None = None
-        self._answered: set[tuple[str, str]] = set()
-        self._timed_out: set[tuple[str, str]] = set()
-        self._open: list[Any] = []
-        self._lock = threading.Lock()
-        for method in ("broadcast", "relay"):
-            setattr(WFCommServer, method, self._counting(getattr(WFCommServer, method)))
-
-    def _counting(self, schedule: Any) -> Any:
-        def counted(communicator: Any, task: Any, *args: Any, **kwargs: Any) -> None:
-            schedule(communicator, task, *args, **kwargs)
-            self.count(task)
-
-        return counted
-
-    def count(self, *new: Any) -> None:
-        """A task holds a model, so one that has ended is not kept."""
-        with self._lock:
-            tasks, self._open = [*self._open, *new], []
-            for task in tasks:
-                if (status := task.completion_status) is None:
-                    self._open.append(task)
-                elif status == TaskCompletionStatus.ERROR:
-                    self.unusable = f"its task {task.name} ended in an error: {task.exception!r}"
-                elif status in (TaskCompletionStatus.OK, TaskCompletionStatus.TIMEOUT):
-                    answered = {each.client.name for each in task.client_tasks if each.result_received_time}
-                    self._answered |= {(name, task.name) for name in answered}
-                    for name in set(task.targets) - answered:
-                        self.missed.setdefault(name, []).append(task.name)
-                        if status == TaskCompletionStatus.TIMEOUT:
-                            self._timed_out.add((name, task.name))
-
-    def complaint(self, client: str) -> str:
-        """A workflow may be made to pass over a slow client now and then, but not every time."""
-        for task in self.missed.get(client, ()) if IS_STRICT else ():
-            if (client, task) in self._timed_out or (client, task) not in self._answered:
-                return f"the server went on without its result for the task {task}; {HOW_TO_ALLOW}"
-        return ""
-
-
 class Server(SimulatorServer):  # type: ignore[misc]
     def __init__(self, args: Namespace, sites: dict[str, str]) -> None:
         """`sites` has each client's."""
         super().__init__(args=args)
-        self.sites, self.attendance, self.is_done = sites, Attendance(), False
+        rounds: dict[str, Any] = {"__name__": "rounds"}
+        exec(compile(os.environ["NVFLARE_ROUNDS"], "<rounds>", "exec"), rounds)
+        self.sites, self.attendance, self.is_done = sites, rounds["Attendance"](META["min_clients"]), False
         self.gone: set[str] = set()
         self.finished: set[str] = set()
+        self.sampling = rounds["Sampling"](self.engine, self.gone, META)
 
     def create_run_manager(self, workspace: Any, job_id: str) -> Any:
         # The simulator's own keeps the meta from the controllers.
@@ -182,6 +148,7 @@ class Server(SimulatorServer):  # type: ignore[misc]
                 if (line := sock.makefile().readline()).endswith("\n"):
                     present = line.strip().split(",")
                     self.gone |= {name for name, site in self.sites.items() if site not in present}
+            self.sampling.replace_the_gone()
             workflow = self.server_runner and self.server_runner.current_wf
             for name in self.gone if workflow else ():
                 if not workflow.controller.communicator.get_client_disconnect_time(name):
@@ -189,7 +156,7 @@ class Server(SimulatorServer):  # type: ignore[misc]
 
     def hear_goodbye(self, request: Any) -> Any:
         """A client that was left out is told to fail, so that the blame falls on its site."""
-        complaint = self.attendance.complaint(request.payload) if self.is_done else None
+        complaint = if_strict(self.attendance.complaint(request.payload)) if self.is_done else None
         if complaint == "":
             self.finished.add(request.payload)
         return Message(payload=complaint)
@@ -233,7 +200,7 @@ def serve(workspace: Any, args: Namespace, sites: dict[str, str]) -> str | None:
         print(f"::value results_missed_from_{name.replace('-', '_')}={len(tasks)}", flush=True)
     server.is_done = True
     server.wait_for("finish", server.finished.__contains__, 10 if problem else math.inf)
-    return problem
+    return problem or if_strict(server.attendance.shortfall(server.gone))
 
 
 class Guard(FLComponent):  # type: ignore[misc]
@@ -270,6 +237,10 @@ class Guard(FLComponent):  # type: ignore[misc]
                 script = getattr(executor, "_task_fn_thread", None)
                 if script and script.ident and not script.is_alive() and not executor.local_result:
                     executor._abort = True
+                # Such a pipe has delivered a result before its sender exits, so a long wait is in vain.
+                is_only_run = getattr(getattr(executor, "launcher", None), "_launch_once", False)
+                if is_only_run and isinstance(getattr(executor, "pipe", None), CellPipe):
+                    executor._last_result_transfer_timeout = 20
 
 
 def take_part(workspace: Any, args: Namespace) -> str | None:
