@@ -40,7 +40,7 @@ class Address(NamedTuple):
     @property
     def other_machine(self) -> str | None:
         """Likewise, but not for a container that shares this one's network."""
-        return self.host.name if self.host and not self.host.shares_loopback_with(this_host()) else None
+        return self.other_host if self.host and not self.host.shares_loopback_with(this_host()) else None
 
 
 class Home:

@@ -75,6 +75,8 @@ class Runs:
     def __init__(self, site):
         self._path = site.shared / f"runs-{os.urandom(4).hex()}"
         self._path.touch()
+        # Another site's pods are not root.
+        self._path.chmod(0o666)
         self.note = f"echo $ROTA_JOB_ID $ROTA_SITE $ROTA_ATTEMPT >>{self._path}"
 
     def of(self, job):
