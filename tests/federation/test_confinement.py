@@ -63,6 +63,7 @@ def guest_of(north, machine, folder):
 def guest(request, _long_lived_trio, tmp_path_factory):
     with guest_of(_long_lived_trio[0], request.param, tmp_path_factory.mktemp("guest")) as site:
         site.method = "landlock" if request.param == "container" else "namespaces"
+        site.is_ordinary = request.param != "as it is"
         yield site
 
 
@@ -168,6 +169,11 @@ def test_a_denial_names_its_grant_and_the_grant_allows_it(north, guest, listener
         "echo > ../beside": ("denied_path", "may not write in `..`"),
         "cat missing": (None, "exited with code 1"),
     }
+    if guest.is_ordinary:
+        (guest.data / "env/python").symlink_to(locked := written(tmp_path / "locked/python"))
+        os.chmod(tmp_path / "locked", 0)
+        cause = "missing_command" if guest.method == "namespaces" else None
+        failing[f"{guest.data}/env/python -V"] = (cause, f"Unix user may not reach {locked}")
     for part, (cause, advice) in {run(north, guest, each): failing[each] for each in failing}.items():
         info = finished(part, "failed")
         assert (info["failure"]["cause"], advice in info["reason"]) == (cause, True), info["reason"]

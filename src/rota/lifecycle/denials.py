@@ -58,6 +58,8 @@ def denial(job: Job, ended: Ended, cause: str | None, lines: list[str]) -> tuple
             or job.id in (place := Place(*fields)).real
         ):
             continue
+        if not place.is_permitted:
+            return cause, f"the server's Unix user may not reach {place.real}, which no grant changes"
         if (found := _about(path, place, line, reach, edit)) and (found[0] or not cause):
             return found
     if not cause and reach.read and any(map(_SQLITE.search, said)):
@@ -82,8 +84,6 @@ def denial(job: Job, ended: Ended, cause: str | None, lines: list[str]) -> tuple
 def _about(path: str, place: Place, line: str, reach: Reach, edit: str) -> tuple[str | None, str] | None:
     exists, is_denied = place.existing == place.real, "Permission denied" in line
     is_denied &= reach.confined_by == "landlock"
-    if not place.is_permitted:
-        return None, f"the server's Unix user may not reach {place.real}, which no grant changes"
     # Only making a file can be forbidden where there is none.
     if _WRITING.search(line) or (is_denied and (place.was_written or not exists)):
         advice = _about_a_write(path, place, reach, edit)

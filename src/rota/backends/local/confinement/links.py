@@ -75,24 +75,26 @@ class LinkSearch:
                 continue
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
-                    yield self._leading_out(entry.path) if entry.is_symlink() else None
+                    yield self._leading_out(folder, entry) if entry.is_symlink() else None
                     if entry.is_dir(follow_symlinks=False) and entry.path not in named:
                         left.append(entry.path)
 
-    def _leading_out(self, path: str) -> _Link | None:
-        view, passed = self._view, dict[str, str]()
+    def _leading_out(self, folder: str, entry: os.DirEntry[str]) -> _Link | None:
+        view, path, passed = self._view, entry.path, dict[str, str]()
         with suppress(OSError):
-            mode = os.stat(path).st_mode
-            real = resolve(path, passed)
+            mode = entry.stat().st_mode
+            real = resolve(entry.name, passed, folder)
             is_data = stat.S_ISREG(mode) or stat.S_ISDIR(mode)
             if not is_data or any(is_within(each, "/proc") for each in (real, *passed)):
                 return None
             if view.is_secret(real):
                 # Programs leave links to their own folders wherever they write.
                 return None if view.access_to(path) == "write" else _Link(path, real, False)
-            unseen = (each for each in passed if each not in view.links and view.access_to(each) == "hidden")
+            unseen = (
+                view.access_to(each) == "hidden" for each in passed if each != path and each not in view.links
+            )
             if self._plan.method == "namespaces" and any(unseen):
-                return _Link(path, os.path.normpath(os.path.join(os.path.dirname(path), passed[path])), True)
+                return _Link(path, os.path.normpath(os.path.join(folder, passed[path])), True)
             if view.access_to(real) == "hidden":
                 return _Link(path, real, real != "/")
         return None

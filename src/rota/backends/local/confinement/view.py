@@ -43,6 +43,7 @@ class View:
         self.home = os.path.realpath(plan.variables.get("HOME", "/"))
         self.devices = _devices(plan)
         self._secrets = [os.path.realpath(path) for path in plan.secrets]
+        self._secret_prefixes = tuple(f"{path}/" for path in self._secrets)
         self._writable = [os.path.realpath(path) for path in plan.write]
         # Tasks may have changed what they can write, so its links are not followed.
         real = {path: os.path.realpath(path) for path in plan.read}
@@ -69,7 +70,7 @@ class View:
         return self.rules.get(path, "hidden")
 
     def is_secret(self, path: str) -> bool:
-        return any(is_within(path, each) for each in self._secrets)
+        return f"{path}/".startswith(self._secret_prefixes)
 
     def _allow(self, access: Access, paths: Iterable[str]) -> None:
         for path in dict.fromkeys(paths):
@@ -102,9 +103,9 @@ class View:
         return found
 
 
-def resolve(path: str, links: dict[str, str]) -> str:
-    """Returns the real path, and adds the links on the way to `links`."""
-    done, left, followed = "/", path.split("/")[::-1], 0
+def resolve(path: str, links: dict[str, str], folder: str = "/") -> str:
+    """Returns the real path, and adds the links on the way to `links`. `folder` is a real path."""
+    done, left, followed = folder, path.split("/")[::-1], 0
     while left:
         step = os.path.normpath(os.path.join(done, left.pop()))
         if not os.path.islink(step):
