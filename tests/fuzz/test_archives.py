@@ -169,6 +169,6 @@ def test_damaged_backups(fresh, tmp_path):
         home = Home(tmp_path / "homes" / str(number))
         home.create()
         with may_refuse((number, member.name), errors=RotaError):
-            restore(home, Settings(), io.BytesIO(gzip.compress(data, 1)), replace=False)
+            restore(home, Settings(), io.BytesIO(gzip.compress(data, 1)), replace=False, rolls_back=False)
             restored += 1
     assert restored

@@ -3,6 +3,7 @@
 import asyncio
 import queue
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -37,8 +38,14 @@ def failing_once(heard):
     return hear
 
 
+def run_aside(work):
+    """The browser's tests leave a loop running on this thread."""
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(asyncio.run, work).result()
+
+
 def probe():
-    return asyncio.run(health.is_alive(None))
+    return run_aside(health.is_alive(None))
 
 
 def test_the_lease_and_the_listener_outlive_an_error_and_repeat_what_it_cut_short(postgres):
@@ -66,7 +73,7 @@ def test_a_task_outlives_an_error():
     async def run():
         await Crew().keep_running("courier", work)
 
-    asyncio.run(run())
+    run_aside(run())
     assert len(tries) == 3
 
 

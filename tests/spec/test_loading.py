@@ -75,6 +75,7 @@ def test_the_smallest_job_gets_every_default():
         "repeat": False,
         "site_timeout": 30,
         "start_tries": 10,
+        "wait_for_reviews": False,
     }
 
 
