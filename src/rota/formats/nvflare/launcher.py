@@ -33,7 +33,6 @@ try:
     from nvflare.fuel.f3.cellnet.core_cell import CoreCell
     from nvflare.fuel.f3.message import Message
     from nvflare.fuel.utils.log_utils import dynamic_log_config
-    from nvflare.fuel.utils.pipe.cell_pipe import CellPipe
     from nvflare.private.fed.app.deployer.simulator_deployer import SimulatorDeployer
     from nvflare.private.fed.app.simulator import simulator_worker as worker
     from nvflare.private.fed.server.fed_server import FederatedServer
@@ -239,7 +238,7 @@ class Guard(FLComponent):  # type: ignore[misc]
                     executor._abort = True
                 # Such a pipe has delivered a result before its sender exits, so a long wait is in vain.
                 is_only_run = getattr(getattr(executor, "launcher", None), "_launch_once", False)
-                if is_only_run and isinstance(getattr(executor, "pipe", None), CellPipe):
+                if is_only_run and type(getattr(executor, "pipe", None)).__name__ == "CellPipe":
                     executor._last_result_transfer_timeout = 20
 
 
