@@ -113,8 +113,8 @@ class Reconnection(Signal):  # type: ignore[misc]
 
         def sending(cell: Any, channel: str, target: str, *args: Any, **keys: Any) -> Any:
             # NVFlare repeats these by itself: tasks, results and the pieces of models.
-            if channel in ("server_command", "download_service__") and len(args) == 6:
-                args = (*args[:5], cls(args[5], target))
+            if channel in ("server_command", "download_service__") and len(args) >= 6:
+                args = (*args[:5], cls(args[5], target), *args[6:])
             return send(cell, channel, target, *args, **keys)
 
         CoreCell.state_change, Cell._send_one_request = counting, sending
