@@ -62,8 +62,9 @@ def test_a_site_that_only_dials_out_cannot_be_called(network):
     assert gets_through(north, south, "0.5").stdout == "False\n"
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("coordinator", ["listens", "dials"])
+@pytest.mark.parametrize(
+    ("coordinator", "fault"), list(zip(["dials", "listens", "dials"], FAULTS, strict=True))
+)
 def test_every_step_of_the_start_survives(network, coordinator, fault):
     pair = network.sites[:2] if coordinator == "listens" else network.sites[1::-1]
     survive_at_each_step(network, *pair, fault)

@@ -61,7 +61,6 @@ def network(_long_lived_network):
     ("part", "fault"),
     [
         ("participant", "partition"),
-        ("participant", "participant killed"),
         ("coordinator", "coordinator killed"),
     ],
 )

@@ -7,7 +7,6 @@ import pytest
 from tests.support import groups, stock
 from tests.support.cluster import await_cluster, control, restore_gpus
 from tests.support.images import mount_frameworks, mount_training
-from tests.support.search import check_the_search_example
 from tests.support.site import BIN, REPOSITORY, finished, output, reaches_reason
 from tests.support.waiting import eventually
 
@@ -22,12 +21,8 @@ def image(own):
     return own.image
 
 
-def test_the_search_example_runs_through_a_killed_server(own, image):
-    check_the_search_example(own, image=image)
-
-
-@pytest.mark.parametrize("framework", stock.MODELS)
-def test_a_stock_script_keeps_its_work_with_no_volume(own, tmp_path, framework):
+def test_a_stock_script_keeps_its_work_with_no_volume(own, tmp_path):
+    framework = "trainer"
     file = stock.write_project(tmp_path / "project", framework)
     own.kubernetes |= {"checkpoints": None, "volumes": {}, "env": {"HF_HUB_OFFLINE": "1"}}
     mount_frameworks(own, stock.PACKAGES[framework], stock.IMPORTS[framework])

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import func, select
 
 from rota.snapshot.tree import Entry
-from rota.store import sweeping, tables
+from rota.store import sweeping, trees, tables
 from rota.store.layout import blob_key
 from rota.store.storage import Folder
 from rota.store.trees import UNCLAIMED_SECONDS, TreeStore
@@ -64,9 +64,10 @@ def someone_waits(database):
 
 
 @pytest.mark.parametrize("new", [OLD, OLD[::2]], ids=["the same tree", "the same blobs"])
-def test_a_new_tree_waits_for_one_batch_and_keeps_its_blobs(database, folder, add, new):
+def test_a_new_tree_waits_for_one_batch_and_keeps_its_blobs(database, folder, add, new, monkeypatch):
     add(0, OLD)
-    deleted, adding = [], []
+    deleted, adding, listings, list_blobs = [], [], [], trees.list_blobs
+    monkeypatch.setattr(trees, "list_blobs", lambda *given: listings.append(given) or list_blobs(*given))
 
     def before_delete(key):
         deleted.append(key)
@@ -74,8 +75,8 @@ def test_a_new_tree_waits_for_one_batch_and_keeps_its_blobs(database, folder, ad
             adding.append(pool.submit(add, DUE, new))
             eventually(lambda: someone_waits(database), "the new tree to wait")
         elif len(deleted) == 5:
-            # The first batch was the manifest and three files, and the new tree came before the second.
-            adding[0].result(PATIENCE)
+            # The first batch was the manifest and three files, and the new tree began before the second.
+            assert listings
 
     folder.before_delete = before_delete
     with ThreadPoolExecutor() as pool:
