@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import func, select
 
 from rota.snapshot.tree import Entry
-from rota.store import sweeping, trees, tables
+from rota.store import sweeping, tables, trees
 from rota.store.layout import blob_key
 from rota.store.storage import Folder
 from rota.store.trees import UNCLAIMED_SECONDS, TreeStore
