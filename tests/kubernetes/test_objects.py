@@ -197,9 +197,11 @@ def test_no_standing_approval_leaves_a_value_of_it_open():
     assert choosing_the_program(job_of(keys).spec) == {"params.a", "params.b"}
 
 
-def test_a_container_that_cannot_be_masked_gets_a_warning():
-    keys = pytorch(container={"command": None})
-    assert "kubectl logs" in plan_of(keys | {"secrets": ["S"]}, kinds=KINDS)["warnings"]
+def test_a_container_that_cannot_be_masked_gets_no_secret_unless_that_is_allowed():
+    keys, secret = pytorch(container={"command": None}), {"secrets": ["S"]}
+    for each in (keys | secret, spark() | secret):
+        assert "allow.unmasked_logs" in errors_of(each, kinds=KINDS)
+    assert "kubectl logs" in plan_of(keys | secret, kinds=KINDS, allow={"unmasked_logs": True})["warnings"]
     for each in (keys, pytorch() | {"secrets": ["S"]}):
         assert plan_of(each, kinds=KINDS)["warnings"] == ""
 

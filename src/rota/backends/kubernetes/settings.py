@@ -138,6 +138,7 @@ class Allow(Section):
     host_network: bool = False
     privileged: bool = False
     node_ports: bool = False
+    unmasked_logs: bool = False
 
 
 class Pool(Section):

@@ -21,6 +21,10 @@ _UNMASKED = (
     "has no `command` that Rota can wrap, so a secret that it prints is masked in Rota's log, "
     "but not in `kubectl logs`"
 )
+_REMEDY = (
+    "; write the image's entry point out as its `command`, "
+    "or have an administrator set `kubernetes.allow.unmasked_logs`"
+)
 
 
 def review(site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Sequence[Node] = ()) -> Review:
@@ -33,7 +37,9 @@ def review(site: Site, job: Job, role_path: Callable[[str], KeyPath], nodes: Seq
     ]
     if spec.object:
         unmasked = unmasked_containers(manifest_of(job)) if masks.is_needed(job) and not errors else []
-        return Review(errors, [Problem((*MANIFEST, *path), _UNMASKED) for path in unmasked])
+        if site.settings.allow.unmasked_logs:
+            return Review(errors, [Problem((*MANIFEST, *path), _UNMASKED) for path in unmasked])
+        return Review([*errors, *(Problem((*MANIFEST, *path), _UNMASKED + _REMEDY) for path in unmasked)])
     warnings = [Problem(role_path(role), text) for role, text in ranks.warnings(spec)]
     for name, role in spec.roles.items():
         warnings += [Problem(role_path(name), text) for text in users.warnings(site, job, role)]
