@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from rota import heartbeat
+from rota import heartbeat, threads
 from rota.client import personal
 from rota.errors import Conflict, Unavailable
 from rota.home import Address, Home
@@ -34,7 +34,7 @@ class HomeLock:
         self.withdraw()
         self._is_done = threading.Event()
         if self._claim.is_on_a_network_disk:
-            threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+            threads.keep_running("heartbeat", self._beat)
 
     def __enter__(self) -> Self:
         return self
