@@ -7,11 +7,11 @@ from tests.support.site import REPOSITORY, finished
 from tests.support.waiting import eventually
 
 
-def check_the_search_example(site, **overrides):
+def check_the_search_example(site):
     needs.module("optuna")
     from rota.control.search import Search
 
-    flow = site.client.submit(REPOSITORY / "examples/search/job.yaml", overrides=overrides)
+    flow = site.client.submit(REPOSITORY / "examples/search/job.yaml")
     parts = parts_of(site, flow)
     eventually(lambda: len(parts["train"].info()["jobs"]) >= 6 or flow.exit_code, "some trials", patience=300)
     site.kill_server()

@@ -9,6 +9,7 @@ from rota.lifecycle.federated.model import Reach
 from rota.lifecycle.last_error import last_error
 from rota.lifecycle.model import Job
 from rota.lifecycle.places import REFUSED_A_PATH, Place, last_path_in
+from rota.spec.cluster import is_under
 
 _NO_NETWORK = re.compile(
     r"Network is unreachable|ENETUNREACH|Temporary failure in name resolution|Name or service not known"
@@ -122,4 +123,4 @@ def _about_a_write(path: str, place: Place, reach: Reach, edit: str) -> str | No
 
 
 def _is_under(path: str, folders: list[str] | tuple[str, ...]) -> bool:
-    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
+    return any(is_under(path, folder.rstrip("/")) for folder in folders)
