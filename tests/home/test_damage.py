@@ -114,24 +114,38 @@ def test_jobs_and_logs_outlive_a_lost_key(fresh):
     fresh.run("true")
 
 
-def test_a_server_whose_python_is_deleted_is_replaced_or_reported(fresh, tmp_path):
-    def start(*flags):
-        (python := tmp_path / "old/bin/python").parent.mkdir(parents=True)
-        python.symlink_to(sys.executable)
-        env = os.environ | {"ROTA_HOME": str(fresh.home.path), "PYTHONPATH": os.pathsep.join(packages)}
-        server = subprocess.Popen([python, "-m", "rota.server", *flags], env=env, stderr=subprocess.DEVNULL)
-        address = eventually(fresh.home.address)
-        shutil.rmtree(tmp_path / "old")
-        return server, address
-
+def start_from_a_deleted_python(site, python, *flags):
+    """The server deletes its Python first, so that it can never start the launcher."""
+    python.parent.mkdir()
+    python.symlink_to(sys.executable)
     packages = [str(Path(rota.__file__).parents[1]), *filter(None, sys.path)]
-    server, _ = start()
-    with server:
+    env = os.environ | {"ROTA_HOME": str(site.home.path), "PYTHONPATH": os.pathsep.join(packages)}
+    code = (
+        "import os, runpy, sys; os.unlink(sys.executable); runpy.run_module('rota.server', None, '__main__')"
+    )
+    return subprocess.Popen([python, "-c", code, *flags], env=env, stderr=subprocess.DEVNULL)
+
+
+def test_a_server_whose_python_is_deleted_follows_its_tasks_and_says_why_none_starts(fresh, tmp_path):
+    running = reaches(fresh.submit("sleep 600"), "running")
+    personal.stop(fresh.home)
+    with start_from_a_deleted_python(fresh, python := tmp_path / "old/python") as server:
         try:
+            eventually(fresh.home.address)
             assert "was deleted" in problems(fresh)["environment"]
+            running.cancel()
+            finished(running, "cancelled")
+            waiting = fresh.submit("true")
+            eventually(lambda: waiting.info()["reason_code"] == "held_up")
+            assert f"No such file or directory: '{python}'" in waiting.info()["reason"]
+            python.symlink_to(sys.executable)
+            assert finished(waiting)["attempt"] == 1
         finally:
             server.terminate()
-    server, address = start("--detach")
-    server.wait()
+
+
+def test_a_background_server_whose_python_is_deleted_is_replaced(fresh, tmp_path):
+    start_from_a_deleted_python(fresh, tmp_path / "old/python", "--detach").wait()
+    address = eventually(fresh.home.address)
     fresh.run("true")
     assert fresh.address.pid != address.pid

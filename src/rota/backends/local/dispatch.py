@@ -2,7 +2,6 @@
 
 import logging
 import marshal
-import os
 import subprocess
 import sys
 import time
@@ -24,6 +23,9 @@ class Dispatcher:
     def __init__(self) -> None:
         self._standing_by: deque[tuple[int, float]] = deque(maxlen=_MOST_STANDING_BY)
         self._unsent: list[tuple[Order, bytes]] = []
+        self._process: subprocess.Popen[bytes] | None = None
+        self.error: OSError | None = None
+        """Why the launcher could not be started. Each order tries again."""
         self._start()
 
     def stands_by(self, pid: int, since: float) -> None:
@@ -44,33 +46,38 @@ class Dispatcher:
         if not self._unsent:
             return
         unsent, self._unsent = self._unsent, []
-        if self._process.poll() is not None:
+        if self._process is None or self._process.poll() is not None:
             self.close()
-            try:
-                self._start()
-            except OSError as error:
-                _log.warning("cannot start the launcher: %s", error)
-                for order, _ in unsent:
-                    shortages.refuse(order, error)
-                return
+            self._start()
+        if self.error:
+            for order, _ in unsent:
+                shortages.refuse(order, self.error)
+            return
+        assert self._process and self._process.stdin
         # If the launcher dies now, the runs stay unclaimed and are ordered again.
         with suppress(BrokenPipeError):
-            self._orders.write(b"".join(message for _, message in unsent))
-            self._orders.flush()
+            self._process.stdin.write(b"".join(message for _, message in unsent))
+            self._process.stdin.flush()
 
     def close(self) -> None:
-        with suppress(BrokenPipeError):
-            self._orders.close()
-        self._process.wait()
+        """The launcher leaves when its input ends."""
+        process, self._process = self._process, None
+        if process:
+            process.communicate()
 
     def _start(self) -> None:
-        reader, writer = os.pipe()
-        self._orders = os.fdopen(writer, "wb")
-        with os.fdopen(reader) as orders:
+        """A failure is only recorded, since the server must still follow the tasks that run."""
+        try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "rota.backends.local.launcher"],
-                stdin=orders,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 cwd="/",
                 start_new_session=True,
             )
+        except OSError as error:
+            if self.error is None:
+                _log.warning("cannot start the launcher: %s", error)
+            self.error = error
+        else:
+            self.error = None

@@ -21,7 +21,7 @@ from rota.backends.local.runs import Run, journal_of
 from rota.backends.ports import PortPool
 from rota.backends.protocol import KEY_WAS_LOST, Launch, Rendering, Report
 from rota.host import boot_id
-from rota.lifecycle.facts import Fact
+from rota.lifecycle.facts import Fact, Noticed
 from rota.lifecycle.model import Job, RunKey, Task
 from rota.lifecycle.run_time import end_of, spent
 from rota.store.layout import Layout
@@ -203,7 +203,10 @@ class LocalRunner:
                 continue
             try:
                 facts += run.look()
-                if time.monotonic() > run.ordered_at + _REORDER_AFTER:
+                if run.order and time.monotonic() > run.ordered_at + _REORDER_AFTER:
+                    if error := self._dispatcher.error:
+                        obstacle = f"Rota cannot start its launcher ({error}); see `rota doctor`"
+                        facts.append(Noticed(run.key, time.time(), obstacle))
                     self._order(run)
             except Exception:
                 _log.exception("cannot follow %s", run.journal)
