@@ -27,11 +27,10 @@ MAX_GREETING_BYTES = 64 * 1024
 
 Dial = Callable[[], Awaitable[socket.socket]]
 
-REVOKED = "it has revoked this site"
 _EXPLAINED = {
     "protocol": "it speaks another version of the peer protocol; upgrade the older Rota",
     "unknown": "it does not know this site",
-    "revoked": REVOKED,
+    "revoked": "it has revoked this site",
     "expired": "this site's certificate has expired; run `rota site rotate`",
     "certificate": "it does not accept this site's certificate",
     "invitation_unknown": "it does not know that invitation",
@@ -44,6 +43,11 @@ _EXPLAINED = {
 
 class Distrust(Refusal):
     """It is this site that refuses the one which it called."""
+
+
+def is_revocation(error: Exception) -> bool:
+    """Returns whether the other site refused because it has revoked this one."""
+    return isinstance(error, Refusal) and not isinstance(error, Distrust) and error.reason == "revoked"
 
 
 def explain(error: Exception) -> str:

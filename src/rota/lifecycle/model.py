@@ -45,6 +45,8 @@ class Event(NamedTuple):
     at: float
     kind: str
     message: str
+    code: Code | None = None
+    """The reason for a change of state. It is not stored."""
 
 
 @dataclass
@@ -299,7 +301,7 @@ class Job:
 
     def move(self, now: float, state: JobState, reason: Reason) -> None:
         self.state, self.why, self.obstacle = state, reason, None
-        self.note(now, state, reason.text)
+        self.new_events.append(Event(now, state, reason.text, reason.code))
 
 
 def owner_for(project: str) -> str:

@@ -13,11 +13,16 @@ from rota.scheduler.state import State
 
 
 class Misfit(NamedTuple):
-    message: str
+    cause: str
     task: int | None = None
     """The position of a task that is at fault."""
     key: tuple[str, ...] = ()
     """The key of its role that is."""
+    advice: str | None = "ask for less"
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause}; {self.advice}" if self.advice else self.cause
 
 
 def never_starts(idle: State, request: Request) -> Misfit | None:
@@ -39,9 +44,9 @@ def never_starts(idle: State, request: Request) -> Misfit | None:
     amounts = [need.amount(counted) for need in shape.needs]
     message = (
         f"it {'may not be preempted and ' * is_firm}needs {describe_amount(counted, asked)}, but "
-        f"{name_limit(limit)} is {describe_amount(resource, limit.amounts[resource])}; {advice}"
+        f"{name_limit(limit)} is {describe_amount(resource, limit.amounts[resource])}"
     )
-    return Misfit(message, amounts.index(max(amounts)), _key(counted))
+    return Misfit(message, amounts.index(max(amounts)), _key(counted), advice)
 
 
 def _fits(idle: State, shape: Shape) -> bool:
@@ -59,14 +64,13 @@ def _misfit(shape: Shape, nodes: Sequence[Node]) -> Misfit:
     alone = len(nodes) == 1 and nodes[0].numbers_gpus
     for need in shape.counts:
         if not (suitable := [node for node in nodes if not node.mismatch(need)]):
-            return Misfit(
-                f"no node suits it: {tally(Counter(n.mismatch(need) for n in nodes))}", needs.index(need)
-            )
+            mismatches = tally(Counter(node.mismatch(need) for node in nodes))
+            return Misfit(f"no node suits it: {mismatches}", needs.index(need), advice=None)
         largest = "this machine" if alone else f"the largest {'suitable ' * (len(suitable) < len(nodes))}node"
         for resource in resources_of([need]):
             if need.amount(resource) > (most := max(node.amount(resource) for node in suitable)):
                 wanted, had = (describe_amount(resource, amount) for amount in (need.amount(resource), most))
-                message = f"a task needs {wanted}, but {largest} has {had}; ask for less"
+                message = f"a task needs {wanted}, but {largest} has {had}"
                 return Misfit(message, needs.index(need), _key(resource))
     suitable = [node for node in nodes if not all(map(node.mismatch, shape.counts))]
     have = "this machine has" if alone else f"all {'suitable ' * (len(suitable) < len(nodes))}nodes have"
@@ -75,7 +79,7 @@ def _misfit(shape: Shape, nodes: Sequence[Node]) -> Misfit:
         if sum(amounts) > (total := sum(node.amount(resource) for node in suitable)):
             message = (
                 f"its {len(needs)} tasks need {describe_amount(resource, sum(amounts))} together, but "
-                f"{have} {describe_amount(resource, total)}; ask for less"
+                f"{have} {describe_amount(resource, total)}"
             )
             return Misfit(message, amounts.index(max(amounts)), _key(resource))
     for port, users in Counter(port for need in needs for port in need.ports).most_common(1):
@@ -84,13 +88,11 @@ def _misfit(shape: Shape, nodes: Sequence[Node]) -> Misfit:
                 "there is only one machine" if len(nodes) == 1 else f"there are only {len(nodes)} nodes"
             )
             culprit = next(position for position, need in enumerate(needs) if port in need.ports)
-            message = (
-                f"{users} tasks each need port {port}, but {machines}; leave the number out to get free ports"
-            )
-            return Misfit(message, culprit, ("ports",))
+            message = f"{users} tasks each need port {port}, but {machines}"
+            return Misfit(message, culprit, ("ports",), "leave the number out to get free ports")
     if shape.together:
-        return Misfit(f"no nodes with one value of {shape.together} can hold all its tasks; ask for less")
-    return Misfit("its tasks fit in total, but cannot be divided among the nodes and GPUs; ask for less")
+        return Misfit(f"no nodes with one value of {shape.together} can hold all its tasks")
+    return Misfit("its tasks fit in total, but cannot be divided among the nodes and GPUs")
 
 
 def _key(resource: str) -> tuple[str, ...]:

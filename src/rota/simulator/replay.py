@@ -43,7 +43,7 @@ def replay(workload: Workload, policy: Policy = "fair") -> list[Outcome]:
             request.preemptible = usual[job.queue] if job.preemptible is None else job.preemptible
         if (key := (request.queue, request.shape, request.preemptible)) not in refusals:
             misfit = never_starts(idle, request)
-            refusals[key] = misfit and misfit.message.removesuffix("; ask for less")
+            refusals[key] = misfit and misfit.cause
         outcomes.append(outcome := Outcome(job, Play(request, job.submitted_at, job.duration), refusals[key]))
         if not outcome.refusal:
             simulation.expect(outcome.play)

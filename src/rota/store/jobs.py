@@ -193,7 +193,10 @@ class Changes:
                     changed_tasks.append(vars(task) | key)
             if job.tasks and not (stored and stored[0] is job.tasks[0]):
                 new_tasks += [vars(task) | {"job": job.seq} for task in job.tasks]
-            new_events += [event._asdict() | {"job": job.seq} for event in job.new_events]
+            new_events += [
+                {"job": job.seq, "at": event.at, "kind": event.kind, "message": event.message}
+                for event in job.new_events
+            ]
             notices += _notices(job) if job.spec.notify else ()
             job.new_events = []
             if self._recent:

@@ -50,7 +50,7 @@ def entries_of(job: Job) -> Iterator[Entry]:
             yield Entry("approved", peer, job.id, digest + event.message)
         elif event.kind == "shared":
             yield Entry("shared", peer, job.id, event.message)
-        elif event.kind == "starting" and event.message.startswith("attempt"):
+        elif event.code == "starting":
             values = json.dumps(job.inputs.get("values", {}) | {"params": job.spec.params})
             yield Entry("ran", peer, job.id, f"{digest}{event.message}; code {job.code}; {values}")
         elif event.kind in FINAL_STATES:

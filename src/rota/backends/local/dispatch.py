@@ -52,12 +52,11 @@ class Dispatcher:
         if self.error:
             for order, _ in unsent:
                 shortages.refuse(order, self.error)
-            return
-        assert self._process and self._process.stdin
-        # If the launcher dies now, the runs stay unclaimed and are ordered again.
-        with suppress(BrokenPipeError):
-            self._process.stdin.write(b"".join(message for _, message in unsent))
-            self._process.stdin.flush()
+        elif self._process and (orders := self._process.stdin):
+            # If the launcher dies now, the runs stay unclaimed and are ordered again.
+            with suppress(BrokenPipeError):
+                orders.write(b"".join(message for _, message in unsent))
+                orders.flush()
 
     def close(self) -> None:
         """The launcher leaves when its input ends."""

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -44,6 +44,12 @@ _REQUESTS_A_MINUTE = 30_000
 _BULK_AT_ONCE = 2
 
 
+class _LinkStatus(NamedTuple):
+    trouble: str | None = None
+    """Why the peer is not linked, for people to read."""
+    has_revoked_us: bool = False
+
+
 class Office:
     def __init__(self, engine: Engine, term: Term) -> None:
         self._engine, self._database, self._term = engine, engine.stores.database, term
@@ -58,7 +64,7 @@ class Office:
         self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._giving: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_BULK_AT_ONCE))
         self._fetches: dict[str, asyncio.Task[None]] = {}
-        self._troubles: dict[str, str | None] = {}
+        self._links: dict[str, _LinkStatus] = {}
         self._relinked, self._noticed, self._updated = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._own_name: str | None = None
         self._crew.keep_running("tunnel's meter", self.meter.run)
@@ -108,9 +114,11 @@ class Office:
             await asyncio.to_thread(self._refusals.add, who, subject, refusal)
 
     def linked(self, peer: str, trouble: Exception | None) -> None:
-        told = handshake.explain(trouble) if trouble else None
-        if self._troubles.get(peer, "") != told:
-            self._troubles[peer] = told
+        status = _LinkStatus()
+        if trouble:
+            status = _LinkStatus(handshake.explain(trouble), handshake.is_revocation(trouble))
+        if self._links.get(peer) != status:
+            self._links[peer] = status
             self._relinked.set()
 
     async def may_relay(self, one: str, other: str) -> bool:
@@ -231,10 +239,10 @@ class Office:
 
     async def _store_links(self) -> None:
         """The reconciler and the other replicas learn from the store who can be reached."""
-        stored: dict[str, str | None] = {}
+        stored: dict[str, _LinkStatus] = {}
         while await self._relinked.wait():
             self._relinked.clear()
-            news = {peer: told for peer, told in self._troubles.items() if stored.get(peer, "") != told}
+            news = {peer: status for peer, status in self._links.items() if stored.get(peer) != status}
             try:
                 await asyncio.to_thread(self._store, news)
                 stored |= news
@@ -242,13 +250,13 @@ class Office:
                 self._relinked.set()
                 raise
 
-    def _store(self, troubles: Mapping[str, str | None]) -> None:
+    def _store(self, links: Mapping[str, _LinkStatus]) -> None:
         with changing(self._database) as changes:
             # A former leader that wakes up finds its links lost, which says nothing of the new one's.
             self._term.fence(changes.connection)
-            for peer, trouble in troubles.items():
+            for peer, (trouble, has_revoked_us) in links.items():
                 peers.change(changes.connection, peer, is_linked=trouble is None, trouble=trouble)
-                if trouble == handshake.REVOKED:
+                if has_revoked_us:
                     severing.sever(changes, peer, None, "revoked", f"{peer} revoked this site")
             open_jobs = queries.open_federated(changes.connection)
         self._engine.changed([*open_jobs, *changes.changed])

@@ -20,7 +20,7 @@ def evaluate(text: str, names: Names) -> Any:
         tree = ast.parse(f"({text}\n)", mode="eval")
     except SyntaxError as error:
         # A placeholder with no value leaves a gap.
-        raise BadValue(f"line {error.lineno}: neither JSON nor an expression: {error.msg}") from None
+        raise BadValue(f"neither JSON nor an expression: {error.msg}").at_line(error.lineno) from None
     except (ValueError, RecursionError, MemoryError):
         raise Mistake("is nested too deeply to be read; flatten it") from None
     return _Evaluation(names, set(holes_in(text))).value_of(tree.body)
@@ -78,10 +78,9 @@ class _Evaluation:
                 raise Mistake(f"is nested more than {_DEEPEST} levels deep; flatten it")
             return self._compute(node)
         except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-            raise BadValue(f"line {node.lineno}: {str(error)[:200]}") from None
+            raise BadValue(str(error)[:200]).at_line(node.lineno) from None
         except (Mistake, NotYet) as error:
-            if not str(error).startswith("line "):
-                error.args = (f"line {node.lineno}: {error}",)
+            error.at_line(node.lineno)
             raise
         finally:
             self._depth -= 1

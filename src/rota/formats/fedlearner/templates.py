@@ -59,10 +59,11 @@ def _within_limit(text: str) -> str:
 
 def _substituted(text: str, names: Names) -> str:
     """Inside quotes, a value is escaped, and so stays one text."""
-    opened, obstacle = "", ""
+    opened = ""
+    obstacle: NotYet | None = None
 
-    def line_of(token: re.Match[str]) -> str:
-        return "line " + str(text.count("\n", 0, token.start()) + 1)
+    def line_of(token: re.Match[str]) -> int:
+        return text.count("\n", 0, token.start()) + 1
 
     def replace(token: re.Match[str]) -> str:
         nonlocal opened, obstacle
@@ -78,17 +79,18 @@ def _substituted(text: str, names: Names) -> str:
                 value = as_text(names.values.settle(value))
         except NotYet as error:
             # The rest may show more that is missing.
-            obstacle = obstacle or f"{line_of(token)}: {error}"
+            obstacle = obstacle or error.at_line(line_of(token))
             return ""
         except Mistake as error:
-            raise type(error)(f"{line_of(token)}: {error}") from None
+            error.at_line(line_of(token))
+            raise
         names.values.spend(len(value))
         escaped = json.dumps(value, ensure_ascii=False)[1:-1]
         return escaped.replace("'", "\\'") if opened == "'" else escaped if opened else str(value)
 
     filled = _TOKEN.sub(replace, text)
     if obstacle:
-        raise NotYet(obstacle)
+        raise obstacle
     return filled
 
 

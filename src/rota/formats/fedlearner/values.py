@@ -5,7 +5,7 @@ A hole stays a reference in the native file, unless a template looks at its valu
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from rota.formats.translation import verbatim
 from rota.spec.document import MAX_DEPTH
@@ -19,7 +19,19 @@ MAX_EFFORT = 8_000_000
 _STEP = 20
 
 
-class Mistake(Exception):
+class _TemplateError(Exception):
+    line: int | None = None
+
+    def at_line(self, line: int | None) -> Self:
+        """Keeps the first line that it is given, which is the innermost expression's."""
+        self.line = self.line or line
+        return self
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.args[0]}" if self.line else str(self.args[0])
+
+
+class Mistake(_TemplateError):
     """The template is wrong."""
 
 
@@ -27,7 +39,7 @@ class BadValue(Mistake):
     """With other values, it might not be."""
 
 
-class NotYet(Exception):
+class NotYet(_TemplateError):
     """The template may be right, but cannot be evaluated with what is known."""
 
 
