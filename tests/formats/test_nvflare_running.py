@@ -213,7 +213,13 @@ def test_it_outlasts_the_coordinators_server_and_a_site_that_withdraws(sites, ex
     north, east, south = sites
     meta = shutil.copytree(exported / "outside", tmp_path / "outside") / "meta.json"
     meta.write_text(json.dumps(json.loads(meta.read_text()) | {"min_clients": 1}))
-    (exported / "data/south").write_text("import time; time.sleep([0, 2, 600][model.current_round])")
+    # South's script confirms its tasks late, so that the outage begins while its client waits for that.
+    (exported / "data/south").write_text(
+        "import time; from nvflare.fuel.utils.pipe import cell_pipe\n"
+        "if model.current_round == 0:\n"
+        "    cell_pipe.make_reply = lambda code, make=cell_pipe.make_reply: time.sleep(2) or make(code)\n"
+        "time.sleep([0, 2, 600][model.current_round])"
+    )
     # NVFlare would take a minute and a half to accept that a client is dead.
     env = {"PATH": path_with_nvflare(), "NVFLARE_DEAD_CLIENT_GRACE_PERIOD": "0"}
     job = approve(submit(north, meta, {"clients": "east,south"}, project=PROJECT, env=env), east, south)

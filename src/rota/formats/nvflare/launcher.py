@@ -18,19 +18,16 @@ import threading
 import time
 import traceback
 from argparse import Namespace
-from collections import Counter
 from contextlib import suppress
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 try:
     from nvflare.apis.client import Client
     from nvflare.apis.event_type import EventType
     from nvflare.apis.fl_component import FLComponent
     from nvflare.apis.fl_constant import FLContextKey
-    from nvflare.apis.signal import Signal
     from nvflare.apis.workspace import Workspace
     from nvflare.fuel.f3.cellnet.cell import Cell
-    from nvflare.fuel.f3.cellnet.core_cell import CoreCell
     from nvflare.fuel.f3.message import Message
     from nvflare.fuel.utils.log_utils import dynamic_log_config
     from nvflare.private.fed.app.deployer.simulator_deployer import SimulatorDeployer
@@ -54,6 +51,13 @@ def leave(name: str, problem: str | None = None) -> NoReturn:
     sys.stdout.write(f"{name} failed: {problem}\n" if problem else f"{name} finished\n")
     sys.stdout.flush()
     os._exit(bool(problem))  # NVFlare leaves threads that never end.
+
+
+def load(script: str) -> dict[str, Any]:
+    """Returns the names in another script that travels with the job."""
+    names: dict[str, Any] = {"__name__": script}
+    exec(compile(os.environ[f"NVFLARE_{script.upper()}"], f"<{script}>", "exec"), names)
+    return names
 
 
 def if_strict(problem: str) -> str:
@@ -88,44 +92,11 @@ def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any,
     return workspace, args
 
 
-class Reconnection(Signal):  # type: ignore[misc]
-    """Ends a request whose connection broke, once there is a new one. It would wait minutes to be retried."""
-
-    connections: ClassVar[Counter[str]] = Counter()
-
-    def __init__(self, parent: Any, target: str) -> None:
-        super().__init__(parent)
-        self._before = {name: self.connections[name] for name in ("server", target)}
-
-    @property
-    def triggered(self) -> bool:
-        return super().triggered or any(
-            self.connections[name] > max(n, 1) for name, n in self._before.items()
-        )
-
-    @classmethod
-    def install(cls) -> None:
-        state_change, send = CoreCell.state_change, Cell._send_one_request
-
-        def counting(cell: Any, endpoint: Any) -> None:
-            state_change(cell, endpoint)
-            cls.connections[endpoint.name] += endpoint.state.name == "READY"
-
-        def sending(cell: Any, channel: str, target: str, *args: Any, **keys: Any) -> Any:
-            # NVFlare repeats these by itself: tasks, results and the pieces of models.
-            if channel in ("server_command", "download_service__") and len(args) >= 6:
-                args = (*args[:5], cls(args[5], target), *args[6:])
-            return send(cell, channel, target, *args, **keys)
-
-        CoreCell.state_change, Cell._send_one_request = counting, sending
-
-
 class Server(SimulatorServer):  # type: ignore[misc]
     def __init__(self, args: Namespace, sites: dict[str, str]) -> None:
         """`sites` has each client's."""
         super().__init__(args=args)
-        rounds: dict[str, Any] = {"__name__": "rounds"}
-        exec(compile(os.environ["NVFLARE_ROUNDS"], "<rounds>", "exec"), rounds)
+        rounds = load("rounds")
         self.sites, self.attendance, self.is_done = sites, rounds["Attendance"](META["min_clients"]), False
         self.gone: set[str] = set()
         self.finished: set[str] = set()
@@ -277,7 +248,6 @@ def take_part(workspace: Any, args: Namespace) -> str | None:
 def run(name: str, app: str, sites: dict[str, str], address: str) -> None:
     try:
         workspace, args = prepare(name, app, list(sites), address)
-        Reconnection.install()
         problem = serve(workspace, args, sites) if name == "server" else take_part(workspace, args)
     except BaseException as error:
         traceback.print_exc()
@@ -312,13 +282,25 @@ def run_all(apps: dict[str, str]) -> None:
     sys.exit(", ".join(told) or 0)
 
 
+def lasting_address(name: str, host: str, port: int) -> str:
+    """Returns an address for NVFlare's server whose connections outlast a break in the tunnel."""
+    reconnecting = load("reconnecting")
+    if name != "server":
+        return f"127.0.0.1:{reconnecting['for_a_client'](name, host, port)}"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        own_port = free.getsockname()[1]
+    reconnecting["for_the_server"](host, port, own_port)
+    return f"127.0.0.1:{own_port}"
+
+
 def run_this_role() -> None:
     peers, role = json.loads(os.environ["ROTA_PEERS"]), os.environ["ROTA_ROLE"]
     (server,) = peers.pop("server")
     sites = {task["site"] if name == "all" else name: task["site"] for name in peers for task in peers[name]}
     # The tunnel reaches a pod by its address.
     host = "0.0.0.0" if role == "server" and server["host"] != "127.0.0.1" else server["host"]
-    run(os.environ["ROTA_SITE"] if role == "all" else role, ".", sites, f"{host}:{server['ports']['fl']}")
+    name = os.environ["ROTA_SITE"] if role == "all" else role
+    run(name, ".", sites, lasting_address(name, host, server["ports"]["fl"]))
 
 
 if __name__ == "__main__":
