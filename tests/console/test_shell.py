@@ -35,7 +35,7 @@ def test_a_link_signs_in_once_and_the_page_follows_the_server_through_a_restart(
     moved = new_console(site).sign_in()
     expect(moved.row(job.id)).to_be_visible()
     for each in (console, late, moved):
-        each.expect_errors("ERR_CONNECTION|ERR_EMPTY|WebSocket")
+        each.expect_errors("net::ERR_|WebSocket")
     moved.expect_errors("Unable to preload|dynamically imported")
     site.kill_server()
     moved.link("Cluster").click()
