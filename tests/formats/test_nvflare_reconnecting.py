@@ -1,24 +1,27 @@
 """NVFlare's connections through a tunnel that keeps breaking."""
 
+import ast
+import queue
 import random
 import select
 import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, suppress
 
 import pytest
 
 from tests.support.servers import free_ports
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, eventually
 
 _LAUNCHER = """
 import sys
 from rota.formats.nvflare import reconnecting
 reconnecting._RETRY_SECONDS = 0.01
-print(eval(sys.argv[1], vars(reconnecting)), flush=True)
-sys.stdin.read()
+for line in sys.stdin:
+    print(eval(line, vars(reconnecting)), flush=True)
 """
 
 
@@ -27,8 +30,7 @@ class Pair:
 
     def __init__(self, stack, budget):
         self._stack, self._budget, self.breaks = stack, budget, 0
-        self._nvflare, self._tunnel = (self._kept(socket.create_server(("127.0.0.1", 0))) for _ in range(2))
-        self._nvflare.settimeout(PATIENCE)
+        self._tunnel = self._kept(socket.create_server(("127.0.0.1", 0)))
         stack.callback(self._tunnel.shutdown, socket.SHUT_RDWR)
         (self._port,) = free_ports(1)
         self.start_server()
@@ -36,14 +38,21 @@ class Pair:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def start_server(self):
-        self.server, _ = self._launch(f"for_the_server('127.0.0.1', {self._port}, {port_of(self._nvflare)})")
+        self.server, port = self._launch(f"for_the_server('127.0.0.1', {self._port})")
+        self._nvflare = self._kept(socket.create_server(("127.0.0.1", port)))
+        self._nvflare.settimeout(PATIENCE)
 
     def start_client(self):
-        self.client, self._entry = self._launch(f"for_a_client('east', '127.0.0.1', {port_of(self._tunnel)})")
+        self.client, self._entry = self._launch(
+            f"(client := for_a_client('east', '127.0.0.1', {self._tunnel.getsockname()[1]}))[0]"
+        )
+
+    def was_down_since(self, moment):
+        return evaluate(self.client, f"client[1]({moment})")
 
     def connect(self):
         """Returns the ends that NVFlare's client and its server have."""
-        near = self._kept(socket.create_connection(("127.0.0.1", int(self._entry)), PATIENCE))
+        near = self._kept(socket.create_connection(("127.0.0.1", self._entry), PATIENCE))
         (far := self._kept(self._nvflare.accept()[0])).settimeout(PATIENCE)
         return near, far
 
@@ -52,8 +61,8 @@ class Pair:
 
     def _launch(self, call):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = self._kept(subprocess.Popen([sys.executable, "-c", _LAUNCHER, call], **pipes))
-        return process, process.stdout.readline()
+        process = self._kept(subprocess.Popen([sys.executable, "-c", _LAUNCHER], text=True, **pipes))
+        return process, evaluate(process, call)
 
     def _accept(self):
         with suppress(OSError):
@@ -71,8 +80,9 @@ class Pair:
             self.breaks += 1
 
 
-def port_of(listener):
-    return listener.getsockname()[1]
+def evaluate(launcher, expression):
+    print(expression, file=launcher.stdin, flush=True)
+    return ast.literal_eval(launcher.stdout.readline())
 
 
 @pytest.fixture
@@ -115,3 +125,24 @@ def test_a_launcher_that_starts_again_ends_the_connections_of_its_earlier_run(st
     near, far = pair.connect()
     near.sendall(b"?")
     assert far.recv(1) == b"?"
+
+
+def test_a_tunnel_that_accepts_a_link_and_passes_nothing_on_is_down(stack):
+    budgets = queue.Queue()
+    stack.callback(budgets.put, 0)
+    pair = Pair(stack, budgets.get)
+    budgets.put(1000)
+    near, far = pair.connect()
+    far.sendall(b"!")
+    assert near.recv(1) == b"!"
+    before = time.monotonic()
+    assert not pair.was_down_since(before)
+
+    near.sendall(bytes(1000))
+    eventually(lambda: pair.was_down_since(before), "the link to break")
+    assert pair.was_down_since(time.monotonic() + 3600)
+
+    budgets.put(10**9)
+    assert stack.enter_context(far.makefile("rb")).read(1000) == bytes(1000)
+    eventually(lambda: not pair.was_down_since(time.monotonic()), "the link to be answered")
+    assert pair.was_down_since(before)

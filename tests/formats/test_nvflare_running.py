@@ -213,6 +213,11 @@ def test_it_outlasts_the_coordinators_server_and_a_site_that_withdraws(sites, ex
     north, east, south = sites
     meta = shutil.copytree(exported / "outside", tmp_path / "outside") / "meta.json"
     meta.write_text(json.dumps(json.loads(meta.read_text()) | {"min_clients": 1}))
+    # The outage is longer than a client would wait for its script to confirm a task.
+    config = meta.parent / "app/config/config_fed_client.json"
+    client = json.loads(config.read_text())
+    client["executors"][0]["executor"]["args"] |= {"peer_read_timeout": 10, "max_resends": 0}
+    config.write_text(json.dumps(client))
     # South's script confirms its tasks late, so that the outage begins while its client waits for that.
     (exported / "data/south").write_text(
         "import time; from nvflare.fuel.utils.pipe import cell_pipe\n"

@@ -38,7 +38,7 @@ def translate(work: Translation) -> None:
         if (given := work.params.pop("partial_results")) not in ("allow", "fail"):
             raise InvalidInput(f"--param partial_results: expected allow or fail, not {quote(str(given))}")
         work.job["env"]["NVFLARE_PARTIAL_RESULTS"] = given
-    for script in ("launcher", "reconnecting", "rounds", "script_hook"):
+    for script in ("launcher", "outages", "reconnecting", "rounds", "script_hook"):
         work.job["env"][f"NVFLARE_{script.upper()}"] = files(__name__).joinpath(f"{script}.py").read_text()
 
 

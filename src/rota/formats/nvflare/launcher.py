@@ -213,7 +213,7 @@ class Guard(FLComponent):  # type: ignore[misc]
                     executor._last_result_transfer_timeout = 20
 
 
-def take_part(workspace: Any, args: Namespace) -> str | None:
+def take_part(workspace: Any, args: Namespace, was_down_since: Any) -> str | None:
     """Returns what went wrong, if anything."""
     deployer, task_worker = SimulatorDeployer(), worker.ClientTaskWorker()
     _, context = deployer._create_simulator_client_config(args.client_name, args)
@@ -229,10 +229,8 @@ def take_part(workspace: Any, args: Namespace) -> str | None:
     runners.start_command_agent(args, client, runner.engine.new_context())
     runners.sync_up_parents_process(client)
     runner.engine.cell = client.cell
-    for executor in runner.task_router.task_table.values():
-        # A script that runs as a process talks to its client by way of the server, which may be out of reach.
-        if "ROTA_SITE" in os.environ and hasattr(executor, "launcher") and hasattr(executor, "max_resends"):
-            executor.max_resends = executor.heartbeat_timeout = 10**9
+    if was_down_since:
+        load("outages")["keep_a_client_waiting"](runner.task_router.task_table.values(), was_down_since)
     Guard(args.client_name, runner)
     runner.run(app, args)
     if not runner.run_abort_signal.triggered:
@@ -245,10 +243,12 @@ def take_part(workspace: Any, args: Namespace) -> str | None:
         time.sleep(0.2)
 
 
-def run(name: str, app: str, sites: dict[str, str], address: str) -> None:
+def run(name: str, app: str, sites: dict[str, str], address: str, was_down_since: Any = None) -> None:
     try:
         workspace, args = prepare(name, app, list(sites), address)
-        problem = serve(workspace, args, sites) if name == "server" else take_part(workspace, args)
+        problem = (
+            serve(workspace, args, sites) if name == "server" else take_part(workspace, args, was_down_since)
+        )
     except BaseException as error:
         traceback.print_exc()
         problem = f"{type(error).__name__}: {error}"
@@ -282,17 +282,6 @@ def run_all(apps: dict[str, str]) -> None:
     sys.exit(", ".join(told) or 0)
 
 
-def lasting_address(name: str, host: str, port: int) -> str:
-    """Returns an address for NVFlare's server whose connections outlast a break in the tunnel."""
-    reconnecting = load("reconnecting")
-    if name != "server":
-        return f"127.0.0.1:{reconnecting['for_a_client'](name, host, port)}"
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        own_port = free.getsockname()[1]
-    reconnecting["for_the_server"](host, port, own_port)
-    return f"127.0.0.1:{own_port}"
-
-
 def run_this_role() -> None:
     peers, role = json.loads(os.environ["ROTA_PEERS"]), os.environ["ROTA_ROLE"]
     (server,) = peers.pop("server")
@@ -300,7 +289,13 @@ def run_this_role() -> None:
     # The tunnel reaches a pod by its address.
     host = "0.0.0.0" if role == "server" and server["host"] != "127.0.0.1" else server["host"]
     name = os.environ["ROTA_SITE"] if role == "all" else role
-    run(name, ".", sites, lasting_address(name, host, server["ports"]["fl"]))
+    reconnecting, port, was_down_since = load("reconnecting"), server["ports"]["fl"], None
+    load("outages")["keep_models_on_offer"]()
+    if role == "server":
+        own_port = reconnecting["for_the_server"](host, port)
+    else:
+        own_port, was_down_since = reconnecting["for_a_client"](name, host, port)
+    run(name, ".", sites, f"127.0.0.1:{own_port}", was_down_since)
 
 
 if __name__ == "__main__":

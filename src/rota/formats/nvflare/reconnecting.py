@@ -7,9 +7,12 @@ NVFlare's own flow control bounds how much that is.
 
 import asyncio
 import itertools
+import math
 import secrets
+import socket
 import struct
 import threading
+import time
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
@@ -28,6 +31,8 @@ class _Connection:
 
     def __init__(self, reader: StreamReader, writer: StreamWriter) -> None:
         self.was_answered = False
+        # The tunnel accepts a link while the other site is down, so only an answer shows that it is up.
+        self.up_since = math.inf
         self._local = writer
         self._link: StreamWriter | None = None
         self._unconfirmed: dict[int, bytes] = {}
@@ -57,6 +62,7 @@ class _Connection:
                 self.reset()
                 return
             chunk, self.was_answered = await reader.readexactly(length), True
+            self.up_since = min(self.up_since, time.monotonic())
             if kind == _CONFIRMATION:
                 for each in list(itertools.takewhile(number.__gt__, self._unconfirmed)):
                     del self._unconfirmed[each]
@@ -90,8 +96,10 @@ class _Connection:
                 await self._local.drain()
 
 
-def for_the_server(host: str, port: int, own_port: int) -> None:
-    """Takes clients' links at `host` and `port`, for NVFlare's server, which is at `own_port` on loopback."""
+def for_the_server(host: str, port: int) -> int:
+    """Takes clients' links at `host` and `port`. Returns the port on loopback for NVFlare to listen on."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        own_port: int = free.getsockname()[1]
     runs: dict[bytes, tuple[bytes, dict[int, _Connection]]] = {}
     opening = asyncio.Lock()
 
@@ -121,23 +129,36 @@ def for_the_server(host: str, port: int, own_port: int) -> None:
                     pass
 
     _listen(take, host, port)
+    return own_port
 
 
-def for_a_client(name: str, host: str, port: int) -> int:
-    """Returns a port on loopback that leads to the server, whose launcher is at `host` and `port`."""
+def for_a_client(name: str, host: str, port: int) -> tuple[int, Callable[[float], bool]]:
+    """Returns a port on loopback that leads to the server, whose launcher is at `host` and `port`.
+
+    The function tells whether the tunnel has been down since a time on the monotonic clock.
+    """
     run, numbers, client = secrets.token_bytes(8), itertools.count(), name.encode()
+    connections: dict[int, _Connection] = {}
 
     async def take(local_reader: StreamReader, local_writer: StreamWriter) -> None:
-        connection, number = _Connection(local_reader, local_writer), next(numbers)
+        number = next(numbers)
+        connection = connections[number] = _Connection(local_reader, local_writer)
         while not connection.is_over:
             with suppress(OSError, EOFError):
                 reader, writer = await asyncio.open_connection(host, port)
                 with closing(writer):
                     writer.write(_GREETING.pack(run, number, connection.was_answered, len(client)) + client)
                     await connection.use(reader, writer, lambda: connection.is_over)
-            await asyncio.sleep(_RETRY_SECONDS)
+            if not connection.is_over:
+                connection.up_since = math.inf
+                await asyncio.sleep(_RETRY_SECONDS)
+        del connections[number]
 
-    return _listen(take, "127.0.0.1", 0)
+    def was_down_since(moment: float) -> bool:
+        # Other threads call this while the loop changes the dictionary.
+        return any(each.up_since >= moment for each in connections.copy().values())
+
+    return _listen(take, "127.0.0.1", 0), was_down_since
 
 
 def _listen(
