@@ -197,6 +197,13 @@ def test_all_stands_for_every_site_unless_some_differ():
     assert ([role.resources.gpu for role in spec.roles.values()], warnings) == ([0, 1, 0], [])
 
 
+def test_all_stands_for_the_numbered_clients_that_params_place():
+    _, sites, _ = in_a_project({"site-1": "south", "site-2": "east"}, deploy_map=EVERYWHERE, min_clients=2)
+    assert sites == {"server": "here", "site-1": "south", "site-2": "east"}
+    with pytest.raises(InvalidInput, match="name them all with --param clients"):
+        in_a_project({"site-1": "south"}, deploy_map=EVERYWHERE, min_clients=2)
+
+
 def test_nothing_is_dropped_silently():
     spec, _, warnings = one_site(
         deploy_map=TWO_APPS,

@@ -232,7 +232,7 @@ def test_it_outlasts_the_coordinators_server_and_a_site_that_withdraws(sites, ex
     north.kill_server()
     time.sleep(12)  # The outage, in which south's script tries to send its result.
     job = reaches(north.client.job(job.id), "running")
-    printed(part_at(south, job), "round 2")
+    assert "Timeout inconsistency" not in printed(part_at(south, job), "round 2")
     part_at(south, job).cancel()
     info = finished(job)
     assert (info["reason"], info["attempt"]) == ("it succeeded at 2 sites, without south (it withdrew)", 1)

@@ -42,7 +42,7 @@ JOB = "simulate_job"
 GOODBYE = "rota", "goodbye"  # A channel and a topic.
 META = json.loads(os.environ["NVFLARE_META"])
 IS_STRICT = os.environ.get("NVFLARE_PARTIAL_RESULTS") != "allow"
-HOW_TO_ALLOW = "to go on without such results, submit the job with --param partial_results=allow"
+HOW_TO_ALLOW = "if the workflow is made to go on without such results, add --param partial_results=allow"
 NO_ERRORS = {"OK", "EMPTY_RESULT", "EARLY_TERMINATION", "TASK_UNSUPPORTED"}
 NO_ERRORS |= {"SERVICE_UNAVAILABLE", "MODEL_UNRECOGNIZED"}  # Swarm learning's "too early" and "too late".
 

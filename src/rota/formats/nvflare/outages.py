@@ -42,4 +42,6 @@ def keep_a_client_waiting(executors: Iterable[Any], was_down_since: Callable[[fl
     for executor in {each for each in executors if hasattr(each, "_external_pre_init_timeout")}:
         executor.heartbeat_timeout = executor._submit_result_timeout = _A_WEEK
         executor._download_complete_timeout = _A_WEEK
+        # NVFlare would advise the user to change the timeouts that are set here.
+        executor._validate_timeout_config = lambda _: None
         threading.Thread(target=put_off_the_first_contact, args=[executor], daemon=True).start()

@@ -1,5 +1,6 @@
 """Where a job's server and clients run: in one task, or as roles at the sites of a project."""
 
+import re
 import shlex
 from itertools import count
 from posixpath import normpath
@@ -16,6 +17,7 @@ from rota.text import plural, quote
 LAUNCH = 'exec python3 -c "$NVFLARE_LAUNCHER"'
 _MOST_CLIENTS = 1000
 _PORTS = ["fl"]
+_DEFAULT_NAME = re.compile(r"site-\d+")
 
 
 def on_one_site(work: Translation, deployment: Deployment) -> None:
@@ -118,7 +120,9 @@ def _named_clients(deployment: Deployment) -> list[str]:
 
 def _singled_out(work: Translation, deployment: Deployment) -> list[str]:
     """None, if one role can serve every site alike."""
-    meta, named = deployment.meta, _named_clients(deployment)
+    # An exported job names no client, so a param such as `site-1=south` both names and places one.
+    placed = filter(_DEFAULT_NAME.fullmatch, work.params)
+    meta, named = deployment.meta, list(dict.fromkeys([*_named_clients(deployment), *placed]))
     if len(named) > _MOST_CLIENTS:
         work.refuse((), f"names more than {_MOST_CLIENTS:,} clients")
     usual = needs_of(work, meta, ALL)
