@@ -44,7 +44,8 @@ def kubectl(*arguments, input=None, check=True):
     if arguments[0] in ("cordon", "drain", "taint"):
         must_be_alone(f"kubectl {arguments[0]}")
     command = [needs.program("kubectl"), "--request-timeout=60s", *map(str, arguments)]
-    result = subprocess.run(command, input=input, capture_output=True, text=True)
+    # `delete` would wait for ever for a pod whose node is dead.
+    result = subprocess.run(command, input=input, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0 or not check, result.stderr
     return result.stdout
 
@@ -125,8 +126,10 @@ def cut_off(node):
     try:
         yield
     finally:
-        kubelet.resume()
-        await_cluster()
+        # A kubelet 1.34 that is resumed can crash on a pod that was deleted meanwhile.
+        control("stop", node)
+        control("start", node)
+        restore_gpus(node)
 
 
 def node_names():
