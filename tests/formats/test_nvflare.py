@@ -191,7 +191,9 @@ def test_all_stands_for_every_site_unless_some_differ():
     spec, sites, _ = in_a_project({"server": "east"}, deploy_map=EVERYWHERE, mandatory_clients=["south"])
     assert (sites, spec.required_sites) == ({"server": "east", "all": "all"}, ["south"])
     meta = {"deploy_map": EVERYWHERE, "resource_spec": {"south": {"gpu": 1}}}
-    _, sites, (warning,) = in_a_project(**meta)
+    with pytest.raises(InvalidInput, match="@ALL cannot stand for every site; name them all"):
+        in_a_project(**meta)
+    _, sites, (warning,) = in_a_project({"south": "south"}, **meta)
     assert (list(sites), "@ALL stands for south alone" in warning) == (["server", "south"], True)
     spec, _, warnings = in_a_project({"clients": "south,east"}, **meta)
     assert ([role.resources.gpu for role in spec.roles.values()], warnings) == ([0, 1, 0], [])

@@ -138,6 +138,9 @@ def _singled_out(work: Translation, deployment: Deployment) -> list[str]:
         work.refuse(
             ("min_clients",), f"is more than the {plural(len(named), 'client')} that the file names; {advice}"
         )
+    if len(named) == 1 and named[0] not in work.params:
+        # A file that names one client describes an exception, and that client would train alone.
+        work.refuse(("deploy_map",), f"its clients differ, so {ALL} cannot stand for every site; {advice}")
     work.warn(
         ("deploy_map",), f"its clients differ, so {ALL} stands for {', '.join(named)} alone; or {advice}"
     )
