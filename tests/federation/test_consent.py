@@ -8,7 +8,7 @@ import rota
 from rota.control import diffs
 from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, output, printed, reaches
-from tests.support.sites import Sites, agreed, approve, bind, part_at, refusals, variables_of
+from tests.support.sites import Sites, agreed, approve, bind, part_at, refusals, seen_from, variables_of
 from tests.support.waiting import eventually
 
 SHOW = "import sys\nprint(sys.argv[1:])\n"
@@ -57,7 +57,10 @@ def test_a_standing_approval_covers_writable_values_and_nothing_else(trio, code)
 
     assert changes(first.clone(params={"epochs": 4})) == ["-params: {epochs: 3}", "+params: {epochs: 4}"]
     assert changes(first.clone(overrides={"image": "other"})) == ["+image: other"]
-    assert "+      sites: [east, south]" in changes(first.clone(overrides={"sites": "east, south"}))
+    # South lacks the job's variables and refuses it, so the job must be able to do without that site.
+    wider = first.clone(overrides={"sites": "east, south", "min_sites": 1})
+    eventually(lambda: seen_from(north, wider)["south"][1] == "unbound")
+    assert "+      sites: [east, south]" in changes(wider)
     (code / "train.py").write_text(SHOW + "print('more')\n")
     assert changes(north.submit(command, **keys)) == ["+print('more')"]
     bind(east, "data", "/elsewhere")
