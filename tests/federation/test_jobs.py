@@ -134,6 +134,25 @@ def test_only_sites_with_an_optional_role_count_towards_min_sites(trio):
         north.submit(roles=roles)
 
 
+def test_a_role_runs_at_its_sites_except_some(trio):
+    north, east, south = trio
+
+    def submit(except_sites, optional=False, **keys):
+        usual = {"sites": "all", "except_sites": except_sites, "command": "echo usual", "optional": optional}
+        return north.submit(roles={"own": {"sites": "east", "command": "echo own"}, "usual": usual}, **keys)
+
+    agreed(job := approve(submit("East"), east, south), trio)
+    assert [output(part_at(site, job)) for site in trio] == ["usual\n", "own\n", "usual\n"]
+    agreed(job := approve(submit("here, east, south", optional=True, min_sites=1), east), [north, east])
+    assert [each["name"] for each in job.info()["sites"]] == ["north", "east"]
+    with pytest.raises(rota.InvalidInput, match="except_sites: leaves the role no site"):
+        submit("all")
+    with pytest.raises(rota.InvalidInput, match=r"except_sites: there is no site eats in study; .*east"):
+        submit("eats")
+    with pytest.raises(rota.InvalidInput, match="except_sites: means nothing without `sites`"):
+        north.submit(roles={"usual": {"except_sites": "east", "command": "true"}})
+
+
 def test_a_failure_stops_every_site_and_retries_start_them_all_again(trio):
     north, east, south = trio
     gate = north.gate()

@@ -187,23 +187,22 @@ def test_clients_go_to_sites_by_name_or_by_param():
         in_a_project({"site-1": "site-2"}, deploy_map=TWO_APPS)
 
 
-def test_all_stands_for_every_site_unless_some_differ():
+def test_all_stands_for_every_site_even_if_some_differ():
     spec, sites, _ = in_a_project({"server": "east"}, deploy_map=EVERYWHERE, mandatory_clients=["south"])
     assert (sites, spec.required_sites) == ({"server": "east", "all": "all"}, ["south"])
-    meta = {"deploy_map": EVERYWHERE, "resource_spec": {"south": {"gpu": 1}}}
-    with pytest.raises(InvalidInput, match="@ALL cannot stand for every site; name them all"):
-        in_a_project(**meta)
-    _, sites, (warning,) = in_a_project({"south": "south"}, **meta)
-    assert (list(sites), "@ALL stands for south alone" in warning) == (["server", "south"], True)
-    spec, _, warnings = in_a_project({"clients": "south,east"}, **meta)
-    assert ([role.resources.gpu for role in spec.roles.values()], warnings) == ([0, 1, 0], [])
+    meta = {"deploy_map": EVERYWHERE, "resource_spec": {"south": {"gpu": 1}, "west": {"gpu": 2}, "east": {}}}
+    spec, sites, warnings = in_a_project(**meta)
+    assert (sites, warnings) == ({"server": "here", "south": "south", "west": "west", "all": "all"}, [])
+    assert [role.resources.gpu for role in spec.roles.values()] == [0, 1, 2, 0]
+    assert spec.roles["all"].except_sites == ["south", "west"]
+    _, sites, _ = in_a_project({"clients": "south,east"}, **meta)
+    assert list(sites) == ["server", "south", "east"]
 
 
-def test_all_stands_for_the_numbered_clients_that_params_place():
-    _, sites, _ = in_a_project({"site-1": "south", "site-2": "east"}, deploy_map=EVERYWHERE, min_clients=2)
-    assert sites == {"server": "here", "site-1": "south", "site-2": "east"}
-    with pytest.raises(InvalidInput, match="name them all with --param clients"):
-        in_a_project({"site-1": "south"}, deploy_map=EVERYWHERE, min_clients=2)
+def test_once_params_place_clients_all_adds_none_at_the_servers_site():
+    spec, sites, _ = in_a_project({"site-1": "south", "site-2": "east"}, deploy_map=EVERYWHERE, min_clients=2)
+    assert sites == {"server": "here", "site-1": "south", "site-2": "east", "all": "all"}
+    assert spec.roles["all"].except_sites == ["south", "east", "here"]
 
 
 def test_nothing_is_dropped_silently():

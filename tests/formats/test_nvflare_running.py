@@ -131,9 +131,10 @@ def test_it_starts_with_enough_clients_but_not_without_a_mandatory_one(sites, tm
     check_the_fit(job, tmp_path / "out", clients=1)
 
 
-def test_all_stands_for_every_site_of_the_project(sites, tmp_path):
+def test_all_stands_for_every_site_though_one_has_resources_of_its_own(sites, tmp_path):
     north, east, south = sites
-    folder = job_folder(tmp_path / "fit", {"app": "trainer"}, deploy_map={"app": ["@ALL"]}, min_clients=3)
+    meta = {"deploy_map": {"app": ["@ALL"]}, "resource_spec": {"south": {"num_of_cpus": 1}}}
+    folder = job_folder(tmp_path / "fit", {"app": "trainer"}, **meta)
     for path in (EXAMPLE / "averager").glob("*/*.*"):
         (folder / "app" / path.parent.name / path.name).write_text(path.read_text())
     agreed(job := approve(submit(north, folder / "meta.json", project=PROJECT), east, south), sites)

@@ -166,6 +166,8 @@ class Role(_RoleKeys, _Runnable):
     """Stopped once the other roles are done."""
     optional: bool = False
     """A federated job can do without it. Only sites with such a role then count towards `min_sites`."""
+    except_sites: Sites = Field(default_factory=list, exclude_if=lambda given: not given)
+    """The sites to take out of its `sites`, such as those that have a role of their own."""
 
 
 class _JobKeys(_Runnable):

@@ -23,7 +23,16 @@ SENT_KEYS = {
 """All that another site is sent of a job file, and all that it takes. The other keys are this site's own."""
 _LONGEST_TRY = 3600
 _OTHER_SIDE = "other_side"
-_BESIDE_A_TEMPLATE = ("command", "template", "sites", "replicas", "ports", "helper", "optional")
+_BESIDE_A_TEMPLATE = (
+    "command",
+    "template",
+    "sites",
+    "except_sites",
+    "replicas",
+    "ports",
+    "helper",
+    "optional",
+)
 
 
 def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iterator[Problem]:
@@ -33,6 +42,8 @@ def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iter
             yield Problem(here, "names no `sites`, though other roles do; say where it runs")
         if role.optional and not (spec.is_federated and spec.min_sites):
             yield Problem((*here, "optional"), "needs `sites`, and `min_sites` for how many must take part")
+        if role.except_sites and not spec.is_federated:
+            yield Problem((*here, "except_sites"), "means nothing without `sites`")
         if role.template:
             yield from (Problem((*here, key), why) for key, why in _against_the_template(spec, role))
     if not spec.is_federated:
@@ -66,6 +77,12 @@ def spelt_out(named: list[str], here: str, everyone: list[str]) -> list[str]:
     return list(dict.fromkeys(site for each in named for site in meant.get(each, [each])))
 
 
+def of_role(spec: NativeSpec, role: Role, here: str, everyone: list[str]) -> list[str]:
+    """Returns the sites where a role runs, which may be none."""
+    excepted = spelt_out(role.except_sites, here, everyone)
+    return [site for site in spelt_out(role.sites or spec.sites, here, everyone) if site not in excepted]
+
+
 def with_other_sides(spec: NativeSpec, here: str, everyone: list[str]) -> NativeSpec:
     """An object that names a `template` runs here, and one more role stands for what the others supply."""
     if not (spec.object and spec.object.template):
@@ -78,9 +95,9 @@ def with_other_sides(spec: NativeSpec, here: str, everyone: list[str]) -> Native
 
 def with_only(spec: NativeSpec, roles: Collection[str]) -> NativeSpec:
     """As an ordinary job of these roles."""
-    code = spec.role_code
+    code, unplaced = spec.role_code, {"sites": [], "except_sites": [], "optional": False}
     kept = {
-        name: role.model_copy(update={"sites": [], "optional": False, "code": code.get(name)})
+        name: role.model_copy(update={**unplaced, "code": code.get(name)})
         for name, role in spec.roles.items()
         if name in roles
     }

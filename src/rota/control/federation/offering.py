@@ -23,15 +23,17 @@ def divide(job: Job, loaded: LoadedJob, project: Project, here: str, known: Scop
     """Leaves the job with this site's roles, and a pact that holds the others'."""
     everyone = [here, *project.partners]
     spec, document = sites.with_other_sides(loaded.spec, here, everyone), loaded.document
+    places = {name: sites.of_role(spec, role, here, everyone) for name, role in spec.roles.items()}
     roles = {
         name: Cast.model_construct(
-            sites=sites.spelt_out(role.sites or spec.sites, here, everyone),
+            sites=places[name],
             replicas=role.replicas,
             ports={port: each.count for port, each in role.ports.items()},
             helper=role.helper,
             optional=role.optional,
         )
         for name, role in spec.roles.items()
+        if places[name]
     }
     named = list(dict.fromkeys(site for role in roles.values() for site in role.sites))
     terms = Terms.model_construct(
@@ -116,17 +118,24 @@ def _problems(loaded: LoadedJob, terms: Terms, project: Project, here: str) -> I
             ("project",), f"this site is not in {project.name}; see `rota project show {project.name}`"
         )
         return
-    for name, role in terms.roles.items():
-        path = (*loaded.role_path(name), "sites") if spec.roles[name].sites else ("sites",)
-        for site in role.sites:
+    for name, role in spec.roles.items():
+        path = (*loaded.role_path(name), "except_sites")
+        # A misspelt name would send the role to the very site that it should avoid.
+        for site in sites.spelt_out(role.except_sites, here, everyone):
+            if site not in everyone and site not in project.sites:
+                yield Problem(path, _no_such_site(site, project, everyone))
+        if name not in terms.roles:
+            if not role.optional:
+                yield Problem(path, "leaves the role no site, and it is not `optional`")
+            continue
+        path = (*loaded.role_path(name), "sites") if role.sites else ("sites",)
+        for site in terms.roles[name].sites:
             if site not in everyone and site in project.sites:
                 told = "has yet to join" if project.sites[site].standing == "invited" else "has left"
                 yield Problem(path, f"{site} {told} {project.name}")
             elif site not in everyone:
-                yield Problem(
-                    path, f"there is no site {site} in {project.name}; {suggest(site, everyone, 'sites')}"
-                )
-        if spec.roles[name].template and here in role.sites:
+                yield Problem(path, _no_such_site(site, project, everyone))
+        if role.template and here in terms.roles[name].sites:
             yield Problem(
                 path, f"a `template` is another site's; give {here} a role of its own, with a command"
             )
@@ -138,3 +147,7 @@ def _problems(loaded: LoadedJob, terms: Terms, project: Project, here: str) -> I
         yield Problem(
             (), f"its tasks declare {terms.port_count:,} ports in all; the tunnel carries {MAX_DOORS:,}"
         )
+
+
+def _no_such_site(site: str, project: Project, everyone: list[str]) -> str:
+    return f"there is no site {site} in {project.name}; {suggest(site, everyone, 'sites')}"

@@ -289,6 +289,8 @@ def run_this_role() -> None:
     # The tunnel reaches a pod by its address.
     host = "0.0.0.0" if role == "server" and server["host"] != "127.0.0.1" else server["host"]
     name = os.environ["ROTA_SITE"] if role == "all" else role
+    if role == "all" and name in (*peers, "server"):
+        leave(name, "this site's name is that of the server or another client; see --param clients")
     reconnecting, port, was_down_since = load("reconnecting"), server["ports"]["fl"], None
     load("outages")["keep_models_on_offer"]()
     if role == "server":

@@ -12,11 +12,12 @@ from rota.formats.nvflare.needs import needs_of, sites_with_needs
 from rota.formats.translation import Translation, verbatim
 from rota.spec import sites
 from rota.spec.models import MAX_SITES
-from rota.text import plural, quote
+from rota.text import quote
 
 LAUNCH = 'exec python3 -c "$NVFLARE_LAUNCHER"'
 _MOST_CLIENTS = 1000
 _PORTS = ["fl"]
+_AS_A_CLIENT = {"helper": True, "optional": True}
 _DEFAULT_NAME = re.compile(r"site-\d+")
 
 
@@ -58,13 +59,15 @@ def on_one_site(work: Translation, deployment: Deployment) -> None:
 
 def in_a_project(work: Translation, deployment: Deployment) -> None:
     meta = deployment.meta
-    clients = _chosen_clients(work, deployment) or deployment.clients or _singled_out(work, deployment)
+    listed = _chosen_clients(work, deployment) or deployment.clients
+    clients = listed or _singled_out(work, deployment)
+    is_any_placed = any(client in work.params for client in clients)
     if len(clients) >= MAX_SITES:
         work.refuse(("deploy_map",), f"has more clients than a project's {MAX_SITES} sites")
-    _warn_of_idle_needs(work, deployment, clients or _named_clients(deployment))
+    _warn_of_idle_needs(work, deployment, listed or _named_clients(deployment))
     for client in {sites.ALL, sites.HERE}.intersection(map(str.lower, clients)):
         work.refuse(("deploy_map",), f"`{client}` has a meaning of its own among sites; rename that client")
-    places = {client: _site_for(work, client) for client in clients} or {ALL: sites.ALL}
+    places = {client: _site_for(work, client) for client in clients}
     for client, site in places.items():
         if (other := next(each for each in places if places[each] == site)) != client:
             work.refuse(
@@ -79,8 +82,14 @@ def in_a_project(work: Translation, deployment: Deployment) -> None:
     server = _role(work, deployment, SERVER, str(work.params.pop(SERVER, sites.HERE))) | {"ports": _PORTS}
     work.job["roles"] = {SERVER: server}
     for client, site in places.items():
-        role = _role(work, deployment, client, site) | {"helper": True, "optional": True}
-        work.job["roles"][sites.ALL if client == ALL else client] = role
+        work.job["roles"][client] = _role(work, deployment, client, site) | _AS_A_CLIENT
+    if not listed:
+        # A submitter who places clients by hand also decides whether the server's site has one.
+        taken = [*places.values(), *([server["sites"]] if is_any_placed else [])]
+        others = _role(work, deployment, ALL, sites.ALL) | _AS_A_CLIENT
+        work.job["roles"][sites.ALL] = others | (
+            {"except_sites": list(dict.fromkeys(taken))} if taken else {}
+        )
 
 
 def _role(work: Translation, deployment: Deployment, name: str, site: str) -> dict[str, Any]:
@@ -119,32 +128,20 @@ def _named_clients(deployment: Deployment) -> list[str]:
 
 
 def _singled_out(work: Translation, deployment: Deployment) -> list[str]:
-    """None, if one role can serve every site alike."""
+    """Returns the clients of a job for `@ALL` that the role for every site cannot serve."""
     # An exported job names no client, so a param such as `site-1=south` both names and places one.
     placed = filter(_DEFAULT_NAME.fullmatch, work.params)
     meta, named = deployment.meta, list(dict.fromkeys([*_named_clients(deployment), *placed]))
     if len(named) > _MOST_CLIENTS:
         work.refuse((), f"names more than {_MOST_CLIENTS:,} clients")
     usual = needs_of(work, meta, ALL)
-    if all(
-        needs_of(work, meta, name) == usual
-        and name not in work.params
-        and name == name.lower().replace("_", "-")
+    return [
+        name
         for name in named
-    ):
-        return []
-    advice = "name them all with --param clients=A,B"
-    if len(named) < (meta.min_clients or 1):
-        work.refuse(
-            ("min_clients",), f"is more than the {plural(len(named), 'client')} that the file names; {advice}"
-        )
-    if len(named) == 1 and named[0] not in work.params:
-        # A file that names one client describes an exception, and that client would train alone.
-        work.refuse(("deploy_map",), f"its clients differ, so {ALL} cannot stand for every site; {advice}")
-    work.warn(
-        ("deploy_map",), f"its clients differ, so {ALL} stands for {', '.join(named)} alone; or {advice}"
-    )
-    return named
+        if needs_of(work, meta, name) != usual
+        or name in work.params
+        or name != name.lower().replace("_", "-")
+    ]
 
 
 def _chosen_clients(work: Translation, deployment: Deployment) -> list[str]:
