@@ -130,7 +130,7 @@ def test_only_sites_with_an_optional_role_count_towards_min_sites(trio):
     assert (output(job), finished(part_at(east, job), "skipped")["attempt"]) == ("north,south\n", 0)
     with pytest.raises(rota.InvalidInput, match="min_sites: is more than the 2 sites"):
         north.submit(roles=roles, min_sites=3)
-    with pytest.raises(rota.InvalidInput, match="optional: needs `sites`, and `min_sites`"):
+    with pytest.raises(rota.InvalidInput, match="optional: needs `min_sites`"):
         north.submit(roles=roles)
 
 

@@ -140,6 +140,8 @@ def test_all_stands_for_every_site_though_one_has_resources_of_its_own(sites, tm
     agreed(job := approve(submit(north, folder / "meta.json", project=PROJECT), east, south), sites)
     check_the_fit(job, tmp_path / "out", clients=3)
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"server", "north"}
+    with pytest.raises(rota.InvalidInput, match=r"--param clients: nothing in job \w+ refers to it"):
+        job.clone(params={"clients": "east,south"})
 
 
 def test_a_client_needs_a_site_and_an_app_that_is_whole(sites, tmp_path):

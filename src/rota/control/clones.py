@@ -20,6 +20,7 @@ from rota.lifecycle.model import Job
 from rota.spec.document import Document, parse_document
 from rota.spec.fields import Identifier
 from rota.spec.loading import load_job
+from rota.spec.models import NativeSpec
 from rota.spec.referring import references_in
 from rota.spec.source import job_named_by
 from rota.spec.workflows import MAX_JOBS, OF_A_STEP, in_order
@@ -63,6 +64,7 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
         draft = _fork(desk, original, steps, kept, request, submission)
     else:
         draft = desk.draft(Document(f"job {original.id}", _keys_of(original, request)), request, submission)
+        _refuse_unused_params(original, draft.loaded.spec)
     for job, earlier in [(draft.job, original), *((each.job, steps[each.job.name]) for each in draft.steps)]:
         job.code = earlier.code
         job.workdir = earlier.workdir if inherits and not job.has_own_folder else None
@@ -135,6 +137,20 @@ def _check(original: Job, request: CloneRequest) -> None:
         )
     ):
         raise Conflict(f"job {original.id} depends on its workflow; use `rota rerun` or `rota fork` on that")
+
+
+def _refuse_unused_params(original: Job, spec: NativeSpec) -> None:
+    """A translation uses up params such as NVFlare's `clients`, so a clone would run as if without them."""
+    # Another site's template takes params that this job does not refer to.
+    if any(role.template for role in spec.roles.values()) or (spec.object and spec.object.template):
+        return
+    referenced, earlier = set(references_in(spec)), original.whole_spec.params
+    for name in spec.params:
+        if name not in earlier and f"params.{name}" not in referenced:
+            raise InvalidInput(
+                f"--param {name}: nothing in job {original.id} refers to it, so a clone would run unchanged; "
+                "if it applies to the job's file, submit that again"
+            )
 
 
 def _keep_inputs(desk: Desk, draft: Draft, earlier: Job, request: CloneRequest, *, in_place: bool) -> None:

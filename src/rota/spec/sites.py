@@ -41,7 +41,8 @@ def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iter
         if spec.is_federated and not (role.sites or spec.sites):
             yield Problem(here, "names no `sites`, though other roles do; say where it runs")
         if role.optional and not (spec.is_federated and spec.min_sites):
-            yield Problem((*here, "optional"), "needs `sites`, and `min_sites` for how many must take part")
+            lacking = "`min_sites`, for how many sites must take part" if spec.is_federated else "`sites`"
+            yield Problem((*here, "optional"), f"needs {lacking}")
         if role.except_sites and not spec.is_federated:
             yield Problem((*here, "except_sites"), "means nothing without `sites`")
         if role.template:

@@ -4,8 +4,10 @@ import hashlib
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from graphlib import TopologicalSorter
+from pathlib import PurePosixPath
+from posixpath import normpath
 
 from rota.control import privacy
 from rota.errors import InvalidInput, TooLarge
@@ -88,10 +90,23 @@ def entries_for(job: Job, site: str, entries: list[Entry], private: Collection[s
     kept = [entry for entry in entries if entry.content not in pact.withheld and entry.path not in private]
     if not has_folders:
         return kept
+    of_others = tuple(_folders_of_other_roles(job.whole_spec, roles))
+    kept = [entry for entry in kept if not f"{entry.path}/".startswith(of_others)]
     return [
         *(Entry(role, "folder") for role in roles),
         *(e for e in kept if e.path.partition("/")[0] in roles and "/" in e.path),
     ]
+
+
+def _folders_of_other_roles(whole: NativeSpec, roles: Collection[str]) -> Iterator[str]:
+    """Yields where the code of roles that a site does not run lies within the job's `code`, which it gets."""
+    if whole.code is None:
+        return
+    outer = PurePosixPath(normpath(whole.code))
+    own = {name: PurePosixPath(normpath(role.code)) for name, role in whole.roles.items() if role.code}
+    for folder in set(own.values()).difference(own.get(name, outer) for name in roles):
+        if folder.is_relative_to(outer):
+            yield from (f"{name}/{folder.relative_to(outer)}/" for name in roles if name not in own)
 
 
 def _params_of_earlier_jobs(jobs: Mapping[str, Job]) -> dict[tuple[str, str], set[str]]:

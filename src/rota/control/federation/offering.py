@@ -122,7 +122,7 @@ def _problems(loaded: LoadedJob, terms: Terms, project: Project, here: str) -> I
         path = (*loaded.role_path(name), "except_sites")
         # A misspelt name would send the role to the very site that it should avoid.
         for site in sites.spelt_out(role.except_sites, here, everyone):
-            if site not in everyone and site not in project.sites:
+            if site not in (*everyone, *project.sites, *terms.sites):
                 yield Problem(path, _no_such_site(site, project, everyone))
         if name not in terms.roles:
             if not role.optional:
@@ -142,7 +142,8 @@ def _problems(loaded: LoadedJob, terms: Terms, project: Project, here: str) -> I
     for site in set(terms.required_sites).difference(terms.sites):
         yield Problem(("required_sites",), f"no role runs at {site}")
     if terms.min_sites > len(terms.counted):
-        yield Problem(("min_sites",), f"is more than the {plural(len(terms.counted), 'site')} that it names")
+        told = f"is more than the {plural(len(terms.counted), 'site')} that would count"
+        yield Problem(("min_sites",), f"{told}: {', '.join(sorted(terms.counted)) or 'no role has one'}")
     if terms.port_count > MAX_DOORS:
         yield Problem(
             (), f"its tasks declare {terms.port_count:,} ports in all; the tunnel carries {MAX_DOORS:,}"

@@ -72,7 +72,8 @@ def _pack(engine: Engine, peer: str, job_id: str, file: IO[bytes]) -> None:
     entries = completing.entries_for(job, peer, entries, privacy.private_paths(stores.trees, entries))
     if digest_of(entries) != digest:
         raise Refusal(
-            "not_shared", f"the code that job {job_id} offered holds a private file; submit it again"
+            "not_shared",
+            f"the code that job {job_id} offered holds files that must stay at its site; submit it again",
         )
     with stores.database.write() as connection:
         repeats.add(connection, record.Entry("sent", peer, f"code/{job_id}", digest))

@@ -97,7 +97,9 @@ def _role(work: Translation, deployment: Deployment, name: str, site: str) -> di
     work.trace(path, ("deploy_map", deployment.apps.get(name) or deployment.apps[ALL]))
     work.trace((*path, "resources"), ("resource_spec", name))
     if name != ALL:
-        work.origins[*path, "sites"] = f"{work.origins[path]}: {name} (place it with --param {name}=SITE)"
+        is_named_by_needs = name not in deployment.apps and name in deployment.meta.resource_spec
+        where = work.source.where(("resource_spec",)) if is_named_by_needs else work.origins[path]
+        work.origins[*path, "sites"] = f"{where}: {name} (place it with --param {name}=SITE)"
     code = normpath(f"{work.folder.code if work.folder else '.'}/{_path_of(work, deployment, name)}")
     role = {
         "sites": site,
