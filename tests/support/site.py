@@ -148,8 +148,10 @@ class Site:
         return self.home.token.read_text()
 
     def kill_server(self):
-        os.kill(self.address.pid, signal.SIGKILL)
-        eventually(lambda: not self.home.is_served(), "the server to die")
+        killed = self.address
+        os.kill(killed.pid, signal.SIGKILL)
+        # A client that follows a job may have started the next server already.
+        eventually(lambda: self.home.address() != killed, "the server to die")
 
     def in_use(self):
         nodes = self.client.status()["nodes"]
