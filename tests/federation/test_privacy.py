@@ -207,26 +207,28 @@ def test_a_clone_of_a_workflows_job_does_not_send_the_workflows_file(trio, tmp_p
 
 def test_a_roles_own_code_does_not_travel_within_the_jobs(trio, tmp_path):
     north, east, south = trio
-    for path in ("train.py", "hub/weights.py", "hubs.py", "extra/more.py"):
-        (tmp_path / path).parent.mkdir(exist_ok=True)
+    for path in ("train.py", "jobs/hub/weights.py", "jobs/hubs.py", "extra/more.py"):
+        (tmp_path / path).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / path).touch()
-    (tmp_path / "job.yaml").write_text(
-        """
+    (tmp_path / "jobs/job.yaml").write_text(
+        f"""
         project: study
-        code: .
+        code: ..
         roles:
-          server: {sites: here, code: ./hub/, command: ls}
-          extra: {sites: south, code: extra, command: ls}
-          client: {sites: all, command: ls}
+          server: {{sites: here, code: ./hub/, command: ls}}
+          extra: {{sites: south, code: {tmp_path}/extra, command: ls}}
+          client: {{sites: all, command: ls}}
         """
     )
-    job = north.client.submit(tmp_path / "job.yaml")
-    at_east, at_south = (
-        {file["path"] for file in reaches(part_at(site, job), "review").review()["files"]}
-        for site in (east, south)
-    )
-    assert at_east == {"client/train.py", "client/hubs.py"}
-    assert at_south == at_east | {"client/extra/more.py", "extra/more.py"}
+    with rota.Client(north.address.url, token=north.token) as remote:
+        first = north.client.job(remote.submit(tmp_path / "jobs/job.yaml").id)
+    for job in (first, first.clone()):
+        at_east, at_south = (
+            {file["path"] for file in reaches(part_at(site, job), "review").review()["files"]}
+            for site in (east, south)
+        )
+        assert at_east == {"client/train.py", "client/jobs/hubs.py"}
+        assert at_south == at_east | {"client/extra/more.py", "extra/more.py"}
 
 
 def test_private_files_stay_at_their_site(trio, tmp_path):

@@ -184,9 +184,10 @@ class Submission:
 
     def _call(self, path: str, body: dict[str, Any]) -> Any:
         for draft in self._drafts:
+            names_folders = self._transport.is_personal or len(draft.code_folders) > 1
             for written, folder in draft.code_folders.items():
                 draft.request["git"] = self._git_at(folder)
-                if self._transport.is_personal and folder.is_dir() and _printable(str(folder)) == str(folder):
+                if names_folders and folder.is_dir() and _printable(str(folder)) == str(folder):
                     draft.request.setdefault("code_origins", {})[written] = str(folder)
         return self._transport.call("POST", path, body)
 

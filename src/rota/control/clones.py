@@ -72,7 +72,9 @@ def clone(engine: Engine, caller: Caller, reference: str, request: CloneRequest)
             job.inputs = job.inputs | {"code_origins": earlier.inputs["code_origins"]}
         if job.pact and earlier.pact:
             # A job of a workflow does not keep the workflow's file as its source.
-            job.pact = job.pact.model_copy(update={"withheld": earlier.pact.withheld})
+            job.pact = job.pact.model_copy(
+                update={"withheld": earlier.pact.withheld, "code_origins": earlier.pact.code_origins}
+            )
     for each, earlier in [(step, steps[step.job.name]) for step in draft.steps] or [(draft, original)]:
         _keep_inputs(desk, each, earlier, request, in_place=environment is not None)
         _keep_env_file(each, earlier, request, variables.get(earlier.id, {}))

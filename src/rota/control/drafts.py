@@ -83,7 +83,7 @@ class JobRequest(Variation):
     codes: dict[str, Digest] = {}
     """The same by each `code` as it is written, for a workflow that has several."""
     code_origins: dict[str, _AbsolutePath] = {}
-    """The folder that each `code` was read from. Only the personal server's own client sends it."""
+    """The folder that each `code` was read from. A remote client sends it only if there are several."""
     git: GitState | None = None
 
     def digests_of(self, paths: Iterable[str]) -> dict[str, str | None]:

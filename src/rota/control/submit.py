@@ -159,8 +159,11 @@ def _draft_of(desk: Desk, request: JobRequest, origin: Origin, position: int = 0
             each.job.code = each.codes[spec.code]
         elif desk.inherits and not each.job.has_own_folder:
             each.job.workdir = origin.workdir
-        if desk.inherits and origin.environment is not None and (origins := _origins_of(request, each)):
+        origins = _origins_of(request, each)
+        if origins and desk.inherits and origin.environment is not None:
             each.job.inputs = each.job.inputs | {"code_origins": origins}
+        if each.job.pact and spec.role_code:
+            each.job.pact = each.job.pact.model_copy(update={"code_origins": origins})
     for each in draft.runnable:
         inputs.attach(desk, each, request, in_place=desk.inherits and bool(origin.workdir), kept=published)
         env_files.attach(each, request)

@@ -90,7 +90,7 @@ def entries_for(job: Job, site: str, entries: list[Entry], private: Collection[s
     kept = [entry for entry in entries if entry.content not in pact.withheld and entry.path not in private]
     if not has_folders:
         return kept
-    of_others = tuple(_folders_of_other_roles(job.whole_spec, roles))
+    of_others = tuple(_folders_of_other_roles(job.whole_spec, pact.code_origins, roles))
     kept = [entry for entry in kept if not f"{entry.path}/".startswith(of_others)]
     return [
         *(Entry(role, "folder") for role in roles),
@@ -98,12 +98,15 @@ def entries_for(job: Job, site: str, entries: list[Entry], private: Collection[s
     ]
 
 
-def _folders_of_other_roles(whole: NativeSpec, roles: Collection[str]) -> Iterator[str]:
+def _folders_of_other_roles(
+    whole: NativeSpec, origins: Mapping[str, str], roles: Collection[str]
+) -> Iterator[str]:
     """Yields where the code of roles that a site does not run lies within the job's `code`, which it gets."""
     if whole.code is None:
         return
-    outer = PurePosixPath(normpath(whole.code))
-    own = {name: PurePosixPath(normpath(role.code)) for name, role in whole.roles.items() if role.code}
+    folders = {path: PurePosixPath(normpath(origins.get(path, path))) for path in whole.code_paths}
+    outer = folders[whole.code]
+    own = {name: folders[role.code] for name, role in whole.roles.items() if role.code}
     for folder in set(own.values()).difference(own.get(name, outer) for name in roles):
         if folder.is_relative_to(outer):
             yield from (f"{name}/{folder.relative_to(outer)}/" for name in roles if name not in own)

@@ -172,6 +172,8 @@ class Pact(Message):
     offers: dict[str, Offer] = {}
     withheld: list[str] = []
     """The hashes of files that no other site gets."""
+    code_origins: dict[str, str] = {}
+    """The folder that each `code` was read from, which shows whether one lies within another."""
     depth: int = 0
     """In its workflow. A site must hear of a job's sources first."""
     is_offered_late: bool = False
