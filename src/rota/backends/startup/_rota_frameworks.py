@@ -167,7 +167,52 @@ def _share_weights(model: "Any") -> None:
         sys.modules["torch.distributed"].broadcast(tensor.detach(), src=0)
 
 
+def _is_whole(checkpoint: str) -> bool:
+    """The Trainer writes a checkpoint in place, and its state last."""
+    import json
+
+    try:
+        with open(os.path.join(checkpoint, "trainer_state.json"), "rb") as file:
+            json.load(file)
+    except (FileNotFoundError, ValueError):
+        return False
+    return True
+
+
+def _checkpoints_in(folder: "Any") -> "list[str]":
+    """Returns the Trainer's checkpoints, the latest first."""
+    import glob
+
+    found = glob.glob(os.path.join(glob.escape(str(folder)), "checkpoint-*"))
+    steps = {path: path.rpartition("checkpoint-")[2] for path in found if os.path.isdir(path)}
+    return sorted((path for path in steps if steps[path].isdecimal()), key=lambda path: -int(steps[path]))
+
+
+def _adapt_trainer_utils(utils: "Any") -> None:
+    def get_last_checkpoint(original: "Any", folder: "Any") -> "Any":
+        """A task that is stopped as it saves leaves a checkpoint that would fail every later attempt."""
+        return next(filter(_is_whole, _checkpoints_in(folder)), None) or original(folder)
+
+    adapting.wrap(utils, "get_last_checkpoint", get_last_checkpoint)
+
+
 def _adapt_trainer(trainers: "Any") -> None:
+    def train_from(
+        original: "Any", self: "Any", resume_from_checkpoint: "Any" = None, *args: "Any", **kwargs: "Any"
+    ) -> "Any":
+        """If an earlier attempt left only a part of its first checkpoint, training begins again."""
+        resume = resume_from_checkpoint
+        if resume and os.environ.get("ROTA_ATTEMPT", "1") != "1":
+            own = [os.path.realpath(path) for path in _checkpoints_in(self.args.output_dir)]
+            if (
+                len(own) == 1
+                and (resume is True or os.path.realpath(resume) in own)
+                and not _is_whole(own[0])
+            ):
+                sys.stderr.write("rota: " + own[0] + " was not saved whole, so training begins again\n")
+                resume = None
+        return original(self, resume, *args, **kwargs)
+
     def train(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> "Any":
         """A rank that cannot see rank 0's folder skips the best model, and keeps its last weights."""
         result = original(self, *args, **kwargs)
@@ -178,6 +223,7 @@ def _adapt_trainer(trainers: "Any") -> None:
             _share_weights(self.model_wrapped)
         return result
 
+    adapting.wrap(trainers.Trainer, "train", train_from)
     adapting.wrap(trainers.Trainer, "train", train)
 
 
@@ -222,6 +268,7 @@ _ADAPTERS = {
     "accelerate.state": _adapt_accelerate,
     "accelerate.accelerator": _adapt_accelerator,
     "transformers.trainer": _adapt_trainer,
+    "transformers.trainer_utils": _adapt_trainer_utils,
     "jax.distributed": _adapt_jax,
 }
 
