@@ -1,4 +1,4 @@
-"""Tells frameworks about a task's group where variables alone cannot.
+"""Tells frameworks about a task's group and checkpoints where variables alone cannot.
 
 The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
 Python 3.6. It imports no framework: each function here runs once the program has imported its module.
@@ -196,26 +196,25 @@ def _adapt_trainer_utils(utils: "Any") -> None:
     adapting.wrap(utils, "get_last_checkpoint", get_last_checkpoint)
 
 
+def _to_resume_from(asked: "Any", folder: "Any") -> "Any":
+    """If an earlier attempt left only a part of its first checkpoint, training begins again."""
+    if not asked or os.environ.get("ROTA_ATTEMPT", "1") == "1":
+        return asked
+    own = [os.path.realpath(path) for path in _checkpoints_in(folder)]
+    if len(own) == 1 and (asked is True or os.path.realpath(asked) in own) and not _is_whole(own[0]):
+        sys.stderr.write("rota: " + own[0] + " was not saved whole, so training begins again\n")
+        return None
+    return asked
+
+
 def _adapt_trainer(trainers: "Any") -> None:
-    def train_from(
+    def train(
         original: "Any", self: "Any", resume_from_checkpoint: "Any" = None, *args: "Any", **kwargs: "Any"
     ) -> "Any":
-        """If an earlier attempt left only a part of its first checkpoint, training begins again."""
-        resume = resume_from_checkpoint
-        if resume and os.environ.get("ROTA_ATTEMPT", "1") != "1":
-            own = [os.path.realpath(path) for path in _checkpoints_in(self.args.output_dir)]
-            if (
-                len(own) == 1
-                and (resume is True or os.path.realpath(resume) in own)
-                and not _is_whole(own[0])
-            ):
-                sys.stderr.write("rota: " + own[0] + " was not saved whole, so training begins again\n")
-                resume = None
-        return original(self, resume, *args, **kwargs)
-
-    def train(original: "Any", self: "Any", *args: "Any", **kwargs: "Any") -> "Any":
-        """A rank that cannot see rank 0's folder skips the best model, and keeps its last weights."""
-        result = original(self, *args, **kwargs)
+        result = original(
+            self, _to_resume_from(resume_from_checkpoint, self.args.output_dir), *args, **kwargs
+        )
+        # A rank that cannot see rank 0's folder skips the best model, and keeps its last weights.
         is_replicated = isinstance(
             self.model_wrapped, sys.modules["torch.nn.parallel"].DistributedDataParallel
         )
@@ -223,7 +222,6 @@ def _adapt_trainer(trainers: "Any") -> None:
             _share_weights(self.model_wrapped)
         return result
 
-    adapting.wrap(trainers.Trainer, "train", train_from)
     adapting.wrap(trainers.Trainer, "train", train)
 
 
