@@ -48,6 +48,8 @@ bench: install
 	$(VENV)/bin/python -m benchmarks.peers $(if $(SLURM),--slurm $(SLURM))
 	$(VENV)/bin/python -m benchmarks.crowd
 	$(VENV)/bin/python -m benchmarks.history
+	$(VENV)/bin/python -m benchmarks.backlog
+	$(VENV)/bin/python -m benchmarks.bulk
 	$(VENV)/bin/python -m benchmarks.growth
 	$(VENV)/bin/python -m benchmarks.flows
 	$(VENV)/bin/python -m benchmarks.curves

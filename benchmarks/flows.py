@@ -24,12 +24,14 @@ def seconds_for(client: rota.Client, spec: dict) -> float:
 
 def chain(length: int, command: str = "true") -> dict:
     return {
-        "jobs": {f"j{at}": {"command": command, "needs": [f"j{at - 1}"] * bool(at)} for at in range(length)}
+        "jobs": {
+            f"j{at}": {"command": command, "needs": [f"j{at - 1}"] if at else []} for at in range(length)
+        }
     }
 
 
 def fan_out(width: int) -> dict:
-    return {"jobs": {f"j{at}": {"command": "true", "needs": ["j0"] * bool(at)} for at in range(width + 1)}}
+    return {"jobs": {f"j{at}": {"command": "true", "needs": ["j0"] if at else []} for at in range(width + 1)}}
 
 
 def hand_over(client: rota.Client) -> Iterator[tuple]:

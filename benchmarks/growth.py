@@ -16,7 +16,7 @@ from rota.formats.reading import Given, read_text
 from rota.snapshot.archive import CodeArchive
 from rota.snapshot.tree import digest_of
 from rota.spec.loading import load_job
-from rota.spec.shell import _size_with
+from rota.spec.references.shell import _size_with
 
 Work = Callable[[], object]
 SETUP = "export DATA=/data/${{ job.user }}\n" + "pip install --no-index --find-links wheels numpy\n" * 40

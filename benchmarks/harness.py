@@ -16,7 +16,7 @@ from rota.client import personal
 from rota.home import Home
 
 ROTA = str(Path(sys.executable).with_name("rota"))
-Row = tuple[str, str, str, str, bool]
+Row = tuple[str, str, str, str, bool | None]
 
 
 def keep_bytecode() -> None:
@@ -57,4 +57,4 @@ def median_ms(measure: Callable[[], float], runs: int) -> float:
 def report(rows: list[Row]) -> None:
     print("| Measure | Rota | Beside it | Target | Met |\n|---|---|---|---|---|")
     for *cells, met in rows:
-        print("|", " | ".join([*cells, "yes" if met else "no"]), "|")
+        print("|", " | ".join([*cells, "" if met is None else "yes" if met else "no"]), "|")

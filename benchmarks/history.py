@@ -19,9 +19,9 @@ from benchmarks import past
 from benchmarks.calling import Caller, p95_ms
 from rota.client import personal
 from rota.home import Home
-from rota.store.database import Database
-from rota.store.sqlite import Sqlite
-from rota.store.tables import jobs, labels
+from rota.store.db.database import Database
+from rota.store.db.sqlite import Sqlite
+from rota.store.db.tables import jobs, labels
 from tests.support.servers import PostgreSql
 
 _USER, _SMALL = past.OWNERS[2], 1000
@@ -92,7 +92,7 @@ def _site(folder: Path, url: str | None, count: int) -> Iterator[tuple[Home, dic
     home.create()
     home.config.write_text(json.dumps({"database": url} if url else {}))
     if url:
-        from rota.store.postgres import Postgres
+        from rota.store.db.postgres import Postgres
     with closing(Postgres(url) if url else Sqlite(home.database)) as database:
         past.fill(database, count)
         past.add_users(database)

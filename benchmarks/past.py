@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import accumulate, islice
 
-from rota.spec.document import document_of
 from rota.spec.loading import load_job
-from rota.store.database import Database, upsert
-from rota.store.derived.recounting import recounting
-from rota.store.tables import metadata
+from rota.spec.yaml.document import document_of
+from rota.store.db.counters.rebuild import recounting
+from rota.store.db.database import Database, upsert
+from rota.store.db.tables import metadata
 
 OWNERS = [f"user{number}" for number in range(200)]
 QUEUES = [f"team{number}" for number in range(20)]
@@ -21,8 +21,8 @@ _STEPS = ["train", "eval", "finetune", "export", "prepare", "ablate"]
 _STATES = ["succeeded"] * 14 + ["failed"] * 4 + ["cancelled"] * 2
 _COLUMNS = {
     "jobs": "seq id name folded owner queue kind parent state labels params submitted_at started_at "
-    "placed_at ended_at removed_at gpus preemptible priority reason attempt retries_used losses preemptions "
-    "values has_outputs awaits inputs progress",
+    "placed_at ended_at removed_at gpus preemptible priority reason attempt retries_used infra_failures "
+    "preemptions values has_outputs inputs_pending inputs status",
     "submissions": "job filename source spec",
     "labels": "job key value",
     "events": "job at kind message",
@@ -72,8 +72,9 @@ def _rows(count: int) -> Iterator[dict[str, list[tuple]]]:
             about = seq, id, name, name.casefold(), owner, queue, kind, parent, state
             about += json.dumps(labels), parent and "{}"
             times = start, start, start, end, now if is_removed else None
+            status = json.dumps({"kind": kind})
             rows["jobs"].append(
-                (*about, *times, 0, False, 0, state, 1, 0, 0, 0, "{}", False, False, "{}", "{}")
+                (*about, *times, 0, False, 0, state, 1, 0, 0, 0, "{}", False, False, "{}", status)
             )
             rows["submissions"].append((seq, "job.yaml", "command: python train.py", spec))
             rows["labels"] += [(seq, *label) for label in labels.items()]

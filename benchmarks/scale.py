@@ -10,10 +10,10 @@ from pathlib import Path
 from benchmarks import traces
 from benchmarks.harness import report
 from rota.heap import shorten_pauses
-from rota.scheduler.gangs import Request
-from rota.scheduler.placement import first_fit
+from rota.scheduler.placement.search import first_fit
 from rota.scheduler.reasons import why_waiting
-from rota.scheduler.resources import WHOLE, Node, Room
+from rota.scheduler.requests import Request
+from rota.scheduler.resources import WHOLE, Node, NodeState
 from rota.scheduler.rules import QueueRules, Rules
 from rota.scheduler.scheduler import Scheduler
 from rota.simulator.files import need_for
@@ -72,7 +72,7 @@ class Site:
 
 def scanning_rate(site: Site) -> float:
     """Placements a second when each one looks at every node."""
-    rooms, began = list(map(Room.empty, site.nodes)), time.perf_counter()
+    rooms, began = list(map(NodeState.empty, site.nodes)), time.perf_counter()
     placed = sum(len(first_fit(site.request().shape, rooms) or ()) for _ in range(100))
     return placed / (time.perf_counter() - began)
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
-from rota.client import personal
+from rota.client import server_environment
 from tests.support.forking import Forker
 from tests.support.site import BIN, Site
 
@@ -30,9 +30,9 @@ def pytest_configure():
 @pytest.fixture(scope="session", autouse=True)
 def _quick_starts(tmp_path_factory):
     """For the servers that a test's own client starts. Those that a command starts are new processes."""
-    forker = Forker(tmp_path_factory.mktemp("forker"), personal.server_command)
+    forker = Forker(tmp_path_factory.mktemp("forker"), server_environment.server_command)
     with closing(forker), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(personal, "server_command", forker.server_command)
+        patch.setattr(server_environment, "server_command", forker.server_command)
         yield
 
 
@@ -57,20 +57,6 @@ def local(_long_lived_local):
     _long_lived_local.drain()
 
 
-@pytest.fixture(scope="session")
-def _long_lived_on_postgres(tmp_path_factory, postgres):
-    site = Site(tmp_path_factory.mktemp("site"), {"local": MACHINE, "database": postgres.new_database()})
-    yield site
-    site.close()
-
-
-@pytest.fixture
-def local_on_postgres(_long_lived_on_postgres):
-    _long_lived_on_postgres.client.status()
-    yield _long_lived_on_postgres
-    _long_lived_on_postgres.drain()
-
-
 @pytest.fixture
 def fresh(tmp_path):
     """A server for this test alone."""
@@ -84,3 +70,11 @@ def own_caches(tmp_path_factory, monkeypatch):
     """Frameworks would write in the home folder. Tests share these, to compile only once."""
     for name in ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "KERAS_HOME", "MPLCONFIGDIR"):
         monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / name.lower()))
+
+
+@pytest.fixture
+def team(tmp_path):
+    """A server for this test alone, whose users trust each other."""
+    site = Site(tmp_path, {"local": MACHINE | {"trusted_users": True}, "owner": "boss"})
+    yield site
+    site.close()

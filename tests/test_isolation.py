@@ -14,6 +14,8 @@ import pytest
 from tests.support import needs
 from tests.support.site import REPOSITORY, Site
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def users_cluster(tmp_path):
@@ -65,7 +67,6 @@ def test_an_unmarked_test_finds_no_cluster(tmp_path):
         site.cli("server", "stop")
 
 
-@pytest.mark.slow
 def test_the_users_cluster_gets_no_request_and_every_cluster_test_skips(users_cluster, tmp_path):
     env, requests = users_cluster
 

@@ -15,9 +15,9 @@ from benchmarks.peers import timing
 from benchmarks.peers.timing import ROUNDS, SLOTS, STAMP, TRIALS
 
 
-def _job(command: list[str], tasks: int) -> Job:
+def _job(*commands: list[str]) -> Job:
     job = Job()
-    for _ in range(tasks):
+    for command in commands:
         job.program(command)
     return job
 
@@ -25,7 +25,9 @@ def _job(command: list[str], tasks: int) -> Job:
 def _seconds_for_trials(client: Client) -> float:
     """Its client looks for the end once a second, so this goes by the last task's output file."""
     began = time.time()
-    assert client.wait_for_jobs([client.submit(_job(["true"], TRIALS))])
+    # Rota's trials and `xargs` pass an argument too, which makes GNU's `true` load its locale.
+    job = _job(*(["true", str(number)] for number in range(TRIALS)))
+    assert client.wait_for_jobs([client.submit(job)])
     return max(file.stat().st_mtime for file in Path().rglob("*.stdout")) - began
 
 
@@ -34,13 +36,17 @@ def measure() -> dict[str, object]:
         os.chdir(folder)
         with LocalCluster(f"{folder}/server", WorkerConfig(cores=SLOTS)) as cluster:
             client = cluster.client()
-            return {
-                "version": version("hyperqueue"),
-                "latency_ms": timing.first_instruction_ms(lambda: client.submit(_job(STAMP, 1))),
-                "trials": round(
-                    TRIALS / statistics.median(_seconds_for_trials(client) for _ in range(ROUNDS)), 1
-                ),
-            }
+            latency = timing.first_instruction_ms(lambda: client.submit(_job(STAMP)))
+            before = os.times()
+            seconds = statistics.median(_seconds_for_trials(client) for _ in range(ROUNDS))
+            used = [after - earlier for earlier, after in zip(before, os.times(), strict=True)]
+    return {
+        "version": version("hyperqueue"),
+        "latency_ms": latency,
+        "trials": round(TRIALS / seconds, 1),
+        "server_cpu_ms": timing.ms_per_trial(sum(used[:2])),
+        "tasks_cpu_ms": timing.ms_per_trial(sum(used[2:4])),
+    }
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def run_batch(client: rota.Client) -> None:
 
 
 def _processes(home: Home) -> list[psutil.Process]:
-    """The server, its launcher and its supervisors, but not the tasks."""
+    """Returns the server, its launcher and its supervisors, but not the tasks."""
     launchers = (own := psutil.Process(home.address().pid)).children()
     return [own, *launchers, *(supervisor for each in launchers for supervisor in each.children())]
 
@@ -46,7 +46,7 @@ def _idle_cpu_ms(home: Home) -> int:
     def used() -> float:
         return sum(sum(process.cpu_times()[:2]) for process in _processes(home))
 
-    time.sleep(3)  # For the supervisors that stand by to leave.
+    time.sleep(3)  # The supervisors that stand by exit meanwhile.
     before = used()
     time.sleep(_IDLE_SECONDS)
     return round((used() - before) * 1000)
@@ -97,13 +97,21 @@ def _as_a_user(home: Home, number: int) -> Callable[[], object]:
     return _through(rota.Client(url, owner.send("POST", "/tokens", {"name": "b", "user": name})["token"]))
 
 
+def _cpu_seconds(home: Home) -> tuple[float, float]:
+    """Returns the CPU time of the server, and that of the launcher with its supervisors and their tasks."""
+    time.sleep(2)  # The supervisors that stand by count only once they have exited.
+    (launcher,) = (own := psutil.Process(home.address().pid)).children()
+    return sum(own.cpu_times()[:2]), sum(launcher.cpu_times()[:4])
+
+
 def race() -> dict[str, float]:
-    """What HyperQueue is measured for too."""
-    with server(_SETTINGS) as (client, _):
-        return {
-            "latency_ms": timing.first_instruction_ms(lambda: client.submit({"command": STAMP})),
-            "trials": timing.trials_per_second(lambda: _sweep(client)),
-        }
+    """Measures what HyperQueue is measured for too."""
+    with server(_SETTINGS) as (client, home):
+        latency = timing.first_instruction_ms(lambda: client.submit({"command": STAMP}))
+        before = _cpu_seconds(home)
+        rate = timing.trials_per_second(lambda: _sweep(client))
+        own, tasks = (timing.ms_per_trial(b - a) for a, b in zip(before, _cpu_seconds(home), strict=True))
+    return {"latency_ms": latency, "trials": rate, "server_cpu_ms": own, "tasks_cpu_ms": tasks}
 
 
 def measure() -> dict[str, float]:

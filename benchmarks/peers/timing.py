@@ -1,4 +1,4 @@
-"""What is measured of every contender, in the same way."""
+"""Measures every contender in the same way."""
 
 import multiprocessing
 import statistics
@@ -14,7 +14,7 @@ TRIALS = 1000
 ROUNDS = 3
 CLIENTS = 16
 SUBMISSIONS = 100
-"""From each client."""
+"""Each client makes so many submissions."""
 RUNS = 21
 STAMP = ["sh", "-c", "date +%s.%N > stamp"]
 
@@ -25,7 +25,7 @@ def first_instruction_ms(start: Callable[[], object], runs: int = RUNS) -> float
     def measure() -> float:
         stamp, began = Path("stamp"), time.time()
         start()
-        # Late enough not to take a core from what is timed.
+        # The first look is late enough not to take a core from what is timed.
         time.sleep(0.05)
         while not (stamp.exists() and (text := stamp.read_text()).endswith("\n")):
             time.sleep(0.01)
@@ -51,6 +51,11 @@ def command_ms(*command: str) -> float:
 
 def trials_per_second(run_them: Callable[[], object], rounds: int = ROUNDS) -> float:
     return round(TRIALS / statistics.median(seconds_of(run_them) for _ in range(rounds)), 1)
+
+
+def ms_per_trial(seconds: float) -> float:
+    """Spreads the time of all rounds over their trials."""
+    return round(1000 * seconds / (ROUNDS * TRIALS), 2)
 
 
 def submissions_per_second(connect: Callable[[int], Callable[[], object]], each: int = SUBMISSIONS) -> float:

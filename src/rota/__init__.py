@@ -1,4 +1,4 @@
-"""Rota: a job manager for machine-learning teams. What `__all__` lists is the public interface."""
+"""Rota is a job manager for machine-learning teams. `__all__` lists its public interface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rota.spec.models import JobSpec
 else:
     # Supervisors and commands import this package too, and must not pay for what they do not use.
-    _HOMES = {
+    _MODULES = {
         "Client": "client.client",
         "Job": "client.job",
         "LogChunk": "client.job",
@@ -30,9 +30,9 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'rota' has no attribute {name!r}")
-        return getattr(import_module(f"rota.{_HOMES[name]}"), name)
+        return getattr(import_module(f"rota.{_MODULES[name]}"), name)
 
 
 __all__ = [

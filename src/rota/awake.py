@@ -4,7 +4,7 @@ import time
 
 
 class Awake:
-    """Its owner calls `tick` more often than every `longest_gap` seconds."""
+    """Tracks how long the process has run without a gap. Call `tick` at least every `longest_gap` seconds."""
 
     def __init__(self, longest_gap: float) -> None:
         self._longest_gap = longest_gap
@@ -12,7 +12,7 @@ class Awake:
 
     @property
     def since(self) -> float:
-        """When the present stretch without a gap began. Any thread may ask, even before the next tick."""
+        """Returns the time at which the last gap ended. Any thread may ask, even before the next tick."""
         now = time.time()
         return self._since if 0 <= now - self._ticked_at <= self._longest_gap else now
 

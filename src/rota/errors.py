@@ -1,4 +1,4 @@
-"""The errors that Rota raises. The API sends `code` and `status`, and the SDK raises the same class."""
+"""Defines Rota's errors. The API sends `code` and `status`, and the SDK raises the same class."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -28,14 +28,14 @@ class TooLarge(InvalidInput):
 
 
 class NotFound(RotaError):
-    """No job, task, file or secret goes by that name."""
+    """No job, task, file or secret has that name."""
 
     code = "not_found"
     status = 404
 
 
 class Conflict(RotaError):
-    """The request is sound, but not in the state that things are in."""
+    """The request is valid, but the current state does not allow it."""
 
     code = "conflict"
     status = 409
@@ -49,14 +49,14 @@ class Unauthorized(RotaError):
 
 
 class Forbidden(RotaError):
-    """The caller is known, and may not do that."""
+    """The caller is signed in, but lacks permission."""
 
     code = "forbidden"
     status = 403
 
 
 class RateLimited(RotaError):
-    """Too much was asked too fast. `details["retry_after"]` is how many seconds to wait."""
+    """The caller sent too many requests. `details["retry_after"]` is how many seconds to wait."""
 
     code = "rate_limited"
     status = 429
@@ -67,6 +67,10 @@ class Unavailable(RotaError):
 
     code = "unavailable"
     status = 503
+
+
+class LeadershipLost(Unavailable):
+    """This replica is no longer the leader."""
 
 
 class CodeRequired(RotaError):

@@ -2,18 +2,19 @@
 
 import ctypes
 import gc
+import sys
 import time
 from collections.abc import Mapping
 
-_FULL_WALK_EVERY = 3600.0
+_FULL_COLLECTION_INTERVAL = 3600.0
 
 
 def shorten_pauses() -> None:
-    """A full collection would stop everything for as long as it takes to walk every waiting job.
+    """Leaves the objects that survive a full garbage collection out of later ones, except once an hour.
 
-    So what survives one is left out of the next. Once an hour, one takes in everything.
+    A full collection would otherwise stop every thread for as long as it takes to walk every waiting job.
     """
-    due = time.monotonic() + _FULL_WALK_EVERY
+    due = time.monotonic() + _FULL_COLLECTION_INTERVAL
 
     def after_collection(phase: str, info: Mapping[str, int]) -> None:
         nonlocal due
@@ -22,14 +23,18 @@ def shorten_pauses() -> None:
         if time.monotonic() < due:
             gc.freeze()
         else:
-            due = time.monotonic() + _FULL_WALK_EVERY
+            due = time.monotonic() + _FULL_COLLECTION_INTERVAL
             gc.unfreeze()
 
+    # Most of a pass's objects are freed before a collection sees them, and a full one has few to walk.
+    gc.set_threshold(10_000, 0, 0)
+    # A transaction gives up the GIL at each row. Beside a busy thread it then waits this long, with its lock.
+    sys.setswitchinterval(0.0005)
     gc.freeze()
     gc.callbacks.append(after_collection)
 
 
-def give_back_memory() -> None:
-    """After a burst, glibc keeps what was freed unless it is asked. Other C libraries have no such call."""
+def release_memory() -> None:
+    """Asks glibc to return freed memory, which it keeps after a burst. Other C libraries lack the call."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

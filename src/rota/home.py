@@ -1,4 +1,4 @@
-"""The personal server's folder, and how a client learns whether and where that server runs."""
+"""Describes the personal server's folder, and finds out whether and where that server is running."""
 
 import fcntl
 import json
@@ -15,7 +15,7 @@ EXIT_ALREADY_SERVED = 3
 EXIT_SERVED_ELSEWHERE = 4
 PROOF_PATH, PROOF_HEADER = "/.proof", "rota-question"
 NEEDS_REPLACING = 410
-"""The status of a proof from a server that has lost its home or its Python."""
+"""A server that has lost its home or its Python answers PROOF_PATH with this HTTP status."""
 
 
 class Address(NamedTuple):
@@ -23,23 +23,23 @@ class Address(NamedTuple):
     url: str
     version: str
     bounds: tuple[int, ...] = ()
-    """The niceness and hard limits that a server in the background is stuck with. Higher is better."""
+    """A background server cannot improve on this niceness and these hard limits. Higher is better."""
     host: Host | None = None
-    """A server that has none is older than these last fields."""
+    """An older server leaves out this field and the following ones."""
     question: str = ""
     answer: str = ""
-    """The server gives it to whoever asks the question, so it proves itself before it is sent a token."""
+    """The server gives this answer to `question`, which proves its identity before it is sent a token."""
     started_by: str | None = None
-    """The service manager that runs it for `rota server enable`."""
+    """This service manager runs the server, after `rota server enable`."""
 
     @property
     def other_host(self) -> str | None:
-        """The name of the machine or container that it runs in, unless that is this one."""
+        """Returns the name of the server's machine or container, or None if it is this one."""
         return self.host.name if self.host and not self.host.shares_pids_with(this_host()) else None
 
     @property
     def other_machine(self) -> str | None:
-        """Likewise, but not for a container that shares this one's network."""
+        """Returns `other_host`, or None for a container that shares this one's network."""
         return self.other_host if self.host and not self.host.shares_loopback_with(this_host()) else None
 
 
@@ -55,7 +55,7 @@ class Home:
         self.database = self.path / "rota.db"
         self.token = self.path / "token"
         self.certificate = self.path / "server.pem"
-        """A copy of the one that the server uses, if it does."""
+        """This file is a copy of the server's TLS certificate, if it has one."""
         self.login = self.path / "login.json"
         self.secret_key = self.path / "secret.key"
         self.replica_id = self.path / "replica.id"
@@ -64,23 +64,21 @@ class Home:
         self.server_log = self.path / "server.log"
         self.server_variables = self.path / "server-variables.json"
         self.claim = self.path / "host.json"
-        """Says which host has the home, and where the home was then."""
+        """This file records which host owns the home, and the home's path at that time."""
         self.heartbeat = self.path / "heartbeat"
-        """On a network disk, whoever has the home keeps changing it."""
+        """On a network disk, the server that owns the home keeps changing this file."""
         self.autostart = self.path / "autostart.json"
         self.start_script = self.path / "start-server"
         self.replacing_lock = self.path / "replacing.lock"
-        """Locked by a client between stopping a server and starting a better one."""
+        """A client locks this file between stopping a server and starting its replacement."""
         self.server_lock = self.path / "server.lock"
-        """Locked for as long as the server lives. It holds the address once the server listens."""
+        """The server locks this file while it lives, and writes its address there once it listens."""
 
     def create(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             if self.path.stat().st_uid != os.getuid():
-                raise Unavailable(
-                    f"{self.path} belongs to another user; set ROTA_HOME to a folder of your own"
-                )
+                raise self._not_yours()
             self.path.chmod(0o700)
         except OSError as error:
             raise Unavailable(f"cannot use {self.path} as ROTA_HOME: {error.strerror}") from None
@@ -92,14 +90,14 @@ class Home:
         return _parse(self._announcement() or b"")
 
     def last_address(self) -> Address | None:
-        """That of a server which has not been stopped, whether or not it lives."""
-        return _parse(self._read_the_lock()[0])
+        """Returns the address of a server that was not stopped cleanly, whether or not it is alive."""
+        return _parse(self._read_lock()[0])
 
     def is_locked(self) -> bool:
-        return self._read_the_lock()[1]
+        return self._read_lock()[1]
 
     def explain_other_host(self, name: str, *, is_silent: bool = False) -> str:
-        """Force is the way on only where the other host shows no sign of life."""
+        """Returns advice when another host owns the home. --force is offered only if that host seems dead."""
         advice = f"run Rota on {name}, or give this host a ROTA_HOME of its own"
         gone = f"{name} is gone for good, or no longer uses {self.path}"
         return f"{advice}; if {gone}, run `rota server start --force`" if is_silent else advice
@@ -110,18 +108,21 @@ class Home:
             "or have this one mounted with locks (on Lustre `flock` or `localflock`)"
         )
 
+    def _not_yours(self) -> Unavailable:
+        return Unavailable(f"{self.path} belongs to another user; set ROTA_HOME to a folder of your own")
+
     def _announcement(self) -> bytes | None:
         # The lock decides: after a crash, the old port may belong to anyone.
-        text, is_locked = self._read_the_lock()
+        text, is_locked = self._read_lock()
         if is_locked:
             return text
-        # But a network disk may keep each host's locks to itself.
+        # But on a network disk, one host may not see another's locks.
         host = (address := _parse(text)) and address.host
         if not host or host.shares_pids_with(here := this_host()) or not is_on_a_network_disk(self.path):
             return None
         return text if not host.may_have_become(here) or heartbeat.is_recent(self.heartbeat) else None
 
-    def _read_the_lock(self) -> tuple[bytes, bool]:
+    def _read_lock(self) -> tuple[bytes, bool]:
         try:
             with self.server_lock.open("rb") as file:
                 try:
@@ -134,15 +135,13 @@ class Home:
         except (FileNotFoundError, NotADirectoryError):
             return b"", False
         except PermissionError:
-            raise Unavailable(
-                f"{self.path} belongs to another user; set ROTA_HOME to a folder of your own"
-            ) from None
+            raise self._not_yours() from None
 
 
 def _parse(text: bytes) -> Address | None:
     try:
         announced = json.loads(text)
     except ValueError:
-        return None  # It is empty, or being written.
+        return None  # The file is empty, or being written.
     address = Address(**{name: announced[name] for name in Address._fields if name in announced})
     return address._replace(bounds=tuple(address.bounds), host=address.host and Host(*address.host))

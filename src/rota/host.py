@@ -12,19 +12,19 @@ _LOCAL_DISKS = {
     *("tmpfs", "ramfs", "rootfs", "overlay", "aufs", "fuse.fuse-overlayfs", "ecryptfs", "wslfs", "lxfs"),
     *("vfat", "msdos", "exfat", "ntfs", "ntfs3", "fuseblk"),
 }
-"""Every other kind counts as a network disk, since that mistake costs only speed."""
+"""Every other file system counts as a network disk, since that mistake costs only speed."""
 
 
 class Host(NamedTuple):
     name: str
     boot: str
-    """Processes that agree on it share a kernel, and so see each other's locks on any disk."""
+    """Processes with the same boot id share a kernel, and so see each other's locks on any disk."""
     processes: int
-    """The namespace in which a pid has its meaning."""
+    """The pid namespace has this inode."""
     network: int
-    """The namespace in which a loopback address has its meaning."""
+    """The network namespace has this inode."""
     machine: str = ""
-    """It outlasts a reboot and a new name, but clones of one image may share it."""
+    """The machine id outlasts a reboot or a renaming, but clones of one image may share it."""
 
     def shares_pids_with(self, other: "Host") -> bool:
         return (self.boot, self.processes, self.machine) == (other.boot, other.processes, other.machine)
@@ -33,7 +33,7 @@ class Host(NamedTuple):
         return (self.boot, self.network) == (other.boot, other.network)
 
     def may_have_become(self, other: "Host") -> bool:
-        """Whether a reboot, a new name or a new container can explain how they differ. It proves nothing."""
+        """Says whether a reboot, a renaming or a new container could explain how the two differ."""
         return (
             self.boot == other.boot
             or (self.machine != "" and self.machine == other.machine)
@@ -59,7 +59,7 @@ def _machine_id() -> str:
 
 @cache
 def boot_id() -> str:
-    """Not the time of the boot, which moves with every step of the clock."""
+    """Returns the kernel's id for this boot. The boot time would not do: it moves when the clock is set."""
     if sys.platform == "linux":
         with open("/proc/sys/kernel/random/boot_id", "rb") as file:
             return file.read().strip().decode()
@@ -71,20 +71,20 @@ def boot_id() -> str:
 
 
 def is_on_a_network_disk(path: Path) -> bool:
-    """Other hosts may use such a disk at the same time, and may not see this host's locks on it."""
+    """Says whether other hosts may be using the path's disk, possibly without seeing this host's locks."""
     import psutil
 
     real = path.resolve()
-    # Of several mounts at one place, the last is the one that shows.
+    # When several mounts share a mount point, the last one is visible.
     kinds = {each.mountpoint: each.fstype for each in psutil.disk_partitions(all=True)}
     kind = next((kinds[folder] for folder in map(str, (real, *real.parents)) if folder in kinds), None)
     return kind not in _LOCAL_DISKS
 
 
 def has_open(pid: int, path: str | Path) -> bool:
-    """Whether this host's process `pid` has that very file open.
+    """Says whether this host's process `pid` has that exact file open.
 
-    A pid from a file may be a stranger's by now, or be of another host. This proves whose it is.
+    A pid read from a file may have been reused, or come from another host. This check proves whose it is.
     """
     import psutil
 
@@ -98,7 +98,6 @@ def has_open(pid: int, path: str | Path) -> bool:
 
 
 def _namespace(kind: str) -> int:
-    try:
+    with suppress(OSError):
         return os.stat(f"/proc/self/ns/{kind}").st_ino
-    except OSError:
-        return 0
+    return 0

@@ -1,6 +1,5 @@
-"""Wording shared by messages on the server and on the command line."""
-
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 
 def plural(count: float, noun: str) -> str:
@@ -16,7 +15,7 @@ def format_bytes(size: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units: `0.4s`, `3m 20s`, `2d 5h`."""
+    """Formats seconds in the two largest units: `0.4s`, `3m 20s`, `2d 5h`."""
     if seconds < 10:
         return f"{round(max(seconds, 0), 2):g}s"
     whole = round(seconds)
@@ -25,14 +24,17 @@ def format_duration(seconds: float) -> str:
     return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount)
 
 
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def quote(value: object) -> str:
-    """A user's value inside a message: short, and with no control characters."""
+    """Quotes a user's value for a message, shortened and with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
 def suggest(word: str, known: Iterable[str], noun: str) -> str:
-    """The closest of `known`, or else a list of them."""
     import difflib
 
     by_lower = {name.lower(): name for name in known}

@@ -1,4 +1,4 @@
-"""The server's lasting threads. One that fails is started again, and the health routes hear of it."""
+"""Runs the server's long-lived threads, restarts any that fails, and reports that to the health routes."""
 
 import logging
 import threading
@@ -14,18 +14,18 @@ _log = logging.getLogger(__name__)
 RETRY_SECONDS = 1.0
 FAILING_TOO_LONG = 60.0
 BUSY_TOO_LONG = 600.0
-_MENDED_AFTER = 15.0
-"""What still fails does so again well within this time."""
+_RECOVERED_AFTER = 15.0
+"""A thread that is still broken fails again well within this time."""
 
 _failures: dict[str, tuple[float, float, str]] = {}
-"""By name: when it first and last failed in this spell, and the last error's type."""
+"""Maps a thread's name to the first and last time in its run of failures, and the last error's type."""
 _busy: dict[threading.Thread, float] = {}
 
 
-class Ailment(NamedTuple):
+class ThreadProblem(NamedTuple):
     message: str
     is_lasting: bool
-    """Whether the server had better be restarted."""
+    """A lasting failure means that the server should be restarted."""
 
 
 def keep_running(name: str, work: Callable[[], object]) -> threading.Thread:
@@ -46,18 +46,18 @@ def keep_running(name: str, work: Callable[[], object]) -> threading.Thread:
 
 
 def record_failure(name: str, error: BaseException) -> None:
-    """What is merely out of reach, such as the database, is no fault of this server's."""
+    """Logs a thread's error. `Unavailable`, as from a database outage, does not make the server unhealthy."""
     is_expected = isinstance(error, Unavailable)
     _log.error("the %s failed, and tries again: %s", name, error, exc_info=None if is_expected else error)
     if not is_expected:
         now = time.monotonic()
         first, last, _ = _failures.get(name, (now, now, ""))
-        _failures[name] = first if now - last < _MENDED_AFTER else now, now, type(error).__name__
+        _failures[name] = first if now - last < _RECOVERED_AFTER else now, now, type(error).__name__
 
 
 @contextmanager
 def busy() -> Iterator[None]:
-    """Marks a step of this thread that should end by itself."""
+    """Marks a step that should end by itself, so that the thread is reported as stuck if it does not."""
     _busy[thread := threading.current_thread()] = time.monotonic()
     try:
         yield
@@ -65,16 +65,16 @@ def busy() -> Iterator[None]:
         del _busy[thread]
 
 
-def ailments() -> list[Ailment]:
-    """The messages quote no error, since anyone may ask the health routes."""
+def problems() -> list[ThreadProblem]:
+    """Returns the failing and stuck threads. No error is quoted, since the health routes are public."""
     now = time.monotonic()
     failing = [
-        Ailment(f"the {name} is failing with {error}", last - first >= FAILING_TOO_LONG)
+        ThreadProblem(f"the {name} is failing with {error}", last - first >= FAILING_TOO_LONG)
         for name, (first, last, error) in _failures.copy().items()
-        if now - last < _MENDED_AFTER
+        if now - last < _RECOVERED_AFTER
     ]
     stuck = [
-        Ailment(f"the {thread.name} has been stuck in one step for {now - since:.0f} s", True)
+        ThreadProblem(f"the {thread.name} has been stuck in one step for {now - since:.0f} s", True)
         for thread, since in _busy.copy().items()
         if now - since >= BUSY_TOO_LONG
     ]

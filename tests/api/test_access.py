@@ -20,6 +20,7 @@ def test_it_listens_on_loopback_only(local):
     assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_another_unix_user_cannot_read_the_home(fresh):
     needs.root()
     fresh.run("echo private")
@@ -68,11 +69,14 @@ def test_odd_names_find_nothing(local, path):
     assert status in (404, 422) or body["jobs"] == []
 
 
-def test_a_slash_in_a_name_stays_a_slash(local_on_postgres):
-    status, error = request(local_on_postgres, "GET", "/api/v1/templates/a%2Fb")
+@pytest.mark.slow
+def test_a_slash_in_a_name_stays_a_slash(fresh, postgres):
+    fresh.configure(database=postgres.new_database())
+    status, error = request(fresh, "GET", "/api/v1/templates/a%2Fb")
     assert (status, "'a/b'" in error["message"]) == (404, True)
 
 
+@pytest.mark.slow
 def test_metrics_count_jobs_and_room(fresh):
     fresh.run("false", "failed")
     lines = request(fresh, "GET", "/metrics")[1].splitlines()

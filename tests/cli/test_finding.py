@@ -10,6 +10,7 @@ from tests.support import needs
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_ls_filters_pages_and_counts(fresh):
     ok = [fresh.run("true", name=f"ok_{n}", labels={"team": "ab"[n % 2]}).id for n in range(3)]
     bad = fresh.run("false", "failed", name="ok-bad").id

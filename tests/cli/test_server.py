@@ -11,6 +11,7 @@ from tests.support.site import is_alive
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_it_starts_on_first_use_once_however_many_ask(fresh):
     assert '"running": false' in fresh.cli("server", "status", "--json", exits=3).stdout
     clients = [fresh.start_cli("run", "--", "true") for _ in range(4)]
@@ -32,6 +33,7 @@ def test_check_needs_no_server(fresh):
     assert not fresh.home.is_served()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "words"), [("locall: {}", "did you mean 'local'"), ("\nlocal: {cpu: many}", "config.yaml:2")]
 )
@@ -48,6 +50,7 @@ def test_settings_saved_on_windows_apply(fresh):
     assert (node["cpu"], node["memory"]) == (3, 4 * 10**9)
 
 
+@pytest.mark.slow
 def test_rota_url_reaches_another_server(local, fresh):
     job = local.run("true")
     remote = {"ROTA_URL": local.address.url, "ROTA_TOKEN": local.cli("token").stdout}
@@ -67,6 +70,7 @@ def test_commands_do_not_load_the_servers_libraries(local):
     assert unwanted.isdisjoint(result.stderr.split())
 
 
+@pytest.mark.slow
 def test_it_deletes_nothing_that_was_in_its_home(fresh):
     (fresh.home.path / "scratch").mkdir()
     (fresh.home.path / "scratch/mine").touch()
@@ -74,6 +78,7 @@ def test_it_deletes_nothing_that_was_in_its_home(fresh):
     assert (fresh.home.path / "scratch/mine").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_and_the_doctor_work_here_too(fresh):
     assert "- echo" in fresh.cli("run", "--dry-run", "--", "echo").stdout
     assert fresh.json("ls") == []
@@ -84,6 +89,7 @@ def test_a_dry_run_and_the_doctor_work_here_too(fresh):
     assert "not deployed on Kubernetes" in fresh.cli("admin", "image", exits=2).stderr
 
 
+@pytest.mark.slow
 def test_settings_that_disagree_with_what_is_stored_are_refused(fresh, tmp_path):
     job = fresh.submit("sleep 600")
     eventually(lambda: job.state == "running")
@@ -99,6 +105,7 @@ def test_settings_that_disagree_with_what_is_stored_are_refused(fresh, tmp_path)
         fresh.configure(**{key: None})
 
 
+@pytest.mark.slow
 def test_its_log_can_be_json(fresh):
     fresh.configure(log_format="json")
     fresh.cli("ls")

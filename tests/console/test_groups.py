@@ -3,9 +3,12 @@
 import math
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.site import finished
+
+pytestmark = pytest.mark.slow
 
 TRAIN = """echo ${{ params.optimiser }}; awk -v lr=${{ params.lr }} -v width=${{ params.width }} 'BEGIN {
     for (step = 1; step <= 40; step++) {

@@ -1,11 +1,13 @@
 """The submit form sends a job's inputs and its env file."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.test_submit import choose, submitted
 from tests.support.site import finished, output
 
 
+@pytest.mark.slow
 def test_ignored_data_and_an_env_file_are_taken_from_the_chosen_folder(site, console, tmp_path):
     files = {
         "job.yaml": "code: .\nenv_file: vars\ninputs: {data: rows, b: rows/a}\n"

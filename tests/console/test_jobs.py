@@ -4,6 +4,7 @@ import base64
 import re
 import tarfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.http import request
@@ -11,6 +12,8 @@ from tests.support.people import Person, call
 from tests.support.services import serve
 from tests.support.site import finished, reaches
 from tests.support.visits import serving
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import MACHINE
+from tests.support.servers import free_port
 from tests.support.site import Site, output
-from tests.support.sites import agreed, free_port, part_at
+from tests.support.sites import agreed, part_at
 
 TRAIN = """echo reading ${{ site.data }}
 awk -v lr=${{ site.lr }} 'BEGIN { for (r = 1; r <= 30; r++) print "::metric step=" r, "loss=" exp(-r * lr) }'
@@ -29,6 +30,7 @@ def sites(tmp_path):
         yield made
 
 
+@pytest.mark.slow
 def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_console):
     north, south = (new_console(site).sign_in() for site in sites)
     for console in (north, south):

@@ -12,6 +12,8 @@ from tests.support.identity import Provider
 from tests.support.people import Person, call, set_queue
 from tests.support.site import Site, reaches
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_link_signs_in_once_and_the_page_follows_the_server_through_a_restart(site, new_console):
     link = site.cli("console", "--no-open").stdout.strip()

@@ -2,11 +2,14 @@
 
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.nvflare import job_folder, zipped
 from tests.support.people import call
 from tests.support.site import finished, output
+
+pytestmark = pytest.mark.slow
 
 OPENPAI = """\ufeffprotocolVersion: 2\r
 name: from_pai\r

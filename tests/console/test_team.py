@@ -30,6 +30,7 @@ def site(_team):
     _team.drain()
 
 
+@pytest.mark.slow
 def test_the_cluster_shows_who_holds_each_gpu_and_who_borrows(site, console, new_console):
     set_queue(site, "vision", guarantee={"gpu": 2})
     set_queue(site, "speech", guarantee={"gpu": 5}, ceiling={"gpu": 6})
@@ -65,6 +66,7 @@ def test_the_cluster_shows_who_holds_each_gpu_and_who_borrows(site, console, new
     expect(gpus.filter(has_text="Free")).to_have_count(8)
 
 
+@pytest.mark.slow
 def test_a_reviewer_reads_the_code_and_its_changes_and_approves_or_rejects(site, new_console, tmp_path):
     set_queue(site, "clinical", review="always")
     carol, rita = Person(site, "carol", clinical="member"), Person(site, "rita", clinical="reviewer")
@@ -108,6 +110,7 @@ def test_a_reviewer_reads_the_code_and_its_changes_and_approves_or_rejects(site,
     console.look("review-inputs")
 
 
+@pytest.mark.slow
 def test_a_member_of_several_queues_chooses_one_by_keyboard(site, new_console):
     for queue in ("audio", "text", "video"):
         set_queue(site, queue)
@@ -125,6 +128,7 @@ def test_a_member_of_several_queues_chooses_one_by_keyboard(site, new_console):
     expect(page.locator(".byline")).to_contain_text("by max to the queue text")
 
 
+@pytest.mark.slow
 def test_an_administrator_adds_a_user_who_then_keeps_their_queue_tokens_and_secrets(
     site, console, new_console
 ):

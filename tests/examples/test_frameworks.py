@@ -78,11 +78,10 @@ def test_a_lone_task_shows_no_launcher_but_can_form_a_group(start):
     assert finished(too_early, "failed")["failure"]["cause"] == "no_launcher"
 
 
-@pytest.mark.parametrize("tasks", [1, 2])
-def test_lightning_starts_its_own_processes(start, tasks):
-    """A test on the cluster runs the recipe with its GPUs."""
-    job = start("with_lightning", "lightning", replicas=tasks, gpu=0)
-    assert ranks_of(job) == one_group(tasks, 2)
+def test_lightning_starts_its_own_processes(start):
+    """The test of roles has two such tasks, and a test on the cluster runs the recipe with its GPUs."""
+    job = start("with_lightning", "lightning", replicas=1, gpu=0)
+    assert ranks_of(job) == one_group(1, 2)
     assert output(job).count(FIRST_ONLY) == 1
 
 
@@ -210,7 +209,9 @@ def test_a_rank_that_a_script_has_overwritten_is_named(start):
 
 
 def test_roles_of_one_program_are_one_group(start):
-    assert ranks_of(start("with_lightning", "roles")) == one_group(2, 2)
+    job = start("with_lightning", "roles")
+    assert ranks_of(job) == one_group(2, 2)
+    assert output(job).count(FIRST_ONLY) == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*torchrun would wait")

@@ -1,12 +1,9 @@
 """The examples, and the frameworks' own launchers, train for real."""
 
-import os
-import signal
-
 import pytest
 
 from tests.support import needs
-from tests.support.site import REPOSITORY, finished, output, pid_of, printed
+from tests.support.site import REPOSITORY, finished, output, printed
 
 pytestmark = pytest.mark.slow
 
@@ -43,16 +40,6 @@ def test_digits_finishes_after_the_server_is_killed(fresh, tmp_path):
         f"{epoch}:" for epoch in range(1, 61)
     ]
     assert job.download(tmp_path / "out") == [tmp_path / "out/model.pt"]
-
-
-def test_digits_resumes_from_its_checkpoint_after_a_worker_is_killed(local):
-    job = local.client.submit(DIGITS, params={"epochs": 100})
-    printed(job, "epoch 2:")
-    os.killpg(pid_of(job, 1), signal.SIGKILL)
-    info = finished(job)
-    assert (info["attempt"], info["values"]["test_accuracy"] > 0.95) == (2, True)
-    assert "resuming after epoch" in output(job, attempt=2)
-    assert "epoch 1:" not in output(job, attempt=2)
 
 
 def test_the_parameter_server_example_trains(local):

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 import psutil
 
-from rota.backends.kubernetes.plan.names import pod_name
+from rota.backends.kubernetes.render.names import pod_name
 from rota.lifecycle.model import RunKey
 from rota.wire import FINAL_STATES
 from tests.faults.rigs import SLOTS

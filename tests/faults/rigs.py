@@ -12,7 +12,7 @@ import psutil
 import sqlalchemy
 
 import rota
-from rota.client.personal import server_command
+from rota.client.server_environment import server_command
 from rota.errors import Unavailable
 from rota.home import Home
 from tests.support import needs

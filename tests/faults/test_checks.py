@@ -37,7 +37,7 @@ class Scene:
 
 
 def delete_its_row(scene):
-    scene.rig.sql("DELETE FROM outbox")
+    scene.rig.sql("DELETE FROM notifications")
     scene.alter("DELETE FROM jobs")
 
 
@@ -77,6 +77,7 @@ def log_a_traceback(scene):
         subprocess.run([sys.executable, "-c", "{}['planted']"], stderr=log)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plant", "check", "finding"),
     [
@@ -101,6 +102,7 @@ def test_what_is_done_to_a_job_is_found(rig, plant, check, finding):
     assert finding in new
 
 
+@pytest.mark.slow
 def test_a_notification_that_is_lost_is_found(rig):
     scene = Scene(rig)
     scene.record.see(scene.order.job.info())
@@ -109,6 +111,7 @@ def test_a_notification_that_is_lost_is_found(rig):
     assert scene.id in scene.found_by(checks.no_notification_is_lost)
 
 
+@pytest.mark.slow
 def test_a_process_that_is_left_is_found(rig):
     scene = Scene(rig)
     assert not scene.found_by(checks.no_process_is_left, PATIENCE)
@@ -130,8 +133,8 @@ def test_a_reservation_that_is_left_is_found(rig):
 def test_a_tally_that_is_wrong_is_found(rig):
     scene = Scene(rig)
     assert not scene.found_by(checks.counts_and_lists_agree)
-    rig.sql("UPDATE tallies SET jobs = jobs + 1, newest = newest - 1 WHERE state = 'succeeded'")
+    rig.sql("UPDATE job_counts SET jobs = jobs + 1, newest = newest - 1 WHERE state = 'succeeded'")
     found = scene.found_by(checks.counts_and_lists_agree)
-    rig.sql("UPDATE tallies SET jobs = jobs - 1, newest = newest + 1 WHERE state = 'succeeded'")
+    rig.sql("UPDATE job_counts SET jobs = jobs - 1, newest = newest + 1 WHERE state = 'succeeded'")
     assert f"the list and the table differ by {scene.id}" in found
     assert "the counts are" in found

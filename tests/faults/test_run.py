@@ -10,6 +10,8 @@ from tests.faults.users import Record
 from tests.support.cluster import NO_REQUESTS, apply
 from tests.support.site import finished
 
+pytestmark = pytest.mark.slow
+
 
 def run_briefly(rig, faults, **more):
     result = run(rig, dict.fromkeys(faults, 1), len(faults), seed=1, seconds=300, **more)
@@ -18,7 +20,6 @@ def run_briefly(rig, faults, **more):
     assert len(result.struck) == len(faults)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("on", ["sqlite", "postgres"])
 def test_local_tasks_come_through_each_fault(on, tmp_path):
     with RIGS[on](tmp_path, small_disk=True) as rig:
@@ -26,7 +27,6 @@ def test_local_tasks_come_through_each_fault(on, tmp_path):
 
 
 @pytest.mark.cluster
-@pytest.mark.slow
 def test_pods_and_two_replicas_come_through_and_a_pod_that_is_left_is_found(tmp_path):
     with RIGS["cluster"](tmp_path, small_disk=True) as rig:
         # Each takeover waits out a lease, so there is only one.

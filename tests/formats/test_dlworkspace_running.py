@@ -88,6 +88,7 @@ def test_a_sweep_sets_its_variable_up_to_the_end_and_one_failure_fails_it(local)
     finished(submit(local, **SWEEP, cmd="[ $DEPTH != 6 ] && sleep 600"), "failed")
 
 
+@pytest.mark.slow
 def test_an_inference_job_answers_from_a_replica_on_each_gpu(local):
     service = submit(
         local, jobtrainingtype="InferenceJob", resourcegpu="2", cmd=f"python3 -c {shlex.quote(SERVER)}"
@@ -104,6 +105,7 @@ def test_an_inference_job_answers_from_a_replica_on_each_gpu(local):
     assert answers == {"worker 0", "worker 1"}
 
 
+@pytest.mark.slow
 def test_a_log_folder_is_served_by_tensorboard_until_the_job_ends(local, tmp_path):
     needs.module("tensorboard")
     gate = local.gate()

@@ -8,8 +8,9 @@ import pytest
 from tests.support.cluster import ClusterSite, apply, custom_kinds
 from tests.support.fedlearner import app, job, value_in, variable, worker_of, workflow
 from tests.support.people import call
+from tests.support.servers import free_port
 from tests.support.site import finished, printed, reaches, reaches_reason
-from tests.support.sites import approve, bind, found, free_port, named, pair, part_at, refusals
+from tests.support.sites import approve, bind, found, named, pair, part_at, refusals
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("fedlearner")]

@@ -74,6 +74,7 @@ def test_what_breaks_a_rule_is_refused_with_the_cause(meta, cause):
         one_site(**meta)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convert", [one_site, in_a_project])
 def test_no_wrong_type_gives_a_traceback(convert):
     for odd in (None, True, -1, 1.5, "", "a b", "${{", [], [None], [[]], {}, {"": {}}, {"sites": [{}]}):

@@ -17,6 +17,7 @@ def uploaded(client, path):
         return client._transport.upload("/code", file, filtered=False)["digest"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "given", [["fit"], ["fit.zip"], ["fit/meta.json", "--project", "study"]], ids=" ".join
 )
@@ -47,6 +48,7 @@ def test_what_is_missing_is_named(local, tmp_path):
     refused(tmp_path / "fit.zip", "not a readable zip")
 
 
+@pytest.mark.slow
 def test_the_api_takes_a_tree_alone_from_whoever_stored_it(fresh, tmp_path):
     folder = job_folder(tmp_path / "fit")
     code = uploaded(fresh.client, zipped(folder))

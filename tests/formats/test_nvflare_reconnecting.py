@@ -91,6 +91,7 @@ def stack():
         yield stack
 
 
+@pytest.mark.slow
 def test_every_byte_arrives_once_and_in_order_and_so_does_the_end(stack):
     chance = random.Random(0)
     pair = Pair(stack, lambda: chance.choice([5, 40, 100_000, 1_500_000]))
@@ -108,6 +109,7 @@ def test_every_byte_arrives_once_and_in_order_and_so_does_the_end(stack):
     assert pair.breaks > 10
 
 
+@pytest.mark.slow
 def test_a_launcher_that_starts_again_ends_the_connections_of_its_earlier_run(stack):
     pair = Pair(stack, lambda: 10**9)
     _, far = pair.connect()

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from rota.errors import InvalidInput
 from rota.formats.reading import Given, read_text, read_value
 from rota.formats.writing import as_yaml
-from rota.spec.document import parse_document
 from rota.spec.loading import load_job
-from rota.spec.scalars import typed
+from rota.spec.yaml.document import parse_document
+from rota.spec.yaml.scalars import typed
 from tests.support.openpai import v1
 
 TEXTS = (
@@ -26,6 +26,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(TEXTS, VALUES, min_size=1, max_size=3))
 def test_what_is_written_reads_back_the_same(job):
     assert typed(parse_document(as_yaml(job), "job.yaml").value) == job
@@ -75,6 +76,7 @@ def test_a_json_key_that_is_there_twice_is_warned_of(is_a_template):
     assert reading.document.value["roles"]["master"]["command"] == "kept"
 
 
+@pytest.mark.slow
 def test_convert_prints_a_file_that_means_the_same(local, tmp_path):
     (foreign := tmp_path / "job.json").write_text(json.dumps(v1()))
     assert "valid for OpenPAI v1: 1 task" in local.cli("check", foreign).stdout

@@ -15,13 +15,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rota.errors import InvalidInput
-from rota.federation.bundles import from_bundle
 from rota.formats.reading import Given, read_text
+from rota.peering.bundles import from_bundle
 from rota.snapshot.archive import CodeArchive
 from rota.spec.loading import load_job
-from rota.spec.source import read_source
-from rota.store.tars import TarSource
-from rota.store.written import Merged
+from rota.spec.yaml.source import read_source
+from rota.store.files.overlay import FileOverlay
+from rota.store.files.tars import TarSource
 from tests.fuzz.damage import within_cpu_time
 from tests.support import fedlearner, openpai
 
@@ -80,7 +80,7 @@ def outputs(data):
     folder = TemporaryDirectory()
     with folder:
         Path(folder.name, "tar").write_bytes(header("first") + data + bytes(1024))
-        raise InvalidInput("\n".join(Merged([TarSource(folder, "tar", "/rota/outputs")]).warnings))
+        raise InvalidInput("\n".join(FileOverlay([TarSource(folder, "tar", "/rota/outputs")]).warnings))
 
 
 TRUE, META = {"command": "true"}, {"deploy_map": {"app": ["@ALL"]}}

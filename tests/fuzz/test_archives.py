@@ -14,17 +14,17 @@ import pytest
 
 from rota.client.download import unpack
 from rota.errors import InvalidInput, RotaError
-from rota.federation.bundles import from_bundle
 from rota.formats.folders import Folder
 from rota.formats.reading import Given, read_folder
 from rota.home import Home
+from rota.peering.bundles import from_bundle
 from rota.server.backups.restoring import restore
 from rota.server.settings import Settings
 from rota.snapshot import tree
 from rota.snapshot.archive import CodeArchive
 from rota.spec.loading import load_job
-from rota.store.tars import TarSource, as_tar
-from rota.store.written import Merged
+from rota.store.files.overlay import FileOverlay
+from rota.store.files.tars import TarSource, as_tar
 from tests.fuzz.damage import PIECES, cases, in_bytes, in_text, may_refuse
 from tests.support.site import printed
 
@@ -68,6 +68,7 @@ def zipped(random):
     return in_bytes(random, file.getvalue()) if random.randrange(2) else file.getvalue()
 
 
+@pytest.mark.slow
 def test_damaged_zips(tmp_path):
     accepted = 0
     for data in map(zipped, cases(600)):
@@ -112,13 +113,14 @@ def with_a_damaged_header(random, tar, start):
     return bytes(data[: random.choice([None, None, random.randrange(len(data))])])
 
 
+@pytest.mark.slow
 def test_damaged_tars_of_tasks():
     folder, kept = TemporaryDirectory(), 0
     with folder:
         for data in map(tarred, cases(400)):
             Path(folder.name, "tar").write_bytes(data)
             with may_refuse(data, errors=()):
-                merged = Merged([TarSource(folder, "tar", "/rota/outputs")])
+                merged = FileOverlay([TarSource(folder, "tar", "/rota/outputs")])
                 check(merged.entries)
                 "".join(merged.warnings).encode()
                 assert b"".join(as_tar(merged.entries, merged.open))
@@ -138,6 +140,7 @@ class Download(io.BytesIO):
     headers: ClassVar = {"rota-size": "1"}
 
 
+@pytest.mark.slow
 def test_damaged_downloads(tmp_path):
     written = 0
     for number, data in enumerate(map(tarred, cases(300))):
@@ -149,6 +152,7 @@ def test_damaged_downloads(tmp_path):
     assert written
 
 
+@pytest.mark.slow
 def test_damaged_backups(fresh, tmp_path):
     """Each has a true checksum, or that alone would refuse it."""
     fresh.run("echo said; echo model >$ROTA_OUTPUT_DIR/model")

@@ -8,9 +8,9 @@ from rota.errors import InvalidInput
 from rota.formats.reading import Given, read_text, read_value
 from rota.spec.loading import load_job
 from rota.spec.models import NativeSpec
-from rota.spec.references import names_in, scope_of, substitute
-from rota.spec.referring import templates
-from rota.spec.shell import ShellVariables
+from rota.spec.references.shell import ShellVariables
+from rota.spec.references.syntax import names_in, scope_of, substitute
+from rota.spec.references.validation import templates
 from tests.fuzz import samples
 from tests.fuzz.damage import PIECES, cases, in_text, in_value, may_refuse
 from tests.support.fedlearner import app, job, workflow
@@ -127,6 +127,7 @@ def expression(random, depth):
     return first + "".join(expression(random, depth - 1) + part for part in rest)
 
 
+@pytest.mark.slow
 def test_random_fedlearner_expressions():
     places = ["value"] * 4 + ["image", "replicas"]
     apps = (app(**{random.choice(places): expression(random, 3)}) for random in cases(400))

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from rota.scheduler.gangs import Request
 from rota.scheduler.reasons import why_waiting
+from rota.scheduler.requests import Request
 from rota.scheduler.resources import WHOLE, Node
 from rota.scheduler.rules import QueueRules, Rules
 from rota.scheduler.scheduler import Scheduler
@@ -82,18 +82,18 @@ def holdings(outcomes):
     changes = [
         (at, sign, outcome, placements)
         for outcome in outcomes
-        for placements, start, end in outcome.play.stretches
+        for placements, start, end in outcome.simulated.runs
         for at, sign in ((start, 1), (end, -1))
         if start < end
     ]
     for _, sign, outcome, placements in sorted(changes, key=lambda change: change[:2]):
-        yield sign, outcome, list(zip(outcome.play.request.shape.needs, placements, strict=True))
+        yield sign, outcome, list(zip(outcome.simulated.request.shape.needs, placements, strict=True))
 
 
 def check_limits(given, outcomes):
     nodes, held = {node.name: node for node in given.nodes}, Counter()
     for sign, outcome, tasks in holdings(outcomes):
-        request, spec = outcome.play.request, given.queues[outcome.job.queue]
+        request, spec = outcome.simulated.request, given.queues[outcome.job.queue]
         quotas = {"ceiling": spec.ceiling, request.user: spec.user_limit} | (
             {} if request.preemptible else {"firm": spec.guarantee}
         )
@@ -121,18 +121,18 @@ def test_nothing_is_overcommitted_and_every_job_that_can_fit_runs_whole(seed):
     outcomes = replay(given)
     check_limits(given, outcomes)
     for outcome in outcomes:
-        stretches = outcome.play.stretches
+        runs = outcome.simulated.runs
         assert "still waiting" not in (outcome.refusal or "")
-        assert len(stretches) <= (8 if outcome.play.request.preemptible else 1), "it is thrashed"
+        assert len(runs) <= (8 if outcome.simulated.request.preemptible else 1), "it is thrashed"
         if not outcome.refusal:
-            assert stretches[0].start >= outcome.job.submitted_at
-            ran = sum(end - start for _, start, end in stretches)
-            assert ran == pytest.approx(outcome.job.duration + 60 * (len(stretches) - 1))
+            assert runs[0].start >= outcome.job.submitted_at
+            ran = sum(end - start for _, start, end in runs)
+            assert ran == pytest.approx(outcome.job.duration + 60 * (len(runs) - 1))
 
 
 @pytest.mark.parametrize("seed", SEEDS[:30])
 def test_the_same_input_gives_the_same_decisions(seed):
-    first, second = ([each.play.stretches for each in replay(site(seed))] for _ in range(2))
+    first, second = ([each.simulated.runs for each in replay(site(seed))] for _ in range(2))
     assert first == second
 
 
@@ -146,8 +146,8 @@ def test_a_job_is_not_treated_by_how_long_it_will_take(seed):
             replace(each, duration=scale * (1 + at * scale % 7), timeout=None)
             for at, each in enumerate(given.jobs)
         ]
-        stretches = (s for each in replay(replace(given, jobs=jobs)) for s in each.play.stretches)
-        starts.append([stretch[:2] for stretch in stretches if stretch.start < 1e4])
+        runs = (s for each in replay(replace(given, jobs=jobs)) for s in each.simulated.runs)
+        starts.append([run[:2] for run in runs if run.start < 1e4])
     assert starts[0] == starts[1]
 
 
@@ -185,11 +185,11 @@ def test_cancelling_and_changing_nodes_leave_the_books_straight(seed):
         assert running.issuperset(decision.preemptions)
         running.update(decision.starts)
         for placements in decision.starts.values():
-            assert not any(state.floor.rooms[each.node].node.closed for each in placements)
-        for id in (*state.waiting, *state.promises):
+            assert not any(state.nodes.by_name[each.node].node.closed for each in placements)
+        for id in (*state.waiting, *state.nominations):
             assert why_waiting(scheduler, id, decision.behind.get(id))
         used = Counter()
-        for need, where in (task for id in running for task in state.holdings[id].tasks):
+        for need, where in (task for id in running for task in state.allocations[id].tasks):
             used.update({(where.node, device): need.share for device in where.gpus})
         assert max(used.values(), default=0) <= WHOLE
         return decision
@@ -214,4 +214,6 @@ def test_cancelling_and_changing_nodes_leave_the_books_straight(seed):
     for arrival in given.jobs:
         scheduler.forget(arrival.name, now)
     assert not any(+account.held or -account.held for account in state.accounts.by_name.values())
-    assert all((room.cpu, room.gpu) == (room.node.cpu, room.node.gpu) for room in state.floor.rooms.values())
+    assert all(
+        (room.cpu, room.gpu) == (room.node.cpu, room.node.gpu) for room in state.nodes.by_name.values()
+    )

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from rota.scheduler.links import best_linked
+from rota.scheduler.gpu_topology import best_linked
 from rota.simulator.replay import pack, replay
 from tests.support.workloads import job, nodes, preempted, runs, workload
 
@@ -162,7 +162,7 @@ def test_a_guarantee_of_one_model_is_taken_back_on_that_model():
 def test_a_queues_own_nodes_are_its_alone():
     jobs = [job(f"{queue}{at}", 0, 100, 4, queue) for queue in "ab" for at in range(2)]
     outcomes = replay(workload(nodes(2), jobs, a={"nodes": "n1"}, b={}))
-    assert {(o.job.queue, o.play.stretches[0].placements[0].node) for o in outcomes} == {
+    assert {(o.job.queue, o.simulated.runs[0].placements[0].node) for o in outcomes} == {
         ("a", "n1"),
         ("b", "n0"),
     }
@@ -314,7 +314,7 @@ def test_a_fraction_goes_where_it_leaves_room_for_the_usual_request(common, devi
     taken = [job("a", 0, 1, 0.5), job("b", 0, 1, 0.6)]
     seen = [job(f"seen{at}", 0, 1, common, "shut") for at in range(50)]
     outcomes = pack(workload(nodes(1, 2), [*taken, *seen, job("c", 0, 1, 0.2)], shut={"ceiling": {"gpu": 0}}))
-    assert outcomes[-1].play.stretches[0].placements[0].gpus == (device,)
+    assert outcomes[-1].simulated.runs[0].placements[0].gpus == (device,)
 
 
 def test_several_gpus_are_linked_ones():
@@ -323,4 +323,4 @@ def test_several_gpus_are_linked_ones():
     outcomes = pack(
         workload(nodes(1, links=pairs), [job("one", 0, 1), job("two", 0, 1, 2), job("last", 0, 1)])
     )
-    assert [each.play.stretches[0].placements[0].gpus for each in outcomes] == [(0,), (1, 3), (2,)]
+    assert [each.simulated.runs[0].placements[0].gpus for each in outcomes] == [(0,), (1, 3), (2,)]

@@ -96,6 +96,7 @@ def test_nodes_with_no_gpus_get_no_figures_about_them(flags, start, last_row):
     assert (first[: len(start)], last.split()) == (start, last_row.split())
 
 
+@pytest.mark.slow
 def test_plots():
     needs.module("matplotlib")
     assert (

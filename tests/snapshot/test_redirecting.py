@@ -62,6 +62,7 @@ def snapshot_of(code, **variables):
     return environment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("layout", "settings"),
     [

@@ -2,15 +2,15 @@
 
 import pytest
 
-from rota.spec.arguments import choosing_the_program
-from rota.spec.document import document_of
 from rota.spec.loading import load_job
+from rota.spec.references.data_args import program_references
+from rota.spec.yaml.document import document_of
 
 X = "${{ params.x }}"
 
 
 def chosen(**keys):
-    return choosing_the_program(load_job(document_of(keys | {"params": {"x": "1"}}, "job")).spec)
+    return program_references(load_job(document_of(keys | {"params": {"x": "1"}}, "job")).spec)
 
 
 @pytest.mark.parametrize(

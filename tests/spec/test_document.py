@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rota.errors import InvalidInput, TooLarge
-from rota.spec.document import MAX_DEPTH, MAX_VALUES, document_of, parse_document
-from rota.spec.scalars import typed
-from rota.spec.skimming import entries
-from rota.spec.source import MAX_FILE_BYTES, read_source
+from rota.spec.yaml.document import MAX_DEPTH, MAX_VALUES, document_of, parse_document
+from rota.spec.yaml.scalars import typed
+from rota.spec.yaml.source import MAX_FILE_BYTES, read_source
 
 QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 YAML = 'name: Zürich\nsetup: |\n  a \\\n  b\ncommand: >\n  c\n  d\nenv: {A: "e\n  f"}\n'
@@ -154,7 +153,7 @@ def test_text_that_expands_without_bound_is_refused(text, advice):
     ids=["brackets", "lines"],
 )
 def test_too_many_values_are_refused_before_the_slow_parser_starts(monkeypatch, text, line):
-    monkeypatch.delattr("rota.spec.document.YAML")
+    monkeypatch.delattr("rota.spec.yaml.document.YAML")
     with pytest.raises(InvalidInput, match=rf"^job\.yaml:{line}: .*200,000 values"):
         parse(text)
 
@@ -171,16 +170,18 @@ def test_too_many_values_are_refused_before_the_slow_parser_starts(monkeypatch, 
         "a: [it's, \"b, c\", d#e, # f, g\n  &h 'i, j', {\"k\":'l, m'}, !<tag:yaml.org,2002:str> n]\n",
     ],
 )
-def test_skimming_takes_no_text_for_values(text):
+def test_the_quick_count_refuses_no_file_that_is_within_the_limit(monkeypatch, text):
     def within(value):
         items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         return sum(1 + within(item) for item in items)
 
-    assert len(list(entries(text + "\n", MAX_DEPTH))) == within(parse(text))
+    value = parse(text)
+    monkeypatch.setattr("rota.spec.yaml.document.MAX_VALUES", 1 + within(value))
+    assert parse(text) == value
 
 
 def test_a_file_at_the_limit_of_values_is_read(monkeypatch):
-    monkeypatch.setattr("rota.spec.document.MAX_VALUES", 4)
+    monkeypatch.setattr("rota.spec.yaml.document.MAX_VALUES", 4)
     assert parse("a: [1, 2]") == {"a": [1, 2]}
     with pytest.raises(InvalidInput, match="values"):
         parse("a: [1, 2, 3]")

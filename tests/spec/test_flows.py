@@ -4,9 +4,9 @@ import pytest
 
 from rota.errors import InvalidInput
 from rota.lifecycle.early_stopping import Ladder, Lengths, Reach
-from rota.spec.document import document_of, parse_document
 from rota.spec.loading import load_job
 from rota.spec.sweeps import EarlyStopping
+from rota.spec.yaml.document import document_of, parse_document
 
 
 def load(text, **given):
@@ -55,7 +55,7 @@ def test_a_grids_values_are_exact(space, values):
         ("jobs: {a b: {command: x}}", "expected a name"),
         ("jobs: {a: x}", "jobs.a: expected a mapping"),
         ("jobs:\n  a:\n    comand: x", "f.yaml:3: jobs.a.comand: unknown key; did you mean 'command'"),
-        ("{command: x, jobs: {a: {command: x}}}", "cannot stand beside `jobs`"),
+        ("{command: x, jobs: {a: {command: x}}}", "cannot be used with `jobs`"),
         ("jobs: {a: {command: x, jobs: {}}}", "cannot hold another"),
         ("jobs: {a: {command: x, needs: a}}", "a -> a"),
         (

@@ -3,9 +3,9 @@
 import pytest
 
 from rota.errors import InvalidInput
-from rota.spec.document import parse_document
 from rota.spec.env_files import needs_masking, parse_env_file
 from rota.spec.loading import load_job
+from rota.spec.yaml.document import parse_document
 
 
 def load(text, **overrides):
@@ -24,7 +24,7 @@ def test_paths_have_one_spelling_and_unset_keys_are_not_dumped():
         ("inputs: {../up: a}", "not a path inside"),
         ("inputs: {/data: a}", "not a path inside"),
         ("inputs: {.: a}", "not a path inside"),
-        ("inputs: {a: x, a/b: y}", "lies inside the input 'a'"),
+        ("inputs: {a: x, a/b: y}", "is inside the input 'a'"),
         ("inputs: {a: x, a/: y}", "twice"),
         ("inputs: [data]", "expected lines such as"),
         ("inputs: {a: }", "names nothing"),

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rota.spec.document import document_of
 from rota.spec.launchers import by_program, ranks_asked_for
 from rota.spec.loading import load_job
+from rota.spec.yaml.document import document_of
 
 EIGHTS = {"replicas": 2, "resources": {"gpu": 8}}
 

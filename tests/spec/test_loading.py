@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rota.errors import InvalidInput
-from rota.spec.document import document_of, parse_document
 from rota.spec.loading import load_job
 from rota.spec.models import NativeSpec
-from rota.spec.references import scope_of, substitute
+from rota.spec.references.syntax import scope_of, substitute
+from rota.spec.yaml.document import document_of, parse_document
 
 FULL = """\
 name: digits
@@ -162,7 +162,7 @@ def test_a_bad_key_gets_the_file_the_line_and_advice(line, start, advice):
         ("command: x\nroles: {a: {command: y}}", "job.yaml:1: command", "move it into a role"),
         ("roles:\n  a:\n    replicas: 2", "job.yaml:2: roles.a", "has no `command`; add one"),
         ("roles:\n  a:\n    command: x\n    replica: 2", "job.yaml:4: roles.a.replica", "'replicas'?"),
-        ("roles:\n  1a: {command: x}", "job.yaml:2: roles.1a", "from a letter"),
+        ("roles:\n  1a: {command: x}", "job.yaml:2: roles.1a", "starting with a letter"),
         ("roles:\n  a: {command: x, helper: maybe}", "job.yaml:2: roles.a.helper", "true or false"),
         ("roles:\n  a: {command: x, helper: true}", "job.yaml:1: roles", "unset one `helper`"),
         ("roles:\n  a: {command: x, image: '${{ job.id }}'}", "job.yaml:2: roles.a.image", "a reference"),

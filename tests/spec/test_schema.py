@@ -8,11 +8,11 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from rota.errors import InvalidInput
-from rota.spec.document import parse_document
 from rota.spec.loading import load_job
 from rota.spec.models import JobSpec, Port, Resources, Role
-from rota.spec.scalars import typed
 from rota.spec.schema import job_schema
+from rota.spec.yaml.document import parse_document
+from rota.spec.yaml.scalars import typed
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "docs/job.schema.json").read_text())

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rota.spec.shell import ShellVariables
+from rota.spec.references.shell import ShellVariables
 
 AWKWARD = [
     "a b=c",

@@ -1,20 +1,29 @@
 """These tests run on every database, and on every kind of storage."""
 
+from pathlib import Path
+
 import pytest
 
-from rota.store.sqlite import Sqlite
-from rota.store.storage import Folder
+from rota.store.db.sqlite import Sqlite
+from rota.store.files.storage import Folder
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def blank(request, tmp_path):
+def location(request, tmp_path):
+    """The path or the URL of an empty database."""
     if request.param == "sqlite":
-        database = Sqlite(tmp_path / "rota.db")
-    else:
-        url = request.getfixturevalue("postgres").new_database()
-        from rota.store.postgres import Postgres
+        return tmp_path / "rota.db"
+    return request.getfixturevalue("postgres").new_database()
 
-        database = Postgres(url)
+
+@pytest.fixture
+def blank(location):
+    if isinstance(location, Path):
+        database = Sqlite(location)
+    else:
+        from rota.store.db.postgres import Postgres
+
+        database = Postgres(location)
     yield database
     database.close()
 
@@ -32,7 +41,7 @@ def connect(request, tmp_path):
         (tmp_path / "storage").mkdir()
         return lambda: Folder(tmp_path / "storage")
     settings = request.getfixturevalue("s3").new_settings()
-    from rota.store.s3 import Bucket
+    from rota.store.files.s3 import Bucket
 
     return lambda: Bucket(settings["storage"], settings["s3_endpoint"])
 

@@ -1,4 +1,4 @@
-"""A real cluster, seen through kubectl, and a site in a namespace of its own. See docs/architecture.md."""
+"""A real cluster, seen through kubectl, and a site in a namespace of its own. See docs/testing.md."""
 
 import fcntl
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from rota.backends.kubernetes.plan.pods import merged
+from rota.backends.kubernetes.render.pods import merged
 from tests.support import needs
 from tests.support.site import Site
 from tests.support.waiting import eventually

@@ -10,6 +10,8 @@ from tests.support.servers import S3_KEYS, PostgreSql, SeaweedFs
 
 
 def pytest_collection_modifyitems(items):
+    # The examples fill the cores by themselves, so they come when the cluster's tests no longer run beside.
+    items.sort(key=lambda item: item.path.parent.name == "examples")
     # Started last, a long test would keep one worker busy after the others have finished.
     items.sort(key=lambda item: not (item.get_closest_marker("cluster") and item.get_closest_marker("slow")))
 
@@ -82,3 +84,17 @@ def _chromium():
     """Playwright allows one at a time."""
     with chromium() as browser:
         yield browser
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def stepwise(request, tmp_path, monkeypatch):
+    """Its batches are small, so that a few dozen jobs take many transactions."""
+    from tests.support.stepwise import Stepwise
+
+    monkeypatch.setattr("rota.control.submission.commit.MAX_JOBS_PER_TRANSACTION", 10)
+    monkeypatch.setattr("rota.control.jobs.cascade.MAX_JOBS_PER_TRANSACTION", 10)
+    monkeypatch.setattr("rota.control.leader.controllers.workflows.MAX_DEPENDENTS_PER_PASS", 10)
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    server = Stepwise(tmp_path, url)
+    yield server
+    server.database.close()

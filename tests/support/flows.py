@@ -10,7 +10,7 @@ def small(**jobs):
     }
 
 
-def parts_of(site, group):
+def federation_of(site, group):
     return {part["name"]: site.client.job(part["id"]) for part in group.info()["jobs"]}
 
 

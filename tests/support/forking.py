@@ -78,8 +78,8 @@ def _serve(descriptor):
     from rota.server.__main__ import main
 
     gc.disable()
-    of_clusters = ["backends.kubernetes.backend", "store.postgres"] * ("ROTA_TEST_IMAGE" in os.environ)
-    for name in ("server.serving", "control.federation.exchange", *of_clusters):
+    extras = ["backends.kubernetes.backend", "store.db.postgres"] if "ROTA_TEST_IMAGE" in os.environ else []
+    for name in ("server.serving", "control.federation.runtime.service", *extras):
         import_module(f"rota.{name}")
     gc.freeze()
     gc.enable()

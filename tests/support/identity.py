@@ -18,7 +18,7 @@ _FOLDER = Path(__file__).parent / "provider"
 class Provider:
     def __init__(self, folder):
         node = needs.program("node")
-        needs.module("joserfc")
+        needs.module("authlib")
         if not (_FOLDER / "node_modules").exists():
             needs.missing("npm's oidc-provider, which `make install` fetches where there is npm")
         port, self.server_port = free_ports(2)
@@ -55,9 +55,9 @@ class Provider:
         self._store()
 
     @contextmanager
-    def down(self):
-        """It answers 503, and keeps what it has granted."""
-        (mark := Path(f"{self._file}.down")).touch()
+    def down(self, how="down"):
+        """The provider answers 503, or 429 for tokens if it is "busy", and keeps what it has granted."""
+        (mark := Path(f"{self._file}.{how}")).touch()
         try:
             yield
         finally:

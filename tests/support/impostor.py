@@ -5,10 +5,10 @@ import time
 from datetime import timedelta
 from functools import partial
 
-from rota.federation import handshake
-from rota.federation.identity import Identity, Invitation, issue
-from rota.federation.link import Refusal
-from rota.federation.splicing import connect
+from rota.peering import handshake
+from rota.peering.identity import Identity, Invitation, issue
+from rota.peering.multiplexer import Refusal
+from rota.peering.pipe import connect
 from rota.spec.addresses import split
 from tests.support.sites import invitation
 from tests.support.waiting import awaited
@@ -18,26 +18,28 @@ class Impostor:
     def __init__(self, host, name, lifetime=timedelta(days=1)):
         self.name, self._host = name, host
         self.identity = Identity.make(
-            None, issue(name, lifetime), name=name, domain=name, address=None, listen=None, is_brought=False
+            None, issue(name, lifetime), name=name, domain=name, address=None, listen=None, is_external=False
         )
         self._invitation = Invitation.of(invitation(host, site=name))
         self._dial = partial(connect, *split(host.listen))
 
     def join(self):
-        self.card = self.greet(self._invitation.secret)
+        self.descriptor = self.greet(self._invitation.secret)
         return self
 
     def greet(self, secret=None):
         return awaited(
-            handshake.greet(self._dial, self.identity, self._invitation.key, None, self._host.folder, secret)
+            handshake.exchange_descriptors(
+                self._dial, self.identity, self._invitation.key, None, self._host.folder, secret
+            )
         )
 
     def on_a_link(self, work, identity=None, on_stream=lambda _: None):
         """Runs `work(link)`. A refusal comes back as its code. The host may open a stream before that."""
 
         async def run():
-            link = await handshake.call(
-                self._dial, identity or self.identity, self.card, self._host.folder, on_stream
+            link = await handshake.connect(
+                self._dial, identity or self.identity, self.descriptor, self._host.folder, on_stream
             )
             try:
                 return await work(link)

@@ -3,8 +3,8 @@
 import os
 
 from rota.lifecycle.model import Job
-from rota.spec.document import document_of
 from rota.spec.loading import load_job
+from rota.spec.yaml.document import document_of
 
 
 def job_of(keys, owner="alice", id=None):

@@ -1,16 +1,21 @@
 """A reconciler and a planner on a real store, with a backend and a clock that the test controls."""
 
 from collections import defaultdict
+from functools import partial
 from types import SimpleNamespace
 
-from rota.control.planner import Planner
-from rota.control.reconciler import Reconciler
+from rota.control.leader.controllers.cascades import CascadeController
+from rota.control.leader.controllers.workflows import WorkflowController
+from rota.control.leader.passes import Passes
+from rota.control.leader.reconciler import Reconciler
+from rota.control.leader.scheduling import Planner
+from rota.control.leader.work_queue import WorkQueue
 from rota.lifecycle.facts import Ended, Started
 from rota.scheduler.resources import WHOLE, Node, need_of
 from rota.spec.queues import SchedulerSettings
-from rota.store import queries
-from rota.store.jobs import Submission, changing, load_jobs
-from rota.store.lease import Term
+from rota.store.db.lease import LeaseTerm
+from rota.store.jobs import queries
+from rota.store.jobs.unit_of_work import Submission, job_transaction, load_jobs
 from rota.store.vault import Vault
 from tests.support.jobs import job_of
 
@@ -51,9 +56,6 @@ class Backend:
     def recovered(self):
         self.recoveries += 1
 
-    def keeps_checkpoints(self, job):
-        return True
-
     def last_output(self, job):
         return 0
 
@@ -78,34 +80,37 @@ class Leader:
         self.restart()
 
     def restart(self):
-        self.term = Term()
+        self.term = LeaseTerm()
         stores = SimpleNamespace(database=self.database, vault=Vault(b"k" * 32))
         planner = Planner(self.backend, SchedulerSettings())
-        self.reconciler = Reconciler(
-            stores, self.backend, planner, self.term, None, lambda _: None, lambda: self.now
-        )
+        work_queue = WorkQueue(lambda: self.now)
+        self.cascades = CascadeController(self.database, work_queue.enqueue)
+        controllers = [self.cascades, WorkflowController(work_queue.enqueue)]
+        parts = stores, self.backend, planner, self.term, work_queue, controllers
+        lead = partial(Passes, *parts, lambda _: None, lambda: self.now)
+        self.reconciler = Reconciler(work_queue, lead, lambda: self.now)
 
     def submit(self, name, gpu=1, **keys):
         job = job_of({"name": name, "command": "true", "resources": {"gpu": gpu}} | keys, id=name)
         job.preemptible = keys.get("preemptible", False)
-        with changing(self.database) as changes:
+        with job_transaction(self.database) as changes:
             changes.add([(job, Submission("job.yaml", ""))])
-        self.reconciler.inbox.touch([name])
+        self.reconciler.work_queue.enqueue([name])
 
     def change(self, name, request):
-        with changing(self.database) as changes:
+        with job_transaction(self.database) as changes:
             request(*changes.load([name]), "alice", self.now)
-        self.reconciler.inbox.touch([name])
+        self.reconciler.work_queue.enqueue([name])
 
     def report(self, name, *, exit_code=None, **ending):
         """Its tasks start, and end too if the keywords say how."""
         job = self[name]
         keys = [job.key_of(task) for task in job.tasks]
         ends = [Ended(key, self.now, exit_code, **ending) for key in keys if ending or exit_code is not None]
-        self.reconciler.inbox.report([*(Started(key, self.now) for key in keys), *ends])
+        self.reconciler.work_queue.report([*(Started(key, self.now) for key in keys), *ends])
 
     def turn(self, after=0):
-        """The second turn takes what the first has left in the inbox."""
+        """The second turn takes what the first has left in the work queue."""
         self.now += after
         for _ in range(2):
             self.reconciler.turn(wait=False)

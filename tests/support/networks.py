@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from rota.client import personal
+from rota.client import personal, server_environment
 from tests.conftest import MACHINE
 from tests.support import needs
 from tests.support.cluster import ClusterSite
@@ -76,7 +76,7 @@ class NetworkedSite(Site):
 
     def start(self):
         if not self.home.is_served():
-            command, env = personal.server_command(self.home)
+            command, env = server_environment.server_command(self.home)
             self.host.run(*command, "--detach", env=env, stdin=subprocess.DEVNULL)
 
 

@@ -1,22 +1,23 @@
 """Renders jobs for Kubernetes with no cluster."""
 
-from rota.backends.kubernetes.link.capacity import nodes_to_come
+from rota.backends.kubernetes import validation
+from rota.backends.kubernetes.client.capacity import nodes_to_come
 from rota.backends.kubernetes.objects.rendering import render_object
-from rota.backends.kubernetes.plan.names import Site
-from rota.backends.kubernetes.plan.needs import need_of
-from rota.backends.kubernetes.plan.rendering import render
-from rota.backends.kubernetes.plan.review import review
-from rota.backends.kubernetes.serving.rendering import render_replica
+from rota.backends.kubernetes.render.names import ClusterConfig
+from rota.backends.kubernetes.render.needs import need_of
+from rota.backends.kubernetes.render.rendering import render
+from rota.backends.kubernetes.services.rendering import render_replica
 from rota.backends.kubernetes.settings import KubernetesSettings
 from rota.backends.ports import PortPool
 from rota.lifecycle import attempts
 from rota.lifecycle.services import make_replica
-from rota.scheduler.gangs import Shape
-from rota.scheduler.ledger import roles_of
-from rota.scheduler.placement import first_fit
-from rota.scheduler.resources import Node, Room
-from rota.spec.document import document_of
-from rota.spec.problems import validate
+from rota.lifecycle.status import ServiceStatus
+from rota.scheduler.job_adapter import roles_of
+from rota.scheduler.placement.search import first_fit
+from rota.scheduler.requests import Shape
+from rota.scheduler.resources import Node, NodeState
+from rota.spec.yaml.document import document_of
+from rota.spec.yaml.problems import validate
 from tests.support.jobs import job_of
 
 
@@ -28,47 +29,55 @@ def node(name, model="", **labels):
 NODES = (node("a"), node("b"))
 
 
-def _reviewed(keys, owner, settings, nodes=NODES):
+def _validated(keys, owner, settings, nodes=NODES):
     settings = validate(
         KubernetesSettings, document_of({"users": {owner: {"uid": 0, "gid": 0}}} | settings, "config")
     )
-    site = Site(settings, "site", settings.namespace or "default", "admin")
+    config = ClusterConfig(settings, "site", settings.namespace or "default", "admin")
     job = job_of(keys if "object" in keys else {"command": "true", "image": "image"} | keys, owner, "j1")
-    return site, job, review(site, job, lambda _: (), nodes)
+    return config, job, validation.validate(config, job, lambda _: (), nodes)
 
 
 def errors_of(keys, **settings):
     return "\n".join(
-        f"{'.'.join(map(str, path))}: {text}" for path, text in _reviewed(keys, "alice", settings)[2].errors
+        f"{'.'.join(map(str, path))}: {text}" for path, text in _validated(keys, "alice", settings)[2].errors
     )
 
 
-def plan_of(keys, owner="alice", nodes=NODES, **settings):
+def plan_of(keys, owner="alice", nodes=NODES, batch=None, **settings):
     """The rendering, with the job and its warnings; or None if it does not fit."""
-    site, job, verdict = _reviewed(keys, owner, settings, nodes)
+    config, job, verdict = _validated(keys, owner, settings, nodes)
     assert not verdict.errors
-    plan = _placed_and_rendered(site, job, nodes, PortPool(lambda _: True))
+    plan = _placed_and_rendered(config, job, nodes, PortPool(lambda _: True), batch)
     return plan and plan | {"job": job, "warnings": " ".join(warning.message for warning in verdict.warnings)}
 
 
 def replica_plans(keys, **settings):
     """Of a service's first two."""
-    site, service, _ = _reviewed({"name": "app", "ports": ["web"], "service": {}} | keys, "alice", settings)
-    service.progress, pool = {"total": 2}, PortPool(lambda _: True)
+    config, service, _ = _validated(
+        {"name": "app", "ports": ["web"], "service": {}} | keys, "alice", settings
+    )
+    service.status, pool = ServiceStatus(total=2), PortPool(lambda _: True)
     replicas = [make_replica(service, 0) for _ in range(2)]
     nodes = [node("a", pool="a")]
     return [
-        render_replica(site, each, _placed_and_rendered(site, each, nodes, pool), []) for each in replicas
+        render_replica(config, each, _placed_and_rendered(config, each, nodes, pool), []) for each in replicas
     ]
 
 
-def _placed_and_rendered(site, job, nodes, pool):
-    nodes = [*nodes, *nodes_to_come(site.settings, nodes)]
-    needs = {name: need_of(site.settings, job.spec, role) for name, role in job.spec.roles.items()}
-    if (placements := first_fit(Shape(roles_of(job.spec, lambda _: needs)), map(Room.empty, nodes))) is None:
+def _placed_and_rendered(config, job, nodes, pool, batch=None):
+    nodes = [*nodes, *nodes_to_come(config.settings, nodes)]
+    needs = {name: need_of(config.settings, job.spec, role) for name, role in job.spec.roles.items()}
+    if (
+        placements := first_fit(Shape(roles_of(job.spec, lambda _: needs)), map(NodeState.empty, nodes))
+    ) is None:
         return None
     attempts.begin(job, placements, 0)
-    return render_object(site, job) if job.spec.object else render(site, job, nodes, pool)
+    return (
+        render_object(config, job)
+        if job.spec.object
+        else render(config, job, {n.name: n for n in nodes}, pool, batch)
+    )
 
 
 def task_of(pod):

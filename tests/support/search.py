@@ -2,17 +2,17 @@
 
 from rota.spec.sweeps import Sweep
 from tests.support import needs
-from tests.support.flows import parts_of
+from tests.support.flows import federation_of
 from tests.support.site import REPOSITORY, finished
 from tests.support.waiting import eventually
 
 
 def check_the_search_example(site):
     needs.module("optuna")
-    from rota.control.search import Search
+    from rota.control.leader.controllers.search import Search
 
     flow = site.client.submit(REPOSITORY / "examples/search/job.yaml")
-    parts = parts_of(site, flow)
+    parts = federation_of(site, flow)
     eventually(lambda: len(parts["train"].info()["jobs"]) >= 6 or flow.exit_code, "some trials", patience=300)
     site.kill_server()
     finished(flow.wait(600))

@@ -47,6 +47,10 @@ def free_ports(count):
     return ports
 
 
+def free_port():
+    return free_ports(1)[0]
+
+
 def programs_of_postgres():
     needs.module("psycopg")
     folders = os.pathsep.join(glob.glob("/usr/lib/postgresql/*/bin"))
@@ -159,7 +163,7 @@ class SeaweedFs:
         self._process.wait()
 
     def _is_ready(self):
-        from rota.store.s3 import Bucket
+        from rota.store.files.s3 import Bucket
 
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with suppress(OSError):

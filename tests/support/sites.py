@@ -1,21 +1,16 @@
 """Several real servers that have joined each other, and share a project."""
 
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import rota
 from tests.conftest import MACHINE
 from tests.support.people import call
+from tests.support.servers import free_port
 from tests.support.site import Site, finished, reaches
 from tests.support.waiting import eventually
 
 PROJECT = "study"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def named(site, name, listen=None):
@@ -52,14 +47,14 @@ def project_of(site, name=PROJECT):
     return next((each for each in call(site, "GET", "/projects") if each["name"] == name), None)
 
 
-def found(host, *guests, name=PROJECT):
+def found(host, *guests, name=PROJECT, grants=True):
     """A project that all of them have joined."""
     call(host, "POST", f"/projects/{name}", {"add_sites": [guest.name for guest in guests]})
     for guest in guests:
         eventually(lambda: project_of(guest, name), "the invitation to the project")  # noqa: B023
         call(guest, "POST", f"/projects/{name}/join", {})
     for site in (host, *guests):
-        if site.settings.get("backend") != "kubernetes":
+        if grants and site.settings.get("backend") != "kubernetes":
             # Tests and their tasks meet there.
             call(
                 site,

@@ -28,6 +28,9 @@ class Handler(BaseHTTPRequestHandler):
                 self.wfile.write(bytes(2**20))
         elif self.headers["Redirect-To"]:
             self.begin({"Content-Length": 0, "Location": self.headers["Redirect-To"]}, 307)
+        elif self.path == "/odd":
+            self.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 200\nA: b\n\nends by closing")
+            self.close_connection = True
         elif self.path == "/cut":
             self.begin({"Content-Length": 100})
             self.close_connection = True

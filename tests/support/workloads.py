@@ -31,8 +31,8 @@ def workload(nodes, jobs, **queues):
 def runs(nodes, jobs, policy="fair", **queues):
     """When each job ran, as a list of starts and ends."""
     outcomes = replay(workload(nodes, jobs, **queues), policy)
-    return {each.job.name: [stretch[1:] for stretch in each.play.stretches] for each in outcomes}
+    return {each.job.name: [run[1:] for run in each.simulated.runs] for each in outcomes}
 
 
 def preempted(runs):
-    return {name for name, stretches in runs.items() if len(stretches) > 1}
+    return {name for name, runs in runs.items() if len(runs) > 1}

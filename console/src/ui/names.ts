@@ -2,7 +2,7 @@
 
 export const IDENTIFIER = {
   pattern: String.raw`\s*[A-Za-z][\w\-]*\s*`,
-  title: "Letters, digits, _ and -, from a letter",
+  title: "Letters, digits, _ and -, starting with a letter",
 };
 
 export const NAME = {

@@ -1,1 +1,1 @@
-"""The HTTP routes. They are thin: the work is in `control`."""
+"""Serves the HTTP API. Routes only parse requests, and call `control` for the work."""

@@ -1,5 +1,3 @@
-"""Puts the routes together."""
-
 from collections.abc import Iterator
 from typing import cast
 
@@ -7,104 +5,90 @@ from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute, APIWebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rota.api import (
-    capacity,
+from rota.api.dependencies import permissions_of
+from rota.api.errors import handle_errors
+from rota.api.middleware import AuthMiddleware
+from rota.api.routes import (
     files,
     health,
     jobs,
+    login,
     logs,
-    people,
+    metrics,
+    nodes,
     queues,
     reviews,
-    series,
-    signing_in,
-    site,
+    server,
     templates,
     uploads,
+    users,
 )
-from rota.api.context import permissions_of
-from rota.api.errors import handle_errors
-from rota.api.guard import Guard
-from rota.api.intake import Intake
-from rota.control.access import Permission
-from rota.control.engine import Engine
+from rota.api.submit_batcher import SubmitBatcher
+from rota.control.context import Context
+from rota.control.identity.permissions import Permission
 from rota.version import __version__
 from rota.wire import ErrorBody
 
-_VERSIONED = (
-    jobs,
-    logs,
-    files,
-    uploads,
-    series,
-    templates,
-    reviews,
-    queues,
-    capacity,
-    people,
-    signing_in,
-    site,
-)
+_VERSIONED = (jobs, logs, files, uploads, metrics, templates, reviews, queues, nodes, users, login, server)
 
 
 class _Api(FastAPI):
-    """Rarely used routes take memory, so they are added at the first path that no other has."""
+    """Rarely used routes take 4 MiB, so they are loaded at the first path that no other route has."""
 
     _has_every_route = False
 
     def add_routes(self, router: APIRouter, prefix: str = "/api/v1") -> list[tuple[str, str]]:
-        """The method and path of each public one."""
+        """Adds the routes, and returns the method and path of each public one."""
         public = list(_declare_permissions(router, prefix))
         self.include_router(router, prefix=prefix)
         return public
 
-    def add_the_rarer_routes(self) -> None:
-        # None of these can be public, since the guard has its list before they load.
-        from rota.api import changes, disk, peers, projects, services, shared, visits, workflows
+    def load_rare_routes(self) -> None:
+        # None of these routes can be public, since the middleware gets its list before they load.
+        from rota.api.routes import disk, events, exec, peers, projects, services, site_results
 
         if not self._has_every_route:
-            for each in (changes, disk, peers, projects, services, shared, visits, workflows):
+            for each in (events, disk, peers, projects, services, site_results, exec):
                 self.add_routes(each.router)
             self._has_every_route = True
 
-    async def look_further(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def on_unknown_path(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._has_every_route:
             await self.router.not_found(scope, receive, send)
         else:
-            self.add_the_rarer_routes()
+            self.load_rare_routes()
             await self.router(scope, receive, send)
 
     def openapi(self) -> dict[str, object]:
-        self.add_the_rarer_routes()
+        self.load_rare_routes()
         schema = super().openapi()
         for name, model in schema["components"]["schemas"].items():
-            # FastAPI makes these up from a route's arguments, and `StrictRoute` closes them.
+            # FastAPI makes these models up from a route's arguments, and `StrictRoute` refuses other keys.
             if name.startswith("Body_"):
                 model["additionalProperties"] = False
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return schema | {"security": [{"token": []}]}
 
 
-def create_app(engine: Engine, token: str, *, is_private: bool) -> ASGIApp:
+def create_app(context: Context, token: str, *, is_private: bool) -> ASGIApp:
     app, public = _routes()
-    app.state.engine, app.state.intake = engine, Intake(engine)
-    return Guard(app, engine, token, public, is_private=is_private)
+    app.state.context, app.state.submit_batcher = context, SubmitBatcher(context)
+    return AuthMiddleware(app, context, token, public, is_private=is_private)
 
 
 def openapi() -> dict[str, object]:
-    """What a server would give as /openapi.json."""
     return _routes()[0].openapi()
 
 
 def _routes() -> tuple[_Api, set[tuple[str, str]]]:
-    """And the method and path of each public one."""
+    """Returns the application, and the method and path of each public route."""
     app = _Api(
         title="Rota",
         version=__version__,
         # The stock documentation pages load scripts from other hosts.
         docs_url=None,
         redoc_url=None,
-        # Behind a proxy that adds TLS, its redirect would lead to plain HTTP.
+        # Behind a proxy that adds TLS, the redirect would lead to plain HTTP.
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses={"4XX": {"model": ErrorBody}, 503: {"model": ErrorBody}},
@@ -113,15 +97,14 @@ def _routes() -> tuple[_Api, set[tuple[str, str]]]:
     public = {("GET", "/openapi.json")}
     for each in _VERSIONED:
         public.update(app.add_routes(each.router))
-    public.update(app.add_routes(signing_in.for_providers))
+    public.update(app.add_routes(login.for_providers))
     public.update(app.add_routes(health.router, ""))
-    app.router.default = app.look_further
+    app.router.default = app.on_unknown_path
     handle_errors(app)
     return app, public
 
 
 def _declare_permissions(router: APIRouter, prefix: str) -> Iterator[tuple[str, str]]:
-    """Writes them into the schema, and yields the method and path of each public route."""
     for route in cast(list[APIRoute | APIWebSocketRoute], router.routes):
         permissions = permissions_of(route)
         if isinstance(route, APIWebSocketRoute):

@@ -1,4 +1,4 @@
-"""Every error leaves as the same JSON: a code, a message and details."""
+"""Turns every error into the same JSON: a code, a message and details."""
 
 import json
 
@@ -7,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from rota.control.identity.audit import record_refusal
 from rota.errors import Forbidden, InvalidInput, NotFound, RateLimited, RotaError, Unauthorized, Unavailable
 from rota.text import quote
 from rota.wire import ErrorBody
@@ -30,20 +31,17 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Forbidden)
     async def forbidden(request: Request, error: Forbidden) -> Response:
-        engine, path = app.state.engine, request.scope["raw_path"].decode("latin-1")
-        action, target = (
-            f"{request.scope.get('method', 'GET')} {path}"[:200],
-            request.path_params.get("job") or path,
-        )
-        await run_in_threadpool(engine.record_refusal, request.scope["user"], action, target, str(error))
+        context, path = app.state.context, request.scope["raw_path"].decode("latin-1")
+        action = f"{request.scope.get('method', 'GET')} {path}"[:200]
+        target = request.path_params.get("job") or path
+        await run_in_threadpool(record_refusal, context, request.scope["user"], action, target, str(error))
         return error_response(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         if error.body and "json" not in request.headers.get("content-type", ""):
-            return error_response(
-                InvalidInput("send the body as JSON, with `Content-Type: application/json`")
-            )
+            advice = "send the body as JSON, with `Content-Type: application/json`"
+            return error_response(InvalidInput(advice))
         problems = (
             f"{quote('.'.join(map(str, detail['loc'][1:] or detail['loc'])))[1:-1]}: "
             + detail["msg"].removeprefix("Value error, ")

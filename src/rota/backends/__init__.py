@@ -1,1 +1,1 @@
-"""Where tasks run. A backend starts and stops them and reports facts; it decides no state."""
+"""Runs tasks. A backend starts and stops them and reports facts, but decides no state."""

@@ -1,4 +1,4 @@
-"""A role's command and its own variables, with references filled in. The same on every backend."""
+"""Fills in the references of a role's command and variables, in the same way for every backend."""
 
 import os
 import re
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from importlib.resources import files
 from typing import NamedTuple
 
-from rota.backends.working import STDIN
+from rota.backends.working_folder import STDIN
 from rota.lifecycle.model import Job
-from rota.spec.references import scope_of, substitute
-from rota.spec.referring import references_in
-from rota.spec.shell import ShellVariables
+from rota.spec.references.shell import ShellVariables
+from rota.spec.references.syntax import scope_of, substitute
+from rota.spec.references.validation import references_in
 from rota.wire.contents import STDIN_FILE
 
 # `set -e` passes over a failed `a && b`, so the status of setup's last line is checked as well.
@@ -26,48 +26,46 @@ _TAKES_A_SCRIPT = re.compile(r"-[a-z]{0,10}c")
 
 class Command(NamedTuple):
     script: str | None
-    """For a shell, if one is needed."""
+    """A shell runs this script. It is None if the command needs no shell."""
     arguments: list[str]
-    """The script's arguments or, with no script, the program and its own."""
+    """The arguments are the script's or, with no script, they begin with the program."""
     env: dict[str, str]
 
 
 class TaskFolders(NamedTuple):
-    """A task's folders, as it sees them."""
-
     inputs: str
-    """It holds the outputs of the jobs that the task needs."""
+    """This folder holds the outputs of the jobs that the task needs."""
     given: str
-    """It holds the stored inputs that the job file and the submitter gave."""
+    """This folder holds the stored inputs that the job file and the submitter gave."""
     outputs: str
     checkpoints: str
 
 
 def packaged_script(package: str, name: str) -> str:
-    """One of Rota's own shell scripts, without its comments and indentation."""
+    """Returns one of Rota's own shell scripts, without its comments and indentation."""
     lines = map(str.strip, files(package).joinpath(name).read_text("utf-8").splitlines())
     return "".join(f"{line}\n" for line in lines if line[:1] not in ("", "#"))
 
 
 def uses_folders(job: Job) -> bool:
-    """Whether its commands or variables hold the path of one of a task's folders."""
+    """Returns whether the job's commands or variables hold the path of one of a task's folders."""
     if input_trees(job) or job.inputs.get(STDIN):
         return True
     return not {"job.outputs", "job.checkpoints"}.isdisjoint(references_in(job.spec))
 
 
 def folder_of(job: Job, role: str) -> str:
-    """Where its command runs, in its task's working folder."""
+    """Returns where the role's command runs, relative to the working folder."""
     return f"./{role}" if role in job.spec.role_code else "."
 
 
 def input_trees(job: Job) -> dict[str, str | None]:
-    """The outputs that it is given, by their job's name. None is an empty folder."""
+    """Returns the outputs that the job is given, by their job's name. None is an empty folder."""
     return dict(job.inputs.get("trees", {}))
 
 
 def command_of(job: Job, role_name: str, folders: TaskFolders, after_setup: str = "") -> Command:
-    """`after_setup` is lines of shell."""
+    """Renders the role's command. `after_setup` has lines of shell to run between setup and command."""
     spec, role, inputs = job.spec, job.spec.roles[role_name], folders.inputs
     paths = {reference: f"{inputs}/{name}" for reference, name in job.inputs.get("folders", {}).items()}
     paths |= {"job.outputs": folders.outputs, "job.checkpoints": folders.checkpoints}
@@ -90,7 +88,7 @@ def command_of(job: Job, role_name: str, folders: TaskFolders, after_setup: str 
 
 
 def with_scripts_changed(command: Command, change: Callable[[str], str]) -> Command:
-    """Changes its script, and that of a list which starts with `sh -c` or with `env`."""
+    """Changes the command's script, and that of a list which starts with `sh -c` or with `env`."""
     script, arguments = command.script and change(command.script), command.arguments
     program = os.path.basename(arguments[0]) if arguments else ""
     if program in _SHELLS and len(arguments) > 2 and _TAKES_A_SCRIPT.fullmatch(arguments[1]):

@@ -20,23 +20,21 @@ _CERTAIN_FIELD = re.compile(
     r"|(?:api|access|account|auth|private|refresh|session)[_-]?(?:key|token)$",
     re.IGNORECASE,
 )
-"""Any other, such as `sort_key` or `pad_token`, counts only if its value looks random."""
+"""Any other field, such as `sort_key` or `pad_token`, counts only if its value looks random."""
 _NAME = re.compile(r"(?<![\w.-])([\w.-]++)[\"']?[ \t]{0,8}+[=:][ \t]{0,8}+")
-_MOST_FIELDS = 200
+_MAX_FIELDS = 200
 """Values may overlap, and each is looked for in the whole secret, so this bounds the work."""
 _QUOTED = re.compile(r"""'((?:\\.|[^'\\]){1,512})'|"((?:\\.|[^"\\]){1,512})"|\{((?:\}\}|[^}]){1,512})\}""")
 _IN_A_QUERY, _IN_A_LIST = re.compile(r"[^\s&#\"]{1,2048}"), re.compile(r"[^;\r\n]{1,2048}")
 _UP_TO_THE_NEXT = re.compile(r"[^\r\n]{1,2048}?(?=,? [\w.-]{1,64} ?=|,[\w.-]{1,64}=|[\r\n]|$)")
 _BREAK = re.compile(r"[0-9]+|[a-z][A-Z]")
 _TOO_PLAIN = re.compile(r"[A-Za-z]{1,5}|[0-9.]{1,8}")
-_USUAL_WORDS = frozenset(
-    {
-        *("password", "secret", "changeme", "example", "default", "disabled", "enabled", "required"),
-        *("postgres", "postgresql", "mariadb", "mongodb", "rabbitmq", "mlflow", "optuna", "airflow"),
-        *("localhost", "development", "staging", "production", "testing", "training", "validation"),
-        *("accuracy", "precision", "recall", "reward", "python", "pytorch", "docker"),
-    }
-)
+_USUAL_WORDS = {
+    *("password", "secret", "changeme", "example", "default", "disabled", "enabled", "required"),
+    *("postgres", "postgresql", "mariadb", "mongodb", "rabbitmq", "mlflow", "optuna", "airflow"),
+    *("localhost", "development", "staging", "production", "testing", "training", "validation"),
+    *("accuracy", "precision", "recall", "reward", "python", "pytorch", "docker"),
+}
 
 
 def looks_random(word: str, breaks: int = 4) -> bool:
@@ -45,14 +43,13 @@ def looks_random(word: str, breaks: int = 4) -> bool:
 
 
 def credentials_in(secret: str) -> set[str]:
-    """Returns passwords and tokens. One that is also an ordinary word comes with what stands around it."""
+    """Returns passwords and tokens. One that is also an ordinary word is returned with its context."""
     found: set[str] = set()
     for text, field in _texts(secret):
         for value, in_place in [(text, "")] if _is_credential(field, text) else _credentials(text):
             # A password that is also the user's or the database's name is printed as that.
-            is_a_name = value.isalpha() and any(
-                each in secret for each in (f"/{value}:", f"@{value}", f"/{value}?")
-            )
+            as_names = f"/{value}:", f"@{value}", f"/{value}?"
+            is_a_name = value.isalpha() and any(each in secret for each in as_names)
             is_ordinary = is_a_name or _TOO_PLAIN.fullmatch(value) or value.lower() in _USUAL_WORDS
             found.add(in_place if is_ordinary else value)
     return found - {""}
@@ -86,19 +83,18 @@ def _is_token(value: str) -> bool:
 
 def _credentials(text: str) -> Iterator[tuple[str, str]]:
     """Yields each credential by itself, and as it stands in the text."""
-    for user, password in _SIGN_IN.findall(text)[:_MOST_FIELDS]:
+    for user, password in _SIGN_IN.findall(text)[:_MAX_FIELDS]:
         if password and "@sha256:" not in text:
             yield from ((each, f":{password}@") for each in (password, unquote(password)))
         if len(user) >= 16 and _is_token(user):
             yield user, ""
-    yield from ((token, "") for token in _SCHEME.findall(text)[:_MOST_FIELDS] if _is_token(token))
+    yield from ((token, "") for token in _SCHEME.findall(text)[:_MAX_FIELDS] if _is_token(token))
     names = (name for name in _NAME.finditer(text) if _FIELD.search(name[1]))
-    for name in islice(names, _MOST_FIELDS):
+    for name in islice(names, _MAX_FIELDS):
         yield from ((each, name[0] + each) for each in _values_after(name) if _is_credential(name[1], each))
 
 
 def _values_after(name: re.Match[str]) -> Iterator[str]:
-    """Yields the value as it is written, and as its parser gives it."""
     text, at = name.string, name.end()
     if quoted := _QUOTED.match(text, at):
         written = quoted[quoted.lastindex or 0]

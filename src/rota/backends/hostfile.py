@@ -1,4 +1,4 @@
-"""Which of a job's tasks take MPI ranks, and the hostfile that lists them."""
+"""Decides which of a job's tasks take MPI ranks, and writes the hostfile that lists them."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _WAITS_IN_A_BRANCH = re.compile(
 
 
 def slots_by_role(spec: NativeSpec) -> dict[str, int]:
-    """The roles that take ranks, and how many each of their tasks does."""
+    """Returns the roles that take ranks, each with the number of ranks on one of its tasks."""
     roles = spec.roles
     workers = waiting_workers(spec) if len(roles) > 1 else []
     able = [name for name, role in roles.items() if name in workers or not role.helper] or list(roles)
@@ -27,7 +27,7 @@ def slots_by_role(spec: NativeSpec) -> dict[str, int]:
 
 
 def hostfile(job: Job, hosts: Sequence[str]) -> str:
-    """`hosts` has one for each task of the job, in order."""
+    """`hosts` has an address for each task of the job, in order."""
     by_role, slots = slots_by_role(job.spec), Counter[str]()
     for task in job.tasks:
         if task.role in by_role:
@@ -36,7 +36,7 @@ def hostfile(job: Job, hosts: Sequence[str]) -> str:
 
 
 def waiting_workers(spec: NativeSpec) -> list[str]:
-    """The roles that are there for another to start ranks in."""
+    """Returns the roles that exist only for another role to start ranks in."""
     roles = spec.roles
     if named := [name for name in roles if "worker" in name.lower()]:
         return [name for name in named if roles[name].helper or _only_waits(roles[name])]
@@ -44,7 +44,7 @@ def waiting_workers(spec: NativeSpec) -> list[str]:
 
 
 def has_idle_tasks(spec: NativeSpec) -> bool:
-    """Whether tasks that could take ranks only wait, as a role or as a role's other replicas."""
+    """Returns whether tasks that could take ranks only wait, as a role or as a role's other replicas."""
     roles = spec.roles
     return any(_only_waits(roles[name]) for name in waiting_workers(spec)) or any(
         role.replicas > 1 and _WAITS_IN_A_BRANCH.search(" ".join(text_of(role).split()))

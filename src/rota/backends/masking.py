@@ -7,33 +7,26 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
-from rota.backends.spellings import (
-    COLOUR,
-    MIN_SECRET_BYTES,
-    PART,
-    SHORT_NUMBER,
-    is_plain,
-    spellings_of,
-    texts_to_mask,
-)
+from rota.backends import spellings
+from rota.backends.spellings import COLOUR, MIN_SECRET_BYTES, PART, is_plain, spellings_of
 from rota.metrics import markers
 
 MASK = markers.MASK.encode()
 _HEAD_PARTS = 3
-"""A regular expression finds where so many begin. One for all parts could take exponential time."""
+"""A regular expression finds this many first parts. One for all the parts could take exponential time."""
 _ENOUGH_PARTS = 32
-"""A secret that breaks off after so many is masked that far."""
-_MOST_PARTS = 64
-"""A text of twice as many is masked piece by piece, which bounds how often a byte of the log is compared."""
+"""A secret that breaks off after this many parts is masked that far."""
+_MAX_PARTS = 64
+"""A text of twice this many parts is masked in pieces, which bounds how often a log's byte is compared."""
 _WRAP = re.compile(rb"""( {0,200}+(?:['"\\]|(?<= )[\w.-]{1,60}+:[0-9]{1,6})?\r?\n {0,200}+)(['"\\]?) ?""")
-"""What pprint, YAML and Rich make of a space at which they break a line. masks.py has the same for pods."""
+"""The pattern matches a space at which pprint, YAML or Rich broke a line. masks.py has it for pods."""
 _UNFINISHED_WRAP = re.compile(
     rb""" {0,200}+(?:['"\\]|(?<= )[\w.-]{1,60}+(?::[0-9]{0,6})?)?\r?(?:\n {0,200}+['"\\]?)?\Z"""
 )
-_LONGEST_WRAP = 480
+_MAX_WRAP_BYTES = 480
 _UNFINISHED_COLOUR = re.compile(rb"\x1b(?:\[[0-9;:]{0,40})?\Z")
-_MOST_HELD_COLOURS = 4096
-"""In bytes. More are let out ahead of the text that is held back, or they would be read again and again."""
+_MAX_HELD_COLOUR_BYTES = 4096
+"""More colour codes than this are written ahead of the held text, or they would be read again and again."""
 
 
 @lru_cache(maxsize=16_384)
@@ -42,10 +35,8 @@ def _spellings_from(part: str, first: bytes) -> list[bytes]:
 
 
 class _Secret:
-    """Finds one text in any of its spellings."""
-
     def __init__(self, text: str) -> None:
-        self._text, self._plain, self._parts = text, text.encode(), PART.findall(text)
+        self._plain, self._parts = text.encode(), PART.findall(text)
         words = {part.encode() for part in self._parts[:_ENOUGH_PARTS] if is_plain(part)}
         self._words = sorted(words, key=len, reverse=True)
         self._spans_lines = "\n" in text or " " in text
@@ -64,7 +55,8 @@ class _Secret:
 
     @cached_property
     def _longest(self) -> int:
-        sizes = {part: max(map(len, spellings_of(part))) for part in set(self._parts)} | {" ": _LONGEST_WRAP}
+        sizes = {part: max(map(len, spellings_of(part))) for part in set(self._parts)}
+        sizes[" "] = _MAX_WRAP_BYTES
         return sum(map(sizes.__getitem__, self._parts))
 
     def may_be_in(self, data: bytes) -> bool:
@@ -80,7 +72,7 @@ class _Secret:
         return None
 
     def unfinished_from(self, data: bytes, start: int, line_start: int) -> int:
-        """Returns where the end of `data` begins to spell it, or else the length of `data`."""
+        """Returns where the end of `data` begins to spell the secret, or else the length of `data`."""
         earliest = len(data)
         if self._spans_lines or line_start < earliest:
             start = max(start, earliest - self._longest, 0 if self._spans_lines else line_start)
@@ -122,7 +114,7 @@ class _Number(_Secret):
         return found.span() if found else None
 
     def unfinished_from(self, data: bytes, start: int, line_start: int) -> int:
-        # What follows it decides whether it is masked.
+        # What follows the number decides whether it is masked.
         within = self._plain + b".0"
         starts = range(max(start, len(data) - len(within) + 1), len(data))
         return next((at for at in starts if within.startswith(data[at:])), len(data))
@@ -134,15 +126,17 @@ class _Number(_Secret):
 
 def _pieces(text: str) -> list[str]:
     parts = PART.findall(text)
-    starts = range(0, max(len(parts) - _MOST_PARTS, 0) + 1, _MOST_PARTS)
+    starts = range(0, max(len(parts) - _MAX_PARTS, 0) + 1, _MAX_PARTS)
     pieces = ["".join(parts[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    if len(pieces) == 1:
+        return pieces
     # A line may be broken at a space between two pieces.
     stripped = (piece.strip(" ") for piece in pieces)
-    return [each for each in stripped if len(each.encode()) >= MIN_SECRET_BYTES] if pieces[1:] else pieces
+    return [each for each in stripped if len(each.encode()) >= MIN_SECRET_BYTES]
 
 
 class _Coloured:
-    """Output, and the same without its colour codes. Offsets count the bytes of the latter."""
+    """Holds output with and without its colour codes. Offsets count the bytes of the plain output."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -150,29 +144,28 @@ class _Coloured:
         self.plain = b"".join(self._pieces[::2])
 
     @cached_property
-    def _offsets(self) -> list[int]:
-        """Has the offset of each code."""
+    def _code_offsets(self) -> list[int]:
         return list(accumulate(map(len, self._pieces[:-1:2])))
 
     @cached_property
     def _sizes(self) -> list[int]:
-        """Has the size of the first so many codes."""
+        """Returns, at index n, the total size of the first n codes."""
         return list(accumulate(map(len, self._pieces[1::2]), initial=0))
 
     def masked(self, start: int, spans: list[tuple[int, int]], end: int) -> tuple[bytes, bytes]:
         """Returns the output from `start` to `end`, and the rest. A span's codes follow its mask."""
         shown = []
         for begin, stop in spans:
-            first, last = bisect_right(self._offsets, begin), bisect_left(self._offsets, stop)
+            first, last = bisect_right(self._code_offsets, begin), bisect_left(self._code_offsets, stop)
             codes = self._pieces[2 * first + 1 : 2 * last : 2]
             shown += [self._data[start : begin + self._sizes[first]], MASK, *codes]
             start = stop + self._sizes[last]
-        cut = (
-            end + self._sizes[bisect_right(self._offsets, end)] if end < len(self.plain) else len(self._data)
-        )
+        cut = len(self._data)
+        if end < len(self.plain):
+            cut = end + self._sizes[bisect_right(self._code_offsets, end)]
         shown.append(self._data[start:cut])
         rest = self._data[cut:]
-        if len(rest) > len(self.plain) - end + _MOST_HELD_COLOURS:
+        if len(rest) > len(self.plain) - end + _MAX_HELD_COLOUR_BYTES:
             return b"".join([*shown, *COLOUR.findall(rest)]), self.plain[end:]
         return b"".join(shown), rest
 
@@ -181,13 +174,13 @@ class Masker:
     """Replaces secrets in a stream, wherever the writes happen to split them."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        texts = dict.fromkeys(piece for text in texts_to_mask(secrets) for piece in _pieces(text))
-        self._secrets = [(_Number if SHORT_NUMBER.fullmatch(text) else _Secret)(text) for text in texts]
+        texts = dict.fromkeys(piece for text in spellings.texts_to_mask(secrets) for piece in _pieces(text))
+        is_number = spellings.SHORT_NUMBER.fullmatch
+        self._secrets = [_Number(text) if is_number(text) else _Secret(text) for text in texts]
         self._before = self._held = b""
 
     @property
     def is_idle(self) -> bool:
-        """Whether it holds nothing back."""
         return not self._held
 
     def feed(self, data: bytes) -> bytes:
@@ -197,7 +190,7 @@ class Masker:
         return self._take(b"", is_last=True)
 
     def mask(self, text: str) -> str:
-        """For text that is whole, and no part of the stream."""
+        """Masks a complete text that is not part of the stream."""
         if not self._secrets:
             return text
         output = _Coloured(text.encode(errors="replace"))
@@ -211,7 +204,7 @@ class Masker:
         output = _Coloured(data[: code.start()] if code else data)
         spans, undecided = self._spans(output.plain, start, is_last=is_last)
         masked, rest = output.masked(start, spans, undecided)
-        # What was let out must not become the start of a code.
+        # Bytes that were already written must not become the start of a code.
         self._before = output.plain[max(undecided - 2, 0) : undecided].replace(b"\x1b", b" ")
         self._held = rest + (code[0] if code else b"")
         return masked

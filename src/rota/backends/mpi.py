@@ -1,4 +1,4 @@
-"""What makes Open MPI, 4 or 5, start its ranks in a job's tasks. docs/mpi.md describes it."""
+"""Makes Open MPI 4 or 5 start its ranks in a job's tasks. docs/mpi.md describes it."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ _DEFAULTS = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
     # A task's slots are what a bare mpirun fills. `-np` may ask for more.
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    # By core, version 5 would take pods that have their node's name for one host.
+    # Mapping by core, version 5 would take pods that have their node's name for one host.
     "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
 }
 _HOSTFILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile")
@@ -27,12 +27,7 @@ RANK_SCRIPT = packaged_script(__package__, "mpi_rank.sh")
 
 
 def named_launchers(spec: NativeSpec) -> list[str]:
-    """The roles whose commands name a program that starts MPI ranks."""
     return [name for name, role in spec.roles.items() if MPI_LAUNCHER.search(text_of(role))]
-
-
-def names_the_hostfile(spec: NativeSpec) -> bool:
-    return any("ROTA_HOSTFILE" in text_of(role) for role in spec.roles.values())
 
 
 def has_peers(spec: NativeSpec) -> bool:
@@ -40,10 +35,10 @@ def has_peers(spec: NativeSpec) -> bool:
 
 
 def expects_ranks_in_peers(spec: NativeSpec) -> bool:
-    """Without a sign of that, each replica runs an mpirun of its own."""
-    return has_peers(spec) and bool(
-        spec.ssh or waiting_workers(spec) or has_idle_tasks(spec) or names_the_hostfile(spec)
-    )
+    """Returns whether ranks are meant to span tasks. Otherwise each replica runs an mpirun of its own."""
+    names_hostfile = any("ROTA_HOSTFILE" in text_of(role) for role in spec.roles.values())
+    is_prepared = spec.ssh or names_hostfile
+    return has_peers(spec) and bool(is_prepared or waiting_workers(spec) or has_idle_tasks(spec))
 
 
 def agent_variables(command: str) -> dict[str, str]:
@@ -60,8 +55,6 @@ def warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
 
 
 class Layout:
-    """Where the ranks of one attempt go."""
-
     def __init__(self, job: Job) -> None:
         spec = self._spec = job.spec
         self.slots = slots_by_role(spec)
@@ -69,21 +62,19 @@ class Layout:
         self.launchers = named_launchers(spec)
         self._is_wanted = bool(spec.ssh or self.launchers or (has_peers(spec) and has_idle_tasks(spec)))
         if self._is_wanted and not self.launchers and (waiting := waiting_workers(spec)):
-            # A script calls mpirun.
-            self.launchers = [
-                name for name, role in spec.roles.items() if not (role.helper or name in waiting)
-            ]
+            # No command names mpirun, so a script must call it.
+            self.launchers = [name for name in spec.roles if not (spec.roles[name].helper or name in waiting)]
         self.spans_tasks = expects_ranks_in_peers(spec)
 
     def defaults(self, hostfile: str) -> dict[str, str]:
-        """The job's own `env` and mpirun's options go over these."""
+        """Returns default variables, which the job's own `env` and mpirun's options override."""
         if not self._is_wanted:
             return {}
         is_for_all = self.spans_tasks or not has_peers(self._spec)
         return _DEFAULTS | dict.fromkeys(_HOSTFILE_VARIABLES if is_for_all else (), hostfile)
 
     def resources(self, tasks: Sequence[Task]) -> dict[str, object]:
-        """What the ranks on a host have, for mpi_rank.sh."""
+        """Returns what the ranks on one host have, for mpi_rank.sh."""
         asked = [self._spec.roles[task.role].resources for task in tasks]
         return {
             "slots": sum(self.slots.get(task.role, 0) for task in tasks),
@@ -92,11 +83,10 @@ class Layout:
         }
 
     def threads(self, task: Task, defaults: Mapping[str, str]) -> str:
-        """The task's thread count, unless the job has chosen its own."""
+        """Returns the task's thread count, or nothing if the job has chosen its own."""
         chosen = self._spec.env | self._spec.roles[task.role].env
         return "" if "OMP_NUM_THREADS" in chosen else defaults["OMP_NUM_THREADS"]
 
 
 def assignments(values: Mapping[str, object]) -> str:
-    """As a line of shell."""
     return " ".join(f"rota_{name}={shlex.quote(str(value))}" for name, value in values.items()) + "\n"

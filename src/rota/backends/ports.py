@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from rota.errors import Unavailable
 
-# Below the range that Linux gives to outgoing connections, any of which could otherwise take a port first.
+# These ports lie below the range that Linux gives to outgoing connections, which could take one first.
 _FIRST, _LAST = 10_000, 29_000
 _TRIES = 2000
 
@@ -40,7 +40,7 @@ class PortPool:
         self._taken -= self._held.pop(job_id, set())
 
     def pick(self, job_id: str, count: int = 1) -> int:
-        """The first of `count` consecutive free ports."""
+        """Holds `count` consecutive free ports for the job, and returns the first."""
         for _ in range(_TRIES):
             first = self._next if self._next + count <= _LAST else _FIRST
             self._next = first + count

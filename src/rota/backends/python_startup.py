@@ -1,4 +1,4 @@
-"""The files in `startup`, which each Python of a task runs as it starts, and how they stay on its path."""
+"""Provides the files in `startup`, which each Python of a task runs first, and keeps them on its path."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from rota.backends.commands import Command, with_scripts_changed
-from rota.spec.assignments import assigned_values, reads
+from rota.spec.references.assignments import assigned_values, reads
 
 FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 _FOR_BASH = "_rota_bash_env.sh"
@@ -19,22 +19,21 @@ _FOR_PODS = (
     _FOR_BASH,
 )
 FOR_GROUPS = (*_FOR_PODS, "_rota_gpus.py")
-"""The files that every local task needs. The rest is for tasks that inherit a submitter's environment."""
+"""Every local task needs these files. The rest are for tasks that inherit a submitter's environment."""
 
 
 @cache
 def source_of(name: str) -> str:
-    """For tasks that cannot read the folder."""
+    """Returns a file's text, for tasks that cannot read the folder."""
     return Path(FOLDER, name).read_text()
 
 
 def writing_script() -> str:
-    """Lines of shell that write a pod's files into the current folder."""
+    """Returns lines of shell that write a pod's files into the current folder."""
     return "".join(f"printf %s {shlex.quote(source_of(name))} >{name}\n" for name in _FOR_PODS)
 
 
 def first_on(search_path: str | None, folder: str) -> str:
-    """Returns a PYTHONPATH that starts with `folder`."""
     others = search_path.split(os.pathsep) if search_path else []
     return os.pathsep.join([folder, *(entry for entry in others if entry != folder)])
 

@@ -4,8 +4,8 @@ import signal
 
 from rota.lifecycle.causes import TAIL_BYTES
 from rota.lifecycle.model import RunKey
-from rota.store.layout import log_key
-from rota.store.storage import Storage
+from rota.store.files.layout import log_key
+from rota.store.files.storage import Storage
 
 
 def last_output(storage: Storage, key: RunKey, start: int) -> bytes:

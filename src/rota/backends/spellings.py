@@ -1,4 +1,4 @@
-"""How a secret may look in a log: as it is, escaped, or in base64.
+"""Lists how a secret may look in a log: as it is, escaped, or in base64.
 
 The usual escapes leave ASCII letters and digits alone. So a secret is cut into parts, each a run of those, a
 run of backslashes or one other character, and each part may have any of its spellings.
@@ -14,10 +14,10 @@ from rota.backends.credentials import credentials_in, looks_random
 MIN_SECRET_BYTES = 4
 """Masking anything shorter would shred the log, and give the secret away by what is missing."""
 SHORT_NUMBER = re.compile(r"[0-9.]{1,8}")
-"""One of these within a longer number is there by chance, and masking it would change a result."""
+"""A short number within a longer one is there by chance, and masking it would change a result."""
 PART = re.compile(r"[A-Za-z0-9]{1,32}|\\{1,32}|.", re.DOTALL)
 COLOUR = re.compile(rb"(\x1b\[[0-9;:]{0,40}[mK])")
-"""A highlighter may put one anywhere, so secrets are looked for in the text without them."""
+"""A highlighter may put a colour code anywhere, so secrets are looked for in the text without them."""
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
 _MIN_BASE64 = 7
 _BASE64_LINE = 76
@@ -58,9 +58,8 @@ def texts_to_mask(secrets: Iterable[str]) -> list[str]:
     for secret in {each for whole in secrets for each in (whole, *credentials_in(whole))}:
         if len(secret.encode()) < MIN_SECRET_BYTES:
             continue
-        texts.update(
-            (secret.lstrip(), *map(str.strip, secret.splitlines())), _in_base64(secret.strip().encode())
-        )
+        texts.update((secret.lstrip(), *map(str.strip, secret.splitlines())))
+        texts.update(_in_base64(secret.strip().encode()))
         texts.add(COLOUR.sub(b"", secret.lstrip().encode()).decode())
         texts.update(word for word in _LONG_WORD.findall(secret) if looks_random(word))
     return sorted(text for text in texts if len(text.encode()) >= MIN_SECRET_BYTES)

@@ -1,6 +1,4 @@
-"""The `rota` command."""
-
 import gc
 
-# Imports are most of a command's time, and leave no garbage to look for.
+# Imports take most of a command's time and leave no garbage, so collect it rarely.
 gc.set_threshold(50_000)

@@ -1,5 +1,3 @@
-"""The command group, and how errors become exit codes."""
-
 import gc
 import os
 import signal
@@ -8,89 +6,39 @@ from importlib import import_module
 
 import click
 
-from rota.cli.display import say
+from rota.cli import catalog
+from rota.cli.output.tables import say
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, RotaError
+from rota.text import quote
 from rota.version import __version__
-
-# Only the module of the command that runs is imported.
-_COMMANDS = {
-    "run": "submitting",
-    "check": "checking",
-    "convert": "checking",
-    "ls": "listing",
-    "show": "showing",
-    "why": "showing",
-    "logs": "following",
-    "wait": "following",
-    "console": "console",
-    "metrics": "metrics",
-    "download": "downloading",
-    "exec": "entering",
-    "ssh": "entering",
-    "forward": "forwarding",
-    "url": "forwarding",
-    "notebook": "notebooks",
-    "tensorboard": "tensorboard",
-    "services": "services",
-    "scale": "services",
-    "cancel": "changing",
-    "pause": "changing",
-    "resume": "changing",
-    "extend": "changing",
-    "priority": "changing",
-    "clone": "submitting",
-    "rerun": "submitting",
-    "fork": "submitting",
-    "rm": "changing",
-    "restore": "changing",
-    "du": "disk",
-    "templates": "templates",
-    "secret": "secrets",
-    "queues": "queues",
-    "nodes": "capacity",
-    "usage": "capacity",
-    "reviews": "reviewing",
-    "review": "reviewing",
-    "approve": "reviewing",
-    "reject": "reviewing",
-    "site": "sites",
-    "project": "projects",
-    "proceed": "changing",
-    "share": "changing",
-    "simulate": "simulating",
-    "login": "signing_in",
-    "logout": "signing_in",
-    "whoami": "signing_in",
-    "passwd": "signing_in",
-    "token": "tokens",
-    "users": "people",
-    "organisations": "people",
-    "audit": "people",
-    "server": "serving",
-    "doctor": "administering",
-    "admin": "administering",
-    "schema": "checking",
-    "completion": "completing",
-}
 
 
 class _Commands(click.Group):
+    """Imports only the module of the command that runs."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(catalog.MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in catalog.MODULES:
             return None
-        command: click.Command = getattr(import_module(f"rota.cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        module = import_module(f"rota.cli.commands.{catalog.MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, catalog.MODULES))
+        for heading, commands in catalog.SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
-            from rota.text import quote, suggest
-
-            ctx.fail(f"no command is named {quote(args[0])}; {suggest(args[0], _COMMANDS, 'commands')}")
+        if args[0] not in catalog.MODULES and not ctx.resilient_parsing:
+            meant = " or ".join(map(quote, catalog.suggestions(args[0])))
+            hint = f"; did you mean {meant}?" if meant else ""
+            ctx.fail(f"no command is named {quote(args[0])}{hint}")
         return super().resolve_command(ctx, args)
 
 
@@ -99,7 +47,10 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="rota")
 def cli() -> None:
-    """Rota runs machine-learning jobs. A job is named by its id, a unique prefix of that, or its name.
+    """Rota runs machine-learning jobs.
+
+    Where a command takes an ID, give a job's id, a unique prefix of it, or the job's name.
+    `rota COMMAND --help` explains each command.
 
     \b
     Examples:

@@ -1,17 +1,16 @@
-"""Arguments and options that several commands share."""
-
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import reduce
 from typing import Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
 
-from rota.cli.display import inert, say
+from rota.cli.output.tables import inert, say
 from rota.client.client import Client
+from rota.client.draft import variation
 from rota.client.job import Job
-from rota.client.submission import variation
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, RotaError
 from rota.text import quote, suggest
 
@@ -20,13 +19,13 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _OVERRIDES = {
     "name": "A name to find the job by.",
     "queue": "The queue to wait in.",
-    "project": "The project that it belongs to.",
-    "priority": "Larger runs first.",
+    "project": "The project that the job belongs to.",
+    "priority": "Jobs with a higher priority run first.",
     "cpu": "CPUs for each task.",
     "memory": "Memory for each task, such as 4Gi.",
     "gpu": "GPUs for each task, or a fraction of one.",
-    "replicas": "How many tasks.",
-    "retries": "Restarts after a failure.",
+    "replicas": "How many tasks to run.",
+    "retries": "How many times to retry after a failure.",
     "timeout": "The longest that an attempt may run, such as 2h.",
     "image": "The container image, on Kubernetes.",
 }
@@ -52,17 +51,37 @@ one_job = click.argument("reference", metavar="ID", shell_complete=_complete_job
 many_jobs = click.argument(
     "references", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_jobs
 )
-one_task = click.option("--task", metavar="ROLE-INDEX", help="By default, the first that runs.")
-at_site = click.option("--site", help="Of a federated job: that other site's, if it shares them.")
+any_jobs = click.argument("references", metavar="[ID...]", nargs=-1, shell_complete=_complete_jobs)
+one_task = click.option(
+    "--task", metavar="ROLE-INDEX", help="The task, such as worker-1. By default, the first running one."
+)
+at_site = click.option("--site", help="Read from this other site of a federated job, if it allows that.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 idempotency_key = click.option(
     "--idempotency-key", "key", metavar="KEY", help="A second submission with this key returns the first job."
 )
 
 
-limit = click.option(
-    "--limit", "-n", type=click.IntRange(1), metavar="N", default=50, show_default=True, help="At most."
-)
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Returns one decorator that adds all these options and arguments, in this order."""
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+
+
+def limit(default: int, noun: str, most: int | None = None) -> Callable[[Command], Command]:
+    kind, text = click.IntRange(1, most), f"Most {noun} to list."
+    return click.option(
+        "--limit", "-n", type=kind, metavar="N", default=default, show_default=True, help=text
+    )
+
+
+def listing_group(list_all: Callable[[bool], None]) -> click.Group:
+    """Makes a group of commands that, when given none of them, calls `list_all` with the value of --json."""
+
+    def run(as_json: bool) -> None:
+        if click.get_current_context().invoked_subcommand is None:
+            list_all(as_json)
+
+    return click.group(list_all.__name__, help=list_all.__doc__, invoke_without_command=True)(as_json(run))
 
 
 def job_at(reference: str, site: str | None) -> Job:
@@ -70,14 +89,15 @@ def job_at(reference: str, site: str | None) -> Job:
     return job.at(site) if site else job
 
 
-def paged(fetch: Callable[..., Any], key: str, most: float) -> list[Any]:
+def paged(fetch: Callable[..., Any], key: str, limit: float) -> Any:
+    """Fetches up to `limit` items. Returns the last page, with the items of every page under `key`."""
     found: list[Any] = []
     cursor = None
     while True:
-        page = fetch(limit=int(min(most - len(found), 1000)), cursor=cursor)
+        page = fetch(limit=int(min(limit - len(found), 1000)), cursor=cursor)
         found += page[key]
-        if (cursor := page["next"]) is None or len(found) >= most:
-            return found
+        if (cursor := page["next"]) is None or len(found) >= limit:
+            return page | {key: found}
 
 
 def user_name(typed: str) -> str:
@@ -89,9 +109,8 @@ def member_name(typed: str) -> str:
 
 
 def moment(flag: str, text: str) -> Callable[[Command], Command]:
-    return click.option(
-        flag, metavar="TIME", callback=_moment, help=f"A date, or a time ago such as 7d. {text}"
-    )
+    text = f"A date, or a time ago such as 7d. {text}"
+    return click.option(flag, metavar="TIME", callback=_moment, help=text)
 
 
 def _moment(_context: click.Context, _parameter: click.Parameter, typed: str | None) -> datetime | None:
@@ -105,16 +124,14 @@ def _moment(_context: click.Context, _parameter: click.Parameter, typed: str | N
             return datetime.now().astimezone() - timedelta(seconds=parse_duration(text))
         return datetime.fromisoformat(text.upper().replace("/", "-")).astimezone()
     except (ValueError, OverflowError):
-        expected = (
-            "a date with the year first, such as 2026-11-30 or '2026-11-30 14:00', or a time ago such as 7d"
-        )
-        raise click.BadParameter(f"expected {expected}, not {quote(typed)}") from None
+        date = "a date with the year first, such as 2026-11-30 or '2026-11-30 14:00'"
+        raise click.BadParameter(f"expected {date}, or a time ago such as 7d, not {quote(typed)}") from None
 
 
 def words_from(
     known: Sequence[str], noun: str
 ) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], list[str]]:
-    """For an option that is repeated, or has commas."""
+    """Returns a callback that accepts `known` words, repeated or separated by commas."""
 
     def parse(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
         words = [word.strip().lower() for each in given for word in each.split(",")]
@@ -131,28 +148,6 @@ def pairs(_context: click.Context, _parameter: click.Parameter, given: tuple[str
         if "=" not in pair:
             raise click.BadParameter(f"expected NAME=VALUE, not {pair!r}")
     return dict(pair.split("=", 1) for pair in given)
-
-
-def varying(command: Command) -> Command:
-    """Adds the options that change a job. Hand them to `variation_from`."""
-    for option in reversed(_FILES_AND_SECRETS):
-        command = option(command)
-    command = click.option(
-        "--wait-for-reviews/--no-wait-for-reviews",
-        default=None,
-        help="Whether a federated job waits for the sites that it can do without.",
-    )(command)
-    for name, text in reversed(_OVERRIDES.items()):
-        command = click.option(f"--{name}", metavar="VALUE", help=text)(command)
-    for flags, text in [
-        (("--label", "-l", "labels"), "Add a label."),
-        (("--env", "-e", "env"), "Set a variable."),
-        (("--param", "-p", "params"), "Set a param."),
-    ]:
-        command = click.option(*flags, metavar="NAME=VALUE", multiple=True, callback=pairs, help=text)(
-            command
-        )
-    return command
 
 
 def _inputs(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -175,44 +170,58 @@ def _at_most_one(_context: click.Context, _parameter: click.Parameter, given: tu
 def _only_names(
     _context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """The usual message would repeat the value."""
+    """Refuses NAME=VALUE here, because the usual error message would print the secret value."""
     for name, has_value, _ in (each.partition("=") for each in given):
         if has_value:
             raise click.BadParameter(f"takes only a name; store its value with `rota secret set {name}`")
     return given
 
 
-_FILES_AND_SECRETS = [
+def _assignments(*flags: str, help: str) -> Callable[[Command], Command]:
+    return click.option(*flags, metavar="NAME=VALUE", multiple=True, callback=pairs, help=help)
+
+
+varying = combined(
+    _assignments("--param", "-p", "params", help="Set one of the job file's params."),
+    _assignments("--env", "-e", "env", help="Set an environment variable."),
+    _assignments("--label", "-l", "labels", help="Add a label."),
+    *(click.option(f"--{name}", metavar="VALUE", help=text) for name, text in _OVERRIDES.items()),
+    click.option(
+        "--wait-for-reviews/--no-wait-for-reviews",
+        default=None,
+        help="Make a federated job wait for every site's review, even those it could start without.",
+    ),
     click.option(
         "--input",
         "inputs",
         metavar="NAME=SOURCE",
         multiple=True,
         callback=_inputs,
-        help="Put a folder, a file or the outputs of job:NAME at this path in the working folder.",
+        help="Put SOURCE (a folder, a file, or job:ID for a job's outputs) at NAME in the working folder.",
     ),
     click.option(
         "--output",
         "outputs",
         metavar="PATTERN",
         multiple=True,
-        help="Keep only these files of the working folder.",
+        help="Keep only the matching files of the working folder as outputs.",
     ),
     click.option(
         "--env-file",
         type=click.Path(readable=False),
         multiple=True,
         callback=_at_most_one,
-        help="Give the variables in this file as secrets of the job.",
+        help="Set environment variables from this file, and treat them as secrets.",
     ),
     click.option(
         "--secret",
         metavar="NAME",
         multiple=True,
         callback=_only_names,
-        help="Give a stored secret as a variable.",
+        help="Set an environment variable from the stored secret of that name.",
     ),
-]
+)
+"""These options change a job. Pass their values to `variation_from`."""
 
 
 def variation_from(options: dict[str, Any], key: str | None = None) -> dict[str, Any]:
@@ -225,7 +234,7 @@ def variation_from(options: dict[str, Any], key: str | None = None) -> dict[str,
 
 
 def for_each(references: Iterable[str], action: Callable[[str], None]) -> None:
-    """One bad id does not keep the others from their turn."""
+    """Calls `action` on each reference, even after one fails, and exits 2 if any failed."""
     failed = False
     for reference in references:
         try:

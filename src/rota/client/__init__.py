@@ -1,1 +1,1 @@
-"""The Python SDK. Every command pays for its imports, so it loads what is heavy only when needed."""
+"""Implements the Python SDK. Every command imports it, so it loads heavy libraries only on first use."""

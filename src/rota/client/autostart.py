@@ -1,4 +1,4 @@
-"""`rota server enable`. A service manager runs a script in the home, which an upgrade rewrites."""
+"""Implements `rota server enable`. A service manager runs a script in the home, which upgrades rewrite."""
 
 import json
 import os
@@ -10,23 +10,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rota.client import personal, server_environment
-from rota.client.managers import MANAGERS, Manager
+from rota.client import server_environment
+from rota.client.partial import write_private
+from rota.client.service_managers import MANAGERS, Manager
 from rota.errors import Conflict, Unavailable
 from rota.home import Home
 from rota.host import is_on_a_network_disk, this_host
 from rota.wire import Check
 
-_PATIENCE = 15.0
+_START_TIMEOUT = 15.0
 _SHELL_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 class _Enabled(NamedTuple):
     manager: str
     path: str
-    """Where the home was."""
+    """The home had this path when autostart was enabled."""
     host: str | None
-    """The only host to start on, where others may share the home."""
+    """If hosts may share the home, the server starts only on this one."""
     python: str
     variables: dict[str, str]
 
@@ -36,7 +37,7 @@ class _Enabled(NamedTuple):
 
 
 def enable(home: Home, wanted: str | None) -> list[str]:
-    """Returns what to tell the user."""
+    """Makes a service manager start the server at boot, and returns the messages for the user."""
     host = this_host().name if is_on_a_network_disk(home.path) else None
     variables, problems = server_environment.for_the_background(home), []
     before = _read(home)
@@ -47,24 +48,22 @@ def enable(home: Home, wanted: str | None) -> list[str]:
         except Unavailable as error:
             problems.append(f"{name}: {error}")
             continue
-        if before and before[:2] != enabled[:2] and _is_of(before, home):
+        if before and before[:2] != enabled[:2] and _belongs_to(before, home):
             with suppress(Unavailable):
                 before.service.remove()
         _save(home, enabled)
         kept = ", ".join(server_environment.private_names(variables))
         note = f"the server needs {kept} from this shell, so those are now kept in {home.path}"
-        return [enabled.service.describe(), *[note] * bool(kept)]
+        return [enabled.service.describe(), note] if kept else [enabled.service.describe()]
     command = shlex.join(["env", f"ROTA_HOME={home.path}", sys.executable, "-m", "rota", "server", "start"])
-    raise Unavailable(
-        "\n".join([*problems, f"have whatever starts programs here, or your shell's profile, run: {command}"])
-    )
+    problems.append(f"have whatever starts programs here, or your shell's profile, run: {command}")
+    raise Unavailable("\n".join(problems))
 
 
 def disable(home: Home) -> str:
-    """Returns what it did, in words."""
     if (enabled := _read(home)) is None:
         return "the server was not set to start at boot"
-    if _is_of(enabled, home):
+    if _belongs_to(enabled, home):
         if enabled.host not in (None, this_host().name) and enabled.manager == "cron":
             raise Conflict(f"it is in your crontab on {enabled.host}; run this there")
         enabled.service.remove()
@@ -74,16 +73,16 @@ def disable(home: Home) -> str:
 
 
 def manager_of(home: Home) -> str | None:
-    return enabled.manager if (enabled := _in_force(home)) else None
+    return enabled.manager if (enabled := _active(home)) else None
 
 
 def start(home: Home) -> bool:
     """Returns whether the service manager has started the server."""
-    if (enabled := _in_force(home)) is None:
+    if (enabled := _active(home)) is None:
         return False
     if not os.path.exists(enabled.python):
         use_this_rota(home)
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _START_TIMEOUT
     with suppress(Unavailable):
         # A manager that has not yet seen the last server's end takes a start for done.
         while time.monotonic() < deadline and enabled.service.start() and not home.address():
@@ -92,20 +91,20 @@ def start(home: Home) -> bool:
 
 
 def keep_stopped(home: Home) -> None:
-    """The manager would take a server that had to be killed for one that crashed, and start it again."""
-    if enabled := _in_force(home):
+    """Stops the service, or its manager would take a killed server for a crashed one and restart it."""
+    if enabled := _active(home):
         with suppress(Unavailable):
             enabled.service.stop()
 
 
 def use_this_rota(home: Home) -> None:
-    if enabled := _in_force(home):
+    if enabled := _active(home):
         variables = server_environment.for_this_python(home, enabled.variables)
         _save(home, enabled._replace(python=sys.executable, variables=variables))
 
 
 def use_these_variables(home: Home) -> None:
-    if enabled := _in_force(home):
+    if enabled := _active(home):
         variables = server_environment.for_the_background(home)
         _save(home, enabled._replace(python=sys.executable, variables=variables))
 
@@ -127,9 +126,8 @@ def examine(home: Home) -> Check:
         except Unavailable as error:
             problem = str(error)
     if problem:
-        return Check(
-            name=name, result="problem", message=f"{problem}; run `rota server enable`, or `disable`"
-        )
+        advice = "run `rota server enable`, or `disable`"
+        return Check(name=name, result="problem", message=f"{problem}; {advice}")
     return Check(name=name, result="ok", message=enabled.service.describe())
 
 
@@ -140,41 +138,26 @@ def _read(home: Home) -> _Enabled | None:
     return None
 
 
-def _in_force(home: Home) -> _Enabled | None:
+def _active(home: Home) -> _Enabled | None:
     enabled = _read(home)
     is_here = enabled and enabled.path == str(home.path) and enabled.host in (None, this_host().name)
     return enabled if is_here else None
 
 
-def _is_of(enabled: _Enabled, home: Home) -> bool:
-    """The service is also this home's if the home was moved. That of a copy's original is not."""
+def _belongs_to(enabled: _Enabled, home: Home) -> bool:
+    """Returns whether the service is this home's. It follows a moved home, but not a copy."""
     return enabled.path == str(home.path) or not Path(enabled.path, home.autostart.name).exists()
 
 
 def _save(home: Home, enabled: _Enabled) -> None:
-    command, env = personal.server_command(home, variables=enabled.variables)
+    command, env = server_environment.server_command(home, variables=enabled.variables)
+    names = filter(_SHELL_NAME.fullmatch, env)
     lines = [
         "#!/bin/sh",
         "# Rota writes this file anew. `rota server disable` removes it.",
-        *(
-            f"export {name}={shlex.quote(value)}"
-            for name, value in env.items()
-            if _SHELL_NAME.fullmatch(name)
-        ),
+        *(f"export {name}={shlex.quote(env[name])}" for name in names),
         "cd /",
         f'exec {shlex.join(command)} "$@"',
     ]
-    for path, text in (
-        (home.start_script, "\n".join(lines)),
-        (home.autostart, json.dumps(enabled._asdict())),
-    ):
-        partial = path.with_suffix(f".{os.getpid()}")
-        try:
-            with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-                file.write(os.fsencode(text + "\n"))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        except OSError as error:
-            partial.unlink(missing_ok=True)
-            raise Unavailable(f"cannot write {path}: {error.strerror}") from None
+    write_private(home.start_script, "\n".join(lines))
+    write_private(home.autostart, json.dumps(enabled._asdict()))

@@ -1,28 +1,27 @@
-"""The SDK's entry point."""
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, cast
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from rota import wire
 from rota.client import login
+from rota.client.bulk import Filters, Labels, Selection, query_of
+from rota.client.draft import Draft, variation
 from rota.client.job import Job, job_path
-from rota.client.submission import Draft, Submission, variation, warn_about
+from rota.client.submission import Submission, warn_about
 from rota.client.transport import Transport, path_of
 from rota.errors import NotFound
 from rota.home import Home
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
-    from rota.client.submission import JobLike
+    from rota.client.draft import JobLike
 
 
 class Client:
-    """Talks to the server at `url` or ROTA_URL, or else to the one of `rota login`, or else to the personal
-    server, which it starts if need be.
+    """A client of one Rota server, which threads may share.
 
-    One client may be shared between threads.
+    It talks to the server at `url` or ROTA_URL, or else to the one of `rota login`, or else to the personal
+    server, which it starts if need be.
     """
 
     def __init__(
@@ -60,18 +59,17 @@ class Client:
         `overrides` takes top-level keys of a job file, and `cpu`, `memory` and `gpu`. Its `inputs` and
         `env_file` start from the current folder, as those of a dict do.
         """
-        receipts = Submission(
-            self._transport, [Draft.of(job, variation(params, overrides, idempotency_key))]
-        ).send()
-        warn_about(receipts)
-        return Job(self._transport, receipts[0]["job"])
+        draft = Draft.of(job, variation(params, overrides, idempotency_key))
+        results = Submission(self._transport, [draft]).send()
+        warn_about(results)
+        return Job(self._transport, results[0]["job"])
 
     def submit_many(self, jobs: Iterable["JobLike"], *, idempotency_key: str | None = None) -> list[Job]:
         """Submits all the jobs in one request, or none of them. A key stands for the whole list."""
         drafts = [Draft.of(job, variation(), f"jobs[{at}]") for at, job in enumerate(jobs)]
-        receipts = Submission(self._transport, drafts).send(idempotency_key)
-        warn_about(receipts)
-        return [Job(self._transport, receipt["job"]) for receipt in receipts]
+        results = Submission(self._transport, drafts).send(idempotency_key)
+        warn_about(results)
+        return [Job(self._transport, result["job"]) for result in results]
 
     def job(self, reference: str) -> Job:
         """Finds a job by its id, a unique prefix of that, or a unique name."""
@@ -88,26 +86,21 @@ class Client:
         owner: str | None = None,
         queue: str | None = None,
         name: str | None = None,
-        label: str | Sequence[str] = (),
+        label: Labels = (),
         removed: bool = False,
         within: str | None = None,
         limit: int = 50,
         cursor: str | None = None,
     ) -> wire.JobPage:
-        """One page, newest first. `name` may hold `*`; a `label` is `key` or `key=value`.
+        """Returns one page, newest first. `name` may hold `*`, and a `label` is `key`, `key=value` or a dict.
 
-        The jobs of sweeps and workflows are listed only `within` their id, or `*`.
+        The jobs of sweeps and workflows are listed only `within` their id or name, or `*`.
         """
-        wanted = {
-            "state": state,
-            "owner": owner,
-            "queue": queue,
-            "name": name,
-            "label": label,
-            "removed": removed,
-            "within": within,
-        }
-        return cast(wire.JobPage, self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **wanted))
+        wanted = Filters(
+            state=state, owner=owner, queue=queue, name=name, label=label, removed=removed, within=within
+        )
+        query = query_of(self._transport, wanted)
+        return cast(wire.JobPage, self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **query))
 
     def counts(
         self,
@@ -116,21 +109,35 @@ class Client:
         owner: str | None = None,
         queue: str | None = None,
         name: str | None = None,
-        label: str | Sequence[str] = (),
+        label: Labels = (),
         removed: bool = False,
         within: str | None = None,
     ) -> dict[str, int]:
-        """How many jobs are in each state."""
-        wanted = {
-            "state": state,
-            "owner": owner,
-            "queue": queue,
-            "name": name,
-            "label": label,
-            "removed": removed,
-            "within": within,
-        }
-        return dict(self._transport.call("GET", "/counts", **wanted))
+        """Returns how many jobs are in each state."""
+        wanted = Filters(
+            state=state, owner=owner, queue=queue, name=name, label=label, removed=removed, within=within
+        )
+        return dict(self._transport.call("GET", "/counts", **query_of(self._transport, wanted)))
+
+    def cancel(self, **filters: Unpack[Filters]) -> wire.BulkResult:
+        """Cancels the jobs that pass the filters of `jobs`. At least one filter is required.
+
+        They are the caller's own jobs, unless `owner` names another user or is `*`. A job that cannot take
+        the action is listed under `refused`, and does not stop the rest.
+        """
+        return Selection(self._transport, "cancel", filters).apply()
+
+    def pause(self, **filters: Unpack[Filters]) -> wire.BulkResult:
+        """Pauses the jobs that pass the filters, which work as for `cancel`."""
+        return Selection(self._transport, "pause", filters).apply()
+
+    def resume(self, **filters: Unpack[Filters]) -> wire.BulkResult:
+        """Resumes the jobs that pass the filters, which work as for `cancel`."""
+        return Selection(self._transport, "resume", filters).apply()
+
+    def remove(self, *, force: bool = False, **filters: Unpack[Filters]) -> wire.BulkResult:
+        """Removes the jobs that pass the filters, which work as for `cancel`. `force` cancels open ones."""
+        return Selection(self._transport, "remove", filters).apply(force=force)
 
     def status(self) -> wire.Status:
         return cast(wire.Status, self._transport.call("GET", "/status"))
@@ -145,22 +152,22 @@ class Client:
         self,
         *,
         by: str | Sequence[str] = ("user", "queue"),
-        since: "datetime | None" = None,
-        until: "datetime | None" = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
     ) -> list[wire.UsageRow]:
-        """GPU- and CPU-hours by any of `user`, `queue` and `organisation`. A time with no zone is local."""
+        """Returns GPU- and CPU-hours by `user`, `queue` or `organisation`. A time with no zone is local."""
         start, end = (at and at.astimezone().isoformat() for at in (since, until))
         return list(self._transport.call("GET", "/usage", by=by, since=start, until=end))
 
     def reviews(self, *, limit: int = 50, cursor: str | None = None) -> wire.JobPage:
-        """The jobs that wait for a review which the caller may give."""
+        """Returns the jobs that wait for a review which the caller may give."""
         return cast(wire.JobPage, self._transport.call("GET", "/reviews", limit=limit, cursor=cursor))
 
     def services(self) -> list[wire.ServiceInfo]:
         return list(self._transport.call("GET", "/services"))
 
     def disk_usage(self, *, limit: int = 20) -> wire.DiskUsage:
-        """What takes the space, with the `limit` largest jobs."""
+        """Returns what takes the server's disk space, with the `limit` largest jobs."""
         return cast(wire.DiskUsage, self._transport.call("GET", "/disk", limit=limit))
 
     def secrets(self) -> list[wire.SecretInfo]:
@@ -185,16 +192,15 @@ class Client:
         network: bool | None = None,
         unconfined: bool | None = None,
     ) -> wire.Grants:
-        """Changes what other sites' jobs may reach here. Paths are whole ones, on the server's machine."""
+        """Changes what other sites' jobs may reach here. Paths are absolute, on the server's machine."""
         paths = {"add_read": read, "add_write": write, "remove_paths": remove}
         body = {
             key: [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
             for key, given in paths.items()
         }
         switches = {"network": network, "unconfined": unconfined}
-        return cast(
-            wire.Grants, self._transport.call("PATCH", path_of("projects", name), body | switches)["grants"]
-        )
+        project: wire.ProjectInfo = self._transport.call("PATCH", path_of("projects", name), body | switches)
+        return project["grants"]
 
 
 def _secret_path(name: str, project: str | None) -> str:

@@ -1,14 +1,14 @@
 """Unpacks a job's files into a folder. Nothing is written outside it, and no file is left half-written."""
 
 import os
-import tarfile
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path
+from tarfile import ReadError, TarError, TarInfo
 from typing import IO, cast
 
-from rota.client.connection import Response
 from rota.client.partial import PartialFile, clear_leftovers, new_name
 from rota.errors import Conflict, InvalidInput, Unavailable
 from rota.snapshot.tars import ranges_of, streamed
@@ -17,12 +17,24 @@ from rota.text import quote
 
 Progress = Callable[[int, int], None]
 MayReplace = Callable[[str], bool]
-"""Says whether a different file at this path may be overwritten."""
+"""The callback says whether a different file at this path may be overwritten."""
 _CHUNK = 256 * 1024
 
 
-def unpack(response: Response, folder: Path, progress: Progress, may_replace: MayReplace) -> list[Path]:
-    """The files and links that were written."""
+class _Body:
+    """`tarfile` takes a cut between two files for the end. A whole tar has an end marker before its EOF."""
+
+    def __init__(self, response: HTTPResponse) -> None:
+        self._response = response
+
+    def read(self, size: int) -> bytes:
+        if not (data := self._response.read(size)):
+            raise ConnectionError
+        return data
+
+
+def unpack(response: HTTPResponse, folder: Path, progress: Progress, may_replace: MayReplace) -> list[Path]:
+    """Returns the files and links that were written."""
     total, done = int(response.headers["rota-size"]), 0
 
     def advance(size: int) -> None:
@@ -34,14 +46,14 @@ def unpack(response: Response, folder: Path, progress: Progress, may_replace: Ma
     try:
         folder.mkdir(parents=True, exist_ok=True)
         advance(0)
-        for member, content in streamed(cast(IO[bytes], response)):
+        for member, content in streamed(cast(IO[bytes], _Body(response))):
             target = _target_of(member, folder)
             if target.parent not in cleared:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 clear_leftovers(target.parent)
                 cleared.add(target.parent)
             if member.isdir():
-                # Its owner can always write in it, or neither this download nor the next could.
+                # The folder's owner can always write in it, or neither this download nor the next could.
                 target.mkdir(member.mode & 0o777 | 0o700, exist_ok=True)
                 folder_times[target] = _time_of(member)
                 continue
@@ -50,30 +62,22 @@ def unpack(response: Response, folder: Path, progress: Progress, may_replace: Ma
             else:
                 _write(member, content, target, advance, may_replace)
             written.append(target)
-        # A tar that was cut between two files looks whole, but the response around it does not.
-        response.read()
         # Each file that is written changes its folder's time, so those come last.
         for target, at in folder_times.items():
             _set_time(target, at)
-    except (tarfile.TarError, ConnectionError, TimeoutError):
-        raise Unavailable(
-            "the download was cut short: the server stopped, or a file changed; try again"
-        ) from None
+    except (TarError, HTTPException, ConnectionError, TimeoutError):
+        cause = "the server stopped, or a file changed"
+        raise Unavailable(f"the download was cut short: {cause}; try again") from None
     except OSError as error:
-        raise InvalidInput(
-            f"cannot write {error.filename2 or error.filename or folder}: {error.strerror}"
-        ) from None
+        path = error.filename2 or error.filename or folder
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
     return written
 
 
-def _target_of(member: tarfile.TarInfo, folder: Path) -> Path:
-    plain = (
-        member.isfile()
-        or member.isdir()
-        or (member.issym() and link_stays_inside(member.name, member.linkname))
-    )
+def _target_of(member: TarInfo, folder: Path) -> Path:
+    is_inner_link = member.issym() and link_stays_inside(member.name, member.linkname)
     target = folder / member.name
-    if not (plain and is_safe_path(member.name)):
+    if not ((member.isfile() or member.isdir() or is_inner_link) and is_safe_path(member.name)):
         raise InvalidInput(f"the server sent {quote(member.name)}, which could reach outside {folder}")
     if target.parent.resolve() != (folder.resolve() / member.name).parent:
         raise InvalidInput(f"{target.parent} is reached through a link; download into an empty folder")
@@ -81,11 +85,7 @@ def _target_of(member: tarfile.TarInfo, folder: Path) -> Path:
 
 
 def _write(
-    member: tarfile.TarInfo,
-    content: IO[bytes],
-    target: Path,
-    advance: Callable[[int], None],
-    may_replace: MayReplace,
+    member: TarInfo, content: IO[bytes], target: Path, advance: Callable[[int], None], may_replace: MayReplace
 ) -> None:
     with PartialFile(target, member.mode & 0o777 | 0o400) as partial:
         file = partial.file
@@ -94,7 +94,7 @@ def _write(
             file.seek(offset)
             while length:
                 if not (chunk := content.read(min(length, _CHUNK))):
-                    raise tarfile.ReadError("a file ends too soon")
+                    raise ReadError("a file ends too soon")
                 advance(file.write(chunk))
                 length -= len(chunk)
         if (hole := member.size - file.tell()) > 0:
@@ -107,7 +107,7 @@ def _write(
         partial.finish()
 
 
-def _link(member: tarfile.TarInfo, target: Path, may_replace: MayReplace) -> None:
+def _link(member: TarInfo, target: Path, may_replace: MayReplace) -> None:
     try:
         target.symlink_to(member.linkname)
     except FileExistsError:
@@ -136,7 +136,7 @@ def _differs(target: Path) -> Conflict:
     return Conflict(f"{target} differs from the job's; download into another folder, or give --force")
 
 
-def _time_of(member: tarfile.TarInfo) -> int | None:
+def _time_of(member: TarInfo) -> int | None:
     """Returns nanoseconds, which the float that `tarfile` makes of them cannot hold."""
     with suppress(ArithmeticError, ValueError):
         if abs(seconds := Decimal(member.pax_headers.get("mtime", member.mtime))) < 2**33:
@@ -145,7 +145,7 @@ def _time_of(member: tarfile.TarInfo) -> int | None:
 
 
 def _set_time(target: Path | int, at: int | None) -> None:
-    """Another user's folder takes no time from us, nor does every file system."""
+    """Ignores a failure, since another user's folder, and some file systems, refuse to take a time."""
     if at is not None:
         with suppress(OSError):
             os.utime(target, ns=(at, at), follow_symlinks=isinstance(target, int))

@@ -1,28 +1,18 @@
-"""The commit that a job was submitted from."""
-
 import subprocess
 from pathlib import Path
 
 from rota.snapshot.repository import git_environment
 from rota.wire import Git
 
+_STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-uno")
 _TIMEOUT = 5
 
 
 def state_of(repository: Path) -> Git | None:
-    """None if git cannot say, which never stops a submission."""
-    command = [
-        "git",
-        "--no-optional-locks",
-        "status",
-        "--porcelain=v2",
-        "--branch",
-        "--no-ahead-behind",
-        "-uno",
-    ]
+    """Returns None if git fails, which never stops a submission."""
     try:
         status = subprocess.run(
-            command,
+            _STATUS,
             cwd=repository,
             env=git_environment(),
             stdin=subprocess.DEVNULL,

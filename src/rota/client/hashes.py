@@ -3,11 +3,11 @@
 import hashlib
 import json
 import os
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from rota.client.partial import write_private
 from rota.errors import Unavailable
 from rota.home import Home
 from rota.snapshot.tree import Entry
@@ -60,6 +60,4 @@ def _save(record: Path, hashes: dict[str, str]) -> None:
     for other in record.parent.iterdir():
         if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
             other.unlink()
-    with tempfile.NamedTemporaryFile("w", dir=record.parent, delete=False) as file:
-        json.dump(hashes, file)
-    os.replace(file.name, record)
+    write_private(record, json.dumps(hashes))

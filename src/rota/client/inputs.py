@@ -1,34 +1,33 @@
-"""Reads a job's inputs and its env file on the submitter's machine."""
-
 import os
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 
 from rota.client.hashes import hashed
 from rota.client.transport import Transport
-from rota.client.uploads import upload_tree
+from rota.client.uploads import errors_at, upload_tree
 from rota.errors import InvalidInput
 from rota.home import Home
 from rota.snapshot.homes import KEYS, is_a_home
 from rota.snapshot.listing import LIMITS
 from rota.snapshot.tree import Entry, digest_of, file_kind, link_stays_inside
 from rota.spec.env_files import parse_env_file
-from rota.spec.source import read_source
+from rota.spec.yaml.source import read_source
 from rota.text import quote, suggest
 
 
 class Input:
-    """A folder or file. `where` is its place in the job file, and `private` are files that are never sent."""
+    """`where` is the input's place in the job file, and `private` files are never sent."""
 
     def __init__(self, path: Path, where: str, home: Home, private: Collection[Path] = ()) -> None:
         self._where, self._home = where, home
         self.path = Path(os.path.realpath(path))
         self._private = {os.path.realpath(each) for each in (home.path, *private)}
-        self._odd: dict[str, list[str]] = {}
-        with self._blaming_the_file():
+        self._paths_by_warning: dict[str, list[str]] = {}
+        self._with_location = partial(errors_at, where, self.path)
+        with self._with_location():
             if not path.exists():
                 near = suggest(path.name, _names_in(path.parent), "files beside it")
                 raise InvalidInput(f"there is no folder or file {str(path)!r}; {near}")
@@ -44,7 +43,7 @@ class Input:
         """Says what the stored copy has in another form than the folder, or not at all."""
         return [
             f"{self._where}: {quote(first)}{f' (and {len(rest):,} more)' if rest else ''} {what}"
-            for what, (first, *rest) in self._odd.items()
+            for what, (first, *rest) in self._paths_by_warning.items()
         ]
 
     def in_place(self) -> dict[str, str]:
@@ -55,13 +54,13 @@ class Input:
 
     def upload(self, transport: Transport) -> None:
         entries = self._entries
-        with self._blaming_the_file():
+        with self._with_location():
             upload_tree(transport, entries, "input", lambda path: (self._root / path).open("rb"))
 
     @cached_property
     def _entries(self) -> list[Entry]:
         entries, size = [], 0
-        with self._blaming_the_file():
+        with self._with_location():
             if self._is_private(str(self.path), is_folder=self._is_folder):
                 raise InvalidInput("is ROTA_HOME or the job's env file, which are never stored; name another")
             for entry in self._walk() if self._is_folder else [_file(self.path.name, self.path.stat())]:
@@ -115,23 +114,12 @@ class Input:
         return link_stays_inside(path, target) and os.path.realpath(as_laid_out) == real
 
     def _note(self, path: str, what: str) -> None:
-        self._odd.setdefault(what, []).append(path)
-
-    @contextmanager
-    def _blaming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except InvalidInput as error:
-            raise type(error)(f"{self._where}: {error}") from None
-        except OSError as error:
-            raise InvalidInput(f"{self._where}: {error.filename or self.path}: {error.strerror}") from None
+        self._paths_by_warning.setdefault(what, []).append(path)
 
 
 def read_env_file(path: Path, where: str) -> dict[str, str]:
-    try:
+    with errors_at(where, path):
         return parse_env_file(read_source(path), str(path), os.environ)
-    except InvalidInput as error:
-        raise type(error)(f"{where}: {error}") from None
 
 
 def _file(path: str, status: os.stat_result) -> Entry:

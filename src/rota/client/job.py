@@ -1,6 +1,4 @@
-"""A job on a server."""
-
-import binascii
+import base64
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 from rota import wire
-from rota.client.submission import Draft, Submission, variation, warn_about
+from rota.client.draft import Draft, variation
+from rota.client.submission import Submission, warn_about
 from rota.client.transport import Transport, path_of
 from rota.errors import Conflict, Forbidden, NotFound, Unavailable
 
@@ -17,7 +16,7 @@ _LONG_POLL = 30.0
 
 
 class LogChunk(NamedTuple):
-    """Bytes of one task's log. A chunk may end in the middle of a line or a character."""
+    """A chunk holds bytes of one task's log, and may end in the middle of a line or a character."""
 
     task: str
     attempt: int
@@ -28,13 +27,13 @@ class LogChunk(NamedTuple):
 class LogPage(NamedTuple):
     chunks: list[LogChunk]
     cursor: str
-    """Where the next page starts."""
+    """The next page starts at this cursor."""
     more: bool
-    """Whether more is stored already."""
+    """True if more of the log is stored already."""
     done: bool
-    """Whether nothing more will ever come."""
+    """True if the log will never grow again."""
     tasks: int
-    """How many tasks the page covers."""
+    """The page covers this many tasks."""
     state: wire.JobState
     reason: str
     reason_code: str
@@ -45,7 +44,7 @@ def job_path(reference: str) -> str:
 
 
 class Job:
-    """Made by `Client`. Until the job ends, its state, reason and exit code ask the server each time."""
+    """A job on a server. Until it ends, each read of its state, reason or exit code is a request."""
 
     id: str
     name: str
@@ -76,12 +75,17 @@ class Job:
     def exit_code(self) -> int | None:
         return self._latest()["exit_code"]
 
+    @property
+    def cluster(self) -> str | None:
+        """The cluster of its latest attempt, or None until it starts."""
+        return self.info()["cluster"]
+
     def info(self) -> wire.JobInfo:
-        """Everything that `rota show --json` prints."""
+        """Returns everything that `rota show --json` prints."""
         return cast(wire.JobInfo, self._transport.call("GET", self._path))
 
     def record(self) -> wire.JobRecord:
-        """The job as it was submitted, its native form, and what each attempt was rendered to."""
+        """Returns the job as it was submitted, its native form, and what each attempt was rendered to."""
         return cast(wire.JobRecord, self._transport.call("GET", f"{self._path}/record"))
 
     def why(self) -> wire.Explanation:
@@ -116,30 +120,30 @@ class Job:
         self._change("extend", {"timeout": timeout})
 
     def set_priority(self, priority: int) -> None:
-        """While it waits. Larger runs first."""
+        """Changes the priority of a job that still waits. A larger one runs first."""
         self._change("priority", {"priority": priority})
 
     def scale(self, replicas: int) -> None:
-        """Of a service."""
+        """Sets a service's number of replicas."""
         self._change("scale", {"replicas": replicas})
 
     def approve(self, note: str | None = None, *, digest: str | None = None, standing: bool = False) -> None:
-        """With `digest`, only if that is how the digest in `info()["approval"]` starts.
+        """Approves the job. With `digest`, the digest in `info()["approval"]` must start with it.
 
         `standing` also approves every later job from the same site that has the same digest.
         """
         self._change("approve", {"note": note, "digest": digest, "standing": standing})
 
-    def review(self) -> wire.Dossier:
-        """All that an approval covers, and what has changed since the last one."""
-        return cast(wire.Dossier, self._transport.call("GET", f"{self._path}/review"))
+    def review(self) -> wire.ReviewDetails:
+        """Returns all that an approval covers, and what has changed since the last one."""
+        return cast(wire.ReviewDetails, self._transport.call("GET", f"{self._path}/review"))
 
     def share(self, *kinds: wire.Shared) -> None:
         """Sets all that a federated job's other sites may read of this site's part."""
         self._summary = self._transport.call("PUT", f"{self._path}/shares", {"shares": kinds})
 
     def at(self, site: str) -> "Job":
-        """Its part at another site, for `why`, `logs`, `metrics` and `download` of what that shares."""
+        """Returns the job's part at another site, for the `why`, logs, metrics and files shared there."""
         there = Job(self._transport, self._summary)
         there._path = job_path(self.id) + path_of("sites", site)
         return there
@@ -172,17 +176,17 @@ class Job:
         resume: bool = False,
         idempotency_key: str | None = None,
     ) -> "Job":
-        """A new job with the same code. With `resume` it starts from a copy of the checkpoints."""
+        """Submits a new job with the same code. With `resume`, it starts from a copy of the checkpoints."""
         return self._clone(variation(params, overrides, idempotency_key) | {"resume": resume})
 
     def rerun(self) -> "Job":
-        """Of a workflow that has ended: a new one, which reuses the jobs that succeeded."""
+        """Runs an ended workflow again as a new one, which reuses the jobs that succeeded."""
         return self._clone(variation() | {"from_failed": True})
 
     def fork(
         self, *, params: Mapping[str, Any] | None = None, reuse: Iterable[str] = (), force: bool = False
     ) -> "Job":
-        """Of a workflow: a new one, which takes the results of the jobs named in `reuse` from this.
+        """Submits a copy of a workflow, which reuses the results of the jobs named in `reuse`.
 
         A job that depends on a changed param is a `Conflict`, unless `force` is set.
         """
@@ -192,7 +196,7 @@ class Job:
     def metrics(
         self, *names: str, points: int | None = None, system: bool = False, attempt: int | None = None
     ) -> list[wire.Series]:
-        """Its series, or a sweep's best trial's, across all attempts or of one.
+        """Returns the job's series, or those of a sweep's best trial, across all attempts or for one.
 
         `points` thins each, and `system` adds what its tasks use.
         """
@@ -211,7 +215,7 @@ class Job:
         attempt: int | None = None,
         raw: bool = False,
     ) -> Iterator[LogChunk]:
-        """By default every task and attempt.
+        """Yields the job's logs, by default those of every task and attempt.
 
         `tail` counts lines of each. A progress bar among them comes as its last state, unless `raw` is set.
         """
@@ -229,29 +233,22 @@ class Job:
         limit: int | None = None,
         raw: bool = False,
     ) -> Iterator[LogPage]:
-        """Pages of up to `limit` bytes, from `cursor` on. A follower also gets one when the state changes."""
-        query = {"task": task, "attempt": attempt, "tail": tail, "limit": limit, "wait": _LONG_POLL * follow}
+        """Yields pages of up to `limit` bytes from `cursor`. With `follow`, a new state yields one too."""
+        wait = _LONG_POLL if follow else 0
+        query = {"task": task, "attempt": attempt, "tail": tail, "limit": limit, "wait": wait}
         # Another site's part has no such parameter.
         if raw and tail and self._path == job_path(self.id):
             query["raw"] = True
         while True:
             page: wire.LogPage = self._transport.call("GET", f"{self._path}/logs", cursor=cursor, **query)
             chunks = [
-                LogChunk(chunk["task"], chunk["attempt"], chunk["offset"], binascii.a2b_base64(chunk["data"]))
+                LogChunk(chunk["task"], chunk["attempt"], chunk["offset"], base64.b64decode(chunk["data"]))
                 for chunk in page["chunks"]
             ]
-            cursor = page["cursor"]
-            yield LogPage(
-                chunks,
-                cursor,
-                page["more"],
-                page["done"],
-                page["tasks"],
-                page["state"],
-                page["reason"],
-                page.get("reason_code", "unknown"),
-            )
-            if page["done"] or not (follow or page["more"]):
+            cursor, more, done = page["cursor"], page["more"], page["done"]
+            code = page.get("reason_code", "unknown")
+            yield LogPage(chunks, cursor, more, done, page["tasks"], page["state"], page["reason"], code)
+            if done or not (follow or more):
                 return
 
     def files(self, area: wire.Area = "outputs", *, path: str = "") -> list[wire.FileInfo]:
@@ -266,7 +263,9 @@ class Job:
         progress: Callable[[int, int], None] | None = None,
         force: bool = False,
     ) -> list[Path]:
-        """Also while the job runs. `path` picks one file or folder; `progress` gets bytes done and in all.
+        """Downloads the job's files, also while it runs, and returns their paths.
+
+        `path` picks one file or folder, and `progress` is called with the bytes done and the total.
 
         At a path that its code has, a file that differs is replaced only with `force`.
         """
@@ -287,16 +286,15 @@ class Job:
             return set()
 
     def _clone(self, request: dict[str, Any]) -> "Job":
-        receipt = Submission(self._transport, [Draft(request, Path())]).clone(self.id)
-        warn_about([receipt])
-        return Job(self._transport, receipt["job"])
+        result = Submission(self._transport, [Draft(request, Path())]).clone(self.id)
+        warn_about([result])
+        return Job(self._transport, result["job"])
 
     def _change(self, action: str, body: object = None) -> None:
         self._summary = self._transport.call("POST", f"{self._path}/{action}", body)
 
     def _latest(self, wait: float = 0) -> wire.JobSummary:
         if self._summary["state"] not in wire.FINAL_STATES:
-            self._summary = self._transport.call(
-                "GET", f"{job_path(self.id)}/summary", wait=wait, even_removed=True
-            )
+            path = f"{job_path(self.id)}/summary"
+            self._summary = self._transport.call("GET", path, wait=wait, even_removed=True)
         return self._summary

@@ -1,10 +1,11 @@
-"""The shared server that `rota login` has chosen, kept in the home."""
+"""Keeps, in the home, the shared server that `rota login` has chosen."""
 
 import json
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from rota.client.connection import is_loopback
+from rota.client.partial import write_private
 from rota.errors import InvalidInput, Unavailable
 from rota.home import Home
 from rota.host import is_on_a_network_disk, this_host
@@ -17,7 +18,7 @@ class Login(NamedTuple):
     is_own: bool
     """The token was made for this sign-in, and so ends with it."""
     host: str | None = None
-    """The only host on which its URL means that server: it is on loopback, and other hosts share the home."""
+    """A loopback URL in a home that hosts share is valid only on this host."""
 
     def require_this_host(self) -> None:
         if self.host not in (None, this_host().name):
@@ -34,16 +35,12 @@ def load(home: Home) -> Login | None:
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
     except (ValueError, KeyError, TypeError):
-        raise InvalidInput(
-            f"{home.login} is damaged; delete it, and sign in again with `rota login`"
-        ) from None
+        advice = "delete it, and sign in again with `rota login`"
+        raise InvalidInput(f"{home.login} is damaged; {advice}") from None
 
 
 def save(home: Home, login: Login) -> None:
     home.create()
     if is_loopback(urlsplit(login.url)) and is_on_a_network_disk(home.path):
         login = login._replace(host=this_host().name)
-    draft = home.login.with_suffix(".new")
-    draft.touch(0o600)
-    draft.write_text(json.dumps(login._asdict()))
-    draft.replace(home.login)
+    write_private(home.login, json.dumps(login._asdict()))

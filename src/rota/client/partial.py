@@ -1,4 +1,4 @@
-"""Files and folders in the making, which an interrupted process does not leave behind.
+"""Makes temporary files and folders that an interrupted process does not leave behind.
 
 A file has no name until it is whole, where the file system allows that. Whatever does have a name is locked
 by its maker, so that others can tell a leftover from work in progress.
@@ -15,6 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from rota.errors import Unavailable
+
 _PREFIX = ".rota-partial-"
 _NAME = re.compile(rf"(\..+)?{re.escape(_PREFIX)}[0-9a-f]{{12}}")
 _FOLDERS_LOCK = ".lock"
@@ -23,10 +25,10 @@ _OPEN_FILES = "/proc/self/fd"
 
 
 class PartialFile:
-    """It is deleted at the end of its `with` block, unless `finish` has given it its name."""
+    """A partial file is deleted at the end of its `with` block, unless `finish` has given it its name."""
 
     def __init__(self, target: Path, mode: int, *, is_listed: bool = False) -> None:
-        """One that `is_listed` has a hidden name from the start, so that people can watch it grow."""
+        """With `is_listed`, the file has a hidden name from the start, so that people can watch it grow."""
         self._target, self._name = target, None
         if is_listed or (descriptor := _unnamed(target.parent, mode)) is None:
             flags, stem = os.O_RDWR | os.O_CREAT | os.O_EXCL, f".{target.name[:50]}" if is_listed else ""
@@ -60,10 +62,20 @@ class PartialFile:
         os.link(f"{_OPEN_FILES}/{self.file.fileno()}", path, src_dir_fd=self.file.fileno())
 
 
+def write_private(path: Path, text: str) -> None:
+    """Replaces a file in one step, with one that only its owner can read."""
+    try:
+        with PartialFile(path, 0o600) as partial:
+            partial.file.write(os.fsencode(text + "\n"))
+            partial.file.flush()
+            os.fsync(partial.file.fileno())
+            partial.finish()
+    except OSError as error:
+        raise Unavailable(f"cannot write {path}: {error.strerror}") from None
+
+
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Makes a folder for files that need names."""
-
     def make(path: Path) -> int:
         path.mkdir(0o700)
         return os.open(path / _FOLDERS_LOCK, os.O_RDWR | os.O_CREAT, 0o600)
@@ -105,7 +117,7 @@ def clear_leftovers(folder: Path) -> None:
 
 
 def unwind_on_signals() -> None:
-    """Has SIGTERM and SIGHUP end the process as Ctrl-C does, so that its `with` blocks clean up."""
+    """Makes SIGTERM and SIGHUP end the process as Ctrl-C does, so that its `with` blocks clean up."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
@@ -129,6 +141,6 @@ def _locked(folder: Path, make: Callable[[Path], int], stem: str = "") -> tuple[
 
 
 def _lock(descriptor: int) -> None:
-    """Where the file system has no locks, nobody gets one, and so nothing is cleared."""
+    """Locks the file. A file system without locks gives nobody one, so nothing is cleared there."""
     with suppress(OSError):
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -1,14 +1,13 @@
-"""Starts and stops the personal server."""
-
 import fcntl
 import os
 import signal
-import sys
+import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 from rota import heartbeat
+from rota.client import autostart, server_environment
 from rota.client.server_environment import for_the_background
 from rota.errors import InvalidInput, Unavailable
 from rota.home import EXIT_ALREADY_SERVED, EXIT_BAD_SETTINGS, EXIT_SERVED_ELSEWHERE, Address, Home
@@ -16,47 +15,36 @@ from rota.host import has_open
 from rota.inherited import START_REQUEST, bounds
 from rota.version import __version__
 
-_PATIENCE = 120.0
-_STOP_PATIENCE = 15.0
-_EXIT_PATIENCE = 2.0
-_TICK = 0.01
+_START_TIMEOUT = 120.0
+_STOP_TIMEOUT = 15.0
+_EXIT_TIMEOUT = 2.0
+_POLL_SECONDS = 0.01
 _FATAL_LIMITS = 4
 _ASK_AGAIN_AFTER = 5.0
 _LAUNCHER = "rota.backends.local.launcher"
 
 
-def server_command(
-    home: Home, module: str = "rota.server", *, variables: Mapping[str, str] = os.environ
-) -> tuple[list[str], dict[str, str]]:
-    # A server started from inside a task must not pass for one of that task's processes.
-    env = {name: value for name, value in variables.items() if name != "ROTA_RUN"}
-    # With an arena for each thread, glibc keeps what every one of them has ever used.
-    return [sys.executable, "-P", "-m", module], {
-        "MALLOC_ARENA_MAX": "1",
-        **env,
-        "ROTA_HOME": str(home.path),
-    }
-
-
 def ensure_running(home: Home) -> Address:
-    """Also replaces a server that is older than this client, or worse placed. Its tasks keep running."""
-    deadline = time.monotonic() + _PATIENCE
+    """Returns the address of the server, which it starts if need be.
+
+    It replaces a server that is older than this client, or has tighter limits. The tasks keep running.
+    """
+    deadline = time.monotonic() + _START_TIMEOUT
     replaced, problem = False, f"the server did not come up; see {home.server_log}"
     while time.monotonic() < deadline:
         if address := home.address():
-            is_older = not address.host or _numbers(address.version) < _numbers(__version__)
-            is_worse = (
-                address.version == __version__ and address.bounds and _rank(bounds()) > _rank(address.bounds)
-            )
+            is_older = not address.host or _version_numbers(address.version) < _version_numbers(__version__)
+            is_same = address.version == __version__
+            is_worse = is_same and address.bounds and _rank(bounds()) > _rank(address.bounds)
             if replaced or address.other_host or not (is_older or is_worse) or _supervisor(home):
                 return address
             (renew if is_older else _replace)(home, address)
             replaced = True
         elif home.is_served() or _is_being_replaced(home):
-            time.sleep(_TICK)
+            time.sleep(_POLL_SECONDS)
         elif supervisor := _supervisor(home):
             _ask_to_start(home, supervisor)
-        elif not _start_as_a_service(home) and (refusal := _start(home, for_the_background(home))):
+        elif not autostart.start(home) and (refusal := _start(home, for_the_background(home))):
             # Another host's server is alive, though it may not listen yet.
             if (address := home.last_address()) and address.other_host:
                 return address
@@ -67,7 +55,7 @@ def ensure_running(home: Home) -> Address:
 
 
 def start_by_force(home: Home) -> None:
-    """Starts a server here, though a silent host has the home, or it has tasks that it does not know."""
+    """Starts a server here, even if an unresponsive host holds the home or the home has unknown tasks."""
     if _supervisor(home):
         raise InvalidInput("a server that a task starts would end with the task; use `--force` outside it")
     if refusal := _start(home, for_the_background(home), "--force"):
@@ -75,11 +63,11 @@ def start_by_force(home: Home) -> None:
 
 
 def restart(home: Home) -> Address:
-    """Other clients wait meanwhile, so that the new server gets this one's variables."""
+    """Restarts the server. Other clients wait meanwhile, so that it gets this process's variables."""
     if not _supervisor(home):
         with _replacing(home):
             stop(home)
-            if not _start_as_a_service(home):
+            if not autostart.start(home):
                 _start(home, for_the_background(home))
     else:
         stop(home)
@@ -87,36 +75,33 @@ def restart(home: Home) -> Address:
 
 
 def renew(home: Home, address: Address) -> None:
-    """Stops a server, so that the next one runs this client's Rota. A task cannot choose that."""
+    """Stops a server, so that the next one runs this client's Rota. Inside a task it does nothing."""
     if _supervisor(home):
         return
-    if home.autostart.exists():
-        from rota.client import autostart
-
-        autostart.use_this_rota(home)
+    autostart.use_this_rota(home)
     _stop(home, address)
 
 
 def stop(home: Home) -> Address | None:
-    """The server that was stopped, if one ran."""
-    deadline = time.monotonic() + _PATIENCE
+    """Returns the address of the server that it stopped, if one ran."""
+    deadline = time.monotonic() + _START_TIMEOUT
     while home.is_served():
         if address := home.address():
             _stop(home, address)
             return address
         if time.monotonic() > deadline:
             raise Unavailable(f"the server neither starts nor stops; see {home.server_log}")
-        time.sleep(_TICK)
+        time.sleep(_POLL_SECONDS)
     return None
 
 
 def is_silent(home: Home) -> bool:
-    """Whether another host's server shows no sign of life. The answer may take some seconds."""
+    """Returns whether another host's server shows no sign of life. It may take some seconds."""
     return not (home.is_locked() or heartbeat.first_to_beat([home.heartbeat]))
 
 
 def _rank(bounds: tuple[int, ...]) -> tuple[int, ...]:
-    """Limits that kill a job count before niceness. One order for all keeps two clients from taking turns."""
+    """Ranks fatal limits before niceness. With one order, two clients never replace each other's server."""
     priority, *limits = bounds
     return *limits[:_FATAL_LIMITS], priority, *limits[_FATAL_LIMITS:]
 
@@ -147,7 +132,7 @@ def _replacing(home: Home) -> Iterator[None]:
 
 
 def _supervisor(home: Home) -> int | None:
-    """The pid of this process's supervisor, if it is part of one of the home's own tasks."""
+    """Returns the pid of this process's supervisor, if it is part of one of the home's own tasks."""
     import psutil
 
     with suppress(psutil.Error):
@@ -163,7 +148,7 @@ def _ask_to_start(home: Home, supervisor: int) -> None:
         os.kill(supervisor, START_REQUEST)
     deadline = time.monotonic() + _ASK_AGAIN_AFTER
     while time.monotonic() < deadline and not home.address():
-        time.sleep(_TICK)
+        time.sleep(_POLL_SECONDS)
 
 
 def _is_being_replaced(home: Home) -> bool:
@@ -175,20 +160,9 @@ def _is_being_replaced(home: Home) -> bool:
     return False
 
 
-def _start_as_a_service(home: Home) -> bool:
-    """Whether a service manager has started it. If not, a plain start either works or says what is wrong."""
-    if not home.autostart.exists():
-        return False
-    from rota.client import autostart
-
-    return autostart.start(home)
-
-
 def _start(home: Home, variables: Mapping[str, str], *flags: str) -> str | None:
-    """Returns the refusal, if that is because another host's server is alive."""
-    import subprocess
-
-    command, env = server_command(home, variables=variables)
+    """Starts the server, or returns its refusal if another host's server is alive."""
+    command, env = server_environment.server_command(home, variables=variables)
     ended = subprocess.run(
         [*command, "--detach", *flags],
         env=env,
@@ -200,9 +174,8 @@ def _start(home: Home, variables: Mapping[str, str], *flags: str) -> str | None:
     if ended.returncode == EXIT_BAD_SETTINGS:
         raise InvalidInput(problem)
     if ended.returncode not in (0, EXIT_ALREADY_SERVED, EXIT_SERVED_ELSEWHERE):
-        raise Unavailable(
-            f"the server could not start: {problem or f'it exited with code {ended.returncode}'}"
-        )
+        problem = problem or f"it exited with code {ended.returncode}"
+        raise Unavailable(f"the server could not start: {problem}")
     return problem if ended.returncode == EXIT_SERVED_ELSEWHERE else None
 
 
@@ -219,15 +192,13 @@ def _stop(home: Home, address: Address) -> None:
             with suppress(ProcessLookupError):
                 os.kill(address.pid, number)
                 os.kill(address.pid, signal.SIGCONT)
-        deadline = time.monotonic() + (_STOP_PATIENCE if is_proved else _EXIT_PATIENCE)
+        deadline = time.monotonic() + (_STOP_TIMEOUT if is_proved else _EXIT_TIMEOUT)
         while time.monotonic() < deadline:
             if not home.is_served() or home.address() not in (None, address):
                 if address.started_by and number == signal.SIGKILL:
-                    from rota.client import autostart
-
                     autostart.keep_stopped(home)
                 return
-            time.sleep(_TICK)
+            time.sleep(_POLL_SECONDS)
         if not is_proved:
             raise Unavailable(
                 f"the server of {home.path} is not this host's process {address.pid}; "
@@ -236,5 +207,5 @@ def _stop(home: Home, address: Address) -> None:
     raise Unavailable(f"the server, process {address.pid}, does not stop")
 
 
-def _numbers(version: str) -> list[int]:
+def _version_numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdigit()]

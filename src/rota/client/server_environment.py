@@ -1,4 +1,4 @@
-"""The variables of a server in the background. Any command may start one, so most of its own are left out."""
+"""Chooses a background server's variables. Any command may start one, so most of its own are left out."""
 
 import json
 import os
@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from rota.errors import Unavailable
+from rota.client.partial import write_private
 from rota.home import Home
 
 _REMEMBERED = ("CUDA_VISIBLE_DEVICES", "PATH", "TMPDIR", "LANG", "HOME", "KUBECONFIG")
-"""`rota server start` and `restart` take these, and later servers keep them."""
+"""`rota server start` and `restart` take these variables, and later servers keep them."""
 _FOR_PYTHON = ("PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 """Python itself may not start without these."""
 _SETTINGS = (
@@ -27,16 +27,20 @@ _PREFIXES_OF_SETTINGS = ("AWS_", "PG", "KUBERNETES_SERVICE_", "GOOGLE_", "CLOUDS
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 
 
+def server_command(
+    home: Home, module: str = "rota.server", *, variables: Mapping[str, str] = os.environ
+) -> tuple[list[str], dict[str, str]]:
+    # A server started from inside a task must not pass for one of that task's processes.
+    env = {name: value for name, value in variables.items() if name != "ROTA_RUN"}
+    # With an arena for each thread, glibc keeps what every one of them has ever used.
+    env = {"MALLOC_ARENA_MAX": "1", **env, "ROTA_HOME": str(home.path)}
+    return [sys.executable, "-P", "-m", module], env
+
+
 def remember(home: Home) -> dict[str, str]:
     chosen = {name: os.environ[name] for name in _REMEMBERED if name in os.environ}
     home.create()
-    partial = home.server_variables.with_suffix(f".{os.getpid()}")
-    try:
-        partial.write_text(json.dumps(chosen, indent=2) + "\n")
-        partial.replace(home.server_variables)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise Unavailable(f"cannot write {home.server_variables}: {error.strerror}") from None
+    write_private(home.server_variables, json.dumps(chosen, indent=2))
     return chosen
 
 
@@ -62,14 +66,13 @@ def for_the_background(home: Home) -> dict[str, str]:
 
 
 def for_this_python(home: Home, variables: Mapping[str, str]) -> dict[str, str]:
-    """Another installation's variables, changed so that they start this process's Rota."""
+    """Returns another installation's variables, changed so that they start this process's Rota."""
     names, own = (*_FOR_PYTHON, "PYTHONPATH", "PYTHONUSERBASE", "PYTHONNOUSERSITE"), for_the_background(home)
     kept = {name: value for name, value in variables.items() if name not in names}
     return kept | {name: own[name] for name in names if name in own}
 
 
 def private_names(variables: Mapping[str, str]) -> list[str]:
-    """Those that may hold passwords."""
     return sorted(filter(_is_a_setting, variables.keys() - {*_REMEMBERED, *_FOR_PYTHON}))
 
 
@@ -78,7 +81,7 @@ def _is_a_setting(name: str) -> bool:
 
 
 def _to_find_rota() -> dict[str, str]:
-    """The server must import the same Rota as this process, and the packages that were installed with it."""
+    """Returns the variables that make the server import the same Rota and packages as this process."""
     source = Path(__file__).resolve().parents[2]
     folders = [Path(each).resolve() for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
     needed = [str(each) for each in folders if each == source or any(each.glob("*.dist-info"))]

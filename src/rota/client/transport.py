@@ -1,30 +1,34 @@
-"""Requests to the server. Each is safe to repeat, so a restart of the server goes unnoticed."""
+"""Sends requests to the server. Each is safe to repeat, so a restart of the server goes unnoticed."""
 
 import json
 import socket
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path
+from string import punctuation
 from typing import IO, Any
 from urllib.parse import SplitResult, urlencode, urlsplit
 from urllib.parse import quote as escape
 
-from rota.client import personal, reaching
-from rota.client.connection import Body, Connection, Response, Streamed, Trust
+from rota.client import personal, server_check
+from rota.client.connection import Body, Connection, Streamed, Trust
 from rota.errors import BY_CODE, InvalidInput, RotaError, TooLarge, Unavailable
 from rota.home import Home
 from rota.host import is_on_a_network_disk
 from rota.text import format_bytes, quote
 from rota.wire import MAX_JSON_BYTES, ErrorBody
 
-_PATIENCE = 60.0
-"""How long a server that has answered before is given to come back."""
+_RECONNECT_TIMEOUT = 60.0
+"""A server that has answered before gets this long to come back."""
+_GATEWAY_ERRORS = (502, 503, 504)
+"""A reverse proxy answers with one of these while the server behind it is down."""
 
 
 class Transport:
-    """With no `url` it talks to the personal server, and starts it when it is not running."""
+    """With no `url`, a transport talks to the personal server, and starts it if it is not running."""
 
     def __init__(self, url: str | None, token: str | None, home: Home, ca_file: str | None = None) -> None:
         self.home = home
@@ -43,12 +47,12 @@ class Transport:
         return self._token
 
     def other_machine(self) -> str | None:
-        """The name of the machine that the personal server runs on, unless that is this one."""
+        """Returns the name of the personal server's machine, or None if that is this one."""
         address = self.home.address() if self.is_personal else None
         return address.other_machine if address else None
 
     def shares(self, path: Path) -> bool:
-        """Whether the server's tasks find the same file at this path."""
+        """Returns whether the server's tasks find the same file at this path."""
         return self.is_personal and (not self.other_machine() or is_on_a_network_disk(path))
 
     def close(self) -> None:
@@ -57,15 +61,16 @@ class Transport:
                 self._idle.pop().close()
 
     def socket(self) -> socket.socket:
-        """A new connection, for the caller to keep."""
+        """Opens a new connection, which the caller must close."""
         try:
-            return self._new_connection().socket
+            sock: socket.socket = self._new_connection().sock
         except OSError as error:
             raise Unavailable(f"cannot reach the server at {self.url}: {error}") from None
+        return sock
 
     def call(self, method: str, path: str, body: object = None, /, **query: object) -> Any:
         try:
-            payload = b"" if body is None else json.dumps(body, allow_nan=False, default=_plain).encode()
+            payload = b"" if body is None else json.dumps(body, allow_nan=False, default=_to_json).encode()
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"cannot be sent as JSON: {error}") from None
         if len(payload) > MAX_JSON_BYTES:
@@ -79,65 +84,58 @@ class Transport:
         return self._exchange("POST", path, query, body, "application/octet-stream")
 
     @contextmanager
-    def stream(self, path: str, /, **query: object) -> Iterator[Response]:
+    def stream(self, path: str, /, **query: object) -> Iterator[HTTPResponse]:
         connection, response, _ = self._send("GET", path, query, b"", "application/json", read=False)
-        try:
+        with closing(connection), response:
             yield response
-        finally:
-            connection.close()
 
     def _exchange(self, method: str, path: str, query: Mapping[str, object], body: Body, kind: str) -> Any:
-        connection, response, content = self._send(method, path, query, body, kind, read=True)
-        if response.keeps_alive:
+        connection, _, content = self._send(method, path, query, body, kind, read=True)
+        if connection.sock:
             with self._lock:
                 self._idle.append(connection)
-        else:
-            connection.close()
         try:
             return json.loads(content or "null")
         except ValueError:
             raise Unavailable(f"{self.url} does not answer as a Rota server; check ROTA_URL") from None
 
     def _send(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, object],
-        body: Body,
-        kind: str,
-        *,
-        read: bool,
-    ) -> tuple[Connection, Response, bytes]:
+        self, method: str, path: str, query: Mapping[str, object], body: Body, kind: str, *, read: bool
+    ) -> tuple[Connection, HTTPResponse, bytes]:
         given = {name: value for name, value in query.items() if value is not None}
+        path = escape(path, safe=punctuation, errors="replace")
         target = f"/api/v1{path}?{urlencode(given, doseq=True, errors='replace')}".rstrip("?")
         deadline, pause = None, 0.0
         while True:
-            connection = None
             try:
-                connection = self._connection()
-                headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
-                response = connection.request(method, target, headers, body)
-                content = response.read() if read or response.status >= 300 else b""
-            except OSError as error:
-                if connection:
-                    connection.close()
+                return self._send_once(method, target, body, kind, read=read)
+            except (OSError, HTTPException) as error:
                 self.close()
-                deadline = deadline or time.monotonic() + _PATIENCE * (self._has_answered or self.is_personal)
+                timeout = _RECONNECT_TIMEOUT if self._has_answered or self.is_personal else 0
+                deadline = deadline or time.monotonic() + timeout
                 if time.monotonic() >= deadline:
                     raise Unavailable(f"cannot reach the server at {self.url}: {error}") from None
-                time.sleep(pause)
-                pause = min(pause * 2 + 0.02, 1.0)
-                continue
-            except RotaError:
-                # A body that breaks off must not leave the server waiting for the rest.
-                if connection:
-                    connection.close()
-                raise
+            time.sleep(pause)
+            pause = min(pause * 2 + 0.02, 1.0)
+
+    def _send_once(
+        self, method: str, target: str, body: Body, kind: str, *, read: bool
+    ) -> tuple[Connection, HTTPResponse, bytes]:
+        connection = self._connection()
+        try:
+            headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
+            response = connection.exchange(method, target, headers, body)
+            content = response.read() if read or response.status >= 300 else b""
+            if response.status in _GATEWAY_ERRORS and _error_in(content) is None:
+                raise ConnectionError(f"a proxy in front of it answered with status {response.status}")
             self._has_answered = True
             if response.status >= 300:
-                connection.close()
                 raise self.error(response.status, content)
-            return connection, response, content
+        except BaseException:
+            # Closing also tells the server that the rest of an unfinished body will not come.
+            connection.close()
+            raise
+        return connection, response, content
 
     def _connection(self) -> Connection:
         with self._lock:
@@ -147,7 +145,7 @@ class Transport:
 
     def _new_connection(self) -> Connection:
         if self.is_personal:
-            address, connection = reaching.connect(self.home, is_patient=self._has_answered)
+            address, connection = server_check.connect(self.home, keep_waiting=self._has_answered)
             self.url, self._token = address.url, self._owners_token()
             return connection
         if not (self._token.isascii() and self._token.isprintable()):
@@ -161,11 +159,16 @@ class Transport:
             raise Unavailable(f"{self.home.token} is gone; `rota server restart` makes a new one") from None
 
     def error(self, status: int, content: bytes) -> RotaError:
-        try:
-            return error_from(json.loads(content))
-        except (ValueError, KeyError, TypeError):
-            hint = f"see {self.home.server_log}" if self.is_personal else "check ROTA_URL"
-            return Unavailable(f"the server at {self.url} answered with status {status}; {hint}")
+        hint = f"see {self.home.server_log}" if self.is_personal else "check ROTA_URL"
+        unknown = Unavailable(f"the server at {self.url} answered with status {status}; {hint}")
+        return _error_in(content) or unknown
+
+
+def _error_in(content: bytes) -> RotaError | None:
+    try:
+        return error_from(json.loads(content))
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def error_from(body: ErrorBody) -> RotaError:
@@ -187,8 +190,8 @@ def split_url(url: str) -> SplitResult:
     raise InvalidInput(f"{quote(url)} is not a URL such as https://rota.example.org")
 
 
-def _plain(value: Any) -> object:
-    """Paths and NumPy values, which people pass without a thought."""
+def _to_json(value: Any) -> object:
+    """Converts paths and NumPy values, which JSON does not know."""
     if hasattr(value, "__fspath__"):
         return str(value)
     if hasattr(value, "tolist"):

@@ -1,1 +1,0 @@
-"""What users can do, and the loops that make it so."""

@@ -1,1 +1,1 @@
-"""Other systems' job files, as native ones. Nothing past this package knows about them."""
+"""Translates other systems' job files into Rota's. No other package knows those formats."""

@@ -1,12 +1,10 @@
-"""JSON as people write it by hand: with comments, and commas after the last item."""
-
 import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from rota.errors import InvalidInput
-from rota.spec.document import MAX_DEPTH, Document, document_of
+from rota.spec.yaml.document import MAX_DEPTH, Document, document_of
 
 # Each alternative matches even if it is never closed, so that no text is scanned twice.
 _STRING = r'"(?:\\.|[^"\\])*+"?'
@@ -22,7 +20,7 @@ def looks_like_json(text: str) -> bool:
 @dataclass
 class JsonDocument(Document):
     repeated: list[str] = field(default_factory=list)
-    """Keys that one mapping has twice, with different values. The other systems take the last."""
+    """A mapping has these keys twice with different values. The other systems take the last."""
 
 
 def parse_json(text: str, name: str) -> JsonDocument:

@@ -1,4 +1,4 @@
-"""A job that is a whole folder or zip, as NVFlare's are. Light to import, since the client looks too."""
+"""Finds the meta file of a job that is a folder or zip, as NVFlare's are. The client imports this too."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -7,32 +7,32 @@ from posixpath import normpath
 from typing import IO
 
 from rota.errors import InvalidInput
-from rota.spec.source import decode_source
+from rota.spec.yaml.source import decode_source
 
 EXTENSIONS = [each + more for more in ("", ".default") for each in (".json", ".conf", ".yml", ".yaml")]
-"""In the order in which NVFlare tries them."""
+"""NVFlare tries the extensions in this order."""
 _META_FILES = [f"meta{extension}" for extension in EXTENSIONS]
 
 
 @dataclass
 class Folder:
     name: str
-    """What messages call it."""
+    """Messages call the folder by this name."""
     paths: Collection[str]
     open: Callable[[str], IO[bytes]]
     code: str = "."
-    """What a job file would call it."""
+    """A job file's `code` would name the folder by this path."""
 
     @cached_property
     def meta(self) -> str:
-        """The path of its meta file, which stands at the top or in the one top folder."""
+        """Returns the path of the meta file, which is at the top or in the only top folder."""
         return find_meta(self.name, self.paths)
 
     def path_of(self, app: str) -> str:
         return normpath(f"{self.meta}/../{app}")
 
     def read_meta(self) -> tuple[str, str]:
-        """Its text, and what messages call it."""
+        """Returns the meta file's text, and its name for messages."""
         name = normpath(f"{self.name}/{self.meta}")
         with self.open(self.meta) as file:
             return decode_source(file, name), name
@@ -45,7 +45,7 @@ def find_meta(name: str, paths: Collection[str]) -> str:
     tops = list(dict.fromkeys(top for top, _, _ in found))
     if not tops:
         raise InvalidInput(
-            f"{name}: has no meta.json, meta.conf or meta.yml, so it is no NVFlare job; "
+            f"{name}: has no meta.json, meta.conf or meta.yml, so it is not an NVFlare job; "
             "any other code needs a job file, or a command to run in it"
         )
     if tops[0] and len(tops) > 1:

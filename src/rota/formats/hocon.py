@@ -1,4 +1,4 @@
-"""HOCON that stands alone. The server parses users' text, so it may reach no file, URL or variable."""
+"""Parses self-contained HOCON. The server parses users' text, so it must read no file, URL or variable."""
 
 import json
 import re
@@ -9,21 +9,21 @@ from pyhocon.config_tree import NoneValue
 from pyparsing import ParseBaseException, ParserElement
 
 from rota.errors import InvalidInput, TooLarge
-from rota.spec.document import MAX_DEPTH, Document, document_of
+from rota.spec.yaml.document import MAX_DEPTH, Document, document_of
 from rota.text import quote
 
 MAX_CHARS = 8 * 1024
-_MOST_REFERENCES = 50
-_LONGEST_REFERRED = 2000
+_MAX_REFERENCES = 50
+_MAX_REFERRED_CHARS = 2000
 _COMMENT_ON_INCLUDING = re.compile(r"^[ \t]*+(#|//).*include.*", re.IGNORECASE | re.MULTILINE)
 _INCLUDE = re.compile(r'include\s*+("|(url|file|package|required)\s*+\()', re.IGNORECASE)
 
-# pyhocon sets this for each parse and then puts the old value back, under another thread's feet.
+# pyhocon sets this for each parse and then restores the old value, which would break another thread's parse.
 ParserElement.set_default_whitespace_chars(" \t")
 
 
 class _Parser(ConfigParser):  # type: ignore[misc]
-    """These two methods are where pyhocon looks in the environment."""
+    """Overrides the two methods in which pyhocon reads the environment."""
 
     @classmethod
     def _fixup_self_references(cls, config: Any, accept_unresolved: bool = False) -> None:
@@ -34,14 +34,14 @@ class _Parser(ConfigParser):  # type: ignore[misc]
         value, name = config.get(substitution.variable, None), quote(substitution.variable)
         if value is None:
             raise ConfigException(f"{name} is not set in this file, and the environment is not read")
-        if cls._find_substitutions(value) or len(str(value)) > _LONGEST_REFERRED:
+        if cls._find_substitutions(value) or len(str(value)) > _MAX_REFERRED_CHARS:
             raise ConfigException(f"{name} is too long to refer to, or refers onward; write the value out")
         return True, value
 
 
 def parse_hocon(text: str, name: str) -> Document:
-    if len(text) > MAX_CHARS or text.count("${") + text.count("+=") > _MOST_REFERENCES:
-        limit = f"{MAX_CHARS:,} characters and {_MOST_REFERENCES} references"
+    if len(text) > MAX_CHARS or text.count("${") + text.count("+=") > _MAX_REFERENCES:
+        limit = f"{MAX_CHARS:,} characters and {_MAX_REFERENCES} references"
         raise TooLarge(f"{name}: a HOCON file is limited to {limit}; write it as JSON")
     text = _COMMENT_ON_INCLUDING.sub("", text)
     if found := _INCLUDE.search(text):

@@ -1,4 +1,4 @@
-"""Any job file as a native one. A foreign file is known by fields that only its system has."""
+"""Reads any job file as a native one. Another system's file is recognised by keys that only it has."""
 
 import json
 import re
@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 from rota.errors import InvalidInput, TooLarge
 from rota.formats.commented_json import looks_like_json, parse_json
 from rota.formats.folders import Folder
-from rota.spec.document import Document, document_of, parse_document
 from rota.spec.fields import require_json
 from rota.spec.loading import Constants
-from rota.spec.source import check_size
+from rota.spec.yaml.document import Document, document_of, parse_document
+from rota.spec.yaml.source import check_size
 
 
 class _System(NamedTuple):
     name: str
     module: str
-    """Has `translate(Translation)`, and is imported only for a file of its own."""
-    signs: tuple[str, ...]
+    """The module has `translate(Translation)`, and is imported only for a file of that system."""
+    marker_keys: tuple[str, ...]
 
 
 _NVFLARE = _System("NVFlare", "nvflare", ("deploy_map", "resource_spec", "min_clients", "mandatory_clients"))
@@ -35,14 +35,14 @@ _SYSTEMS = (
     _NVFLARE,
     _System("Fedlearner", "fedlearner", ("job_definitions", "jobDefinitions", "group_alias")),
 )
-_ANY_SIGN = re.compile("|".join(f'"{sign}"' for system in _SYSTEMS for sign in system.signs))
-_NATIVE_SIGNS = ("command", "roles", "jobs", "object")
-_HOCON_SIGN = re.compile(r'(^|[{,])[ \t]*+"?deploy_map"?[ \t]*+[={]', re.MULTILINE)
+_ANY_MARKER_KEY = re.compile("|".join(f'"{key}"' for system in _SYSTEMS for key in system.marker_keys))
+_NATIVE_KEYS = ("command", "roles", "jobs", "object")
+_HOCON_MARKER = re.compile(r'(^|[{,])[ \t]*+"?deploy_map"?[ \t]*+[={]', re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Given:
-    """What a submission sets beside its file, as `load_job` takes it."""
+    """Holds the values that a submission sets beside its file, in the form that `load_job` takes."""
 
     params: Mapping[str, Any] = field(default_factory=dict)
     param_texts: Mapping[str, str] = field(default_factory=dict)
@@ -56,26 +56,26 @@ class Given:
 @dataclass
 class Reading:
     document: Document
-    """Native. For a foreign file, its messages name that file's fields."""
+    """The document is native. For another system's file, its messages name that file's fields."""
     given: Given
-    """Less the params that the translation used up."""
+    """The params that the translation used up are left out."""
     text: str | None = None
-    """As it was sent, if that was native."""
+    """The text is kept as it was sent, or is None if it was not native."""
     system: str | None = None
     warnings: list[str] = field(default_factory=list)
     secrets: dict[str, str] = field(default_factory=dict)
-    """To be stored under these names."""
+    """These values are to be stored as secrets, under these names."""
     folder: Folder | None = None
-    """If the job came as one. Each `code` then lies within it."""
+    """If the job came as a folder or zip, each `code` is inside it."""
 
     @property
     def is_code_judged(self) -> bool:
-        """The translation has checked its code, or has said that it could not."""
+        """Says whether the translation has already checked the job's code, or warned that it could not."""
         return self.system == _NVFLARE.name
 
     @cached_property
     def source(self) -> str:
-        """Native, and without the secrets that a foreign file held."""
+        """Returns the native text, without the secrets that another system's file held."""
         if self.text is not None:
             return self.text
         from rota.formats.writing import as_yaml
@@ -104,9 +104,9 @@ def read_value(value: Any, name: str, given: Given, constants: Constants | None 
 
 
 def _recognise(text: str, name: str) -> tuple[Document, _System | None]:
-    """Only NVFlare writes HOCON, of which a little is also YAML."""
+    """Parses a file and identifies its system. Only NVFlare uses HOCON, some of which is also YAML."""
     is_conf = name.lower().endswith((".conf", ".conf.default"))
-    if not (is_conf or _HOCON_SIGN.search(text)):
+    if not (is_conf or _HOCON_MARKER.search(text)):
         return (document := _parse(text, name)), _system_of(document.value)
     with suppress(InvalidInput):
         document = _parse(text, name)
@@ -119,7 +119,7 @@ def _recognise(text: str, name: str) -> tuple[Document, _System | None]:
 
 
 def _parse(text: str, name: str) -> Document:
-    if looks_like_json(text) and _ANY_SIGN.search(text):
+    if looks_like_json(text) and _ANY_MARKER_KEY.search(text):
         try:
             document: Document = parse_json(text, name)
         except TooLarge:
@@ -136,7 +136,7 @@ def _parse(text: str, name: str) -> Document:
 
 
 def _is_native(value: object) -> bool:
-    return isinstance(value, dict) and any(sign in value for sign in _NATIVE_SIGNS)
+    return isinstance(value, dict) and any(key in value for key in _NATIVE_KEYS)
 
 
 def _system_of(value: object) -> _System | None:
@@ -146,7 +146,7 @@ def _system_of(value: object) -> _System | None:
         return None
     # Fedlearner's console exports them under `config`.
     keys = {*first, *(first["config"] if isinstance(first.get("config"), dict) else ())}
-    return next((system for system in _SYSTEMS if not keys.isdisjoint(system.signs)), None)
+    return next((system for system in _SYSTEMS if not keys.isdisjoint(system.marker_keys)), None)
 
 
 def _translated(
@@ -155,9 +155,8 @@ def _translated(
     from rota.formats.translation import Translation
 
     if isinstance(source.value, list) and system is not _DLWORKSPACE:
-        raise InvalidInput(
-            f"{source.name}: is a list; keep one {system.name} job in a file, with no [ ] around it"
-        )
+        advice = f"keep one {system.name} job in a file, with no [ ] around it"
+        raise InvalidInput(f"{source.name}: is a list; {advice}")
     project = given.overrides.get("project")
     params = {**given.params, **given.param_texts}
     try:

@@ -1,5 +1,3 @@
-"""A foreign file on its way to a native one."""
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -9,28 +7,23 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from rota.errors import InvalidInput
 from rota.formats.commented_json import JsonDocument
 from rota.formats.folders import Folder
-from rota.spec.document import Document, KeyPath
-from rota.spec.fields import whole_number
+from rota.spec.fields import is_null, whole_number
 from rota.spec.loading import Constants
 from rota.spec.models import MAX_TASKS
-from rota.spec.problems import validate
-from rota.spec.references import OPENING
-from rota.spec.scalars import Plain, resolve
+from rota.spec.references.syntax import OPENING
+from rota.spec.yaml.document import Document, KeyPath
+from rota.spec.yaml.problems import validate
 from rota.text import quote
 
-_MOST_WARNINGS = 100
+_MAX_WARNINGS = 100
 
 Count = Annotated[int, whole_number(0, 10**9)]
 Tasks = Annotated[int, whole_number(1, MAX_TASKS)]
 Positive = Annotated[int, whole_number(1, 10**9)]
 
 
-def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, Plain) and resolve(value) is None)
-
-
 class Fields(BaseModel):
-    """A mapping of a foreign file. An empty field counts as left out, and an unknown one gets a warning."""
+    """Models a foreign file's mapping. An empty field counts as left out, and an unknown one is warned of."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -38,8 +31,8 @@ class Fields(BaseModel):
     @classmethod
     def _drop_empty_fields(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            return {} if _is_empty(given) else given
-        return {key: value for key, value in given.items() if not _is_empty(value)}
+            return {} if is_null(given) else given
+        return {key: value for key, value in given.items() if not is_null(value)}
 
 
 Model = TypeVar("Model", bound=Fields)
@@ -52,16 +45,15 @@ class Translation:
     system: str
     source: Document
     params: dict[str, Any] = field(default_factory=dict)
-    """Given at submission. A translator removes those that it uses up; the rest go to the native job."""
+    """A translator removes the submitted params that it uses. The rest go to the native job."""
     project: str | None = None
-    """Given at submission."""
     constants: Constants | None = None
-    """None where there is no server to ask."""
+    """`constants` is None where there is no server to ask."""
     folder: Folder | None = None
-    """That holds the source, if the job came as a folder or zip."""
+    """The folder is None unless the job came as a folder or zip."""
     job: dict[str, Any] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
-    """Values that the source holds, by the stored secret that the native job names in their place."""
+    """Each secret value of the source is keyed by the stored secret that replaces it in the native job."""
     warnings: list[str] = field(default_factory=list)
     origins: dict[KeyPath, str] = field(default_factory=dict)
 
@@ -72,10 +64,11 @@ class Translation:
         return fields
 
     def warn(self, path: KeyPath, message: str) -> None:
-        if len(self.warnings) < _MOST_WARNINGS:
+        if len(self.warnings) < _MAX_WARNINGS:
             warning = f"{self.source.where(path)}: {message}"
-            self.warnings += [warning] * (warning not in self.warnings)
-        elif len(self.warnings) == _MOST_WARNINGS:
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+        elif len(self.warnings) == _MAX_WARNINGS:
             self.warnings.append(f"{self.source.name}: there are more warnings than these")
 
     def warn_of_repeats(self) -> None:
@@ -86,7 +79,7 @@ class Translation:
         raise InvalidInput(f"{self.source.where(path)}: {message}")
 
     def trace(self, native: KeyPath, path: KeyPath) -> None:
-        """A later message about that part of the native job will name this field."""
+        """Makes later messages about a part of the native job name this field of the source."""
         self.origins[native] = self.source.where(path)
 
     def put(self, native: KeyPath, value: Any, path: KeyPath) -> None:
@@ -100,8 +93,12 @@ class Translation:
 
 
 def verbatim(text: str) -> str:
-    """For a native key that takes references, where the foreign text is to arrive as it is."""
+    """Escapes `${{`, so that the text arrives unchanged through a native key that takes references."""
     return text.replace(OPENING, "${{ '${{' }}")
+
+
+def without_empty(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value}
 
 
 def _unknown_in(value: object, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:

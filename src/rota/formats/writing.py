@@ -1,5 +1,3 @@
-"""A native job as the YAML that a person would write."""
-
 import json
 import re
 from io import StringIO
@@ -8,11 +6,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from rota.spec.scalars import resolve
+from rota.spec.yaml.scalars import resolve
 
 _SHORT_ENOUGH_FOR_A_LINE = 70
 _MAY_BE_BARE = re.compile(r"[\w/$.]")
-"""By its first character. The emitter quotes for most other causes by itself."""
+"""Text that starts with any other character is quoted. The emitter handles most other cases itself."""
 
 
 class _Representer(SafeRepresenter):
@@ -43,6 +41,6 @@ def as_yaml(job: dict[str, Any]) -> str:
     yaml.Representer, yaml.width = _Representer, 1 << 24
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.indent(mapping=2, sequence=4, offset=2)
-    # As JSON, it has no value twice over, which YAML would write as an alias.
+    # A round trip through JSON unshares values, which YAML would otherwise write as aliases.
     yaml.dump(json.loads(json.dumps(job)), text := StringIO())
     return text.getvalue()

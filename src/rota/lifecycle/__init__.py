@@ -1,1 +1,1 @@
-"""The one place that decides state: facts and requests go in, states and events come out. Pure."""
+"""Only this package decides state. It does no I/O: facts and requests go in, states and events come out."""

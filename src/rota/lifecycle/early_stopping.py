@@ -1,4 +1,4 @@
-"""Which trials are behind the others, and whether stopping one would still save any training."""
+"""Decides which trials are behind the others, and whether stopping one would still save any training."""
 
 import bisect
 import math
@@ -9,21 +9,21 @@ from typing import Any, Literal, NamedTuple
 from rota.spec.sweeps import EarlyStopping
 
 Rung = float | Literal["passed"] | None
-"""A trial's loss at a rung, or None if that was not finite. A rung with no point of its own is passed."""
+"""A trial has its loss at a rung, None if that was not finite, or `passed` if the rung has no point."""
 
 _LENGTH_PARAM = re.compile("epoch|step|iter|round", re.IGNORECASE)
 _REPORTS_THAT_SHOW_TRAINING = 2
 
 
 class Reach(NamedTuple):
-    """How far a trial's curve goes."""
+    """A trial's curve ends at this step, and has this many points."""
 
     step: float
     points: int
 
 
 class Ladder:
-    """Asynchronous successive halving: at each rung, only the best of those that have got there go on."""
+    """Applies asynchronous successive halving: at each rung, only the best trials so far go on."""
 
     def __init__(self, rule: EarlyStopping, earlier: Iterable[Sequence[Rung]]) -> None:
         self._rule = rule
@@ -36,7 +36,7 @@ class Ladder:
     def climb(self, rungs: list[Rung], curve: Iterable[tuple[float, float]]) -> float | None:
         """Adds to `rungs` from a trial's steps and losses. Returns the step at which it fell behind.
 
-        It gets no further than that, or a trial that is stopped could stop those that beat it.
+        The trial climbs no further than that, or it could stop trials that beat it earlier.
         """
         due = self._step_of(len(rungs))
         for step, loss in curve:
@@ -44,8 +44,8 @@ class Ladder:
                 # One point is compared once, or a first one at step 500 would have to win six times.
                 while (due := self._step_of(len(rungs) + 1)) <= step:
                     rungs.append("passed")
-                rungs.append(sound := loss if math.isfinite(loss) else None)
-                if not self._enter(len(rungs) - 1, sound):
+                rungs.append(finite := loss if math.isfinite(loss) else None)
+                if not self._enter(len(rungs) - 1, finite):
                     return step
         return None
 
@@ -59,9 +59,9 @@ class Ladder:
 
 
 class Lengths:
-    """What a sweep's trials have shown of how long training is.
+    """Learns from a sweep's trials how long their training is.
 
-    No script says that a point is its last, and one that is stopped after its last would lose its model.
+    No script says that a point is its last, and a trial that is stopped after its last loses its model.
     """
 
     def __init__(self) -> None:

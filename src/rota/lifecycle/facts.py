@@ -1,4 +1,4 @@
-"""What a backend observes about a task. A fact may be reported twice."""
+"""Defines the facts that a backend observes about a task. A fact may be reported twice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,11 +18,9 @@ class Started:
 
 @dataclass(frozen=True)
 class Noticed:
-    """Where the task is, and what holds it up, if anything does."""
-
     key: RunKey
     at: float
-    obstacle: str = ""
+    blocked_by: str = ""
     node: str | None = None
     pod: str | None = None
 
@@ -38,7 +36,7 @@ class Reported:
 
 @dataclass(frozen=True)
 class Skipped:
-    """The wall clock has passed this much more time than the run has run for, in all."""
+    """In all, the wall clock has advanced this many seconds more than the task has run."""
 
     key: RunKey
     at: float
@@ -63,25 +61,24 @@ class Ended:
     exit_code: int | None = None
     signal: str | None = None
     stopped: bool = False
-    """It was still running when it was told to stop."""
+    """The task was still running when it was asked to stop."""
     timed_out: bool = False
-    """It was stopped for its timeout, which needs no server."""
+    """The task was stopped for its timeout, which needs no server."""
     lost: str | None = None
-    """What was lost, if the task did not end by any fault of its own."""
+    """If the task ended by no fault of its own, the text names what was lost."""
     out_of_memory: str | None = None
     cause: str | None = None
-    """With `problem`: why it failed, where the backend knows better than its output."""
+    """`cause` and `problem` say why the task failed, where the backend knows better than its output."""
     problem: str | None = None
     status: dict[str, Any] | None = None
     tail: bytes = b""
     has_outputs: bool = False
     warning: str | None = None
     warnings: Sequence[str] = ()
-    """These are about its files."""
     places: dict[str, list[Any]] | None = None
-    """If it was confined, the fields of a Place for each path that it complained of."""
+    """Each path that a confined task complained of maps to the fields of a `PathInfo`."""
     is_cut_off: bool = False
-    """Its end could not be confirmed, so it may still be writing."""
+    """The end could not be confirmed, so the task may still be writing."""
 
 
 Fact = Started | Noticed | Reported | Skipped | Leaving | Ended

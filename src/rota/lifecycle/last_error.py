@@ -19,9 +19,9 @@ _FRAME = ("  ", "│", "╰")
 _RAISED = re.compile(r" ?(?:[\w.<>]*\.)?(_?[A-Z]\w*)(?::|$)")
 _SURVIVABLE = ("Exception ignored", "Exception in thread", "Error in atexit")
 _DIRECT_CAUSE, _CONTEXT = "The above exception was the direct cause", "During handling of the above exception"
-_OF_ONE_LINE = ("NotFoundError", "MemoryError", "KeyError", "OSError")
-_ABOUT_A_CHILD = ("ChildFailedError", "ProcessExitedException", "CalledProcessError")
-_TOLD_TO_STOP = ("SignalException", "KeyboardInterrupt")
+_ONE_LINE_ERRORS = ("NotFoundError", "MemoryError", "KeyError", "OSError")
+_CHILD_ERRORS = ("ChildFailedError", "ProcessExitedException", "CalledProcessError")
+_STOP_REQUESTS = ("SignalException", "KeyboardInterrupt")
 _LAUNCHER = re.compile(
     "ChildFailedError|ProcessExitedException|exits with return code"
     f"|{RANK_FAILED.pattern}|{LIGHTNING_GAVE_UP}"
@@ -36,18 +36,18 @@ _WARNING = re.compile(
     r"|(?i:retrying|falling back|skipping|ignoring)"
 )
 _BAR = re.compile(r"\d(?:it/s|s/it)|\?it/s")
-# What is printed after an error: by shells, launchers, Hydra and C++'s stack traces.
-_AFTERMATH = re.compile(
+# Shells, launchers, Hydra and C++'s stack traces print these after an error.
+_AFTER_AN_ERROR = re.compile(
     r"^[-=]{5}|^ {2}[\w<]+ *[:_]|^\[\d+\]:$|^(?:Failures:|Root Cause|Last error:)"
     r"|^frame #|^Exception raised from|^(?:real|user|sys)\s|^make\b|HYDRA_FULL_ERROR"
     r"|sigkill_handler|SIGTERM"
     r"|(?i:\b(?:aborted|done|finished|failed|exit\w*|terminat\w+|elapsed|clean\w*|shut\w*)\b)"
 )
 _TRAINING = re.compile(r"(?i).{0,40}?\b(?:epoch|step|iter\w{0,5})[\s:=\[]{1,3}\d")
-"""A program that prints this after an exception has gone on."""
+"""A program that prints such a line after an exception has survived it."""
 _BAD_LOSS = re.compile(r"(?i)\bnan\b|non-?finite|diverg")
-_OF_A_LATER_COMMAND = re.compile(r"(?!make|srun)[a-z][\w./-]{0,40}: (?!.*Aborted)")
-# What CUDA, NCCL, TensorFlow, JAX and Python put below the line that says what went wrong.
+_LATER_COMMAND = re.compile(r"(?!make|srun)[a-z][\w./-]{0,40}: (?!.*Aborted)")
+# CUDA, NCCL, TensorFlow, JAX and Python print these below the line that says what went wrong.
 _DETAIL = re.compile(
     r"\s|CUDA kernel errors|For debugging consider|Compile with `|Search for `|Device-side assert"
     r"|nccl\w+Error|Hint: |Current allocation summary|Buffer|Peak buffers|For simplicity, JAX"
@@ -64,9 +64,8 @@ _PLAIN_LINES = 3
 class Message(NamedTuple):
     text: str
     ending: str
-    """The part of it that nothing else followed. What comes before that may have been survived."""
+    """Nothing else followed this part of the text. What comes before it may have been survived."""
     is_last: bool = True
-    """False for a plain line that others followed."""
 
 
 @dataclass
@@ -77,15 +76,14 @@ class _Raised:
     begins: int
     ends: int
     cause: "_Raised | None"
-    """The exception that it was raised `from`."""
     was_caught: bool
-    """The program printed it, and so may have gone on."""
+    """The program printed the exception itself, and so may have continued."""
     later: list[str] = field(default_factory=list)
-    """The lines of its rank up to the next exception, but for warnings."""
+    """The same rank printed these lines before its next exception. Warnings are left out."""
 
     @property
     def text(self) -> str:
-        more = () if self.kind.endswith(_OF_ONE_LINE) else self.later[: 5 * _LINES_OF_A_MESSAGE]
+        more = () if self.kind.endswith(_ONE_LINE_ERRORS) else self.later[: 5 * _LINES_OF_A_MESSAGE]
         return "\n".join([self.line, *more])
 
     @property
@@ -95,29 +93,29 @@ class _Raised:
 
 
 def last_error(lines: list[str]) -> list[Message]:
-    """Returns the error's message, and then those of its causes. With no traceback, the last lines."""
+    """Returns the error's message and then those of its causes, or with no traceback the last lines."""
     errors, plain = _read(without_reports(lines))
     has_launcher = any(map(_LAUNCHER.search, lines[-200:]))
     has_crashed = any(map(_CHILD_CRASHED.search, lines[-200:]))
-    news = [(at, text) for at, text in plain if _is_news(text)]
+    significant = [(at, text) for at, text in plain if _is_significant(text)]
     end, lost = len(lines), None
     for error in reversed(errors):
         if lost and (error.rank == lost.rank if lost.rank else not has_launcher):
             continue
         if lost and lost.was_uncaught and not error.was_uncaught:
             continue
-        between = [text for at, text in news if error.ends < at < end]
-        if len(between) > _most_lines_after(error, has_launcher):
+        between = [text for at, text in significant if error.ends < at < end]
+        if len(between) > _max_lines_after(error, has_launcher):
             break
         # Under a launcher, what follows an error that ended one rank comes from the others.
         is_final = error.was_uncaught or (has_launcher and not error.was_caught)
-        # There, a rank may also be killed just as it logs what the others have survived.
+        # Under a launcher, a rank may also be killed just as it logs what the others have survived.
         first = next(each for each in errors if each.line == error.line) if has_launcher else error
         since = first.ends if error.was_caught else error.ends
-        if not is_final and any(_has_gone_on(text) for at, text in news if since < at < end):
+        if not is_final and any(_has_continued(text) for at, text in significant if since < at < end):
             break
         end = error.begins
-        if error.kind in (*_ABOUT_A_CHILD, *_TOLD_TO_STOP):
+        if error.kind in (*_CHILD_ERRORS, *_STOP_REQUESTS):
             continue
         if PEER_LOST.search(error.text):
             # The peer may be a rank of this same task, whose error is further up.
@@ -129,38 +127,38 @@ def last_error(lines: list[str]) -> list[Message]:
     return _with_causes(lost) if lost else _last_of([text for at, text in plain if at < end])
 
 
-def _is_news(text: str) -> bool:
-    """Whether a line says more than that an error has happened."""
+def _is_significant(text: str) -> bool:
+    """Returns whether a line says more than that an error has happened."""
     if _BAR.search(text) or _DETAIL.match(text):
         return False
-    return _has_gone_on(text) or bool(_OF_A_LATER_COMMAND.match(text)) or not _AFTERMATH.search(text)
+    return _has_continued(text) or bool(_LATER_COMMAND.match(text)) or not _AFTER_AN_ERROR.search(text)
 
 
-def _has_gone_on(text: str) -> bool:
+def _has_continued(text: str) -> bool:
     return bool(_TRAINING.match(text) or _BAD_LOSS.search(text))
 
 
-def _most_lines_after(error: _Raised, has_launcher: bool) -> int:
+def _max_lines_after(error: _Raised, has_launcher: bool) -> int:
     """An exception that more lines follow was survived."""
-    if error.was_uncaught or error.kind in _ABOUT_A_CHILD:
+    if error.was_uncaught or error.kind in _CHILD_ERRORS:
         return _LINES_OF_OTHER_RANKS
     # Programs often log a failed import and go on, and one that ends a rank ends them all.
     if error.kind == "ModuleNotFoundError" and (error.was_caught or not has_launcher):
         return 0
-    own = 0 if error.kind.endswith(_OF_ONE_LINE) else _LINES_OF_A_MESSAGE
-    return own + _LINES_OF_OTHER_RANKS * (has_launcher and not error.was_caught)
+    own = 0 if error.kind.endswith(_ONE_LINE_ERRORS) else _LINES_OF_A_MESSAGE
+    return own + _LINES_OF_OTHER_RANKS if has_launcher and not error.was_caught else own
 
 
-def _with_causes(error: _Raised | None, news: Sequence[str] = ()) -> list[Message]:
+def _with_causes(error: _Raised | None, significant: Sequence[str] = ()) -> list[Message]:
     """An exception that was merely being handled is no cause, so `during handling` is not followed.
 
-    `news` are the lines after it, which may be more of its message or of a program that went on.
+    `significant` has the lines after it, which are more of its message or from a program that continued.
     """
-    if error and news and error.was_caught:
-        return [Message(news[-1], news[-1])]
+    if error and significant and error.was_caught:
+        return [Message(significant[-1], significant[-1])]
     found = []
     while error:
-        found.append(Message(error.text, news[-1] if news else error.text))
+        found.append(Message(error.text, significant[-1] if significant else error.text))
         error = error.cause
     return found
 
@@ -169,7 +167,7 @@ def _last_of(plain: list[str]) -> list[Message]:
     found, others = [], 0
     for text in reversed(plain[-200:]):
         found.append(Message(text, "" if others else text, is_last=not others))
-        if _is_news(text):
+        if _is_significant(text):
             others += 1
             if others == _PLAIN_LINES or _AN_ERROR.search(text):
                 break
@@ -178,13 +176,10 @@ def _last_of(plain: list[str]) -> list[Message]:
 
 @dataclass
 class _Stream:
-    """What one rank is printing."""
-
     opened_at: int | None = None
     is_survivable: bool = False
     was_caught: bool = False
     follows: str = ""
-    """The last line before the traceback."""
     last: _Raised | None = None
 
 
@@ -205,9 +200,8 @@ def _read(lines: list[str]) -> tuple[list[_Raised], list[tuple[int, str]]]:
             is_inner = text.startswith(_HEADER) and first and not _OUTERMOST.search(first)
             is_logged = _LOGGED.search(stream.follows) or (is_chained and stream.was_caught)
             stream.was_caught = bool(is_inner or is_logged)
-            stream.is_survivable = (
-                stream.is_survivable if is_chained else stream.follows.startswith(_SURVIVABLE)
-            )
+            if not is_chained:
+                stream.is_survivable = stream.follows.startswith(_SURVIVABLE)
         elif stream.opened_at is not None and (_HEADER in text or text.startswith(_FRAME)):
             continue
         elif stream.opened_at is not None and (raised := _RAISED.match(text)):

@@ -1,16 +1,16 @@
-"""An attempt's `timeout` and `stall_timeout`. One passes only once a task is seen running after it."""
+"""Checks an attempt's `timeout` and `stall_timeout`. One expires only if a task is seen running after it."""
 
 from typing import NamedTuple, Protocol
 
-from rota.lifecycle.model import Job, Verdict
+from rota.lifecycle.model import Job, StopCause
 from rota.lifecycle.reasons import Reason
 from rota.text import format_duration
 
-_SOONEST_LOOK, _LATEST_LOOK = 0.1, 5.0
+_MIN_CHECK_INTERVAL, _MAX_CHECK_INTERVAL = 0.1, 5.0
 
 
-class Witness(Protocol):
-    """What the backend knows of a live attempt."""
+class Liveness(Protocol):
+    """The backend reports when a live attempt last printed, and when it was last seen running."""
 
     def last_output(self, job: Job) -> float: ...
 
@@ -19,7 +19,7 @@ class Witness(Protocol):
 
 class Limit(NamedTuple):
     at: float
-    verdict: Verdict
+    cause: StopCause
     reason: Reason
 
 
@@ -31,21 +31,21 @@ def deadline(job: Job) -> float | None:
     return job.timeout and job.attempt_started_at and job.attempt_started_at + job.timeout
 
 
-def passed(job: Job, now: float, witness: Witness) -> Limit | None:
-    if not (due := [limit for limit in _limits(job, witness) if limit.at <= now]):
+def passed(job: Job, now: float, liveness: Liveness) -> Limit | None:
+    if not (due := [limit for limit in _limits(job, liveness) if limit.at <= now]):
         return None
-    seen_at = witness.seen_running(job)
+    seen_at = liveness.seen_running(job)
     return next((limit for limit in due if seen_at is not None and limit.at <= seen_at), None)
 
 
-def next_look(job: Job, now: float, witness: Witness) -> float | None:
-    at = min((limit.at for limit in _limits(job, witness)), default=None)
+def next_check(job: Job, now: float, liveness: Liveness) -> float | None:
+    at = min((limit.at for limit in _limits(job, liveness)), default=None)
     if at is None or at > now:
         return at
-    return now + min(max((now - at) / 2, _SOONEST_LOOK), _LATEST_LOOK)
+    return now + min(max((now - at) / 2, _MIN_CHECK_INTERVAL), _MAX_CHECK_INTERVAL)
 
 
-def _limits(job: Job, witness: Witness) -> list[Limit]:
+def _limits(job: Job, liveness: Liveness) -> list[Limit]:
     if job.state not in ("starting", "running") or (since := job.attempt_started_at) is None:
         return []
     limits = [Limit(at, "timeout", timed_out(job))] if (at := deadline(job)) else []
@@ -53,5 +53,5 @@ def _limits(job: Job, witness: Witness) -> list[Limit]:
         # A task that waits out a back-off and then starts afresh has not stalled.
         starts = [task.not_before or (task.started_at or 0) + task.skipped for task in job.tasks]
         reason = Reason("stalled", f"stalled: no task printed for {format_duration(silence)}")
-        limits.append(Limit(max(since, witness.last_output(job), *starts) + silence, "stalled", reason))
+        limits.append(Limit(max(since, liveness.last_output(job), *starts) + silence, "stalled", reason))
     return limits

@@ -1,29 +1,28 @@
-"""A job and the tasks of its latest attempt."""
-
 import secrets
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from rota.errors import Conflict
-from rota.lifecycle.federated.model import Accord, Pact, Reach
+from rota.lifecycle.federated_model import FederationSpec, FederationStatus, Reach
 from rota.lifecycle.reasons import IN_LINE, Code, Reason
+from rota.lifecycle.status import JobStatus, ParentStatus, ReplicaStatus, TrialStatus
 from rota.spec.models import NativeSpec
 from rota.wire import FINAL_STATES, Approval, Failure, JobKind, JobState, TaskState
 
-Verdict = Literal["succeeded", "failed", "lost", "timeout", "stalled", "flooded", "interrupted"]
+StopCause = Literal["succeeded", "failed", "lost", "timeout", "stalled", "flooded", "interrupted"]
 
-RUNNING_KINDS = ("job", "trial", "replica")
 HOPELESS = frozenset({"bad_image", "rejected"})
-"""Causes that a retry would only meet again."""
+"""A retry would only fail again with these causes."""
 NEVER_STARTED = HOPELESS | {"image_pull", "init_container", "machine_limit", "missing_folder"}
-"""These end the attempt whatever `restarts` and `fail_after` say, since its tasks only start together."""
+"""These causes end the attempt despite `restarts` and `fail_after`, since its tasks only start together."""
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 _ID_CHARACTERS = _ID_LETTERS + "23456789"
 _ID_LENGTH = 11
+_Copied = TypeVar("_Copied")
 
 
 class RunKey(NamedTuple):
-    """One run of one task. `restart` counts the runs before it in the same attempt."""
+    """Identifies one run of one task. `restart` counts the runs before it in the same attempt."""
 
     job_id: str
     attempt: int
@@ -46,7 +45,7 @@ class Event(NamedTuple):
     kind: str
     message: str
     code: Code | None = None
-    """The reason for a change of state. It is not stored."""
+    """A change of state has this reason, which is not stored."""
 
 
 @dataclass
@@ -64,7 +63,7 @@ class Task:
     pid: int | None = None
     pod: str | None = None
     status: dict[str, Any] | None = None
-    """The last that Kubernetes said of its pod."""
+    """Kubernetes last reported this status for the task's pod."""
     exit_code: int | None = None
     signal: str | None = None
     lost: bool = False
@@ -73,7 +72,7 @@ class Task:
     ended_at: float | None = None
     skipped_before: float = 0
     skipped: float = 0
-    """Seconds that its attempt had skipped before its latest run, and that this run has."""
+    """The attempt had skipped `skipped_before` seconds before the latest run, which skipped `skipped`."""
 
     @property
     def name(self) -> str:
@@ -99,50 +98,50 @@ class Job:
     spec: NativeSpec
     submitted_at: float
     seq: int = 0
-    """Order of submission; the store assigns it."""
+    """The store numbers jobs in the order of their submission."""
     code: str | None = None
     model: str | None = None
-    """Of a service: the tree that it serves, which is kept for it."""
+    """A service serves this tree, which is kept for it."""
     workdir: str | None = None
     environment: str | None = None
-    """Names the submitter's stored environment."""
     organisation: str | None = None
     unix_user: str | None = None
-    """Whom its local tasks run as, if not the server's own user."""
+    """The job's local tasks run as this user, or by default as the server's."""
     gpus: int = 0
-    """Of all its tasks, in thousandths."""
+    """The GPUs of all the job's tasks are counted, in thousandths."""
     preemptible: bool = False
-    kind: JobKind = "job"
     parent: str | None = None
-    """The sweep or workflow that it belongs to."""
     params: dict[str, Any] | None = None
-    """Of one that has a parent, which lists them."""
+    """Only a child job has its params here, so that its parent can list them."""
     project: str | None = None
-    pact: Pact | None = None
-    """Of a federated job. Its spec then holds only this site's roles, if any."""
+    federation_spec: FederationSpec | None = None
+    """Only a federated job has one, and its `spec` then holds only this site's roles, if any."""
 
     state: JobState = "queued"
     reason_code: Code = IN_LINE.code
     reason: str = IN_LINE.text
-    """Both are set together, through `why`."""
-    obstacle: str | None = None
-    """What keeps the present step from finishing, such as a full disk."""
+    """The reason and its code are set together, through `why`."""
+    blocked_by: str | None = None
+    """The text says what keeps the present step from finishing, such as a full disk."""
     attempt: int = 0
+    cluster: str | None = None
+    """This cluster has the job's latest tasks and unsaved files. It is None until there are any."""
     retries_used: int = 0
-    losses: int = 0
+    infra_failures: int = 0
     preemptions: int = 0
     approval: Approval | None = None
     passed_at: float | None = None
     reserved_at: float | None = None
     placed_at: float | None = None
-    """When the scheduler let a later job pass it, reserved room for it, and gave it its room."""
+    """At these times the scheduler let a later job pass it, reserved resources for it, and placed it."""
     not_before: float | None = None
     timeout: float | None = None
-    verdict: Verdict | None = None
-    """Why the attempt is being stopped."""
-    request: Literal["cancel", "pause"] | None = None
-    outcome: JobState | None = None
-    """The final state, while the outputs are still being saved."""
+    scheduling_key: str = ""
+    """Jobs that the scheduler treats alike have the same key. The store assigns it."""
+    stop_cause: StopCause | None = None
+    desired: Literal["cancel", "pause"] | None = None
+    pending_state: JobState | None = None
+    """The job ends in this state once its outputs are saved."""
     exit_code: int | None = None
     failure: Failure | None = None
     values: dict[str, Any] = field(default_factory=dict)
@@ -151,21 +150,21 @@ class Job:
     started_at: float | None = None
     attempt_started_at: float | None = None
     skipped: float = 0
-    """Seconds of the wall clock that do not count as the attempt's. See `run_time`."""
+    """These seconds of the wall clock do not count as the attempt's. See `run_time`."""
     ran_for: float | None = None
-    """Seconds, in the attempts that have ended."""
+    """The attempts that have ended ran for this many seconds in all."""
     used_at: float | None = None
-    """When data last passed through the server to it, if it has an `idle_timeout`."""
+    """A job with an `idle_timeout` records when data last reached it through the server."""
     ended_at: float | None = None
     removed_at: float | None = None
     kept_bytes: int | None = None
-    """Of its logs and checkpoints, once it has ended and a limit has asked."""
-    reports_to: str | None = None
-    """Its parent, until that has counted its end."""
-    awaits: bool = False
-    """It has yet to take its inputs from the jobs that it needs."""
+    """The size of the job's logs and checkpoints is measured on demand, once it has ended."""
+    uncounted_by: str | None = None
+    """The parent is named here until it has counted the job's end."""
+    inputs_pending: bool = False
+    """The job has yet to take its inputs from the jobs that it needs."""
     inputs: dict[str, Any] = field(default_factory=dict)
-    """What its tasks are given. Each key is absent if it would be empty.
+    """The inputs are what the job's tasks get. Each key is absent if it would be empty.
 
     - `values` of its references, the job that each of its `folders` stands for, and their `trees`.
     - `placed`: by path in the working folder, a `path` on this machine, a `tree`, or one `file` of a tree.
@@ -174,15 +173,21 @@ class Job:
     - `own_secrets`: the names of the secrets whose values were in its job file.
     - `code_origins`: by each `code` as it is written, the submitter's folder that it was read from.
     """
-    progress: dict[str, Any] = field(default_factory=dict)
-    """A group's counts and best trial, or a trial's number, params and rungs."""
+    status: JobStatus = field(default_factory=JobStatus)
+    """The status's class decides the job's kind."""
     score: float | None = None
-    accord: Accord | None = None
+    federation_status: FederationStatus | None = None
     cut_off: int | None = None
-    """The last attempt that lost touch with a task, which may therefore still be writing."""
+    """This attempt was the last to lose touch with a task, which may therefore still be writing."""
+    version: int = 0
+    """The version grows with each stored change to the job or its tasks."""
 
     tasks: list[Task] = field(default_factory=list)
     new_events: list[Event] = field(default_factory=list)
+
+    @property
+    def kind(self) -> JobKind:
+        return self.status.kind
 
     @property
     def why(self) -> Reason:
@@ -198,14 +203,15 @@ class Job:
 
     @property
     def has_live_attempt(self) -> bool:
-        is_active = self.state in ("starting", "running", "stopping") and self.outcome is None
-        return is_active and self.runs and (self.accord is None or self.accord.stage == "started")
+        is_active = self.state in ("starting", "running", "stopping") and self.pending_state is None
+        is_started = self.federation_status is None or self.federation_status.stage == "started"
+        return is_active and is_started and self.has_tasks
 
     @property
     def reservation(self) -> list[Placement]:
-        """The room that it holds while the other sites find theirs."""
-        if self.accord and (self.accord.stage, self.state) == ("reserved", "starting"):
-            return [Placement(*each) for each in self.accord.placements]
+        """Returns the placements that the job holds while the other sites find theirs."""
+        if self.federation_status and (self.federation_status.stage, self.state) == ("reserved", "starting"):
+            return [Placement(*each) for each in self.federation_status.placements]
         return []
 
     @property
@@ -213,85 +219,94 @@ class Job:
         return [each.node for each in self.reservation] or [task.node for task in self.tasks if task.is_live]
 
     @property
-    def is_cleared(self) -> bool:
+    def is_approved(self) -> bool:
         return self.approval is None or self.approval["verdict"] == "approved"
 
     @property
     def reach(self) -> Reach | None:
-        return self.accord.reach if self.accord else None
+        return self.federation_status.reach if self.federation_status else None
 
     @property
     def tunnel_ports(self) -> list[int]:
-        """The ports at which its tasks reach those of other sites."""
-        if not (self.pact and self.accord):
+        if not (self.federation_spec and self.federation_status):
             return []
-        terms, doors = self.pact.terms, self.accord.doors
-        return [door.port + step for door in doors for step in range(terms.width_of(door))]
+        terms, ports = self.federation_spec.terms, self.federation_status.tunnel_ports
+        return [each.port + step for each in ports for step in range(terms.width_of(each))]
 
     @property
     def whole_spec(self) -> NativeSpec:
-        """With the other sites' roles, where it knows them."""
-        return NativeSpec.model_validate(self.pact.whole) if self.pact and self.pact.whole else self.spec
+        """Returns the spec with the other sites' roles, if this site knows them."""
+        whole = self.federation_spec.whole if self.federation_spec else None
+        return NativeSpec.model_validate(whole) if whole else self.spec
 
     @property
-    def keeper(self) -> str:
-        """Whose secrets it gets."""
-        return owner_for(self.pact.project) if self.pact else self.owner
+    def secrets_owner(self) -> str:
+        return owner_for(self.federation_spec.project) if self.federation_spec else self.owner
 
     @property
-    def runs(self) -> bool:
+    def has_tasks(self) -> bool:
         """Sweeps, workflows and services only make jobs."""
-        return self.kind in RUNNING_KINDS
+        return not isinstance(self.status, ParentStatus)
 
     @property
-    def is_for_a_workflow_to_count(self) -> bool:
-        return self.is_final and self.reports_to is not None and self.kind not in ("trial", "replica")
+    def is_made_by_parent(self) -> bool:
+        """A trial or a replica is made by its parent's controller, where a workflow's jobs are submitted."""
+        return isinstance(self.status, TrialStatus | ReplicaStatus)
+
+    @property
+    def is_uncounted_step(self) -> bool:
+        return self.is_final and self.uncounted_by is not None and not self.is_made_by_parent
 
     @property
     def is_ending(self) -> bool:
-        return self.is_final or self.outcome is not None or self.request == "cancel"
+        return self.is_final or self.pending_state is not None or self.desired == "cancel"
 
     @property
     def ready_state(self) -> JobState:
-        """What it goes on in, after a review or a pause."""
-        return "waiting" if self.awaits or self.pact else "queued" if self.runs else "running"
+        """Returns the state in which the job continues after a review or a pause."""
+        if self.inputs_pending or self.federation_spec:
+            return "waiting"
+        return "queued" if self.has_tasks else "running"
 
     @property
     def ready_reason(self) -> Reason:
-        if not (needs := self.spec.needs if self.awaits else []):
+        if not (needs := self.spec.needs if self.inputs_pending else []):
             return IN_LINE
-        return Reason("dependencies", f"waiting for {', '.join(needs[:5])}{', ...' * (len(needs) > 5)}")
+        more = ", ..." if len(needs) > 5 else ""
+        return Reason("dependencies", f"waiting for {', '.join(needs[:5])}{more}")
 
     @property
     def has_own_folder(self) -> bool:
-        """Whether Rota makes its tasks' working folders, in place of the submitter's or the image's."""
-        return bool(
-            self.code
-            or self.spec.code_paths
-            or self.spec.outputs
-            or self.spec.inputs
-            or self.inputs.get("placed")
-        )
+        """Returns whether Rota makes the tasks' working folders, in place of the submitter's or image's."""
+        spec = self.spec
+        return bool(self.code or spec.code_paths or spec.outputs or spec.inputs or self.inputs.get("placed"))
 
     @property
     def secret_variables(self) -> list[str]:
-        """The names of the variables whose values its tasks get from `Launch.secrets`."""
+        """Returns the variables whose values the job's tasks get from `Launch.secrets`."""
         return [*self.spec.secret_variables, *self.inputs.get("variables", ())]
 
     @property
     def has_own_values(self) -> bool:
-        """Whether the vault keeps secret values for this job alone."""
         return "variables" in self.inputs or "own_secrets" in self.inputs
 
     @property
     def unmasked_variables(self) -> set[str]:
-        """The names in its env file whose values, such as `true` or `8080`, are left in its logs."""
+        """Returns the env file's variables whose values, such as `true` or `8080`, stay in the logs."""
         return {name for name, is_masked in self.inputs.get("variables", {}).items() if not is_masked}
 
     def require_its_code(self) -> None:
-        """Until it has come, its digest is only another site's word."""
-        if self.accord and not self.accord.has_code:
+        """Refuses a job whose code has not arrived. Until then, its digest is only a peer's claim."""
+        if self.federation_status and not self.federation_status.has_code:
             raise Conflict(f"the code of job {self.id} has not come from the site that submitted it")
+
+    def copy(self, **changes: Any) -> "Job":
+        """Returns a job that can be changed without changing this one. It has no new events."""
+        job = _copy(self)
+        job.__dict__.update(changes)
+        job.tasks, job.new_events, job.status = [*map(_copy, job.tasks)], [], _copy(job.status)
+        job.federation_status = job.federation_status and job.federation_status.model_copy()
+        return job
 
     def key_of(self, task: Task) -> RunKey:
         return RunKey(self.id, task.attempt, task.role, task.replica, task.restarts)
@@ -300,12 +315,19 @@ class Job:
         self.new_events.append(Event(now, kind, message))
 
     def move(self, now: float, state: JobState, reason: Reason) -> None:
-        self.state, self.why, self.obstacle = state, reason, None
+        self.state, self.why, self.blocked_by = state, reason, None
         self.new_events.append(Event(now, state, reason.text, reason.code))
 
 
+def _copy(item: _Copied) -> _Copied:
+    # Every job that a transaction loads is copied, and `copy.copy` takes five times as long.
+    copy = object.__new__(type(item))
+    copy.__dict__ = item.__dict__.copy()
+    return copy
+
+
 def owner_for(project: str) -> str:
-    """Owns the jobs that other sites send, and the project's secrets. No user has a colon in their name."""
+    """Names the owner of a project's secrets and of the jobs that peers send. No user's name has a colon."""
     return f"project:{project}"
 
 
@@ -318,13 +340,15 @@ def new_id() -> str:
 
 
 def task_slots(spec: NativeSpec) -> list[tuple[str, int]]:
-    """The role and index of every task, in file order."""
+    """Returns the role and index of every task, in file order."""
     return [(name, replica) for name, role in spec.roles.items() for replica in range(role.replicas)]
 
 
+def slots_by_rank(spec: NativeSpec) -> list[tuple[str, int]]:
+    return sorted(task_slots(spec), key=lambda slot: spec.roles[slot[0]].helper)
+
+
 def output_order(job: Job) -> list[tuple[int, str]]:
-    """Attempts and task names, in the order that their outputs win: the latest, then the lowest rank."""
-    slots = sorted(task_slots(job.spec), key=lambda slot: job.spec.roles[slot[0]].helper)
-    return [
-        (attempt, f"{role}-{replica}") for attempt in range(job.attempt, 0, -1) for role, replica in slots
-    ]
+    """Returns attempts and task names in the order that their outputs win: latest first, then by rank."""
+    names = [f"{role}-{replica}" for role, replica in slots_by_rank(job.spec)]
+    return [(attempt, name) for attempt in range(job.attempt, 0, -1) for name in names]

@@ -1,4 +1,4 @@
-"""What a supervisor finds on the disk about the paths in a confined task's last lines. It imports little."""
+"""Describes the paths in a confined task's last lines. Supervisors load this, so it imports little."""
 
 import posixpath
 import re
@@ -11,18 +11,17 @@ REFUSED_A_PATH = re.compile(
 )
 
 
-class Place(NamedTuple):
+class PathInfo(NamedTuple):
     real: str
-    """The path with its links resolved."""
     existing: str
-    """That, or the nearest folder above it that the machine has."""
+    """The existing path is `real`, or the nearest folder above it that the machine has."""
     is_folder: bool
     is_seen: bool
     """The task may read `existing`."""
     is_permitted: bool
-    """So may the server's Unix user."""
+    """The server's Unix user may read `existing`."""
     was_written: bool
-    """The task tried to change or delete it."""
+    """The task tried to change or delete the path."""
 
 
 def last_path_in(line: str) -> str | None:

@@ -1,9 +1,9 @@
-"""Why a job is in its state: a code for programs, and a sentence for people. No code reads the sentence."""
+"""Defines why a job is in its state: a code for programs, and a sentence that only people read."""
 
 from typing import Literal, NamedTuple
 
 Code = Literal[
-    # It waits.
+    # The job waits.
     "review",
     "manual_start",
     "dependencies",
@@ -22,7 +22,7 @@ Code = Literal[
     "paused",
     "resumed",
     "unavailable",
-    # It is under way.
+    # The job is under way.
     "starting",
     "running",
     "held_up",
@@ -30,7 +30,7 @@ Code = Literal[
     "ready",
     "not_ready",
     "draining",
-    # It has other sites.
+    # The job has other sites.
     "receiving_code",
     "waiting_for_sites",
     "waiting_for_reviews",
@@ -42,7 +42,7 @@ Code = Literal[
     "refused",
     "failed_at_site",
     "link_ended",
-    # It ends.
+    # The job ends.
     "complete",
     "complete_in_part",
     "reused",
@@ -71,7 +71,7 @@ Code = Literal[
     "internal_error",
     "unknown",
 ]
-"""`docs/reasons.md` says what each means."""
+"""`docs/reasons.md` says what each code means."""
 
 
 class Reason(NamedTuple):

@@ -1,4 +1,4 @@
-"""What users may ask of a job."""
+"""Applies a user's request to one job, or refuses it. `groups` says what it means for the job's children."""
 
 from rota.errors import Conflict, InvalidInput
 from rota.lifecycle.attempts import stop
@@ -13,13 +13,13 @@ def cancel(job: Job, user: str, now: float) -> None:
 
 
 def end_early(job: Job, reason: Reason, now: float) -> None:
-    if _is_decided(job) or job.request == "cancel":
+    if not is_open(job):
         return
     if job.has_live_attempt:
-        job.request = "cancel"
+        job.desired = "cancel"
         stop(job, "interrupted", reason, now)
     elif _has_begun_as_a_group(job):
-        job.request = "cancel"
+        job.desired = "cancel"
         job.move(now, "stopping", reason)
     else:
         finish(job, "cancelled", reason, EXIT_CANCELLED, now)
@@ -30,19 +30,18 @@ def pause(job: Job, user: str, now: float) -> None:
     if job.state == "review":
         raise Conflict(f"job {job.id} waits for a review, so it cannot be paused; cancel it if need be")
     reason = Reason("paused", f"paused by {user}")
-    if job.state == "paused" or job.request == "pause":
+    if job.state == "paused" or job.desired == "pause":
         return
     if _has_begun_as_a_group(job):
-        job.request = "pause"
+        job.desired = "pause"
         job.move(now, "stopping", reason)
-        return
-    if not job.has_live_attempt:
+    elif job.has_live_attempt:
+        job.desired = "pause"
+        if job.stop_cause in (None, "interrupted"):
+            stop(job, "interrupted", reason, now)
+    else:
         job.not_before = job.passed_at = job.reserved_at = None
         job.move(now, "paused", reason)
-        return
-    job.request = "pause"
-    if job.verdict in (None, "interrupted"):
-        stop(job, "interrupted", reason, now)
 
 
 def resume(job: Job, user: str, now: float) -> None:
@@ -50,34 +49,32 @@ def resume(job: Job, user: str, now: float) -> None:
     reason = Reason("resumed", f"resumed by {user}")
     if job.state == "paused":
         job.move(now, job.ready_state, reason)
-        job.why = job.ready_reason if job.awaits else reason
-    elif job.request == "pause" and not job.runs:
-        job.request = None
+        job.why = job.ready_reason if job.inputs_pending else reason
+    elif job.desired == "pause" and not job.has_tasks:
+        job.desired = None
         job.move(now, "running", reason)
-    elif job.request == "pause":
-        job.request = None
-        if job.verdict == "interrupted":
+    elif job.desired == "pause":
+        job.desired = None
+        if job.stop_cause == "interrupted":
             job.why = reason
 
 
 def extend(job: Job, timeout: float, user: str, now: float) -> None:
     _require_open(job, "given more time")
-    if not job.runs:
+    if not job.has_tasks:
         raise Conflict(f"{job.id} is a {job.kind}, and a timeout is each job's own; extend one of its jobs")
-    if job.verdict == "timeout":
+    if job.stop_cause == "timeout":
         raise Conflict(f"job {job.id} has already timed out; go on with `rota clone --resume {job.id}`")
-    if job.pact:
-        raise Conflict(
-            f"the sites of job {job.id} have agreed on its timeout; submit it again with a longer one"
-        )
+    advice = "submit it again with a longer one"
+    if job.federation_spec:
+        raise Conflict(f"the sites of job {job.id} have agreed on its timeout; {advice}")
     if job.approval:
-        raise Conflict(f"the review of job {job.id} covers its timeout; submit it again with a longer one")
+        raise Conflict(f"the review of job {job.id} covers its timeout; {advice}")
     if job.timeout is None:
         raise Conflict(f"job {job.id} has no timeout, so there is none to extend")
     if timeout < job.timeout:
-        raise InvalidInput(
-            f"job {job.id} may run for {format_duration(job.timeout)} already; give a longer time, in total"
-        )
+        allowed = format_duration(job.timeout)
+        raise InvalidInput(f"job {job.id} may run for {allowed} already; give a longer time, in total")
     if timeout > job.timeout:
         job.timeout = timeout
         job.note(now, "extended", f"timeout set to {format_duration(timeout)} by {user}")
@@ -90,9 +87,12 @@ def prioritise(job: Job, priority: int, user: str, now: float) -> None:
         job.note(now, "prioritised", f"priority set to {priority} by {user}")
 
 
-def remove(job: Job, user: str, now: float, *, force: bool) -> None:
-    if not (force or _is_decided(job) or job.request == "cancel"):
+def require_removable(job: Job) -> None:
+    if is_open(job):
         raise Conflict(f"job {job.id} is {job.state}; cancel it first, or use `rota rm --force`")
+
+
+def remove(job: Job, user: str, now: float) -> None:
     cancel(job, user, now)
     if job.removed_at is None:
         job.removed_at = now
@@ -106,17 +106,17 @@ def restore(job: Job, user: str, now: float) -> None:
 
 
 def _has_begun_as_a_group(job: Job) -> bool:
-    return not (job.runs or job.awaits or job.state == "review")
+    return not (job.has_tasks or job.inputs_pending or job.state == "review")
 
 
-def _is_decided(job: Job) -> bool:
-    at_every_site = job.accord is not None and job.accord.order.step == "end"
-    return job.is_final or job.outcome is not None or job.verdict == "succeeded" or at_every_site
+def is_open(job: Job) -> bool:
+    """Returns False once the job's end is decided, even if its tasks or other sites have yet to stop."""
+    ends_at_every_site = job.federation_status is not None and job.federation_status.order.step == "end"
+    return not (job.is_ending or job.stop_cause == "succeeded" or ends_at_every_site)
 
 
 def _require_open(job: Job, action: str) -> None:
-    if _is_decided(job) or job.request == "cancel":
+    if not is_open(job):
         state = f"has {job.state}" if job.state in ("succeeded", "failed") else f"is {job.state}"
-        raise Conflict(
-            f"job {job.id} {state}, so it cannot be {action}; run it again with `rota clone {job.id}`"
-        )
+        advice = f"run it again with `rota clone {job.id}`"
+        raise Conflict(f"job {job.id} {state}, so it cannot be {action}; {advice}")

@@ -1,7 +1,8 @@
-"""A job that needs a review runs only as it was when someone else approved it."""
+"""Ensures that a job that needs a review runs only as it was when someone else approved it."""
 
 import hashlib
 import json
+from typing import Literal
 
 from rota.errors import Conflict, Forbidden
 from rota.lifecycle.endings import finish
@@ -11,8 +12,8 @@ from rota.wire import Approval
 
 
 def digest_of(job: Job) -> str:
-    """The spec names its images by digest. Defaults are left out, so that a new key changes no digest."""
-    free = job.pact.free if job.pact else {}
+    """Hashes what an approval covers, with pinned images. Defaults are left out, so new keys change none."""
+    free = job.federation_spec.free if job.federation_spec else {}
     params = {name: value for name, value in job.spec.params.items() if f"params.{name}" not in free}
     spec = job.spec.model_copy(update={"params": params}).model_dump(mode="json", exclude_defaults=True)
     # What earlier jobs of its workflow report is not known yet.
@@ -25,9 +26,9 @@ def digest_of(job: Job) -> str:
         covered.append(given)
     if resumed := job.inputs.get("resumed"):
         covered.append(resumed)
-    if pact := job.pact:
-        covered += [pact.coordinator, pact.terms.model_dump(), free, pact.lineage, pact.whole, job.unix_user]
-        covered.append(pact.fingerprints)
+    if federated := job.federation_spec:
+        covered += [federated.coordinator, federated.terms.model_dump(), free, federated.lineage]
+        covered += [federated.whole, job.unix_user, federated.fingerprints]
     return hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()
 
 
@@ -47,27 +48,23 @@ def require(job: Job, why: str, now: float) -> None:
 def decide(
     job: Job, reviewer: str, *, approved: bool, note: str | None, digest: str | None, now: float
 ) -> None:
-    """`digest` is of what the reviewer saw."""
+    """Approves or rejects the job. `digest` identifies what the reviewer saw."""
     if reviewer == job.owner:
         raise Forbidden("nobody reviews their own job; ask another of the queue's reviewers")
     require_digest(job, digest)
-    verdict = "approved" if approved else "rejected"
+    verdict: Literal["approved", "rejected"] = "approved" if approved else "rejected"
     if job.approval and (job.approval["verdict"], job.approval["reviewer"]) == (verdict, reviewer):
         return
     if job.approval is None or job.state != "review":
         raise Conflict(f"job {job.id} is {job.state}, and waits for no review")
-    job.approval = job.approval | {
-        "verdict": "approved" if approved else "rejected",
-        "reviewer": reviewer,
-        "note": note,
-    }
-    told = f"{verdict} by {reviewer}{f': {note}' if note else ''}"
+    job.approval = job.approval | {"verdict": verdict, "reviewer": reviewer, "note": note}
+    message = f"{verdict} by {reviewer}{f': {note}' if note else ''}"
     if approved:
-        job.note(now, "approved", told)
-        is_held = job.awaits and job.spec.manual
+        job.note(now, "approved", message)
+        is_held = job.inputs_pending and job.spec.manual
         job.state, job.why = ("paused", HELD) if is_held else (job.ready_state, job.ready_reason)
     else:
-        finish(job, "failed", Reason("rejected", told), 1, now)
+        finish(job, "failed", Reason("rejected", message), 1, now)
 
 
 def require_digest(job: Job, digest: str | None) -> None:
@@ -76,6 +73,6 @@ def require_digest(job: Job, digest: str | None) -> None:
 
 
 def check(job: Job) -> None:
-    """Before each attempt."""
+    """Refuses to start an attempt of a job that has changed since its approval."""
     if job.approval and (job.approval["verdict"], job.approval["digest"]) != ("approved", digest_of(job)):
         raise Conflict("it is no longer the job that was approved")

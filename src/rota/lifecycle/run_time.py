@@ -1,4 +1,4 @@
-"""How long tasks have really run. The wall clock also counts a suspend, and its own steps.
+"""Tracks how long tasks have really run. The wall clock also counts a suspend, and its own steps.
 
 Such time is skipped: the job's `placed_at` and `attempt_started_at` move by as much, so that whatever is
 counted from them stays right. The times that users see are never moved.
@@ -8,17 +8,16 @@ from rota.lifecycle.facts import Skipped
 from rota.lifecycle.model import Job, Task
 from rota.text import format_duration
 
-_WORTH_TELLING = 10.0
-_LATE = 5.0
+_MIN_REPORTED_SKIP = 10.0
+_MAX_RESTART_DELAY = 5.0
 
 
 def spent(job: Job, now: float) -> float:
-    """Of the latest attempt's timeout."""
     return max(now - job.attempt_started_at, 0) if job.attempt_started_at else 0
 
 
 def end_of(job: Job, task: Task, now: float) -> float:
-    """When it ended, or else now, in the terms of the job's moved times."""
+    """Returns when the task ended, or else now, shifted as the job's times have been."""
     if task.ended_at is None:
         return now
     return min(task.ended_at + job.skipped - task.skipped_before - task.skipped, now)
@@ -35,9 +34,9 @@ def skip(job: Job, task: Task, fact: Skipped, now: float) -> None:
 
 
 def skip_a_late_restart(job: Job, now: float) -> None:
-    """Nothing ran if all its tasks were due to restart while there was no server to do that."""
+    """Nothing ran if all the job's tasks were due to restart while there was no server to do that."""
     due = [task.not_before or now for task in job.tasks if task.is_live]
-    if due and now - max(due) > _LATE:
+    if due and now - max(due) > _MAX_RESTART_DELAY:
         _move(job, now - max(due), now)
 
 
@@ -51,5 +50,5 @@ def _move(job: Job, seconds: float, now: float) -> None:
     job.skipped += seconds
     job.placed_at = job.placed_at and job.placed_at + seconds
     job.attempt_started_at = job.attempt_started_at and job.attempt_started_at + seconds
-    if seconds >= _WORTH_TELLING:
+    if seconds >= _MIN_REPORTED_SKIP:
         job.note(now, "clock", f"{format_duration(seconds)} in which it did not run are not counted")

@@ -1,41 +1,44 @@
-"""A sweep's trials: making them, scoring them, and naming the best."""
+"""Makes a sweep's trials, scores them, and names the best."""
 
 import difflib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from rota.lifecycle import groups, reviews
+from rota.lifecycle import groups, requests
 from rota.lifecycle.early_stopping import Reach, Rung
 from rota.lifecycle.endings import EXIT_CANCELLED, allows, finish
 from rota.lifecycle.model import Job
-from rota.lifecycle.reasons import IN_LINE, Reason, could_not_start
+from rota.lifecycle.reasons import Reason, could_not_start
+from rota.lifecycle.status import BestTrial, SweepStatus, TrialStatus
 from rota.metrics.joining import Curve
 from rota.metrics.points import REPORTED
-from rota.spec.scalars import as_text
+from rota.spec.models import NativeSpec
 from rota.spec.sweeps import Objective, Sweep
+from rota.spec.yaml.scalars import as_text
 from rota.text import plural
 
 _NAMES_SHOWN = 20
+_SWEEP_ONLY: dict[str, Any] = {"sweep": None, "notify": [], "needs": [], "when": "succeeded", "manual": False}
+"""A trial has the defaults of these keys."""
 
 
-class Verdict(NamedTuple):
-    """On a trial, by what it has reported so far."""
+class Assessment(NamedTuple):
+    """An assessment says how a trial is doing, by what it has reported so far."""
 
     score: float | None
     rungs: list[Rung]
     reach: Reach | None = None
     behind_at: float | None = None
-    """The step at which it fell behind the others."""
+    """The trial fell behind the others at this step."""
     later_reports: int = 0
-    """How often it has added points since then."""
+    """The trial has added points this many times since then."""
     stops: bool = False
-    """It is behind, and still training."""
+    """The trial is behind and still training, so it is to be stopped."""
     names: Sequence[str] = ()
-    """What it reported in place of the sweep's metric."""
+    """The trial reported these names, and not the sweep's metric."""
 
 
 def plan_of(sweep: Job) -> Sweep:
@@ -44,7 +47,7 @@ def plan_of(sweep: Job) -> Sweep:
 
 
 def loss_of(plan: Sweep, score: float) -> float:
-    """Less is better."""
+    """Turns a score into a loss, of which less is better."""
     return -score if plan.metric and plan.metric.goal == "max" else score
 
 
@@ -56,9 +59,9 @@ def score_of(objective: Objective, trial: Job, curve: Curve | None) -> float | N
     if curve is None:
         return None
     values, best = curve.points.values, max if objective.goal == "max" else min
-    return (
-        best(filter(math.isfinite, values), default=math.nan) if objective.summary == "best" else values[-1]
-    )
+    if objective.summary == "best":
+        return best(filter(math.isfinite, values), default=math.nan)
+    return values[-1]
 
 
 def losses_of(plan: Sweep, curve: Curve) -> Iterator[tuple[float, float]]:
@@ -69,111 +72,110 @@ def losses_of(plan: Sweep, curve: Curve) -> Iterator[tuple[float, float]]:
     return zip(curve.points.steps, losses, strict=True)
 
 
-def room_for(sweep: Job, open_trials: int, failed: int = 0) -> int:
-    """How many trials to make. `failed` are those that are yet to be counted."""
-    plan, progress = plan_of(sweep), sweep.progress
+def trials_to_make(sweep: Job, open_trials: int, failed: int = 0) -> int:
+    """Returns how many trials may be made now. `failed` counts the failures that the status lacks."""
+    plan, status = plan_of(sweep), SweepStatus.of(sweep)
     if sweep.state != "running" or lacks_its_metric(sweep):
         return 0
-    if not allows(plan.max_failures, progress.get("failed", 0) + failed - 1):
+    if not allows(plan.max_failures, status.failed + failed - 1):
         return 0
-    return max(min(plan.parallel - open_trials, plan.trials - progress.get("made", 0)), 0)
+    return max(min(plan.parallel - open_trials, plan.trials - status.made), 0)
+
+
+def trial_spec(spec: NativeSpec, name: str, params: dict[str, Any]) -> NativeSpec:
+    """Returns a trial's spec, which is not stored. It differs from its sweep's in these two values."""
+    return spec.model_copy(update={"name": name, "params": params, **_SWEEP_ONLY})
 
 
 def make_trial(sweep: Job, id: str, params: Mapping[str, Any], now: float) -> Job:
-    number = sweep.progress.get("made", 0)
-    groups.change(sweep, made=number + 1)
+    status, metric = SweepStatus.of(sweep), plan_of(sweep).metric
+    number, status.made = status.made, status.made + 1
     name = f"{sweep.name[:240]}-{number}"
-    spec = sweep.spec.model_copy(
-        update={"name": name, "params": {**sweep.spec.params, **params}, **_NOT_A_TRIALS}
-    )
-    trial = replace(
-        sweep, id=id, name=name, spec=spec, submitted_at=now, kind="trial", new_events=[], tasks=[]
-    )
-    trial.parent = trial.reports_to = sweep.id
-    trial.params, trial.progress, trial.gpus = spec.params, {"number": number, "params": dict(params)}, 0
-    if metric := plan_of(sweep).metric:
-        groups.change(trial, metric=metric.name)
-    trial.state, trial.why = "queued", IN_LINE
-    trial.started_at = trial.score = trial.failure = None
-    trial.approval = sweep.approval and sweep.approval | {"digest": reviews.digest_of(trial)}
-    trial.note(now, "submitted", f"made by the sweep {sweep.id}")
+    spec = trial_spec(sweep.spec, name, {**sweep.spec.params, **params})
+    trial = sweep.copy(id=id, name=name, spec=spec)
+    trial.status = TrialStatus(number=number, params=dict(params), metric=metric.name if metric else None)
+    groups.adopt(sweep, trial, now)
     if problem := groups.problem_with_references(trial):
         finish(trial, "failed", could_not_start(problem), 1, now)
     return trial
 
 
-def record(trial: Job, verdict: Verdict) -> None:
-    is_sound = verdict.score is None or math.isfinite(verdict.score)
-    trial.score = verdict.score if is_sound else None
-    groups.change(trial, rungs=verdict.rungs, diverged=not is_sound)
-    if verdict.reach:
-        groups.change(trial, reach=list(verdict.reach), behind_at=verdict.behind_at)
+def record(trial: Job, assessment: Assessment) -> None:
+    is_finite = assessment.score is None or math.isfinite(assessment.score)
+    trial.score = assessment.score if is_finite else None
+    status = TrialStatus.of(trial)
+    status.rungs, status.diverged = assessment.rungs or (), not is_finite
+    if assessment.reach:
+        status.reach, status.behind_at = list(assessment.reach), assessment.behind_at
 
 
-def count(sweep: Job, trial: Job, verdict: Verdict) -> None:
-    plan, best = plan_of(sweep), sweep.progress.get("best")
-    is_pruned = trial.state == "cancelled" and trial.progress.get("stopped_early")
+def stop_early(trial: Job, assessment: Assessment, now: float) -> None:
+    TrialStatus.of(trial).stopped_early = True
+    why = f"stopped early: it was behind the others at step {assessment.behind_at:,.10g}"
+    requests.end_early(trial, Reason("stopped_early", why), now)
+
+
+def count(sweep: Job, trial: Job, assessment: Assessment) -> None:
+    plan, status, its = plan_of(sweep), SweepStatus.of(sweep), TrialStatus.of(trial)
+    is_pruned = trial.state == "cancelled" and its.stopped_early
     groups.count(sweep, trial, "stopped early" if is_pruned else None)
-    if trial.state == "failed" and "first_failure" not in sweep.progress:
-        groups.change(sweep, first_failure=f"{trial.name} failed: {trial.reason}")
+    if trial.state == "failed" and not status.first_failure:
+        status.first_failure = f"{trial.name} failed: {trial.reason}"
     # Once it has given up and cancelled other trials, a late result must not pass for the best.
     if lacks_its_metric(sweep):
         return
     if plan.metric:
-        _count_its_metric(sweep, trial, verdict)
+        _count_its_metric(sweep, trial, assessment)
     if trial.state != "succeeded" or trial.score is None:
         return
-    own = loss_of(plan, trial.score), trial.progress["number"]
+    own, best = (loss_of(plan, trial.score), its.number), status.best
     if best is None or own < (loss_of(plan, best["score"]), best["number"]):
         sweep.score = trial.score
-        groups.change(
-            sweep,
-            best={"id": trial.id, "score": trial.score}
-            | {k: trial.progress[k] for k in ("number", "params")},
-        )
+        status.best = BestTrial(id=trial.id, score=trial.score, number=its.number, params=its.params)
 
 
 def is_over_budget(sweep: Job) -> bool:
-    return not allows(plan_of(sweep).max_failures, sweep.progress.get("failed", 0) - 1)
+    return not allows(plan_of(sweep).max_failures, SweepStatus.of(sweep).failed - 1)
 
 
 def needs_names(sweep: Job) -> bool:
-    """Whether it would use the names that a trial without its metric has reported."""
-    return bool(plan_of(sweep).metric) and not (_has_seen_its_metric(sweep) or sweep.progress.get("names"))
+    """Returns whether the sweep would use the names that a trial without its metric has reported."""
+    return bool(plan_of(sweep).metric) and not (_has_seen_its_metric(sweep) or SweepStatus.of(sweep).names)
 
 
 def lacks_its_metric(sweep: Job) -> bool:
-    """Whether its first trials have all ended, and none has reported the metric."""
-    plan, progress = plan_of(sweep), sweep.progress
-    have_ended = progress.get("first_ended", 0) >= _first_trials(plan)
-    return have_ended and bool(progress.get("silent")) and not _has_seen_its_metric(sweep)
+    """Returns whether the sweep's first trials have all ended, and none has reported the metric."""
+    plan, status = plan_of(sweep), SweepStatus.of(sweep)
+    have_ended = status.first_ended >= _first_trials(plan)
+    return have_ended and status.silent > 0 and not _has_seen_its_metric(sweep)
 
 
 def _has_seen_its_metric(sweep: Job) -> bool:
-    return "has_metric" in sweep.progress or "best" in sweep.progress
+    status = SweepStatus.of(sweep)
+    return status.has_metric or status.best is not None
 
 
 def _first_trials(plan: Sweep) -> int:
     return min(max(plan.parallel, 2), plan.trials)
 
 
-def _count_its_metric(sweep: Job, trial: Job, verdict: Verdict) -> None:
-    progress = sweep.progress
-    if trial.progress["number"] < _first_trials(plan_of(sweep)):
-        groups.change(sweep, first_ended=progress.get("first_ended", 0) + 1)
-    if verdict.score is not None:
-        groups.change(sweep, has_metric=True)
+def _count_its_metric(sweep: Job, trial: Job, assessment: Assessment) -> None:
+    status = SweepStatus.of(sweep)
+    if TrialStatus.of(trial).number < _first_trials(plan_of(sweep)):
+        status.first_ended += 1
+    if assessment.score is not None:
+        status.has_metric = True
     elif trial.state == "succeeded":
-        names = progress.get("names") or list(verdict.names)
-        groups.change(sweep, silent=progress.get("silent", 0) + 1, names=names)
+        status.silent += 1
+        status.names = status.names or list(assessment.names)
 
 
 def _without_its_metric(sweep: Job, name: str) -> str:
-    if not (names := sweep.progress.get("names")):
+    if not (names := SweepStatus.of(sweep).names):
         cause, advice = f"its trials reported no {name}, nor any other number", "log it for TensorBoard"
         advice += f", or print `{name}: NUMBER` or `::metric {name}=NUMBER`"
     else:
-        # The likeliest come first, since there may be too many to show.
+        # The likeliest names come first, since there may be too many to show.
         names = difflib.get_close_matches(name, names, len(names), cutoff=0)
         cause, advice = f"its trials reported no {name}", "name one of these in `sweep.metric`: "
         advice += ", ".join(f"`{each}`" for each in names[:_NAMES_SHOWN])
@@ -184,30 +186,31 @@ def _without_its_metric(sweep: Job, name: str) -> str:
 
 
 def conclude(sweep: Job, best: Job | None, now: float) -> None:
-    """Ends it once no trial is open or still to come. It takes on the best one's outputs and values."""
-    plan, progress = plan_of(sweep), sweep.progress
-    has_given_up = sweep.request == "cancel" or is_over_budget(sweep) or lacks_its_metric(sweep)
-    is_spent = has_given_up or progress.get("made", 0) == plan.trials
-    if not is_spent or progress.get("ended", 0) < progress.get("made", 0):
+    """Ends the sweep once no trial is open or still to come, with the best one's outputs and values."""
+    plan, status = plan_of(sweep), SweepStatus.of(sweep)
+    has_given_up = sweep.desired == "cancel" or is_over_budget(sweep) or lacks_its_metric(sweep)
+    makes_no_more = has_given_up or status.made == plan.trials
+    if not makes_no_more or status.ended < status.made:
         sweep.why = groups.describe_progress(sweep) if sweep.state == "running" else sweep.why
         return
     if best:
         sweep.outputs, sweep.values = best.outputs, best.values
-        groups.change(sweep, spellings=best.progress.get("spellings", {}))
-    if sweep.request == "cancel":
+        status.spellings = best.status.spellings
+    if sweep.desired == "cancel":
         finish(sweep, "cancelled", sweep.why, EXIT_CANCELLED, now)
     elif fault := _fault_of(sweep, best):
-        finish(sweep, "failed", Reason(fault.code, f"{fault.text} ({groups.tally(progress)})"), 1, now)
+        reason = Reason(fault.code, f"{fault.text} ({groups.describe_outcomes(sweep)})")
+        finish(sweep, "failed", reason, 1, now)
     else:
         finish(sweep, "succeeded", Reason("complete", _result_of(sweep, best)), 0, now)
 
 
 def _fault_of(sweep: Job, best: Job | None) -> Reason | None:
-    plan, cause = plan_of(sweep), sweep.progress.get("first_failure", "")
+    plan, cause = plan_of(sweep), SweepStatus.of(sweep).first_failure
     if is_over_budget(sweep):
         allowed = plural(int(plan.max_failures), "failure")
         return Reason("jobs_failed", f"it allows {allowed}, and had more: {cause}")
-    if not sweep.progress.get("succeeded"):
+    if not SweepStatus.of(sweep).outcomes.get("succeeded"):
         return Reason("jobs_failed", f"no trial succeeded{cause and f': {cause}'}")
     if plan.metric and not _has_seen_its_metric(sweep):
         return Reason("no_metric", _without_its_metric(sweep, plan.metric.name))
@@ -217,19 +220,10 @@ def _fault_of(sweep: Job, best: Job | None) -> Reason | None:
 
 
 def _result_of(sweep: Job, best: Job | None) -> str:
-    metric, tally = plan_of(sweep).metric, groups.tally(sweep.progress)
+    metric, outcomes = plan_of(sweep).metric, groups.describe_outcomes(sweep)
     if not (metric and best):
-        return tally
-    if silent := sweep.progress.get("silent"):
-        tally += f"; {silent:,} reported no {metric.name}"
-    params = " ".join(f"{name}={as_text(value)}" for name, value in best.progress["params"].items())
-    return f"the best {metric.name} is {best.score:.6g}, with {params} ({tally})"
-
-
-_NOT_A_TRIALS: dict[str, Any] = {
-    "sweep": None,
-    "notify": [],
-    "needs": [],
-    "when": "succeeded",
-    "manual": False,
-}
+        return outcomes
+    if silent := SweepStatus.of(sweep).silent:
+        outcomes += f"; {silent:,} reported no {metric.name}"
+    params = " ".join(f"{name}={as_text(value)}" for name, value in TrialStatus.of(best).params.items())
+    return f"the best {metric.name} is {best.score:.6g}, with {params} ({outcomes})"

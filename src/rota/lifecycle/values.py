@@ -1,34 +1,31 @@
-"""What tasks print as `::value`. A job keeps each with its type, and hands it on as it was printed."""
+"""Keeps what tasks print as `::value`, each with its type, and hands it on as it was printed."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from rota.lifecycle.facts import MAX_VALUES
 from rota.lifecycle.model import Job
+from rota.lifecycle.status import JobStatus
 from rota.metrics.markers import MASK
-from rota.spec.scalars import as_text, parse_typed_text
+from rota.spec.yaml.scalars import as_text, parse_typed_text
 
 
 def add(job: Job, texts: Mapping[str, str]) -> None:
     typed = {name: _typed(text) for name, text in texts.items()}
     job.values = dict(list((job.values | typed).items())[:MAX_VALUES])
-    spellings = {name: text for name, text in job.progress.get("spellings", {}).items() if name not in texts}
-    spellings |= {
-        name: text
-        for name, text in texts.items()
-        if name in job.values and not isinstance(typed[name], str) and as_text(typed[name]) != text
-    }
-    if spellings != job.progress.get("spellings", {}):
-        job.progress = job.progress | {"spellings": spellings}
+    earlier = {name: text for name, text in job.status.spellings.items() if name not in texts}
+    parsed = (name for name, value in typed.items() if name in job.values and not isinstance(value, str))
+    respelled = {name: texts[name] for name in parsed if as_text(typed[name]) != texts[name]}
+    job.status.spellings = earlier | respelled
 
 
-def as_printed(values: Mapping[str, Any], progress: Mapping[str, Any]) -> dict[str, Any]:
-    """A job's values, with text in place of each one whose number would be spelled otherwise."""
-    return {**values, **progress.get("spellings", {})}
+def as_printed(values: Mapping[str, Any], status: JobStatus) -> dict[str, Any]:
+    """Returns a job's values, with text in place of each one whose number would be spelled otherwise."""
+    return {**values, **status.spellings}
 
 
 def holds_a_secret(job: Job, name: str) -> bool:
-    """Whether part of that value was masked in the log, from which it is read."""
+    """Returns whether part of that value was masked in the log, from which it is read."""
     return bool(job.secret_variables) and MASK in str(job.values.get(name))
 
 

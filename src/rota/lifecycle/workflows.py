@@ -1,24 +1,24 @@
-"""When a workflow's jobs start or are skipped, and how the workflow ends."""
+"""Decides when a workflow's jobs start or are skipped, and how the workflow ends."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from rota.lifecycle import groups
 from rota.lifecycle.endings import EXIT_CANCELLED, finish
 from rota.lifecycle.model import Job
 from rota.lifecycle.reasons import HELD, IN_LINE, Reason, could_not_start
+from rota.lifecycle.status import WorkflowStatus
 from rota.lifecycle.values import as_printed, holds_a_secret
-from rota.spec.referring import references_in
-from rota.spec.workflows import JOB_REFERENCE
+from rota.spec.workflows import job_references, sources_of
 from rota.text import quote, suggest
 
-_NAMED = 5
+_MAX_BLAMED = 5
 
 
-def enlist(workflow: Job, job: Job, now: float) -> None:
-    """Makes a new job one of the workflow's."""
-    job.parent = job.reports_to = workflow.id
-    job.params, job.awaits, job.state = job.spec.params, True, "waiting"
+def add_step(workflow: Job, job: Job, now: float) -> None:
+    job.parent = job.uncounted_by = workflow.id
+    job.params, job.inputs_pending, job.state = job.spec.params, True, "waiting"
     job.why = job.ready_reason
     if job.spec.disabled:
         finish(job, "skipped", Reason("disabled", "disabled"), 0, now)
@@ -27,28 +27,29 @@ def enlist(workflow: Job, job: Job, now: float) -> None:
 
 
 def reuse(job: Job, original: Job, now: float) -> None:
-    """It has ended as the original did, and holds the outputs itself, so that it outlasts the original."""
-    # Its end has been told already.
+    """Ends the job as the original ended. It holds the outputs itself, so that it outlasts the original."""
+    # The original's end has already been notified.
     job.spec = original.spec.model_copy(update={"notify": []})
-    for name in ("kind", "code", "params", "values", "outputs", "score", "progress"):
+    for name in ("code", "params", "values", "outputs", "score"):
         setattr(job, name, getattr(original, name))
+    job.status = copy(original.status)
     # Later jobs and the other sites know its results by the id that it ran under.
-    groups.change(job, ran_as=original.progress.get("ran_as", original.id))
-    if original.pact:
-        groups.change(job, ran_at=original.pact.terms.sites)
-    job.pact = job.accord = None
+    job.status.ran_as = original.status.ran_as or original.id
+    if original.federation_spec:
+        job.status.ran_at = original.federation_spec.terms.sites
+    job.federation_spec = job.federation_status = None
     finish(job, "succeeded", Reason("reused", f"reused from job {original.id}"), 0, now)
 
 
 def skip(job: Job, needed: Job, now: float) -> None:
-    """The cause is that of the first job which did not succeed, unless only another queue may see that."""
+    """Skips the job, citing the first job that did not succeed, unless only another queue may see why."""
     ending = {"failed": "failed", "skipped": "was skipped"}.get(needed.state, "was cancelled")
     if needed.reason_code == "disabled":
         cause = Reason("dependency_disabled", f"{needed.name} is disabled")
     elif needed.queue != job.queue:
-        told = f"{needed.name} {ending} in the queue {needed.queue}"
+        message = f"{needed.name} {ending} in the queue {needed.queue}"
         is_disabled = needed.reason_code == "dependency_disabled"
-        cause = Reason("dependency_disabled" if is_disabled else "dependency_failed", told)
+        cause = Reason("dependency_disabled" if is_disabled else "dependency_failed", message)
     elif needed.reason_code == "dependency_disabled":
         cause = needed.why
     elif needed.state == "skipped":
@@ -58,64 +59,50 @@ def skip(job: Job, needed: Job, now: float) -> None:
     finish(job, "skipped", cause, 0 if cause.code == "dependency_disabled" else 1, now)
 
 
-def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
-    """All that it needs have ended. It takes what it refers to from them."""
+def jobs_read_by(job: Job) -> list[str]:
+    """Returns the names of the jobs of which `release` reads more than the outputs."""
+    if job.federation_status:
+        return sources_of(job.spec)
+    return list({match[1] for match in job_references(job.spec)})
+
+
+def release(job: Job, sources: Mapping[str, Job], now: float, outputs: Mapping[str, str] = {}) -> None:
+    """Lets a job start once all that it needs have ended, with the values and files that it refers to.
+
+    `outputs` holds, by name, those of the needed jobs that are not among `sources`.
+    """
     values, folders = dict(job.inputs.get("values", {})), {}
-    for reference in references_in(job.spec):
-        if not (match := JOB_REFERENCE.fullmatch(reference)):
-            continue
+    for match in job_references(job.spec):
         source, known = sources[match[1]], _offered_by(sources[match[1]])
+        name = match[2].partition(".")[2]
         if match[2] == "outputs":
-            folders[reference] = source.name
-        elif match[2].startswith("values.") and holds_a_secret(source, name := match[2].partition(".")[2]):
+            folders[match[0]] = source.name
+        elif match[2].startswith("values.") and holds_a_secret(source, name):
             cause = f"{source.name}'s value {quote(name)} holds one of its secrets, so is not handed on"
-            finish(
-                job,
-                "failed",
-                Reason("missing_input", f"{cause}; if that is no secret, give it in `env` instead"),
-                1,
-                now,
-            )
+            _fail_for_input(job, f"{cause}; if that is no secret, give it in `env` instead", now)
             return
         elif match[2] in known:
-            values[reference] = known[match[2]]
+            values[match[0]] = known[match[2]]
         else:
-            name = match[2].partition(".")[2]
-            is_seen = source.queue == job.queue
-            advice = (
-                suggest(name, source.values, "values") if is_seen else f"see it in the queue {source.queue}"
-            )
-            finish(
-                job,
-                "failed",
-                Reason("missing_input", f"{source.name} reported no {quote(name)}; {advice}"),
-                1,
-                now,
-            )
+            elsewhere = f"see it in the queue {source.queue}"
+            advice = suggest(name, source.values, "values") if source.queue == job.queue else elsewhere
+            _fail_for_input(job, f"{source.name} reported no {quote(name)}; {advice}", now)
             return
+    read = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
+    trees = {**outputs, **read}
     for path, name in job.spec.inputs_from_needs.items():
-        if not (outputs := sources[name].outputs if name in sources else None):
-            finish(
-                job,
-                "failed",
-                Reason("missing_input", f"{name} left no outputs to put at {quote(path)}"),
-                1,
-                now,
-            )
+        if not trees.get(name):
+            _fail_for_input(job, f"{name} left no outputs to put at {quote(path)}", now)
             return
-        job.inputs = job.inputs | {"placed": job.inputs.get("placed", {}) | {path: {"tree": outputs}}}
-    trees = {name: each.outputs for name, each in sources.items() if each.outputs or name in folders.values()}
-    job.inputs, job.awaits = job.inputs | {"values": values, "folders": folders, "trees": trees}, False
-    if (
-        job.accord
-        and job.spec.roles
-        and job.spec.when != "always"
-        and any(map(_ran_without_us, sources.values()))
-    ):
-        job.accord.stage, job.accord.code = "out", "dependency_failed"
+        job.inputs = job.inputs | {"placed": job.inputs.get("placed", {}) | {path: {"tree": trees[name]}}}
+    job.inputs = job.inputs | {"values": values, "folders": folders, "trees": trees}
+    job.inputs_pending = False
+    needs_local_results = job.spec.roles and job.spec.when != "always"
+    if job.federation_status and needs_local_results and any(map(_ran_without_this_site, sources.values())):
+        job.federation_status.stage, job.federation_status.code = "out", "dependency_failed"
     if (values or folders) and (problem := groups.problem_with_references(job)):
         finish(job, "failed", could_not_start(problem), 1, now)
-    elif job.runs:
+    elif job.has_tasks:
         job.move(now, job.ready_state, IN_LINE)
     else:
         job.started_at = now
@@ -123,40 +110,42 @@ def release(job: Job, sources: Mapping[str, Job], now: float) -> None:
 
 
 def count(workflow: Job, job: Job, now: float) -> None:
+    status = WorkflowStatus.of(workflow)
     if job.reason_code == "complete_in_part":
         workflow.note(now, "warning", f"{job.name}: {job.reason}")
-        groups.change(workflow, in_part=workflow.progress.get("in_part", 0) + 1)
+        status.in_part += 1
     groups.count(workflow, job)
-    blamed = workflow.progress.get("blamed", [])
-    if job.state in ("failed", "cancelled") and len(blamed) < _NAMED:
-        told = f"{job.name} {job.state}: {job.reason}" if not blamed else f"{job.name} {job.state}"
-        groups.change(workflow, blamed=(blamed := [*blamed, told]))
+    if job.state in ("failed", "cancelled") and len(status.blamed) < _MAX_BLAMED:
+        message = f"{job.name} {job.state}: {job.reason}" if not status.blamed else f"{job.name} {job.state}"
+        status.blamed = [*status.blamed, message]
         workflow.failure = workflow.failure or job.failure
-    if workflow.progress["ended"] < workflow.progress["total"]:
+    if status.ended < status.total:
         workflow.why = groups.describe_progress(workflow) if workflow.state == "running" else workflow.why
-    elif workflow.request == "cancel":
+    elif workflow.desired == "cancel":
         finish(workflow, "cancelled", workflow.why, EXIT_CANCELLED, now)
-    elif blamed:
-        told = f"{'; '.join(blamed)} ({groups.tally(workflow.progress)})"
-        finish(workflow, "failed", Reason("jobs_failed", told), 1, now)
+    elif status.blamed:
+        message = f"{'; '.join(status.blamed)} ({groups.describe_outcomes(workflow)})"
+        finish(workflow, "failed", Reason("jobs_failed", message), 1, now)
     else:
-        reason = Reason("complete", groups.tally(workflow.progress))
-        if in_part := workflow.progress.get("in_part"):
-            reason = Reason("complete_in_part", f"{reason.text}, but {in_part} not at every site")
+        reason = Reason("complete", groups.describe_outcomes(workflow))
+        if status.in_part:
+            reason = Reason("complete_in_part", f"{reason.text}, but {status.in_part} not at every site")
         finish(workflow, "succeeded", reason, 0, now)
 
 
+def _fail_for_input(job: Job, problem: str, now: float) -> None:
+    finish(job, "failed", Reason("missing_input", problem), 1, now)
+
+
 def _offered_by(job: Job) -> dict[str, Any]:
-    """A sweep offers its best trial's."""
-    params = (job.params or {}) | job.progress.get("best", {}).get("params", {})
-    values = {f"values.{name}": value for name, value in as_printed(job.values, job.progress).items()}
-    return {
-        "id": job.progress.get("ran_as", job.id),
-        "state": job.state,
-        **values,
-        **{f"params.{name}": each for name, each in params.items()},
-    }
+    """Returns what later jobs may refer to. A sweep offers its best trial's params and values."""
+    best = job.status.best_trial
+    params = (job.params or {}) | (best["params"] if best else {})
+    offered = {f"values.{name}": value for name, value in as_printed(job.values, job.status).items()}
+    offered |= {f"params.{name}": value for name, value in params.items()}
+    return {"id": job.status.ran_as or job.id, "state": job.state} | offered
 
 
-def _ran_without_us(job: Job) -> bool:
-    return bool(job.pact and job.accord and job.spec.roles and job.pact.here not in job.accord.order.sites)
+def _ran_without_this_site(job: Job) -> bool:
+    spec, status = job.federation_spec, job.federation_status
+    return bool(spec and status and job.spec.roles and spec.here not in status.order.sites)

@@ -7,32 +7,32 @@ from collections.abc import Callable
 from contextlib import suppress
 
 MAX_ROW = 1024**2
-_LINES_BEFORE_THE_HEADER = 10
+_MAX_LINES_BEFORE_HEADER = 10
 _WITH_SEPARATORS = re.compile(r"([-+]?[0-9]++(?:[.,\s][0-9]{3}){0,9}(?:[.,][0-9]++)?)([eE][-+]?[0-9]+)?")
 _STEP_COLUMNS = ("step", "epoch")
-"""The first of these that a file has gives the steps."""
+"""The first of these columns that a file has gives the steps."""
 
 
 class CsvReader:
     def __init__(self) -> None:
-        self.is_lost = False
-        """The file has no column of steps, or is no table at all."""
+        self.is_unreadable = False
+        """The file has no step column, or is not a table at all."""
         self.has_damage = False
         self._names: list[str] = []
-        self._separator, self._step_at, self._lines_passed = ",", 0, 0
+        self._separator, self._step_at, self._lines_skipped = ",", 0, 0
 
     def read(self, data: bytes, add: Callable[[str, float, float], None]) -> int:
-        """Returns how many bytes it has dealt with. A row counts only once its line has ended."""
+        """Returns how many bytes were consumed. A row counts only once its line has ended."""
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         lines = iter(data[:end].decode("utf-8-sig", errors="replace").splitlines())
         try:
-            while not self._names and not self.is_lost and (line := next(lines, None)) is not None:
+            while not self._names and not self.is_unreadable and (line := next(lines, None)) is not None:
                 self._try_as_header(line)
             for row in csv.reader(lines, delimiter=self._separator) if self._names else ():
                 self._read_row(row, add)
         except csv.Error:
-            self.is_lost = self.has_damage = True
-        self.is_lost |= len(data) - end > MAX_ROW
+            self.is_unreadable = self.has_damage = True
+        self.is_unreadable |= len(data) - end > MAX_ROW
         return end
 
     def _try_as_header(self, line: str) -> None:
@@ -42,8 +42,8 @@ class CsvReader:
             if len(names) > 1 and (column := next((each for each in _STEP_COLUMNS if each in folded), None)):
                 self._names, self._separator, self._step_at = names, separator, folded.index(column)
                 return
-        self._lines_passed += 1
-        self.is_lost = self._lines_passed > _LINES_BEFORE_THE_HEADER
+        self._lines_skipped += 1
+        self.is_unreadable = self._lines_skipped > _MAX_LINES_BEFORE_HEADER
 
     def _read_row(self, row: list[str], add: Callable[[str, float, float], None]) -> None:
         if len(row) != len(self._names):

@@ -1,6 +1,6 @@
 """Reads the scalars of a TensorBoard event file.
 
-The file is a row of records: a length, its checksum, an Event in protobuf, and its checksum.
+The file is a sequence of records, each a length, its checksum, an Event in protobuf, and its checksum.
 """
 
 import struct
@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 MAX_RECORD = 16 * 1024**2
-"""A larger record holds a video or a graph, and is passed over unread."""
+"""A larger record holds a video or a graph, and is skipped unread."""
 
 FIELDS = {
     "Event": [("step", 2, "int64"), ("summary", 5, "Summary")],
@@ -26,33 +26,33 @@ FIELDS = {
     ],
     "TensorShapeProto": [("dim", 2, "repeated bytes")],
 }
-"""The fields of TensorBoard's messages that a scalar needs. A test compares them with TensorBoard's own.
+"""A scalar needs these fields of TensorBoard's messages. A test compares them with TensorBoard's own.
 
 Rota cannot depend on tensorboard or tensorboardX for them: with either installed, Lightning changes its
 default logger, so installing Rota would change what users' scripts write.
 """
 _PACKED = {1: struct.Struct("<f"), 2: struct.Struct("<d"), 3: struct.Struct("<i"), 9: struct.Struct("<q")}
-"""How `tensor_content` holds a number, by the tensor's dtype."""
+"""Maps a tensor's dtype to the layout of one number in `tensor_content`."""
 _HEADER, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<I")
 _UNSET_HPARAMS_METRIC = (b"hp_metric", 0, -1)
-"""Lightning writes this point to hold the place of a metric that may never come."""
+"""Lightning writes this point as a placeholder for a metric that may never come."""
 
 
 class EventReader:
     def __init__(self) -> None:
-        self.is_lost = False
-        """The file is damaged in such a way that its next record cannot be found."""
+        self.is_unreadable = False
+        """The file is so damaged that its next record cannot be found."""
         self.has_damage = False
 
     def read(self, data: bytes, add: Callable[[str, float, float], None]) -> int:
-        """Returns how many bytes it has dealt with, which passes the end of `data` for a large record."""
+        """Returns how many bytes were consumed. To skip a large record, that can be more than `data` has."""
         event, checksum, error = _library()
         at, size, known_headers = 0, len(data), set()
         while at + _HEADER.size <= size:
             length, expected = header = _HEADER.unpack_from(data, at)
             if header not in known_headers:
                 if checksum(data[at : at + 8]) != expected:
-                    self.is_lost = self.has_damage = True
+                    self.is_unreadable = self.has_damage = True
                     break
                 known_headers.add(header)
             start = at + _HEADER.size
@@ -85,7 +85,7 @@ def _scalar(tensor: Any) -> float | None:
 
 
 def _library() -> tuple[Any, Callable[[bytes], int], type[Exception]]:
-    """These load on first use, since most tasks write no event file."""
+    """Imports protobuf and CRC32C on first use, since most tasks write no event file."""
     from google.protobuf.message import DecodeError
     from google_crc32c import value as crc32c
 

@@ -1,6 +1,6 @@
-"""Follows the event files and CSV logs of one run, and turns what they gain into lines of its record.
+"""Follows the event files and CSV logs of one run, and turns new points into lines of the task's record.
 
-A backend finds the files, reads the ranges that it is asked for, and stores the lines.
+A backend finds the files, reads the ranges that the follower asks for, and stores the lines.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,20 +12,19 @@ from rota.metrics.events import EventReader
 from rota.metrics.points import CSV, EVENTS, MAX_NAME, MAX_SERIES
 
 EVENT_FILES, CSV_FILES = ".tfevents.", "metrics.csv"
-"""The one is part of a file's name, and the other all of it."""
+"""An event file's name contains the first text. A CSV log's name is exactly the second."""
 OUTPUTS_PREFIX, CHECKPOINTS_PREFIX = "ROTA_OUTPUT_DIR/", "ROTA_CHECKPOINT_DIR/"
-"""The paths of files in those folders start so. Other paths are relative to the working folder."""
+"""Paths in those two folders have these prefixes. Other paths are relative to the working folder."""
 MAX_FILES = 1000
 _OVERLAP = 64
-"""So many bytes are read again before each range, to see that the file has only grown."""
+"""This many bytes are read again before each range, to check that the file has only grown."""
 _LINE_BYTES, _POINT_BYTES = 128 * 1024, 48
-_NOTED_EVERY = 16 * 1024**2
-"""After this much of a file with no scalar in it, a line notes how far it has been read."""
-_MOST_WARNINGS = 3
+_PROGRESS_BYTES = 16 * 1024**2
+"""After this many bytes with no scalar, a line records how far the file has been read."""
+_MAX_WARNINGS = 3
 
 
 def kind_of(name: str) -> str | None:
-    """What a file holds, by its name."""
     return EVENTS if EVENT_FILES in name else CSV if name == CSV_FILES else None
 
 
@@ -39,8 +38,8 @@ class _File:
     def __init__(self, kind: str, version: int = 0, offset: int = 0) -> None:
         self.kind, self.version = kind, version
         self.reader = EventReader() if kind == EVENTS else CsvReader()
-        self.offset = self.noted_at = offset
-        """All before it has been fetched."""
+        self.offset = self.recorded_at = offset
+        """Everything before `offset` has been fetched."""
         self.last_bytes = self.unread = b""
         self.stamp: object = None
         self.is_behind = self.has_crlf = False
@@ -48,7 +47,7 @@ class _File:
 
 class Follower:
     def __init__(self, run: int, mask: Callable[[str], str]) -> None:
-        """`mask` takes secrets out of a name."""
+        """`mask` hides the secrets in a name."""
         self._run, self._mask = run, mask
         self._files: dict[str, _File] = {}
         self._recalled: dict[str, dict[str, Any]] = {}
@@ -57,22 +56,22 @@ class Follower:
 
     @property
     def warnings(self) -> list[str]:
-        """For when the run has ended."""
+        """Returns the warnings about the run's files. Read them only once the run has ended."""
         unfinished = (
             f"the last row of {self._shown(path)} has no line end, so it may be cut off, and is no metric"
             for path, file in self._files.items()
             if file.kind == CSV and file.unread.strip()
         )
-        return [*self._warnings, *unfinished][:_MOST_WARNINGS]
+        return [*self._warnings, *unfinished][:_MAX_WARNINGS]
 
     def recall(self, entries: Iterable[dict[str, Any]]) -> None:
-        """Goes on from what another follower of this run has recorded."""
+        """Resumes from what an earlier follower of this run recorded."""
         for entry in entries:
             if entry["run"] == self._run:
                 self._recalled[entry["path"]] = {name: entry[name] for name in ("version", "read")}
 
     def see(self, path: str, stamp: object) -> bool:
-        """Returns whether it follows the file. `stamp` is anything that changes when the file does."""
+        """Notes a file, and returns whether it is followed. `stamp` is anything that changes with it."""
         if (file := self._files.get(path)) is None:
             if (kind := kind_of(path.rpartition("/")[2])) is None:
                 return False
@@ -80,12 +79,12 @@ class Follower:
                 self._warnings[f"metrics are read from a task's first {MAX_FILES:,} files only"] = None
                 return False
             file = self._files[path] = self._opened(kind, self._recalled.get(self._shown(path)))
-        file.is_behind |= stamp != file.stamp and not file.reader.is_lost
+        file.is_behind |= stamp != file.stamp and not file.reader.is_unreadable
         file.stamp = stamp
         return True
 
     def next_range(self, length: int) -> Range | None:
-        """What to read next, if anything. The files take turns, so that a huge one holds up no other."""
+        """Returns the next range to read, if any. Files alternate, so that a huge one delays no other."""
         for path, file in self._files.items():
             if file.is_behind:
                 overlap = len(file.last_bytes)
@@ -101,7 +100,7 @@ class Follower:
         if data is None:
             return b""
         if not data.startswith(file.last_bytes):
-            # Lightning writes its whole CSV log anew for each new column.
+            # Lightning rewrites its whole CSV log for each new column.
             again = self._files[asked.path] = _File(file.kind, file.version + 1)
             again.stamp, again.is_behind = file.stamp, True
             return b""
@@ -112,7 +111,7 @@ class Follower:
 
     def last_rows(self) -> bytes:
         """Returns lines for the CSV rows that lack only a line end. Call it only if the run has succeeded."""
-        # Python's csv module, which Lightning uses, ends every row, with CRLF. So such a row was cut off.
+        # Lightning's csv module ends every row with CRLF, so in such a file an unended row was cut off.
         return b"".join(
             self._lines(path, file, file.unread + b"\n")
             for path, file in self._files.items()
@@ -122,12 +121,10 @@ class Follower:
     def _opened(self, kind: str, recalled: dict[str, Any] | None) -> _File:
         if recalled is None:
             return _File(kind)
+        if kind == EVENTS:
+            return _File(kind, recalled["version"], recalled["read"])
         # A CSV log is read again, for its header.
-        return (
-            _File(kind, recalled["version"], recalled["read"])
-            if kind == EVENTS
-            else _File(kind, recalled["version"] + 1)
-        )
+        return _File(kind, recalled["version"] + 1)
 
     def _lines(self, path: str, file: _File, data: bytes) -> bytes:
         batches: list[dict[str, tuple[list[float], list[float]]]] = [{}]
@@ -149,26 +146,27 @@ class Follower:
 
         start = file.offset - len(data)
         done = file.reader.read(data, add)
-        file.unread = b"" if file.reader.is_lost else data[done:]
+        file.unread = b"" if file.reader.is_unreadable else data[done:]
         if done > len(data):
             file.offset, file.last_bytes = start + done, b""
             file.is_behind = True
-        file.is_behind &= not file.reader.is_lost
+        file.is_behind &= not file.reader.is_unreadable
         if file.reader.has_damage:
-            cost = "the points after that are missing" if file.reader.is_lost else "some points are missing"
-            self._warnings[f"{self._shown(path)} cannot be read in part, so {cost} from the metrics"] = None
-        if not batches[0] and start + done < file.noted_at + _NOTED_EVERY:
+            which = "the points after that" if file.reader.is_unreadable else "some points"
+            warning = f"{self._shown(path)} cannot be read in part, so {which} are missing from the metrics"
+            self._warnings[warning] = None
+        if not batches[0] and start + done < file.recorded_at + _PROGRESS_BYTES:
             return b""
         about = {"kind": file.kind, "path": self._shown(path), "run": self._run, "version": file.version}
-        # Only the last line moves the place, so a follower that dies between two loses nothing.
-        places, file.noted_at = [*[start] * (len(batches) - 1), start + done], start + done
+        # Only the last line advances the offset, so a follower that dies between two lines loses nothing.
+        offsets, file.recorded_at = [*[start] * (len(batches) - 1), start + done], start + done
         return b"".join(
-            record.encode(about | {"read": place, "series": batch})
-            for place, batch in zip(places, batches, strict=True)
+            record.encode(about | {"read": offset, "series": batch})
+            for offset, batch in zip(offsets, batches, strict=True)
         )
 
     def _name_for(self, tag: str) -> str:
-        """It is empty for a tag that is left out."""
+        """Returns the metric's name for a tag, or an empty string if the tag is left out."""
         if not tag or len(tag) > MAX_NAME or len(self._names) >= MAX_SERIES:
             if tag:
                 limits = f"the first {MAX_SERIES:,} names of up to {MAX_NAME} characters"
@@ -178,4 +176,4 @@ class Follower:
         return self._names[tag]
 
     def _shown(self, text: str) -> str:
-        return "".join(letter if letter.isprintable() else "?" for letter in self._mask(text))
+        return "".join(character if character.isprintable() else "?" for character in self._mask(text))

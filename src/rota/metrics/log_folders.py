@@ -1,4 +1,4 @@
-"""Decides which of the files that have one tag count, and how their folders set their curves' names apart."""
+"""Chooses among the files that log the same tag, and names their curves after their folders."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -7,13 +7,13 @@ from itertools import takewhile
 from rota.metrics.points import Points
 
 _WRITER = re.compile(r"\.tfevents\.(\d{1,12})\.(.+\.\d{1,9})\.\d{1,9}(?:\.v2)?$")
-"""The second in which an event file was made, and the host and process that made it."""
+"""An event file's name gives the second it was made in, and the host and process that made it."""
 _RANKS_START_WITHIN = 2
 _NUMBERED_PART = re.compile(r"(?i:fold|seed|split|stage|phase|rank|class|task)[-_=]?\d{1,6}$")
 
 
 def files_that_count(by_path: Mapping[str, Points]) -> dict[str, Points]:
-    """Of one run's files, in the order that they were made. Copies and the later ranks' are left out."""
+    """Returns one run's files in the order they were made, without copies or the files of later ranks."""
     kept: dict[str, Points] = {}
     writers: dict[str, re.Match[str] | None] = {}
     for path, points in sorted(_without_copies(by_path).items(), key=lambda item: _natural(item[0])):
@@ -24,18 +24,18 @@ def files_that_count(by_path: Mapping[str, Points]) -> dict[str, Points]:
 
 
 def prefixes_of(runs: Iterable[Collection[str]]) -> dict[str, str]:
-    """Gives each path what sets its folder apart, such as Keras's `train/` and `validation/`.
+    """Gives each path the prefix that distinguishes its folder, such as Keras's `train/` and `validation/`.
 
     Many loggers make a new folder at each start, as in `version_1` or with the time. So a part with a digit
     counts only if it tells two folders of one run apart, or is one such as `fold2`.
     """
     folders = [{path: tuple(path.split("/")[:-1]) for path in paths} for paths in runs]
-    telling = {at for run in folders for at, parts in _by_depth(run.values()).items() if len(parts) > 1}
+    distinguishing = {at for run in folders for at, each in _by_depth(run.values()).items() if len(each) > 1}
     of_all = {path: folder for run in folders for path, folder in run.items()}
     stamps = {
         at
         for at, parts in _by_depth(of_all.values()).items()
-        if at not in telling
+        if at not in distinguishing
         and any(re.search(r"\d", each) and not _NUMBERED_PART.search(each) for each in parts)
     }
     words = {
@@ -57,7 +57,7 @@ def _by_depth(folders: Iterable[tuple[str, ...]]) -> dict[int, set[str]]:
 
 
 def _count_shared(paths: Iterable[list[str]]) -> int:
-    """How many of their first parts are the same in all."""
+    """Counts the leading parts that all the paths share."""
     return len([*takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))])
 
 
@@ -72,13 +72,13 @@ def _are_ranks(first: re.Match[str] | None, later: re.Match[str] | None) -> bool
 
 
 def _without_copies(by_path: Mapping[str, Points]) -> dict[str, Points]:
-    """A task may copy or move its logs, as to its outputs. The longest counts, under the first path."""
+    """Merges the copies of a file that a task copied or moved. The longest stays, under the first path."""
     kept: dict[str, dict[str, Points]] = {}
     for path, points in by_path.items():
-        namesakes = kept.setdefault(path.rpartition("/")[2], {})
-        original = next((at for at, other in namesakes.items() if _begin_alike(other, points)), path)
-        namesakes[original] = max(namesakes.get(original, points), points, key=len)
-    return {path: points for namesakes in kept.values() for path, points in namesakes.items()}
+        same_name = kept.setdefault(path.rpartition("/")[2], {})
+        original = next((at for at, other in same_name.items() if _begin_alike(other, points)), path)
+        same_name[original] = max(same_name.get(original, points), points, key=len)
+    return {path: points for same_name in kept.values() for path, points in same_name.items()}
 
 
 def _begin_alike(one: Points, other: Points) -> bool:

@@ -8,14 +8,14 @@ from contextlib import suppress
 MAX_REPORT = 16 * 1024
 METRIC, VALUE = "::metric", "::value"
 MASK = "***"
-"""It stands in a log in place of a secret."""
+"""This text replaces a secret in a log."""
 
 _MARKER = re.compile(r"(::metric|::value)(?=[ \t])")
 _COLOURS = re.compile(r"\x1b\[[0-9;:?]{0,40}+[A-Za-z]|\x1b\(B")
 _SOURCE_CODE = re.compile(r"""(?:\b(?:echo|printf)(?: -\w{1,3})? \$?["']?|\(f?["'])(?:\\n)?$""")
-"""A traceback, make and `set -x` show the command that prints a marker, which is no report."""
-_PLACE_IN_THE_CODE = re.compile(r" (?:[\w.-]{1,100}\.py|<\w{1,20}>):\d{1,6}$")
-"""Rich ends a log line with this."""
+"""Tracebacks, make and `set -x` show the command that prints a marker, and that is not a report."""
+_SOURCE_LOCATION = re.compile(r" (?:[\w.-]{1,100}\.py|<\w{1,20}>):\d{1,6}$")
+"""Rich ends a log line with its source location."""
 _END_OF_STRING = {quote: re.compile(rf"(?:[^{quote}\\]++|\\.)*") for quote in "\"'"}
 
 
@@ -33,12 +33,12 @@ def reports_in(line: str, marker: str) -> Iterator[str]:
             if before.endswith(('"', "'")):
                 yield _unquoted(report, before[-1])
             else:
-                yield _PLACE_IN_THE_CODE.sub("", report.rstrip()) if before else report
+                yield _SOURCE_LOCATION.sub("", report.rstrip()) if before else report
         before = ""
 
 
 def _message_of(line: str, marker: str) -> str:
-    """A logger that writes JSON may have the report twice: by itself, and within a formatted line."""
+    """Returns the shortest message with the marker, since a JSON logger may repeat it in a longer line."""
     messages: list[str] = []
 
     def collect(pairs: list[tuple[str, object]]) -> None:
@@ -50,6 +50,6 @@ def _message_of(line: str, marker: str) -> str:
 
 
 def _unquoted(report: str, quote: str) -> str:
-    """A logger may put the report in quotes, as in `msg="…"`."""
+    """Returns the text up to the closing quote, for a logger that writes `msg="…"`."""
     inside = _END_OF_STRING[quote].match(report)
     return re.sub(r"""\\(["'\\])""", r"\1", inside[0]) if inside else report

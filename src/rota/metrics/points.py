@@ -1,4 +1,4 @@
-"""Runs of points, and where they come from. Supervisors load this, so it imports little."""
+"""Defines sequences of points and their sources. Supervisors load this, so it imports little."""
 
 import math
 from array import array
@@ -9,10 +9,10 @@ MAX_SERIES = 1000
 MAX_NAME = 127
 
 REPORTED, EVENTS, CSV, TRAINER, FOUND, BAR = KINDS = ("reported", "events", "csv", "trainer", "found", "bar")
-"""Where a task gives one name in several of these ways, the first counts.
+"""If a task reports one name through several kinds of source, the earliest in this list wins.
 
-REPORTED is a `::metric` line or a pattern of the job file. FOUND and BAR are a sweep's metric as it stands in
-ordinary output, and in a progress bar.
+REPORTED is a `::metric` line or a match of the job file's patterns. FOUND is a sweep's metric in ordinary
+output, and BAR is that metric in a progress bar.
 """
 _SEPARATOR = "\x1f"
 
@@ -22,7 +22,7 @@ class Source(NamedTuple):
     name: str
     path: str = ""
     run: int = 0
-    """How often the task had restarted within its attempt."""
+    """The task had restarted this many times within its attempt."""
 
     @property
     def key(self) -> str:
@@ -35,9 +35,9 @@ class Source(NamedTuple):
 
 
 class Points:
-    """Until points are joined into a curve, a step may be NaN.
+    """Holds a sequence of steps and values. Until points are joined into a curve, a step may be NaN.
 
-    In a log's points that means that the task gave none. In a file's it marks where that was written anew.
+    In a log's points, NaN means that the task gave no step. In a file's, it marks a rewrite of the file.
     """
 
     def __init__(self, steps: "array[float] | None" = None, values: "array[float] | None" = None) -> None:
@@ -58,19 +58,19 @@ class Points:
         self.values += more.values
 
 
-def thinned(points: Points, most: int) -> Points:
-    """Keeps both ends and, of each stretch, the least, the greatest and one that is not finite."""
+def downsample(points: Points, limit: int) -> Points:
+    """Downsamples, keeping both ends and each bucket's minimum, maximum and first non-finite value."""
     values, size = points.values, len(points.values)
-    if size <= most:
+    if size <= limit:
         return points
-    kept, width = {0, size - 1}, math.ceil(size / max((most - 2) // 3, 1))
+    kept, width = {0, size - 1}, math.ceil(size / max((limit - 2) // 3, 1))
     for start in range(0, size, width):
-        stretch = values[start : start + width]
-        finite: Sequence[float] = stretch
-        if not math.isfinite(sum(stretch)):
-            finite = list(filter(math.isfinite, stretch))
-            kept.add(start + next((at for at, value in enumerate(stretch) if not math.isfinite(value)), 0))
+        bucket = values[start : start + width]
+        finite: Sequence[float] = bucket
+        if not math.isfinite(sum(bucket)):
+            finite = list(filter(math.isfinite, bucket))
+            kept.add(start + next((at for at, value in enumerate(bucket) if not math.isfinite(value)), 0))
         if finite:
-            kept.update(start + stretch.index(extreme) for extreme in (min(finite), max(finite)))
+            kept.update(start + bucket.index(extreme) for extreme in (min(finite), max(finite)))
     order = sorted(kept)
     return Points(array("d", (points.steps[at] for at in order)), array("d", (values[at] for at in order)))

@@ -11,7 +11,7 @@ from rota.metrics.points import BAR, FOUND, MAX_NAME, MAX_SERIES, REPORTED, TRAI
 from rota.spec.reporting import NUMBER, OPENING, compile_pattern, pattern_of_name, word_before
 
 CONTEXT = trainer.CONTEXT
-"""So much of the log before a piece of it helps to read that piece."""
+"""A reader needs this many bytes of the log before a chunk to read that chunk."""
 
 _NAME = rf"[\w./@*-]{{1,{MAX_NAME}}}+"
 _PAIR = re.compile(
@@ -19,14 +19,14 @@ _PAIR = re.compile(
     rf"{OPENING}({NUMBER})(?=[%.]?+(?:$|[\s;)\]\"']|,(?!\d)))"
 )
 _OTHER_STEP = re.compile(r"[ \t,;]step= {0,20}+(?:(\d{1,3},\d{3}(?![\d.,])|\d{1,15}(?=/))|[\d.]{0,40}+\*)")
-"""A step such as `1,000` or `3/10`, or else one that was masked."""
+"""The pattern matches a step such as `1,000` or `3/10`, or one that was masked."""
 _ANY_PAIR = re.compile(rf"""(?<![\w./@*-])(?=[^\W\d]|\*)({_NAME})["']?+[ \t]*+[=:][ \t]*+{OPENING}{NUMBER}""")
 _LINE = re.compile(r"([^\r\n]++)(\r(?!\n))?")
 _TQDM = re.compile(r"\d%\||(?:it/s|s/it)[,\]]")
 
 
 class LogReader:
-    """Reads one log, a piece at a time. `state` is plain JSON, from which another reader can go on."""
+    """Reads one log, a chunk at a time. `state` is plain JSON, from which another reader can resume."""
 
     def __init__(self, patterns: Sequence[str], objective: str | None, state: dict[str, Any]) -> None:
         self._patterns, self._objective = list(map(compile_pattern, patterns)), objective
@@ -34,7 +34,7 @@ class LogReader:
         self._keys: set[str] = set(state.setdefault("keys", []))
 
     def whole_until(self, data: bytes, start: int) -> int:
-        """How far `data` can be read from `start` on, while more may follow it."""
+        """Returns how far `data` can be read from `start`, given that more may follow it."""
         # A carriage return at the very end may be half of a Windows line end.
         end = max(data.rfind(b"\n", start), data.rfind(b"\r", start, len(data) - 1), start - 1) + 1
         if len(data) - end > 4 * MAX_REPORT:
@@ -47,14 +47,14 @@ class LogReader:
         for kind, step, pairs in self._reports(data, start, end):
             for name, text in pairs.items():
                 if (points := found.get((kind, name))) is None:
-                    if not self._has_room_for(Source(kind, name).key):
+                    if not self._admit(Source(kind, name).key):
                         continue
                     points = found[kind, name] = Points()
                 points.steps.append(step)
                 points.values.append(float(text.replace(",", "")))
         return {Source(*each).key: points for each, points in found.items()}
 
-    def _has_room_for(self, key: str) -> bool:
+    def _admit(self, key: str) -> bool:
         if key not in self._keys and len(self._keys) < MAX_SERIES:
             self._keys.add(key)
             self._state["keys"].append(key)
@@ -66,7 +66,7 @@ class LogReader:
         if not (self._patterns or self._objective or data.find(METRIC.encode(), start, end) >= 0):
             return
         text = without_colours(data[start:end].decode(errors="replace"))
-        # A line that is too long to be read in one piece may have been cut within a number.
+        # A line that is too long to be read in one chunk may have been cut within a number.
         is_cut = end < len(data) and data[end - 1 : end] not in b"\r\n"
         for line, redraw in _LINE.findall(text)[: -1 if is_cut and text[-1:] not in "\r\n" else None]:
             if METRIC in line:
@@ -99,6 +99,6 @@ def names_in(data: bytes) -> Iterator[str]:
 
 
 def _step_in(pairs: dict[str, str]) -> float:
-    """It takes the step out of `pairs`."""
+    """Removes the step from `pairs` and returns it, or NaN if there is none."""
     step = float(pairs.pop("step", "nan").replace(",", ""))
     return step if math.isfinite(step) else math.nan

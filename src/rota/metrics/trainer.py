@@ -1,6 +1,6 @@
 """Reads the dictionaries that Hugging Face's Trainer prints, such as `{'loss': '0.69', 'epoch': '0.5'}`.
 
-They hold no step. But the Trainer wipes its progress bar to print one, and then draws the bar with the step.
+They contain no step. But the Trainer erases its progress bar to print one, and the redrawn bar shows it.
 """
 
 import re
@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from rota.spec.reporting import NUMBER, OPENING
 
 CONTEXT = 4096
-"""A dictionary's bar is looked for within this many bytes of it."""
+"""A dictionary's progress bar is searched for within this many bytes of it."""
 FINISHED = "train_runtime"
-"""The Trainer reports this once, when it has finished training."""
+"""The Trainer reports this metric once, when it has finished training."""
 
 _DICTIONARY = re.compile(rb"\{'[^{}\r\n]{1,16384}+\}")
 _ENTRY = re.compile(rf"[{{ ]'([^'\x00-\x1f]{{1,127}}+)': {OPENING}({NUMBER})(?=[,)'}}])")
@@ -42,7 +42,7 @@ def reports(
 
 
 def readable_until(data: bytes, start: int, end: int) -> int:
-    """Where a last dictionary starts whose bar is yet to be drawn, or else `end`."""
+    """Returns the start of a last dictionary whose bar has not been drawn yet, or else `end`."""
     last = [*_dictionaries(data, max(start, end - 5 * CONTEXT), end)][-1:]
     waits = last and len(data) - last[0].end() < CONTEXT and _is_wiped(data, last[0])
     return last[0].start() if waits and not _BAR.search(data, last[0].end()) else end

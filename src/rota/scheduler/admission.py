@@ -1,23 +1,23 @@
-"""Why a job could not run even if nothing else did."""
+"""Explains why a job could not run even on an idle cluster."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from rota.scheduler.gangs import Request, Shape
-from rota.scheduler.placement import first_fit
-from rota.scheduler.reasons import name_limit, resources_of, tally
-from rota.scheduler.resources import BASIC, MODEL, Node, describe_amount
+from rota.scheduler.placement.search import first_fit
+from rota.scheduler.reasons import count_nodes, name_limit, resources_of
+from rota.scheduler.requests import Request, Shape
+from rota.scheduler.resources import BASIC, MODEL, Node, counted_as, describe_amount
 from rota.scheduler.state import State
 
 
 class Misfit(NamedTuple):
     cause: str
     task: int | None = None
-    """The position of a task that is at fault."""
+    """The task at this position is at fault."""
     key: tuple[str, ...] = ()
-    """The key of its role that is."""
+    """The faulty key has this path within that task's role."""
     advice: str | None = "ask for less"
 
     @property
@@ -26,34 +26,35 @@ class Misfit(NamedTuple):
 
 
 def never_starts(idle: State, request: Request) -> Misfit | None:
-    """`idle` has the nodes at their best, and no jobs."""
+    """Returns why the job can never start, if so. `idle` holds healthy nodes and no jobs."""
     shape, accounts = request.shape, idle.accounts
-    if idle.floor.rooms and not _fits(idle, shape):
-        return _misfit(shape, [room.node for room in idle.floor.rooms.values()])
-    limits = [each for each in accounts.limits(request) if idle.floor.rooms or each.name != "unpromised"]
+    if idle.nodes.by_name and not _fits(idle, shape):
+        return _misfit(shape, [node_state.node for node_state in idle.nodes.by_name.values()])
+    limits = [each for each in accounts.limits(request) if idle.nodes.by_name or each.name != "unguaranteed"]
     if not (excesses := list(accounts.excesses(request, limits))):
         return None
-    if (barred := accounts.barred(excesses)) is not None and (
-        not barred or _fits(idle, shape.without(barred))
-    ):
+    barred = accounts.barred(excesses)
+    if barred is not None and (not barred or _fits(idle, shape.without(barred))):
         return None
     limit, resource, asked = min(excesses, key=lambda excess: excess.resource.startswith(MODEL))
-    is_firm = limit.name in ("guarantee", "unpromised")
-    advice = "ask for less, or let it borrow with `preemptible: true`" if is_firm else "ask for less"
-    counted = "gpu" if resource.startswith(MODEL) else resource
+    verb, advice = "needs", "ask for less"
+    if limit.name in ("guarantee", "unguaranteed"):
+        verb, advice = (
+            "may not be preempted and needs",
+            f"{advice}, or let it borrow with `preemptible: true`",
+        )
+    counted = counted_as(resource)
     amounts = [need.amount(counted) for need in shape.needs]
-    message = (
-        f"it {'may not be preempted and ' * is_firm}needs {describe_amount(counted, asked)}, but "
-        f"{name_limit(limit)} is {describe_amount(resource, limit.amounts[resource])}"
-    )
+    most = describe_amount(resource, limit.amounts[resource])
+    message = f"it {verb} {describe_amount(counted, asked)}, but {name_limit(limit)} is {most}"
     return Misfit(message, amounts.index(max(amounts)), _key(counted), advice)
 
 
 def _fits(idle: State, shape: Shape) -> bool:
     """Most jobs fit on the first few nodes."""
-    rooms, many = idle.floor.rooms.values(), 4
-    while not first_fit(shape, islice(rooms, many)):
-        if many >= len(rooms):
+    node_states, many = idle.nodes.by_name.values(), 4
+    while not first_fit(shape, islice(node_states, many)):
+        if many >= len(node_states):
             return False
         many *= 8
     return True
@@ -64,31 +65,29 @@ def _misfit(shape: Shape, nodes: Sequence[Node]) -> Misfit:
     alone = len(nodes) == 1 and nodes[0].numbers_gpus
     for need in shape.counts:
         if not (suitable := [node for node in nodes if not node.mismatch(need)]):
-            mismatches = tally(Counter(node.mismatch(need) for node in nodes))
+            mismatches = count_nodes(Counter(node.mismatch(need) for node in nodes))
             return Misfit(f"no node suits it: {mismatches}", needs.index(need), advice=None)
-        largest = "this machine" if alone else f"the largest {'suitable ' * (len(suitable) < len(nodes))}node"
+        noun = "suitable node" if len(suitable) < len(nodes) else "node"
+        largest = "this machine" if alone else f"the largest {noun}"
         for resource in resources_of([need]):
             if need.amount(resource) > (most := max(node.amount(resource) for node in suitable)):
                 wanted, had = (describe_amount(resource, amount) for amount in (need.amount(resource), most))
                 message = f"a task needs {wanted}, but {largest} has {had}"
                 return Misfit(message, needs.index(need), _key(resource))
     suitable = [node for node in nodes if not all(map(node.mismatch, shape.counts))]
-    have = "this machine has" if alone else f"all {'suitable ' * (len(suitable) < len(nodes))}nodes have"
+    noun = "suitable nodes" if len(suitable) < len(nodes) else "nodes"
+    have = "this machine has" if alone else f"all {noun} have"
     for resource in resources_of(shape.counts):
         amounts = [need.amount(resource) for need in needs]
         if sum(amounts) > (total := sum(node.amount(resource) for node in suitable)):
-            message = (
-                f"its {len(needs)} tasks need {describe_amount(resource, sum(amounts))} together, but "
-                f"{have} {describe_amount(resource, total)}"
-            )
+            wanted, had = describe_amount(resource, sum(amounts)), describe_amount(resource, total)
+            message = f"its {len(needs)} tasks need {wanted} together, but {have} {had}"
             return Misfit(message, amounts.index(max(amounts)), _key(resource))
     for port, users in Counter(port for need in needs for port in need.ports).most_common(1):
         if users > len(nodes):
-            machines = (
-                "there is only one machine" if len(nodes) == 1 else f"there are only {len(nodes)} nodes"
-            )
+            machines = "is only one machine" if len(nodes) == 1 else f"are only {len(nodes)} nodes"
             culprit = next(position for position, need in enumerate(needs) if port in need.ports)
-            message = f"{users} tasks each need port {port}, but {machines}"
+            message = f"{users} tasks each need port {port}, but there {machines}"
             return Misfit(message, culprit, ("ports",), "leave the number out to get free ports")
     if shape.together:
         return Misfit(f"no nodes with one value of {shape.together} can hold all its tasks")

@@ -1,5 +1,3 @@
-"""Which nodes a task may use, whatever room they have."""
-
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +13,7 @@ class Taint(NamedTuple):
 
 
 class Tolerance(NamedTuple):
-    """None matches anything."""
+    """A field that is None matches anything."""
 
     key: str | None
     value: str | None = None
@@ -31,18 +29,18 @@ class Constraints:
     gpu_models: tuple[str, ...] = ()
     tolerances: tuple[Tolerance, ...] = ()
     together: str | None = None
-    """A label that the nodes of all the job's tasks must have one value of."""
+    """The nodes of all the job's tasks must have the same value of this label."""
     own_nodes_of: str | None = None
-    """The job's queue, if that has nodes of its own."""
+    """The job's queue is named here if it has nodes of its own."""
     barred: frozenset[str] = frozenset()
-    """GPU models, as nodes name them, of which the job's queue or user may have no more."""
+    """The job's queue or user may have no more of these GPU models, named as nodes name them."""
 
 
 @lru_cache(maxsize=4096)
 def is_model(asked: str, product: str) -> bool:
-    """By whole words: `A100` is an `NVIDIA-A100-SXM4-80GB`, and `A10` is not.
+    """Matches a GPU model by whole words: `A100` is an `NVIDIA-A100-SXM4-80GB`, and `A10` is not.
 
-    Neighbours may be written as one word, as in `1080ti` for a `GTX-1080-Ti`.
+    Adjacent words may be written as one, as in `1080ti` for a `GTX-1080-Ti`.
     """
     words = _words(product)
     runs = (words[at : at + length] for at in range(len(words)) for length in range(1, _LONGEST_RUN + 1))

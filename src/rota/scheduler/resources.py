@@ -1,11 +1,11 @@
-"""What tasks need and nodes have. CPUs and GPUs are counted in thousandths, so that sums are exact."""
+"""Describes what tasks request and nodes have. CPUs and GPUs are in thousandths, so that sums are exact."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rota.scheduler.constraints import Constraints, Taint, is_model
-from rota.scheduler.links import Links, best_linked
+from rota.scheduler.gpu_topology import Links, best_linked
 from rota.spec.models import Role
 from rota.text import format_bytes, plural
 
@@ -13,20 +13,18 @@ WHOLE = 1000
 BASIC = ("gpu", "cpu", "memory")
 ANYWHERE = Constraints()
 MODEL = "gpu:"
-"""With a GPU model after it, this names a resource that queues can be limited in."""
+"""This prefix and a GPU model name a resource in which queues can be limited."""
 _ANY_NUMBER = 1 << 40
 
 
 @dataclass(frozen=True)
-class Need:
-    """Of one task."""
-
+class ResourceRequest:
     cpu: int
     memory: int = 0
     gpu: int = 0
     ports: frozenset[int] = frozenset()
     others: tuple[tuple[str, int], ...] = ()
-    """Whatever else nodes count, such as other accelerators."""
+    """Nodes may count other resources, such as other accelerators."""
     constraints: Constraints = ANYWHERE
 
     def __hash__(self) -> int:
@@ -42,14 +40,14 @@ class Need:
 
     @cached_property
     def share(self) -> int:
-        """Of each of its devices."""
+        """Returns how much of each of its GPUs the task takes."""
         return min(self.gpu, WHOLE)
 
     def amount(self, resource: str) -> int:
         return int(getattr(self, resource)) if resource in BASIC else dict(self.others).get(resource, 0)
 
 
-NOTHING = Need(0)
+NOTHING = ResourceRequest(0)
 
 
 @dataclass(frozen=True)
@@ -59,20 +57,20 @@ class Node:
     memory: int
     gpus: int = 0
     numbers_gpus: bool = True
-    """Whether Rota picks the devices. Kubernetes picks its own, so there they are only counted."""
+    """Rota picks this node's GPUs. Kubernetes picks its own, so there they are only counted."""
     gpu_model: str = ""
     others: Mapping[str, int] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     closed: str = ""
-    """Why nothing may start on it for now, such as `cordoned`."""
-    foreign: Need = NOTHING
-    """What other workloads hold."""
+    """The text says why nothing may start on the node for now, such as `cordoned`."""
+    foreign: ResourceRequest = NOTHING
+    """Workloads other than Rota's hold this much."""
     pool: str | None = None
-    """It does not exist yet, but this autoscaling pool can add it."""
+    """The node does not exist yet, but this autoscaling pool can add it."""
     links: Links = ()
     queues: frozenset[str] = frozenset()
-    """Those that have it to themselves."""
+    """These queues have the node to themselves."""
 
     @property
     def gpu(self) -> int:
@@ -81,15 +79,12 @@ class Node:
     def amount(self, resource: str) -> int:
         return int(getattr(self, resource)) if resource in BASIC else self.others.get(resource, 0)
 
-    def without_others(self) -> "Node":
-        return replace(self, foreign=NOTHING)
-
-    def at_its_best(self) -> "Node":
-        """Without what may be gone tomorrow."""
+    def healthy(self) -> "Node":
+        """Returns the node without its temporary conditions: taints, closure and other workloads."""
         return replace(self, taints=(), closed="", foreign=NOTHING)
 
-    def mismatch(self, need: Need) -> str:
-        """Why the task may not go here, as words that follow "a node that is". Empty if it may."""
+    def mismatch(self, need: ResourceRequest) -> str:
+        """Returns why the task may not run here, as words that follow "a node that is", or else ""."""
         if self.closed:
             return self.closed
         rules = need.constraints
@@ -115,24 +110,24 @@ class Node:
 
 
 @dataclass(slots=True)
-class Room:
-    """What is left of a node. It is below zero while room is promised that another job has yet to leave."""
+class NodeState:
+    """Tracks a node's free capacity, which is negative while a nominated job waits for its victims."""
 
     node: Node
     cpu: int
     memory: int
     shares: list[int]
-    """What is left of each GPU or, where they are only counted, of all."""
+    """This list has the free part of each GPU or, where GPUs are only counted, their total."""
     taken_ports: list[int]
     others: dict[str, int]
 
     @classmethod
-    def empty(cls, node: Node) -> "Room":
-        """With no task of Rota's."""
+    def empty(cls, node: Node) -> "NodeState":
+        """Returns the node's state with no task of Rota's on it."""
         shares = [WHOLE] * node.gpus if node.numbers_gpus else [node.gpu]
-        room = cls(node, node.cpu, node.memory, shares, [], dict(node.others))
-        room.take(node.foreign, ())
-        return room
+        node_state = cls(node, node.cpu, node.memory, shares, [], dict(node.others))
+        node_state.take(node.foreign, ())
+        return node_state
 
     @property
     def gpu(self) -> int:
@@ -141,13 +136,13 @@ class Room:
     def amount(self, resource: str) -> int:
         return max(getattr(self, resource) if resource in BASIC else self.others.get(resource, 0), 0)
 
-    def copy(self) -> "Room":
-        return Room(
+    def copy(self) -> "NodeState":
+        return NodeState(
             self.node, self.cpu, self.memory, self.shares.copy(), self.taken_ports.copy(), self.others.copy()
         )
 
-    def copies(self, need: Need) -> int:
-        """How many such tasks there is room for, whether or not the node suits them."""
+    def copies(self, need: ResourceRequest) -> int:
+        """Returns how many such tasks fit, without regard to their constraints."""
         most = self.cpu // need.cpu if need.cpu else _ANY_NUMBER
         if need.gpu and self.node.numbers_gpus:
             share = need.share
@@ -164,11 +159,11 @@ class Room:
             most = min(most, need.ports.isdisjoint(self.taken_ports))
         return max(most, 0)
 
-    def fits(self, need: Need) -> bool:
+    def fits(self, need: ResourceRequest) -> bool:
         return self.copies(need) > 0 and not self.node.mismatch(need)
 
-    def devices_for(self, need: Need, left: int | None = None) -> tuple[int, ...]:
-        """For a task that fits. A fraction takes a GPU with `left` free, by default the fullest that does."""
+    def devices_for(self, need: ResourceRequest, left: int | None = None) -> tuple[int, ...]:
+        """Picks GPUs for a task that fits. A fraction takes one with `left` free, by default the fullest."""
         if not (need.gpu and self.node.numbers_gpus):
             return ()
         left = left or min(share for share in self.shares if share >= need.share)
@@ -177,22 +172,22 @@ class Room:
             return best_linked(self.node.links, free, need.devices)
         return tuple(free[: need.devices])
 
-    def is_overdrawn(self, need: Need, devices: Iterable[int]) -> bool:
-        """Whether a task that has been given room here must still wait for it."""
+    def is_overcommitted(self, need: ResourceRequest, devices: Iterable[int]) -> bool:
+        """Returns whether a task that was placed here must still wait for others to leave."""
         lefts = [self.shares[device] for device in (devices if self.node.numbers_gpus else [0]) if need.gpu]
         lefts += [self.cpu, need.memory and self.memory, *(self.others[name] for name, _ in need.others)]
         return min(lefts) < 0 or any(self.taken_ports.count(port) > 1 for port in need.ports)
 
-    def take(self, need: Need, devices: Iterable[int]) -> None:
+    def take(self, need: ResourceRequest, devices: Iterable[int]) -> None:
         self._add(need, devices, -1)
         self.taken_ports += need.ports
 
-    def give_back(self, need: Need, devices: Iterable[int]) -> None:
+    def release(self, need: ResourceRequest, devices: Iterable[int]) -> None:
         self._add(need, devices, +1)
         for port in need.ports:
             self.taken_ports.remove(port)
 
-    def _add(self, need: Need, devices: Iterable[int], sign: int) -> None:
+    def _add(self, need: ResourceRequest, devices: Iterable[int], sign: int) -> None:
         self.cpu += sign * need.cpu
         self.memory += sign * need.memory
         for name, count in need.others:
@@ -211,16 +206,20 @@ def fixed_ports(role: Role) -> frozenset[int]:
     return frozenset(number for run in runs for number in run)
 
 
-def need_of(role: Role) -> Need:
-    """On a machine whose ports and GPUs Rota hands out."""
-    resources = role.resources
-    return Need(
-        round(resources.cpu * WHOLE), resources.memory or 0, round(resources.gpu * WHOLE), fixed_ports(role)
+def need_of(role: Role) -> ResourceRequest:
+    """Returns what one task requests on a machine whose ports and GPUs Rota assigns."""
+    asked = role.resources
+    return ResourceRequest(
+        round(asked.cpu * WHOLE), asked.memory or 0, round(asked.gpu * WHOLE), fixed_ports(role)
     )
 
 
+def counted_as(resource: str) -> str:
+    return "gpu" if resource.startswith(MODEL) else resource
+
+
 def scale_of(resource: str) -> int:
-    """How many of the scheduler's units make one of the user's."""
+    """Returns how many of the scheduler's units make one of the user's."""
     return WHOLE if resource in ("cpu", "gpu") or resource.startswith(MODEL) else 1
 
 

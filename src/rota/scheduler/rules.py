@@ -1,10 +1,9 @@
-"""What administrators decide, in the scheduler's terms."""
+"""Holds the queues' and the scheduler's settings, in the scheduler's units."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from rota.scheduler.gangs import Roles, constrained
 from rota.scheduler.resources import MODEL, WHOLE, Node, scale_of
 from rota.spec.queues import QueueSpec, Quota
 
@@ -23,7 +22,7 @@ class QueueRules:
     user_limit: Amounts = field(default_factory=dict)
     weight: float | None = None
     nodes: tuple[str, ...] = ()
-    """Its own: names, in which `*` stands for any characters, and labels as `key=value`."""
+    """The queue has these nodes to itself: names, where `*` matches anything, or `key=value` labels."""
 
     @classmethod
     def of(cls, spec: QueueSpec) -> "QueueRules":
@@ -37,7 +36,6 @@ class QueueRules:
 
     @property
     def share(self) -> float:
-        """Its part of what is lent, as against the other queues'."""
         return self.weight or max(self.guaranteed_gpus / WHOLE, 1)
 
     def owns(self, node: Node) -> bool:
@@ -51,9 +49,9 @@ class QueueRules:
 class Rules:
     queues: Mapping[str, QueueRules] = field(default_factory=dict)
     half_life: float = 86400
-    """Of the usage that fair share goes by."""
+    """The usage that fair share goes by halves in this many seconds."""
     patience: float = 86400
-    """How long a job may be the oldest of its queue before it goes ahead of all priorities."""
+    """A job that has been its queue's oldest for this long goes ahead of all priorities."""
     backfill: bool = True
 
     def account_for(self, queue: str) -> str:
@@ -66,9 +64,6 @@ class Rules:
     def assigned(self, node: Node) -> Node:
         owners = frozenset(name for name, queue in self.queues.items() if queue.nodes and queue.owns(node))
         return replace(node, queues=owners) if owners else node
-
-    def confined(self, queue: str, roles: Roles) -> Roles:
-        return constrained(roles, own_nodes_of=queue) if self.of(queue).nodes else roles
 
 
 _NO_RULES = QueueRules()

@@ -1,55 +1,59 @@
-"""The scheduler: the server or the simulator tells it what has changed, and asks it to decide."""
+"""Gives the server and the simulator one interface: report what has changed, then ask for a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from rota.scheduler.gangs import Holding, Request
-from rota.scheduler.mix import demand_of
-from rota.scheduler.policy import Decision, Round
+from rota.scheduler.backfill.starvation import StarvationGuard
+from rota.scheduler.placement.fragmentation import demand_of
+from rota.scheduler.policy import Decision, SchedulingCycle
+from rota.scheduler.preemption.backoff import SearchBackoff
+from rota.scheduler.requests import Allocation, Request
 from rota.scheduler.resources import Node
 from rota.scheduler.rules import Rules
-from rota.scheduler.searches import Searches
 from rota.scheduler.state import State
-from rota.scheduler.turns import Turns
 
 
 class Scheduler:
-    """It takes its decisions as carried out. It reads no clock, so the same calls give the same answers."""
+    """The scheduler assumes that its decisions are carried out. The same calls give the same answers."""
 
     def __init__(self, rules: Rules, nodes: Sequence[Node] = ()) -> None:
         self.state = State(rules)
-        self.turns = Turns(self.state)
-        self._searches = Searches()
+        self.starvation = StarvationGuard(self.state)
+        self._backoff = SearchBackoff()
         self.state.set_nodes(nodes)
 
     def submit(self, request: Request) -> None:
-        """A new job, from which placement learns too."""
-        self.state.floor.mix.see(map(demand_of, request.shape.needs[:8]))
-        request.is_due = self.state.is_due(request)
+        self.learn(request)
+        request.is_guaranteed = self.state.is_guaranteed(request)
         self.queue(request)
+
+    def learn(self, request: Request) -> None:
+        """Adds a job to the mix of requests that placement goes by."""
+        self.state.nodes.mix.see(map(demand_of, request.shape.needs[:8]))
 
     def queue(self, request: Request) -> None:
         self.state.enter(request)
-        line = self.state.lines[request.queue]
-        if request.passed_at is not None and (line.head is None or line.goes_before_head(request)):
-            if line.head:
-                self.turns.reservations.pop(line.head.id, None)
-            line.set_head(request)
+        pending = self.state.pending[request.queue]
+        if request.passed_at is not None and (pending.head is None or pending.goes_before_head(request)):
+            if pending.head:
+                self.starvation.reservations.pop(pending.head.id, None)
+            pending.set_head(request)
 
-    def hold(self, holding: Holding, now: float) -> None:
-        if holding.request.id in self.state.waiting:
-            self.forget(holding.request.id, now)
-        self.state.hold(holding, now)
+    def hold(self, allocation: Allocation, now: float) -> None:
+        if allocation.request.id in self.state.waiting:
+            self.forget(allocation.request.id, now)
+        self.state.hold(allocation, now)
 
     def forget(self, job_id: str, now: float) -> bool:
-        """Whether it waited or held anything."""
-        self.turns.reservations.pop(job_id, None)
+        """Drops a job, and returns whether it was waiting or held anything."""
+        self.starvation.reservations.pop(job_id, None)
         if request := self.state.waiting.get(job_id):
             self.state.withdraw(request)
-        elif holding := self.state.holdings.get(job_id):
-            self.state.release(holding, now)
+        elif allocation := self.state.allocations.get(job_id):
+            self.state.release(allocation, now)
         else:
             return False
         return True
 
-    def decide(self, now: float) -> Decision:
-        return Round(self.state, self.turns, self._searches, now).decide()
+    def decide(self, now: float, before_start: Callable[[str], None] = lambda id: None) -> Decision:
+        """Runs one cycle. `before_start` is given each job that stops waiting, and may queue later ones."""
+        return SchedulingCycle(self.state, self.starvation, self._backoff, now, before_start).decide()

@@ -1,4 +1,4 @@
-"""Runs the scheduler on a clock of its own. It is never told how long a job takes, or what is to come."""
+"""Runs the scheduler on a simulated clock. The scheduler sees neither durations nor future jobs."""
 
 import heapq
 import math
@@ -8,27 +8,25 @@ from itertools import count
 from typing import NamedTuple
 
 from rota.lifecycle.model import Placement
-from rota.scheduler.gangs import Request
 from rota.scheduler.policy import Decision
+from rota.scheduler.requests import Request
 from rota.scheduler.scheduler import Scheduler
 
 LOST_BY_PREEMPTION = 60.0
 
 
-class Stretch(NamedTuple):
+class Run(NamedTuple):
     placements: list[Placement]
     start: float
     end: float
 
 
 @dataclass(eq=False)
-class Play:
-    """One job's part in a simulation."""
-
+class SimulatedJob:
     request: Request
     submitted_at: float
     remaining: float
-    stretches: list[Stretch] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     is_done: bool = False
 
 
@@ -36,25 +34,25 @@ class Simulation:
     def __init__(self, scheduler: Scheduler, now: float = -math.inf) -> None:
         self.now = now
         self._scheduler = scheduler
-        self._plays: dict[str, Play] = {}
+        self._jobs: dict[str, SimulatedJob] = {}
         self._events: list[tuple[float, int, int, Callable[[], None]]] = []
         self._order = count()
         self._alarm = math.inf
 
-    def expect(self, play: Play) -> None:
-        """A job that is yet to be submitted."""
-        self.adopt(play)
-        self._at(play.submitted_at, lambda: self._scheduler.submit(play.request), is_arrival=True)
+    def expect(self, job: SimulatedJob) -> None:
+        """Adds a job that will be submitted later."""
+        self.adopt(job)
+        self._at(job.submitted_at, lambda: self._scheduler.submit(job.request), is_arrival=True)
 
-    def adopt(self, play: Play) -> None:
-        """A job that the scheduler knows already."""
-        self._plays[play.request.id] = play
-        holding = self._scheduler.state.holdings.get(play.request.id)
-        if holding and holding.promised_until is None:
-            self._start(play, [where for _, where in holding.tasks])
+    def adopt(self, job: SimulatedJob) -> None:
+        """Adds a job that the scheduler knows already."""
+        self._jobs[job.request.id] = job
+        allocation = self._scheduler.state.allocations.get(job.request.id)
+        if allocation and allocation.nominated_until is None:
+            self._start(job, [where for _, where in allocation.tasks])
 
     def steps(self) -> Iterable[Decision]:
-        """Until nothing more can happen."""
+        """Yields the decisions until nothing more can happen."""
         if self.now > -math.inf:
             yield from self._decide()
         while (now := min(self._events[0][0] if self._events else math.inf, self._alarm)) < math.inf:
@@ -68,36 +66,36 @@ class Simulation:
         while self._alarm <= self.now:
             decision = self._scheduler.decide(self.now)
             for id in decision.preemptions:
-                self._preempt(self._plays[id])
+                self._preempt(self._jobs[id])
             for id, placements in decision.starts.items():
-                self._start(self._plays[id], placements)
+                self._start(self._jobs[id], placements)
             self._alarm = math.inf if decision.again_at is None else decision.again_at
             yield decision
 
-    def _start(self, play: Play, placements: list[Placement]) -> None:
-        play.stretches.append(Stretch(placements, self.now, self.now + play.remaining))
-        self._end_later(play)
+    def _start(self, job: SimulatedJob, placements: list[Placement]) -> None:
+        job.runs.append(Run(placements, self.now, self.now + job.remaining))
+        self._end_later(job)
 
-    def _preempt(self, play: Play) -> None:
-        """It runs for all of its grace, unless it is done before."""
-        stretch, stop = play.stretches[-1], self.now + play.request.grace
-        if stop < stretch.end:
-            play.remaining = stretch.end - stop + LOST_BY_PREEMPTION
-            play.stretches[-1] = stretch._replace(end=stop)
-            self._end_later(play, is_preempted=True)
+    def _preempt(self, job: SimulatedJob) -> None:
+        """A preempted job runs for all of its grace, unless it finishes sooner."""
+        run, stop = job.runs[-1], self.now + job.request.grace
+        if stop < run.end:
+            job.remaining = run.end - stop + LOST_BY_PREEMPTION
+            job.runs[-1] = run._replace(end=stop)
+            self._end_later(job, is_preempted=True)
 
-    def _end_later(self, play: Play, *, is_preempted: bool = False) -> None:
-        stretch = play.stretches[-1]
+    def _end_later(self, job: SimulatedJob, *, is_preempted: bool = False) -> None:
+        run = job.runs[-1]
 
         def end() -> None:
-            if play.stretches[-1] is stretch:
-                self._scheduler.forget(play.request.id, self.now)
-                play.is_done = not is_preempted
+            if job.runs[-1] is run:
+                self._scheduler.forget(job.request.id, self.now)
+                job.is_done = not is_preempted
                 if is_preempted:
-                    play.request.evictions += 1
-                    self._scheduler.queue(play.request)
+                    job.request.evictions += 1
+                    self._scheduler.queue(job.request)
 
-        self._at(stretch.end, end)
+        self._at(run.end, end)
 
     def _at(self, time: float, action: Callable[[], None], *, is_arrival: bool = False) -> None:
         heapq.heappush(self._events, (time, is_arrival, next(self._order), action))

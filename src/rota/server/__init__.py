@@ -1,1 +1,1 @@
-"""The server process: its settings, and the one place that wires the parts together."""
+"""Starts the server process: reads its settings, locks its home and wires its parts together."""

@@ -1,4 +1,4 @@
-"""`python -m rota.server [--detach | --for MANAGER] [--force]`. Refusals go to standard error."""
+"""Runs `python -m rota.server [--detach | --for MANAGER] [--force]`. Errors go to standard error."""
 
 import gc
 import os
@@ -48,7 +48,7 @@ def main() -> int:
 
 
 def _detach(home: Home) -> Callable[[], None]:
-    """Goes on in a child. The parent exits once the child is ready, or as the child did."""
+    """Continues in a child process. The parent exits once the child is ready, or with the child's status."""
     ready, signal_ready = os.pipe()
     if child := os.fork():
         os.close(signal_ready)

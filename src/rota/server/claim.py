@@ -1,4 +1,4 @@
-"""`host.json`: which host has the home. On a network disk, a lock may not keep another host out."""
+"""Records in `host.json` which host has the home, since a lock on a network disk may not exclude others."""
 
 import json
 import os
@@ -16,8 +16,8 @@ from rota.host import Host, is_on_a_network_disk, this_host
 
 TASK_SILENCE = 15.0
 """A supervisor touches its journal at least every 10 seconds."""
-_TURN_SECONDS = 10.0
-"""A turn takes milliseconds, so one that lasts this long is of a process that died."""
+_FOLDER_LOCK_TIMEOUT = 10.0
+"""The lock is held for milliseconds, so one that is this old belongs to a process that died."""
 
 
 class Claim(NamedTuple):
@@ -25,11 +25,11 @@ class Claim(NamedTuple):
     path: str
     is_on_a_network_disk: bool
     journals: list[str] | None = None
-    """Those of the local tasks that the server left running when it stopped. None until it stops."""
+    """The server left the tasks with these journals running. None means that it has not stopped."""
     disk: int = 0
-    """The device of the home. Two mounts of one disk may not share their locks."""
+    """The disk is the home's device number. Two mounts of one disk may not share their locks."""
     nonce: str = ""
-    """It tells one start on a host from the next."""
+    """The nonce tells one start on a host from the next."""
 
     def shares_locks_with_this_host(self, home: Home) -> bool:
         if not (self.is_on_a_network_disk or is_on_a_network_disk(home.path)):
@@ -51,7 +51,7 @@ def read(home: Home) -> Claim | None:
 
 
 def write(home: Home, claim: Claim | None) -> None:
-    """In place, since another host may remember for a while which file a name leads to."""
+    """Overwrites the file in place, since another host may cache which file a name leads to."""
     if claim is None:
         home.claim.unlink(missing_ok=True)
         return
@@ -65,7 +65,7 @@ def take(home: Home, before: Claim | None) -> Claim | None:
     """Returns this host's claim, or None if `before` is no longer the one there. The caller has the lock."""
     disk, nonce = home.path.stat().st_dev, os.urandom(8).hex()
     own = Claim(this_host(), str(home.path), is_on_a_network_disk(home.path), None, disk, nonce)
-    with _turn(home, is_needed=own.is_on_a_network_disk):
+    with _folder_lock(home, is_needed=own.is_on_a_network_disk):
         if read(home) != before:
             return None
         write(home, own)
@@ -73,13 +73,13 @@ def take(home: Home, before: Claim | None) -> Claim | None:
 
 
 def require_no_other_host(home: Home) -> None:
-    """For those who hold no lock, and may work beside a server on this machine."""
+    """Refuses if another host has the home. It is for commands that hold no lock and run beside a server."""
     if not ((claim := read(home)) and claim.host.boot == this_host().boot and home.is_locked()):
         require_gone(home, claim, force=False)
 
 
 def require_gone(home: Home, claim: Claim | None, *, force: bool) -> None:
-    """Where the locks tell all, a new name, container or machine is no reason to refuse."""
+    """Refuses if the claim's host may still be active. Where locks are shared, they alone decide."""
     if claim is None or claim.shares_locks_with_this_host(home):
         return
     name = claim.host.name
@@ -103,7 +103,7 @@ def require_gone(home: Home, claim: Claim | None, *, force: bool) -> None:
 
 
 def original_of(home: Home, before: Claim | None) -> Path | None:
-    """The home that this one is a copy of, if that is still there."""
+    """Returns the home that this one is a copy of, if that still exists."""
     with suppress(OSError):
         if before and not Path(before.path, home.claim.name).samefile(home.claim):
             return Path(before.path)
@@ -111,9 +111,9 @@ def original_of(home: Home, before: Claim | None) -> Path | None:
 
 
 @contextmanager
-def _turn(home: Home, *, is_needed: bool) -> Iterator[None]:
-    """Only one of two hosts can make a folder, even where neither sees the other's locks."""
-    folder, deadline = home.claim.with_suffix(".lock"), time.monotonic() + _TURN_SECONDS
+def _folder_lock(home: Home, *, is_needed: bool) -> Iterator[None]:
+    """Excludes other hosts by making a folder, which works even where their locks are invisible."""
+    folder, deadline = home.claim.with_suffix(".lock"), time.monotonic() + _FOLDER_LOCK_TIMEOUT
     while is_needed and time.monotonic() < deadline:
         with suppress(FileExistsError):
             folder.mkdir()

@@ -1,9 +1,10 @@
-"""`python -m rota.server.examining`: prints the checks of a home whose server cannot start, as JSON."""
+"""Prints, as JSON, the checks of `rota doctor` for a home whose server cannot start."""
 
 import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 
 from rota.errors import RotaError
 from rota.home import Home
@@ -14,15 +15,14 @@ from rota.wire import Check
 
 
 def examine(home: Home) -> Iterator[Check]:
-    """It changes nothing, and leaves out what an earlier problem keeps it from checking."""
+    """Yields checks without changing anything, and skips those that an earlier problem prevents."""
     if os.access(home.server_lock, os.R_OK) and (address := home.address()) and (name := address.other_host):
         yield Check(name="home", result="warning", message=f"{name} has it; run `rota doctor` there")
         return
     last = claim.read(home) if os.access(home.claim, os.R_OK) else None
-    is_anothers = last and not last.host.shares_pids_with(this_host())
-    state = (
-        f"{last.host.name} had it last, and has no server" if last and is_anothers else "no other host has it"
-    )
+    state = "no other host has it"
+    if last and not last.host.shares_pids_with(this_host()):
+        state = f"{last.host.name} had it last, and has no server"
     yield (check := _check("home", lambda: claim.require_no_other_host(home), state))
     if check["result"] == "problem":
         return
@@ -39,11 +39,8 @@ def examine(home: Home) -> Iterator[Check]:
 
         yield _check("database", examine_the_database, f"{database.name} is sound, and is the storage's")
         if fingerprint := safeguards.facts_of(home, settings, database).get("key"):
-            yield _check(
-                "secret key",
-                lambda: keys.key_for(home, settings, fingerprint, is_served=home.is_served()),
-                "it is the database's",
-            )
+            read_key = partial(keys.key_for, home, settings, fingerprint, is_served=home.is_served())
+            yield _check("secret key", read_key, "it is the database's")
 
 
 def _check(name: str, require: Callable[[], object], if_well: str) -> Check:

@@ -1,4 +1,4 @@
-"""The secret key. One is made only for a new database, since any other would not open what is stored."""
+"""Reads the secret key. A key is made only for a new database, since it could not open an older one."""
 
 import secrets
 from contextlib import suppress
@@ -7,10 +7,10 @@ from pathlib import Path
 from rota.errors import InvalidInput
 from rota.home import Home
 from rota.server.settings import Settings
-from rota.store.disk import private_file
+from rota.store.files.disk import private_file
 from rota.store.vault import Vault
 
-_LEAST_BYTES = 16
+_MIN_BYTES = 16
 
 
 def file_of(home: Home, settings: Settings) -> Path:
@@ -20,19 +20,19 @@ def file_of(home: Home, settings: Settings) -> Path:
 def read_or_make(given: str | None, default: Path) -> bytes:
     if given is None:
         return private_file(default, lambda: secrets.token_urlsafe(32).encode())
-    if len(key := Path(given).read_bytes().strip()) < _LEAST_BYTES:
+    if len(key := Path(given).read_bytes().strip()) < _MIN_BYTES:
         raise InvalidInput(f"{given} is too short to be safe; fill it with `openssl rand -hex 32`")
     return key
 
 
-def set_aside(home: Home) -> None:
-    """A key that does not fit may be another database's."""
+def move_away(home: Home) -> None:
+    """Renames the key's file instead of deleting it, since it may be another database's key."""
     with suppress(FileNotFoundError):
         home.secret_key.replace(home.secret_key.with_suffix(".key.replaced"))
 
 
 def key_for(home: Home, settings: Settings, fingerprint: str | None, *, is_served: bool = False) -> bytes:
-    """`fingerprint` is that of the database's key, if it has one yet."""
+    """Returns the key, after checking it against the database's `fingerprint` if there is one yet."""
     path = file_of(home, settings)
     if fingerprint and not path.exists():
         problem = f"the database's secret key, {path}, is missing"

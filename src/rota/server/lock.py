@@ -14,8 +14,8 @@ from rota.errors import Conflict, Unavailable
 from rota.home import Address, Home
 from rota.server import claim
 
-_LONGEST_ADDRESS = 4096
-_PATIENCE = 0.25
+_MAX_ADDRESS_BYTES = 4096
+_LOCK_TIMEOUT = 0.25
 """Clients take the lock for an instant to see whether it is free."""
 
 
@@ -30,7 +30,8 @@ class HomeLock:
         except BaseException:
             os.close(self._descriptor)
             raise
-        self._address_before = os.pread(self._descriptor, _LONGEST_ADDRESS, 0)
+        self.can_be_taken = self._claim.is_on_a_network_disk
+        self._address_before = os.pread(self._descriptor, _MAX_ADDRESS_BYTES, 0)
         self.withdraw()
         self._is_done = threading.Event()
         if self._claim.is_on_a_network_disk:
@@ -40,13 +41,13 @@ class HomeLock:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """A holder that has started no task leaves the claim as it was. The lock goes with the process."""
+        """Restores the earlier claim unless tasks may have started. The lock ends with the process."""
         self._is_done.set()
         with suppress(OSError):
             if not (self._is_kept or self.is_lost()):
                 self.withdraw()
                 if self.claim_before and not self.claim_before.shares_locks_with_this_host(self._home):
-                    # That host's server may only be frozen.
+                    # The other host's server may only be frozen.
                     os.pwrite(self._descriptor, self._address_before, 0)
                 claim.write(self._home, self.claim_before)
 
@@ -74,11 +75,11 @@ class HomeLock:
             claim.write(self._home, self._claim._replace(journals=journals))
 
     def keep(self) -> None:
-        """Tasks may start from now on, so the claim has to outlast this process."""
+        """Makes the claim outlast this process. Call it before any task can start."""
         self._is_kept = True
 
     def is_lost(self) -> bool:
-        """Whether the home was deleted or moved under the server, or another host has taken it by force."""
+        """Returns whether the home was deleted or moved, or another host has taken it by force."""
         try:
             is_in_place = os.path.samestat(os.fstat(self._descriptor), self._home.server_lock.stat())
             return not is_in_place or self.taken_by() is not None
@@ -88,15 +89,10 @@ class HomeLock:
             return False  # A disk that does not answer has not gone.
 
     def taken_by(self) -> str | None:
-        """The name of the host that has taken the home from this one."""
         current = claim.read(self._home) if self._claim.is_on_a_network_disk else None
         if current is None or (current.host, current.disk) == (self._claim.host, self._claim.disk):
             return None
         return current.host.name
-
-    @property
-    def can_be_taken(self) -> bool:
-        return self._claim.is_on_a_network_disk
 
     def _take(self) -> tuple[claim.Claim | None, claim.Claim]:
         """Returns the claim that there was, and this host's."""
@@ -118,7 +114,7 @@ class HomeLock:
             self._is_done.wait(heartbeat.INTERVAL)
 
     def _lock(self) -> None:
-        home, deadline = self._home, time.monotonic() + _PATIENCE
+        home, deadline = self._home, time.monotonic() + _LOCK_TIMEOUT
         while True:
             try:
                 return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

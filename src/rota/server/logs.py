@@ -1,9 +1,7 @@
-"""The server's own log, as text or as a line of JSON for each record."""
-
 import json
 import logging
 
-from rota.control.views import timestamp
+from rota.text import timestamp
 
 
 class _Json(logging.Formatter):

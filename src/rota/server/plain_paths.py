@@ -13,7 +13,7 @@ _SPLIT_OR_EXPANDED = re.compile(r"[\s*?\[]")
 
 
 def plain_path_to(folder: Path) -> Path:
-    """The folder's own path if a shell leaves that whole, and otherwise a lasting link to it."""
+    """Returns the folder's path if a shell would not split it, and otherwise a permanent link to it."""
     if not _SPLIT_OR_EXPANDED.search(str(folder)):
         return folder
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]

@@ -11,7 +11,7 @@ from rota.home import NEEDS_REPLACING, PROOF_HEADER, PROOF_PATH
 
 
 class Prover:
-    """Only those who can read the home know the question and the answer, and each start makes new ones."""
+    """Answers a secret question. Only readers of the home know both, and each start makes new ones."""
 
     def __init__(self, app: ASGIApp, question: str, answer: str, needs_replacing: Callable[[], bool]) -> None:
         self._app, self._question, self._answer = app, question.encode(), answer

@@ -18,7 +18,7 @@ _USUAL_HARD = {
 
 
 def reset_process() -> None:
-    """Only root may do some of this. For other users, a command that is better placed replaces the server."""
+    """Resets limits and priorities as far as this user may. A less restricted client replaces the server."""
     os.umask(0o022)
     for kind in LIMITS:
         _reset_limit(kind)

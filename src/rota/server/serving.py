@@ -1,5 +1,3 @@
-"""Serves until told to stop."""
-
 import asyncio
 import logging
 import os
@@ -17,9 +15,9 @@ import uvicorn
 
 from rota import heartbeat
 from rota.api.app import create_app
-from rota.control.engine import Engine
+from rota.control.leader.runtime import Runtime
 from rota.errors import InvalidInput
-from rota.heap import give_back_memory, shorten_pauses
+from rota.heap import release_memory, shorten_pauses
 from rota.home import Address, Home
 from rota.host import this_host
 from rota.server import upkeep
@@ -27,7 +25,7 @@ from rota.server.lock import HomeLock
 from rota.server.logs import start_logging
 from rota.server.proving import Prover
 from rota.server.settings import Tls, load_settings
-from rota.server.wiring import build_engine, token_of
+from rota.server.wiring import build_runtime, token_of
 from rota.version import __version__
 from rota.wire import MAX_JSON_BYTES
 
@@ -43,7 +41,7 @@ def serve(
     start_logging(settings.log_format)
     _allow_many_files()
     host = settings.listen.host
-    engine, key = build_engine(home, settings, lock)
+    runtime, key = build_runtime(home, settings, lock)
     is_private, tls = host in ("127.0.0.1", "localhost"), settings.listen.tls
     question, answer = secrets.token_hex(16), secrets.token_hex(16)
 
@@ -51,7 +49,7 @@ def serve(
         # Whoever started a server in the foreground is the one to start its successor.
         return lock.is_lost() or (bool(bounds or started_by) and not upkeep.is_installed())
 
-    app = create_app(engine, token_of(home, settings), is_private=is_private)
+    app = create_app(runtime.context, token_of(home, settings), is_private=is_private)
     config = uvicorn.Config(
         Prover(app, question, answer, needs_replacing),
         log_config=None,
@@ -59,7 +57,7 @@ def serve(
         lifespan="off",
         ws=cast(Any, _websocket_protocol),
         ws_max_size=4 * MAX_JSON_BYTES,
-        # One who reads slowly, as through a pager, has not gone.
+        # A client that reads slowly, as through a pager, has not gone.
         ws_ping_timeout=None,
         ws_per_message_deflate=False,
         proxy_headers=False,
@@ -70,7 +68,7 @@ def serve(
     if tls:
         _load_tls(config, home, tls)
     with _listen(home, host, settings.listen.port) as listener:
-        # Not by name: `localhost` also stands for [::1], where the port may be somebody else's.
+        # The URL holds the address, since `localhost` also means [::1], where the port may be another's.
         bound, port = listener.getsockname()[:2]
         host = bound if host == "localhost" else host
         reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
@@ -82,17 +80,16 @@ def serve(
         if not (is_private or tls):
             _log.warning("passwords and tokens cross the network in the clear, unless a proxy adds TLS")
         lock.keep()
-        engine.start()
+        runtime.start()
         shorten_pauses()
-        _Server(config, engine, lock).run([listener])
-    upkeep.leave(home, settings, lock, key, engine.stores)
+        _Server(config, runtime, lock).run([listener])
+    upkeep.leave(home, settings, lock, key, runtime.context.stores)
 
 
 def _listen(home: Home, host: str, port: int) -> socket.socket:
-    """With no port set, it prefers the one that it had, where an open console looks for it."""
-    listen = partial(
-        socket.create_server, family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-    )
+    """Opens the port. With none set, it prefers the last one, where an open console looks for it."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listen = partial(socket.create_server, family=family, backlog=2048)
     if port:
         return listen((host, port))
     with suppress(OSError, ValueError, OverflowError):
@@ -104,14 +101,14 @@ def _listen(home: Home, host: str, port: int) -> socket.socket:
 
 
 def _websocket_protocol(**given: Any) -> asyncio.Protocol:
-    """The library is loaded only once somebody opens one."""
+    """Imports the WebSocket library only when a client first opens one."""
     from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
     return WebSocketsSansIOProtocol(**given)
 
 
 def _allow_many_files() -> None:
-    """Each follower and each running pod takes a connection."""
+    """Raises the limit on open files, since each log stream and each running pod takes a connection."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
@@ -134,9 +131,9 @@ def _load_tls(config: uvicorn.Config, home: Home, tls: Tls) -> None:
 class _Server(uvicorn.Server):
     """Sleeps until it is told to stop, where uvicorn's own loop wakes ten times a second."""
 
-    def __init__(self, config: uvicorn.Config, engine: Engine, lock: HomeLock) -> None:
+    def __init__(self, config: uvicorn.Config, runtime: Runtime, lock: HomeLock) -> None:
         super().__init__(config)
-        self._engine = engine
+        self._runtime = runtime
         self._lock = lock
         self._stopping = asyncio.Event()
 
@@ -150,11 +147,11 @@ class _Server(uvicorn.Server):
         while not (self.should_exit or self._lock.is_lost()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), pause)
-            give_back_memory()
+            release_memory()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._lock.withdraw()
-        self._engine.bell.close()
+        self._runtime.context.changes.close()
         await super().shutdown(sockets)
-        self._engine.close()
+        self._runtime.close()
         _log.info("stopped; its tasks keep running")

@@ -1,6 +1,7 @@
-"""`python -m rota.server.starting [--variables | --mounts NAMESPACE]`: starts the server for a client.
+"""Starts the server for a client that cannot do so itself.
 
-That client is on another host, and sends its variables as JSON, or it is in a task.
+A client on another host passes `--variables`, and sends them as JSON. A client in a task passes `--mounts
+NAMESPACE`.
 """
 
 import ctypes

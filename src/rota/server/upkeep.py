@@ -1,4 +1,4 @@
-"""What a running server checks of its own home and Python, and what it leaves in the home when it stops."""
+"""Checks a running server's home and Python for `rota doctor`, and updates the home when it stops."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import cast
 
 from rota.backends.local import supervisors
+from rota.backends.registry import runs_on_this_machine
 from rota.errors import Unavailable
 from rota.home import Home
 from rota.host import is_on_a_network_disk, this_host
@@ -15,8 +16,8 @@ from rota.server import keys, safeguards
 from rota.server.lock import HomeLock
 from rota.server.settings import Settings
 from rota.store import site
-from rota.store.disk import private_file
-from rota.store.storage import Folder
+from rota.store.files.disk import private_file
+from rota.store.files.storage import Folder
 from rota.store.stores import Stores
 from rota.wire import Check
 
@@ -24,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def is_installed() -> bool:
-    """The server loads much of its code on first use, and starts the launcher with its own Python."""
+    """Returns whether the server's code and Python still exist. It imports lazily and starts launchers."""
     return os.path.exists(sys.executable) and os.path.exists(__file__)
 
 
@@ -33,29 +34,29 @@ def examine(home: Home, settings: Settings, lock: HomeLock, key: bytes) -> list[
 
 
 def leave(home: Home, settings: Settings, lock: HomeLock, key: bytes, stores: Stores) -> None:
-    """Call once the server has stopped."""
+    """Releases the home after the server has stopped, and writes the secret key back if it is missing."""
     if lock.is_lost():
         with suppress(OSError):
-            _give_way(home, lock, stores)
+            _stop_tasks_if_taken_over(home, lock, stores)
         return
     with suppress(Unavailable, OSError):
         # A new connection sees the database that is there now, which its owner may have changed with the key.
         stores.database.close()
         with stores.database.read() as connection:
             is_needed = site.find(connection, "key") == stores.vault.fingerprint
-            is_local = settings.backend == "local" and isinstance(stores.storage, Folder)
+            is_local = runs_on_this_machine(settings.backend) and isinstance(stores.storage, Folder)
             journals = safeguards.open_journals(connection, cast(Folder, stores.storage)) if is_local else []
         if is_needed and settings.secret_key_file is None and not _has_key(home, settings, key):
-            # This process has what may be the last copy.
-            keys.set_aside(home)
+            # This process has what may be the last copy of the key.
+            keys.move_away(home)
             private_file(home.secret_key, lambda: key)
             _log.warning("wrote the secret key back to %s", home.secret_key)
         lock.release([os.path.relpath(each, home.path) for each in journals])
 
 
-def _give_way(home: Home, lock: HomeLock, stores: Stores) -> None:
-    """A host that has taken the home has found this one's tasks silent, and runs them again."""
-    # One that has not announced a server is still watching them.
+def _stop_tasks_if_taken_over(home: Home, lock: HomeLock, stores: Stores) -> None:
+    """Stops this host's tasks if another host has taken the home, since that host runs them again."""
+    # A host that has not announced a server yet is still watching these tasks' heartbeats.
     has_started = (address := home.last_address()) and address.other_host
     if (name := lock.taken_by()) and has_started and isinstance(stores.storage, Folder):
         _log.warning("%s has taken the home, so this server stops, with its tasks", name)
@@ -93,9 +94,8 @@ def _has_key(home: Home, settings: Settings, key: bytes) -> bool:
 
 def _environment() -> Check:
     if is_installed():
-        return Check(
-            name="environment", result="ok", message=f"the server and its launcher use {sys.executable}"
-        )
+        message = f"the server and its launcher use {sys.executable}"
+        return Check(name="environment", result="ok", message=message)
     problem = (
         f"the server's environment, {sys.prefix}, or the Rota in it was deleted, so tasks may not start; "
         "start the server again from another, as with `rota server restart`"

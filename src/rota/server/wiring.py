@@ -9,10 +9,13 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from rota.backends.capabilities import UnixAccounts
 from rota.backends.local.backend import LocalBackend
-from rota.backends.protocol import Backend
-from rota.control.engine import Engine
-from rota.control.notifier import is_webhook
+from rota.backends.protocol import PlacedBackend
+from rota.backends.registry import Backends
+from rota.control.context import Context
+from rota.control.leader.runtime import Runtime
+from rota.control.leader.workers.notifier import is_webhook
 from rota.control.settings import Options
 from rota.errors import Conflict, InvalidInput
 from rota.home import Home
@@ -20,19 +23,21 @@ from rota.server import keys, safeguards, upkeep
 from rota.server.lock import HomeLock
 from rota.server.plain_paths import plain_path_to
 from rota.server.settings import Settings
-from rota.store import people, queries, site
-from rota.store.database import Database
-from rota.store.disk import private_file, remove_tree
-from rota.store.lease import Leadership, Lease
-from rota.store.sqlite import Sqlite
-from rota.store.storage import Folder, Storage
+from rota.store import site
+from rota.store import users as stored_users
+from rota.store.db.database import Database
+from rota.store.db.lease import Leadership, Lease
+from rota.store.db.sqlite import Sqlite
+from rota.store.files.disk import private_file, remove_tree
+from rota.store.files.storage import Folder, Storage
+from rota.store.files.trees import TreeStore
+from rota.store.jobs import queries
 from rota.store.stores import Stores
-from rota.store.trees import TreeStore
 from rota.store.vault import Vault
 
 
-def build_engine(home: Home, settings: Settings, lock: HomeLock) -> tuple[Engine, bytes]:
-    """Also returns the secret key."""
+def build_runtime(home: Home, settings: Settings, lock: HomeLock) -> tuple[Runtime, bytes]:
+    """Returns the server's runtime and its secret key."""
     database, leadership = database_of(home, settings)
     storage = storage_of(home, settings)
     safeguards.require_own_storage(home, settings, database, storage)
@@ -58,13 +63,13 @@ def build_engine(home: Home, settings: Settings, lock: HomeLock) -> tuple[Engine
         settings.listen.host,
         settings.port_urls,
     )
-    engine = Engine(stores, _backend(home, settings, stores, site_id, owner), leadership, options)
-    _check_users(engine)
-    return engine, key
+    runtime = Runtime(stores, Backends(_backend(home, settings, stores, site_id, owner)), leadership, options)
+    _check_users(runtime.context)
+    return runtime, key
 
 
 def _staging_folder(home: Home, settings: Settings, storage: Storage) -> Path:
-    """Local tasks write on the storage's disk, so their files can be moved only if they are staged there."""
+    """Returns a folder on the storage's disk if local tasks write there, so that their files can be moved."""
     if not isinstance(storage, Folder):
         return home.scratch
     storage.drop_abandoned_copies()
@@ -75,12 +80,8 @@ def _staging_folder(home: Home, settings: Settings, storage: Storage) -> Path:
     return folder
 
 
-def key_of(home: Home, settings: Settings) -> bytes:
-    return keys.read_or_make(settings.secret_key_file, home.secret_key)
-
-
 def marker_of(site_id: str) -> str:
-    """A file by which a database knows its storage."""
+    """Returns the name of the file by which a database recognises its storage."""
     return f"{safeguards.MARKER_PREFIX}{site_id}"
 
 
@@ -91,7 +92,7 @@ def mark(storage: Storage, marker: str) -> None:
 def token_of(home: Home, settings: Settings) -> str:
     token = keys.read_or_make(settings.token_file, home.token).strip()
     if settings.token_file:
-        # Where the personal client looks for it.
+        # The personal client looks for the token in the home.
         home.token.unlink(missing_ok=True)
         private_file(home.token, lambda: token)
     return token.decode()
@@ -115,17 +116,18 @@ def _unix_user() -> str:
         return str(os.getuid())
 
 
-def _check_users(engine: Engine) -> None:
-    with engine.stores.database.read() as connection:
-        users = people.all_users(connection)
-    if (owner := engine.options.owner) in (user.name for user in users):
+def _check_users(context: Context) -> None:
+    with context.stores.database.read() as connection:
+        users = stored_users.all_users(connection)
+    if (owner := context.options.owner) in (user.name for user in users):
         raise InvalidInput(f"{owner} is a user here, so `owner` must be set to another name")
-    if engine.options.oidc:
+    if context.options.oidc:
         with _needing("oidc"):
-            import_module("rota.control.oidc")
-    if engine.options.oidc or not all(user.is_disabled for user in users):
+            import_module("rota.control.identity.oidc")
+    has_users = context.options.oidc or not all(user.is_disabled for user in users)
+    if has_users and isinstance(context.backend, UnixAccounts):
         try:
-            engine.backend.require_privacy()
+            context.backend.require_privacy()
         except Conflict as error:
             raise InvalidInput(f"several users cannot share this machine: {error}") from None
 
@@ -144,24 +146,23 @@ def database_of(home: Home, settings: Settings) -> tuple[Database, Leadership]:
     if settings.database is None:
         return Sqlite(home.database), Leadership()
     with _needing("postgres"):
-        from rota.store.postgres import Postgres
+        from rota.store.db.postgres import Postgres
 
     database = Postgres(settings.database)
-    return database, Lease(
-        database, private_file(home.replica_id, lambda: secrets.token_hex(8).encode()).decode()
-    )
+    replica_id = private_file(home.replica_id, lambda: secrets.token_hex(8).encode())
+    return database, Lease(database, replica_id.decode())
 
 
 def storage_of(home: Home, settings: Settings) -> Storage:
     if settings.storage and settings.storage.startswith("s3://"):
         with _needing("s3"):
-            from rota.store.s3 import Bucket
+            from rota.store.files.s3 import Bucket
 
         return Bucket(settings.storage, settings.s3_endpoint)
     root = Path(settings.storage or home.path)
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     root = plain_path_to(root) if settings.backend == "local" else root
-    return Folder(root, is_near=settings.storage is None and settings.database is None)
+    return Folder(root, is_local=settings.storage is None and settings.database is None)
 
 
 def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -> str:
@@ -171,11 +172,8 @@ def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -
             raise InvalidInput(
                 "the database was made with another secret key; set `secret_key_file` to that one"
             )
-        if (
-            settings.backend == "local"
-            and isinstance(leadership, Lease)
-            and leadership.is_held_by_another(connection)
-        ):
+        has_replicas = isinstance(leadership, Lease) and leadership.is_held_by_another(connection)
+        if has_replicas and settings.backend == "local":
             raise InvalidInput(
                 "another server uses this database; only `backend: kubernetes` can have replicas"
             )
@@ -201,17 +199,11 @@ def _join_the_site(stores: Stores, settings: Settings, leadership: Leadership) -
     return site_id
 
 
-def _backend(home: Home, settings: Settings, stores: Stores, site_id: str, owner: str) -> Backend:
+def _backend(home: Home, settings: Settings, stores: Stores, site_id: str, owner: str) -> PlacedBackend:
     if settings.backend == "local" and isinstance(stores.storage, Folder):
-        tls = settings.listen.tls
-        secrets = (
-            home.path,
-            home.config,
-            settings.token_file,
-            settings.secret_key_file,
-            tls.key if tls else None,
-        )
-        return LocalBackend(settings.local, stores.storage, filter(None, secrets))
+        tls_key = settings.listen.tls.key if settings.listen.tls else None
+        private = home.path, home.config, settings.token_file, settings.secret_key_file, tls_key
+        return LocalBackend(settings.local, stores.storage, filter(None, private))
     with _needing("kubernetes"):
         from rota.backends.kubernetes.backend import KubernetesBackend
 

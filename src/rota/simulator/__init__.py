@@ -1,1 +1,1 @@
-"""Replays jobs on the scheduler that servers use, and says how they fared."""
+"""Replays jobs on the scheduler that servers use, and reports how they fared."""

@@ -1,4 +1,4 @@
-"""The CSV files of nodes, queues and jobs. Each replaces what the workload had."""
+"""Reads the CSV files of nodes, queues and jobs into a workload, replacing what it had."""
 
 import math
 import re
@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rota.errors import InvalidInput
 from rota.scheduler.constraints import Constraints
-from rota.scheduler.gangs import Roles
-from rota.scheduler.resources import ANYWHERE, WHOLE, Need, Node
+from rota.scheduler.requests import Roles
+from rota.scheduler.resources import ANYWHERE, WHOLE, Node, ResourceRequest
 from rota.scheduler.rules import DEFAULT_QUEUE
 from rota.simulator.sheets import Row, Sheet
 from rota.simulator.workload import Arrival, Workload
@@ -17,8 +17,8 @@ from rota.spec.queues import QueueSpec
 from rota.text import quote, suggest
 
 _MIB = 1024**2
-_MOST_GPUS = 1024
-_MOST_REPLICAS = 10_000
+_MAX_GPUS = 1024
+_MAX_REPLICAS = 10_000
 _WORDS = ("name", "queue", "gpu_model", "user", "preemptible")
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _QUOTAS = {"gpu": "guarantee", "ceiling_gpu": "ceiling", "user_limit_gpu": "user_limit"}
@@ -30,7 +30,7 @@ def read_nodes(workload: Workload, path: Path) -> None:
             name,
             round(row.number("cpu", most=1e6) * WHOLE),
             round(row.number("memory_mib") * _MIB),
-            row.whole("gpu", 0, most=_MOST_GPUS),
+            row.whole("gpu", 0, most=_MAX_GPUS),
             gpu_model=row.text("gpu_model"),
         )
         for name, row in _rows(workload, path, ["name", "cpu", "memory_mib", "gpu"], ["gpu_model"])
@@ -51,24 +51,22 @@ def read_queues(workload: Workload, path: Path) -> None:
                 changes[key] = getattr(spec, key).model_copy(update={"gpu": row.number(column, most=1e7)})
         spec = workload.queues[name] = spec.model_copy(update=changes)
         if spec.ceiling.gpu is not None and (spec.guarantee.gpu or 0) > spec.ceiling.gpu:
-            raise row.error(
-                "gpu", f"is above the queue's ceiling of {spec.ceiling.gpu:g}; give a `ceiling_gpu`"
-            )
+            problem = f"is above the queue's ceiling of {spec.ceiling.gpu:g}; give a `ceiling_gpu`"
+            raise row.error("gpu", problem)
 
 
 def read_jobs(workload: Workload, path: Path, *, with_times: bool) -> None:
-    """Call after the queues are known."""
+    """Reads the jobs. The queues must be known by now."""
     times, more = ["submit_s", "duration_s"], ["user", "priority", "preemptible", "timeout_s"]
-    required = ["name", *times * with_times, "gpu"]
-    optional = ["queue", "replicas", "cpu", "memory_mib", "gpu_model", *times * (not with_times), *more]
+    required = ["name", *(times if with_times else ()), "gpu"]
+    optional = ["queue", "replicas", "cpu", "memory_mib", "gpu_model", *(() if with_times else times), *more]
     spellings = {name.lower(): name for name in (DEFAULT_QUEUE, *workload.queues)}
     workload.jobs, no_time = [], None if with_times else 0
     for name, row in _rows(workload, path, required, optional):
         queue = row.text("queue") or DEFAULT_QUEUE
         if workload.queues and queue.lower() not in spellings:
-            raise row.error(
-                "queue", f"there is no queue {quote(queue)}; {suggest(queue, workload.queues, 'queues')}"
-            )
+            advice = suggest(queue, workload.queues, "queues")
+            raise row.error("queue", f"there is no queue {quote(queue)}; {advice}")
         timeout, duration = row.number("timeout_s", 0) or None, row.number("duration_s", no_time)
         workload.jobs.append(
             Arrival(
@@ -86,9 +84,9 @@ def read_jobs(workload: Workload, path: Path, *, with_times: bool) -> None:
 
 
 @cache
-def need_for(cpu: float, memory: int, gpu: float, models: tuple[str, ...]) -> Need:
+def need_for(cpu: float, memory: int, gpu: float, models: tuple[str, ...]) -> ResourceRequest:
     constraints = Constraints(gpu_models=models) if models else ANYWHERE
-    return Need(round(cpu * WHOLE), memory, round(gpu * WHOLE), constraints=constraints)
+    return ResourceRequest(round(cpu * WHOLE), memory, round(gpu * WHOLE), constraints=constraints)
 
 
 def _roles(row: Row) -> Roles:
@@ -97,15 +95,14 @@ def _roles(row: Row) -> Roles:
         raise row.error("gpu", f"expected a whole number, or a fraction of one such as 0.5, not {gpu:g}")
     models = tuple(sorted({model.strip() for model in row.text("gpu_model").split("|")} - {""}))
     need = need_for(row.number("cpu", 1, most=1e6), round(row.number("memory_mib", 0) * _MIB), gpu, models)
-    return ((need, row.whole("replicas", 1, least=1, most=_MOST_REPLICAS)),)
+    return ((need, row.whole("replicas", 1, least=1, most=_MAX_REPLICAS)),)
 
 
 def _rows(
     workload: Workload, path: Path, required: Sequence[str], optional: Sequence[str]
 ) -> Iterator[tuple[str, Row]]:
-    sheet = Sheet(
-        path, required, optional, numeric=[each for each in (*required, *optional) if each not in _WORDS]
-    )
+    numeric = [each for each in (*required, *optional) if each not in _WORDS]
+    sheet = Sheet(path, required, optional, numeric=numeric)
     workload.warnings += sheet.warnings
     names, gpus = set[str](), 0.0
     for row in sheet:

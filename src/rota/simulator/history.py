@@ -1,5 +1,3 @@
-"""A server's own nodes, queues and past jobs, as a workload."""
-
 import glob
 from collections.abc import Sequence
 from datetime import datetime
@@ -18,12 +16,11 @@ def workload_of(
     """The clock starts at the first submission."""
     if not jobs:
         raise InvalidInput("no job has run on this server in that time, so there is nothing to replay")
-    workload = Workload(
-        [
-            Node(n["name"], round(n["cpu"] * WHOLE), n["memory"], n["gpu"], gpu_model=n["gpu_model"])
-            for n in nodes
-        ]
-    )
+    workload = Workload()
+    workload.nodes = [
+        Node(n["name"], round(n["cpu"] * WHOLE), n["memory"], n["gpu"], gpu_model=n["gpu_model"])
+        for n in nodes
+    ]
     for queue in queues:
         # The nodes' labels are not known here.
         own = [glob.escape(node["name"]) for node in nodes if queue["name"] in node["queues"]]
@@ -39,7 +36,7 @@ def _arrival(job: wire.PastJob, at: float) -> Arrival:
         (need_for(role["cpu"], role["memory"], role["gpu"], tuple(role["gpu_model"])), role["replicas"])
         for role in job["roles"]
     )
-    # Its attempts are replayed as one, which may be longer than any of them was allowed.
+    # The job's attempts are replayed as one, which may be longer than any of them was allowed.
     timeout = job["timeout"] and max(job["timeout"], job["duration"])
     terms = job["user"], job["priority"], job["preemptible"], timeout, job["grace"]
     return Arrival(job["id"], job["queue"], at, job["duration"], roles, *terms)

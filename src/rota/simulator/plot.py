@@ -1,5 +1,3 @@
-"""Draws a timeline into an image."""
-
 from pathlib import Path
 
 from matplotlib import colormaps, rc_context
@@ -31,9 +29,8 @@ def draw(timeline: Timeline, gpus: int, path: Path, *, is_packed: bool) -> None:
         figure.legend([limit, *areas], ["all GPUs", *(name for name, _ in layers)], loc="outside right upper")
         below.fill_between(at, timeline.waiting, color="grey")
         above.set(ylabel="GPUs held", xmargin=0)
-        below.set(
-            ylabel="GPUs dropped" if is_packed else "GPUs waited for", xlabel=unit, xmargin=0, ylim=(0, None)
-        )
+        label = "GPUs dropped" if is_packed else "GPUs waited for"
+        below.set(ylabel=label, xlabel=unit, xmargin=0, ylim=(0, None))
         try:
             figure.savefig(path, format=path.suffix[1:] or "png")
         except (OSError, ValueError) as error:

@@ -1,16 +1,14 @@
-"""Hands a workload to the scheduler."""
-
 import math
 from collections import deque
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from rota.scheduler.admission import never_starts
-from rota.scheduler.gangs import Request
-from rota.scheduler.reasons import overpromised
+from rota.scheduler.reasons import overcommitted
+from rota.scheduler.requests import Request
 from rota.scheduler.rules import DEFAULT_QUEUE, QueueRules, Rules
 from rota.scheduler.scheduler import Scheduler
-from rota.scheduler.simulation import Play, Simulation, Stretch
+from rota.scheduler.simulation import Run, SimulatedJob, Simulation
 from rota.scheduler.state import State
 from rota.simulator.workload import Arrival, Workload
 from rota.spec.queues import QueueSpec, preemptible_by_default
@@ -21,20 +19,18 @@ Policy = Literal["fair", "fifo"]
 @dataclass
 class Outcome:
     job: Arrival
-    play: Play
+    simulated: SimulatedJob
     refusal: str | None = None
-    """Why it never ran."""
 
 
 def replay(workload: Workload, policy: Policy = "fair") -> list[Outcome]:
-    """In the order of their submission."""
+    """Returns the jobs' outcomes, in the order of their submission."""
     rules = _rules(workload, policy)
     scheduler, idle = Scheduler(rules, workload.nodes), State(rules)
     idle.set_nodes(workload.nodes)
     simulation, outcomes = Simulation(scheduler), []
-    usual = {
-        name: preemptible_by_default(workload.queues, name) for name in {job.queue for job in workload.jobs}
-    }
+    queues = {job.queue for job in workload.jobs}
+    usual = {name: preemptible_by_default(workload.queues, name) for name in queues}
     refusals: dict[object, str | None] = {}
     for seq, job in enumerate(sorted(workload.jobs, key=lambda job: job.submitted_at)):
         request = _request(scheduler.state, job, seq)
@@ -44,12 +40,13 @@ def replay(workload: Workload, policy: Policy = "fair") -> list[Outcome]:
         if (key := (request.queue, request.shape, request.preemptible)) not in refusals:
             misfit = never_starts(idle, request)
             refusals[key] = misfit and misfit.cause
-        outcomes.append(outcome := Outcome(job, Play(request, job.submitted_at, job.duration), refusals[key]))
+        outcome = Outcome(job, SimulatedJob(request, job.submitted_at, job.duration), refusals[key])
+        outcomes.append(outcome)
         if not outcome.refusal:
-            simulation.expect(outcome.play)
+            simulation.expect(outcome.simulated)
     deque(simulation.steps(), maxlen=0)
     for outcome in outcomes:
-        if not (outcome.play.is_done or outcome.refusal):
+        if not (outcome.simulated.is_done or outcome.refusal):
             outcome.refusal = "it was still waiting when nothing else was left to run"
     return outcomes
 
@@ -61,9 +58,9 @@ def pack(workload: Workload, policy: Policy = "fair") -> list[Outcome]:
     scheduler, outcomes = Scheduler(replace(rules, queues=queues), workload.nodes), []
     for seq, job in enumerate(workload.jobs):
         scheduler.submit(request := _request(scheduler.state, job, seq))
-        outcomes.append(outcome := Outcome(job, Play(request, job.submitted_at, math.inf)))
+        outcomes.append(outcome := Outcome(job, SimulatedJob(request, job.submitted_at, math.inf)))
         if placements := scheduler.decide(0).starts.get(job.name):
-            outcome.play.stretches.append(Stretch(placements, job.submitted_at, math.inf))
+            outcome.simulated.runs.append(Run(placements, job.submitted_at, math.inf))
         else:
             scheduler.forget(job.name, 0)
             outcome.refusal = "it did not fit"
@@ -73,7 +70,7 @@ def pack(workload: Workload, policy: Policy = "fair") -> list[Outcome]:
 def warnings_about(workload: Workload) -> list[str]:
     idle = State(_rules(workload, "fair"))
     idle.set_nodes(workload.nodes)
-    return [*workload.warnings, *overpromised(idle)]
+    return [*workload.warnings, *overcommitted(idle)]
 
 
 def _request(state: State, job: Arrival, seq: int) -> Request:
@@ -82,16 +79,12 @@ def _request(state: State, job: Arrival, seq: int) -> Request:
 
 
 def _rules(workload: Workload, policy: Policy) -> Rules:
+    names = [job.queue for job in workload.jobs] if policy == "fair" else [DEFAULT_QUEUE]
+    specs = dict.fromkeys(names, QueueSpec()) | workload.queues
+    queues = {name: QueueRules.of(spec) for name, spec in specs.items()}
     if policy == "fair":
-        specs = {job.queue: _NO_SETTINGS for job in workload.jobs} | workload.queues
-        return Rules({name: QueueRules.of(spec) for name, spec in specs.items()})
-    shares = {
-        name: QueueRules.of(spec) for name, spec in ({DEFAULT_QUEUE: _NO_SETTINGS} | workload.queues).items()
+        return Rules(queues)
+    capped = {
+        name: QueueRules(ceiling={**q.ceiling, **q.guarantee}, nodes=q.nodes) for name, q in queues.items()
     }
-    kept_to = {
-        name: QueueRules(ceiling={**q.ceiling, **q.guarantee}, nodes=q.nodes) for name, q in shares.items()
-    }
-    return Rules(kept_to, backfill=False)
-
-
-_NO_SETTINGS = QueueSpec()
+    return Rules(capped, backfill=False)

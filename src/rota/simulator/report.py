@@ -1,4 +1,4 @@
-"""How the jobs of a simulation fared. Times are in seconds, and parts are from 0 to 1."""
+"""Reports how the jobs of a simulation fared. Times are in seconds, and parts are from 0 to 1."""
 
 import math
 import statistics
@@ -11,7 +11,7 @@ from rota.simulator.replay import Outcome
 from rota.simulator.workload import Workload
 
 RUN_COLUMNS = ("name", "replica", "node", "devices", "start_s", "end_s")
-_NAMED = 20
+_MAX_NAMED = 20
 
 
 class Spread(TypedDict):
@@ -26,32 +26,32 @@ class Figures(TypedDict):
     ran: int
     preemptions: int
     wait_s: Spread | None
-    """From submission to the first start."""
+    """A wait lasts from submission to the first start."""
     delay_s: Spread | None
-    """Completion time less duration, so with what preemptions cost."""
+    """A delay is the completion time less the duration, so it includes what preemptions cost."""
     completion_s: Spread | None
     within_guarantee: int
     longest_wait_within_guarantee_s: float | None
     gpu_hours: float | None
     gpus_held: float
-    """On average or, when packing, at the end."""
+    """The amount is the average or, when packing, the one at the end."""
 
 
 class QueueFigures(Figures):
     name: str
     guarantee: float | None
     share: float
-    """Of the GPU time that all used."""
+    """The share is the queue's part of all the GPU time that was used."""
 
 
 class Report(Figures):
     gpus: int
     span_s: float | None
-    """From the first submission to the last end."""
+    """The span lasts from the first submission to the last end."""
     utilisation: float
     queues: list[QueueFigures]
     never_ran: dict[str, str]
-    """The first few, with why."""
+    """Maps the first few jobs that never ran to the reason."""
 
 
 def report_on(workload: Workload, outcomes: Sequence[Outcome], *, is_packed: bool) -> Report:
@@ -62,22 +62,21 @@ def report_on(workload: Workload, outcomes: Sequence[Outcome], *, is_packed: boo
     for name, own in by_queue(outcomes).items():
         figures, spec = _figures(own, span), workload.queues.get(name)
         share = _part(figures["gpus_held"], whole["gpus_held"])
-        queues.append(
-            QueueFigures(name=name, guarantee=spec.guarantee.gpu if spec else None, share=share, **figures)
-        )
+        guarantee = spec.guarantee.gpu if spec else None
+        queues.append(QueueFigures(name=name, guarantee=guarantee, share=share, **figures))
     return Report(
         gpus=gpus,
         span_s=span,
         utilisation=_part(whole["gpus_held"], gpus),
         **whole,
         queues=queues,
-        never_ran=dict([(each.job.name, each.refusal) for each in outcomes if each.refusal][:_NAMED]),
+        never_ran=dict([(each.job.name, each.refusal) for each in outcomes if each.refusal][:_MAX_NAMED]),
     )
 
 
 def runs_of(outcomes: Iterable[Outcome]) -> Iterator[tuple[object, ...]]:
     for outcome in outcomes:
-        for placements, start, end in outcome.play.stretches:
+        for placements, start, end in outcome.simulated.runs:
             for replica, where in enumerate(placements):
                 yield outcome.job.name, replica, where.node, "|".join(map(str, where.gpus)), start, end
 
@@ -91,36 +90,34 @@ def by_queue(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
 
 def span_of(outcomes: Sequence[Outcome]) -> tuple[float, float]:
     start = min(outcome.job.submitted_at for outcome in outcomes)
-    return start, max(
-        (each.play.stretches[-1].end for each in outcomes if each.play.stretches), default=start
-    )
+    ends = (each.simulated.runs[-1].end for each in outcomes if each.simulated.runs)
+    return start, max(ends, default=start)
 
 
 def gpus_of(outcome: Outcome) -> float:
-    return outcome.play.request.shape.gpu / WHOLE
+    return outcome.simulated.request.shape.gpu / WHOLE
 
 
 def _figures(outcomes: Sequence[Outcome], span: float | None) -> Figures:
-    """With no span, nothing has ended."""
+    """Sums up the outcomes. `span` is None when packing, where no job ends."""
     ran = [outcome for outcome in outcomes if not outcome.refusal]
     ended = [] if span is None else ran
-    waits = [each.play.stretches[0].start - each.job.submitted_at for each in ended]
-    completions = [each.play.stretches[-1].end - each.job.submitted_at for each in ended]
-    due = [wait for each, wait in zip(ended, waits, strict=True) if each.play.request.is_due]
-    gpu_seconds = sum(
-        gpus_of(each) * (end - start) for each in ended for _, start, end in each.play.stretches
-    )
+    waits = [each.simulated.runs[0].start - each.job.submitted_at for each in ended]
+    completions = [each.simulated.runs[-1].end - each.job.submitted_at for each in ended]
+    guaranteed = [
+        wait for each, wait in zip(ended, waits, strict=True) if each.simulated.request.is_guaranteed
+    ]
+    gpu_seconds = sum(gpus_of(each) * (run.end - run.start) for each in ended for run in each.simulated.runs)
+    delays = [max(whole - each.job.duration, 0) for each, whole in zip(ended, completions, strict=True)]
     return Figures(
         jobs=len(outcomes),
         ran=len(ran),
-        preemptions=sum(len(each.play.stretches) - 1 for each in ran),
+        preemptions=sum(len(each.simulated.runs) - 1 for each in ran),
         wait_s=_spread(waits),
-        delay_s=_spread(
-            [max(whole - each.job.duration, 0) for each, whole in zip(ended, completions, strict=True)]
-        ),
+        delay_s=_spread(delays),
         completion_s=_spread(completions),
-        within_guarantee=len(due),
-        longest_wait_within_guarantee_s=round(max(due), 3) if due else None,
+        within_guarantee=len(guaranteed),
+        longest_wait_within_guarantee_s=round(max(guaranteed), 3) if guaranteed else None,
         gpu_hours=None if span is None else round(gpu_seconds / 3600, 6),
         gpus_held=round(sum(map(gpus_of, ran)), 3) if span is None else _part(gpu_seconds, span),
     )
@@ -130,14 +127,9 @@ def _spread(values: list[float]) -> Spread | None:
     if not values:
         return None
     values = sorted(values)
-    figures = (
-        statistics.fmean(values),
-        statistics.median(values),
-        values[math.ceil(0.95 * len(values)) - 1],
-        values[-1],
-    )
-    mean, median, p95, most = (round(figure, 3) for figure in figures)
-    return Spread(mean=mean, median=median, p95=p95, max=most)
+    p95 = values[math.ceil(0.95 * len(values)) - 1]
+    mean, median = statistics.fmean(values), statistics.median(values)
+    return Spread(mean=round(mean, 3), median=round(median, 3), p95=round(p95, 3), max=round(values[-1], 3))
 
 
 def _part(some: float, whole: float) -> float:

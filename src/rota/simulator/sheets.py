@@ -47,21 +47,18 @@ class Sheet:
         for line, cells in self._records(self._separator):
             if line <= self._header_line or not any(cells):
                 continue
+            where = f"{self.path}:{line}"
             if any(cells[width:]):
                 advice = "quote a value that holds the separator"
-                raise InvalidInput(
-                    f"{self.path}:{line}: has more values than the header has columns; {advice}"
-                )
+                raise InvalidInput(f"{where}: has more values than the header has columns; {advice}")
             if len(cells) < self._least_width:
                 last = names[self._least_width - 1]
-                raise InvalidInput(
-                    f"{self.path}:{line}: ends before the column {last}; complete or remove it"
-                )
+                raise InvalidInput(f"{where}: ends before the column {last}; complete or remove it")
             if _column_name(cells[0]) != names[0] or list(map(_column_name, cells[:width])) != names:
                 yield Row(self, line, dict(zip(names, cells, strict=False)))
 
     def decimal_mark(self, text: str) -> str:
-        """Of a number in this file. Raises ValueError if that cannot be told."""
+        """Returns the decimal mark of a number in this file. Raises ValueError if it is ambiguous."""
         if not _EITHER.fullmatch(text):
             return "." if _WITH_MARK["."].fullmatch(text) else ","
         if len(self._marks_in_use) == 1:
@@ -73,11 +70,9 @@ class Sheet:
 
     @cached_property
     def _marks_in_use(self) -> set[str]:
-        """By the numbers that can be read in one way only."""
+        """Returns the decimal marks of the numbers that can be read in only one way."""
         texts = {_GROUPING.sub("", row.text(column)) for row in self for column in self._numeric}
-        readings = (
-            [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)] for text in texts
-        )
+        readings = ([mark for mark in _WITH_MARK if _WITH_MARK[mark].fullmatch(text)] for text in texts)
         return {marks[0] for marks in readings if len(marks) == 1}
 
     def _find_header(self, required: Sequence[str]) -> tuple[str, int, list[str]]:
@@ -88,9 +83,8 @@ class Sheet:
         ]
         best = max(candidates, key=lambda each: len({*required} & {*each[2]}), default=(",", 1, list[str]()))
         if missing := [name for name in required if name not in best[2]]:
-            problem = (
-                "no header was found" if missing == [*required] else f"the header lacks {', '.join(missing)}"
-            )
+            lacks_all = missing == [*required]
+            problem = "no header was found" if lacks_all else f"the header lacks {', '.join(missing)}"
             raise InvalidInput(f"{self.path}: {problem}; it needs the columns {', '.join(required)}")
         return best
 
@@ -127,7 +121,7 @@ class Row:
     def number(
         self, column: str, default: float | None = None, *, least: float = 0, most: float = 1e12
     ) -> float:
-        """With no default, it must be there."""
+        """Returns the column's number, which is required unless there is a default."""
         if not (text := self.text(column)):
             if default is None:
                 raise self.error(column, "is empty; give a number")

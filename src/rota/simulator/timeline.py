@@ -1,5 +1,3 @@
-"""GPUs held and waited for, step by step through a simulation, for plots."""
-
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,30 +7,27 @@ from rota.simulator.report import by_queue, gpus_of, span_of
 
 
 class Timeline(NamedTuple):
-    """Means over equal steps, of time or, when packing, of the jobs offered."""
+    """A timeline has means over equal steps of time or, when packing, of the jobs offered."""
 
     length: float
     held: dict[str, list[float]]
-    """By queue."""
     waiting: list[float]
-    """When packing, the GPUs of the jobs that were dropped."""
+    """When packing, the GPUs of the jobs that were dropped count as waiting."""
 
 
 def timeline_of(outcomes: Sequence[Outcome], steps: int, *, is_packed: bool) -> Timeline:
     start, end = (0, len(outcomes)) if is_packed else span_of(outcomes)
 
     def held(outcome: Outcome) -> list[tuple[float, float]]:
-        stretches = outcome.play.stretches
-        return [
-            (outcome.play.request.seq, end) if is_packed else (each.start, each.end) for each in stretches
-        ]
+        runs, seq = outcome.simulated.runs, outcome.simulated.request.seq
+        return [(seq, end) if is_packed else (each.start, each.end) for each in runs]
 
     def waited(outcome: Outcome) -> list[tuple[float, float]]:
         if is_packed:
-            return [(outcome.play.request.seq, end)] * bool(outcome.refusal)
-        stretches = outcome.play.stretches
-        since = [outcome.job.submitted_at, *(each.end for each in stretches)]
-        return list(zip(since, (each.start for each in stretches), strict=False))
+            return [(outcome.simulated.request.seq, end)] if outcome.refusal else []
+        runs = outcome.simulated.runs
+        since = [outcome.job.submitted_at, *(each.end for each in runs)]
+        return list(zip(since, (each.start for each in runs), strict=False))
 
     def means(spans: Iterable[tuple[float, float, float]]) -> list[float]:
         changes = [0.0] * (steps + 2)
@@ -43,11 +38,9 @@ def timeline_of(outcomes: Sequence[Outcome], steps: int, *, is_packed: bool) -> 
                 changes[int(step) + 1] += change * into
         return [max(round(level, 6), 0) for level in accumulate(changes[:steps])]
 
-    return Timeline(
-        end - start,
-        {
-            queue: means((gpus_of(each), *span) for each in own for span in held(each))
-            for queue, own in by_queue(outcomes).items()
-        },
-        means((gpus_of(each), *span) for each in outcomes for span in waited(each)),
-    )
+    by_name = {
+        queue: means((gpus_of(each), *span) for each in own for span in held(each))
+        for queue, own in by_queue(outcomes).items()
+    }
+    waiting = means((gpus_of(each), *span) for each in outcomes for span in waited(each))
+    return Timeline(end - start, by_name, waiting)

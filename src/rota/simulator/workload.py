@@ -1,8 +1,6 @@
-"""What a simulation is given."""
-
 from dataclasses import dataclass, field
 
-from rota.scheduler.gangs import Roles
+from rota.scheduler.requests import Roles
 from rota.scheduler.resources import Node
 from rota.spec.models import NativeSpec
 from rota.spec.queues import QueueSpec

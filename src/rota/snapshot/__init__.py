@@ -1,1 +1,1 @@
-"""Folders as content: what a snapshot holds, what it leaves out, and how it travels."""
+"""Takes snapshots of folders: chooses their files, lists them by content, and reads them from archives."""

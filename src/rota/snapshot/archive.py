@@ -16,21 +16,22 @@ from rota.snapshot.ignore import IGNORE_FILES, Rules
 from rota.snapshot.tree import (
     MAX_CODE_BYTES,
     MAX_CODE_FILES,
+    MAX_PATH,
     Entry,
     file_kind,
     is_safe_path,
+    is_too_long,
     link_stays_inside,
     parents,
 )
 from rota.text import format_bytes, quote
 
 MAX_EXPANSION = 200
-"""Times its own size that a zip may expand to, once past `_EXPANSION_FLOOR`."""
+"""A zip may expand to this many times its own size, or to `_EXPANSION_FLOOR` if that is more."""
 _EXPANSION_FLOOR = 64 * 1024**2
 _MAX_INDEX_BYTES = 64 * 1024**2
 _ZIP64_END_BYTES = 76
 _MAX_SMALL_FILE = 1024**2
-_MAX_PATH = 1024
 _MAX_IGNORE_BYTES = 256 * 1024
 _MAX_IGNORE_TRIES = 50_000_000
 """Each rule is tried on each path under its folder."""
@@ -39,7 +40,7 @@ _REPACK = "zip the folder again from inside it"
 
 
 class CodeArchive:
-    """`filtered` says that the ignore files in it have already been applied."""
+    """Validates and reads a zip of code. Pass `filtered` if its ignore files have already been applied."""
 
     def __init__(self, file: IO[bytes], *, filtered: bool = False) -> None:
         with _readable():
@@ -56,7 +57,7 @@ class CodeArchive:
             }
 
     def entries(self, keep: Callable[[IO[bytes]], tuple[str, int]]) -> list[Entry]:
-        """Hands each file to `keep`, which returns its hash and size."""
+        """Returns the entries, passing each file to `keep`, which returns its hash and size."""
         entries = []
         with _readable():
             for path, member in self._members.items():
@@ -70,34 +71,30 @@ class CodeArchive:
                     entries.append(Entry(path, file_kind(member.external_attr >> 16), size, digest))
         return entries
 
-    def room(self, for_each_path: int) -> int:
-        """Returns the bytes that it takes once it is unpacked."""
-        return sum(member.file_size + for_each_path for member in self._members.values())
+    def unpacked_size(self, bytes_per_path: int) -> int:
+        return sum(member.file_size + bytes_per_path for member in self._members.values())
 
     @property
     def paths(self) -> list[str]:
-        """Of all but its folders."""
         return [path for path, member in self._members.items() if not _is_folder(member)]
 
     def open(self, path: str) -> IO[bytes]:
-        """For a small file."""
+        """Reads a small file into memory."""
         with _readable():
             return BytesIO(self._small_file(path))
 
     def _small_file(self, path: str) -> bytes:
         if self._members[path].file_size > _MAX_SMALL_FILE:
-            raise TooLarge(
-                f"{quote(path)} in the zip is larger than {format_bytes(_MAX_SMALL_FILE)}; shorten it"
-            )
+            limit = format_bytes(_MAX_SMALL_FILE)
+            raise TooLarge(f"{quote(path)} in the zip is larger than {limit}; shorten it")
         with self._zip.open(self._members[path]) as content:
             return content.read(_MAX_SMALL_FILE)
 
     def _link_target(self, path: str) -> str:
         target = os.fsdecode(self._small_file(path))
-        if len(target) > _MAX_PATH or not link_stays_inside(path, target):
-            raise InvalidInput(
-                f"{quote(path)} in the zip links to {quote(target)}, outside its folder; remove it"
-            )
+        if len(target) > MAX_PATH or not link_stays_inside(path, target):
+            problem = f"links to {quote(target)}, outside its folder"
+            raise InvalidInput(f"{quote(path)} in the zip {problem}; remove it")
         return target
 
     def _drop_ignored(self) -> None:
@@ -121,10 +118,9 @@ class CodeArchive:
             rules = rules_in[""]
             for folder in parents(path):
                 if folder not in rules_in:
-                    ignored = rules is None or rules.ignores(folder, is_folder=True)
-                    rules_in[folder] = (
-                        None if ignored or rules is None else with_files_in(folder + "/", rules)
-                    )
+                    rules_in[folder] = None
+                    if rules is not None and not rules.ignores(folder, is_folder=True):
+                        rules_in[folder] = with_files_in(folder + "/", rules)
                 rules = rules_in[folder]
             if rules is not None and not rules.ignores(path, is_folder=_is_folder(member)):
                 kept[path] = member
@@ -155,7 +151,7 @@ def _check_index_size(file: IO[bytes]) -> None:
     size, stop = (end[zipfile._ECD_SIZE], end[zipfile._ECD_LOCATION]) if end else (0, 0)  # type: ignore[attr-defined]
     if size > _MAX_INDEX_BYTES:
         raise TooLarge(f"the zip lists more than {MAX_CODE_FILES:,} files; leave data and environments out")
-    # It does not go by the count that the zip gives, so neither can this.
+    # ZipFile ignores the count that the zip declares, so count the entries themselves.
     start = file.seek(max(stop - _ZIP64_END_BYTES - size, 0))
     _check_count(file.read(stop - start).count(b"PK\1\2"))
 
@@ -176,9 +172,8 @@ def _check_size(members: list[zipfile.ZipInfo], size: int) -> None:
 
 def _check_count(count: int) -> None:
     if count > MAX_CODE_FILES:
-        raise TooLarge(
-            f"the zip holds more than {MAX_CODE_FILES:,} files and folders; leave data and environments out"
-        )
+        advice = "leave data and environments out"
+        raise TooLarge(f"the zip holds more than {MAX_CODE_FILES:,} files and folders; {advice}")
 
 
 def _check_ignoring(size: int, tries: int) -> None:
@@ -199,7 +194,7 @@ def _by_path(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
         name = quote(member.filename)
         if not is_safe_path(path) or re.match("[A-Za-z]:/", path):
             raise InvalidInput(f"{name} in the zip would escape its folder; {_REPACK}")
-        if len(path.encode()) > _MAX_PATH or any(len(part.encode()) > 255 for part in path.split("/")):
+        if is_too_long(path):
             raise InvalidInput(f"the path {name} in the zip is too long; shorten it")
         if path in by_path and not (_is_folder(member) and _is_folder(by_path[path])):
             raise InvalidInput(f"{name} is in the zip twice; {_REPACK}")
@@ -207,9 +202,8 @@ def _by_path(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
             raise InvalidInput(f"{name} in the zip is encrypted; zip it without a password")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             # Python expands the other methods with no bound on memory.
-            raise InvalidInput(
-                f"{name} in the zip is not compressed with Deflate; zip it with default settings"
-            )
+            advice = "zip it with default settings"
+            raise InvalidInput(f"{name} in the zip is not compressed with Deflate; {advice}")
         by_path[path] = member
     # One long name can imply hundreds of folders.
     everything = set(by_path)
@@ -218,8 +212,6 @@ def _by_path(members: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
         _check_count(len(everything))
         for parent in folders:
             if parent in by_path and not _is_folder(by_path[parent]):
-                raise InvalidInput(
-                    f"{quote(path)} in the zip lies under {quote(parent)}, which is not a folder, "
-                    f"so it could escape; {_REPACK}"
-                )
+                problem = f"is under {quote(parent)}, which is not a folder, so it could escape"
+                raise InvalidInput(f"{quote(path)} in the zip {problem}; {_REPACK}")
     return by_path

@@ -1,4 +1,4 @@
-"""Chooses the files of a code folder: those that git would take, with `.rotaignore` over that."""
+"""Selects the files of a code folder: those that git would take, unless `.rotaignore` says otherwise."""
 
 import os
 import shutil
@@ -14,10 +14,10 @@ from rota.snapshot.repository import is_repository, repository_of
 
 class _Folder(NamedTuple):
     path: str
-    """Relative to the code folder. It is empty or ends with a slash."""
+    """The path is relative to the code folder, and is empty or ends with a slash."""
     rules: Rules
     excludes: Rules | None = None
-    """Git's excludes, in a folder that git ignores and so cannot be asked about."""
+    """Git's excludes are applied by hand in a folder that git ignores, since git cannot be asked there."""
 
 
 class _Child(NamedTuple):
@@ -25,11 +25,11 @@ class _Child(NamedTuple):
     entry: os.DirEntry[str]
     folder: _Folder
     verdict: bool | None
-    """Whether a `.rotaignore` leaves it out, if one matches it."""
+    """The verdict is true if a `.rotaignore` leaves the path out, and None if none matches it."""
 
 
-class Choice:
-    """Iterating gives the path and directory entry of all that is chosen under `root`."""
+class Selection:
+    """Iterates over the path and directory entry of everything selected under `root`."""
 
     def __init__(self, root: Path, left_out: Collection[str]) -> None:
         self._root = root
@@ -37,12 +37,11 @@ class Choice:
         self._top = repository_of(root) or root
         self._prefix = "".join(f"{name}/" for name in root.relative_to(self._top).parts)
         self.ignored_by_git: list[str] = []
-        """What git's rules left out and no `.rotaignore` mentions, from the top down."""
+        """Git's rules left out these paths, which no `.rotaignore` mentions. They go from the top down."""
         self.missing_submodules: list[str] = []
         self.homes: list[str] = []
-        """The Rota homes, whose files are left out."""
+        """The files of these Rota homes are left out."""
         self.lacks_git = False
-        """True once a repository is found on a machine with no git."""
 
     def __iter__(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
         git = self._repository(self._top, self._prefix) if is_repository(self._top) else None
@@ -72,17 +71,15 @@ class Choice:
     def _walk(
         self, start: _Folder, git: Repository | None, top: Path
     ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        """Goes one level at a time, so that git is asked once for each and no ignored folder is read."""
+        """Walks one level at a time, so that git is asked once per level and no ignored folder is read."""
         level, skipped = [start], len(os.path.join(top, ""))
         while level:
             children = [child for folder in level for child in self._children(folder)]
             level = []
-            names = [child.entry.path[skipped:] for child in children]
-            unknown = [
-                name for child, name in zip(children, names, strict=True) if _needs_git(child, name, git)
-            ]
+            named = [(child, child.entry.path[skipped:]) for child in children]
+            unknown = [name for child, name in named if _needs_git(child, name, git)]
             ignored = git.ignored(unknown) if git else set()
-            for child, name in zip(children, names, strict=True):
+            for child, name in named:
                 is_ignored = name in ignored or self._is_ignored_without_git(child, name, git)
                 if is_ignored and child.verdict is None and not (git and git.tracks(name)):
                     self.ignored_by_git.append(child.path)
@@ -126,7 +123,7 @@ def _needs_git(child: _Child, name: str, git: Repository | None) -> bool:
         return False
     if child.verdict is None:
         return not git.tracks(name)
-    # A `.rotaignore` takes it. If it is a folder that git ignores, git cannot judge what is inside.
+    # A `.rotaignore` includes it. If it is a folder that git ignores, git cannot judge what is inside.
     return child.entry.is_dir(follow_symlinks=False)
 
 

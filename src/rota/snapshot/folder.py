@@ -1,5 +1,3 @@
-"""Reads a code folder on the submitter's machine."""
-
 import json
 import os
 import re
@@ -7,14 +5,22 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from rota.errors import InvalidInput, TooLarge
-from rota.snapshot.choosing import Choice
+from rota.snapshot.choosing import Selection
 from rota.snapshot.homes import is_a_home
-from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, file_kind, link_stays_inside, parents
+from rota.snapshot.tree import (
+    MAX_CODE_BYTES,
+    MAX_CODE_FILES,
+    Entry,
+    file_kind,
+    is_utf8,
+    link_stays_inside,
+    parents,
+)
 from rota.text import format_bytes, quote
 
 
 class CodeFolder:
-    """The files of `root` that belong in its snapshot. Nothing in `private` or `left_out` does."""
+    """Lists the files of `root` that belong in its snapshot, which excludes `private` and `left_out`."""
 
     def __init__(self, root: Path, private: Path, *, left_out: Collection[Path] = ()) -> None:
         self._root = root.resolve()
@@ -24,9 +30,9 @@ class CodeFolder:
         self.entries: list[Entry] = []
         # A link is left out itself, so the last part of each path is not resolved.
         unwanted = {str(path.parent.resolve() / path.name) for path in left_out}
-        choice = Choice(self._root, {str(private.resolve()), *unwanted})
+        selection = Selection(self._root, {str(private.resolve()), *unwanted})
         size = 0
-        for entry in self._entries_of(choice):
+        for entry in self._entries_of(selection):
             self.entries.append(entry)
             size += entry.size
             if size > MAX_CODE_BYTES or len(self.entries) > MAX_CODE_FILES:
@@ -34,11 +40,13 @@ class CodeFolder:
                     f"holds more than {format_bytes(MAX_CODE_BYTES)} or {MAX_CODE_FILES:,} files (reached at "
                     f"{quote(entry.path)}); list data and environments in .rotaignore"
                 )
-        self.warnings += self._surprises(choice)
+        self.warnings += self._selection_warnings(selection)
 
-    def _entries_of(self, choice: Choice) -> Iterator[Entry]:
-        for path, child in choice:
-            _check_name(path)
+    def _entries_of(self, selection: Selection) -> Iterator[Entry]:
+        for path, child in selection:
+            if "\\" in path or not is_utf8(path):
+                advice = "rename it, or list it in .rotaignore"
+                raise InvalidInput(f"the name {quote(path)} holds a backslash or is not UTF-8; {advice}")
             if child.is_symlink():
                 yield from self._link(path)
             elif child.is_dir():
@@ -47,18 +55,17 @@ class CodeFolder:
                 status = child.stat()
                 yield Entry(path, file_kind(status.st_mode), status.st_size)
 
-    def _surprises(self, choice: Choice) -> Iterator[str]:
-        """Says where the snapshot is not what the user may count on."""
-        if choice.lacks_git:
+    def _selection_warnings(self, selection: Selection) -> Iterator[str]:
+        if selection.lacks_git:
             yield (
                 "git is not installed, so the files were chosen by .gitignore and .git/info/exclude alone; "
                 "install git to apply its other excludes, and to keep every tracked file"
             )
-        for path in choice.homes:
+        for path in selection.homes:
             yield f"{quote(path)} is a Rota home, which holds keys, so its files are left out"
-        for path in choice.missing_submodules:
+        for path in selection.missing_submodules:
             yield f"the submodule {quote(path)} is empty; check it out with `git submodule update --init`"
-        for path in choice.ignored_by_git:
+        for path in selection.ignored_by_git:
             if os.path.basename(path) == ".env" and (self._root / path).is_file():
                 written = path if os.path.samefile(self._root, os.curdir) else str(self._root / path)
                 yield (
@@ -66,7 +73,7 @@ class CodeFolder:
                     f"`env_file: {_as_yaml(written)}`, or else list it in .rotaignore"
                 )
                 break
-        if choice.ignored_by_git and not any(entry.is_file for entry in self.entries):
+        if selection.ignored_by_git and not any(entry.is_file for entry in self.entries):
             yield "git ignores every file in it; name those to take in .rotaignore, such as `!*.py`"
 
     def _link(self, path: str) -> Iterator[Entry]:
@@ -74,19 +81,17 @@ class CodeFolder:
         target = os.readlink(link)
         if not link_stays_inside(path, target):
             target = os.path.relpath(os.path.realpath(link), link.parent)
+        venvs = (each for each in parents(path) if (self._root / each / "pyvenv.cfg").exists())
         if link_stays_inside(path, target):
             yield Entry(path, "link", content=target)
-        elif venv := next(
-            (each for each in parents(path) if (self._root / each / "pyvenv.cfg").exists()), None
-        ):
+        elif venv := next(venvs, None):
             advice = f"{quote(venv)} is a virtual environment, whose copy cannot work; list it in .rotaignore"
             if advice not in self.warnings:
                 self.warnings.append(advice)
         else:
             line = f"inputs: {{{_as_yaml(path)}: {_as_yaml(os.path.realpath(link))}}}"
-            advice = (
-                f"to give it to the tasks, add `{line}`" if link.exists() else "it leads nowhere: mend it"
-            )
+            as_an_input = f"to give it to the tasks, add `{line}`"
+            advice = as_an_input if link.exists() else "its target is missing, so fix it"
             self.warnings.append(
                 f"{quote(path)} links to {quote(os.readlink(link))}, outside the code folder, "
                 f"and is left out; {advice}, or else list the link in .rotaignore"
@@ -95,10 +100,3 @@ class CodeFolder:
 
 def _as_yaml(path: str) -> str:
     return path if re.fullmatch(r"[A-Za-z_./][\w./-]*", path) else json.dumps(path)
-
-
-def _check_name(path: str) -> None:
-    if "\\" in path or path.encode(errors="replace").decode() != path:
-        raise InvalidInput(
-            f"the name {quote(path)} holds a backslash or is not UTF-8; rename it, or list it in .rotaignore"
-        )

@@ -1,5 +1,3 @@
-"""Asks git which files of a repository it tracks, and which it ignores."""
-
 import os
 import subprocess
 import unicodedata
@@ -16,15 +14,14 @@ _SUBMODULE = "160000"
 
 
 class Repository:
-    """Paths are relative to `top`. Only what is tracked under `within` is known."""
+    """Paths in a repository are relative to `top`, and only the tracked files under `within` are known."""
 
     def __init__(self, top: Path, within: str = "") -> None:
         self._top = top
         self._tracked: set[str] = set()
         self._submodules: set[str] = set()
-        for row in self._git("--literal-pathspecs", "ls-files", "-z", "--stage", "--", within or ".").split(
-            "\0"
-        )[:-1]:
+        listing = self._git("--literal-pathspecs", "ls-files", "-z", "--stage", "--", within or ".")
+        for row in listing.split("\0")[:-1]:
             details, _, path = _composed(row).partition("\t")
             self._tracked.add(path)
             if details.startswith(_SUBMODULE):
@@ -33,7 +30,7 @@ class Repository:
         self._tracked.update(parent for folder in folders for parent in parents(folder + "/"))
 
     def tracks(self, path: str) -> bool:
-        """Whether git tracks this file, or any file in this folder."""
+        """Says whether git tracks this file, or any file in this folder."""
         return _composed(path) in self._tracked
 
     def is_submodule(self, path: str) -> bool:
@@ -44,14 +41,14 @@ class Repository:
         if not paths:
             return set()
         # Without the dot, git would read a name that starts with a colon as an option.
-        question = "".join(f"./{path}\0" for path in paths)
+        request = "".join(f"./{path}\0" for path in paths)
         # With the index, git would search all of it for each path.
-        answer = self._git("check-ignore", "-z", "--stdin", "--no-index", given=question)
+        answer = self._git("check-ignore", "-z", "--stdin", "--no-index", given=request)
         return {path.removeprefix("./") for path in answer.split("\0")[:-1]}
 
     @cached_property
     def excludes(self) -> Rules:
-        """The user's global excludes and `info/exclude`, for use inside a folder that git does not enter."""
+        """Returns the global excludes and `info/exclude`, for use in a folder that git does not enter."""
         default = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git/ignore")
         rules = Rules()
         for answer in (
@@ -63,34 +60,28 @@ class Repository:
         return rules
 
     def _git(self, *arguments: str, given: str = "") -> str:
+        env = git_environment() | {"GIT_FLUSH": "0", "LC_ALL": "C"}
         try:
             done = subprocess.run(
-                ["git", *arguments],
-                cwd=self._top,
-                env=git_environment() | {"GIT_FLUSH": "0", "LC_ALL": "C"},
-                input=os.fsencode(given),
-                capture_output=True,
+                ["git", *arguments], cwd=self._top, env=env, input=os.fsencode(given), capture_output=True
             )
         except OSError as error:
             raise self._refusal(f"git cannot be run: {error.strerror}") from None
         # Git exits with 1, and says nothing, when no path is ignored or a setting has no value.
-        if done.returncode not in (0, 1) or (done.returncode and not _are_warnings(done.stderr)):
-            said = " ".join(done.stderr.decode(errors="replace").split())
-            raise self._refusal(f"git says: {said or done.returncode}")
+        only_warns = all(line.startswith(b"warning: ") for line in done.stderr.splitlines())
+        if done.returncode not in (0, 1) or (done.returncode and not only_warns):
+            stderr = " ".join(done.stderr.decode(errors="replace").split())
+            raise self._refusal(f"git says: {stderr or done.returncode}")
         return os.fsdecode(done.stdout)
 
     def _refusal(self, cause: str) -> InvalidInput:
-        """Guessing could upload a file that git hides, and an upload cannot be taken back."""
+        """Returns the error to raise. Guessing could upload a file that git hides, which cannot be undone."""
         return InvalidInput(
             f"cannot ask git which files of the repository {self._top} it ignores ({cause}); "
             "make `git status` work there, or give a zip as `code`"
         )
 
 
-def _are_warnings(said: bytes) -> bool:
-    return all(line.startswith(b"warning: ") for line in said.splitlines())
-
-
 def _composed(path: str) -> str:
-    """On macOS, git and the disk can spell an accent in different ways."""
+    """Normalises accents, which git and the disk can spell differently on macOS."""
     return unicodedata.normalize("NFC", path)

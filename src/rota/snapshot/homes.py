@@ -1,4 +1,4 @@
-"""Recognises any Rota home, since its keys must stay out of what is stored."""
+"""Recognises any Rota home, since its keys must never be stored in a snapshot."""
 
 import os
 

@@ -1,5 +1,3 @@
-"""`.gitignore` and `.rotaignore` rules."""
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,10 +19,10 @@ class _Layer(NamedTuple):
 
 
 class Rules(NamedTuple):
-    """The rules in force in one folder. Paths are relative to the top of the walk."""
+    """Holds the rules in force in one folder. Paths are relative to the top of the walk."""
 
     layers: tuple[_Layer, ...] = ()
-    """In rising precedence. Any .rotaignore goes over any .gitignore, and then the deeper file wins."""
+    """Later layers win. Any .rotaignore overrides any .gitignore, and then a deeper file a shallower one."""
 
     def with_file(self, folder: str, name: str, content: bytes) -> "Rules":
         """Adds an ignore file found in `folder`, which is empty or ends with a slash."""
@@ -39,15 +37,15 @@ class Rules(NamedTuple):
         return bool(self.verdict(path, is_folder=is_folder))
 
     def verdict(self, path: str, *, is_folder: bool) -> bool | None:
-        """Whether the path is left out, or None if no rule matches it."""
+        """Says whether the path is left out, or returns None if no rule matches it."""
         return _verdict(self.layers, path, is_folder)
 
     def rotas_verdict(self, path: str, *, is_folder: bool) -> bool | None:
-        """The same, without the `.gitignore` files."""
+        """Returns the `verdict` of the `.rotaignore` files alone."""
         return _verdict([layer for layer in self.layers if layer.is_rotas], path, is_folder)
 
     def sparing(self, folder: str) -> "Rules":
-        """Drops the rules that match `folder` or a folder above it. Every layer must lie above `folder`."""
+        """Drops the rules that match `folder` or a folder above it. Every layer must be above `folder`."""
         layers = []
         for layer in self.layers:
             above = parents(folder[len(layer.folder) :] + "/")
@@ -68,9 +66,8 @@ def _verdict(layers: Sequence[_Layer], path: str, is_folder: bool) -> bool | Non
 
 
 def _check_text(path: str, lines: list[str]) -> None:
-    """A pattern in another encoding would match nothing, and what it names would be uploaded."""
+    """Refuses other encodings, in which a pattern would match nothing and its files would be uploaded."""
     for number, line in enumerate(lines, 1):
         if re.search("[\0\r\udc80-\udcff]", line):
-            raise InvalidInput(
-                f"{path}:{number}: not UTF-8 text with LF or CRLF line ends; save the file as UTF-8"
-            )
+            advice = "save the file as UTF-8"
+            raise InvalidInput(f"{path}:{number}: not UTF-8 text with LF or CRLF line ends; {advice}")

@@ -1,17 +1,24 @@
-"""The list of a tree's entries, as a client sends it ahead of the files that the server lacks."""
-
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import IO, Literal, NamedTuple
 
 from rota.errors import InvalidInput, TooLarge
-from rota.snapshot.tree import MAX_CODE_BYTES, MAX_CODE_FILES, Entry, is_safe_path, link_stays_inside, parents
+from rota.snapshot.tree import (
+    MAX_CODE_BYTES,
+    MAX_CODE_FILES,
+    MAX_PATH,
+    Entry,
+    is_safe_path,
+    is_too_long,
+    is_utf8,
+    link_stays_inside,
+    parents,
+)
 from rota.text import format_bytes, quote
 
 Purpose = Literal["code", "input"]
 DIGEST = re.compile("[0-9a-f]{64}")
-_MAX_PATH = 1024
 _MAX_LINE = 16 * 1024
 _MAX_LIST_BYTES = 512 * 1024**2
 
@@ -23,8 +30,8 @@ class Limits(NamedTuple):
 
     def check(self, files: int, size: int) -> None:
         if files > self.files or size > self.size:
-            most = f"{self.files:,} files and folders, or {format_bytes(self.size)}"
-            raise TooLarge(f"holds more than {most}; {self.advice}")
+            limit = f"{self.files:,} files and folders, or {format_bytes(self.size)}"
+            raise TooLarge(f"holds more than {limit}; {self.advice}")
 
 
 LIMITS: dict[Purpose, Limits] = {
@@ -44,7 +51,7 @@ def read_listing(stream: IO[bytes], purpose: Purpose) -> list[Entry]:
 
 
 def checked(entries: Iterable[Entry], purpose: Purpose) -> list[Entry]:
-    """Refuses a tree that is too large, or that could reach out of the folder where it is laid out."""
+    """Refuses a tree that is too large, or that could escape the folder where it is unpacked."""
     by_path: dict[str, Entry] = {}
     paths, size = set[str](), 0
     for entry in entries:
@@ -57,7 +64,7 @@ def checked(entries: Iterable[Entry], purpose: Purpose) -> list[Entry]:
         LIMITS[purpose].check(len(paths), size)
     for folder in {parent for path in by_path for parent in parents(path)}:
         if folder in by_path and by_path[folder].kind != "folder":
-            raise InvalidInput(f"other paths lie under {quote(folder)}, which is not a folder")
+            raise InvalidInput(f"other paths are under {quote(folder)}, which is not a folder")
     return list(by_path.values())
 
 
@@ -74,31 +81,26 @@ def _entries_in(stream: IO[bytes], purpose: Purpose) -> Iterator[Entry]:
         except (ValueError, RecursionError):
             row = None
         if not (isinstance(row, list) and list(map(type, row)) in shapes):
-            raise InvalidInput(
-                f"line {number} of the list is neither [path, kind, size, content] nor the empty last line"
-            )
+            expected = "[path, kind, size, content] nor the empty last line"
+            raise InvalidInput(f"line {number} of the list is neither {expected}")
         yield Entry(*row)
 
 
 def _check_entry(entry: Entry) -> None:
     path, name = entry.path, quote(entry.path)
-    if "\\" in path or not _is_utf8(path + entry.content):
+    if "\\" in path or not is_utf8(path + entry.content):
         raise InvalidInput(f"the name {name} holds a backslash or is not UTF-8; rename it")
     if not is_safe_path(path) or re.match("[A-Za-z]:/", path):
         raise InvalidInput(f"the path {name} would escape its folder")
-    if len(path.encode()) > _MAX_PATH or any(len(part) > 255 for part in path.encode().split(b"/")):
+    if is_too_long(path):
         raise InvalidInput(f"the path {name} is too long; shorten it")
     if entry.is_file:
-        is_sound = entry.size >= 0 and 0 <= entry.mtime < 2**63 and bool(DIGEST.fullmatch(entry.content))
+        is_valid = entry.size >= 0 and 0 <= entry.mtime < 2**63 and bool(DIGEST.fullmatch(entry.content))
     elif entry.kind == "link":
-        if len(entry.content) > _MAX_PATH or not link_stays_inside(path, entry.content):
+        if len(entry.content) > MAX_PATH or not link_stays_inside(path, entry.content):
             raise InvalidInput(f"{name} links to {quote(entry.content)}, outside its folder; remove it")
-        is_sound = entry == Entry(path, "link", content=entry.content)
+        is_valid = entry == Entry(path, "link", content=entry.content)
     else:
-        is_sound = entry == Entry(path, "folder")
-    if not is_sound:
+        is_valid = entry == Entry(path, "folder")
+    if not is_valid:
         raise InvalidInput(f"{name} is not a file with a size and a SHA-256, a link, or a folder")
-
-
-def _is_utf8(text: str) -> bool:
-    return text.encode(errors="replace").decode() == text

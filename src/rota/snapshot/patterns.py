@@ -1,4 +1,4 @@
-"""One line of an ignore file, matched as git matches it: against a path itself, never against its parents."""
+"""Parses a line of an ignore file. As in git, it is matched against a path itself, never its parents."""
 
 import re
 import string
@@ -35,7 +35,7 @@ class Pattern(NamedTuple):
 
 
 def parse_pattern(line: str) -> Pattern | None:
-    """None for a comment, a blank line, or a line longer than any path."""
+    """Returns the line's pattern, or None for a comment, a blank line, or a line longer than any path."""
     if len(line) > _MAX_LINE:
         return None
     tokens: list[str] = _TOKEN.findall(line.removeprefix("!"))
@@ -59,7 +59,7 @@ def parse_pattern(line: str) -> Pattern | None:
         else:
             runs[-1] += _name_regex(name) + "/"
     if _is_any_depth(names[-1]):
-        runs[-1] = _ANY_NAME  # `a/**` is what lies in `a`, and not `a`.
+        runs[-1] = _ANY_NAME  # `a/**` matches what is in `a`, but not `a` itself.
     return Pattern(re.compile(_joined(runs, _ANY_NAME)), not line.startswith("!"), folders_only)
 
 
@@ -73,7 +73,7 @@ def _name_regex(tokens: list[str]) -> str:
         if token.startswith("*"):
             runs.append("")
         elif token in ("[", "\\"):
-            return _NOTHING  # An unclosed bracket, or a backslash with nothing to escape.
+            return _NOTHING  # A bracket is unclosed, or a backslash has nothing to escape.
         elif token.startswith("["):
             runs[-1] += _set_regex(token[1:-1])
         else:
@@ -90,11 +90,11 @@ def _set_regex(text: str) -> str:
         members += _CLASSES[kind] if kind else re.escape(first[-1])
         if last and last[-1] > first[-1]:
             members += "-" + re.escape(last[-1])
-    return f"(?!/)[{'^' * negated}{members}]"
+    return f"(?!/)[{'^' if negated else ''}{members}]"
 
 
 def _joined(runs: list[str], gap: str) -> str:
-    """`runs` with any number of `gap` between them. Each keeps its first fit, so matching never explodes."""
+    """Joins `runs` with any number of `gap`. Each keeps its first match, so backtracking cannot explode."""
     first, *rest = runs
     middle = "".join(f"(?>(?:{gap})*?{run})" for run in rest[:-1])
     return f"{first}{middle}(?:{gap})*{rest[-1]}" if rest else first

@@ -8,11 +8,11 @@ from typing import IO
 
 from rota.snapshot.tree import Entry
 
-_LARGEST_SEARCHED = 1024**2
-_SHORTEST_SECRET = len("A=b\n")
+_MAX_SEARCHED_BYTES = 1024**2
+_MIN_SECRET_BYTES = len("A=b\n")
 """A shorter `.env` holds nothing, and would make every empty `__init__.py` a copy of it."""
 _MAX_LINKS = 8
-_MAX_REMEMBERED = 100_000
+_MAX_CACHED = 100_000
 
 _ENV_FILE = re.compile(r"\.env([._-].*)?|.*\.env|\.envrc", re.DOTALL)
 _EXAMPLES = frozenset({"example", "sample", "template", "dist"})
@@ -25,10 +25,10 @@ _CREDENTIALS = (
 _KEYS = [
     re.compile(pattern, re.DOTALL)
     for pattern in (
-        # PEM, OpenSSH and PGP, also inside a string, as in a service account's JSON.
+        # This pattern finds PEM, OpenSSH and PGP, also inside a string, as in a service account's JSON.
         rb"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
         rb"""(?:[\s"',+#]++|\\++[rn]?|[A-Za-z-]{1,20}: [^\n\\]{0,200}+){0,30}+[A-Za-z0-9+/]{40}""",
-        # DER, as PKCS #8, RSA or an elliptic curve.
+        # This one finds DER, as PKCS #8, RSA or an elliptic curve.
         rb"\A0(?:\x82..|\x81.|[\x2e-\x7f])\x02\x01(?:\x00(?:0.\x06|\x02[\x81\x82])|\x01\x04[ 0B])",
         rb"Private-Lines: \d+\r?\n[A-Za-z0-9+/]{40}",
         rb"AGE-SECRET-KEY-1[0-9A-Z]{58}",
@@ -39,7 +39,7 @@ _KEYS = [
 ]
 
 _holds_a_key: dict[str, bool] = {}
-"""By SHA-256, so that a stored file is searched once."""
+"""Results are cached by SHA-256, so that a stored file is searched once."""
 
 
 def has_private_name(path: str) -> bool:
@@ -66,7 +66,7 @@ def named_private(entries: Iterable[Entry]) -> list[Entry]:
 
 
 class PrivateFiles:
-    """Tells which of `entries` are private. A copy of one of `originals` is private too."""
+    """Decides which of `entries` are private. A copy of one of `originals` is private too."""
 
     def __init__(
         self,
@@ -77,17 +77,14 @@ class PrivateFiles:
         self._open = open_entry
         named = named_private(entries)
         self._paths = {entry.path for entry in named}
-        secrets = [each for each in (*named, *originals) if each.content and each.size >= _SHORTEST_SECRET]
+        secrets = [each for each in (*named, *originals) if each.content and each.size >= _MIN_SECRET_BYTES]
         self._hashes = {each.content for each in secrets}
         self._sizes = {each.size for each in secrets}
 
     def is_known(self, entry: Entry) -> bool:
         """Answers without reading the file, so it may miss a private one."""
-        return entry.is_file and (
-            entry.path in self._paths
-            or entry.content in self._hashes
-            or _holds_a_key.get(entry.content, False)
-        )
+        is_a_copy = entry.content in self._hashes or _holds_a_key.get(entry.content, False)
+        return entry.is_file and (entry.path in self._paths or is_a_copy)
 
     def includes(self, entry: Entry) -> bool:
         if not entry.is_file:
@@ -97,28 +94,28 @@ class PrivateFiles:
         return self._search_stored(entry) if entry.content else self._search_unsaved(entry)
 
     def _search_stored(self, entry: Entry) -> bool:
-        if entry.size > _LARGEST_SEARCHED:
+        if entry.size > _MAX_SEARCHED_BYTES:
             return False
         if (found := _holds_a_key.get(entry.content)) is not None:
             return found
         with self._open(entry) as file:
-            found = _has_key(file.read(_LARGEST_SEARCHED))
-        if len(_holds_a_key) >= _MAX_REMEMBERED:
+            found = _has_key(file.read(_MAX_SEARCHED_BYTES))
+        if len(_holds_a_key) >= _MAX_CACHED:
             _holds_a_key.clear()
         _holds_a_key[entry.content] = found
         return found
 
     def _search_unsaved(self, entry: Entry) -> bool:
-        """A file that is still in a task's folder has no hash yet."""
-        if entry.size > _LARGEST_SEARCHED and entry.size not in self._sizes:
+        """Searches a file that is still in a task's folder, and so has no hash yet."""
+        if entry.size > _MAX_SEARCHED_BYTES and entry.size not in self._sizes:
             return False
         try:
             with self._open(entry) as file:
-                digest = hashlib.sha256(start := file.read(_LARGEST_SEARCHED))
-                while entry.size in self._sizes and (piece := file.read(_LARGEST_SEARCHED)):
-                    digest.update(piece)
+                digest = hashlib.sha256(start := file.read(_MAX_SEARCHED_BYTES))
+                while entry.size in self._sizes and (chunk := file.read(_MAX_SEARCHED_BYTES)):
+                    digest.update(chunk)
         except (FileNotFoundError, PermissionError):
-            return False  # The task deleted or locked it, so nobody can download it.
+            return False  # The task deleted or locked the file, so nobody can download it.
         return digest.hexdigest() in self._hashes or _has_key(start)
 
 

@@ -1,5 +1,3 @@
-"""Finds the git repository around a folder."""
-
 import os
 from pathlib import Path
 
@@ -9,19 +7,14 @@ def repository_of(folder: Path) -> Path | None:
 
 
 def is_repository(folder: Path) -> bool:
-    """In a worktree or a submodule, `.git` is a file. Git passes over a `.git` folder with no HEAD."""
-    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD") or _is_closed(folder)
-
-
-def _is_closed(folder: Path) -> bool:
-    """Another user's `.git` may not be readable, and what it hides is then unknown."""
-    return os.path.isdir(folder / ".git") and not os.access(folder / ".git", os.X_OK)
+    """In a worktree or a submodule, `.git` is a file. Git ignores a `.git` folder with no HEAD."""
+    git = folder / ".git"
+    # Another user's unreadable `.git` counts too, since what it ignores is then unknown.
+    is_unreadable = os.path.isdir(git) and not os.access(git, os.X_OK)
+    return os.path.isfile(git) or os.path.lexists(git / "HEAD") or is_unreadable
 
 
 def git_environment() -> dict[str, str]:
-    """A hook sets GIT_DIR and GIT_INDEX_FILE, which would make git answer for another repository."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
-    }
+    """Drops variables such as GIT_DIR, which a hook sets and which would select another repository."""
+    names = (name for name in os.environ if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_"))
+    return {name: os.environ[name] for name in names}

@@ -1,4 +1,4 @@
-"""Reads a tar that nobody vouches for. `tarfile` believes each size in it, and fails in many ways."""
+"""Reads untrusted tars safely. On its own, `tarfile` believes every size and fails in many ways."""
 
 import copy
 import io
@@ -8,15 +8,15 @@ from typing import IO, Any, cast
 
 MAX_HEADER_BYTES = 64 * 1024
 MAX_MAP_BYTES = 8 * 1024**2
-"""The longest list of a sparse file's ranges. It has room for some 400,000."""
-_LARGEST_FILE = 2**63 - 1
-_PIECE = 256 * 1024
+"""The limit allows a sparse file about 400,000 ranges."""
+_MAX_FILE_BYTES = 2**63 - 1
+_CHUNK = 256 * 1024
 _UNREADABLE = (IndexError, OverflowError, RecursionError, ValueError)
 _EXTENSIONS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE)
 
 
 class _Bounded:
-    """Stands in for the tar's file while one member's headers are read."""
+    """Wraps the tar's file while one member's headers are read, and limits how much is read."""
 
     def __init__(self, file: Any) -> None:
         self._file, self._left, self.tell = file, MAX_MAP_BYTES, file.tell
@@ -30,7 +30,7 @@ class _Bounded:
 
 class _Header(tarfile.TarInfo):
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
-        """What `tarfile` has for subclasses to override. It reads a header's extension whole."""
+        """Overrides the hook that `tarfile` offers subclasses, which reads a header's extension whole."""
         if self.type == tarfile.XGLTYPE:
             raise tarfile.ReadError("it has a global header")
         if self.type in _EXTENSIONS and not 0 <= self.size <= MAX_HEADER_BYTES:
@@ -43,7 +43,7 @@ class _Header(tarfile.TarInfo):
 
 
 def members_of(file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
-    """Raises only TarError."""
+    """Yields the members of a seekable tar. Raises only TarError."""
     try:
         with tarfile.open(fileobj=file, mode="r:", tarinfo=_Header) as archive:
             for member in archive:
@@ -53,14 +53,14 @@ def members_of(file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
 
 
 def streamed(stream: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
-    """Yields each member with its content. Raises TarError, or what `stream` does.
+    """Yields each member with its content. Raises TarError, or whatever `stream` raises.
 
     The content of a sparse file has no holes: it is the ranges of `ranges_of`, one after the other.
     """
     try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=_PIECE, tarinfo=_Header) as archive:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=_CHUNK, tarinfo=_Header) as archive:
             while member := archive.next():
-                # It would remember every member.
+                # TarFile would otherwise remember every member.
                 archive.members.clear()  # type: ignore[attr-defined]
                 yield member, data_of(_checked(member, archive), archive)
     except _UNREADABLE:
@@ -73,7 +73,7 @@ def ranges_of(member: tarfile.TarInfo) -> list[tuple[int, int]]:
 
 
 def data_of(member: tarfile.TarInfo, archive: tarfile.TarFile) -> IO[bytes]:
-    """For a sparse file, it is the ranges of `ranges_of`, one after the other."""
+    """Returns a member's content. For a sparse file, that is the ranges of `ranges_of`, concatenated."""
     if member.issparse():
         size, member = sum(length for _, length in ranges_of(member)), copy.copy(member)
         member.size, member.sparse = size, None
@@ -101,6 +101,6 @@ def _check_sparse(member: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
         end, stored = offset + length, stored + length
     if "size" in headers:
         archive.offset = member.offset_data + stored + -stored % tarfile.BLOCKSIZE
-    if not end <= member.size <= _LARGEST_FILE or member.offset_data + stored > archive.offset:
+    if not end <= member.size <= _MAX_FILE_BYTES or member.offset_data + stored > archive.offset:
         raise tarfile.ReadError("the ranges of a sparse file do not fit its size")
     member.sparse = cast(Any, ranges)

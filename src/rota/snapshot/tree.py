@@ -1,4 +1,4 @@
-"""A tree is a sorted list of entries. Its digest names it, on the client and on the server alike."""
+"""Defines a tree, which is a sorted list of entries. Its digest names it on both client and server."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple, cast, get_args
 MAX_CODE_BYTES = 2 * 1024**3
 MAX_CODE_FILES = 100_000
 MAX_UPLOAD_BYTES = MAX_CODE_BYTES + 64 * 1024**2
-"""The files, and room for a zip's own headers."""
+"""An upload is the files plus a zip's own headers."""
+MAX_PATH = 1024
 
 Kind = Literal["file", "executable", "folder", "link"]
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
-_ROWS_AT_ONCE = 1000
+_BATCH_ROWS = 1000
 Extents = Sequence[Sequence[int]]
-"""The offset and length of each range of a file that holds data."""
+"""An extent is the offset and length of a range of a file that holds data."""
 
 
 class Entry(NamedTuple):
@@ -21,16 +22,16 @@ class Entry(NamedTuple):
     kind: Kind
     size: int = 0
     content: str = ""
-    """A file's SHA-256, or a link's target."""
+    """The content is a file's SHA-256, or a link's target."""
     mtime: int = 0
-    """In nanoseconds. Code has neither this nor the fields below, so its digest depends on content alone."""
+    """The time is in nanoseconds. Code lacks this and later fields, so only content sets its digest."""
     mode: int = 0
     extents: Extents | None = None
-    """Of a file with holes. Only these ranges are stored, one after the other, and hashed."""
+    """A sparse file has only these ranges stored, one after the other, and hashed."""
     is_unnamed: bool = False
-    """It is an output that the job file does not name, so it is never shared with another site."""
+    """The job file does not name this output, so it is never shared with another site."""
     work_path: str | None = None
-    """Where a job that resumes from this output finds it in its working folder. Empty means at `path`."""
+    """A job that resumes from this output finds it at this path in its working folder. Empty means `path`."""
 
     @property
     def is_file(self) -> bool:
@@ -46,7 +47,7 @@ def file_kind(mode: int) -> Kind:
 
 
 def parents(path: str) -> list[str]:
-    """`a/b/c` gives `a` and `a/b`."""
+    """Returns the folders above a path: `a` and `a/b` for `a/b/c`."""
     return [path[:at] for at, character in enumerate(path) if character == "/"]
 
 
@@ -58,31 +59,34 @@ def is_safe_path(path: str) -> bool:
     return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
 
 
+def is_too_long(path: str) -> bool:
+    return len(path.encode()) > MAX_PATH or any(len(part) > 255 for part in path.encode().split(b"/"))
+
+
+def is_utf8(text: str) -> bool:
+    return text.encode(errors="replace").decode() == text
+
+
 def link_stays_inside(path: str, target: str) -> bool:
-    """`..` may only lead: after a name it could climb out of wherever another link points."""
+    """Allows `..` only at the target's start. After a name, it could climb out through another link."""
     parts = [part for part in target.split("/") if part not in ("", ".")]
     climbs = parts.count("..")
-    return (
-        bool(target)
-        and "\0" not in target
-        and not target.startswith("/")
-        and ".." not in parts[climbs:]
-        and climbs <= path.count("/")
-    )
+    is_relative = bool(target) and "\0" not in target and not target.startswith("/")
+    return is_relative and ".." not in parts[climbs:] and climbs <= path.count("/")
 
 
 def encode(entries: Iterable[Entry]) -> bytes:
-    return b"".join(manifest_pieces(entries))
+    return b"".join(manifest_chunks(entries))
 
 
-def manifest_pieces(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """A folder is listed only if it is empty or has a time, so that a tree has one spelling."""
+def manifest_chunks(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """Yields the manifest in chunks. A folder is listed only if empty or dated, so a tree has one form."""
     ordered = sorted(entries, key=lambda entry: entry.path)
     implied = {parent for entry in ordered for parent in parents(entry.path)}
     ordered = [entry for entry in ordered if entry.mtime or entry.path not in implied]
     yield b"["
-    for start in range(0, len(ordered), _ROWS_AT_ONCE):
-        rows = json.dumps([_row_of(entry) for entry in ordered[start : start + _ROWS_AT_ONCE]])
+    for start in range(0, len(ordered), _BATCH_ROWS):
+        rows = json.dumps([_row_of(entry) for entry in ordered[start : start + _BATCH_ROWS]])
         yield (", " if start else "").encode() + rows[1:-1].encode()
     yield b"]"
 

@@ -1,1 +1,1 @@
-"""Job files: reading, validation and references. Pure."""
+"""Reads and validates job files, and fills in their references."""

@@ -5,26 +5,26 @@ import re
 from rota.spec.models import Resources
 
 _ACCELERATOR = re.compile(r"gpu|npu|tpu|cuda|gaudi|ascend|neuron|^nvidia\.com/")
-_NO_ACCELERATOR = re.compile(r"rdma|roce|sriov|hostdev|mlnx|nics?\b|\bib\b|imex")
+_NETWORK_DEVICE = re.compile(r"rdma|roce|sriov|hostdev|mlnx|nics?\b|\bib\b|imex")
 """NVIDIA's network operator offers its cards under nvidia.com too."""
-_AN_AMOUNT = re.compile(r"mem|core|percent|ratio|shared")
+_PART_OF_A_DEVICE = re.compile(r"mem|core|percent|ratio|shared")
 """Such resources count parts of one device."""
 _OTHER_MAKER = re.compile(r"\b(amd|intel|habana|huawei|google|amazon)\b")
 
 
 def is_accelerator(resource: str) -> bool:
-    return bool(_ACCELERATOR.search(resource.lower()) and not _NO_ACCELERATOR.search(resource.lower()))
+    return bool(_ACCELERATOR.search(resource.lower()) and not _NETWORK_DEVICE.search(resource.lower()))
 
 
 def may_be_nvidias(resource: str) -> bool:
-    """Plug-ins that share NVIDIA's GPUs offer them under names of their own."""
+    """Accepts any accelerator of no other maker, since plug-ins that share GPUs use names of their own."""
     return is_accelerator(resource) and not _OTHER_MAKER.search(resource)
 
 
 def count_of(resources: Resources) -> int:
-    """How many GPUs or other accelerators a task works on. A part of one counts as one."""
+    """Returns how many GPUs or other accelerators a task uses. A fraction of one counts as one."""
     devices = (
-        1 if _AN_AMOUNT.search(name) else amount
+        1 if _PART_OF_A_DEVICE.search(name) else amount
         for name, amount in resources.devices.items()
         if is_accelerator(name)
     )

@@ -1,5 +1,3 @@
-"""Where a site is found."""
-
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -7,6 +5,7 @@ from pydantic import AfterValidator
 from rota.spec.fields import matching
 
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?(\.[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?){0,15}"
+_HOST_AND_PORT = rf"({_NAME}|\[[0-9a-fA-F:.]{{2,45}}\]):[0-9]{{1,5}}"
 
 
 def split(address: str) -> tuple[str, int]:
@@ -22,9 +21,5 @@ def _has_a_port(address: str) -> str:
 
 Domain = Annotated[str, matching(_NAME, "a domain such as north.example.org"), AfterValidator(str.lower)]
 HostAndPort = Annotated[
-    str,
-    matching(
-        rf"({_NAME}|\[[0-9a-fA-F:.]{{2,45}}\]):[0-9]{{1,5}}", "HOST:PORT, such as north.example.org:7447"
-    ),
-    AfterValidator(_has_a_port),
+    str, matching(_HOST_AND_PORT, "HOST:PORT, such as north.example.org:7447"), AfterValidator(_has_a_port)
 ]

@@ -1,4 +1,4 @@
-"""Rules that span several keys of a job file."""
+"""Checks the rules that span several keys of a job file."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from itertools import islice
 
 from pydantic import ValidationError
 
-from rota.spec.document import KeyPath
 from rota.spec.fields import MAX_VALUE_BYTES
 from rota.spec.launchers import group_warnings
 from rota.spec.models import (
@@ -20,11 +19,12 @@ from rota.spec.models import (
     object_roles,
 )
 from rota.spec.objects import KubernetesObject, texts_in
-from rota.spec.problems import MAX_SHOWN, Problem
-from rota.spec.references import OPENING, Scope
-from rota.spec.referring import reference_problems
+from rota.spec.references.shell import rewritten_size
+from rota.spec.references.syntax import OPENING, Scope
+from rota.spec.references.validation import reference_problems
 from rota.spec.services import Service
-from rota.spec.shell import rewritten_size
+from rota.spec.yaml.document import KeyPath
+from rota.spec.yaml.problems import MAX_SHOWN, Problem
 from rota.text import plural, suggest
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
@@ -47,13 +47,13 @@ def shape_problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem((), "there is nothing to run; add a line such as `command: python train.py`")
     for key in ROLE_SHORTHAND:
         if spec.roles and key in spec.model_fields_set and getattr(spec, key) != getattr(_BLANK, key):
-            yield Problem((key,), "cannot stand beside `roles`; move it into a role")
+            yield Problem((key,), "cannot be used with `roles`; move it into a role")
 
 
 def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem]:
     for key in (*ROLE_SHORTHAND, *_NOT_FOR_OBJECTS):
         if getattr(spec, key) != getattr(_BLANK, key):
-            yield Problem((key,), "cannot stand beside `object`; say it in the manifest")
+            yield Problem((key,), "cannot be used with `object`; say it in the manifest")
     here = ("object", "manifest")
     if not all(isinstance(given.manifest.get(key), str) for key in ("apiVersion", "kind")):
         yield Problem(here, "needs an `apiVersion` and a `kind`")
@@ -73,16 +73,15 @@ def _object_problems(spec: JobSpec, given: KubernetesObject) -> Iterator[Problem
         # The native form lists the roles that the templates give, and must load again as it is.
         derived = JobSpec.model_validate({"roles": roles}).roles
     except ValidationError:
-        yield Problem(
-            here, f"a pod template has more than {MAX_TASKS:,} replicas, or bad resources or labels"
-        )
+        problem = f"a pod template has more than {MAX_TASKS:,} replicas, or bad resources or labels"
+        yield Problem(here, problem)
     except (AttributeError, TypeError):
         yield Problem(here, "a pod template in it is not laid out as Kubernetes expects")
     except ValueError as error:
         yield Problem(here, str(error))
     else:
         if spec.roles not in (None, derived):
-            yield Problem(("roles",), "cannot stand beside `object`; its pod templates are the roles")
+            yield Problem(("roles",), "cannot be used with `object`; its pod templates are the roles")
 
 
 def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) -> Iterator[Problem]:
@@ -91,7 +90,7 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
     if (tasks := sum(role.replicas for role in native.roles.values())) > MAX_TASKS:
         yield Problem(("roles",), f"{tasks:,} tasks are more than the {MAX_TASKS:,} that one job may have")
     if native.repeat and (native.sweep or native.is_federated):
-        yield Problem(("repeat",), f"cannot stand beside `{'sweep' if native.sweep else 'sites'}`")
+        yield Problem(("repeat",), f"cannot be used with `{'sweep' if native.sweep else 'sites'}`")
     if native.service:
         yield from _service_problems(native, native.service)
     for name, role in native.roles.items():
@@ -109,9 +108,9 @@ def problems(spec: JobSpec, native: NativeSpec, scope: Scope, *, is_part: bool) 
     for name in native.inputs if native.role_code.keys() != native.roles.keys() else ():
         if name.partition("/")[0] in native.role_code:
             yield Problem(("inputs", name), "would lie in the folder of the role of that name; rename it")
-    # A script's size can be known only once its references are sound.
-    unsound = list(islice(reference_problems(spec, scope), MAX_SHOWN + 1))
-    yield from unsound or _script_problems(spec, native, scope)
+    # A script's size can be known only once its references are valid.
+    invalid = list(islice(reference_problems(spec, scope), MAX_SHOWN + 1))
+    yield from invalid or _script_problems(spec, native, scope)
 
 
 def warnings(spec: JobSpec, native: NativeSpec) -> Iterator[Problem]:
@@ -138,7 +137,7 @@ def _literals(spec: JobSpec) -> Iterator[tuple[KeyPath, str | None]]:
 
 
 def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterator[Problem]:
-    """The job's setup, the role's setup and its command reach the shell as one argument."""
+    """Limits the job's setup, the role's setup and its command together: the shell gets one argument."""
 
     def size(script: object) -> int:
         return rewritten_size(script, scope) if isinstance(script, str) else 0
@@ -146,10 +145,10 @@ def _script_problems(spec: JobSpec, native: NativeSpec, scope: Scope) -> Iterato
     shared = size(native.setup)
     for name, role in native.roles.items():
         if shared + size(role.setup) + size(role.command) > MAX_VALUE_BYTES:
-            yield Problem(
-                (*role_path(spec, name), "command"),
-                f"with its setup, longer than {MAX_VALUE_BYTES:,} bytes; move it into a script in `code`",
+            problem = (
+                f"with its setup, longer than {MAX_VALUE_BYTES:,} bytes; move it into a script in `code`"
             )
+            yield Problem((*role_path(spec, name), "command"), problem)
 
 
 def _service_problems(spec: NativeSpec, service: Service) -> Iterator[Problem]:
@@ -159,40 +158,32 @@ def _service_problems(spec: NativeSpec, service: Service) -> Iterator[Problem]:
     elif service.port and service.port not in role.ports:
         yield Problem(("service", "port"), f"is not in `ports`; {suggest(service.port, role.ports, 'ports')}")
     elif not service.port and len(role.ports) != 1:
-        advice = (
-            "say which in `service.port`"
-            if role.ports
-            else "add `ports: [http]`, and listen on $ROTA_PORT_HTTP"
-        )
+        add_one = "add `ports: [http]`, and listen on $ROTA_PORT_HTTP"
+        advice = "say which in `service.port`" if role.ports else add_one
         yield Problem(("service",), f"needs one port for its requests; {advice}")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", str(spec.name)):
-        yield Problem(
-            ("name",), "is part of a service's URL, so it takes up to 63 letters, digits, _, . and -"
-        )
+        problem = "is part of a service's URL, so it takes up to 63 letters, digits, _, . and -"
+        yield Problem(("name",), problem)
     for key in ("sweep", "object", "sites", "timeout", "idle_timeout", "retries", "repeat"):
         if getattr(spec, key) or (key == "sites" and role.sites):
-            yield Problem((key,), "cannot stand beside `service`")
+            yield Problem((key,), "cannot be used with `service`")
     if any(port.node_port for port in role.ports.values()):
         yield Problem(("service",), "has a URL of its own, and its replicas cannot share a `node_port`")
     if role.succeed_after or role.fail_after != 1 or role.restarts:
-        yield Problem(
-            ("service",),
-            "replaces each replica that ends; remove `restarts`, `fail_after` and `succeed_after`",
-        )
+        advice = "remove `restarts`, `fail_after` and `succeed_after`"
+        yield Problem(("service",), f"replaces each replica that ends; {advice}")
 
 
 def _role_problems(path: KeyPath, role: Role) -> Iterator[Problem]:
-    replicas = plural(role.replicas, "replica")
+    too_many = f"can never be reached with {plural(role.replicas, 'replica')}; lower it"
     if role.resources.gpu_model and not role.resources.gpu:
         yield Problem((*path, "resources", "gpu_model"), "names a model, but asks for no GPU; add `gpu: 1`")
     if role.succeed_after and role.helper:
         yield Problem((*path, "succeed_after"), "a helper cannot complete a job; remove it or `helper`")
     elif role.succeed_after and role.succeed_after > role.replicas:
-        yield Problem((*path, "succeed_after"), f"can never be reached with {replicas}; lower it")
+        yield Problem((*path, "succeed_after"), too_many)
     if role.fail_after != "unlimited" and role.fail_after > role.replicas:
-        yield Problem(
-            (*path, "fail_after"), f'can never be reached with {replicas}; lower it, or write "unlimited"'
-        )
+        yield Problem((*path, "fail_after"), f'{too_many}, or write "unlimited"')
     if sum(port.count for port in role.ports.values()) > MAX_PORTS:
         yield Problem((*path, "ports"), f"a task may have {MAX_PORTS} ports at most")
         return

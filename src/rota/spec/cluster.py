@@ -1,4 +1,4 @@
-"""The sections of a job file that only Kubernetes acts on. Administrators' settings share some of them."""
+"""Defines the job file's sections that only Kubernetes acts on. Administrators' settings share some."""
 
 import posixpath
 from typing import Annotated, Any, Literal, Self
@@ -9,15 +9,10 @@ from rota.spec.fields import Identifier, Line, Section, Text, VariableName, in_a
 from rota.text import quote
 
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-LabelKey = Annotated[
-    str, matching(rf"([a-z0-9][-a-z0-9.]{{0,252}}/)?{_NAME}", "a label such as example.org/rack")
-]
-DeviceName = Annotated[
-    str, matching(rf"[a-z0-9][-a-z0-9.]{{0,252}}/{_NAME}", "a resource such as amd.com/gpu")
-]
-ObjectName = Annotated[
-    str, matching(r"[a-z0-9][-a-z0-9.]{0,252}", "a name of lower-case letters, digits, - and .")
-]
+_DOMAIN = r"[a-z0-9][-a-z0-9.]{0,252}"
+LabelKey = Annotated[str, matching(rf"({_DOMAIN}/)?{_NAME}", "a label such as example.org/rack")]
+DeviceName = Annotated[str, matching(rf"{_DOMAIN}/{_NAME}", "a resource such as amd.com/gpu")]
+ObjectName = Annotated[str, matching(_DOMAIN, "a name of lower-case letters, digits, - and .")]
 ImageName = Annotated[str, matching(r"[A-Za-z0-9][-\w.:/@]{0,511}", "an image such as example.org/rota:1.0")]
 SecretKey = Annotated[str, matching(r"[-._A-Za-z0-9]{1,253}", "a key of letters, digits, -, _ and .")]
 _label_value = matching(rf"({_NAME})?", "a label's value of up to 63 letters, digits, -, _ and .").func
@@ -56,14 +51,14 @@ _Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 class Toleration(Section):
     key: LabelKey
     value: LabelValue | None = None
-    """By default, any."""
+    """The taint's value. By default, any."""
     effect: Annotated[_Effect, in_any_case(_Effect)] | None = None
-    """By default, any."""
+    """The taint's effect. By default, any."""
 
 
 def _parse_toleration(value: object) -> object:
     if isinstance(value, dict) and value.get("operator") in ("Exists", "Equal"):
-        # Pasted from a manifest. Whether there is a value says the same.
+        # People paste this from manifests. The presence of a value already implies the operator.
         return {key: item for key, item in value.items() if key != "operator"}
     if not isinstance(value, str):
         return value
@@ -85,7 +80,7 @@ class Csi(Section):
     attributes: dict[Line, Text] = Field(default_factory=dict)
     """The driver's volumeAttributes."""
     secret: dict[SecretKey, VariableName] = Field(default_factory=dict)
-    """The driver's credentials: each of its keys, and the stored secret that holds the value."""
+    """The driver's credentials: each key maps to the name of a stored secret."""
 
 
 class VolumeSource(Section):
@@ -95,7 +90,7 @@ class VolumeSource(Section):
     nfs: Nfs | None = None
     csi: Csi | None = None
     sub_path: RelativePath | None = None
-    """Only this folder of the volume."""
+    """Mounts only this folder of the volume."""
     read_only: bool = False
 
     @property
@@ -110,12 +105,12 @@ class VolumeSource(Section):
 
 
 class Volume(VolumeSource):
-    """One of the administrator's, by name, or the job's own."""
+    """A volume that an administrator has named, or one that the job defines itself."""
 
     name: Identifier | None = None
-    """An administrator's volume."""
+    """The name of an administrator's volume."""
     mount: AbsolutePath | None = None
-    """Where tasks see it. A named volume has a default."""
+    """The path at which tasks see the volume. A named volume has a default."""
 
     @model_validator(mode="after")
     def _is_named_or_own(self) -> Self:
@@ -141,5 +136,8 @@ class Registry(Section):
 
 
 def parse_one_or_more(value: Any) -> Any:
-    """`A100|H100`, `A100, H100` and `[A100, H100]` are alike."""
+    """Reads `A100|H100` and `A100, H100` as the list `[A100, H100]`."""
     return [part.strip() for part in value.replace("|", ",").split(",")] if isinstance(value, str) else value
+
+
+ONE_OR_MORE = reads(parse_one_or_more, str | list[str])

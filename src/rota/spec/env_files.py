@@ -7,13 +7,11 @@ from io import StringIO
 from rota.errors import InvalidInput
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]{0,254}"
-_COMMON_WORDS = frozenset(
-    {
-        *("true", "false", "none", "null", "auto", "enabled", "disabled", "online", "offline", "default"),
-        *("trace", "debug", "info", "warn", "warning", "error", "critical", "cuda", "localhost"),
-        *("local", "test", "development", "staging", "prod", "production"),
-    }
-)
+_COMMON_WORDS = {
+    *("true", "false", "none", "null", "auto", "enabled", "disabled", "online", "offline", "default"),
+    *("trace", "debug", "info", "warn", "warning", "error", "critical", "cuda", "localhost"),
+    *("local", "test", "development", "staging", "prod", "production"),
+}
 _SHORT_NUMBER = re.compile(r"-?[0-9]{0,6}(\.[0-9]{1,8})?(e-?[0-9]{1,2})?")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS|PASSWORD|PASSWD|PASSCODE|PWD|PIN)(_|$)", re.IGNORECASE)
 
@@ -37,18 +35,16 @@ def parse_env_file(text: str, name: str, environment: Mapping[str, str]) -> dict
             raise InvalidInput(f"{name}:{line}: expected a name of letters, digits and _ before the `=`")
         parts, known = list(parse_variables(value)), {**environment, **values}
         if any(
-            isinstance(part, Variable) and part.default is None and part.name not in known for part in parts
+            isinstance(each, Variable) and each.default is None and each.name not in known for each in parts
         ):
-            raise InvalidInput(
-                f"{name}:{line}: {key} refers to a variable that is not set; "
-                f"set it, or write ${{NAME:-default}}"
-            )
+            advice = "set it, or write ${NAME:-default}"
+            raise InvalidInput(f"{name}:{line}: {key} refers to a variable that is not set; {advice}")
         values[key] = "".join(part.resolve(known) for part in parts)
     return values
 
 
 def needs_masking(name: str, value: str, metrics: Sequence[str] = ()) -> bool:
-    """Masking `true`, `8080` or part of a metric's name in the job file hides nothing, and harms results."""
+    """Says whether to mask a value in logs. Masking `true`, `8080` or part of a metric's name only harms."""
     if value.lower() in ("true", "false"):
         return False
     is_common = value.lower() in _COMMON_WORDS or _SHORT_NUMBER.fullmatch(value)

@@ -1,4 +1,4 @@
-"""The field types of job files and settings. Each reads what people write and says what it expected."""
+"""Defines the field types of job files and settings. Each parses what people write, or says what it wants."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from rota.spec.env_files import VARIABLE_NAME
-from rota.spec.scalars import Plain, as_text, resolve, typed
 from rota.spec.units import describe, parse_duration, parse_number, parse_size
+from rota.spec.yaml.scalars import Plain, as_text, resolve, typed
 from rota.text import quote, suggest
 
 MAX_VALUE_BYTES = 100_000
@@ -19,21 +19,27 @@ _NOT_UTF8 = "is not valid UTF-8 text; spell it in UTF-8"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-class Section(BaseModel):
+class StrictModel(BaseModel):
+    """Refuses unknown keys, and describes each field in the schema by its docstring."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Section(StrictModel):
     """A mapping with known keys. A key with no value counts as left out."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True)
 
     @model_validator(mode="before")
     @classmethod
     def _drop_empty_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            return {} if _is_null(given) else given
+            return {} if is_null(given) else given
         known = cls.__pydantic_fields__
-        return {key: value for key, value in given.items() if key not in known or not _is_null(value)}
+        return {key: value for key, value in given.items() if key not in known or not is_null(value)}
 
 
-def _is_null(value: object) -> bool:
+def is_null(value: object) -> bool:
     return value is None or (isinstance(value, Plain) and resolve(value) is None)
 
 
@@ -68,19 +74,16 @@ def _parse_line(value: object) -> str:
 
 
 def require_json(value: Any) -> Any:
-    """For a value of any shape, which is to be stored as it is."""
     try:
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise ValueError(_NOT_UTF8) from None
     except ValueError:
-        raise ValueError(
-            'holds infinity or NaN, which JSON cannot; write it as text, such as "inf"'
-        ) from None
+        advice = 'write it as text, such as "inf"'
+        raise ValueError(f"holds infinity or NaN, which JSON cannot; {advice}") from None
     except TypeError:
-        raise ValueError(
-            f"expected a number, text, bool, list or mapping, not {type(value).__name__}"
-        ) from None
+        found = type(value).__name__
+        raise ValueError(f"expected a number, text, bool, list or mapping, not {found}") from None
     return value
 
 
@@ -130,14 +133,12 @@ def _positive(seconds: float) -> float:
 
 
 def in_any_case(choices: Any) -> BeforeValidator:
-    """For a Literal of words."""
     by_lower = {word.lower(): word for word in get_args(choices)}
 
     def parse(value: object) -> object:
         if str(value).lower() not in by_lower:
-            raise ValueError(
-                f"unknown value {describe(value)}; {suggest(str(value), by_lower.values(), 'values')}"
-            )
+            advice = suggest(str(value), by_lower.values(), "values")
+            raise ValueError(f"unknown value {describe(value)}; {advice}")
         return by_lower[str(value).lower()]
 
     return BeforeValidator(parse)
@@ -165,15 +166,10 @@ TimeLimit = Annotated[Duration, AfterValidator(_positive)]
 Limit = int | Literal["unlimited"]
 
 VariableName = Annotated[str, matching(VARIABLE_NAME, "a variable name of letters, digits and _")]
-Identifier = Annotated[
-    str,
-    matching(r"[A-Za-z][A-Za-z0-9_-]{0,62}", "a name of up to 63 letters, digits, _ and -, from a letter"),
-]
-SiteName = Annotated[
-    str,
-    matching(r"[A-Za-z][A-Za-z0-9-]{0,62}", "a site's name of up to 63 letters, digits and -, from a letter"),
-    AfterValidator(str.lower),
-]
-Key = Annotated[
-    str, matching(r"[\w][\w./-]{0,126}", "a name of up to 127 letters, digits and the characters _ . / -")
-]
+IDENTIFIER = r"[A-Za-z][A-Za-z0-9_-]{0,62}"
+AN_IDENTIFIER = "a name of up to 63 letters, digits, _ and -, starting with a letter"
+Identifier = Annotated[str, matching(IDENTIFIER, AN_IDENTIFIER)]
+_A_SITE_NAME = "a site's name of up to 63 letters, digits and -, starting with a letter"
+SiteName = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9-]{0,62}", _A_SITE_NAME), AfterValidator(str.lower)]
+KEY = r"[\w][\w./-]{0,126}"
+Key = Annotated[str, matching(KEY, "a name of up to 127 letters, digits and the characters _ . / -")]

@@ -1,5 +1,3 @@
-"""The `inputs` key: folders, files and other jobs' outputs, by their path in the working folder."""
-
 import re
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -7,8 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from rota.spec.fields import Line, Text, parse_text, reads
-from rota.spec.source import job_named_by
 from rota.spec.units import describe
+from rota.spec.yaml.source import job_named_by
 from rota.text import quote
 
 MAX_INPUTS = 100
@@ -26,9 +24,8 @@ def _path_from(key: object) -> str:
     written = parse_text(key)
     path = PurePosixPath(written.strip().replace("\\", "/"))
     if not path.parts or path.is_absolute() or ".." in path.parts or str(path).startswith(("~", "$")):
-        raise ValueError(
-            f"{quote(written)} is not a path inside the working folder; write one such as data or data/train"
-        )
+        advice = "write one such as data or data/train"
+        raise ValueError(f"{quote(written)} is not a path inside the working folder; {advice}")
     if any(len(part.encode()) > 255 for part in path.parts):
         raise ValueError(f"the path {quote(written)} is too long; shorten it")
     return str(path)
@@ -47,7 +44,7 @@ def _by_path(value: object) -> dict[str, object]:
     for path in sources:
         for parent in map(str, PurePosixPath(path).parents):
             if parent in sources:
-                raise ValueError(f"{quote(path)} lies inside the input {quote(parent)}; put it beside that")
+                raise ValueError(f"{quote(path)} is inside the input {quote(parent)}; put it beside that")
     return sources
 
 

@@ -1,4 +1,4 @@
-"""How a job's commands start their processes, and the ways of doing so that would not form one group."""
+"""Recognises launchers such as torchrun in commands, and warns when tasks would not form one group."""
 
 import posixpath
 import re
@@ -28,12 +28,12 @@ _SETS_A_RANK = re.compile(
     r"(?<![\w$.{-])(?:(?P<assigned>RANK|WORLD_SIZE)=(?P<value>[^\s;]{0,200})"
     r"|(?:for|read(?: [\w-]{1,40}){0,8}?) (?P<looped>RANK|WORLD_SIZE)\b)"
 )
-_SAYS_NODES = re.compile(r"--standalone|--nnodes")
+_SETS_NODES = re.compile(r"--standalone|--nnodes")
 _ONE_NODE = re.compile(r"--standalone\b|--nnodes[= ]1(?![\w:])")
 
 
 def processes(role: Role) -> int:
-    """How many processes a launcher should start in each of its tasks: one for each GPU."""
+    """Returns how many processes a launcher should start in each task: one for each GPU."""
     return max(1, count_of(role.resources))
 
 
@@ -42,13 +42,13 @@ def works_alone(spec: NativeSpec, role: Role) -> bool:
 
 
 def ranked_roles(spec: NativeSpec) -> dict[str, Role]:
-    """The roles whose tasks are numbered together."""
+    """Returns the roles whose tasks share one numbering of ranks."""
     roles = {name: role for name, role in spec.roles.items() if not role.helper} or spec.roles
     return {name: role for name, role in roles.items() if not works_alone(spec, role)}
 
 
 def by_program(spec: NativeSpec) -> list[dict[str, Role]]:
-    """Sorts the ranked roles into those that are alike, and so are meant to train as one group."""
+    """Groups the ranked roles that run the same program in the same way, and so should train together."""
     roles = ranked_roles(spec)
     size = str(sum(role.replicas for role in roles.values()))
     if len(roles) == 1 or spec.env.get("NNODES") == size:
@@ -61,7 +61,7 @@ def by_program(spec: NativeSpec) -> list[dict[str, Role]]:
 
 
 def count_alike(groups: list[dict[str, Role]], name: str) -> int:
-    """How many tasks run the program of the role of that name, on any number of GPUs."""
+    """Counts the tasks that run the same program as the named role, on any number of GPUs."""
     own = next((group[name] for group in groups if name in group), None)
     return sum(
         role.replicas
@@ -72,7 +72,7 @@ def count_alike(groups: list[dict[str, Role]], name: str) -> int:
 
 
 def may_run_torchrun(role: Role) -> bool:
-    """Whether its command names a launcher, or a script that could hold one."""
+    """Says whether the role's command names a launcher, or a script that could contain one."""
     command = _without_installs(text_of(role))
     return any(each.search(command) for each in (_TORCHRUN, _OTHER_LAUNCHER, _RUNS_A_SCRIPT))
 
@@ -83,10 +83,10 @@ def _program(role: Role) -> object:
 
 @lru_cache(maxsize=256)
 def _program_of(command: str) -> object:
-    """The scripts and modules that a command runs, without their arguments."""
+    """Identifies the scripts and modules that a command runs, ignoring their arguments."""
     parts = [part.split() for part in _parts(command.replace("\\\n", " ")) if part.strip()]
-    for is_one in (_is_python, _is_shell):
-        firsts = (next(filter(is_one, pairwise(["", *words])), None) for words in parts)
+    for is_program in (_is_python, _is_shell):
+        firsts = (next(filter(is_program, pairwise(["", *words])), None) for words in parts)
         if names := {posixpath.normpath(pair[1].strip("'\"")) for pair in firsts if pair}:
             return frozenset(names)
     is_installed = len(parts) == 1 and not _RUNS_ANOTHER.search(parts[0][0])
@@ -105,19 +105,19 @@ def _is_shell(pair: tuple[str, str]) -> bool:
 
 
 def shell_text(spec: NativeSpec, role: Role) -> str:
-    """A role's setup and command."""
     return "\n".join([spec.setup or "", role.setup or "", text_of(role)])
 
 
 def ranks_asked_for(spec: NativeSpec, role: Role) -> tuple[str, ...]:
-    """Which of RANK and WORLD_SIZE its command expects. One that it sets is its own, such as LoRA's rank."""
+    """Returns which of RANK and WORLD_SIZE the command expects. One that it sets, as for LoRA, is its own."""
     text = shell_text(spec, role)
     if "RANK" not in text and "WORLD_SIZE" not in text:
         return ()
     own = {*spec.env, *role.env}
     for found in _SETS_A_RANK.finditer(text):
         name = found["assigned"] or found["looped"]
-        own |= set() if _READS_A_RANK.search(found["value"] or "") else {name}
+        if not _READS_A_RANK.search(found["value"] or ""):
+            own.add(name)
     if not any((plain or braced) not in own for plain, braced in _READS_A_RANK.findall(text)):
         return ()
     return tuple(name for name in ("RANK", "WORLD_SIZE") if name not in own)
@@ -133,23 +133,23 @@ def group_warnings(spec: NativeSpec) -> Iterator[tuple[str, str]]:
     if any(map(MPI_LAUNCHER.search, commands.values())):
         return
     groups = by_program(spec)
-    are_alike = len(groups) == 1
-    others = [] if are_alike else [name for name, role in roles.items() if not may_run_torchrun(role)]
+    is_one_group = len(groups) == 1
+    others = [] if is_one_group else [name for name, role in roles.items() if not may_run_torchrun(role)]
     for name, role in roles.items():
-        if others and _TORCHRUN.search(commands[name]) and not _SAYS_NODES.search(commands[name]):
+        if others and _TORCHRUN.search(commands[name]) and not _SETS_NODES.search(commands[name]):
             yield name, f"torchrun would wait for the role {others[0]} too; give that `env: {{NNODES: 1}}`"
         elif _ONE_NODE.search(commands[name]) and count_alike(groups, name) == 1:
             continue
-        elif warning := _launch_warning(commands[name], processes(role), tasks, are_alike):
+        elif warning := _launch_warning(commands[name], processes(role), tasks, is_one_group):
             yield name, warning
 
 
-def _launch_warning(command: str, gpus: int, tasks: int, are_alike: bool) -> str | None:
+def _launch_warning(command: str, gpus: int, tasks: int, is_one_group: bool) -> str | None:
     if _TORCHRUN.search(command):
         if found := _ONE_NODE.search(command):
             return f"with `{found[0]}`, the {tasks} tasks cannot form one group; remove it"
     elif _DEEPSPEED.search(command):
-        if not are_alike and "--hostfile" not in command:
+        if not is_one_group and "--hostfile" not in command:
             return "`deepspeed` joins only tasks with the same program and number of GPUs; use `torchrun`"
     elif "fabric run" in command and not re.search("--num[-_]nodes", command):
         return f"`fabric run` would start each of the {tasks} tasks alone; use `python` or `torchrun`"
@@ -162,12 +162,11 @@ def _launch_warning(command: str, gpus: int, tasks: int, are_alike: bool) -> str
 
 
 def text_of(role: Role) -> str:
-    """Its command as one text, however the job file gave it."""
     return role.command if isinstance(role.command, str) else " ".join(role.command or ())
 
 
 def _without_installs(command: str) -> str:
-    """`pip install deepspeed` launches nothing."""
+    """Drops the install commands, since `pip install deepspeed` launches nothing."""
     return " ; ".join(_parts(command))
 
 

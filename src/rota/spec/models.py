@@ -1,10 +1,11 @@
-"""The keys of a job file. Rules that span keys are in `checks`, so that stored jobs always load."""
+"""Defines the keys of a job file. Rules that span keys are in `checks`, so that stored jobs always load."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from rota.spec.cluster import (
+    ONE_OR_MORE,
     DeviceName,
     LabelKey,
     LabelValue,
@@ -12,7 +13,6 @@ from rota.spec.cluster import (
     Toleration,
     Tolerations,
     Volumes,
-    parse_one_or_more,
 )
 from rota.spec.fields import (
     Cpu,
@@ -39,11 +39,11 @@ from rota.spec.objects import KubernetesObject, Template, at, templates_of
 from rota.spec.outputs import Outputs
 from rota.spec.param_types import ParamType
 from rota.spec.reporting import Notices, Patterns
-from rota.spec.scalars import as_text, typed
 from rota.spec.services import Service
-from rota.spec.source import job_named_by
 from rota.spec.sweeps import Sweep
 from rota.spec.units import describe
+from rota.spec.yaml.scalars import as_text, typed
+from rota.spec.yaml.source import job_named_by
 
 MAX_TASKS = 1024
 MAX_PORTS = 64
@@ -76,13 +76,13 @@ def _parse_ports(value: object) -> object:
 
 class Resources(Section):
     cpu: Cpu = 1
-    """CPUs for each task. Thread counts follow it."""
+    """The number of CPUs for each task. Rota sets the thread counts of libraries to match."""
     memory: Size | None = None
-    """Memory for each task, such as 4Gi. A task that uses more is killed."""
+    """The memory for each task, such as 4Gi. A task that uses more is killed."""
     gpu: Gpu = 0
-    """Whole GPUs for each task, or a fraction of one."""
-    gpu_model: Annotated[list[Line], reads(parse_one_or_more, str | list[str])] = Field(default_factory=list)
-    """On Kubernetes: the GPU models that will do, such as [A100, H100]."""
+    """The number of GPUs for each task, or a fraction of one."""
+    gpu_model: Annotated[list[Line], ONE_OR_MORE] = Field(default_factory=list)
+    """On Kubernetes: the acceptable GPU models, such as [A100, H100]."""
     devices: dict[DeviceName, Annotated[int, whole_number(1, _MANY)]] = Field(default_factory=dict)
     """On Kubernetes: other resources that nodes offer, such as {amd.com/gpu: 1}."""
     shm: Size | None = None
@@ -91,23 +91,23 @@ class Resources(Section):
 
 class Port(Section):
     port: Annotated[int, whole_number(1, 65535)] | None = None
-    """A fixed number. By default Rota picks a free one."""
+    """A fixed port number. By default Rota picks a free one."""
     count: Annotated[int, whole_number(1, MAX_PORTS)] = 1
-    """How many consecutive ports."""
+    """The number of consecutive ports."""
     token: bool = False
-    """Its URL's requests come with `Authorization: token $ROTA_PORT_TOKEN`, so it can refuse all others."""
+    """Requests through Rota carry `Authorization: token $ROTA_PORT_TOKEN`, so the task can refuse others."""
     node_port: Annotated[int, whole_number(1, 65535)] | None = None
-    """On Kubernetes: also open it on every node under this number, if the administrator allows that."""
+    """On Kubernetes: a port number on every node that leads to this port, if the administrator allows it."""
 
 
 class Debug(Section):
     hold: TimeLimit | None = None
-    """How long a failed task keeps its resources and files, for `rota exec`."""
+    """A failed task keeps its resources and files for this long, so that you can use `rota exec`."""
 
 
 Command = Annotated[str | list[str], reads(_parse_command, str | bool | list[str | float | bool])]
 Ports = Annotated[dict[Identifier, Port], reads(_parse_ports, list[str] | dict[str, Port | int | None])]
-Sites = Annotated[list[SiteName], reads(parse_one_or_more, str | list[str]), Field(max_length=MAX_SITES)]
+Sites = Annotated[list[SiteName], ONE_OR_MORE, Field(max_length=MAX_SITES)]
 Replicas = Annotated[int, whole_number(1, MAX_TASKS)]
 Priority = Annotated[int, whole_number(-_MANY, _MANY)]
 Retries = Annotated[Limit, whole_number(0, _MANY, unlimited=True)]
@@ -115,41 +115,41 @@ FailAfter = Annotated[Limit, whole_number(1, MAX_TASKS, unlimited=True)]
 
 
 class _Runnable(Section):
-    """What a job sets for all its roles, and a role for itself."""
+    """The keys that a job sets for all its roles, or a role for itself."""
 
     image: Line | None = None
     """The container image on Kubernetes. Local processes run without it."""
     env: dict[VariableName, Text] = Field(default_factory=dict)
-    """Environment variables."""
+    """Environment variables for the tasks."""
     setup: Text | None = None
     """Shell commands that run in each task, before its command."""
     node_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
     """On Kubernetes: labels that a task's node must have."""
     tolerations: Tolerations = Field(default_factory=list)
-    """On Kubernetes: taints to put up with, as `key`, `key=value` or `key=value:effect`."""
+    """On Kubernetes: the taints to tolerate, as `key`, `key=value` or `key=value:effect`."""
     code: Text | None = None
     """A folder or zip, relative to this file. A snapshot of it is each task's working folder."""
     sites: Sites = Field(default_factory=list)
-    """The sites of the project where it runs, `all`, or `here`. Each runs all the replicas."""
+    """The project's sites to run at, or `all`, or `here`. Each site runs all the replicas."""
 
 
 class _RoleKeys(Section):
-    """What a role sets, and a job with one role may set at its top level."""
+    """The keys of a role, which a job with one role may also set at its top level."""
 
     replicas: Replicas = 1
-    """How many tasks."""
+    """The number of tasks."""
     resources: Resources = Resources()
-    """What each task needs."""
+    """The resources that each task needs."""
     ports: Ports = Field(default_factory=dict)
-    """Named ports for each task, given as ROTA_PORT_<NAME>."""
+    """Named ports for each task. A task finds the number of each in the variable ROTA_PORT_<NAME>."""
     restarts: Retries = 0
-    """Restarts of one failed task, within the attempt."""
+    """The number of times that a failed task is restarted within one attempt."""
     fail_after: FailAfter = 1
-    """This many failed tasks fail the attempt."""
+    """The attempt fails once this many of the role's tasks have failed."""
     succeed_after: Replicas | None = None
-    """This many successes end the job well. By default it waits for every role."""
+    """The job succeeds once this many of the role's tasks have. By default it waits for every role."""
     template: Identifier | None = None
-    """In place of a command: the other site supplies the role, from its own template of this name."""
+    """In a federated job: the name of another site's template, which that site runs in place of `command`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -163,95 +163,93 @@ class Role(_RoleKeys, _Runnable):
     command: Command
     """A shell command, or a list of arguments that runs without a shell."""
     helper: bool = False
-    """Stopped once the other roles are done."""
+    """A helper role is stopped once the other roles are done."""
     optional: bool = False
-    """A federated job can do without it. Only sites with such a role then count towards `min_sites`."""
+    """A federated job can run without this role. Only sites with such a role count towards `min_sites`."""
     except_sites: Sites = Field(default_factory=list, exclude_if=lambda given: not given)
-    """The sites to take out of its `sites`, such as those that have a role of their own."""
+    """The sites to leave out of `sites`, such as those that have a role of their own."""
 
 
 class _JobKeys(_Runnable):
     name: Line | None = None
     """A name to find the job by."""
     description: Line | None = None
-    """What it is for. A template shows it."""
+    """A line that says what the job is for. A template shows it."""
     project: Identifier | None = None
-    """The project whose variables it may refer to, and whose sites it may run at."""
+    """The project whose variables the job may refer to, and whose sites it may run at."""
     min_sites: Annotated[int, whole_number(1, MAX_SITES)] | None = None
-    """It may start with this many of its sites. By default it needs them all."""
+    """The fewest sites that a federated job may start with. By default it needs them all."""
     required_sites: Sites = Field(default_factory=list)
-    """The sites that it cannot do without, if it can do without others."""
+    """The sites that must take part, even when `min_sites` is met without them."""
     wait_for_reviews: bool = False
-    """Even with enough sites, it waits until every linked one has reviewed it, or for `rota proceed`."""
+    """Even with enough sites, the job waits for every connected site's review, or for `rota proceed`."""
     site_timeout: TimeLimit = 30
-    """How long each try to start waits for the sites to reserve room."""
+    """The longest that a federated job waits for its sites to reserve resources, on each try to start."""
     start_tries: Annotated[int, whole_number(1, 1000)] = 10
-    """How often it tries to get room at its sites before it fails."""
+    """A federated job fails after this many tries to reserve resources at its sites."""
     queue: Identifier = "default"
     """The queue that the job waits in."""
     priority: Priority = 0
-    """Larger runs first, within the queue."""
+    """Within a queue, jobs with a higher priority run first."""
     preemptible: bool | None = None
-    """Whether it may borrow, and so be stopped and queued again. By default the queue decides."""
+    """A preemptible job may borrow idle resources, and may be requeued. By default the queue decides."""
     labels: dict[Key, Line] = Field(default_factory=dict)
-    """Tags to filter by."""
+    """Names and values by which you can filter jobs, as with `rota ls --label`."""
     params: dict[Key, Param] = Field(default_factory=dict)
-    """Values for ${{ params.NAME }}."""
+    """The job's parameters. Other keys refer to one as ${{ params.NAME }}."""
     param_types: dict[Key, ParamType] = Field(default_factory=dict)
     """The type of each param, with its bounds or choices and a description."""
     sweep: Sweep | None = None
-    """Runs the job many times, with other params."""
+    """A sweep runs the job many times with different params."""
     service: Service | None = None
-    """Keeps its replicas running behind one URL."""
+    """A service keeps the job's replicas running behind one URL."""
     metrics: Patterns = Field(default_factory=list)
-    """Where metrics stand in ordinary output: a name such as loss, or text like `epoch {step}: {loss}`."""
+    """Patterns that find metrics in the output: a name such as loss, or text like `epoch {step}: {loss}`."""
     notify: Notices = Field(default_factory=list)
-    """Whom to tell when it ends, fails or waits for a review."""
-    needs: Annotated[list[Identifier], reads(parse_one_or_more, str | list[str])] = Field(
-        default_factory=list
-    )
-    """In a workflow: the jobs that must have succeeded before it starts."""
+    """The destinations to notify when the job ends, fails or waits for a review."""
+    needs: Annotated[list[Identifier], ONE_OR_MORE] = Field(default_factory=list)
+    """In a workflow: the jobs that must succeed before this one starts."""
     when: Annotated[_When, in_any_case(_When)] = "succeeded"
-    """In a workflow: with always, it starts once those that it needs have ended, however they did."""
+    """In a workflow: with `always`, the job starts once its `needs` have ended, even if they failed."""
     disabled: bool = False
-    """In a workflow: it is skipped, and so are those that need it."""
+    """In a workflow: the job is skipped, and so are the jobs that need it."""
     manual: bool = False
-    """In a workflow: it is paused until someone resumes it."""
+    """In a workflow: the job is paused until someone resumes it."""
     secrets: list[VariableName] = Field(default_factory=list)
-    """Stored secrets, given to the tasks as variables and masked in their logs."""
-    # A key that came after the first release is dumped only if set, so that idempotency keys still match.
+    """The names of stored secrets. Tasks get them as environment variables, and logs mask their values."""
+    # Keys added since the first release are dumped only if set, so that idempotency keys still match.
     outputs: Outputs | None = Field(None, exclude_if=lambda given: given is None)
-    """Which files of the working folder are kept, as in .gitignore. By default, all that tasks write."""
+    """The files to keep as outputs, as .gitignore patterns. By default, every file that the tasks write."""
     inputs: Inputs = Field(default_factory=dict, exclude_if=lambda given: not given)
-    """By path in the working folder: a folder or file, relative to this file, or job:NAME for its outputs."""
+    """Data for the working folder, as PATH: SOURCE. SOURCE is a path relative to this file, or job:NAME."""
     env_file: Text | None = Field(None, exclude_if=lambda given: given is None)
     """A .env file, relative to this file. Its values become secrets of this job alone."""
     results: Text | None = None
     """The URI where the job keeps its results."""
     retries: Retries = 0
-    """Restarts of the whole job after a failure."""
+    """The number of times that the whole job is retried after a failure."""
     repeat: bool = False
-    """Starts again after a success too, so that it ends only by a failure or a cancel."""
+    """The job starts again after each success, so it ends only by failing or being cancelled."""
     backoff: Duration = 1
     """The wait before the first retry or restart. It doubles each time, up to five minutes."""
     timeout: TimeLimit | None = None
     """The longest that each attempt may run."""
     stall_timeout: TimeLimit | None = None
-    """Restarts the job once no task has printed for this long."""
+    """The job is restarted once no task has printed anything for this long."""
     idle_timeout: TimeLimit | None = None
-    """Ends the job once nobody has used its shells and ports for this long, and it computes nothing."""
+    """The job ends after it has been idle for this long, with nobody using its shells or ports."""
     debug: Debug = Debug()
-    """For looking into failures."""
+    """Settings for investigating failures."""
     grace: Duration = 10
-    """From SIGTERM to SIGKILL."""
+    """The time between SIGTERM and SIGKILL when a task is stopped."""
     together: LabelKey | None = None
-    """On Kubernetes: all tasks go to nodes with one value of this label, such as a rack's."""
+    """On Kubernetes: a node label, such as the rack, whose value must be the same on all the tasks' nodes."""
     volumes: Volumes = Field(default_factory=list)
-    """On Kubernetes: the administrator's volumes by name, and the job's own where that is allowed."""
+    """On Kubernetes: volumes to mount. Name an administrator's volume or, if allowed, define your own."""
     registry: Registry | None = None
-    """On Kubernetes: how to sign in to a private image registry."""
+    """On Kubernetes: the credentials for a private image registry."""
     ssh: bool = False
-    """Its owner can use `rota ssh`. On Kubernetes, its tasks also reach each other, as mpirun needs."""
+    """The owner can use `rota ssh`. On Kubernetes, tasks can also ssh to each other, as mpirun needs."""
     infiniband: bool = False
     """On Kubernetes: the tasks get the site's InfiniBand devices."""
     host_network: bool = False
@@ -259,7 +257,7 @@ class _JobKeys(_Runnable):
     privileged: bool = False
     """On Kubernetes: the tasks are privileged containers, if the administrator allows it."""
     object: KubernetesObject | None = None
-    """On Kubernetes: the job is this object, such as a PyTorchJob, in place of a command or roles."""
+    """On Kubernetes: an object, such as a PyTorchJob, to run in place of a command or roles."""
 
 
 class NativeSpec(_JobKeys):
@@ -273,13 +271,13 @@ class NativeSpec(_JobKeys):
 
     @property
     def code_paths(self) -> list[str]:
-        """Each `code`, as it is written."""
+        """Returns each distinct `code`, as written."""
         paths = (self.code, *(role.code for role in self.roles.values()))
         return list(dict.fromkeys(path for path in paths if path is not None))
 
     @property
     def role_code(self) -> dict[str, str]:
-        """Empty, unless some role has code of its own. The job's tree then has a folder for each role."""
+        """Maps roles to their code if any role has its own. The job's snapshot then has a folder per role."""
         if all(role.code is None for role in self.roles.values()):
             return {}
         return {name: path for name, role in self.roles.items() if (path := role.code or self.code)}
@@ -291,7 +289,7 @@ class NativeSpec(_JobKeys):
 
     @property
     def inputs_from_needs(self) -> dict[str, str]:
-        """By path, the job of its workflow whose outputs go there once that job has ended."""
+        """Maps each input path to the job of the same workflow whose outputs go there once it has ended."""
         named = ((name, job_named_by(source)) for name, source in self.inputs.items())
         return {path: job for name, job in named if job in self.needs for path in self.input_paths(name)}
 
@@ -301,15 +299,13 @@ class NativeSpec(_JobKeys):
 
     @property
     def secret_variables(self) -> list[str]:
-        return [*self.secrets, *[PORT_TOKEN] * self.has_port_token]
+        return [*self.secrets, PORT_TOKEN] if self.has_port_token else list(self.secrets)
 
     @property
     def secret_names(self) -> list[str]:
-        """Every stored secret that the job uses."""
         of_volumes = (name for volume in self.volumes if volume.csi for name in volume.csi.secret.values())
-        return list(
-            dict.fromkeys([*self.secrets, *of_volumes, *([self.registry.secret] if self.registry else [])])
-        )
+        of_registry = [self.registry.secret] if self.registry else []
+        return list(dict.fromkeys([*self.secrets, *of_volumes, *of_registry]))
 
 
 ROLE_SHORTHAND = ("command", *_RoleKeys.model_fields)
@@ -323,27 +319,24 @@ class JobSpec(_RoleKeys, _JobKeys):
     roles: dict[Identifier, Role] | None = None
     """Groups of tasks that start and stop together."""
     jobs: "dict[Identifier, JobSpec] | None" = None
-    """Makes this a workflow. Its other keys are then every job's, unless the job sets them too."""
+    """The jobs of a workflow, by name. The file's other keys apply to each job that does not set them."""
 
 
 _BARE_ROLE = Role(command="true")
-"""Copying is many times faster than making the defaults again."""
+"""Copying this role is many times faster than building its defaults again."""
 
 
 def expand(spec: JobSpec, name: str) -> NativeSpec:
     values: dict[str, Any] = {key: getattr(spec, key) for key in _JobKeys.model_fields}
-    if spec.object:
-        roles = object_roles(spec.object)
-    else:
-        roles = spec.roles or {
-            "main": _BARE_ROLE.model_copy(update={key: getattr(spec, key) for key in ROLE_SHORTHAND})
-        }
+    roles = object_roles(spec.object) if spec.object else spec.roles
+    if not (roles or spec.object):
+        roles = {"main": _BARE_ROLE.model_copy(update={key: getattr(spec, key) for key in ROLE_SHORTHAND})}
     values |= {"name": spec.name or name, "roles": roles}
     return NativeSpec.model_construct(**values)
 
 
 def object_roles(given: KubernetesObject) -> dict[str, Role]:
-    """A role for each pod template, so that the object is queued and shown as any job is."""
+    """Returns a role for each pod template, so that the object is queued and shown like any job."""
     return {each.role: _role_for(each, given) for each in templates_of(given.manifest) if each.replicas}
 
 
@@ -360,13 +353,10 @@ def _role_for(template: Template, given: KubernetesObject) -> Role:
         replicas=template.replicas,
         resources=resources,
         node_labels={key: as_text(value) for key, value in labels.items()},
-        tolerations=[
-            Toleration.model_construct(
-                key=each["key"],
-                value=as_text(each.get("value") or "") or None,
-                effect=each.get("effect") or None,
-            )
-            for each in pod.get("tolerations") or []
-            if each.get("key")
-        ],
+        tolerations=[_toleration_of(each) for each in pod.get("tolerations") or [] if each.get("key")],
     )
+
+
+def _toleration_of(given: dict[str, Any]) -> Toleration:
+    value = as_text(given.get("value") or "") or None
+    return Toleration.model_construct(key=given["key"], value=value, effect=given.get("effect") or None)

@@ -1,15 +1,13 @@
-"""A job that is a Kubernetes object: where its pod templates are, and how its status tells its end."""
-
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
-from rota.spec.document import KeyPath
 from rota.spec.fields import Identifier, Section, matching, require_json
 from rota.spec.quantities import quantity, requests_of
-from rota.spec.scalars import as_text, typed
+from rota.spec.yaml.document import KeyPath
+from rota.spec.yaml.scalars import as_text, typed
 from rota.text import quote
 
 Manifest = dict[str, Any]
@@ -26,25 +24,21 @@ _KNOWN_RULES = {
 }
 _OWN_NAME = re.compile(r"rota-\$\{\{ *job\.id *\}\}(-[a-z0-9.-]{0,200}[a-z0-9])?")
 _JVM_SIZE = re.compile(r"([0-9]{1,12})([kmgt]?)b?", re.IGNORECASE)
-_LEAST_SPARK_OVERHEAD = 384 * 1024**2
+_MIN_SPARK_OVERHEAD = 384 * 1024**2
+_RULE = r"status(\.[\w-]{1,63}){1,10} *== *\S.{0,200}"
 
-Rule = Annotated[
-    str,
-    matching(
-        r"status(\.[\w-]{1,63}){1,10} *== *\S.{0,200}", "a rule such as `status.phase == Done|Finished`"
-    ),
-]
+Rule = Annotated[str, matching(_RULE, "a rule such as `status.phase == Done|Finished`")]
 
 
 class KubernetesObject(Section):
     manifest: Annotated[Manifest, BeforeValidator(typed), AfterValidator(require_json)]
-    """The object, of a kind that the administrator allows. Its texts may hold references."""
+    """The object, of a kind that the administrator allows. Its strings may contain references."""
     succeeded: Rule | None = None
-    """When it has succeeded, such as `status.phase == Done`. Well-known kinds have a default."""
+    """The rule for success, such as `status.phase == Done`. Well-known kinds have a default."""
     failed: Rule | None = None
-    """When it has failed."""
+    """The rule for failure. Well-known kinds have a default."""
     template: Identifier | None = None
-    """With `sites`: the manifest is this site's alone, and each other site runs its template of this name."""
+    """With `sites`: only this site runs the manifest, and each other site runs its template of this name."""
 
     @property
     def kind(self) -> str:
@@ -52,7 +46,7 @@ class KubernetesObject(Section):
 
     @property
     def names_itself(self) -> bool:
-        """Only a name with the job's id in it is kept, since no other job's object can have that."""
+        """Says whether the manifest's name is kept. It must contain the job's id, which makes it unique."""
         metadata = self.manifest.get("metadata")
         return isinstance(metadata, dict) and bool(_OWN_NAME.fullmatch(str(metadata.get("name"))))
 
@@ -64,13 +58,13 @@ class KubernetesObject(Section):
 class Template(NamedTuple):
     role: str
     path: KeyPath
-    """Of the pod's spec within the manifest, or of Spark's driver or executor."""
+    """The pod's spec, or Spark's driver or executor, is at this path in the manifest."""
     replicas: int
     requests: dict[str, int]
 
 
 def holds(rule: str, live: Manifest) -> bool:
-    """In a list, a step of the path picks the entry of that `type`; such an entry stands for its `status`."""
+    """Evaluates a rule. In a list, a step picks the entry of that `type`, and its `status` is compared."""
     path, _, wanted = rule.partition("==")
     value: Any = live
     for step in path.strip().split("."):
@@ -81,9 +75,8 @@ def holds(rule: str, live: Manifest) -> bool:
             value = value.get(step) if isinstance(value, dict) else None
     if isinstance(value, dict):
         value = value.get("status")
-    return value is not None and as_text(value).lower() in (
-        each.strip().lower() for each in wanted.split("|")
-    )
+    choices = (each.strip().lower() for each in wanted.split("|"))
+    return value is not None and as_text(value).lower() in choices
 
 
 def at(manifest: Manifest, path: KeyPath) -> Any:
@@ -102,21 +95,16 @@ def texts_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
 
 
 def templates_of(manifest: Manifest) -> list[Template]:
-    """Raises ValueError if one cannot be read."""
+    """Returns the manifest's pod templates. Raises ValueError if one cannot be read."""
     try:
-        found = (
-            _spark_templates(manifest)
-            if manifest.get("kind") == SPARK
-            else _pods(manifest["spec"], ("spec",))
-        )
+        is_spark = manifest.get("kind") == SPARK
         templates: dict[str, Template] = {}
-        for template in found:
+        for template in _spark_templates(manifest) if is_spark else _pods(manifest["spec"], ("spec",)):
             role = template.role if template.role not in templates else f"{template.role}{len(templates)}"
             templates[role] = template._replace(role=role)
     except (AttributeError, KeyError, OverflowError, TypeError):
-        raise ValueError(
-            "has no `spec`, or a pod template in it is not laid out as Kubernetes expects"
-        ) from None
+        problem = "has no `spec`, or a pod template in it is not laid out as Kubernetes expects"
+        raise ValueError(problem) from None
     return list(templates.values())
 
 
@@ -143,13 +131,13 @@ def _spark_templates(manifest: Manifest) -> Iterator[Template]:
         part = spec[role]
         counts = [
             part.get("instances", 1),
-            *(dynamic.get(key, 0) for key in ("maxExecutors", "initialExecutors")),
+            dynamic.get("maxExecutors", 0),
+            dynamic.get("initialExecutors", 0),
         ]
         heap = _jvm_bytes(part.get("memory", "1g"))
-        factor = float(
-            spec.get("memoryOverheadFactor") or (0.4 if spec.get("type") in ("Python", "R") else 0.1)
-        )
-        overhead = max(int(heap * min(factor, 100)), _LEAST_SPARK_OVERHEAD)
+        usual_factor = 0.4 if spec.get("type") in ("Python", "R") else 0.1
+        factor = float(spec.get("memoryOverheadFactor") or usual_factor)
+        overhead = max(int(heap * min(factor, 100)), _MIN_SPARK_OVERHEAD)
         requests = {
             "cpu": quantity(part.get("coreRequest") or part.get("cores", 1), 1000),
             "memory": heap + (_jvm_bytes(part["memoryOverhead"]) if "memoryOverhead" in part else overhead),

@@ -1,5 +1,3 @@
-"""The `outputs` key: patterns that choose which files of the working folder are kept."""
-
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -13,7 +11,7 @@ def _checked(written: str) -> str:
     negation, pattern = ("!", written[1:]) if written.startswith("!") else ("", written)
     pattern = pattern.strip().replace("\\", "/")
     if pattern.startswith(("/", "~", "$")) or ".." in pattern.split("/"):
-        raise ValueError("must lie in the working folder; write a relative path such as out or '*.csv'")
+        raise ValueError("must be inside the working folder; write a relative path such as out or '*.csv'")
     if not pattern:
         raise ValueError("names nothing; write a path such as out, or '!out/tmp' to leave one out")
     return negation + pattern

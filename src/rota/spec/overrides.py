@@ -1,4 +1,4 @@
-"""Values given beside a job file, such as `--gpu 2` and `--param lr=0.1`."""
+"""Applies the values given beside a job file, such as `--gpu 2` and `--param lr=0.1`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from rota.errors import InvalidInput
-from rota.spec.document import Document, KeyPath
-from rota.spec.scalars import parse_typed_text, typed
+from rota.spec.yaml.document import Document, KeyPath
+from rota.spec.yaml.scalars import parse_typed_text, typed
 from rota.text import quote
 
 _ROLE_KEYS: dict[str, KeyPath] = {
@@ -34,7 +34,7 @@ def declared_params(document: Document) -> dict[str, Any]:
 def apply_params(
     document: Document, values: Mapping[str, Any], texts: Mapping[str, str], declared: Mapping[str, Any]
 ) -> None:
-    """Each of `texts` is read as the type of its `declared` value."""
+    """Sets params in the document. Each of `texts` is parsed as the type of its `declared` value."""
     parsed = {name: parse_typed_text(text, typed(declared.get(name))) for name, text in texts.items()}
     _set_each(document, "params", {**values, **parsed}, "--param")
 
@@ -56,9 +56,8 @@ def _add_secrets(document: Document, names: list[Any]) -> None:
     """Adds to the file's `secrets`, and to those of each job of a workflow that has its own."""
     sections: dict[KeyPath, Any] = {(): document.value}
     if isinstance(jobs := document.value.get("jobs"), dict):
-        sections |= {
-            ("jobs", name): job for name, job in jobs.items() if isinstance(job, dict) and "secrets" in job
-        }
+        with_secrets = (name for name, job in jobs.items() if isinstance(job, dict) and "secrets" in job)
+        sections |= {("jobs", name): jobs[name] for name in with_secrets}
     for path, section in sections.items():
         own = [] if typed(section.get("secrets")) is None else section["secrets"]
         # Validation reports any other type.
@@ -81,9 +80,8 @@ def _main_role(document: Document, flag: str) -> KeyPath:
         return ()
     names = [name for name, role in roles.items() if not _is_helper(role)]
     if len(names) > 1:
-        raise InvalidInput(
-            f"{flag} could mean any of the roles {quote(', '.join(names))[1:-1]}; set it in {document.name}"
-        )
+        listed = quote(", ".join(names))[1:-1]
+        raise InvalidInput(f"{flag} could mean any of the roles {listed}; set it in {document.name}")
     return ("roles", *names) if names else ()
 
 
@@ -95,7 +93,7 @@ def _is_helper(role: object) -> bool:
 
 
 def set_value(document: Document, path: KeyPath, value: object, flag: str) -> None:
-    # Each level is copied, since an alias shares it with other places and a caller may still hold it.
+    # Each level is copied, since a YAML alias or the caller may share it.
     section = document.value = dict(document.value)
     for key in path[:-1]:
         inner = section.get(key)

@@ -1,5 +1,3 @@
-"""Kubernetes' way of writing amounts."""
-
 import math
 import re
 from collections import Counter
@@ -18,31 +16,30 @@ _FACTORS = {
 
 
 def quantity(written: object, scale: int = 1) -> int:
-    """Rounded up, as Kubernetes does. A `scale` of 1000 gives thousandths."""
+    """Parses a quantity, rounding up as Kubernetes does. A `scale` of 1000 gives thousandths."""
     if not (match := _QUANTITY.fullmatch(str(written))):
         raise ValueError(f"expected an amount such as 2, 500m or 4Gi, not {quote(written)}")
     return math.ceil(Decimal(match[1]) * _FACTORS[match[2]] * scale)
 
 
 def requests_of(pod: dict[str, Any]) -> dict[str, int]:
-    """What the scheduler counts for a pod's spec. CPUs are in thousandths."""
+    """Returns the requests that the scheduler counts for a pod's spec. CPUs are in thousandths."""
     running: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in pod.get("initContainers") or []:
-        starting |= running + _asked(container)
+        starting |= running + _requested(container)
         if container.get("restartPolicy") == "Always":
-            running += _asked(container)
+            running += _requested(container)
     for container in pod.get("containers") or []:
-        running += _asked(container)
-    return dict(Counter({**(running | starting), **_asked(pod)}) + _amounts(pod.get("overhead")))
+        running += _requested(container)
+    return dict(Counter({**(running | starting), **_requested(pod)}) + _amounts(pod.get("overhead")))
 
 
-def _asked(holder: dict[str, Any]) -> Counter[str]:
-    resources = holder.get("resources") or {}
+def _requested(owner: dict[str, Any]) -> Counter[str]:
+    resources = owner.get("resources") or {}
     return _amounts((resources.get("limits") or {}) | (resources.get("requests") or {}))
 
 
 def _amounts(written: dict[str, object] | None) -> Counter[str]:
-    return Counter(
-        {name: quantity(value, 1000 if name == "cpu" else 1) for name, value in (written or {}).items()}
-    )
+    given = (written or {}).items()
+    return Counter({name: quantity(value, 1000 if name == "cpu" else 1) for name, value in given})

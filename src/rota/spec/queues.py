@@ -1,11 +1,9 @@
-"""What administrators set for a queue, and for the scheduler."""
-
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rota.spec.cluster import DeviceName, parse_one_or_more
+from rota.spec.cluster import ONE_OR_MORE, DeviceName
 from rota.spec.fields import (
     Duration,
     Identifier,
@@ -52,32 +50,31 @@ class QueueSpec(Section):
     description: Line | None = None
     organisation: Identifier | None = None
     guarantee: Quota = Quota()
-    """What it can always have. It is lent while idle."""
+    """The resources that the queue can always have. They are lent to others while idle."""
     ceiling: Quota = Quota()
     user_limit: Quota = Quota()
     user_storage: Size | None = None
     weight: Annotated[Amount, Field(gt=0)] | None = None
-    """Its part of what is lent. By default, its guaranteed GPUs."""
+    """The queue's relative share of idle resources. By default, its guaranteed GPUs."""
     min_priority: Priority | None = None
     max_priority: Priority | None = None
     max_time: TimeLimit | None = None
     max_grace: Duration = 300
     preemptible: bool | None = None
-    """For jobs that do not say. By default, true if any queue has a guarantee."""
-    nodes: Annotated[list[Line], reads(parse_one_or_more, str | list[str])] = Field(default_factory=list)
+    """The default for the queue's jobs. If unset, it is true when any queue has a guarantee."""
+    nodes: Annotated[list[Line], ONE_OR_MORE] = Field(default_factory=list)
     review: Annotated[_Review, in_any_case(_Review)] = "never"
     review_above_gpus: Amount | None = None
     shells_after_review: bool = False
-    """Whether a job that needed approval may still be entered."""
+    """Allows `rota exec` and `rota ssh` in a job that needed approval."""
 
     @model_validator(mode="after")
-    def _is_sound(self) -> Self:
+    def _check_consistency(self) -> Self:
         ceiling = dict(self.ceiling.entries())
         for name, amount in self.guarantee.entries():
             if amount > ceiling.get(name, amount):
-                raise ValueError(
-                    f"its guarantee of {name} is above its ceiling; lower one or raise the other"
-                )
+                advice = "lower one or raise the other"
+                raise ValueError(f"its guarantee of {name} is above its ceiling; {advice}")
         if self.guarantee.gpu is not None and sum(self.guarantee.gpu_models.values()) > self.guarantee.gpu:
             raise ValueError("`guarantee.gpu` counts all models, so it cannot be less than their sum")
         least, most = self.min_priority, self.max_priority
@@ -94,8 +91,8 @@ def preemptible_by_default(queues: Mapping[str, QueueSpec], name: str) -> bool:
 
 class SchedulerSettings(Section):
     half_life: TimeLimit = 86400
-    """Of the usage that fair share goes by."""
+    """The half-life of the usage that fair share is based on."""
     patience: TimeLimit = 86400
-    """How long a job may be the oldest of its queue before it goes ahead of all others."""
+    """A job that has been its queue's oldest for this long goes ahead of all others."""
     set_aside_for: Duration = 3600
-    """How long a node that keeps losing jobs is left unused."""
+    """A node that keeps losing jobs is quarantined for this long."""

@@ -1,4 +1,4 @@
-"""The keys that say what a job reports: patterns for its metrics, and whom to notify."""
+"""Defines the keys that say what a job reports: patterns for its metrics, and whom to notify."""
 
 import re
 from functools import lru_cache
@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
-from rota.spec.cluster import parse_one_or_more
+from rota.spec.cluster import ONE_OR_MORE
 from rota.spec.fields import Identifier, Line, Section, in_any_case, reads
 
 # These use atomic groups, since before Python 3.11.5 a possessive group keeps part of a round that failed.
@@ -17,36 +17,21 @@ _PLAIN = (
 # A lone comma could be a decimal one, so 1,234 is no number. 1,234.5 and 1,234,567 are.
 NUMBER = rf"(?>[-+]?+[1-9]\d{{0,2}}+(?:(?:,\d{{3}}){{1,9}}\.\d{{1,40}}+|(?:,\d{{3}}){{2,9}})|{_PLAIN})"
 OPENING = r"""(?>["']|[A-Za-z][\w.]{0,20}+\(\[?+|\[(?=[^\s,\]]{1,40}+\])|)"""
-"""What may stand before a number, as in `'0.5'`, `tensor(0.5)` or `[0.5]`."""
+"""An opening may come before a number, as in `'0.5'`, `tensor(0.5)` or `[0.5]`."""
 _NUMBER_ENDS = r"(?![.,:_'-]?+\d|[A-Za-z]{1,3}+\d|[kKMGBT](?![a-z])|\.?+[*…])"
-"""More digits, or a letter that multiplies it, would make it part of another number."""
+"""More digits, or a letter that multiplies, would make a number part of another."""
 _NUMBER_STARTS = r"(?<![\w.*\u2212-])(?<!\d[,:'])"
 NAME = r"[\w./@-]{1,127}+"
-_PLACE = re.compile(rf"\{{({NAME})\}}")
+_PLACEHOLDER = re.compile(rf"\{{({NAME})\}}")
 _WORD_BEFORE = re.compile(r"(?<![\w=./-])([^\W\d_][\w-]*+) $")
-_NO_PART_OF_A_NAME = frozenset(
-    {
-        "trace",
-        "debug",
-        "info",
-        "warn",
-        "warning",
-        "error",
-        "and",
-        "with",
-        "done",
-        "finished",
-        "s",
-        "ms",
-        "sec",
-    }
-)
-_Occasion = Literal["end", "failure", "review"]
+_LOG_LEVELS = {"trace", "debug", "info", "warn", "warning", "error"}
+_NO_PART_OF_A_NAME = _LOG_LEVELS | {"and", "with", "done", "finished", "s", "ms", "sec"}
+_Event = Literal["end", "failure", "review"]
 
 
 class Pattern(NamedTuple):
     regex: re.Pattern[str]
-    """It cannot backtrack, so no log can make it slow."""
+    """The regex cannot backtrack, so no log can make it slow."""
     names: tuple[str, ...]
     starts_with_a_name: bool
 
@@ -58,7 +43,7 @@ class Pattern(NamedTuple):
 
 
 def word_before(line: str, at: int) -> str:
-    """The word that makes a longer name of the one at this place, as `val` does of `loss`."""
+    """Returns the word before this position if it is part of the metric's name, as `val` is in `val loss`."""
     match = _WORD_BEFORE.search(line, max(at - 40, 0), at)
     is_part = match and match[1].lower() not in _NO_PART_OF_A_NAME and not match[1][-1].isdigit()
     return match[1] if match and is_part else ""
@@ -74,11 +59,10 @@ def pattern_of_name(name: str) -> Pattern:
 def compile_pattern(pattern: str) -> Pattern:
     if re.fullmatch(rf"{NAME}(?: {NAME}){{0,3}}", pattern):
         return pattern_of_name(pattern)
-    texts, names = (parts := _PLACE.split(pattern.strip()))[::2], tuple(parts[1::2])
+    texts, names = (parts := _PLACEHOLDER.split(pattern.strip()))[::2], tuple(parts[1::2])
     if not names:
-        raise ValueError(
-            "expected a name such as loss, or text with {NAME} where a number stands; not a regex"
-        )
+        expected = "a name such as loss, or text with {NAME} where a number stands"
+        raise ValueError(f"expected {expected}; not a regex")
     regex = r"(?<![\w.])" if re.match(r"\w", texts[0]) else ""
     regex += _as_regex(texts[0])
     for at, after in enumerate(texts[1:], 1):
@@ -99,30 +83,25 @@ def _checked_pattern(pattern: str) -> str:
     return pattern
 
 
-def _as_list(value: object) -> object:
+def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
 def _parse_notices(value: object) -> object:
-    return [
-        {"to": each} if isinstance(each, str) else each
-        for each in (value if isinstance(value, list) else [value])
-    ]
+    return [{"to": each} if isinstance(each, str) else each for each in _as_list(value)]
+
+
+_Events = Annotated[list[Annotated[_Event, in_any_case(_Event)]], reads(_as_list, _Event | list[_Event])]
 
 
 class Notice(Section):
     to: Identifier
     """One of the destinations that the administrator allows."""
-    on: Annotated[
-        list[Annotated[_Occasion, in_any_case(_Occasion)]], reads(_as_list, _Occasion | list[_Occasion])
-    ] = Field(default_factory=lambda: list[_Occasion](["end"]))
+    on: _Events = Field(default_factory=lambda: list[_Event](["end"]))
 
 
-Patterns = Annotated[
-    list[Annotated[Line, AfterValidator(_checked_pattern)]],
-    Field(max_length=50),
-    reads(parse_one_or_more, str | list[str]),
-]
+_Pattern = Annotated[Line, AfterValidator(_checked_pattern)]
+Patterns = Annotated[list[_Pattern], Field(max_length=50), ONE_OR_MORE]
 Notices = Annotated[
     list[Notice], Field(max_length=20), reads(_parse_notices, str | Notice | list[str | Notice])
 ]

@@ -1,5 +1,3 @@
-"""The JSON Schema of job files, for editors."""
-
 from typing import Any
 
 from rota.spec.models import JobSpec

@@ -1,18 +1,16 @@
-"""The `sweep` block of a job file, and the values that it stands for."""
-
 import math
 from decimal import Context, Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from rota.spec.fields import Key, Limit, Param, Section, in_any_case, matching, reads, whole_number
-from rota.spec.scalars import typed
 from rota.spec.units import describe, parse_number
+from rota.spec.yaml.scalars import typed
 
 MAX_TRIALS = 1_000_000
 _EXACT = Context(prec=700)
-"""Enough digits for any two floats."""
+"""This precision is exact for any two floats."""
 _Goal = Literal["min", "max"]
 _Summary = Literal["last", "best"]
 _Method = Literal["grid", "random", "tpe"]
@@ -35,17 +33,17 @@ class Space(Section):
     values: list[Param] | None = None
     start: Bound | None = None
     end: Bound | None = None
-    """It is included."""
+    """The last value, which is included."""
     step: Bound | None = None
     min: Bound | None = None
     max: Bound | None = None
     log: bool = False
-    """With min and max: every order of magnitude is as likely."""
+    """With min and max: every order of magnitude is equally likely."""
     integer: bool = False
-    """With min and max: whole numbers only."""
+    """With min and max: only whole numbers are drawn."""
 
     @model_validator(mode="after")
-    def _is_sound(self) -> Self:
+    def _check_consistency(self) -> Self:
         given = {key for key, value in self if value is not None and value is not False}
         if given - {"log", "integer"} == {"min", "max"}:
             self._check_range(self.min or 0, self.max or 0)
@@ -75,14 +73,14 @@ class Space(Section):
 
     @property
     def count(self) -> int | None:
-        """None for a range."""
+        """Returns the number of values, or None for a {min, max} range."""
         if self.step is None:
             return None if self.values is None else len(self.values)
         span = _EXACT.subtract(_decimal(self.end), _decimal(self.start))
         return int(_EXACT.divide_int(span, _decimal(self.step))) + 1
 
     def at(self, index: int) -> Any:
-        """A range gives its least."""
+        """Returns the value at this index. A {min, max} range gives its minimum."""
         if self.step is None:
             return self.values[index] if self.values else int(self.min or 0) if self.integer else self.min
         value = _EXACT.fma(index, _decimal(self.step), _decimal(self.start))
@@ -90,7 +88,7 @@ class Space(Section):
 
 
 def _decimal(number: float | None) -> Decimal:
-    """As it was written, not as it is stored."""
+    """Returns the number as it was written, without binary rounding error."""
     return Decimal(repr(number))
 
 
@@ -105,41 +103,39 @@ class Objective(Section):
     """A metric or a value that the trials report."""
     goal: Annotated[_Goal, in_any_case(_Goal)]
     summary: Annotated[_Summary, in_any_case(_Summary)] = "last"
-    """Which of a trial's points is its score."""
+    """A trial's score is the metric's last point or its best."""
 
 
 class EarlyStopping(Section):
     min_steps: Annotated[int, whole_number(1, 10**15)] = 1
     """The first step at which trials are compared."""
     reduction: Annotated[int, whole_number(2, 100)] = 3
-    """One in this many goes on, for this many times the steps."""
+    """One trial in this many continues, for this many times as many steps."""
 
 
-def _parse_early_stopping(value: object) -> object:
+def _parse_stopping(value: object) -> object:
     switch = typed(value)
     return value if not isinstance(switch, bool) else {} if switch else None
 
 
 class Sweep(Section):
     params: dict[Key, Annotated[Space, reads(_parse_space, list[Any] | Space)]]
-    """For each param: a list, {start, end, step} or {min, max}."""
+    """Each param's values are a list, {start, end, step} or {min, max}."""
     method: Annotated[_Method, in_any_case(_Method)] | None = None
-    """By default grid or, if a param is a range, tpe."""
+    """The search method. The default is grid, or tpe if any param is a range."""
     metric: Objective | None = None
-    """What ranks the trials."""
+    """The metric that ranks the trials."""
     max_trials: Annotated[int, whole_number(1, MAX_TRIALS)] | None = None
     parallel: Annotated[int, whole_number(1, 10_000)] = 4
-    """How many trials are open at once."""
+    """The most trials that may be queued or running at once."""
     seed: Annotated[int, whole_number(0, 2**32 - 1)] = 0
     max_failures: Annotated[Limit, whole_number(0, MAX_TRIALS, unlimited=True)] = "unlimited"
-    """One more failed trial than this fails the sweep."""
-    early_stopping: Annotated[EarlyStopping | None, reads(_parse_early_stopping, bool | EarlyStopping)] = (
-        Field(None)
-    )
-    """Stops poor trials, by asynchronous successive halving."""
+    """The sweep fails once more than this many trials have failed."""
+    early_stopping: Annotated[EarlyStopping | None, reads(_parse_stopping, bool | EarlyStopping)] = None
+    """Early stopping ends poor trials, by asynchronous successive halving."""
 
     @model_validator(mode="after")
-    def _is_sound(self) -> Self:
+    def _check_consistency(self) -> Self:
         if not self.params:
             raise ValueError("its `params` are empty, so the grid would be too")
         ranges = [name for name, space in self.params.items() if space.count is None]
@@ -150,8 +146,8 @@ class Sweep(Section):
         if self.trials > MAX_TRIALS:
             raise ValueError(f"its grid has more than {MAX_TRIALS:,} trials; use `method: random`")
         if not self.metric and (self.early_stopping or self.search == "tpe"):
-            needy = "early stopping" if self.early_stopping else "a tpe search"
-            raise ValueError(f"{needy} needs a `metric`, such as {{name: loss, goal: min}}")
+            feature = "early stopping" if self.early_stopping else "a tpe search"
+            raise ValueError(f"{feature} needs a `metric`, such as {{name: loss, goal: min}}")
         return self
 
     @property
@@ -166,7 +162,7 @@ class Sweep(Section):
         return min(size, self.max_trials or size)
 
     def grid_point(self, number: int) -> dict[str, Any]:
-        """The last param changes fastest."""
+        """Returns the params of the grid's trial of this number. The last param changes fastest."""
         point = {}
         for name, space in reversed(self.params.items()):
             number, index = divmod(number, space.count or 1)

@@ -1,7 +1,8 @@
-"""Memory sizes, durations and amounts as people write them. Each raises ValueError with a suggestion."""
+"""Parses sizes, durations and numbers as people write them. Each parser raises ValueError with advice."""
 
 import math
 import re
+from contextlib import suppress
 
 from rota.text import quote
 
@@ -25,18 +26,15 @@ _MAX_SECONDS = 10 * 365 * 86400
 
 
 def parse_number(value: object, expected: str) -> float:
-    try:
-        if isinstance(value, str | int | float) and not isinstance(value, bool):
-            number = float(value)
-            if math.isfinite(number):
+    if isinstance(value, str | int | float) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := float(value)):
                 return number
-    except (ValueError, OverflowError):
-        pass
     raise ValueError(f"expected {expected}, not {describe(value)}")
 
 
 def parse_size(value: object) -> int:
-    """Bytes. As in Kubernetes, `4G` and `4GB` are 4 * 10^9 and `4Gi` is 4 * 2^30."""
+    """Returns bytes. As in Kubernetes, `4G` and `4GB` are 4 * 10^9 and `4Gi` is 4 * 2^30."""
     match = _SIZE.fullmatch(str(value).strip()) if isinstance(value, str | int | float) else None
     if match is None:
         raise ValueError(f"expected a size such as 512Mi, 4G or 4Gi, not {describe(value)}")
@@ -52,7 +50,7 @@ def parse_size(value: object) -> int:
 
 
 def parse_duration(value: object) -> float:
-    """Seconds, from `90`, `1h30m`, `2 hours` or Slurm's `1-12:00:00`."""
+    """Returns seconds, from `90`, `1h30m`, `2 hours` or Slurm's `1-12:00:00`."""
     text = value.strip().lower() if isinstance(value, str) and len(value) <= 100 else ""
     spans = _SPAN.findall(text)
     if clock := _CLOCK.fullmatch(text):

@@ -1,4 +1,4 @@
-"""A site's variables in a project, and what its peers may do with each."""
+"""Defines a site's variables in a project, and what its peers may do with each."""
 
 from typing import Annotated, Any, Self
 
@@ -8,7 +8,7 @@ from rota.spec.fields import Param, Section, in_any_case
 from rota.spec.param_types import ParamType
 from rota.wire import Access
 
-_LONGEST_TEXT = 256
+_MAX_TEXT_LENGTH = 256
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
@@ -16,7 +16,7 @@ class Variable(Section):
     value: Param
     access: Annotated[Access, in_any_case(Access)] = "private"
     bounds: ParamType | None = None
-    """For text, `max` is its length."""
+    """The allowed values. For text, `max` limits the length."""
 
     @model_validator(mode="after")
     def _is_within_bounds(self) -> Self:
@@ -24,24 +24,21 @@ class Variable(Section):
         if self.access == "peer_writable":
             if bounds is None:
                 raise ValueError("a value that peers may write is a number, a boolean or text")
-            if (
-                bounds.type in ("integer", "number")
-                and not bounds.choices
-                and None in (bounds.min, bounds.max)
-            ):
+            is_number = bounds.type in ("integer", "number")
+            if is_number and not bounds.choices and None in (bounds.min, bounds.max):
                 raise ValueError("a number that peers may write needs `min` and `max`, or `choices`")
-        if objection := self.objection(self.value):
-            raise ValueError(objection)
+        if problem := self.problem_with(self.value):
+            raise ValueError(problem)
         return self
 
-    def objection(self, value: Any) -> str | None:
+    def problem_with(self, value: Any) -> str | None:
         if self.bounds is None:
             return None
         if isinstance(value, str) and self.bounds.type == "string":
-            longest = _LONGEST_TEXT if self.bounds.max is None else self.bounds.max
+            longest = _MAX_TEXT_LENGTH if self.bounds.max is None else self.bounds.max
             if len(value) > longest:
                 return f"expected at most {longest} characters, not {len(value):,}"
-        return self.bounds.objection(value)
+        return self.bounds.problem_with(value)
 
 
 def type_of(value: object) -> str | None:

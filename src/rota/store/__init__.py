@@ -1,1 +1,1 @@
-"""Everything that lasts: the database, logs, and files stored by content."""
+"""Stores everything that lasts: the database, logs, and files by content."""

@@ -1,9 +1,12 @@
-"""Facts about the whole installation, which all its replicas must agree on."""
+"""Stores facts about the whole installation, which all its replicas must agree on."""
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Connection, delete, inspect, select
 
-from rota.store.database import upsert
-from rota.store.tables import site
+from rota.store.db.database import upsert
+from rota.store.db.tables import site
+
+NAME, IDENTITY = "name", "identity"
+"""These keys hold the name by which peers know this site, and its sealed key and certificates."""
 
 
 def find(connection: Connection, name: str) -> str | None:
@@ -12,18 +15,22 @@ def find(connection: Connection, name: str) -> str | None:
 
 
 def facts(connection: Connection) -> dict[str, str]:
-    """All of them, from a database of any schema or of none."""
+    """Returns every fact. The database may have any schema, or none."""
     if not inspect(connection).has_table(site.name):
         return {}
     return {row.name: row.value for row in connection.execute(select(site.c.name, site.c.value))}
 
 
 def settle(connection: Connection, name: str, proposal: str) -> str:
-    """The stored value, which becomes `proposal` if there is none."""
+    """Returns the stored value, which becomes `proposal` if there is none."""
     if (value := find(connection, name)) is not None:
         return value
     change(connection, name, proposal)
     return proposal
+
+
+def remove(connection: Connection, names: list[str]) -> None:
+    connection.execute(delete(site).where(site.c.name.in_(names)))
 
 
 def change(connection: Connection, name: str, value: str) -> None:

@@ -1,13 +1,11 @@
-"""The stores of one server, together."""
-
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rota.store.database import Database
-from rota.store.storage import Storage
-from rota.store.trees import TreeStore
+from rota.store.db.database import Database
+from rota.store.files.storage import Storage
+from rota.store.files.trees import TreeStore
 from rota.store.vault import Vault
 from rota.wire import Check
 
@@ -19,11 +17,11 @@ class Stores:
     trees: TreeStore
     vault: Vault
     scratch: Path
-    """This replica's own. It is emptied when the server starts."""
+    """This folder is the replica's own, and is emptied when the server starts."""
     examine_home: Callable[[], list[Check]] = list
-    """Checks what only the server's own process knows of: its folder, its key's file and its Python."""
-    sweep_is_due: threading.Event = field(default_factory=threading.Event)
+    """The function checks what only the server's process knows of: its folder, key file and Python."""
+    gc_is_due: threading.Event = field(default_factory=threading.Event)
 
     def wake(self) -> None:
-        """Has the janitor look for unused trees. Call it after the commit that let go of one."""
-        self.sweep_is_due.set()
+        """Triggers garbage collection. Call it after the commit that released a tree."""
+        self.gc_is_due.set()

@@ -1,4 +1,4 @@
-"""Job files that are kept under a name, with their code. A version never changes."""
+"""Stores templates: named job files with their code. A version never changes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,16 +6,16 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select
 
 from rota.errors import NotFound
-from rota.store import trees
-from rota.store.tables import template_code, templates
+from rota.store.db.tables import template_code, templates
+from rota.store.files import trees
 from rota.text import quote, suggest
 
 _INPUT = "input/"
-"""The trees of a template's inputs are listed with its code, which keeps them from the sweep."""
+"""The trees of a template's inputs are listed with its code, so that garbage collection keeps them."""
 
 
 def versions(connection: Connection, name: str | None = None) -> Sequence[Row[Any]]:
-    """Without their sources, by name and then oldest first."""
+    """Returns the versions without their sources, by name and then oldest first."""
     query = select(*(column for column in templates.c if column.name != "source"))
     query = query if name is None else query.where(templates.c.name == name)
     return connection.execute(query.order_by(templates.c.name, templates.c.version)).all()
@@ -51,7 +51,7 @@ def add(connection: Connection, row: Mapping[str, Any], codes: Mapping[str, str]
 
 
 def remove(connection: Connection, name: str, now: float) -> None:
-    trees.unsettle(
+    trees.queue_for_gc(
         connection, list(connection.scalars(select(template_code.c.digest).filter_by(name=name))), now
     )
     for table in (template_code, templates):

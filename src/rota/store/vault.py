@@ -1,4 +1,4 @@
-"""Secrets and submitters' environments, encrypted at rest."""
+"""Stores secrets and submitters' environments, encrypted."""
 
 import hmac
 import json
@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from rota.errors import Conflict, NotFound
-from rota.store.database import upsert
-from rota.store.tables import attempt_secrets, environments, job_secrets, jobs, secrets
+from rota.store.db.database import upsert
+from rota.store.db.tables import attempt_secrets, environments, job_secrets, jobs, secrets
 from rota.text import quote
 
 _NONCE_BYTES = 12
@@ -27,15 +27,15 @@ class Vault:
 
     @property
     def fingerprint(self) -> str:
-        """Tells keys apart, and gives nothing of them away."""
+        """Returns a value that tells keys apart and reveals nothing of them."""
         return hmac.new(self._naming_key, b"fingerprint", "sha256").hexdigest()
 
     def keep_environment(self, connection: Connection, environment: Mapping[str, str]) -> str:
-        """Jobs from the same shell share one copy."""
+        """Stores an environment and returns its id. Jobs from the same shell share one copy."""
         plain = json.dumps(environment, sort_keys=True).encode()
         id = hmac.new(self._naming_key, plain, "sha256").hexdigest()[:32]
         if connection.scalar(_ENVIRONMENT, {"id": id}) is None:
-            connection.execute(insert(environments), {"id": id, "sealed": self._seal(plain, id)})
+            connection.execute(insert(environments), {"id": id, "sealed": self._encrypt(plain, id)})
         return id
 
     def environment(self, connection: Connection, id: str) -> dict[str, str]:
@@ -45,11 +45,11 @@ class Vault:
                 raise NotFound(
                     "the variables that it was submitted with were lost with the secret key; submit it again"
                 )
-            last = self._last_environment = id, json.loads(self._unseal(sealed, id))
+            last = self._last_environment = id, json.loads(self._decrypt(sealed, id))
         return dict(last[1])
 
     def set_secret(self, connection: Connection, owner: str, name: str, value: str, now: float) -> None:
-        sealed = self._seal(value.encode(), f"{owner}/{name}")
+        sealed = self._encrypt(value.encode(), f"{owner}/{name}")
         row = {"owner": owner, "name": name, "sealed": sealed, "updated_at": now}
         connection.execute(upsert(connection, secrets), row)
 
@@ -58,12 +58,12 @@ class Vault:
             return {}
         query = select(secrets).where(secrets.c.owner == owner, secrets.c.name.in_(names))
         found = {
-            row.name: self._unseal(row.sealed, f"{owner}/{row.name}").decode()
+            row.name: self._decrypt(row.sealed, f"{owner}/{row.name}").decode()
             for row in connection.execute(query)
         }
         for name in names:
             if name not in found:
-                project = f" --project {owner.partition(':')[2]}" * (":" in owner)
+                project = f" --project {owner.partition(':')[2]}" if ":" in owner else ""
                 raise NotFound(
                     f"there is no secret {quote(name)}; store it with `rota secret set {name}{project}`"
                 )
@@ -71,43 +71,43 @@ class Vault:
 
     def pin(self, connection: Connection, seq: int, values: Mapping[str, str]) -> None:
         """Keeps the secrets of a job's attempt as they are now, until `unpin`."""
-        sealed = self._seal(json.dumps(values).encode(), f"job {seq}")
+        sealed = self._encrypt(json.dumps(values).encode(), f"job {seq}")
         connection.execute(upsert(connection, attempt_secrets), {"job": seq, "sealed": sealed})
 
     def pinned(self, connection: Connection, seq: int) -> dict[str, str]:
         sealed = connection.scalar(select(attempt_secrets.c.sealed).where(attempt_secrets.c.job == seq))
-        return dict(json.loads(self._unseal(sealed, f"job {seq}"))) if sealed else {}
+        return dict(json.loads(self._decrypt(sealed, f"job {seq}"))) if sealed else {}
 
     def keep_variables(self, connection: Connection, seq: int, owner: str, values: Mapping[str, str]) -> None:
         """Keeps the values of a job's env file until the job is purged."""
-        sealed = self._seal(json.dumps(values).encode(), f"env file of {owner}")
+        sealed = self._encrypt(json.dumps(values).encode(), f"env file of {owner}")
         connection.execute(insert(job_secrets), {"job": seq, "sealed": sealed})
 
     def variables(self, connection: Connection, seq: int, owner: str) -> dict[str, str]:
         sealed = connection.scalar(select(job_secrets.c.sealed).where(job_secrets.c.job == seq))
         if sealed is None:
             raise NotFound("the values of its env file are no longer stored; submit it again")
-        return dict(json.loads(self._unseal(sealed, f"env file of {owner}")))
+        return dict(json.loads(self._decrypt(sealed, f"env file of {owner}")))
 
     def port_token(self, job_id: str) -> str:
         return hmac.new(self._naming_key, f"ports of {job_id}".encode(), "sha256").hexdigest()
 
     def wrap(self, value: object, label: str) -> str:
-        """For a client to keep, unread and unchanged."""
-        return self._seal(json.dumps(value).encode(), label).hex()
+        """Encrypts a value for a client to keep, which can neither read nor change it."""
+        return self._encrypt(json.dumps(value).encode(), label).hex()
 
     def unwrap(self, wrapped: str, label: str) -> Any:
-        """None if it is not what `wrap` gave."""
+        """Decrypts a value, or returns None if `wrap` did not make it with this label."""
         try:
-            return json.loads(self._unseal(bytes.fromhex(wrapped), label))
+            return json.loads(self._decrypt(bytes.fromhex(wrapped), label))
         except (Conflict, ValueError):
             return None
 
-    def _seal(self, plain: bytes, label: str) -> bytes:
+    def _encrypt(self, plain: bytes, label: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, plain, label.encode())
 
-    def _unseal(self, sealed: bytes, label: str) -> bytes:
+    def _decrypt(self, sealed: bytes, label: str) -> bytes:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
         except InvalidTag:
@@ -121,8 +121,16 @@ def copy_variables(connection: Connection, from_id: str, to_seq: int) -> None:
         connection.execute(insert(job_secrets), {"job": to_seq, "sealed": sealed})
 
 
+def all_secret_names(connection: Connection) -> list[str]:
+    return sorted(set(connection.scalars(select(secrets.c.name))))
+
+
+def jobs_with_attempt_secrets(connection: Connection) -> set[int]:
+    return set(connection.scalars(select(attempt_secrets.c.job)))
+
+
 def discard_all(connection: Connection) -> None:
-    """For when the key is lost, without which none of this can be read."""
+    """Deletes everything that is encrypted, for when the key has been lost."""
     for table in (secrets, environments, attempt_secrets, job_secrets):
         connection.execute(delete(table))
 
@@ -137,14 +145,10 @@ def unpin(connection: Connection, seqs: Sequence[int]) -> None:
 
 
 def list_secrets(connection: Connection, owner: str) -> Sequence[Row[Any, Any]]:
-    query = (
-        select(secrets.c.name, secrets.c.updated_at).where(secrets.c.owner == owner).order_by(secrets.c.name)
-    )
-    return connection.execute(query).all()
+    query = select(secrets.c.name, secrets.c.updated_at).filter_by(owner=owner)
+    return connection.execute(query.order_by(secrets.c.name)).all()
 
 
 def delete_secret(connection: Connection, owner: str, name: str) -> None:
-    if not connection.execute(
-        delete(secrets).where(secrets.c.owner == owner, secrets.c.name == name)
-    ).rowcount:
+    if not connection.execute(delete(secrets).filter_by(owner=owner, name=name)).rowcount:
         raise NotFound(f"there is no secret {quote(name)}; see `rota secret ls`")

@@ -1,5 +1,3 @@
-"""Nodes, queues, and what has been used."""
-
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -17,69 +15,71 @@ class NodeInfo(TypedDict):
     memory_used: int
     gpu_used: float
     note: str
-    """Why nothing starts on it, that it is yet to be made, or that it keeps losing jobs."""
+    """A note on the node, such as why it takes no jobs, or that jobs keep being lost on it."""
     exists: bool
-    """False for one that an autoscaler can add."""
+    """This is false for a node that an autoscaler can still add."""
     is_drained: bool
-    """By an administrator, or by Rota for losing jobs."""
+    """True if an administrator has drained the node, or Rota has quarantined it for losing jobs."""
     jobs: int
     queues: list[str]
-    """Those that have it to themselves."""
+    """The queues for which this node is reserved."""
 
 
-class Holder(TypedDict):
+class JobRef(TypedDict):
     id: str
     name: str
     owner: str
 
 
-class GpuHolding(TypedDict):
-    """One task's or, with no queue, that of workloads which are not Rota's."""
+class GpuAllocation(TypedDict):
+    """The GPUs that one task holds. With no queue, they are held by workloads that are not Rota's."""
 
     node: str
     gpu: float
     devices: list[int]
-    """Empty on Kubernetes, which picks its own."""
+    """The indexes of the GPUs on the node. The list is empty on Kubernetes, which picks them itself."""
     queue: str | None
-    job: Holder | None
-    """Null if the caller may not see it."""
+    job: JobRef | None
+    """The job is null if the caller may not see it."""
 
 
 class Status(TypedDict):
     version: str
     backend: str
+    runs_tasks_itself: bool
+    """True if tasks are processes on the server's own machine."""
     site: str | None
-    """Its name among other sites, once it has one."""
+    """The name by which other sites know this server, or null if it has none."""
     user: str
     leads: bool
-    """Whether the replica that answered is the one that schedules."""
+    """True if the replica that answered is the leader, which schedules the jobs."""
     nodes: list[NodeInfo]
 
 
 class Member(TypedDict):
     name: str
-    """A user, or `org:NAME` for all of an organisation."""
+    """A user, or `org:NAME` for a whole organisation."""
     role: QueueRole
     from_sign_in: bool
-    """Whether it follows from the user's groups at the identity provider."""
+    """True if the role comes from the user's groups at the identity provider."""
 
 
 class QueueInfo(TypedDict):
     name: str
     settings: dict[str, Any]
     guarantee: dict[str, float]
-    """By `gpu`, `cpu`, `memory` in bytes, `gpu:MODEL`, or a device's name. So are the next three."""
+    """Amounts by `gpu`, `cpu`, `memory` (bytes), `gpu:MODEL` or device, as in the next three fields."""
     ceiling: dict[str, float]
     used: dict[str, float]
     borrowed: dict[str, float]
     recent_usage: float
-    """The part of the cluster that it has held, with the past counting for ever less."""
+    """The fraction of the cluster that the queue has held, with older usage counting less."""
     running: int
     waiting: int
     in_review: int
     my_roles: list[QueueRole]
     members: list[Member] | None
-    """Only for those who have a role in it."""
+    """The list is null unless the caller has a role in the queue."""
 
 
 class QueueChange(TypedDict):
@@ -88,7 +88,7 @@ class QueueChange(TypedDict):
 
 
 class UsageRow(TypedDict):
-    """Of the user, queue and organisation, those that were not asked for are null."""
+    """One row of a usage report. `user`, `queue` and `organisation` are null unless it is grouped by them."""
 
     user: str | None
     queue: str | None
@@ -101,13 +101,13 @@ class UsageRow(TypedDict):
 class UsageLine(TypedDict):
     name: str | None
     gpu: list[float]
-    """How many were held in each span, on average."""
+    """The average number of GPUs held in each interval."""
     cpu: list[float]
 
 
 class UsageSeries(TypedDict):
     ends: list[str]
-    """Of spans of equal length."""
+    """The end of each interval. All intervals are equally long."""
     lines: list[UsageLine]
 
 
@@ -125,10 +125,10 @@ class PastJob(TypedDict):
     user: str
     priority: int
     preemptible: bool | None
-    """Null if it left that to its queue."""
+    """This is null if the job left the choice to its queue."""
     timeout: float | None
     grace: float
     submitted_at: str
     duration: float
-    """Of all its attempts together."""
+    """The total running time of all the job's attempts."""
     roles: list[PastRole]

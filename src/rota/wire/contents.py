@@ -1,5 +1,3 @@
-"""What can be read of a job's tasks: curves, logs, files and ports."""
-
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -7,18 +5,18 @@ from typing_extensions import TypedDict
 from rota.wire.jobs import JobState
 
 STDIN_FILE = "stdin"
-"""The one file in the tree of a job's piped input."""
+"""The tree of a job's piped input has only this file."""
 
 
 class Series(TypedDict):
     name: str
     task: str
     attempt: int
-    """The latest that gave it points."""
+    """The latest attempt that added points."""
     count: int
-    """Before it was thinned."""
+    """The number of points before downsampling."""
     attempts: NotRequired[list[list[int]]]
-    """If several gave it points: pairs of an attempt and its part of `count`, in the order of the points."""
+    """An `[attempt, number of points]` pair for each attempt, in order, if several added points."""
     steps: list[float]
     values: list[float | Literal["NaN", "Infinity", "-Infinity"]]
 
@@ -28,22 +26,22 @@ class LogChunk(TypedDict):
     attempt: int
     offset: int
     data: str
-    """Base64."""
+    """The log's bytes, in Base64."""
 
 
 class LogPage(TypedDict):
     chunks: list[LogChunk]
     cursor: str
     more: bool
-    """Whether more is stored already."""
+    """True if another page can be read at once."""
     done: bool
-    """Whether nothing more will ever come."""
+    """True if the log will never grow again."""
     tasks: int
-    """How many tasks the page covers."""
+    """The number of tasks that the page covers."""
     state: JobState
     reason: str
     reason_code: NotRequired[str]
-    """Another site may not give it."""
+    """The reason as a stable code. An answer from another site may lack it."""
 
 
 class FileInfo(TypedDict):
@@ -65,7 +63,7 @@ class CodeInfo(TypedDict):
 class PortInfo(TypedDict):
     task: str
     name: str | None
-    """Null if the job does not declare it."""
+    """The name is null if the job does not declare the port."""
     number: int
 
 

@@ -1,4 +1,4 @@
-"""What takes the space. Sizes are in bytes."""
+"""Defines the API's types for disk usage. Sizes are in bytes."""
 
 from typing_extensions import TypedDict
 
@@ -6,7 +6,7 @@ from rota.wire.jobs import JobState
 
 
 class JobDiskUsage(TypedDict):
-    """A workflow or sweep includes its jobs. Files that it shares with other jobs count in full."""
+    """The disk space of one job, including its child jobs. Files shared with other jobs count in full."""
 
     id: str
     name: str
@@ -18,20 +18,20 @@ class JobDiskUsage(TypedDict):
     inputs: int
     checkpoints: int
     working_files: int
-    """What its tasks have written that is not stored as outputs yet."""
+    """The size of the files that the job's tasks have written, and that are not stored as outputs yet."""
     logs: int
     total: int
 
 
 class DiskUsage(TypedDict):
     jobs: list[JobDiskUsage]
-    """The largest come first."""
+    """The jobs that use the most space, largest first."""
     of_jobs: int
-    """All the jobs that the caller may see, listed or not. A file that several have counts once."""
+    """The size of all the jobs that the caller may see, listed or not. A shared file counts once."""
     removed: int
-    """The part of that which only removed jobs hold."""
+    """The part of `of_jobs` that only removed jobs hold."""
     other: int | None
-    """Templates' code, and files that no job has. Only administrators get this and the next."""
+    """The size of templates' code and of unused files. Only administrators get this and `database`."""
     database: int | None
     total: int
 
@@ -40,4 +40,4 @@ class Purged(TypedDict):
     id: str
     freed: int
     problem: str | None
-    """Why a purge failed after its answer had begun."""
+    """The error, if the purge failed after the response had begun."""

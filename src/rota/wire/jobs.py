@@ -1,5 +1,3 @@
-"""Jobs and their tasks."""
-
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -21,6 +19,7 @@ JobKind = Literal["job", "sweep", "trial", "workflow", "service", "replica"]
 TaskState = Literal["starting", "running", "succeeded", "failed", "cancelled"]
 Area = Literal["outputs", "code", "checkpoints", "inputs"]
 Shared = Literal["messages", "logs", "metrics", "outputs"]
+MAX_BULK_IDS = 50_000
 UMASK_VARIABLE = "ROTA_UMASK"
 """The submitter's umask travels with their environment, in octal."""
 FINAL_STATES: frozenset[JobState] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
@@ -44,7 +43,7 @@ class Failure(TypedDict):
 
 class Approval(TypedDict):
     digest: str
-    """Of the spec, the code, the images and the inputs."""
+    """The digest covers the spec, the code, the images and the inputs."""
     why: str
     verdict: Literal["pending", "approved", "rejected"]
     reviewer: str | None
@@ -68,7 +67,7 @@ class TaskInfo(TypedDict):
     started_at: str | None
     ended_at: str | None
     duration: float | None
-    """How long its latest run has really run."""
+    """The running time of the task's latest run."""
 
 
 class Event(TypedDict):
@@ -82,7 +81,7 @@ class JobSummary(TypedDict):
     name: str
     kind: JobKind
     parent: str | None
-    """The sweep or workflow that it belongs to."""
+    """The id of the sweep, workflow or service that the job belongs to."""
     owner: str
     queue: str
     priority: int
@@ -90,28 +89,28 @@ class JobSummary(TypedDict):
     state: JobState
     reason: str
     reason_code: str
-    """The reason, for programs."""
+    """The reason as a stable code, for programs."""
     attempt: int
     exit_code: int | None
     submitted_at: str
     started_at: str | None
     ended_at: str | None
     duration: float | None
-    """How long its attempts have really run. Of a group, the time from its start to its end."""
+    """The running time of all attempts. A sweep, workflow or service counts from its start to its end."""
 
 
-class Part(JobSummary):
+class ChildJob(JobSummary):
     """A job of a sweep or workflow."""
 
     params: dict[str, Any]
     score: float | None
-    """The last value of its sweep's metric, if that is finite."""
+    """The trial's score by its sweep's metric, or null if it has no finite one."""
     diverged: bool
 
 
 class ServiceInfo(JobSummary):
     path: str
-    """Of its URL on the server."""
+    """The path of the service's URL on the server."""
     replicas: int
     ready: int
 
@@ -121,23 +120,25 @@ class JobSite(TypedDict):
     is_here: bool
     coordinates: bool
     state: JobState | None
-    """Null until it has answered."""
+    """The state is null until the site has answered."""
     code: str | None
     reason: str
     tasks: dict[str, TaskState]
     shares: list[Shared]
     bytes_sent: int
-    """From this site to that one, through the tunnel."""
+    """The bytes that this server has sent to that site through the tunnel."""
     bytes_received: int
 
 
 class JobInfo(JobSummary):
+    cluster: str | None
+    """The cluster of the latest attempt, or null before the start and for a sweep, workflow or service."""
     project: str | None
     sites: list[JobSite]
-    """Of a federated job."""
-    jobs: list[Part]
-    """A workflow's in file order, or up to 20,000 of a sweep's with the best first."""
-    best: Part | None
+    """The sites of a federated job."""
+    jobs: list[ChildJob]
+    """A workflow's jobs in file order, or up to 20,000 of a sweep's trials with the best first."""
+    best: ChildJob | None
     params: dict[str, Any]
     timeout: float | None
     preemptible: bool
@@ -145,7 +146,7 @@ class JobInfo(JobSummary):
     approval: Approval | None
     values: dict[str, Any]
     spellings: dict[str, str]
-    """How a value was printed, where that is not how its number or bool is written."""
+    """The text that a task printed for a value, such as `0.950`, where JSON would spell it differently."""
     results: str | None
     failure: Failure | None
     warnings: list[str]
@@ -156,19 +157,19 @@ class JobInfo(JobSummary):
     events: list[Event]
 
 
-class PartEvent(Event):
+class ChildEvent(Event):
     id: str
     name: str
 
 
 class Timeline(TypedDict):
-    events: list[PartEvent]
+    events: list[ChildEvent]
     cursor: str
     more: bool
     done: bool
 
 
-class Receipt(TypedDict):
+class SubmitResult(TypedDict):
     job: JobSummary
     created: bool
     warnings: list[str]
@@ -178,7 +179,7 @@ class Receipt(TypedDict):
 class JobPage(TypedDict):
     jobs: list[JobSummary]
     total: int | None
-    """Null when thousands of jobs would have to be read for it, as for a common name or label."""
+    """The total is null if counting would read thousands of jobs, as for a common name or label."""
     next: str | None
 
 
@@ -194,16 +195,16 @@ class Preview(TypedDict):
     warnings: list[str]
 
 
-class Findings(TypedDict):
+class CheckResult(TypedDict):
     problems: list[str]
-    """Each begins with `FILENAME:LINE: ` where it has a line."""
+    """Each problem begins with `FILENAME:LINE: ` where it has a line."""
     warnings: list[str]
     code: list[str]
-    """Each `code` as it is written."""
+    """The paths in the job file's `code` keys, as written."""
     inputs: list[str]
-    """Each folder or file in `inputs`, as it is written."""
+    """The folders and files in the job file's `inputs`, as written."""
     env_files: list[str]
-    """Each `env_file` as it is written."""
+    """The paths in the job file's `env_file` keys, as written."""
 
 
 class JobRecord(TypedDict):
@@ -218,7 +219,25 @@ class Explanation(TypedDict):
     state: JobState
     reason: str
     reason_code: NotRequired[str]
-    """Another site may not give it."""
+    """The reason as a stable code. An answer from another site may lack it."""
     notes: list[str]
     failure: Failure | None
     estimated_start: str | None
+
+
+BulkAction = Literal["cancel", "pause", "resume", "remove", "restore"]
+
+
+class BulkRefusal(TypedDict):
+    id: str
+    code: str
+    message: str
+
+
+class BulkResult(TypedDict):
+    changed: list[str]
+    unchanged: list[str]
+    """The ids of the jobs that needed no change."""
+    unmatched: list[str]
+    """The ids of the jobs that no longer pass the filters, or that the caller cannot see."""
+    refused: list[BulkRefusal]

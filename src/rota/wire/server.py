@@ -1,5 +1,3 @@
-"""The server itself, and its errors."""
-
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -17,22 +15,22 @@ class ServerImage(TypedDict):
     image: str
     replicas: int
     updated: int
-    """How many of the replicas run that image."""
+    """The number of replicas that run this image."""
 
 
 class VolumeInfo(TypedDict):
     name: str
     kind: str
-    """`claim`, `host_path`, `nfs` or `csi`."""
+    """The kind of volume: `claim`, `host_path`, `nfs` or `csi`."""
     source: str
     sub_path: str | None
     mount: str | None
     read_only: bool
     on_request: bool
     queues: list[str] | None
-    """Null for all."""
+    """The queues that may use the volume, or null for all."""
     not_for: list[str]
-    """The queues that have no volumes."""
+    """The queues that may not use the volume, because they get no volumes at all."""
     has_checkpoints: bool
 
 

@@ -1,5 +1,3 @@
-"""Sites, projects and reviews."""
-
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -21,11 +19,11 @@ class SiteInfo(TypedDict):
     domain: str
     listen: str | None
     address: str | None
-    """Null if it only dials out."""
+    """The address is null if the site only dials out."""
     fingerprint: str
-    """Of its key."""
+    """The fingerprint of the site's key."""
     expires_at: str
-    """Of its certificate."""
+    """The site's certificate expires at this time."""
     trouble: str | None
 
 
@@ -39,9 +37,9 @@ class PeerInfo(TypedDict):
     state: Literal["linked", "away", "revoked"]
     trouble: str | None
     unconfirmed: int
-    """Letters to it."""
+    """The number of messages that the peer has not confirmed yet."""
     record_head: str | None
-    """The latest hash of its record that this site has witnessed."""
+    """The latest hash of the peer's audit log. This site keeps it so that tampering can be detected."""
 
 
 class NewInvitation(TypedDict):
@@ -79,12 +77,12 @@ class VariableInfo(TypedDict):
 
 class ProjectSite(TypedDict):
     name: str | None
-    """Null for this site while it has none."""
+    """The name is null for this site while it has none."""
     is_here: bool
     standing: Standing
     is_linked: bool
     variables: dict[str, VariableInfo]
-    """Of another site, those that it shares."""
+    """The site's variables. Another site shows only those that it shares."""
 
 
 class StandingApproval(TypedDict):
@@ -96,7 +94,7 @@ class StandingApproval(TypedDict):
 
 
 class Grants(TypedDict):
-    """What other sites' jobs may reach here, beyond the paths that the project's variables name."""
+    """The access that other sites' jobs get at this site, beyond the paths in the project's variables."""
 
     read: list[str]
     write: list[str]
@@ -105,10 +103,10 @@ class Grants(TypedDict):
 
 
 class Reach(TypedDict):
-    """What another site's job reaches here, besides programs, its own folders and tasks, and the tunnel."""
+    """The access that another site's job has here, besides programs, its own folders and the tunnel."""
 
     confined_by: ConfinedBy | None
-    """Null if it is not confined, and the rest then says nothing."""
+    """The method of confinement. With null the job is not confined, and the other fields do not apply."""
     read: list[str]
     write: list[str]
     network: bool
@@ -125,7 +123,7 @@ class ProjectInfo(TypedDict):
     shares: list[Shared]
     grants: Grants
     bound_paths: list[str]
-    """The paths in its variables, which other sites' jobs may read."""
+    """Other sites' jobs may read these paths, which the project's variables name."""
     secrets: list[str]
     sites: list[ProjectSite]
     approvals: list[StandingApproval]
@@ -139,11 +137,11 @@ class OpenValue(TypedDict):
 class GivenFiles(TypedDict):
     part: ReviewPart
     path: str
-    """Where they lie in the job's `inputs` area."""
+    """The files lie at this path in the job's `inputs` area."""
     job: str | None
-    """The id of the job that wrote them."""
+    """The id of the job that wrote the files."""
     count: int | None
-    """Null, as is `size`, if they are too many to list."""
+    """The count and the size are null if the files are too many to list."""
     size: int | None
 
 
@@ -152,24 +150,24 @@ class Change(TypedDict):
     path: str
     """A path in the code or in the `inputs` area, or a variable's name."""
     kind: ChangeKind
-    """It is `unknown` where the two cannot be compared."""
+    """The kind is `unknown` if the old and the new version cannot be compared."""
     lines: list[str]
-    """A unified diff."""
+    """The lines form a unified diff."""
 
 
-class Dossier(TypedDict):
+class ReviewDetails(TypedDict):
     job: JobSummary
     approval: Approval
     covered: str
-    """As YAML: the spec, with this site's values and the terms between the sites."""
+    """The YAML that the approval covers: the spec, this site's values and the terms between the sites."""
     free: dict[str, OpenValue]
-    """The references that may change under a standing approval."""
+    """The references whose values another site may change, within bounds, under a standing approval."""
     files: list[FileInfo]
     given: list[GivenFiles]
-    """The files that it starts with beside its code."""
+    """The files that the job starts with, besides its code."""
     since: str | None
-    """The approved job that it is compared with. With none, every file is new."""
+    """The id of the approved job that `changes` compares with. If it is null, every file is new."""
     changes: list[Change]
     reach: Reach | None
-    """Of another site's job, as the project stands now."""
+    """The access that another site's job would have here, by the project's current settings."""
     warnings: list[str]

@@ -1,5 +1,3 @@
-"""Stored job files."""
-
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -12,7 +10,7 @@ class TemplateInfo(TypedDict):
     created_at: str
     description: str | None
     params: dict[str, dict[str, Any]]
-    """Each one's `default`, which is null if it must be given, and what `param_types` says of it."""
+    """Each param's entry in `param_types`, plus its `default`, which is null if the param is required."""
 
 
 class TemplateDetails(TemplateInfo):

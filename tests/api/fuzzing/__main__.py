@@ -18,7 +18,7 @@ from tests.support.servers import PostgreSql
 
 LENGTH = int(os.environ.get("ROTA_TEST_FUZZ", "1"))
 # They need a peer, or a link that is given out once, or would let jobs start.
-NEVER_PAST_THE_DOOR = {
+ALWAYS_REFUSED = {
     *("join_site", "revoke_site", "write_variable", "end_standing_approval", "explain_site"),
     *("read_site_logs", "read_site_metrics", "download_site_outputs", "redeem_console_link", "undrain_node"),
 }
@@ -47,7 +47,12 @@ def generated(operation):
 def in_order(operations):
     """Jobs are changed before their queues and users are, and all is read back before it is removed."""
     turns = {"get": 1, "delete": 2}
-    return sorted(operations, key=lambda each: (turns.get(each.method.lower(), 0), "jobs" not in each.path))
+
+    def turn(each):
+        # A bulk action may remove any job.
+        return "bulk" in each.path, turns.get(each.method.lower(), 0), "jobs" not in each.path
+
+    return sorted(operations, key=turn)
 
 
 def fuzz(worlds):
@@ -75,9 +80,7 @@ def check(statuses):
     counts = Counter(status // 100 for got in statuses.values() for status in got)
     print(f"{counts.total()} requests to {len(statuses)} routes, of which {counts[2]} were accepted")
     assert not counts[5], "some got a server error"
-    refused = {
-        name for name, got in statuses.items() if set(got) <= {401, 403, 404, 422}
-    } - NEVER_PAST_THE_DOOR
+    refused = {name for name, got in statuses.items() if set(got) <= {401, 403, 404, 422}} - ALWAYS_REFUSED
     assert not refused, f"every request was refused by {refused}; give them what they need in samples.py"
 
 

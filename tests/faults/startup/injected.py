@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rota.backends.kubernetes.runner import KubernetesRunner
 from rota.backends.local.runner import LocalRunner
-from rota.control.engine import Engine
-from rota.control.inbox import Inbox
-from rota.control.planner import Planner
+from rota.control.leader.runtime import Runtime
+from rota.control.leader.scheduling import Planner
+from rota.control.leader.work_queue import WorkQueue
 from rota.errors import Unavailable
 from rota.lifecycle import attempts
-from rota.store.lease import Lease
+from rota.store.db.lease import Lease
 
 _ARMED = Path(os.environ["FAULT_RUN"], "armed")
 _once_more, _not_again, _recovering = set(), set(), []
@@ -79,7 +79,7 @@ for _runner in (LocalRunner, KubernetesRunner):
     _before(_runner, "sync", _sync)
 _before(Planner, "start", lambda *_: _recovering.append(None))
 _before(attempts, "advance", _pass)
-_before(Inbox, "take", _at("inbox"))
+_before(WorkQueue, "take", _at("inbox"))
 _before(LocalRunner, "_look_at", _at("watcher"))
 _before(Lease, "_tick", _at("lease"))
-_before(Engine, "_heard", _at("listener"))
+_before(Runtime, "_on_announcement", _at("listener"))

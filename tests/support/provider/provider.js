@@ -20,4 +20,9 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   findAccount: (_, sub) => accounts()[sub] && { accountId: sub, claims: () => ({ sub, ...accounts()[sub] }) },
 });
 provider.use((context, next) => (existsSync(`${accountsFile}.down`) ? context.throw(503, { expose: true }) : next()));
+provider.use((context, next) =>
+  context.path === "/token" && existsSync(`${accountsFile}.busy`)
+    ? Object.assign(context, { status: 429, body: { error: "too_many_requests" } })
+    : next(),
+);
 provider.listen(Number(port), "127.0.0.1");

@@ -16,7 +16,7 @@ import { bytes, capital, number, plural } from "@/ui/words";
 import type { Colours } from "./resources";
 
 type Node = Schemas["NodeInfo"];
-type Holding = Schemas["GpuHolding"];
+type Holding = Schemas["GpuAllocation"];
 
 const PAGE = 12;
 

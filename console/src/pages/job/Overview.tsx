@@ -68,6 +68,7 @@ function Details({ job }: { job: Job }) {
           Attempts: job.attempt || null,
           Timeout: job.timeout && duration(job.timeout),
           Priority: job.priority,
+          Cluster: job.cluster,
           Preemptible: job.preemptible ? "yes" : "no",
           Preempted: job.preemptions > 0 && plural(job.preemptions, "time"),
           Project: job.project && <Link href={`/projects/${job.project}`}>{job.project}</Link>,

@@ -9,8 +9,6 @@ import { bytes, plural } from "@/ui/words";
 
 import type { Action } from "./actions";
 
-const AT_ONCE = 4;
-
 interface Props {
   action: Action;
   jobs: JobSummary[];
@@ -26,21 +24,15 @@ export function ActionButton({ action, jobs, onDone }: Props) {
   const verb = action.verb ?? action.label;
   const { mutate, isPending } = useMutation({
     async mutationFn(chosen: JobSummary[]) {
-      const [left, failures] = [chosen.values(), new Map<JobSummary, Error>()];
-      let freed = 0;
-      const work = async () => {
-        for (const job of left) {
-          const answer = await action.run(job.id).catch((error) => failures.set(job, error));
-          if (typeof answer === "number") freed += answer;
-        }
-      };
-      await Promise.all(Array.from({ length: AT_ONCE }, work));
-      const [done, [error]] = [chosen.filter((job) => !failures.has(job)), [...failures.values()]];
-      if (done.length) toast(`${action.done} ${nameOf(done)}${freed ? `, and freed ${bytes(freed)}` : ""}`);
-      if (error)
-        toast(`could not ${verb.toLowerCase()} ${nameOf([...failures.keys()])}: ${error.message}`, "bad");
+      const { failures, freedBytes } = await action.run(chosen.map((job) => job.id));
+      const done = chosen.filter((job) => !failures.has(job.id));
+      const failed = chosen.filter((job) => failures.has(job.id));
+      const freed = freedBytes ? `, and freed ${bytes(freedBytes)}` : "";
+      if (done.length) toast(`${action.done} ${nameOf(done)}${freed}`);
+      const [message] = failures.values();
+      if (message) toast(`could not ${verb.toLowerCase()} ${nameOf(failed)}: ${message}`, "bad");
       setAsked(null);
-      onDone?.([...failures.keys()].map((job) => job.id));
+      onDone?.([...failures.keys()]);
     },
   });
   const suited = jobs.filter(action.suits);

@@ -97,7 +97,7 @@ function Others({ mayInvite }: { mayInvite: boolean }) {
                   const notes = [
                     trouble,
                     introduced_by && `introduced by ${introduced_by}`,
-                    state === "away" && unconfirmed && `${plural(unconfirmed, "letter")} to send`,
+                    state === "away" && unconfirmed && `${plural(unconfirmed, "message")} to send`,
                   ]
                     .filter(Boolean)
                     .join("; ");

@@ -22,13 +22,13 @@ import { bytes, capital, plural, value } from "@/ui/words";
 
 import { Changes, PARTS, Plainly } from "./Changes";
 
-type Dossier = Schemas["Dossier"];
+type ReviewDetails = Schemas["ReviewDetails"];
 
 export function Review({ id }: { id: string }) {
   const me = useMe();
   const job = api.useQuery("get", "/jobs/{job}", ofJob(id));
   // It is read once, so that the verdict names the digest of what was on the screen.
-  const dossier = api.useQuery("get", "/jobs/{job}/review", ofJob(id), { staleTime: Infinity, gcTime: 0 });
+  const details = api.useQuery("get", "/jobs/{job}/review", ofJob(id), { staleTime: Infinity, gcTime: 0 });
   const now = job.data;
   const mayJudge = now?.state === "review" && now.owner !== me.name && me.mayReview(now.queue);
   return (
@@ -36,19 +36,19 @@ export function Review({ id }: { id: string }) {
       title={now?.name ?? "Review"}
       trail={<Link href="/reviews">Reviews</Link>}
       badge={now && <StateBadge state={now.state} />}
-      actions={mayJudge && dossier.data && <Verdicts job={now} digest={dossier.data.approval.digest} />}
+      actions={mayJudge && details.data && <Verdicts job={now} digest={details.data.approval.digest} />}
     >
       <Loaded query={job}>
-        {(job) => <Loaded query={dossier}>{(dossier) => <Contents job={job} dossier={dossier} />}</Loaded>}
+        {(job) => <Loaded query={details}>{(details) => <Contents job={job} details={details} />}</Loaded>}
       </Loaded>
     </Page>
   );
 }
 
-function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
-  const { approval, files, given, since } = dossier;
+function Contents({ job, details }: { job: Job; details: ReviewDetails }) {
+  const { approval, files, given, since } = details;
   const { verdict, reviewer, note } = job.approval ?? approval;
-  const free = Object.entries(dossier.free);
+  const free = Object.entries(details.free);
   const size = files.reduce((sum, file) => sum + file.size, 0);
   return (
     <>
@@ -57,7 +57,7 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
           {note}
         </Notice>
       )}
-      {dossier.warnings.map((warning) => (
+      {details.warnings.map((warning) => (
         <Notice key={warning} tone="warn">
           <Message text={warning} />
         </Notice>
@@ -66,13 +66,13 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
         <div className="stack">
           <Card title="What it runs" isFlush>
             <Code label="The spec">
-              <Plainly text={dossier.covered} />
+              <Plainly text={details.covered} />
             </Code>
           </Card>
           <h2>
             {since ? (
               <>
-                {dossier.changes.length ? "Changes" : "Nothing has changed"} since{" "}
+                {details.changes.length ? "Changes" : "Nothing has changed"} since{" "}
                 <Link href={`/reviews/${since}`}>the last approved job</Link>
               </>
             ) : given.length ? (
@@ -83,7 +83,7 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
               "It has no code"
             )}
           </h2>
-          <Changes changes={dossier.changes} />
+          <Changes changes={details.changes} />
           {given.length > 0 && <AllGiven job={job.id} />}
         </div>
         <div className="stack">
@@ -120,9 +120,9 @@ function Contents({ job, dossier }: { job: Job; dossier: Dossier }) {
               ))}
             </Card>
           )}
-          {dossier.reach && (
+          {details.reach && (
             <Card title="What it reaches">
-              <Reach {...dossier.reach} isConfined={dossier.reach.confined_by !== null} />
+              <Reach {...details.reach} isConfined={details.reach.confined_by !== null} />
             </Card>
           )}
           {free.length > 0 && (

@@ -36,7 +36,7 @@ import {
 const DRAFT = "rota.draft";
 const NEW_FILE = "job.yaml";
 
-function problemsIn(findings: Schemas["Findings"] | undefined, filename: string): Problem[] {
+function problemsIn(findings: Schemas["CheckResult"] | undefined, filename: string): Problem[] {
   return (findings?.problems ?? [])
     .map((message) => {
       const [, line, rest] =

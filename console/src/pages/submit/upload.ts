@@ -151,7 +151,7 @@ function pathOf(upload: Upload, filename: string, key: string, written: string) 
 const isWithin = (path: string, folder: string) => !folder || `${path}/`.startsWith(`${folder}/`);
 
 /** Sends the code, inputs and env files that the job file at `filename` names, and returns them for its request. */
-export async function supply(upload: Upload | undefined, filename: string, found: Schemas["Findings"]) {
+export async function supply(upload: Upload | undefined, filename: string, found: Schemas["CheckResult"]) {
   const body = {
     codes: {} as Record<string, string>,
     inputs: {} as Record<string, Schemas["StoredInput"]>,

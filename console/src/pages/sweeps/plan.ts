@@ -1,6 +1,6 @@
 import type { Schemas } from "@/api/types";
 
-export type Trial = Schemas["Part"];
+export type Trial = Schemas["ChildJob"];
 
 /** A job file's `sweep` block, in its native form. */
 export interface Plan {

@@ -12,7 +12,7 @@ function useCloning(job: Job) {
   const [, go] = useLocation();
   return {
     clone: (body: Schemas["CloneRequest"]) => http.POST("/jobs/{job}/clone", { ...ofJob(job.id), body }),
-    done({ job: made, warnings }: Schemas["Receipt"]) {
+    done({ job: made, warnings }: Schemas["SubmitResult"]) {
       go(`/jobs/${made.id}`);
       return [`submitted as ${made.id}`, ...warnings].join("; ");
     },

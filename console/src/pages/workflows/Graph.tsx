@@ -51,7 +51,7 @@ const through = (stops: Point[]) =>
     .join("");
 
 /** From left to right. Each job is a link, so the keyboard walks and scrolls it as any page. */
-export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["Part"][] }) {
+export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["ChildJob"][] }) {
   const { width, height, centre, edges } = useMemo(() => arrange(needs), [needs]);
   const [fits, setFits] = useState(width < 1.2 * innerWidth);
   const [pointed, setPointed] = useState<string>();

@@ -1,4 +1,4 @@
-"""The console's files. They hold nothing private, so anyone may have them."""
+"""Serves the console's files. They hold nothing private, so they need no token."""
 
 import secrets
 from pathlib import Path
@@ -16,13 +16,13 @@ SIGN_IN = ROOT + "sign-in"
 _ASSETS = ROOT + "assets/"
 _BUILT = Path(__file__).with_name("built")
 _NONCE = "ROTA_NONCE"
-"""Where a page takes the nonce that lets the editor and the terminal write their styles."""
+"""This placeholder is replaced by the nonce that lets the editor and the terminal write styles."""
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' blob:; "
     "font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_FENCES = {
+_SECURITY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -40,12 +40,12 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         response = await _asset(scope)
     else:
         response = _page() if scope["path"].startswith(ROOT) else RedirectResponse(ROOT)
-    response.headers.update(_FENCES)
+    response.headers.update(_SECURITY_HEADERS)
     await GZipMiddleware(response, compresslevel=5)(scope, receive, send)
 
 
 def _page() -> Response:
-    """The same for every address: the console picks what to show."""
+    """Returns the one page that serves every path. The console's router picks what to show."""
     index, nonce = _BUILT / "index.html", secrets.token_urlsafe(16)
     text = (index if index.exists() else Path(__file__).with_name("unbuilt.html")).read_text("utf-8")
     headers = {"Content-Security-Policy": _POLICY.format(nonce=nonce), "Cache-Control": "no-store"}
@@ -58,6 +58,6 @@ async def _asset(scope: Scope) -> Response:
         response = await files.get_response(scope["path"].removeprefix(_ASSETS), scope)
     except HTTPException:
         raise NotFound("the console has no such file; reload the page") from None
-    # Its name holds a hash of its content.
+    # An asset's name holds a hash of its content.
     response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
     return response

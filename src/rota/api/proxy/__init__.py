@@ -1,1 +1,1 @@
-"""URLs for tasks' HTTP ports. Each port has an origin of its own, so its pages can use no other's rights."""
+"""Proxies tasks' HTTP ports. Each port has its own origin, so its pages cannot use another's rights."""

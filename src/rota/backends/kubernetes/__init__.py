@@ -1,1 +1,1 @@
-"""Tasks as plain pods. `plan` is pure, `link` talks to the cluster, and `run` and `objects` drive."""
+"""Runs tasks on Kubernetes. `render` makes manifests, `client` calls the cluster, and `drivers` run pods."""

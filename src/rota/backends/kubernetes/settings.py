@@ -1,7 +1,6 @@
-"""The `kubernetes` section of the settings."""
-
 import os
 import re
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -31,7 +30,7 @@ from rota.spec.fields import (
     matching,
     whole_number,
 )
-from rota.spec.scalars import typed
+from rota.spec.yaml.scalars import typed
 from rota.text import quote, suggest
 
 _PullPolicy = Literal["Always", "IfNotPresent", "Never"]
@@ -40,29 +39,20 @@ _Id = Annotated[int, whole_number(0, 2**31 - 1)]
 _Count = Annotated[int, whole_number(0, 1_000_000)]
 Manifest = dict[str, Any]
 UNPRIVILEGED = 65532
-"""The uid and gid of pods that would otherwise be root's, and the group of folders that are shared."""
+"""Pods that would otherwise be root's run with this uid and gid. Shared folders have it as their group."""
 
 
 def check_placeholders(text: str, known: tuple[str, ...] = ("user", "queue", "job")) -> str:
     for name in re.findall(r"\{([^}]*)\}?", text):
         if name not in known:
-            raise ValueError(
-                f"holds the unknown placeholder {quote(name)}; {suggest(name, known, 'placeholders')}"
-            )
+            advice = suggest(name, known, "placeholders")
+            raise ValueError(f"holds the unknown placeholder {quote(name)}; {advice}")
     return text
 
 
 def check_mount(path: str | None) -> None:
-    reserved = (
-        "/rota",
-        "/rota-ssh",
-        "/rota-mask",
-        "/proc",
-        "/sys",
-        "/dev",
-        "/etc/passwd",
-        "/etc/ssh/ssh_config",
-    )
+    systems = "/proc", "/sys", "/dev", "/etc/passwd", "/etc/ssh/ssh_config"
+    reserved = "/rota", "/rota-ssh", "/rota-mask", *systems
     if path == "/dev/shm":
         raise ValueError("every task has a /dev/shm of its own, in memory; `resources.shm` sets its size")
     if path and (path == "/" or any(is_under(path, folder) for folder in reserved)):
@@ -85,21 +75,24 @@ class User(Section):
     organisation: Line | None = None
 
 
+_UNPRIVILEGED_USER = User(uid=UNPRIVILEGED, gid=UNPRIVILEGED)
+
+
 class SiteVolume(VolumeSource):
     mount: AbsolutePath | None = None
-    """Only the one for checkpoints needs none."""
+    """Every volume needs a mount path, except the one for checkpoints."""
     queues: list[Identifier] | None = None
-    """The queues that have it. By default, all."""
+    """Only these queues have the volume. By default, all do."""
     on_request: bool = False
     """Only jobs that name it get it."""
     sub_paths: bool = False
     """Jobs may mount a folder within the user's or queue's own. Nobody may be able to replace that one."""
     chown: bool = True
-    """Let tasks write to a new folder that has a placeholder in its path."""
+    """Tasks may write to a new folder that has a placeholder in its path."""
     group: _Id | None = None
     """Tasks join this group, and let it change their files. A queue's own folder has one by default."""
     secret_name: ObjectName | None = None
-    """A Secret in the job's namespace, for a CSI driver."""
+    """The Secret is for a CSI driver, and lies in the job's namespace."""
 
     @property
     def place(self) -> str:
@@ -109,7 +102,7 @@ class SiteVolume(VolumeSource):
 
     @property
     def folder(self) -> str:
-        """On the node or the NFS server."""
+        """Returns the volume's path on the node or the NFS server."""
         return self.host_path or (self.nfs.path if self.nfs else "")
 
     @model_validator(mode="after")
@@ -129,8 +122,6 @@ class SiteVolume(VolumeSource):
 
 
 class Allow(Section):
-    """What jobs may ask for by themselves."""
-
     host_paths: list[AbsolutePath] = Field(default_factory=list)
     nfs_servers: list[Line] = Field(default_factory=list)
     claims: list[ObjectName] = Field(default_factory=list)
@@ -142,11 +133,11 @@ class Allow(Section):
 
 
 class Pool(Section):
-    """Nodes that an autoscaler adds when pods wait for them."""
+    """An autoscaler adds a pool's nodes when pods wait for them."""
 
     max_nodes: Annotated[int, whole_number(1, 10_000)]
     labels: Annotated[dict[LabelKey, LabelValue], Field(min_length=1)]
-    """They tell the pool's nodes from all others."""
+    """These labels tell the pool's nodes from all others."""
     taints: Tolerations = Field(default_factory=list)
     cpu: Cpu
     memory: Size
@@ -156,9 +147,9 @@ class Pool(Section):
 
 class GpuSharing(Section):
     resource: DeviceName
-    """What nodes offer a slice of a GPU as, such as nvidia.com/gpu.shared."""
+    """This resource, such as nvidia.com/gpu.shared, stands for a slice of a GPU."""
     slices: Annotated[int, whole_number(2, 1000)]
-    """How many make a whole GPU."""
+    """A whole GPU has this many slices."""
 
 
 class InfiniBand(Section):
@@ -172,36 +163,36 @@ class Kind(Section):
         str, matching(r"[a-z0-9][-a-z0-9.]*/v[a-z0-9]+", "a version such as kubeflow.org/v1")
     ]
     plural: ObjectName | None = None
-    """By default, the kind in lower case with an s."""
+    """The default is the kind in lower case with an s."""
     service_accounts: list[ObjectName] = Field(default_factory=list)
-    """Those that its pods may run under, as Spark's driver must."""
+    """The kind's pods may run under these accounts, as Spark's driver must."""
 
 
 class NetworkPolicy(Section):
     enabled: bool = True
     allow_from: Annotated[list[Manifest], BeforeValidator(typed)] = Field(default_factory=list)
-    """NetworkPolicy peers that may reach tasks too."""
+    """These NetworkPolicy peers may reach tasks too."""
 
 
 class KubernetesSettings(Section):
     context: Line | None = None
     namespace: Annotated[Line, AfterValidator(_check_namespace)] | None = None
-    """May hold {user} and {queue}. By default, the context's or the service account's."""
+    """The name may hold {user} and {queue}. The default is the context's or the service account's."""
     cluster_domain: ObjectName = "cluster.local"
     image: ImageName | None = None
-    """For jobs that name none."""
+    """Jobs that name no image get this one."""
     image_pull_policy: Annotated[_PullPolicy, in_any_case(_PullPolicy)] = "IfNotPresent"
     image_pull_secrets: list[ObjectName] = Field(default_factory=list)
     helper_image: ImageName = "busybox:1.37"
-    """Readies new folders for their users, as root, which a job's own image must never be."""
+    """This image prepares new folders for their users as root, which a job's own image must never be."""
     env: dict[VariableName, Text] = Field(default_factory=dict)
     users: dict[Line, User] = Field(default_factory=dict)
     default_user: User | None = None
-    """For everyone but the server's owner whom `users` does not list."""
+    """Everyone whom `users` does not list runs as this user, except the server's owner."""
     organisation: Line | None = None
 
     scheduler: ObjectName | None = None
-    """`volcano`, or another scheduler's name. It then picks the nodes."""
+    """This scheduler, such as `volcano`, picks the nodes in place of Rota."""
     volcano_queue: ObjectName = "default"
     pools: dict[Identifier, Pool] = Field(default_factory=dict)
     gpu_resource: DeviceName = "nvidia.com/gpu"
@@ -212,34 +203,34 @@ class KubernetesSettings(Section):
     volumes: dict[Identifier, SiteVolume] = Field(default_factory=dict)
     queues_without_volumes: list[Identifier] = Field(default_factory=list)
     checkpoints: Identifier | None = None
-    """The volume that holds every ROTA_CHECKPOINT_DIR."""
+    """This volume holds every ROTA_CHECKPOINT_DIR."""
     blob_cache: Annotated[AbsolutePath, AfterValidator(check_placeholders)] | None = None
-    """A folder on the nodes' fast disk, where Azure Blob volumes cache files."""
+    """Azure Blob volumes cache files in this folder, on the nodes' fast disk."""
 
     services: Annotated[_Services, in_any_case(_Services)] = "deployment"
-    """What makes a service's pods."""
+    """This kind of object makes a service's pods."""
     allow: Allow = Allow()
     kinds: dict[Identifier, Kind] = Field(default_factory=dict)
     network_policy: NetworkPolicy = NetworkPolicy()
     pod_patch: Annotated[Manifest, BeforeValidator(typed)] = Field(default_factory=dict)
 
     fetch_limit: Size = 50 * 1024**3
-    """Of the new files that one task saves at a time. They pass through the server's own disk."""
+    """One task saves at most this many new bytes at a time. They pass through the server's own disk."""
     save_interval: TimeLimit = 180
-    """Between copies of a running job's files."""
+    """A running job's files are copied this often."""
     start_timeout: TimeLimit = 900
-    """For all of a job's pods to come up."""
+    """All of a job's pods must come up within this time."""
     schedule_timeout: TimeLimit = 30
-    """For a pod to get the node that Rota chose."""
+    """A pod must get the node that Rota chose within this time."""
     pull_timeout: TimeLimit = 120
-    """For a pull that keeps failing to work."""
+    """A failing image pull is retried for this long."""
     node_timeout: TimeLimit = 60
-    """For a node that is not ready to come back."""
+    """A node that is not ready has this long to come back."""
 
     tunnel_host: Domain | None = None
-    """The name or address at which pods reach the server that leads, for other sites' ports."""
+    """Pods reach the leading server at this name or address, for other sites' ports."""
     deployment: Annotated[str, matching(r"[-a-z0-9]+/[-a-z0-9.]+", "NAMESPACE/NAME")] | None = None
-    """The server's own, for `rota admin image`."""
+    """`rota admin image` updates this Deployment, which is the server's own."""
 
     @model_validator(mode="after")
     def _volumes_have_a_use(self) -> Self:
@@ -249,19 +240,21 @@ class KubernetesSettings(Section):
         if self.checkpoints is None:
             return self
         if self.checkpoints not in self.volumes:
-            raise ValueError(
-                f"`checkpoints` names no volume; {suggest(self.checkpoints, self.volumes, 'volumes')}"
-            )
+            advice = suggest(self.checkpoints, self.volumes, "volumes")
+            raise ValueError(f"`checkpoints` names no volume; {advice}")
         if self.volumes[self.checkpoints].read_only:
             raise ValueError("`checkpoints` names a read-only volume; choose one that tasks can write to")
         return self
 
     def user(self, name: str, *, is_owner: bool) -> User:
-        """A server lends its own uid to those who are not listed, but root only to its owner."""
+        """Returns the pods' user. An unlisted user gets the server's uid, but only its owner root."""
         if chosen := self.users.get(name) or (None if is_owner else self.default_user):
             return chosen
-        uid, gid = (os.getuid(), os.getgid()) if is_owner or os.getuid() else (UNPRIVILEGED, UNPRIVILEGED)
-        return User.model_construct(uid=uid, gid=gid, groups=[], organisation=None)
+        return self._own_user if is_owner or self._own_user.uid else _UNPRIVILEGED_USER
+
+    @cached_property
+    def _own_user(self) -> User:
+        return User.model_construct(uid=os.getuid(), gid=os.getgid(), groups=[], organisation=None)
 
     def kind_path(self, kind: str, namespace: str | None = None) -> str:
         allowed = self.kinds[kind]

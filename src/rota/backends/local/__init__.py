@@ -1,1 +1,1 @@
-"""Tasks as processes on this machine, each under a supervisor that outlives the server."""
+"""Runs tasks as processes on this machine, each under a supervisor that outlives the server."""

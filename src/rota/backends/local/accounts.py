@@ -7,13 +7,13 @@ from pathlib import Path
 
 from typing_extensions import TypedDict
 
-from rota.backends.local.machine import LocalSettings
+from rota.backends.local.settings import LocalSettings
 from rota.errors import Conflict
 from rota.lifecycle.model import Job
-from rota.store.layout import Layout, job_key
+from rota.store.files.layout import Layout, job_key
 from rota.text import quote
 
-_PEOPLE = range(1000, 2**32)
+_HUMAN_UIDS = range(1000, 2**32)
 _NOBODY = 65534
 
 
@@ -62,7 +62,7 @@ class Accounts:
         self.require_privacy()
         account = describe_account(chosen or user)
         # A name from an identity provider must not be enough to become `postgres`.
-        if not chosen and (account["uid"] not in _PEOPLE or account["uid"] == _NOBODY):
+        if not chosen and (account["uid"] not in _HUMAN_UIDS or account["uid"] == _NOBODY):
             raise Conflict(
                 f"the Unix user {user} is one of the system's; an administrator names another, "
                 f"with `rota users set {user} --unix-user NAME`"
@@ -71,17 +71,16 @@ class Accounts:
         return account["name"]
 
     def layout(self, job: Job) -> Layout:
-        """Of the files that its tasks see."""
         return self._others if job.unix_user else self._own
 
     def prepared_layout(self, job: Job) -> Layout:
-        """Only the folders at its ends are the user's, so they cannot swap one on the way for a link."""
+        """Makes the job's folders. Only the leaves are the user's, who so cannot swap a parent for a link."""
         if job.unix_user:
             self._check_the_folder()
             key = Path(job_key(job.id))
             try:
                 for folder in (*reversed(key.parents[:-1]), key):
-                    _make_passage(self._others.root / folder)
+                    _make_traversable(self._others.root / folder)
             except OSError as error:
                 raise Conflict(f"cannot make {error.filename}: {error.strerror}") from None
         return self.layout(job)
@@ -90,19 +89,18 @@ class Accounts:
         root, advice = self._others.root, "an administrator sets `local.task_folder` to another"
         try:
             if not root.exists():
-                _make_passage(root)
+                _make_traversable(root)
             for folder in (root, *root.resolve().parents):
                 status = folder.stat()
                 is_guarded = not status.st_mode & 0o022 or (folder != root and status.st_mode & stat.S_ISVTX)
                 if status.st_uid != os.geteuid() or not is_guarded or not status.st_mode & stat.S_IXOTH:
-                    raise Conflict(
-                        f"users must be able to enter {folder}, and only root to change it; {advice}"
-                    )
+                    problem = f"users must be able to enter {folder}, and only root to change it"
+                    raise Conflict(f"{problem}; {advice}")
         except OSError as error:
             raise Conflict(f"cannot use {root} for tasks' files: {error.strerror}; {advice}") from None
 
 
-def _make_passage(folder: Path) -> None:
-    """One that users can pass through, and neither list nor change."""
+def _make_traversable(folder: Path) -> None:
+    """Makes a folder that users can pass through, but neither list nor change."""
     folder.mkdir(0o711, exist_ok=True)
     folder.chmod(0o711)

@@ -1,4 +1,4 @@
-"""Tells whether a file in the submitter's folder is this task's, since other jobs write there too.
+"""Decides whether a file in the submitter's folder is this task's, since other jobs write there too.
 
 The task's Pythons announce the files that they write. Other programs' files are known by a process id in
 their name, by being open, or by there being no other job in the folder.
@@ -18,8 +18,8 @@ from typing import Literal
 
 import psutil
 
-from rota.backends.local.order import Order
-from rota.backends.local.processes import Family
+from rota.backends.local.launch_request import LaunchRequest
+from rota.backends.local.processes import ProcessTree
 from rota.metrics.following import MAX_FILES
 
 _SLOTS, _SLOT = 2**16, struct.Struct("d")
@@ -28,26 +28,25 @@ Author = Literal["this task", "another", "unknown"]
 
 
 class Authorship:
-    def __init__(self, order: Order, family: Family) -> None:
-        """Of a job's tasks, only the first takes the files that bear no sign of their writer."""
+    def __init__(self, request: LaunchRequest, family: ProcessTree) -> None:
+        """Only a job's first task takes the files that bear no sign of their writer."""
         self._family = family
-        self._listing = order.env["ROTA_METRIC_FILES"] = (
-            f"{os.path.dirname(order.log)}/written-{order.restart}"
-        )
+        self._listing = f"{os.path.dirname(request.log)}/written-{request.restart}"
+        request.env["ROTA_METRIC_FILES"] = self._listing
         self._announced: dict[str, None] = {}
         self._listed_bytes = 0
         self._pids: tuple[set[int], set[int]] = set(), set()
         self._register: int | None = None
         self._slots: list[int] = []
-        if order.is_first:
-            self._register = os.open(f"{order.storage}/folders-in-use", os.O_RDWR | os.O_CREAT, 0o600)
-            names = os.fsencode(order.workdir).rstrip(b"/").split(b"/")
+        if request.is_first:
+            self._register = os.open(f"{request.storage}/folders-in-use", os.O_RDWR | os.O_CREAT, 0o600)
+            names = os.fsencode(request.workdir).rstrip(b"/").split(b"/")
             for depth in range(len(names), 0, -1):
                 self._slots.append(zlib.crc32(b"/".join(names[:depth])) % _SLOTS * _SLOT.size)
                 fcntl.lockf(self._register, fcntl.LOCK_SH, 1, self._slots[-1])
 
     def announced(self) -> list[str]:
-        """The paths of the files that the task's Pythons have opened for writing, wherever they are."""
+        """Returns the paths that the task's Pythons have opened for writing, wherever they are."""
         with suppress(OSError), open(self._listing, "rb") as file:
             file.seek(self._listed_bytes)
             *paths, _ = file.read(_LISTING_BYTES if len(self._announced) <= MAX_FILES else 0).split(b"\0")
@@ -60,7 +59,7 @@ class Authorship:
         self._pids[1].update(self._family.pids())
 
     def forget_ended_processes(self) -> None:
-        """Call it after each whole search. A process is remembered for two."""
+        """Call this after each complete search. A process is remembered for two searches."""
         self._pids = self._pids[1], set()
 
     def author_of(self, path: str, changed_after: float) -> Author:
@@ -80,7 +79,7 @@ class Authorship:
         if self._register is None or self._announced:
             return "another"
         # The listing shows that the task runs a Python which would have announced the file.
-        is_doubtful = os.path.exists(self._listing) or self._has_had_company(self._register, changed_after)
+        is_doubtful = os.path.exists(self._listing) or self._was_shared(self._register, changed_after)
         return "unknown" if is_doubtful else "this task"
 
     def close(self) -> None:
@@ -90,7 +89,7 @@ class Authorship:
                     os.pwrite(self._register, _SLOT.pack(time.time()), slot)
             os.close(self._register)
 
-    def _has_had_company(self, register: int, since: float) -> bool:
+    def _was_shared(self, register: int, since: float) -> bool:
         try:
             fcntl.lockf(register, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self._slots[0])
         except OSError:
@@ -102,8 +101,6 @@ class Authorship:
 
 def _has_open(pid: int, path: str) -> bool:
     with suppress(psutil.Error):
-        writing = (
-            each.path for each in psutil.Process(pid).open_files() if getattr(each, "mode", "w") != "r"
-        )
-        return os.path.realpath(path) in writing
+        files = psutil.Process(pid).open_files()
+        return os.path.realpath(path) in (each.path for each in files if getattr(each, "mode", "w") != "r")
     return False

@@ -1,5 +1,3 @@
-"""The local backend."""
-
 import asyncio
 import os
 import socket
@@ -8,51 +6,47 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
+from rota.backends import capabilities
+from rota.backends.capabilities import Confinement, Exec, SameMachine, Tunnel, UnixAccounts, UsageSamples
 from rota.backends.commands import folder_of
-from rota.backends.local import loopback, mpi, visiting
+from rota.backends.exec import Channel, Terminal
+from rota.backends.local import exec_client, loopback, mpi
 from rota.backends.local.accounts import Accounts, describe_account
 from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.files import LocalFiles
-from rota.backends.local.machine import LocalSettings, detect
+from rota.backends.local.machine import detect
 from rota.backends.local.rendering import HOST, render
 from rota.backends.local.runner import LocalRunner
 from rota.backends.local.runs import journal_of
-from rota.backends.local.usage import Meter
+from rota.backends.local.settings import LocalSettings
+from rota.backends.local.usage import UsageSampler
 from rota.backends.ports import PortPool
-from rota.backends.protocol import PrivateNetwork, Rendering, Report, Review, Sample, WrittenArea
-from rota.backends.visits import Channel, Terminal
-from rota.errors import Conflict
-from rota.lifecycle.federated.model import Reach
+from rota.backends.protocol import Rendering, ReportFacts, Validation
+from rota.lifecycle.federated_model import Reach
 from rota.lifecycle.model import Job, RunKey, Task
-from rota.scheduler.resources import WHOLE, Need, Node, need_of
+from rota.scheduler.resources import WHOLE, Node, ResourceRequest, need_of
 from rota.spec.loading import LoadedJob
 from rota.spec.models import NativeSpec
-from rota.spec.problems import Problem
-from rota.store.disk import remove_tree
-from rota.store.layout import job_key
-from rota.store.lease import Term
-from rota.store.merging import Merged
-from rota.store.storage import Folder
+from rota.spec.yaml.problems import Problem
+from rota.store.db.lease import LeaseTerm
+from rota.store.files.storage import Folder
 from rota.text import format_bytes, plural
-from rota.wire import Check, ConfinedBy, ServerImage, VolumeInfo
+from rota.wire import Check, ConfinedBy
 
 
-class LocalBackend:
+class LocalBackend(LocalFiles, Exec, Tunnel, Confinement, SameMachine, UnixAccounts, UsageSamples):
     name = "local"
-    inherits = True
 
     def __init__(self, settings: LocalSettings, storage: Folder, secrets: Iterable[str | Path] = ()) -> None:
-        """`secrets` are the server's own files and folders, which no confined task may see."""
+        """No confined task may see `secrets`, the server's own files and folders."""
         self._confiner = Confiner(storage.root, [*secrets, settings.task_folder])
         self._machine = detect(settings)
         self._nodes = [self._machine.node]
-        self._storage = storage
-        self._meter = Meter(self._machine.devices, self._fail_on_foreign_gpu)
+        self._sampler = UsageSampler(self._machine.devices, self._fail_on_foreign_gpu)
         self._runner: LocalRunner | None = None
-        self._accounts = Accounts(settings, storage.root)
-        self._files = LocalFiles(storage, self._accounts)
+        super().__init__(storage, Accounts(settings, storage.root))
 
-    def lead(self, report: Report, term: Term) -> LocalRunner:
+    def lead(self, report: ReportFacts, term: LeaseTerm) -> LocalRunner:
         self._runner = LocalRunner(self._machine, self._storage, self._accounts, self._confiner, report)
         return self._runner
 
@@ -60,21 +54,18 @@ class LocalBackend:
         if self._runner:
             self._runner.fail(key, "foreign_gpu", problem)
 
-    def close(self) -> None:
-        """It holds nothing."""
-
     def nodes(self) -> Sequence[Node]:
         return self._nodes
 
-    def needs(self, spec: NativeSpec) -> Mapping[str, Need]:
+    def needs(self, spec: NativeSpec) -> Mapping[str, ResourceRequest]:
         return {name: need_of(role) for name, role in spec.roles.items()}
 
-    def review(self, job: Job, loaded: LoadedJob) -> Review:
+    def validate(self, job: Job, loaded: LoadedJob) -> Validation:
         if job.spec.object:
-            return Review([Problem(("object",), "needs a server with `backend: kubernetes`")])
-        warnings = [Problem(("volumes",), "local processes see this machine's files instead")] * bool(
-            job.spec.volumes
-        )
+            return Validation([Problem(("object",), "needs a server with `backend: kubernetes`")])
+        warnings = []
+        if job.spec.volumes:
+            warnings.append(Problem(("volumes",), "local processes see this machine's files instead"))
         warnings += [
             Problem((*loaded.role_path(role), "ports", name, "node_port"), "works only on Kubernetes")
             for role, each in job.spec.roles.items()
@@ -82,7 +73,7 @@ class LocalBackend:
             if port.node_port
         ]
         warnings += [Problem(loaded.role_path(role), text) for role, text in mpi.warnings(job.spec)]
-        return Review(warnings=warnings)
+        return Validation(warnings=warnings)
 
     def require_privacy(self) -> None:
         self._accounts.require_privacy()
@@ -99,7 +90,7 @@ class LocalBackend:
     def link_out_of(self, job: Job, reach: Reach) -> str | None:
         return self._confiner.link_out_of(job, reach)
 
-    def private_network(self, job: Job) -> PrivateNetwork | None:
+    def private_network(self, job: Job) -> capabilities.PrivateNetwork | None:
         return self._confiner.network_of(job)
 
     def is_from_a_task(self, job: Job, connection: socket.socket) -> bool:
@@ -108,22 +99,11 @@ class LocalBackend:
         users = [os.geteuid(), *([describe_account(job.unix_user)["uid"]] if job.unix_user else [])]
         return loopback.may_be_from(connection, users)
 
-    def keeps_checkpoints(self, job: Job) -> bool:
-        return True
-
-    def checkpoint_bytes(self, job: Job) -> int:
-        return self._files.used_bytes(job)
-
-    def with_fixed_images(self, job: Job) -> NativeSpec:
-        """Local processes run without one."""
-        return job.spec
-
-    def visit(
+    def exec(
         self, job: Job, task: Task, argv: Sequence[str], terminal: Terminal | None
     ) -> AbstractAsyncContextManager[Channel]:
-        return visiting.visit(
-            journal_of(self._storage, job.key_of(task)), argv, folder_of(job, task.role), terminal
-        )
+        journal = journal_of(self._storage, job.key_of(task))
+        return exec_client.open_session(journal, argv, folder_of(job, task.role), terminal)
 
     async def connect(self, job: Job, task: Task, port: int) -> socket.socket:
         if network := self.private_network(job):
@@ -133,7 +113,7 @@ class LocalBackend:
             sock.setblocking(False)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await asyncio.get_running_loop().sock_connect(sock, (HOST, port))
-            self._meter.traffic.note_own(sock.getsockname()[1])
+            self._sampler.traffic.note_own(sock.getsockname()[1])
         except BaseException:
             sock.close()
             raise
@@ -145,36 +125,13 @@ class LocalBackend:
     def tunnel_address(self) -> tuple[str, str]:
         return HOST, HOST
 
-    def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, Sample]:
-        return self._meter.sample(jobs)
+    def sample(self, jobs: Sequence[Job]) -> Mapping[RunKey, capabilities.Sample]:
+        return self._sampler.sample(jobs)
 
     def preview(self, job: Job) -> Rendering:
         return render(job, self._accounts.layout(job), PortPool(), self._machine.devices)
 
-    def written(self, job: Job, area: WrittenArea) -> Merged:
-        return self._files.outputs(job) if area == "outputs" else self._files.checkpoints(job)
-
-    def drop_outputs(self, job: Job) -> None:
-        self._files.drop_outputs(job)
-
-    def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
-        return self._files.copy_for_resuming(original, clone)
-
-    def forget(self, jobs: Sequence[Job]) -> None:
-        for job in jobs:
-            if job.unix_user:
-                remove_tree(self._accounts.layout(job).root / job_key(job.id))
-
-    def examine(self) -> list[Check]:
+    def diagnose(self) -> list[Check]:
         node = self._machine.node
         has = f"{plural(node.cpu / WHOLE, 'CPU')}, {format_bytes(node.memory)} and {plural(node.gpus, 'GPU')}"
         return [Check(name="machine", result="ok", message=has)]
-
-    def requests(self) -> Mapping[str, int]:
-        return {}
-
-    def volumes(self) -> list[VolumeInfo]:
-        return []
-
-    def own_image(self, new: str | None) -> ServerImage:
-        raise Conflict("this server is not deployed on Kubernetes; upgrade it with pip")

@@ -15,22 +15,20 @@ _HARMLESS = (
     *(resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC),
     *(resource.RLIMIT_STACK, resource.RLIMIT_MEMLOCK, resource.RLIMIT_CORE),
 )
-"""A supervisor can have any value of these for the moment of a start."""
-_UNCHOSEN = (resource.RLIMIT_NOFILE, 1024)
+"""A supervisor can have any value of these limits while it starts a task."""
+_SHELL_DEFAULT = (resource.RLIMIT_NOFILE, 1024)
 """Shells start with this limit, which is too low for data loaders, so tasks keep the server's instead."""
 
 
 class Changes(NamedTuple):
-    """How a task's conditions differ from its supervisor's."""
-
     limits: tuple[tuple[int, int, int, int], ...] = ()
-    """Each is a kind of limit, the task's soft one, and the supervisor's soft and hard ones."""
+    """Each item is a kind of limit, the task's soft limit, and the supervisor's soft and hard ones."""
     niceness: int | None = None
     cores: frozenset[int] | None = None
 
     @property
     def need_a_fork(self) -> bool:
-        """Whether the supervisor could not take them on and then undo them."""
+        """Returns whether the supervisor could not apply the changes and then undo them."""
         is_harmless = all(kind in _HARMLESS for kind, *_ in self.limits)
         return not is_harmless or self.niceness is not None or self.cores is not None
 
@@ -70,11 +68,11 @@ def changes_for(written: str | None) -> Changes:
 def _compare(wanted: Conditions) -> Changes:
     own = Conditions.of_this_process()
     limits = []
-    for kind, given in zip(LIMITS, wanted.limits, strict=False):
+    for kind, asked in zip(LIMITS, wanted.limits, strict=False):
         soft, hard = read_limit(kind)
-        if (kind, given) == _UNCHOSEN:
+        if (kind, asked) == _SHELL_DEFAULT:
             continue
-        if (possible := min(max(int(given), 0), hard)) != soft:
+        if (possible := min(max(int(asked), 0), hard)) != soft:
             limits.append((kind, possible, soft, hard))
     niceness = min(int(wanted.niceness), 19)
     cores = frozenset(own.cores).intersection(map(int, wanted.cores))

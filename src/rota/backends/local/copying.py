@@ -9,19 +9,18 @@ from contextlib import suppress
 from typing import IO
 
 from rota.snapshot.tree import Entry
-from rota.store import holes
-from rota.store.layout import blob_key
-from rota.store.merging import Merged
-from rota.store.storage import Folder
-from rota.store.stored import open_stored
+from rota.store.files import holes
+from rota.store.files.layout import blob_key
+from rota.store.files.overlay import FileOverlay
+from rota.store.files.storage import Folder
+from rota.store.files.stored import open_stored
 
 LARGE = 8 * 1024**2
-"""From this size on, a file is given a second name where it would otherwise be copied."""
+"""A file of this size or more is hard-linked where it would otherwise be copied."""
 _FICLONE = 0x40049409
 _BLOCK = 4096
 
 Put = Callable[[Entry, str], None]
-"""Makes an entry's file at a path."""
 
 
 def lay_out(entries: Iterable[tuple[str, Entry]], root: str, put: Put) -> None:
@@ -65,7 +64,7 @@ def from_the_store(storage: Folder) -> Put:
 
 
 def read_only_from_the_store(storage: Folder, *, may_link: bool) -> Put:
-    """It `may_link` a large file to its blob if the task cannot write through that link."""
+    """Set `may_link`, to link large files to their blobs, only if the task cannot write through the link."""
 
     def put(entry: Entry, path: str) -> None:
         entry = entry._replace(mode=0o555 if entry.kind == "executable" else 0o444)
@@ -77,9 +76,7 @@ def read_only_from_the_store(storage: Folder, *, may_link: bool) -> Put:
     return put
 
 
-def from_tasks(merged: Merged, links: Callable[[Entry], bool]) -> Put:
-    """`links` says which files get a second name in place of a copy."""
-
+def from_tasks(merged: FileOverlay, links: Callable[[Entry], bool]) -> Put:
     def put(entry: Entry, path: str) -> None:
         if not (links(entry) and merged.link(entry, path)):
             # A task that is still running may delete an old checkpoint meanwhile.

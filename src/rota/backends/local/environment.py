@@ -1,4 +1,4 @@
-"""What a local task inherits from its submitter, or else from its account or the server."""
+"""Works out what a local task inherits from its submitter, or else from its account or the server."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from rota.backends.local.accounts import Account
-from rota.inherited import BYTES_VARIABLE, belongs_to_one_task, is_of_a_launcher
+from rota.inherited import BYTES_VARIABLE, is_launcher_variable, is_task_variable
 from rota.wire import UMASK_VARIABLE
 
 _BASE_VARIABLES = ("PATH", "HOME", "USER", "LANG", "TMPDIR")
@@ -21,7 +21,7 @@ def umask_of(inherited: Mapping[str, str]) -> int:
 
 
 def base_environment(inherited: Mapping[str, str] | None, user: Account | None) -> dict[str, str]:
-    """It may hold the submitter's conditions, which the supervisor takes out."""
+    """The result may hold the submitter's conditions, which the supervisor takes out."""
     if user:
         shared = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
         return shared | {"HOME": user["home"], "USER": user["name"], "LOGNAME": user["name"]}
@@ -29,9 +29,7 @@ def base_environment(inherited: Mapping[str, str] | None, user: Account | None) 
         return {name: os.environ[name] for name in _BASE_VARIABLES if name in os.environ}
     variables = {name: value for name, value in inherited.items() if _is_handed_down(name)}
     if not _IS_UTF_8:
-        variables = {
-            os.fsdecode(name.encode()): os.fsdecode(value.encode()) for name, value in variables.items()
-        }
+        variables = {os.fsdecode(key.encode()): os.fsdecode(text.encode()) for key, text in variables.items()}
     for written in inherited.get(BYTES_VARIABLE, "").split():
         with suppress(ValueError):
             name, value = os.fsdecode(bytes.fromhex(written)).split("=", 1)
@@ -43,6 +41,5 @@ def base_environment(inherited: Mapping[str, str] | None, user: Account | None) 
 @lru_cache(maxsize=4096)
 def _is_handed_down(name: str) -> bool:
     """A job that was submitted from inside a task, or under a launcher, must not take on that identity."""
-    return name not in (UMASK_VARIABLE, BYTES_VARIABLE) and not (
-        belongs_to_one_task(name) or is_of_a_launcher(name)
-    )
+    is_an_identity = is_task_variable(name) or is_launcher_variable(name)
+    return not is_an_identity and name not in (UMASK_VARIABLE, BYTES_VARIABLE)

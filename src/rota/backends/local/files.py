@@ -1,58 +1,58 @@
-"""The server's side of a local job's files: it reads them, copies them for a clone, and deletes them."""
-
 import os
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from rota.backends.capabilities import FileArea, Files, nothing_to_resume
 from rota.backends.local import copying
 from rota.backends.local.accounts import Accounts
 from rota.backends.local.confinement.sandbox import SCRATCH, discard
 from rota.backends.local.folders import FolderPlan, JobFolders, link_counter, of_all_tasks, previous
-from rota.backends.protocol import nothing_to_resume
-from rota.backends.working import code_time, placed_inputs, tasks_by_rank
+from rota.backends.working_folder import code_time, placed_inputs, tasks_by_rank
 from rota.lifecycle.model import Job, output_order
-from rota.store.disk import remove_tree
-from rota.store.layout import Layout, job_key
-from rota.store.merging import Merged
-from rota.store.storage import Folder, sync_all
-from rota.store.stored import StoredSource, entries_of
-from rota.store.working import to_resume_from
-from rota.store.written import FolderSource
+from rota.store.files.disk import remove_tree
+from rota.store.files.layout import Layout, job_key
+from rota.store.files.overlay import FileOverlay
+from rota.store.files.storage import Folder, sync_all
+from rota.store.files.stored import StoredSource, entries_of
+from rota.store.files.task_files import FolderSource
+from rota.store.files.working_folders import to_resume_from
 
 INPUT_FOLDERS = ("inputs", "given")
-"""These are in a task's folder, for ROTA_INPUT_DIR and for what the job file and the submitter gave."""
+"""These folders of a task hold ROTA_INPUT_DIR, and the inputs from the job file and the submitter."""
 
 
 def plan_of(job: Job, layout: Layout) -> FolderPlan | None:
-    """None if its tasks run in the submitter's folder."""
+    """Returns None if the job's tasks run in the submitter's folder."""
     if job.workdir:
         return None
     root, inputs = str(layout.root / job_key(job.id)), list(placed_inputs(job))
-    return FolderPlan(
-        root, job.code, code_time(job), job.spec.outputs, inputs, tasks_by_rank(job), bool(job.unix_user)
-    )
+    tasks, is_foreign = tasks_by_rank(job), bool(job.unix_user)
+    return FolderPlan(root, job.code, code_time(job), job.spec.outputs, inputs, tasks, is_foreign)
 
 
-class LocalFiles:
+class LocalFiles(Files):
     def __init__(self, storage: Folder, accounts: Accounts) -> None:
         self._storage, self._accounts = storage, accounts
 
-    def outputs(self, job: Job) -> Merged:
+    def task_files(self, job: Job, area: FileArea) -> FileOverlay:
+        return self._outputs(job) if area == "outputs" else self._checkpoints(job)
+
+    def keeps_checkpoints(self, job: Job) -> bool:
+        return True
+
+    def _outputs(self, job: Job) -> FileOverlay:
         layout, is_foreign = self._accounts.layout(job), bool(job.unix_user)
-        names_of = link_counter(self._root(job))
-        sources = [
-            FolderSource(
-                layout.outputs(job.id, attempt, task), task, attempt, is_foreign=is_foreign, names_of=names_of
-            )
-            for attempt, task in output_order(job)
-        ]
+        source = partial(FolderSource, is_foreign=is_foreign, names_of=link_counter(self._root(job)))
+        sources = [source(layout.outputs(job.id, at, task), task, at) for at, task in output_order(job)]
         plan = plan_of(job, layout) if job.spec.roles else None
         work = JobFolders(plan, self._storage).sources() if plan else []
-        return Merged([*sources, *work], is_final=job.outcome is not None)
+        return FileOverlay([*sources, *work], is_final=job.pending_state is not None)
 
-    def checkpoints(self, job: Job) -> Merged:
+    def _checkpoints(self, job: Job) -> FileOverlay:
         folder = self._accounts.layout(job).checkpoints(job.id)
-        return Merged([FolderSource(folder, is_foreign=bool(job.unix_user))])
+        return FileOverlay([FolderSource(folder, is_foreign=bool(job.unix_user))])
 
     def drop_outputs(self, job: Job) -> None:
         layout, root = self._accounts.layout(job), self._root(job)
@@ -64,8 +64,13 @@ class LocalFiles:
         for folder in filter(os.path.lexists, folders):
             remove_tree(folder)
 
-    def used_bytes(self, job: Job) -> int:
-        """The blocks that its folders take, apart from its logs. A file with several names counts once."""
+    def purge(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            if job.unix_user:
+                remove_tree(self._root(job))
+
+    def bytes_on_disk(self, job: Job) -> int:
+        """Returns the disk space of the job's folders, without logs. A hard-linked file counts once."""
         total, seen = 0, set()
         with suppress(OSError):
             for folder, _, names, descriptor in os.fwalk(root := self._root(job)):
@@ -79,12 +84,12 @@ class LocalFiles:
                             seen.add(status.st_ino)
         return total
 
-    def copy_for_resuming(self, original: Job, clone: Job) -> list[str]:
-        checkpoints = self.checkpoints(original)
+    def copy_checkpoints(self, original: Job, clone: Job) -> list[str]:
+        checkpoints = self._checkpoints(original)
         if original.outputs:
-            work = Merged([StoredSource(self._storage, entries_of(self._storage, original.outputs))])
+            work = FileOverlay([StoredSource(self._storage, entries_of(self._storage, original.outputs))])
         else:
-            work = self.outputs(original)
+            work = self._outputs(original)
         resumed = [] if clone.workdir else list(dict(to_resume_from(work.entries)).items())
         if not (resumed or checkpoints.by_path):
             raise nothing_to_resume(original)
@@ -97,9 +102,8 @@ class LocalFiles:
             if entries:
                 folder.mkdir(0o700, parents=True)
                 copying.lay_out(entries, str(folder), copying.from_tasks(merged, lambda _: False))
-                sync_all(
-                    [folder / path for path, entry in entries if entry.is_file and (folder / path).exists()]
-                )
+                files = (folder / path for path, entry in entries if entry.is_file)
+                sync_all(list(filter(Path.exists, files)))
         clone.has_outputs = bool(resumed)
         return checkpoints.warnings
 

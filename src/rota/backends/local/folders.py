@@ -1,4 +1,4 @@
-"""The working folders of one job on this machine, and what earlier attempts left in them.
+"""Describes the working folders of one job on this machine, and what earlier attempts left in them.
 
     work.TASK/files       a task's working folder, at the same path in every attempt
     work.TASK/.rota.json  the attempt that made it, the files that it borrowed from other tasks, and warnings
@@ -15,35 +15,35 @@ and then swapped in. Only `files`, `work`, `aside` and `shared` belong to the ta
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rota.snapshot.tree import Entry
-from rota.store.merging import Merged, Source
-from rota.store.selection import Selection
-from rota.store.storage import Folder
-from rota.store.stored import entries_of
-from rota.store.working import PARENT, SHARED, Code, View, as_earlier, work_sources
-from rota.store.written import FolderSource
+from rota.store.files.overlay import DerivedSource, FileOverlay, Source
+from rota.store.files.selection import Selection
+from rota.store.files.storage import Folder
+from rota.store.files.stored import entries_of
+from rota.store.files.task_files import FolderSource
+from rota.store.files.working_folders import PARENT, SHARED, Code, View, as_earlier, work_sources
 
 RECORD, FILES = ".rota.json", "files"
 
 
 class FolderPlan(NamedTuple):
-    """It holds plain values only, since it travels in an order."""
+    """A plan holds plain values only, since it travels in a launch request."""
 
     root: str
-    """The job's folder."""
+    """The root is the job's folder."""
     code: str | None
     code_time: int
     outputs: list[str] | None
     inputs: list[str]
-    """The paths in the working folder that inputs take."""
+    """Inputs take these paths in the working folder."""
     tasks: dict[str, str]
-    """In the order of their ranks, each with its role's folder within the code."""
+    """The tasks are in the order of their ranks, each with its role's folder within the code."""
     is_foreign: bool
 
 
@@ -54,10 +54,7 @@ class JobFolders:
         self.kept = self.root / "kept"
         self.selection = Selection(plan.outputs, plan.inputs, shares=len(plan.tasks) > 1)
         self._code: dict[str, Code] = {}
-
-    @cached_property
-    def _names_of(self) -> Callable[[int], int]:
-        return link_counter(self.root)
+        self._source = partial(FolderSource, is_foreign=plan.is_foreign, names_of=link_counter(self.root))
 
     @cached_property
     def code_entries(self) -> list[Entry]:
@@ -76,9 +73,9 @@ class JobFolders:
         return int(_record_in(_present(self.kept)).get("attempt", 0))
 
     def sources(self, *, first: str | None = None, of_tasks: bool = True) -> list[Source]:
-        """All that the tasks have left. The task named `first` wins where two have the same path.
+        """Returns all that the tasks have left. The task `first` wins where two have the same path.
 
-        Without `of_tasks`, it is only what the earlier attempts left.
+        Without `of_tasks`, it returns only what the earlier attempts left.
         """
         gathered = _record_in(kept := _present(self.kept))
         views, since, warnings = [], gathered.get("attempt", 0), gathered.get("warnings", [])
@@ -88,109 +85,75 @@ class JobFolders:
                 continue
             record: dict[str, Any] = _record_in(folder) if (folder / RECORD).exists() else {"attempt": 1}
             within = self.plan.tasks[task]
-            # An older one has been gathered already, and a crash kept it from being deleted.
+            # An older folder has been gathered already, and a crash kept it from being deleted.
             if (attempt := record.get("attempt", since)) >= since:
-                source = self._source(folder / FILES, task, attempt, within, self.selection, shared)
+                source: Source = self._source(
+                    folder / FILES, task, attempt, within=within, selection=self.selection, aliases=shared
+                )
                 if self.keeps_parent(task):
-                    above = self._source(folder, only=Selection(None, (FILES, RECORD), shares=False))
+                    above = self._source(folder, selection=Selection(None, (FILES, RECORD), shares=False))
                     source = _WithParent(source, above, self.selection)
                 views.append(View(source, self.code_in(within), record.get("borrowed", {})))
                 warnings += record.get("warnings", [])
         if self.selection.shared and first is None and of_tasks and (kept / SHARED).exists():
             aliases = [str(self.of_task(task) / FILES / within) for task, within in self.plan.tasks.items()]
-            source = self._source(kept / SHARED, SHARED, since, "", self.selection, aliases)
+            source = self._source(kept / SHARED, SHARED, since, selection=self.selection, aliases=aliases)
             views.append(View(source, self.code_in(next(iter(self.plan.tasks.values())))))
-        base = Merged([_Resumable(self._source(kept / "work")), self._source(kept / "aside")])
+        base = FileOverlay([_Resumable(self._source(kept / "work")), self._source(kept / "aside")])
         return [_Warnings(warnings), *work_sources(self.selection, views, base)]
 
     def keeps_parent(self, task: str) -> bool:
         """Another Unix user cannot write in `..`, and a role with its own code has the other roles' there."""
         return not (self.plan.is_foreign or self.plan.tasks[task] or self.selection.keeps_nothing)
 
-    def as_kept(self, *, is_final: bool = False) -> Merged:
-        """All that the tasks have left, by the paths that it would have in a new `kept`."""
-        return Merged([_Kept(Merged(self.sources(), is_final=is_final), self.selection)])
-
-    def _source(
-        self,
-        folder: Path,
-        task: str = "",
-        attempt: int = 0,
-        within: str = "",
-        only: Selection | None = None,
-        aliases: Sequence[str] = (),
-    ) -> Source:
-        is_foreign = self.plan.is_foreign
-        return FolderSource(
-            folder,
-            task,
-            attempt,
-            is_foreign=is_foreign,
-            within=within,
-            selection=only,
-            names_of=self._names_of,
-            aliases=aliases,
-        )
+    def as_kept(self, *, is_final: bool = False) -> FileOverlay:
+        """Returns all that the tasks have left, by the paths that it would have in a new `kept`."""
+        return FileOverlay([_Kept(FileOverlay(self.sources(), is_final=is_final), self.selection)])
 
 
 class _Warnings(Source):
-    """It repeats the warnings about folders that have since been replaced."""
+    """Repeats the warnings about folders that have since been replaced."""
 
     def __init__(self, warnings: list[str]) -> None:
         self._warnings = warnings
 
-    def walk(self, merged: Merged) -> Iterator[Entry]:
+    def walk(self, merged: FileOverlay) -> Iterator[Entry]:
         for warning in self._warnings:
-            merged.warn_for_good(warning)
+            merged.warn_permanently(warning)
         return iter(())
 
 
-class _WithParent(Source):
-    """A working folder and, under PARENT, what its task wrote beside it."""
+class _WithParent(DerivedSource):
+    """Lists a working folder and, under PARENT, what its task wrote beside it."""
 
     def __init__(self, own: Source, above: Source, selection: Selection) -> None:
+        super().__init__(own)
         self._own, self._above, self._selection = own, above, selection
         self.task, self.attempt = own.task, own.attempt
-        self._originals: dict[str, Entry] = {}
 
-    def walk(self, merged: Merged) -> Iterator[Entry]:
+    def walk(self, merged: FileOverlay) -> Iterator[Entry]:
         yield from self._own.walk(merged)
         for entry in self._above.walk(merged):
             if self._selection.keeps(path := f"{PARENT}/{entry.path}", is_folder=entry.kind == "folder"):
-                self._originals[path] = entry
+                self._moved[path] = self._above, entry
                 yield entry._replace(path=path)
 
-    def open(self, entry: Entry) -> IO[bytes]:
-        original = self._originals.get(entry.path)
-        return self._above.open(original) if original else self._own.open(entry)
 
-    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
-        original = self._originals.get(entry.path)
-        return (self._above if original else self._own).link(original or entry, target, for_good=for_good)
+class _Resumable(DerivedSource):
+    _origin: Source
 
-
-class _Resumable(Source):
-    def __init__(self, source: Source) -> None:
-        self._source = source
-
-    def walk(self, merged: Merged) -> Iterator[Entry]:
-        return (entry._replace(work_path="") for entry in self._source.walk(merged))
-
-    def open(self, entry: Entry) -> IO[bytes]:
-        return self._source.open(entry)
-
-    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
-        return self._source.link(entry, target, for_good=for_good)
+    def walk(self, merged: FileOverlay) -> Iterator[Entry]:
+        return (entry._replace(work_path="") for entry in self._origin.walk(merged))
 
 
-class _Kept(Source):
-    def __init__(self, left: Merged, selection: Selection) -> None:
+class _Kept(DerivedSource):
+    def __init__(self, left: FileOverlay, selection: Selection) -> None:
+        super().__init__(left)
         self._left, self._selection = left, selection
-        self._originals: dict[str, Entry] = {}
 
-    def walk(self, merged: Merged) -> Iterator[Entry]:
+    def walk(self, merged: FileOverlay) -> Iterator[Entry]:
         merged.unread, merged.warnings = self._left.unread, self._left.warnings
-        merged.lasting = self._left.lasting
+        merged.permanent_warnings = self._left.permanent_warnings
         for entry in self._left.entries:
             if entry.work_path is not None:
                 path = f"{SHARED if self._selection.is_shared(entry.path) else 'work'}/{entry.path}"
@@ -198,14 +161,8 @@ class _Kept(Source):
                 path = f"aside/{as_earlier(entry.path, self._left.source_of(entry).attempt)}"
             else:
                 continue
-            self._originals[path] = entry
+            self._moved[path] = self._left, entry
             yield entry._replace(path=path)
-
-    def open(self, entry: Entry) -> IO[bytes]:
-        return self._left.open(self._originals[entry.path])
-
-    def link(self, entry: Entry, target: str, *, for_good: bool) -> bool:
-        return self._left.link(self._originals[entry.path], target, for_good=for_good)
 
 
 def link_counter(root: Path) -> Callable[[int], int]:
@@ -225,12 +182,12 @@ def link_counter(root: Path) -> Callable[[int], int]:
 
 
 def of_all_tasks(root: Path) -> list[Path]:
-    """The tasks' folders in a job's, with any that are half made or half replaced."""
+    """Returns the tasks' folders in a job's folder, with any that are half made or half replaced."""
     return list(root.glob("work.*"))
 
 
 def previous(folder: Path) -> Path:
-    """Where a folder stands while its successor is swapped in."""
+    """Returns the path that a folder has while its successor is swapped in."""
     return folder.with_name(f"{folder.name}.old")
 
 
@@ -242,4 +199,4 @@ def _record_in(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / RECORD).read_bytes()))
     except (FileNotFoundError, ValueError):
-        return {}  # A power cut can leave it empty.
+        return {}  # A power cut can leave the record empty.

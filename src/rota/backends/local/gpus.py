@@ -1,100 +1,91 @@
-"""This machine's GPUs, as NVIDIA's management library tells of them."""
-
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from rota.scheduler.links import Links
+import pynvml
+
+from rota.scheduler.gpu_topology import Links
 
 _log = logging.getLogger(__name__)
 
 _NVLINK = 1000
-"""Worth more than any path over PCIe, which the library ranks from 0, the nearest, to 50."""
+"""NVLink outranks any path over PCIe, which the library ranks from 0, the nearest, to 50."""
 
 
 class Gpus(NamedTuple):
     devices: list[str]
-    """What CUDA calls each."""
+    """CUDA knows the GPUs by these names."""
     model: str = ""
-    """Empty unless all are of one."""
+    """The model is empty unless all the GPUs are of the same one."""
     links: Links = ()
 
 
 NONE = Gpus([])
+Users = dict[tuple[str, str], set[int]]
+
+
+@contextmanager
+def _library() -> Iterator[None]:
+    pynvml.nvmlInit()
+    try:
+        yield
+    finally:
+        pynvml.nvmlShutdown()
 
 
 def detect() -> Gpus:
-    import pynvml
-
     try:
-        pynvml.nvmlInit()
-        try:
-            devices = _visible([str(number) for number in range(pynvml.nvmlDeviceGetCount())])
+        with _library():
+            devices = _visible(_numbers())
             with suppress(pynvml.NVMLError):
                 return _described(devices)
             return Gpus(devices)
-        finally:
-            pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
         _log.info("no NVIDIA GPU: %s", error)
         return NONE
 
 
 def use_of(devices: Iterable[str]) -> dict[str, tuple[int, int]]:
-    """How busy each is, in per cent, and how much of its memory is taken. Some cannot say."""
-    import pynvml
-
+    """Returns the utilisation, in per cent, and the used memory of each GPU that reports them."""
     found: dict[str, tuple[int, int]] = {}
-    if not (wanted := set(devices)):
-        return found
-    with suppress(pynvml.NVMLError):
-        pynvml.nvmlInit()
-        for name in wanted:
-            with suppress(pynvml.NVMLError):
-                handle = _handle(name)
-                found[name] = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu, _memory_used(handle)
-        pynvml.nvmlShutdown()
-    return found
-
-
-def users_by_gpu() -> dict[tuple[str, str], set[int]]:
-    """The processes that compute on each of the machine's GPUs, by its number and UUID. Some cannot say."""
-    import pynvml
-
-    found: dict[tuple[str, str], set[int]] = {}
-    with suppress(pynvml.NVMLError):
-        pynvml.nvmlInit()
-        try:
-            for gpu in _uuids([str(number) for number in range(pynvml.nvmlDeviceGetCount())]).items():
+    if wanted := set(devices):
+        with suppress(pynvml.NVMLError), _library():
+            for name in wanted:
                 with suppress(pynvml.NVMLError):
-                    found[gpu] = {
-                        each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses(_handle(gpu[0]))
-                    }
-        finally:
-            pynvml.nvmlShutdown()
+                    handle = _handle(name)
+                    found[name] = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu, _memory_used(handle)
     return found
+
+
+def users_by_gpu() -> Users:
+    """Returns the processes that compute on each GPU that reports them, by the GPU's number and UUID."""
+    found: Users = {}
+    with suppress(pynvml.NVMLError), _library():
+        for number, uuid in _uuids(_numbers()).items():
+            with suppress(pynvml.NVMLError):
+                processes = pynvml.nvmlDeviceGetComputeRunningProcesses(_handle(number))
+                found[number, uuid] = {each.pid for each in processes}
+    return found
+
+
+def _numbers() -> list[str]:
+    return [str(number) for number in range(pynvml.nvmlDeviceGetCount())]
 
 
 def _memory_used(handle: Any) -> int:
-    """Without what the driver reserves for itself, as in nvidia-smi. An old driver cannot tell them apart."""
-    import pynvml
-
+    """Leaves out what the driver reserves, as nvidia-smi does, unless the driver is too old to tell."""
     with suppress(pynvml.NVMLError):
         return int(pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2).used)
     return int(pynvml.nvmlDeviceGetMemoryInfo(handle).used)
 
 
 def _handle(name: str) -> Any:
-    import pynvml
-
-    return (
-        pynvml.nvmlDeviceGetHandleByIndex(int(name))
-        if name.isdigit()
-        else pynvml.nvmlDeviceGetHandleByUUID(name)
-    )
+    if name.isdigit():
+        return pynvml.nvmlDeviceGetHandleByIndex(int(name))
+    return pynvml.nvmlDeviceGetHandleByUUID(name)
 
 
 def _visible(numbers: list[str]) -> list[str]:
@@ -116,8 +107,6 @@ def _visible(numbers: list[str]) -> list[str]:
 
 
 def _uuids(numbers: list[str]) -> dict[str, str]:
-    import pynvml
-
     found = {}
     for number in numbers:
         with suppress(pynvml.NVMLError):
@@ -126,8 +115,6 @@ def _uuids(numbers: list[str]) -> dict[str, str]:
 
 
 def _described(devices: list[str]) -> Gpus:
-    import pynvml
-
     handles = list(map(_handle, devices))
     models = Counter(map(pynvml.nvmlDeviceGetName, handles))
     links = tuple(tuple(0 if one is other else _speed(one, other) for other in handles) for one in handles)
@@ -135,13 +122,9 @@ def _described(devices: list[str]) -> Gpus:
 
 
 def _speed(one: Any, other: Any) -> int:
-    import pynvml
-
     with suppress(pynvml.NVMLError):
-        if (
-            pynvml.nvmlDeviceGetP2PStatus(one, other, pynvml.NVML_P2P_CAPS_INDEX_NVLINK)
-            == pynvml.NVML_P2P_STATUS_OK
-        ):
+        status = pynvml.nvmlDeviceGetP2PStatus(one, other, pynvml.NVML_P2P_CAPS_INDEX_NVLINK)
+        if status == pynvml.NVML_P2P_STATUS_OK:
             return _NVLINK
     with suppress(pynvml.NVMLError):
         return int(pynvml.NVML_TOPOLOGY_SYSTEM - pynvml.nvmlDeviceGetTopologyCommonAncestor(one, other))

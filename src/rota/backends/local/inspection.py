@@ -24,9 +24,9 @@ class Process(NamedTuple):
     handles_sigterm: bool
     cpu_seconds: float
     reads: str | None
-    """The pipe that is its standard input."""
+    """The process has this pipe as its standard input."""
     writes: tuple[str, ...]
-    """The pipes that are its standard output and error."""
+    """The process has these pipes as its standard output and error."""
 
     @property
     def key(self) -> tuple[int, int]:
@@ -40,7 +40,6 @@ class Process(NamedTuple):
 
 
 def inspect(pids: Iterable[int]) -> list[Process]:
-    """Those that have ended are left out."""
     found = []
     for pid in pids:
         with suppress(OSError, IndexError, psutil.Error):
@@ -70,7 +69,7 @@ def _from_proc(pid: int) -> Process | None:
 
 
 def _guessed(pid: int) -> Process | None:
-    """Other systems show no handlers or pipes. Every program is taken to save, but for the usual filters."""
+    """Guesses where there is no /proc: every program handles SIGTERM, except the usual filters."""
     process = psutil.Process(pid)
     if process.status() == psutil.STATUS_ZOMBIE:
         return None
@@ -98,7 +97,6 @@ def _pipe(pid: int, descriptor: int) -> str | None:
 
 
 def _link(path: str) -> str:
-    try:
+    with suppress(OSError):
         return os.readlink(path)
-    except OSError:
-        return ""
+    return ""

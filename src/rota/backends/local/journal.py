@@ -1,7 +1,7 @@
-"""A supervisor's record of one run: a line of JSON for each thing that happened.
+"""A journal is a supervisor's record of one run, with a line of JSON for each thing that happened.
 
 Its lock is held for the supervisor's whole life. Whoever locks it while it is empty owns the run, so a run
-can be ordered twice and still happen once. A line counts only when it is whole.
+can be requested twice and still happen once. A line counts only when it is whole.
 
 A server reads the journals of supervisors that an older Rota started: add fields, and never change one.
 """
@@ -12,9 +12,11 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from rota.store.files.disk import open_descriptor
+
 
 def claim(path: str, *, wait: bool) -> int | None:
-    """A locked descriptor to append to, or None if the run is someone else's."""
+    """Returns a locked descriptor to append to, or None if another process has claimed the run."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     try:
@@ -33,22 +35,20 @@ def encode(kind: str, **fields: object) -> bytes:
 
 
 def read(path: str, offset: int) -> tuple[list[bytes], bool]:
-    """The whole lines from `offset` on, and whether a supervisor was alive just before they were read."""
-    try:
-        with open(path, "rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                alive = False
-            except BlockingIOError:
-                alive = True
-            file.seek(offset)
-            return [line for line in file if line.endswith(b"\n")], alive
-    except FileNotFoundError:
-        return [], False
+    """Returns the whole lines from `offset` on, and whether a supervisor was alive just before the read."""
+    with suppress(FileNotFoundError), open_descriptor(path) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            alive = False
+        except BlockingIOError:
+            alive = True
+        data = os.pread(descriptor, max(os.fstat(descriptor).st_size - offset, 0), offset)
+        return [line + b"\n" for line in data.split(b"\n")[:-1]], alive
+    return [], False
 
 
 def holder(path: str) -> int | None:
-    """The pid that the run's supervisor has on its own host, while it lives and the run has not ended."""
+    """Returns the supervisor's pid on its own host, while it lives and the run has not ended."""
     lines, alive = read(path, 0)
     records = _by_kind(lines)
     return records.get("claimed", {}).get("pid") if alive and "ended" not in records else None
@@ -69,16 +69,10 @@ def _by_kind(lines: list[bytes]) -> dict[str, dict[str, Any]]:
 
 def poke(doorbell: str, path: str) -> None:
     """Tells the server, if one is listening, to read the journal at `path`. It also looks by itself."""
-    try:
-        descriptor = os.open(doorbell, os.O_WRONLY | os.O_NONBLOCK)
-        try:
-            os.write(descriptor, short_name(path) + b"\n")
-        finally:
-            os.close(descriptor)
-    except OSError:
-        pass
+    with suppress(OSError), open_descriptor(doorbell, os.O_WRONLY | os.O_NONBLOCK) as descriptor:
+        os.write(descriptor, short_name(path) + b"\n")
 
 
 def short_name(path: str) -> bytes:
-    """Job, task and run: short enough for a pipe to carry in one piece."""
+    """Returns the job, task and run of a path, which are short enough for an atomic write to a pipe."""
     return os.fsencode("/".join(path.split("/")[-3:]))

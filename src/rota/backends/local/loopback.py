@@ -13,11 +13,11 @@ _ANY = 0xFFFFFFFF
 class Owner(NamedTuple):
     uid: int
     inode: int
-    """It is 0 once the socket is closed, and the uid is then unknown."""
+    """The inode is 0 once the socket is closed, and the uid is then unknown."""
 
 
 def owner_of(local: tuple[str, int], remote: tuple[str, int] | None = None) -> Owner | None:
-    """Without `remote`, it finds the socket that listens at `local`. It returns None if there is none."""
+    """Returns None if there is no such socket. Without `remote`, it finds the one that listens at `local`."""
     family = socket.AF_INET6 if ":" in local[0] else socket.AF_INET
     hosts = socket.inet_pton(family, local[0]), socket.inet_pton(family, (remote or local)[0])
     ends = struct.pack("!HH16s16s", local[1], remote[1] if remote else 0, *hosts)
@@ -31,7 +31,7 @@ def owner_of(local: tuple[str, int], remote: tuple[str, int] | None = None) -> O
 
 
 def may_be_from(connection: socket.socket, users: Collection[int]) -> bool:
-    """The kernel forgets whose a socket was once it is closed, but nothing can be read through it then."""
+    """A closed socket's owner is unknown, but it is allowed, since nothing can be read through it."""
     with suppress(OSError):
         owner = owner_of(connection.getpeername()[:2], connection.getsockname()[:2])
         return owner is None or not owner.inode or owner.uid in users

@@ -1,33 +1,16 @@
-"""What this machine has."""
-
 import os
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
 from rota.backends.local import gpus
+from rota.backends.local.settings import LocalSettings
 from rota.scheduler.resources import WHOLE, Node
-from rota.spec.cluster import AbsolutePath
-from rota.spec.fields import Cpu, Line, Section, Size, whole_number
-
-
-class LocalSettings(Section):
-    """The first four override what is detected."""
-
-    cpu: Cpu | None = None
-    memory: Size | None = None
-    gpu: Annotated[int, whole_number(0, 1024)] | None = None
-    gpu_model: Line | None = None
-    trusted_users: bool = False
-    """Everybody's tasks run as the server's own user, and can read all that it can."""
-    task_folder: AbsolutePath = "/var/lib/rota-tasks"
-    """For the files of tasks that run as other users, who cannot enter the home."""
 
 
 class Machine(NamedTuple):
     node: Node
     devices: list[str]
-    """What CUDA calls each GPU."""
 
 
 def detect(settings: LocalSettings) -> Machine:
@@ -37,12 +20,6 @@ def detect(settings: LocalSettings) -> Machine:
         devices = [*devices, *unnamed][: settings.gpu]
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = settings.memory or psutil.virtual_memory().total
-    node = Node(
-        "local",
-        round((settings.cpu or cpus) * WHOLE),
-        memory,
-        len(devices),
-        gpu_model=settings.gpu_model or model,
-        links=links if len(links) >= len(devices) else (),
-    )
-    return Machine(node, devices)
+    millicpus, model = round((settings.cpu or cpus) * WHOLE), settings.gpu_model or model
+    links = links if len(links) >= len(devices) else ()
+    return Machine(Node("local", millicpus, memory, len(devices), gpu_model=model, links=links), devices)

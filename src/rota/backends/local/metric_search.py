@@ -6,23 +6,23 @@ import stat
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from rota.metrics.following import kind_of
-from rota.store.selection import CACHE_MARKERS, UNSEARCHED_NAMES
+from rota.store.files.selection import CACHE_MARKERS, UNSEARCHED_NAMES
 
 MAX_FOLDERS = 100_000
 _SETTLED_NS = 2 * 10**9
 """A folder that changed more recently could change again and keep its time, so its listing is not kept."""
+_real_path = cache(os.path.realpath)
 
 
 class Step(NamedTuple):
-    """The search has looked at one more folder."""
-
     found: dict[str, str]
-    """Where the files lie, by the paths that name them."""
+    """Each file's name in the metrics maps to its path."""
     is_old: bool
-    """No folder that is known to have changed since the task began is left to look at."""
+    """The search has been through every folder that is known to have changed since the task began."""
 
 
 class _Listing(NamedTuple):
@@ -35,9 +35,9 @@ class Search:
     def __init__(self, roots: Mapping[str, str], since: int, storage: str, *, follows_links: bool) -> None:
         """`roots` gives each folder the start of its files' paths. `since` is in nanoseconds.
 
-        Rota's `storage` is passed over, since it may lie in the submitter's folder, with other jobs' files.
+        Rota's `storage` is skipped, since it may lie in the submitter's folder, with other jobs' files.
         """
-        self._storage = os.path.realpath(storage)
+        self._storage = _real_path(storage)
         self._roots, self._since, self._follows_links = roots, since, follows_links
         self._listings: dict[str, _Listing] = {}
 
@@ -62,9 +62,8 @@ class Search:
             listing = listings[folder] = self._listings[folder] = self._list(folder, -age)
             for name in listing.folders:
                 add(f"{folder}/{name}", f"{prefix}{name}/")
-            found = {
-                prefix + name: path for name in listing.files if self._is_new(path := f"{folder}/{name}")
-            }
+            paths = ((name, f"{folder}/{name}") for name in listing.files)
+            found = {prefix + name: path for name, path in paths if self._is_new(path)}
         self._listings = listings
         yield Step(found, False)
 

@@ -1,4 +1,4 @@
-"""Takes up an attempt that was planned before the home was moved or copied."""
+"""Resumes an attempt that was planned before the home was moved or copied."""
 
 import os
 import shutil
@@ -11,19 +11,19 @@ import psutil
 
 from rota.backends.local.journal import short_name
 from rota.backends.protocol import Launch
-from rota.store.layout import Layout, job_key
+from rota.store.files.layout import Layout, job_key
 
 
 def former_folder(launch: Launch, job_id: str, layout: Layout) -> Path | None:
-    """Where the job's folder was when the attempt was planned, unless it is still there."""
+    """Returns where the job's folder was when the attempt was planned, or None if it is still there."""
     if "user" in launch.rendering:
         return None  # Another Unix user's folders are not in the home.
-    folder = Path(launch.rendering["tasks"][0]["env"]["ROTA_CHECKPOINT_DIR"]).parent
-    return None if folder == layout.root / job_key(job_id) else folder
+    folder = os.path.dirname(launch.rendering["tasks"][0]["env"]["ROTA_CHECKPOINT_DIR"])
+    return None if folder == f"{layout.root}/{job_key(job_id)}" else Path(folder)
 
 
 def relocated(launch: Launch, former: Path, job_id: str, layout: Layout) -> Launch:
-    """With this, the tasks that start from now on stay out of the old place."""
+    """Rewrites the paths in a launch, so that tasks that start from now on stay out of the old folder."""
     old, new = str(former), str(layout.root / job_key(job_id))
 
     def changed(value: Any) -> Any:
@@ -36,18 +36,17 @@ def relocated(launch: Launch, former: Path, job_id: str, layout: Layout) -> Laun
     return launch._replace(rendering=changed(launch.rendering))
 
 
-def has_gone_along(supervisor: int | None, journal: str) -> bool:
-    """Whether a journal is missing only because the home was moved just now, with its supervisor at work."""
+def was_moved_while_open(supervisor: int | None, journal: str) -> bool:
+    """Returns whether a journal is missing only because the home was just moved under a live supervisor."""
     if supervisor is None or os.path.exists(journal):
         return False
     with suppress(psutil.Error):
-        return any(
-            short_name(file.path) == short_name(journal) for file in psutil.Process(supervisor).open_files()
-        )
+        files = psutil.Process(supervisor).open_files()
+        return any(short_name(file.path) == short_name(journal) for file in files)
     return False
 
 
-def settle(former: Path, journal: str, warnings: Sequence[str]) -> dict[str, Any]:
+def recover_outputs(former: Path, journal: str, warnings: Sequence[str]) -> dict[str, Any]:
     """Copies what a run wrote after the move, by making its old folders again. Those stay as they are.
 
     Returns what changes in the run's ending: its supervisor looked for outputs in the old place.
@@ -67,7 +66,7 @@ def settle(former: Path, journal: str, warnings: Sequence[str]) -> dict[str, Any
 
 
 def _merge(source: Path, target: Path) -> None:
-    """It follows no link on either side, since tasks made both."""
+    """Copies newer files. It follows no link on either side, since tasks made both."""
     for entry in source.iterdir():
         copy, is_folder = target / entry.name, entry.is_dir() and not entry.is_symlink()
         if copy.is_symlink() or (is_folder and copy.is_file()):
@@ -75,11 +74,9 @@ def _merge(source: Path, target: Path) -> None:
         if is_folder:
             copy.mkdir(exist_ok=True)
             _merge(entry, copy)
-        elif (entry.is_symlink() or entry.is_file()) and _is_newer(entry, copy):
+        elif entry.is_symlink() or entry.is_file():
+            if copy.exists() and copy.stat().st_mtime_ns >= entry.lstat().st_mtime_ns:
+                continue
             # The file that is there may be a hard link to one of an earlier attempt.
             copy.unlink(missing_ok=True)
             shutil.copy2(entry, copy, follow_symlinks=False)
-
-
-def _is_newer(entry: Path, copy: Path) -> bool:
-    return not copy.exists() or copy.stat().st_mtime_ns < entry.lstat().st_mtime_ns

@@ -1,4 +1,4 @@
-"""MPI on one machine. All ranks are the launcher's processes, so they borrow what the workers hold."""
+"""Runs MPI on one machine. All ranks are the launcher's processes, and borrow what the workers hold."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ class LocalRanks:
         self.layout = mpi.Layout(job)
 
     def plan(self, task: Task, defaults: Mapping[str, str], folders: TaskFolders) -> dict[str, Any]:
-        """What is stored with the task: the lines that go before mpi_rank.sh, and a launcher's memory."""
+        """Returns the lines that go before mpi_rank.sh, and a launcher's memory, to store with the task."""
         layout, roles = self.layout, self._job.spec.roles
         own = layout.resources([task]) | {"threads": layout.threads(task, defaults), "node": 0}
         lines = mpi.assignments(own)
@@ -36,14 +36,13 @@ class LocalRanks:
         return plan
 
     def _borrowing(self, folders: TaskFolders) -> str:
-        """For ranks that are more than the launcher's own slots."""
+        """Returns shell lines that give the workers' resources to ranks beyond the launcher's slots."""
         workers = self.layout.workers
-        role, given = (
-            self._job.spec.roles[workers[0].role],
-            command_of(self._job, workers[0].role, folders).env,
-        )
+        name = workers[0].role
+        env = command_of(self._job, name, folders).env
         gpus = list(dict.fromkeys(self._devices[gpu] for task in workers for gpu in task.gpus))
-        variables = {name: given[name] for name in role.env} | own_gpus.variables(gpus, self._devices)
+        variables = {key: env[key] for key in self._job.spec.roles[name].env}
+        variables |= own_gpus.variables(gpus, self._devices)
         return (
             'if [ "${OMPI_COMM_WORLD_LOCAL_SIZE:-1}" -gt "$rota_slots" ]; then\n'
             f"{mpi.assignments(self.layout.resources(workers))}"
@@ -52,7 +51,7 @@ class LocalRanks:
 
 
 def rank_variables(plan: Mapping[str, Any]) -> dict[str, str]:
-    """They have Open MPI start each rank through mpi_rank.sh. Earlier releases planned nothing for it."""
+    """Makes Open MPI start each rank through mpi_rank.sh. A plan from an earlier release has no `mpi`."""
     return _AGENT | {"ROTA_MPI": plan["mpi"] + mpi.RANK_SCRIPT} if "mpi" in plan else {}
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from rota.backends.commands import Command, TaskFolders, command_of, with_scripts_changed
 from rota.lifecycle.model import Job
-from rota.spec.assignments import assigned_values
+from rota.spec.references.assignments import assigned_values
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CHANGES_A_VARIABLE = re.compile(r"\+\+|--|:=|[-+]=")

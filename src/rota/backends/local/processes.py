@@ -1,15 +1,15 @@
-"""The processes under a supervisor, and the memory that they use."""
+"""Finds the processes under a supervisor, and measures their memory."""
 
 import ctypes
 import os
 import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import psutil
 
-from rota.backends.local.order import RUN_MARKER
+from rota.backends.local.launch_request import RUN_MARKER
 
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
@@ -22,9 +22,9 @@ def name_this_process(name: bytes) -> None:
         _prctl(_PR_SET_NAME, name, 0, 0, 0)
 
 
-def adopt_orphans() -> bool:
-    """Whether descendants now stay under this process even if they daemonise. Only Linux can do that."""
-    return _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+def adopt_orphans(adopts: bool = True) -> bool:
+    """Keeps descendants under this process even if they daemonise. Returns False, except on Linux."""
+    return _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, adopts, 0, 0, 0) == 0
 
 
 def descendants() -> list[int]:
@@ -40,15 +40,15 @@ def descendants() -> list[int]:
     return found[1:]
 
 
-class Family:
-    """The processes of one task. Without a subreaper, orphans are found by their session or their marker."""
+class ProcessTree:
+    """Tracks one task's processes. Without a subreaper, orphans are found by session or by marker."""
 
     def __init__(self, marker: str | None) -> None:
         self.leader: int | None = None
         self._marker = marker
         self._adopts_orphans = adopt_orphans()
         self._has_session = True
-        """Once the leader's session is empty, a stranger's may get its number."""
+        """Once the leader's session is empty, an unrelated session may get its number."""
         self._is_member: dict[psutil.Process, bool] = {}
 
     def pids(self) -> list[int]:
@@ -56,13 +56,12 @@ class Family:
         return descendants() if self._adopts_orphans else self._search()
 
     def has_orphans(self) -> bool:
-        """Whether any process is left that this one cannot wait for."""
         return not self._adopts_orphans and self.leader is not None and bool(self._search())
 
     def kill(self) -> None:
         pids = self.pids()
         # One call reaches the whole group, however fast it forks. An empty group's number may be reused.
-        if self.leader is not None and any(_group_of(pid) == self.leader for pid in pids):
+        if self.leader is not None and any(_id_of(os.getpgid, pid) == self.leader for pid in pids):
             with suppress(OSError):
                 os.killpg(self.leader, signal.SIGKILL)
         for pid in pids:
@@ -88,7 +87,7 @@ class Family:
         for process in found:
             self._is_member[process] = True
             found += children.pop(process.pid, [])
-        if self.leader is not None and self.leader not in map(_session_of, (each.pid for each in found)):
+        if self.leader is not None and all(_id_of(os.getsid, each.pid) != self.leader for each in found):
             self._has_session = False
         return list(dict.fromkeys(process.pid for process in found))
 
@@ -100,20 +99,14 @@ class Family:
         return False
 
 
-def _group_of(pid: int) -> int | None:
+def _id_of(getter: Callable[[int], int], pid: int) -> int | None:
     with suppress(OSError):
-        return os.getpgid(pid)
-    return None
-
-
-def _session_of(pid: int) -> int | None:
-    with suppress(OSError):
-        return os.getsid(pid)
+        return getter(pid)
     return None
 
 
 def memory_over(pids: list[int], limit: int) -> int | None:
-    """What those processes use, if that is more than `limit`."""
+    """Returns the memory that these processes use, if that is more than `limit`."""
     # Resident sizes are cheap to read, but count shared pages many times and mapped files in full.
     if sum(map(_resident, pids)) <= limit:
         return None
@@ -133,7 +126,7 @@ def _resident(pid: int) -> int:
 
 
 def own_memory(pid: int) -> int:
-    """Its share of the pages that no file on a disk backs. Over several processes, each page counts once."""
+    """Returns the process's share of the pages that no file backs, so that a sum counts each page once."""
     kibibytes = _sum_fields(f"/proc/{pid}/smaps_rollup", [b"Pss_Anon:", b"Pss_Shmem:"])
     return _resident(pid) if kibibytes is None else kibibytes * 1024
 

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 
 from rota.backends.local import journal
-from rota.backends.local.order import Order
+from rota.backends.local.launch_request import LaunchRequest
+from rota.backends.log_filter import ValueScanner
 from rota.backends.masking import Masker
-from rota.backends.output import ValueScanner
 
 _VALUES_EVERY = 0.5
 _MAX_PENDING_VALUES = 1000
@@ -33,12 +33,12 @@ def _open(path: str) -> int:
 
 
 class Recorder:
-    def __init__(self, order: Order, journal_descriptor: int) -> None:
-        self._order = order
+    def __init__(self, request: LaunchRequest, journal_descriptor: int) -> None:
+        self._request = request
         self._journal = _Appender(journal_descriptor)
-        self._log = _Appender(_open(order.log))
+        self._log = _Appender(_open(request.log))
         self._points: _Appender | None = None
-        self._masker = Masker(order.secrets)
+        self._masker = Masker(request.secrets)
         self._scanner = ValueScanner()
         self._values: dict[str, str] = {}
         self._values_written = 0.0
@@ -46,9 +46,8 @@ class Recorder:
 
     @property
     def is_behind(self) -> bool:
-        return bool(
-            self._log.unwritten or self._journal.unwritten or (self._points and self._points.unwritten)
-        )
+        points = self._points and self._points.unwritten
+        return bool(self._log.unwritten or self._journal.unwritten or points)
 
     @property
     def has_work(self) -> bool:
@@ -61,7 +60,7 @@ class Recorder:
         return self._write_journal(journal.encode(kind, **fields), poke=poke)
 
     def beat(self, now: float) -> None:
-        """The journal's time says when the task last ran, even after a power cut."""
+        """Sets the journal's time, which then says when the task last ran, even after a power cut."""
         with suppress(OSError):
             if not self._journal.unwritten:
                 os.utime(self._journal.descriptor, (now, now))
@@ -74,7 +73,7 @@ class Recorder:
 
     def points(self, lines: bytes) -> None:
         if lines:
-            self._points = self._points or _Appender(_open(f"{os.path.dirname(self._order.log)}/points"))
+            self._points = self._points or _Appender(_open(f"{os.path.dirname(self._request.log)}/points"))
             self._points.write(lines)
 
     def catch_up(self) -> None:
@@ -121,5 +120,5 @@ class Recorder:
     def _write_journal(self, data: bytes, *, poke: bool = True) -> bool:
         written = self._journal.write(data)
         if written and poke:
-            journal.poke(self._order.doorbell, self._order.journal)
+            journal.poke(self._request.doorbell, self._request.journal)
         return written

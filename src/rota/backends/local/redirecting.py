@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from rota.backends import python_startup
+from rota.backends.local.confinement.programs import is_an_environment
 
-_MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
-_MOST_CACHED = 1024
+_MAX_CACHED = 1024
 
 
 def redirected(environment: Mapping[str, str], copies: Mapping[str, str], submission: str) -> dict[str, str]:
@@ -40,14 +40,14 @@ def _with_copies(search_path: str, copies: Mapping[str, str], submission: str) -
         yield entry
 
 
-@lru_cache(_MOST_CACHED)
+@lru_cache(_MAX_CACHED)
 def _real(path: str, _submission: str) -> str:
     return os.path.realpath(path)
 
 
-@lru_cache(_MOST_CACHED)
+@lru_cache(_MAX_CACHED)
 def _place_in_code(entry: str, origins: tuple[str, ...], _submission: str) -> tuple[str, str] | None:
-    """The code folder that holds an entry of a search path, and the entry's path inside that."""
+    """Returns the code folder that holds an entry of a search path, and the entry's path inside that."""
     if not os.path.isabs(entry):
         return None
     folder = os.path.realpath(entry)
@@ -63,8 +63,5 @@ def _is_installed(origin: str, inside: str) -> bool:
     parts = inside.split(os.sep)
     # An environment that was made in the code folder itself has only `bin` and `lib` there.
     first = 0 if parts[0] in ("bin", "lib") else 1
-    return any(
-        os.path.exists(os.path.join(origin, *parts[:depth], mark))
-        for depth in range(first, len(parts))
-        for mark in _MARKS_OF_AN_ENVIRONMENT
-    )
+    folders = (os.path.join(origin, *parts[:depth]) for depth in range(first, len(parts)))
+    return any(map(is_an_environment, folders))

@@ -1,10 +1,10 @@
-"""An attempt as local processes: the stored plan, and the order for each run made from it."""
+"""Renders an attempt as local processes, and makes each run's launch request from that rendering."""
 
 import os
 import shutil
 import sys
+import time
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from rota.backends import python_startup
@@ -15,57 +15,50 @@ from rota.backends.local.accounts import describe_account
 from rota.backends.local.confinement.confiner import Confiner
 from rota.backends.local.environment import base_environment, umask_of
 from rota.backends.local.files import INPUT_FOLDERS, plan_of
+from rota.backends.local.launch_request import RUN_MARKER, LaunchRequest
 from rota.backends.local.mpi import LocalRanks, rank_variables
-from rota.backends.local.order import RUN_MARKER, Order
 from rota.backends.local.redirecting import redirected
 from rota.backends.local.runs import Run, marker_of
-from rota.backends.peers import Endpoint, Peers
 from rota.backends.ports import PortPool
 from rota.backends.protocol import Launch, Rendering
-from rota.backends.working import given_trees, input_links, is_first_task
+from rota.backends.task_env import Endpoint, Peers
+from rota.backends.working_folder import input_links, is_first_task, placed_trees
 from rota.host import boot_id
 from rota.lifecycle.model import Job, Task
-from rota.store.layout import Layout
+from rota.lifecycle.run_time import spent
+from rota.store.files.layout import Layout, job_key, log_key, task_key
 
 HOST = "127.0.0.1"
 _NO_FOLDERS = TaskFolders("", "", "", "")
-"""With these, the tasks of a role share one rendering of their command."""
+"""With empty folders, the tasks of a role share one rendering of their command."""
 _SHELL = shutil.which("bash") or "/bin/sh"
 _LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
 
 
 def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) -> Rendering:
-    """`layout` is of the files that its tasks see."""
+    """Plans the attempt, and picks its ports. `layout` gives the paths as its tasks see them."""
     roles = job.spec.roles
     fixed = [port for role in roles.values() for port in role.ports.values()]
     ports.hold(job.id, (port.port + step for port in fixed if port.port for step in range(port.count)))
-    endpoints = [
-        Endpoint(
-            HOST,
-            {
-                name: port.port or ports.pick(job.id, port.count)
-                for name, port in roles[task.role].ports.items()
-            },
-            ports.pick(job.id),
-        )
-        for task in job.tasks
-    ]
+    endpoints = []
+    for task in job.tasks:
+        declared = roles[task.role].ports
+        named = {name: port.port or ports.pick(job.id, port.count) for name, port in declared.items()}
+        endpoints.append(Endpoint(HOST, named, ports.pick(job.id)))
     peers = Peers(job, endpoints, master_port=ports.pick(job.id))
     keeps_startup = bool(devices) or len(job.tasks) > 1
-
-    @cache
-    def command_for(role: str, folders: TaskFolders) -> Command:
-        command = (own_gpus.confined_command if devices else command_of)(job, role, folders)
-        return python_startup.keeping_command(command) if keeps_startup else command
-
-    checkpoints = str(layout.checkpoints(job.id))
-    names_folders = uses_folders(job)
+    commands: dict[tuple[str, TaskFolders], Command] = {}
+    checkpoints = f"{layout.root}/{job_key(job.id)}/checkpoints"
+    names_folders = len(job.tasks) == 1 or uses_folders(job)
     ranks, tasks = LocalRanks(job, devices), []
     for task in job.tasks:
-        folder = layout.task(job.id, task.attempt, task.name)
-        outputs = str(layout.outputs(job.id, task.attempt, task.name))
+        folder = f"{layout.root}/{task_key(job.id, task.attempt, task.name)}"
+        outputs = f"{folder}/outputs"
         folders = TaskFolders(f"{folder}/inputs", f"{folder}/given", outputs, checkpoints)
-        script, arguments, env = command_for(task.role, folders if names_folders else _NO_FOLDERS)
+        if (key := (task.role, folders if names_folders else _NO_FOLDERS)) not in commands:
+            command = (own_gpus.confined_command if devices else command_of)(job, *key)
+            commands[key] = python_startup.keeping_command(command) if keeps_startup else command
+        script, arguments, env = commands[key]
         variables = {
             **(defaults := peers.defaults(task)),
             **ranks.layout.defaults(f"{folder}/hostfile"),
@@ -85,19 +78,15 @@ def render(job: Job, layout: Layout, ports: PortPool, devices: Sequence[str]) ->
         tasks.append({"name": task.name, "argv": argv, "workdir": workdir, "env": variables})
         tasks[-1] |= ranks.plan(task, defaults, folders)
     listings = {"ROTA_HOSTFILE": hostfile(job, [HOST] * len(job.tasks)), "ROTA_TASKS": peers.table()}
-    plan: Rendering = {
-        "tasks": tasks,
-        "listings": listings,
-        "ports": ports.held_by(job.id),
-        "boot": boot_id(),
-    }
+    plan: Rendering = {"tasks": tasks, "listings": listings, "ports": ports.held_by(job.id)}
+    plan["boot"] = boot_id()
     plan |= {"keeps_startup": True} if keeps_startup else {}
     return plan | peers.named_ports() | ({"user": describe_account(job.unix_user)} if job.unix_user else {})
 
 
-def order_for(
+def request_for(
     job: Job, task: Task, run: Run, launch: Launch, layout: Layout, doorbell: str, confiner: Confiner
-) -> Order:
+) -> LaunchRequest:
     plan = launch.rendering["tasks"][task.position]
     user = launch.rendering.get("user")
     theirs = Layout(Path(plan["env"]["ROTA_CHECKPOINT_DIR"]).parents[3]) if user else layout
@@ -105,7 +94,7 @@ def order_for(
     workdir = job.workdir or str(theirs.working(job.id, task.name))
     own = {"PWD": workdir, RUN_MARKER: marker_of(run.key)}
     inputs = {f"{folder}/inputs/{name}": tree for name, tree in input_trees(job).items()}
-    inputs |= {f"{folder}/given/{name}": tree for name, tree in given_trees(job).items()}
+    inputs |= {f"{folder}/given/{name}": tree for name, tree in placed_trees(job).items()}
     earlier = [theirs.task(job.id, task.attempt - 1, task.name)] if inputs and task.attempt > 1 else []
     secrets = {name: launch.secrets[name] for name in job.secret_variables}
     base = base_environment(launch.inherited, user)
@@ -123,10 +112,10 @@ def order_for(
     env["PYTHONPATH"] = python_startup.first_on(env.get("PYTHONPATH"), startup)
     if launch.rendering.get("keeps_startup"):
         env |= python_startup.keeping_variables(env, startup)
-    return Order(
+    return LaunchRequest(
         journal=run.journal,
         doorbell=doorbell,
-        log=str(layout.log(job.id, task.attempt, task.name)),
+        log=f"{layout.root}/{log_key(job.id, task.attempt, task.name)}",
         argv=plan["argv"],
         env=env,
         workdir=workdir,
@@ -149,11 +138,14 @@ def order_for(
         user=user and (user["uid"], user["gid"], user["groups"]),
         hold=job.spec.debug.hold or 0,
         confinement=confinement,
+        timeout=job.timeout,
+        spent=spent(job, time.time()),
+        may_stall=bool(job.spec.stall_timeout),
     )
 
 
 def _copies_of_the_code(job: Job, task: Task, workdir: str) -> dict[str, str]:
-    """The submitter's folders that the code came from, each with its copy in this task's working folder."""
+    """Maps each of the submitter's code folders to its copy in this task's working folder."""
     origins, spec = job.inputs.get("code_origins", {}), job.spec
     copies = {path: f"{workdir}/{role}" for role, path in spec.role_code.items()} or {str(spec.code): workdir}
     if task.role in spec.role_code:

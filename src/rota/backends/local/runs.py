@@ -1,4 +1,4 @@
-"""The server's view of one run: turns its journal into facts, and stops it when asked."""
+"""Follows one run from the server: turns its journal into facts, and stops it when asked."""
 
 import json
 import os
@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from rota.backends.local import journal, moving
-from rota.backends.local.order import Order
+from rota.backends.local.launch_request import LaunchRequest
+from rota.backends.local.orphans import Session, kill_orphans
 from rota.backends.local.stopwatch import timeout_file
-from rota.backends.local.survivors import Session, kill_survivors
 from rota.backends.reports import last_output, signal_name
 from rota.host import has_open
 from rota.lifecycle.facts import Ended, Fact, Noticed, Reported, Skipped, Started
 from rota.lifecycle.model import RunKey
-from rota.store.layout import log_key, task_key
-from rota.store.storage import Folder
+from rota.store.files.layout import log_key, task_key
+from rota.store.files.storage import Folder
 from rota.text import format_bytes
 
 
@@ -26,10 +26,10 @@ def marker_of(key: RunKey) -> str:
 
 
 def journal_of(storage: Folder, key: RunKey) -> str:
-    return str(storage.root / task_key(key.job_id, key.attempt, key.task) / f"run-{key.restart}")
+    return f"{storage.root}/{task_key(key.job_id, key.attempt, key.task)}/run-{key.restart}"
 
 
-def _changed_at(path: str | Path) -> float:
+def _changed_at(path: str) -> float:
     with suppress(FileNotFoundError):
         return os.stat(path).st_mtime
     return 0
@@ -39,31 +39,31 @@ class Run:
     def __init__(self, key: RunKey, storage: Folder, former: Path | None = None, since: float = 0) -> None:
         """`former` is the job's folder before the home was moved, if the run may have begun there.
 
-        `since` is when it is last known to have held its room.
+        `since` is when the run is last known to have held its resources.
         """
         self.key = key
         self.journal = journal_of(storage, key)
-        self.order: Order | None = None
-        """Kept until a supervisor has claimed the run."""
-        self.ordered_at = 0.0
+        self.request: LaunchRequest | None = None
+        """The request is kept until a supervisor has claimed the run."""
+        self.requested_at = 0.0
         self.is_over = False
         self.is_clearing = False
-        """Its supervisor is dead, and what it left is being killed."""
+        """The supervisor is dead, and the processes that it left are being killed."""
         self.stands_by: tuple[int, float] | None = None
-        """Its supervisor's pid, and since when, if that has stayed for another run."""
+        """A supervisor that stays for another run has its pid here, with when it began to wait."""
         self.skipped = 0.0
-        """How much of the wall clock's time it has not run for."""
-        self._log = storage.root / log_key(key.job_id, key.attempt, key.task)
+        """This many seconds of the wall clock do not count as the task's run time."""
+        self._log = f"{storage.root}/{log_key(key.job_id, key.attempt, key.task)}"
         self._silent_since = self._log_time = self._asked_at = 0.0
         self._storage, self._since = storage, since
         self._claim: dict[str, Any] = {}
-        self._had_survivors = False
+        self._had_orphans = False
         self._offset = 0
         self._supervisor: int | None = None
         self._leader: int | None = None
         self._former = former
         self._seen_here_at = 0.0
-        """When its supervisor last lived, if that is provably a process of this host."""
+        """The supervisor was last seen alive at this time, if it is provably a process of this host."""
         self._stopping = False
         self._signalled = False
         self._fault: dict[str, Any] = {}
@@ -74,7 +74,7 @@ class Run:
         return self._offset > 0
 
     def look(self) -> list[Fact]:
-        """What has happened since the last look."""
+        """Returns what has happened since the last call."""
         if self.is_over:
             return []
         lines, alive = journal.read(self.journal, self._offset)
@@ -85,8 +85,8 @@ class Run:
         if alive and not self.is_over and (self._seen_here_at or self._is_supervised_here()):
             self._seen_here_at = time.time()
         if self.is_claimed:
-            self.order = None
-        # Each of these has the total so far, so only the last counts.
+            self.request = None
+        # Each `Skipped` has the total so far, so only the last counts.
         skips = [fact for fact in facts if isinstance(fact, Skipped)]
         facts = [fact for fact in facts if not isinstance(fact, Skipped) or fact is skips[-1]]
         if self.is_over:
@@ -109,13 +109,13 @@ class Run:
         return self.stop()
 
     def lose(self, what: str) -> Ended:
-        """It ended when it was last known to run, which may be long ago."""
+        """Ends the run as lost, at the time when it was last known to run, which may be long ago."""
         last = max(self._since, _changed_at(self.journal), _changed_at(self._log))
         now = time.time()
-        return self._end(now if self._had_survivors else min(last, now), lost=what, has_outputs=True)
+        return self._end(now if self._had_orphans else min(last, now), lost=what, has_outputs=True)
 
     def last_beat(self) -> float:
-        """An earlier Rota's supervisor, whose claim has no `timeout`, does not beat."""
+        """Returns the last heartbeat. An earlier Rota's supervisor has none, nor a `timeout` in its claim."""
         return _changed_at(self.journal) if "timeout" in self._claim else time.time()
 
     def last_output(self) -> float:
@@ -129,22 +129,19 @@ class Run:
 
     def extend(self, timeout: float | None) -> None:
         """Tells the supervisor, if it holds the task to another timeout."""
-        if timeout and not self.is_over and timeout != self._told_timeout:
+        told = self._extended_to or (self.request.timeout if self.request else self._claim.get("timeout"))
+        if timeout and not self.is_over and timeout != told:
             path = Path(timeout_file(self.journal))
             path.parent.mkdir(parents=True, exist_ok=True)
             (new := path.with_suffix(".new")).write_text(str(timeout))
             new.replace(path)
             self._extended_to = timeout
 
-    @property
-    def _told_timeout(self) -> float | None:
-        return self._extended_to or (self.order.timeout if self.order else self._claim.get("timeout"))
-
     def _is_supervised_here(self) -> bool:
         if self._supervisor is None:
             return False
-        # Only this server's launcher gets its orders. An earlier server's pid may be of another host.
-        return bool(self.ordered_at) or has_open(self._supervisor, self.journal)
+        # Only this server's launcher gets its requests. An earlier server's pid may be of another host.
+        return bool(self.requested_at) or has_open(self._supervisor, self.journal)
 
     def _has_torn_claim(self) -> bool:
         with suppress(FileNotFoundError):
@@ -158,18 +155,18 @@ class Run:
                     os.kill(self._supervisor, signal.SIGTERM)
                 self._signalled = True
         elif (descriptor := journal.claim(self.journal, wait=False)) is not None:
-            # No supervisor has it yet, and now none will.
+            # No supervisor has claimed the run yet, and now none will.
             with os.fdopen(descriptor, "wb") as file:
                 file.write(journal.encode("ended", at=time.time(), stopped=True))
             return self.look()
         return []
 
     def _clear(self) -> list[Fact]:
-        if moving.has_gone_along(self._supervisor, self.journal):
+        if moving.was_moved_while_open(self._supervisor, self.journal):
             return []
         session = Session(self._leader, self._seen_here_at) if self._leader and self._seen_here_at else None
-        self.is_clearing = kill_survivors(marker_of(self.key), self.journal, session)
-        self._had_survivors |= self.is_clearing
+        self.is_clearing = kill_orphans(marker_of(self.key), self.journal, session)
+        self._had_orphans |= self.is_clearing
         return [] if self.is_clearing else [self.lose("its supervisor died, or the machine restarted")]
 
     def _read(self, line: bytes) -> Fact | None:
@@ -205,9 +202,8 @@ class Run:
         elif record.get("kernel_oom"):
             out_of_memory = "the machine ran short, and the kernel killed it"
         if record.get("left_running") and self.key.replica == 0:
-            warning = (
-                f"{self.key.task} left processes running, which Rota stopped; end its command with `wait`"
-            )
+            advice = "end its command with `wait`"
+            warning = f"{self.key.task} left processes running, which Rota stopped; {advice}"
         if record.get("stopped") and not (self._stopping or record.get("timed_out")):
             lost = "its supervisor was sent SIGTERM, as when the machine shuts down"
         problem = f"could not start: {record['shortage']}" if "shortage" in record else None
@@ -229,12 +225,9 @@ class Run:
         )
 
     def _end(self, at: float, log_start: int = 0, **how: Any) -> Ended:
-        self.is_over, self.order, how = True, None, how | self._fault
-        if self._former and not self.ordered_at:
-            how |= moving.settle(self._former, self.journal, how.get("warnings", ()))
-        tail = (
-            b""
-            if how.get("exit_code") == 0 or how.get("stopped")
-            else last_output(self._storage, self.key, log_start)
-        )
+        self.is_over, self.request, how = True, None, how | self._fault
+        if self._former and not self.requested_at:
+            how |= moving.recover_outputs(self._former, self.journal, how.get("warnings", ()))
+        has_no_fault = how.get("exit_code") == 0 or how.get("stopped")
+        tail = b"" if has_no_fault else last_output(self._storage, self.key, log_start)
         return Ended(self.key, at, tail=tail, **how)

@@ -7,14 +7,14 @@ import time
 from contextlib import suppress
 
 from rota.backends.local import journal
-from rota.backends.local.order import Order
+from rota.backends.local.launch_request import LaunchRequest
 from rota.inherited import LIMITS, UNLIMITED, read_limit
 
 EXIT_CODE = 126
 
 
 def describe(error: BaseException) -> str | None:
-    """None if the error does not come from a limit."""
+    """Returns None if the error does not come from a limit."""
     match errno.ENOMEM if isinstance(error, MemoryError) else getattr(error, "errno", None):
         case errno.EMFILE:
             limit = _named(resource.RLIMIT_NOFILE)
@@ -36,15 +36,15 @@ def ending(shortage: str) -> dict[str, object]:
     return {"at": time.time(), "exit_code": EXIT_CODE, "shortage": shortage}
 
 
-def refuse(order: Order, error: BaseException) -> bool:
+def refuse(request: LaunchRequest, error: BaseException) -> bool:
     """Ends a run that no supervisor has claimed, and returns whether a limit was the reason."""
     if (shortage := describe(error)) is None:
         return False
     with suppress(OSError):
-        if (descriptor := journal.claim(order.journal, wait=False)) is not None:
+        if (descriptor := journal.claim(request.journal, wait=False)) is not None:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(journal.encode("ended", **ending(shortage)))
-            journal.poke(order.doorbell, order.journal)
+            journal.poke(request.doorbell, request.journal)
     return True
 
 

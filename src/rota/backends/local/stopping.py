@@ -7,7 +7,6 @@ follow once those have ended. `stopping.sh` does the same in pods, and docs/stop
 import os
 import signal
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 
 from rota.backends.local.inspection import Process
@@ -15,11 +14,11 @@ from rota.backends.local.inspection import Process
 _TORCHRUN = ("torchrun", "pt_elastic")
 _MPI = ("mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun", "prterun", "prte", "orted")
 _WRAPPERS = (*_TORCHRUN, *_MPI, "timeout", "uv", "uvx", "make")
-"""They handle SIGTERM only to pass it on, and most send it to the helpers too."""
+"""These programs handle SIGTERM only to pass it on, and most send it to the helpers too."""
 _DATA_WORKER = "pt_data_worker"
 """PyTorch's workers handle SIGTERM only to die of it."""
-_TIME_TO_DRAIN = 1.0
-"""How long the reader of a pipe has to finish, once nothing writes to it."""
+_DRAIN_TIMEOUT = 1.0
+"""The reader of a pipe has this long to finish, once nothing writes to it."""
 _IDLE = 0.05
 """A process that uses less than this share of a core is only waiting."""
 
@@ -33,19 +32,21 @@ class Stopping:
         self._signalled: set[_Key] = set()
         self._frozen: set[_Key] = set()
         self._savers: dict[_Key, float] = {}
-        """The programs that were signalled for their handlers, and the CPU time that each had used."""
+        """These programs were signalled so that their handlers run. Each has its CPU time until then."""
         self._launchers: dict[_Key, _Key] = {}
-        """The torchrun above each of them that has one."""
+        """Each of those programs maps to the torchrun above it, if any."""
         self._readers: dict[_Key, float] = {}
-        """The readers that were spared, and when each last had a writer."""
+        """These readers of pipes were spared. Each has the time at which it last had a writer."""
 
     def advance(self, processes: list[Process]) -> None:
-        """`processes` are all of the task's that live, with parents before their children."""
+        """`processes` are all of the task's live processes, with parents before their children."""
         tree = _Tree(processes)
         living = {each.key for each in processes}
         # torchrun would answer one rank's end by signalling the others, with their workers.
-        bereft = {launcher for saver, launcher in self._launchers.items() if saver not in living}
-        self._freeze(each for each in processes if each.key in bereft)
+        missing_a_rank = {launcher for saver, launcher in self._launchers.items() if saver not in living}
+        for each in processes:
+            if each.key in missing_a_rank:
+                self._freeze(each)
         # What runs under a signalled process is that process's to stop.
         waiting = [each for each in processes if not self._signalled & tree.lineage(each)]
         handlers = tree.topmost([each for each in waiting if _saves(each)])
@@ -60,27 +61,22 @@ class Stopping:
     def _ask_to_save(self, saver: Process, tree: "_Tree") -> None:
         ancestors = [each for each in tree.ancestors(saver) if each.key not in self._signalled]
         # Killed, a script would run its traps too early. Left to run, it would go on to its next command.
-        self._freeze(
-            each
-            for each in reversed(ancestors)
-            if each.waits_for_a_child() or (each.is_shell and not _is_fed(each, tree.processes))
-        )
+        for each in reversed(ancestors):
+            if each.waits_for_a_child() or (each.is_shell and not _is_fed(each, tree.processes)):
+                self._freeze(each)
         if launcher := next((each for each in ancestors if each.name in _TORCHRUN), None):
             self._launchers[saver.key] = launcher.key
         self._savers[saver.key] = saver.cpu_seconds
         self._terminate(saver)
 
     def _pass_down_if_due(self, processes: list[Process], tree: "_Tree") -> None:
-        """A parent that has only waited for half the grace has not told the children that do the work."""
+        """A parent that has only waited for half the grace has not signalled its working children."""
         elapsed = time.monotonic() - self._began
         if self._half_grace is None or elapsed < self._half_grace:
             return
         self._half_grace = None
-        idle = {
-            each.key
-            for each in processes
-            if each.key in self._savers and each.cpu_seconds - self._savers[each.key] < _IDLE * elapsed
-        }
+        savers = (each for each in processes if each.key in self._savers)
+        idle = {each.key for each in savers if each.cpu_seconds - self._savers[each.key] < _IDLE * elapsed}
         below = [each for each in processes if each.key not in self._signalled and idle & tree.lineage(each)]
         for each in tree.topmost([each for each in below if _saves(each)]):
             self._ask_to_save(each, tree)
@@ -97,14 +93,13 @@ class Stopping:
             if each.key in self._readers and each.key not in self._signalled:
                 if _is_fed(each, processes):
                     self._readers[each.key] = now
-                elif now >= self._readers[each.key] + _TIME_TO_DRAIN:
+                elif now >= self._readers[each.key] + _DRAIN_TIMEOUT:
                     self._terminate(each)
 
-    def _freeze(self, processes: Iterable[Process]) -> None:
-        for each in processes:
-            if each.key not in self._frozen and each.key not in self._signalled:
-                self._frozen.add(each.key)
-                _send(each, signal.SIGSTOP)
+    def _freeze(self, process: Process) -> None:
+        if process.key not in self._frozen and process.key not in self._signalled:
+            self._frozen.add(process.key)
+            _send(process, signal.SIGSTOP)
 
     def _terminate(self, process: Process) -> None:
         self._signalled.add(process.key)
@@ -118,7 +113,7 @@ class _Tree:
         self._by_pid = {each.pid: each for each in processes}
 
     def ancestors(self, process: Process) -> list[Process]:
-        """The nearest comes first."""
+        """Lists the nearest ancestor first."""
         found: list[Process] = []
         while (parent := self._by_pid.get(process.parent)) and parent not in found:
             found.append(process := parent)

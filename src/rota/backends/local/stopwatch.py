@@ -1,4 +1,4 @@
-"""Counts how long a task has really run, and holds it to its timeout with or without a server.
+"""Counts how long a task has really run, and enforces its timeout with or without a server.
 
 The monotonic clock stands still while the machine sleeps. It goes on while processes are frozen, which shows
 as a wait that lasts much longer than was asked for.
@@ -8,25 +8,25 @@ import select
 import time
 from contextlib import suppress
 
-from rota.backends.local.order import Order
+from rota.backends.local.launch_request import LaunchRequest
 from rota.backends.local.recorder import Recorder
 
 _TICK, _TICK_WITH_LIMITS = 5.0, 1.0
 _FROZEN_AFTER = 2.0
 """A busy machine does not keep a process waiting for this long."""
-_WORTH_RECORDING = 1.0
+_MIN_RECORDED_SKIP = 1.0
 
 
 def timeout_file(journal: str) -> str:
-    """The server writes the attempt's new timeout there when it is extended."""
+    """The server writes the attempt's new timeout to this file when it is extended."""
     return f"{journal}.timeout"
 
 
 class Stopwatch:
-    def __init__(self, order: Order, recorder: Recorder) -> None:
-        self._order, self._recorder = order, recorder
-        self._timeout = order.timeout
-        self._tick = _TICK_WITH_LIMITS if order.timeout or order.may_stall else _TICK
+    def __init__(self, request: LaunchRequest, recorder: Recorder) -> None:
+        self._request, self._recorder = request, recorder
+        self._timeout = request.timeout
+        self._tick = _TICK_WITH_LIMITS if request.timeout or request.may_stall else _TICK
         self._began_at, self._began = time.time(), time.monotonic()
         self._frozen = self._skipped = 0.0
         self._beat_at = self._tick
@@ -34,7 +34,7 @@ class Stopwatch:
     def has_timed_out(self) -> bool:
         if self._timeout is None or self._left() > 0:
             return False
-        with suppress(OSError, ValueError), open(timeout_file(self._order.journal)) as file:
+        with suppress(OSError, ValueError), open(timeout_file(self._request.journal)) as file:
             self._timeout = float(file.read())
         if self._left() > 0:
             return False
@@ -43,7 +43,6 @@ class Stopwatch:
         return True
 
     def wait(self, reading: list[int], longest: float) -> list[int]:
-        """Returns the descriptors that are ready."""
         left = self._left()
         longest, before = min(longest, self._tick, left if left > 0 else longest), time.monotonic()
         ready = select.select(reading, [], [], longest)[0]
@@ -52,9 +51,9 @@ class Stopwatch:
         return ready
 
     def record(self) -> None:
-        """Call while the task runs. A beat follows the record of a gap, so none is seen without the other."""
+        """Call this while the task runs. A gap is recorded first, so no heartbeat is seen without it."""
         now, ran = time.time(), self._ran()
-        if abs((skipped := now - self._began_at - ran) - self._skipped) >= _WORTH_RECORDING:
+        if abs((skipped := now - self._began_at - ran) - self._skipped) >= _MIN_RECORDED_SKIP:
             self._skipped = skipped
             self._recorder.record("skipped", at=now, seconds=skipped)
         if ran >= self._beat_at:
@@ -65,4 +64,4 @@ class Stopwatch:
         return time.monotonic() - self._began - self._frozen
 
     def _left(self) -> float:
-        return (self._timeout or float("inf")) - self._order.spent - self._ran()
+        return (self._timeout or float("inf")) - self._request.spent - self._ran()

@@ -1,4 +1,4 @@
-"""Finds the supervisors that are at work in a storage folder, whatever a database says."""
+"""Finds the supervisors that are running in a storage folder, whatever a database says."""
 
 import os
 import re
@@ -10,11 +10,10 @@ import psutil
 from rota.backends.local import journal
 
 _LAUNCHER = "rota.backends.local.launcher"
-"""Supervisors are forks of it, and keep its command line."""
+"""Supervisors are forks of the launcher, and keep its command line."""
 
 
 def running_in(root: Path) -> dict[int, str]:
-    """Their jobs' ids, by their pids."""
     journals = re.compile(rf"{re.escape(os.path.realpath(root))}/jobs/[^/]+/([^/]+)/[^/]+/run-\d+")
     found = {}
     for pid in psutil.pids():

@@ -24,7 +24,7 @@ class Traffic:
         with self._lock:
             self._newly_own.add(port)
 
-    def look(self) -> None:
+    def refresh(self) -> None:
         """A closed connection stays in the system's table for a minute, so short ones are seen too."""
         with self._lock:
             earlier, self._newly_own = self._newly_own, set()
@@ -36,7 +36,7 @@ class Traffic:
         self._own = self._own & ports | earlier
         self._known_before, self._known = self._known, {(each.laddr, each.raddr) for each in self._table}
 
-    def is_visited(self, processes: Iterable[psutil.Process]) -> bool:
+    def has_clients(self, processes: Iterable[psutil.Process]) -> bool:
         sockets = []
         for process in processes:
             with suppress(psutil.NoSuchProcess):

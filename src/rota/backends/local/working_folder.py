@@ -12,13 +12,13 @@ from pathlib import Path
 from rota.backends.local import copying
 from rota.backends.local.folders import FILES, RECORD, JobFolders, of_all_tasks, previous
 from rota.snapshot.tree import Entry, file_kind, parents
-from rota.store.disk import remove_tree
-from rota.store.merging import OTHER_TASKS, Merged
-from rota.store.working import SHARED, beneath, borrowed_from, layers, resumable, take_parent
-from rota.store.written import is_left_out
+from rota.store.files.disk import open_descriptor, remove_tree
+from rota.store.files.overlay import OTHER_TASKS, FileOverlay
+from rota.store.files.task_files import is_left_out
+from rota.store.files.working_folders import SHARED, beneath, borrowed_from, layers, resumable, take_parent
 
 Owner = tuple[int, int] | None
-"""The uid and gid of the tasks, if they are not the server's."""
+"""An owner is the tasks' uid and gid, or None if they are the server's."""
 
 
 class WorkingFolder:
@@ -29,19 +29,21 @@ class WorkingFolder:
 
     def make(self, inputs: Mapping[str, str], *, is_restart: bool) -> None:
         """`inputs` are the links to put in it, by their paths."""
-        folders, left = self._folders, Merged(())
+        folders, left = self._folders, FileOverlay(())
         if has_kept := self._attempt > 1 or self._selection.shared or os.path.lexists(folders.kept):
-            with self._locked():
+            with open_descriptor(folders.root / "lock", os.O_RDWR | os.O_CREAT, 0o600) as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 if folders.gathered_for < self._attempt:
                     self._gather()
         if is_restart:
-            left = _whole(Merged(folders.sources(first=self._task), is_final=True))
+            left = _whole(FileOverlay(folders.sources(first=self._task), is_final=True))
         elif has_kept:
-            left = _whole(Merged(folders.sources(of_tasks=False)))
+            left = _whole(FileOverlay(folders.sources(of_tasks=False)))
         borrowed = borrowed_from(left, self._task)
         shared = {name: str(folders.kept / SHARED / name) for name in self._selection.shared}
         links = {name: path for name, path in shared.items() if os.path.isdir(path)} | dict(inputs)
-        with self._replacing(self._place, {"borrowed": borrowed, "warnings": left.lasting}, FILES) as new:
+        record = {"borrowed": borrowed, "warnings": left.permanent_warnings}
+        with self._replacing(self._place, record, FILES) as new:
             self._fill(new, left, links)
         if has_kept and len(folders.plan.tasks) == 1:
             # The only task now has these files, and its deleting an old checkpoint must free the space.
@@ -71,7 +73,8 @@ class WorkingFolder:
             for path, each in first_role.items()
             if selection.is_shared(path)
         }
-        with self._replacing(folders.kept, {"warnings": kept.lasting}, "work", "aside", SHARED) as new:
+        record = {"warnings": kept.permanent_warnings}
+        with self._replacing(folders.kept, record, "work", "aside", SHARED) as new:
             for entries, put in (
                 (beneath(shared_code, kept.by_path), copying.from_the_store(folders.storage)),
                 (kept.entries, copying.from_tasks(kept, lambda _: True)),
@@ -79,13 +82,13 @@ class WorkingFolder:
                 copying.lay_out(((each.path, each) for each in entries), new, put)
             for name in selection.shared:
                 if not any(os.path.islink(f"{new}/{SHARED}/{each}") for each in (*parents(name), name)):
-                    # One that turns out to be a file stays each task's own.
+                    # A path that turns out to be a file stays each task's own.
                     with suppress(FileExistsError, NotADirectoryError):
                         os.makedirs(f"{new}/{SHARED}/{name}")
         for folder in of_all_tasks(folders.root):
             remove_tree(folder)
 
-    def _fill(self, place: str, left: Merged, links: Mapping[str, str]) -> None:
+    def _fill(self, place: str, left: FileOverlay, links: Mapping[str, str]) -> None:
         folders, within, root, resumed = self._folders, self._within, f"{place}/{FILES}", resumable(left)
         above = take_parent(resumed, (FILES, RECORD)) if folders.keeps_parent(self._task) else []
         code, over = layers(folders.code_in(""), folders.code_in(within), within, resumed, links)
@@ -114,12 +117,11 @@ class WorkingFolder:
                 code = self._folders.code_in(within if is_own else "")
                 with suppress(OSError):
                     entry = _entry_of(whole.removeprefix(prefix), name, descriptor)
-                    kinds = {"is_folder": entry.kind == "folder", "is_link": entry.kind == "link"}
+                    is_folder = entry.kind == "folder"
+                    kinds = {"is_folder": is_folder, "is_link": entry.kind == "link"}
                     is_other = is_left_out(selection, entry.path, descriptor, **kinds)
-                    is_unwanted = code.holds(entry) or not selection.keeps(
-                        entry.path, is_folder=kinds["is_folder"]
-                    )
-                    if entry.kind != "folder" and (is_other or is_unwanted):
+                    is_unwanted = code.holds(entry) or not selection.keeps(entry.path, is_folder=is_folder)
+                    if not is_folder and (is_other or is_unwanted):
                         os.unlink(name, dir_fd=descriptor)
                     elif is_other:
                         subfolders.remove(name)
@@ -160,34 +162,22 @@ class WorkingFolder:
         if replaces:
             remove_tree(previous(folder))
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        descriptor = os.open(self._folders.root / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
-
 
 def hand_over(folder: str, owner: Owner) -> None:
-    """Nobody else can enter it meanwhile. It is done once, since later the user may put links in it."""
+    """Gives a private folder to the task's user. It does so once, since the user may then put links in it."""
     if owner is None:
         return
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with open_descriptor(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         if os.fstat(descriptor).st_uid == os.geteuid():
             for parent, folders, files in os.walk(folder):
                 for name in folders + files:
                     os.lchown(os.path.join(parent, name), *owner)
             os.fchown(descriptor, *owner)
-    finally:
-        os.close(descriptor)
 
 
-def _whole(merged: Merged) -> Merged:
-    """The old folders are deleted next, so all of them must have been read."""
+def _whole(merged: FileOverlay) -> FileOverlay:
+    """Raises OSError unless every file could be read, since the old folders are deleted next."""
     if merged.unread:
         raise OSError(0, f"an earlier run left what cannot be read, {merged.unread}")
     return merged

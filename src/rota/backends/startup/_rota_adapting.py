@@ -1,8 +1,4 @@
-"""What the adapters of frameworks share: the facts of a task's group, and a way to run after an import.
-
-The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
-Python 3.6.
-"""
+"""Gives the adapters of frameworks the facts of a task's group, and a way to run after an import."""
 
 import os
 import sys
@@ -16,11 +12,11 @@ if TYPE_CHECKING:
 NO_GROUP = "rota: the tasks form no group: "
 """`lifecycle/causes.py` looks for this."""
 ADAPTERS: "dict[str, Callable[[Any], None]]" = {}
-"""Each is given the module of that name, once the program has imported it."""
+"""Each adapter is called with the module of its name, once the program has imported it."""
 
 
 def group_size() -> int:
-    """The number of tasks that run this same program as one group."""
+    """Returns the number of tasks that run this same program as one group."""
     nodes = os.environ.get("NNODES", "")
     return int(nodes) if nodes.isdigit() and nodes == os.environ.get("PET_NNODES") else 1
 
@@ -30,7 +26,7 @@ def is_under_mpi() -> bool:
 
 
 def tasks_alike() -> int:
-    """The number of tasks that run this program, whatever a script has done to NNODES."""
+    """Returns the number of tasks that run this program, whatever a script has done to NNODES."""
     return 1 if is_under_mpi() else int(os.environ.get("ROTA_GROUP_ALIKE", "1"))
 
 
@@ -48,10 +44,8 @@ def about_the_role(name: str) -> str:
 
 def refuse_to_train_alone() -> None:
     if tasks_alike() > 1 and "ROTA_GROUP_UNLIKE" in os.environ:
-        refuse(
-            "each would train alone or wait for ever, since "
-            + about_the_role(os.environ["ROTA_GROUP_UNLIKE"])
-        )
+        role = about_the_role(os.environ["ROTA_GROUP_UNLIKE"])
+        refuse(f"each would train alone or wait for ever, since {role}")
 
 
 def wrap(owner: "Any", name: str, wrapper: "Callable[..., Any]") -> None:

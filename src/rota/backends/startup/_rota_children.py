@@ -1,7 +1,6 @@
 """Keeps Rota's folder on the PYTHONPATH of the programs that a task's Python starts.
 
-The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
-Python 3.6. The program itself still reads the value that it has set.
+The program itself still reads the value that it has set.
 """
 
 import os

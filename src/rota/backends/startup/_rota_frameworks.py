@@ -1,8 +1,7 @@
 """Tells frameworks about a task's group and checkpoints where variables alone cannot.
 
-The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
-Python 3.6. It imports no framework: each function here runs once the program has imported its module.
-What the program or its command says itself always goes first.
+This file imports no framework: each function here runs once the program has imported its module. The
+program's and the command's own settings always take precedence.
 """
 
 import os
@@ -59,7 +58,7 @@ def _adapt_deepspeed(communication: "Any") -> None:
 
 
 def _mpi_ranks() -> "tuple[int, int]":
-    """How many ranks mpirun has started on this host and in all. A launcher below it has ranks of its own."""
+    """Counts mpirun's ranks on this host and in all. A launcher below mpirun has ranks of its own."""
     here, size = (os.environ.get(f"OMPI_COMM_WORLD_{name}", "1") for name in ("LOCAL_SIZE", "SIZE"))
     is_a_rank = "RANK" in os.environ and "TORCHELASTIC_RUN_ID" not in os.environ
     return (int(here), int(size)) if is_a_rank else (1, 1)
@@ -81,7 +80,7 @@ def _adapt_lightning_on_cpus(accelerators: "Any") -> None:
 
 
 def _adapt_lightning_with_mpi4py(environments: "Any") -> None:
-    """It would take its ranks from MPI, and still split the data by its own count."""
+    """Lightning would take its ranks from MPI, and still split the data by its own count."""
     if _mpi_ranks()[1] > 1:
         environments.MPIEnvironment.validate_settings = staticmethod(_check_lightning_under_mpi)
 
@@ -211,13 +210,11 @@ def _adapt_trainer(trainers: "Any") -> None:
     def train(
         original: "Any", self: "Any", resume_from_checkpoint: "Any" = None, *args: "Any", **kwargs: "Any"
     ) -> "Any":
-        result = original(
-            self, _to_resume_from(resume_from_checkpoint, self.args.output_dir), *args, **kwargs
-        )
+        checkpoint = _to_resume_from(resume_from_checkpoint, self.args.output_dir)
+        result = original(self, checkpoint, *args, **kwargs)
         # A rank that cannot see rank 0's folder skips the best model, and keeps its last weights.
-        is_replicated = isinstance(
-            self.model_wrapped, sys.modules["torch.nn.parallel"].DistributedDataParallel
-        )
+        parallel = sys.modules["torch.nn.parallel"]
+        is_replicated = isinstance(self.model_wrapped, parallel.DistributedDataParallel)
         if self.args.load_best_model_at_end and is_replicated and os.environ.get("PET_NNODES", "1") != "1":
             _share_weights(self.model_wrapped)
         return result
@@ -231,19 +228,19 @@ def _adapt_jax(distributed: "Any") -> None:
         from inspect import signature
 
         call = signature(original).bind(*args, **kwargs)
-        given = {name: value for name, value in call.arguments.items() if value is not None}
-        has_own_way = adapting.is_under_mpi() or "cluster_detection_method" in given
+        options = {name: value for name, value in call.arguments.items() if value is not None}
+        has_own_way = adapting.is_under_mpi() or "cluster_detection_method" in options
         if has_own_way or "JAX_PROCESS_ID" not in os.environ:
             return original(*args, **kwargs)
         own = os.environ["PET_MASTER_ADDR"] + ":" + os.environ["JAX_COORDINATOR_PORT"]
-        address = given.setdefault("coordinator_address", os.environ.get("JAX_COORDINATOR_ADDRESS", own))
+        address = options.setdefault("coordinator_address", os.environ.get("JAX_COORDINATOR_ADDRESS", own))
         if address == own and own.startswith("127.") and "JAX_COORDINATOR_BIND_ADDRESS" not in os.environ:
-            given.setdefault("coordinator_bind_address", own)
-        given.setdefault("num_processes", int(os.environ["JAX_NUM_PROCESSES"]))
-        given.setdefault("process_id", int(os.environ["JAX_PROCESS_ID"]))
+            options.setdefault("coordinator_bind_address", own)
+        options.setdefault("num_processes", int(os.environ["JAX_NUM_PROCESSES"]))
+        options.setdefault("process_id", int(os.environ["JAX_PROCESS_ID"]))
         # In a pod, JAX would go on to ask Kubernetes for a Job that does not exist.
-        given["cluster_detection_method"] = "deactivate"
-        return original(**{name: given[name] for name in given if name in call.signature.parameters})
+        options["cluster_detection_method"] = "deactivate"
+        return original(**{name: options[name] for name in options if name in call.signature.parameters})
 
     adapting.wrap(distributed, "initialize", initialize)
 

@@ -1,7 +1,6 @@
 """Keeps a local task's Python to the task's own GPUs, whatever numbers CUDA_VISIBLE_DEVICES is given.
 
-The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
-Python 3.6. `local/own_gpus.py` orders ROTA_GPUS so that translating a value twice changes nothing.
+`local/own_gpus.py` orders ROTA_GPUS so that translating a value twice changes nothing.
 """
 
 import os
@@ -9,7 +8,7 @@ import sys
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _NO_MACHINE_HAS = 64
-"""Scripts give a number as large as this, like -1, to see no GPU."""
+"""Scripts pick a number as large as this, like -1, to see no GPU."""
 _DEEPSPEED = os.path.join("deepspeed", "launcher", "runner.py")
 
 
@@ -27,7 +26,8 @@ def translated(picked: str, own: "list[str]") -> str:
             lacking = number if number < _NO_MACHINE_HAS else None
             break
         gpu = str(number) if str(number) in own else own[number]
-        kept += [gpu] * (gpu not in kept)
+        if gpu not in kept:
+            kept.append(gpu)
     if lacking is None:
         return ",".join(kept) or picked
     if own and not kept:

@@ -1,7 +1,6 @@
 """Makes a task's Python import from the task's copy of the code, and not from the submitter's folder.
 
-The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
-Python 3.6. It imports and changes nothing unless that interpreter has a way into the submitter's folder.
+This file imports and changes nothing unless the interpreter has a way into the submitter's folder.
 """
 
 import os
@@ -56,7 +55,6 @@ def _in_the_copy(path: str) -> str:
 
 
 def _redirected(spec: "ModuleSpec | None") -> "ModuleSpec | None":
-    """Returns the same module from the copy, if the copy has it."""
     from importlib.util import spec_from_file_location
 
     if not (spec and spec.has_location and spec.origin) or _in_the_copy(spec.origin) == spec.origin:
@@ -107,7 +105,7 @@ def _redirect_folders() -> None:
 
 
 class _Redirecting:
-    """Stands for the finder of an editable install, which holds paths of its own."""
+    """Wraps the finder of an editable install, which holds paths of its own."""
 
     def __init__(self, finder: "Any") -> None:
         self._finder = finder

@@ -1,8 +1,4 @@
-"""Has torchrun, `deepspeed` and `accelerate launch` join a task's group, or say why they cannot.
-
-The task's own interpreter runs this file, so it keeps to the standard library and to the syntax of
-Python 3.6.
-"""
+"""Makes torchrun, `deepspeed` and `accelerate launch` join a task's group, or say why they cannot."""
 
 import os
 import sys
@@ -82,7 +78,7 @@ def _adapt_deepspeed_launcher(arguments: "list[str]") -> None:
 
 def _adapt_accelerate_launcher(launch: "Any") -> None:
     def for_one_process(original: "Any", args: "Any") -> "Any":
-        """It would overwrite what makes the process one of a group."""
+        """Accelerate would overwrite the variables that make the process one of a group."""
         command, variables = original(args)
         if adapting.group_size() > 1 and args.main_process_ip is None:
             kept = ("ACCELERATE_USE_CPU", "MASTER_ADDR", "MASTER_PORT")
@@ -90,7 +86,7 @@ def _adapt_accelerate_launcher(launch: "Any") -> None:
         return command, variables
 
     def for_several(original: "Any", args: "Any") -> "Any":
-        """It leaves the group if its default port is busy, though torchrun's variables name another."""
+        """Accelerate leaves the group if its default port is busy, though torchrun is to use another."""
         if adapting.group_size() > 1 and args.num_machines == 1:
             args.main_process_port = 0
         return original(args)

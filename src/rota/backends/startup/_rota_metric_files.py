@@ -1,7 +1,6 @@
 """Tells a task's supervisor which event files and CSV logs this Python writes.
 
-Only a task in the submitter's folder needs that, since other jobs write there too. The task's own interpreter
-runs this file, so it keeps to the standard library and to the syntax of Python 3.8.
+Only a task in the submitter's folder needs that, since other jobs write there too. It needs Python 3.8.
 """
 
 import os
@@ -15,11 +14,8 @@ def announce() -> None:
         if event != "open":
             return
         path, _, flags = arguments
-        if (
-            isinstance(path, (str, os.PathLike))
-            and isinstance(flags, int)
-            and flags & (os.O_WRONLY | os.O_RDWR)
-        ):
+        is_write = isinstance(flags, int) and flags & (os.O_WRONLY | os.O_RDWR)
+        if is_write and isinstance(path, (str, os.PathLike)):
             # An error here would fail the script's own call.
             try:
                 name = os.path.basename(path := os.path.abspath(os.fsdecode(path)))

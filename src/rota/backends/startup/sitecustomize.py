@@ -1,4 +1,8 @@
-"""Every Python that a task starts imports this, so even Python 2 must be able to read it."""
+"""Every Python that a task starts imports this, so even Python 2 must be able to read it.
+
+The task's own interpreter also runs the other files in this folder, so they keep to the standard library and
+to the syntax of Python 3.6.
+"""
 
 import os
 import sys

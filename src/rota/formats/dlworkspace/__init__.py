@@ -1,4 +1,4 @@
-"""DLWorkspace's and Apulis's job params."""
+"""Translates the job params of DLWorkspace and Apulis."""
 
 import re
 
@@ -8,10 +8,10 @@ from rota.formats.dlworkspace.opening import params_of
 from rota.formats.translation import Translation
 from rota.text import quote
 
-_USUAL_PRIORITY, _LOWEST_PRIORITY, _HIGHEST_PRIORITY = 100, 1, 1000
-_MOST_PARALLEL = 10_000
+_DEFAULT_PRIORITY, _MIN_PRIORITY, _MAX_PRIORITY = 100, 1, 1000
+_MAX_PARALLEL = 10_000
 _AS_THE_SUBMITTER = "is not used; a job runs as whoever submits it"
-_NOT_HONOURED = {
+_UNSUPPORTED = {
     "userName": _AS_THE_SUBMITTER,
     "userId": _AS_THE_SUBMITTER,
     "containerUserId": _AS_THE_SUBMITTER,
@@ -33,7 +33,7 @@ def translate(work: Translation) -> None:
     roles.add(work, params)
     variables.add(work, params)
     _sweep(work, params)
-    for field, message in _NOT_HONOURED.items():
+    for field, message in _UNSUPPORTED.items():
         if getattr(params, field):
             work.warn((field,), message)
     if not params.isParent:
@@ -56,21 +56,21 @@ def _describe(work: Translation, params: Params) -> None:
 
 def _schedule(work: Translation, params: Params) -> None:
     work.put(("queue",), params.vcName or params.team or None, ("vcName" if params.vcName else "team",))
-    priority = min(max(params.jobPriority, _LOWEST_PRIORITY), _HIGHEST_PRIORITY)
+    priority = min(max(params.jobPriority, _MIN_PRIORITY), _MAX_PRIORITY)
     if priority != params.jobPriority:
         work.warn(("jobPriority",), f"counts as {priority}, as in DLWorkspace")
-    work.put(("priority",), priority - _USUAL_PRIORITY or None, ("jobPriority",))
+    work.put(("priority",), priority - _DEFAULT_PRIORITY or None, ("jobPriority",))
     work.put(("preemptible",), params.preemptionAllowed, ("preemptionAllowed",))
     work.put(("timeout",), params.maxTimeSec, ("maxTimeSec",))
 
 
 def _sweep(work: Translation, params: Params) -> None:
-    name, start, end = (
-        params.hyperparametername,
+    name, path = params.hyperparametername, ("hyperparametername",)
+    start, end, step = (
         params.hyperparameterstartvalue,
         params.hyperparameterendvalue,
+        params.hyperparameterstep,
     )
-    step, path = params.hyperparameterstep, ("hyperparametername",)
     if not name:
         if start or end:
             work.warn(path, "is empty, so the job runs once")
@@ -86,10 +86,10 @@ def _sweep(work: Translation, params: Params) -> None:
     if not step or (end - start) * step < 0:
         work.refuse(("hyperparameterstep",), f"a step of {step} never leads from {start} to {end}")
     work.put(("env", name), f"${{{{ params.{name} }}}}", path)
-    # They were the pods of one job: all ran at once, and one that failed ended the rest.
+    # In DLWorkspace the trials are the pods of one job: all run at once, and one failure ends the rest.
     sweep = {
         "params": {name: {"start": start, "end": end, "step": step}},
-        "parallel": min((end - start) // step + 1, _MOST_PARALLEL),
+        "parallel": min((end - start) // step + 1, _MAX_PARALLEL),
         "max_failures": 0,
     }
     work.put(("sweep",), sweep, path)

@@ -1,5 +1,3 @@
-"""A job's params, as DLWorkspace's portals and scripts write them."""
-
 import json
 import re
 from contextlib import suppress
@@ -19,18 +17,18 @@ _Tasks = Annotated[int, whole_number(0, MAX_TASKS)]
 
 
 def _unpack(value: object) -> object:
-    """Scripts send a list or a mapping as JSON in a string."""
+    """Decodes a list or a mapping that a script sent as JSON in a string."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
-        # It may hold a password, which no message may repeat.
+        # The text may hold a password, which no message may repeat.
         raise ValueError("is text, but not JSON; write a list or a mapping")
     return value
 
 
 def _parse_ports(value: object) -> object:
     if isinstance(value, bool):
-        return [value] * value
+        return [value] if value else []
     if isinstance(value, str):
         return re.findall(r"""[^\s,;\[\]"']+""", value)
     return value if isinstance(value, list) else [value]
@@ -57,7 +55,7 @@ _Ports = Annotated[
 
 
 class _Form(Fields):
-    """The portals send an input that was left blank as "", and AngularJS marks the rows of its tables."""
+    """A portal's form sends a blank input as "", and AngularJS adds `$$hashKey` to its tables' rows."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,18 +1,18 @@
-"""From a file to one job's params. The file may hold saved templates, and spell its fields another way."""
+"""Extracts one job's params from a file, which may hold saved templates and use other field names."""
 
 from typing import Any
 
 from rota.formats.commented_json import parse_json
 from rota.formats.dlworkspace.fields import Params
 from rota.formats.translation import Translation
-from rota.spec.document import Document
-from rota.spec.scalars import as_text
 from rota.spec.units import describe
+from rota.spec.yaml.document import Document
+from rota.spec.yaml.scalars import as_text
 from rota.text import quote, suggest
 
 _CHOICE = "template"
 _OTHER_COMMANDS = ("mastercmd", "workercmd", "startupfile")
-"""Apulis's portal has these."""
+"""Apulis's portal has these fields for commands."""
 _FIELDS = {name.lower(): name for name in Params.model_fields}
 _DASHBOARD_FIELDS = {
     "name": "jobName",
@@ -26,15 +26,15 @@ _DASHBOARD_FIELDS = {
 
 
 def params_of(work: Translation) -> Params:
-    """Leaves `work.source` at those params."""
+    """Returns the job's params, and points `work.source` at them."""
     value = work.source.value
     title = None
     if isinstance(value, list) or "json" in map(str.lower, value):
         title, work.source = _chosen_template(work, value if isinstance(value, list) else [value])
         work.warn_of_repeats()
     spellings = _FIELDS if title is None else _FIELDS | _DASHBOARD_FIELDS
-    params = work.read(Params, _respelt(work, spellings))
-    # An OpenPAI file that lacks its roles has a jobName too, and is no empty job.
+    params = work.read(Params, _with_standard_names(work, spellings))
+    # An OpenPAI file that lacks its roles has a jobName too, and must not pass as an empty job.
     if not (params.cmd or params.jobtrainingtype) and title is None:
         work.refuse((), "has nothing to run; add `cmd` for DLWorkspace, or `taskRoles` for OpenPAI")
     for key, value in (params.model_extra or {}).items() if not params.cmd else ():
@@ -60,7 +60,7 @@ def _chosen_template(work: Translation, entries: list[Any]) -> tuple[str, Docume
     else:
         title, *others = bodies
         if others:
-            names = ", ".join(map(quote, others[:40])) + ", ..." * (len(others) > 40)
+            names = ", ".join(map(quote, others[:40])) + (", ..." if len(others) > 40 else "")
             advice = f"--param {_CHOICE}=NAME chooses another: {names}"
             work.warn((), f"this is its first template, {quote(title)}; {advice}")
     name, body = f"{work.source.name}, template {quote(title)}", bodies[title]
@@ -71,7 +71,7 @@ def _chosen_template(work: Translation, entries: list[Any]) -> tuple[str, Docume
     return title, document
 
 
-def _respelt(work: Translation, spellings: dict[str, str]) -> dict[str, Any]:
+def _with_standard_names(work: Translation, spellings: dict[str, str]) -> dict[str, Any]:
     params: dict[str, Any] = {}
     for key, value in work.source.value.items():
         field = spellings.get(key.lower(), key)

@@ -1,5 +1,3 @@
-"""What a task needs, and which nodes will do."""
-
 import re
 from typing import Any
 
@@ -21,7 +19,7 @@ def choose_nodes(work: Translation, params: Params) -> None:
 
 
 def resources_of(work: Translation, params: Params, role: str) -> dict[str, Any]:
-    """Of the role that computes."""
+    """Returns the resources of the role that does the computing."""
     here = ("roles", role, "resources")
     resources: dict[str, Any] = {}
     if cpu := params.cpurequest or params.cpulimit:

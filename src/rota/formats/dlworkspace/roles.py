@@ -1,5 +1,3 @@
-"""Each kind of job as roles."""
-
 import re
 from typing import Any
 
@@ -11,7 +9,7 @@ _IDLE = "tail -f /dev/null"
 _PLAIN_SHELL = re.compile(r"#! ?(/usr)?/bin/(env )?(ba)?sh *$", re.MULTILINE)
 _AS_A_PROGRAM = 'file=$(mktemp) && printenv DLWS_LAUNCH_CMD >"$file" && chmod +x "$file" && exec "$file"'
 # Only pods have ROTA_SSH_PORT. A worker's sessions get DLTS_SD_SELF_IP once its setup has ended.
-_MEET_THE_WORKERS = """\
+_WAIT_FOR_WORKERS = """\
 if [ -n "$ROTA_SSH_PORT" ]; then
   for worker in $(seq -f worker-%g 0 $((DLWS_NUM_WORKER - 1))); do
     while ssh "$worker" 'test -z "$DLTS_SD_SELF_IP"'; do sleep 1; done
@@ -23,7 +21,7 @@ fi
 """
 _LAUNCHER = re.compile(r"\b(ssh|scp|pdsh|mpirun|mpiexec|horovodrun|deepspeed)\b")
 _DISTRIBUTED_DEFAULTS = {"cpu": 0.5}
-"""DLWorkspace's own request. With it, a small job also fits on a laptop."""
+"""DLWorkspace has the same default request. With it, a small job also fits on a laptop."""
 _TENSORBOARD = 'exec tensorboard --logdir "$LOG_DIR" --host 127.0.0.1 --port "$ROTA_PORT_TENSORBOARD"'
 
 
@@ -50,7 +48,7 @@ def _command(work: Translation, params: Params) -> str:
     if not params.cmd:
         work.warn(("cmd",), "is empty, so the job ends at once")
         return "true"
-    # DLWorkspace runs it as a file, so its first line may name another interpreter.
+    # DLWorkspace runs the command as a file, so its first line may name another interpreter.
     if params.cmd.startswith("#!") and not _PLAIN_SHELL.match(params.cmd.replace("\r", "")):
         return _AS_A_PROGRAM
     return variables.script_of(work, params)
@@ -72,7 +70,7 @@ def _add_ps_and_workers(work: Translation, params: Params) -> None:
     if launcher := _LAUNCHER.search(params.cmd):
         work.warn(("cmd",), f"{launcher[0]} reaches worker-N only on Kubernetes")
     runs, idles = {"command": _command(work, params)}, {"command": _IDLE, "helper": True}
-    # With NPUs, Apulis turns it round.
+    # With NPUs, Apulis runs the command on the workers instead.
     ps, worker = (idles, runs) if params.has_npus else (runs, idles)
     _add(
         work,
@@ -80,7 +78,7 @@ def _add_ps_and_workers(work: Translation, params: Params) -> None:
         replicas=params.numps,
         **ps,
         succeed_after=int(params.numps > 1 and ps is runs),
-        setup=_MEET_THE_WORKERS,
+        setup=_WAIT_FOR_WORKERS,
         resources=dict(_DISTRIBUTED_DEFAULTS),
         ports=_ports(params),
     )
@@ -95,7 +93,7 @@ def _add_service(work: Translation, params: Params) -> None:
     ports = _ports(params)
     service: dict[str, Any] = {"port": next((name for name in ports if name not in ("ssh", "port-22")), None)}
     if not service["port"]:
-        # DLWorkspace does not check that it answers, so it may be one that fetches its own work.
+        # DLWorkspace does not check that the job answers, so it may be one that fetches its own work.
         ports, service = {"http": {}} | ports, {"port": "http", "ready_timeout": "520w"}
         work.warn(("interactivePort",), "names no port, so requests go to the one in $ROTA_PORT_HTTP")
     if not params.resourcegpu:
@@ -110,9 +108,8 @@ def _add_service(work: Translation, params: Params) -> None:
 def _add_tensorboard(work: Translation, params: Params) -> None:
     if not params.logDir:
         if params.tensorboard:
-            work.warn(
-                ("tensorboard",), "starts nothing without a logDir; give one, or use `rota tensorboard`"
-            )
+            advice = "give one, or use `rota tensorboard`"
+            work.warn(("tensorboard",), f"starts nothing without a logDir; {advice}")
     elif params.is_inference or not params.do_log:
         cause = "a service has one role" if params.do_log else "do_log is false"
         work.warn(("logDir",), f"starts no TensorBoard, since {cause}")

@@ -1,4 +1,4 @@
-"""Folders, mount points and plugins. Their credentials become stored secrets."""
+"""Translates DLWorkspace's folders, mount points and plugins. Their credentials become stored secrets."""
 
 import posixpath
 import re
@@ -7,26 +7,26 @@ from typing import Any
 
 from rota.formats.dlworkspace.fields import Blobfuse, ImagePull, Params
 from rota.formats.dlworkspace.variables import USER_PLACEHOLDER
-from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
+from rota.formats.translation import Translation, without_empty
+from rota.spec.yaml.document import KeyPath
 
 _Volumes = Iterator[tuple[KeyPath, dict[str, Any]]]
 _SERVERS_JOB_PATH = re.compile(r"(.+/)?jobs/[0-9]{6}/[-0-9a-f]{32,36}")
 
 
 def mount(work: Translation, params: Params) -> None:
-    by_place: dict[str, dict[str, Any]] = {}
+    by_mount_path: dict[str, dict[str, Any]] = {}
     for path, volume in (*_mount_points(work, params), *_blobs(work, params), *_folders(work, params)):
-        if (other := by_place.setdefault(volume["mount"], volume)) is volume:
-            work.trace(("volumes", len(by_place) - 1), path)
+        if (other := by_mount_path.setdefault(volume["mount"], volume)) is volume:
+            work.trace(("volumes", len(by_mount_path) - 1), path)
         elif other != volume:
             work.warn(path, f"is left out, since something else is mounted at {volume['mount']}")
-    if by_place:
-        work.job["volumes"] = list(by_place.values())
+    if by_mount_path:
+        work.job["volumes"] = list(by_mount_path.values())
 
 
 def _folders(work: Translation, params: Params) -> _Volumes:
-    """Every file has all three. A cluster must have the volume only for a job that shows a use for it."""
+    """Mounts /work, /data and /job only if the job uses them, since every file enables all three."""
     texts = "\n".join([params.cmd, params.logDir, *(each.value for each in (*params.env, *params.envs))])
     for name in ("work", "data", "job"):
         field, folder = f"{name}Path", _folder_of(params, name)
@@ -54,17 +54,17 @@ def _folder_of(params: Params, name: str) -> str:
 
 def _mount_points(work: Translation, params: Params) -> _Volumes:
     for position, point in enumerate(params.mountpoints):
-        path, place = ("mountpoints", position), point.containerPath or point.mountPath
+        path, mount_path = ("mountpoints", position), point.containerPath or point.mountPath
         if not point.enabled:
             continue
-        if not (place and (point.hostPath or (point.server and point.path))):
+        if not (mount_path and (point.hostPath or (point.server and point.path))):
             work.refuse(path, "needs a containerPath and a hostPath")
-        if USER_PLACEHOLDER in f"{place} {point.hostPath} {point.path} {point.subPath}":
+        if USER_PLACEHOLDER in f"{mount_path} {point.hostPath} {point.path} {point.subPath}":
             work.refuse(path, f"cannot hold {USER_PLACEHOLDER}; an administrator's volume can have {{user}}")
         nfs = {"server": point.server, "path": point.path}
         source = {"host_path": point.hostPath} if point.hostPath else {"nfs": nfs}
-        volume = {"mount": _absolute(place), **source, "sub_path": point.subPath, "read_only": point.readOnly}
-        yield path, {key: value for key, value in volume.items() if value}
+        options = {"sub_path": point.subPath, "read_only": point.readOnly}
+        yield path, without_empty({"mount": _absolute(mount_path), **source, **options})
 
 
 def _blobs(work: Translation, params: Params) -> _Volumes:
@@ -83,23 +83,22 @@ def _blobs(work: Translation, params: Params) -> _Volumes:
 
 
 def sign_in(work: Translation, params: Params) -> None:
-    """A job has one image, so one registry's login will do."""
+    """Sets the job's registry login. A job has one image, so it needs only one."""
     logins = []
     for position, login in enumerate(params.plugins.imagePull):
         path = ("plugins", "imagePull", position)
         if _is_complete(work, login, path, "registry", "username", "password"):
             logins.append((path, login))
-    logins.sort(key=lambda each: not _holds(each[1].registry, params.image))
+    logins.sort(key=lambda each: not _is_registry_of(each[1].registry, params.image))
     for path, login in logins[:1]:
         secret = _store(work, login.password, "registry", login.registry, login.username)
-        work.put(
-            ("registry",), {"server": login.registry, "username": login.username, "secret": secret}, path
-        )
+        registry = {"server": login.registry, "username": login.username, "secret": secret}
+        work.put(("registry",), registry, path)
     for path, _ in logins[1:]:
         work.warn(path, "is left out, since the image needs only one login")
 
 
-def _holds(registry: str, image: str) -> bool:
+def _is_registry_of(registry: str, image: str) -> bool:
     host, (first, slash, _) = registry.split("://")[-1].split("/")[0], image.partition("/")
     names_a_host = slash and re.search(r"[.:]|^localhost$", first)
     return host == first if names_a_host else host.endswith("docker.io")
@@ -114,7 +113,7 @@ def _is_complete(work: Translation, plugin: Blobfuse | ImagePull, path: KeyPath,
 
 
 def _store(work: Translation, value: str, *words: str) -> str:
-    """Named after the account, so that jobs share it, and another account's never replaces it."""
+    """Stores a secret under the account's name, so that jobs share it and no other account replaces it."""
     name = re.sub(r"[^A-Z0-9]+", "_", "_".join(words).upper())
     if work.secrets.get(name, value) != value:
         # An account has two keys, and a job may use both.

@@ -1,18 +1,16 @@
-"""The variables that DLWorkspace gives a task, and the portal's `$$name$$` placeholders."""
-
 import re
 
 from rota.formats.dlworkspace.fields import Params
 from rota.formats.translation import Translation, verbatim
-from rota.spec.document import KeyPath
-from rota.spec.references import OPENING
-from rota.spec.shell import ShellVariables
+from rota.spec.references.shell import ShellVariables
+from rota.spec.references.syntax import OPENING
+from rota.spec.yaml.document import KeyPath
 
 USER_PLACEHOLDER = "$$username$$"
 _PLACEHOLDER = re.compile(r"\$\$(username|uid|gid)\$\$")
 _PLACEHOLDER_VARIABLES = {"username": "DLWS_USER_NAME", "uid": "DLWS_UID", "gid": "DLWS_GID"}
 _JOB_ID, _USER = "${{ job.id }}", "${{ job.user }}"
-# What is known only once the task runs.
+# This sets the variables that are known only once the task runs.
 _SETUP = """\
 export DLWS_ROLE_IDX="$ROTA_INDEX" DLWS_UID="$(id -u)" DLWS_GID="$(id -g)" POD_NAME="$(uname -n)"
 export DLTS_ROLE_IDX="$ROTA_INDEX" DLTS_UID="$DLWS_UID" DLTS_GID="$DLWS_GID"
@@ -37,7 +35,7 @@ class _Placeholders(ShellVariables):
 
 
 def script_of(work: Translation, params: Params) -> str:
-    """`cmd`, with each placeholder as a variable that is quoted to suit its place."""
+    """Returns `cmd` with each placeholder replaced by a variable that is quoted to suit its context."""
     # NUL, which cmd cannot hold, keeps the script's own ${{ out of the way.
     script = params.cmd.replace("\r\n", "\n").replace(OPENING, "\0")
     try:
@@ -48,7 +46,7 @@ def script_of(work: Translation, params: Params) -> str:
 
 
 def text_of(work: Translation, text: str, path: KeyPath) -> str:
-    """For a variable's value."""
+    """Fills in the placeholders in a variable's value."""
     text = verbatim(text).replace(USER_PLACEHOLDER, _USER)
     if found := _PLACEHOLDER.search(text):
         work.refuse(path, f"{found[0]} is known only once the task runs; use it in cmd")

@@ -1,4 +1,4 @@
-"""Fedlearner's workflow templates, as workflows of Kubernetes objects."""
+"""Translates Fedlearner's workflow templates into workflows of Kubernetes objects."""
 
 from rota.formats.fedlearner.workflow import translate
 

@@ -1,4 +1,4 @@
-"""The fields of a template. They are protobuf's JSON, so an enum may be a number, and a key in camel case."""
+"""Models a template's fields. They are protobuf's JSON, so an enum may be a number and a key camel case."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from rota.formats.translation import Fields
 from rota.spec.fields import in_any_case
-from rota.spec.scalars import typed
+from rota.spec.yaml.scalars import typed
 
 AccessMode = Literal["UNSPECIFIED", "PRIVATE", "PEER_READABLE", "PEER_WRITABLE"]
 ValueType = Literal["STRING", "CODE", "NUMBER", "LIST", "OBJECT", "BOOL"]
@@ -57,7 +57,7 @@ class Variable(_Message):
 
     @property
     def is_required(self) -> bool:
-        """By the form that Fedlearner shows for it."""
+        """Says whether the form that Fedlearner shows for the variable requires a value."""
         with suppress(ValueError, TypeError, AttributeError, RecursionError):
             return json.loads(self.widget_schema).get("required") is True
         return False
@@ -75,7 +75,7 @@ class JobDefinition(_Message):
     name: str
     job_type: Annotated[JobType, _enum(JobType)] = "UNSPECIFIED"
     type: Annotated[JobType, _enum(JobType)] = "UNSPECIFIED"
-    """Its older name."""
+    """`type` is the older name of `job_type`."""
     is_federated: bool = False
     is_manual: bool = False
     variables: _Variables = Field(default_factory=list)
@@ -98,7 +98,7 @@ class Template(_Message):
     group_alias: str = ""
     config: Config
 
-    # What Fedlearner's editor and database keep beside it.
+    # Fedlearner's editor and database add these fields.
     editor_info: Any = None
     is_left: Any = None
     id: Any = None

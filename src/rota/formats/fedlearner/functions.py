@@ -1,4 +1,4 @@
-"""All that an expression can call or apply. Each gets settled values, and pays before it runs."""
+"""Implements expressions' functions and operators. Each takes resolved values, and is charged beforehand."""
 
 import json
 import operator
@@ -6,10 +6,10 @@ from ast import Add, Div, Eq, FloorDiv, Gt, GtE, In, Is, IsNot, Lt, LtE, Mod, Mu
 from collections.abc import Callable
 from typing import Any
 
-from rota.formats.fedlearner.values import BadValue, Mistake, Values
+from rota.formats.fedlearner.values import BadValue, TemplateError, Values
 from rota.text import quote, suggest
 
-_LARGEST = 1e30
+_MAX_NUMBER = 1e30
 _TRUTH = {
     **dict.fromkeys(("yes", "true", "t", "y", "1"), True),
     **dict.fromkeys(("no", "false", "f", "n", "0", ""), False),
@@ -46,27 +46,28 @@ _TEXT_METHODS: dict[str, Callable[..., Any]] = {
 def number(value: Any) -> int | float:
     if not isinstance(value, int | float):
         raise BadValue(f"expected a number, not {quote(value)}")
-    if not abs(value) < _LARGEST:
-        raise Mistake(f"has a number that is not below {_LARGEST:g}")
+    if not abs(value) < _MAX_NUMBER:
+        raise TemplateError(f"has a number that is not below {_MAX_NUMBER:g}")
     return value
 
 
 def calculate(sign: type, left: Any, right: Any) -> int | float:
     if sign not in _ARITHMETIC:
-        raise Mistake("only + - * / // and % work on numbers")
+        raise TemplateError("only + - * / // and % work on numbers")
     return number(_ARITHMETIC[sign](number(left), number(right)))
 
 
 def call_on_text(text: str, method: str, arguments: list[Any], values: Values) -> Any:
     if method not in _TEXT_METHODS:
-        raise Mistake(f"text has no method {quote(method)} here; {suggest(method, _TEXT_METHODS, 'methods')}")
+        advice = suggest(method, _TEXT_METHODS, "methods")
+        raise TemplateError(f"text has no method {quote(method)} here; {advice}")
     match method, arguments:
         case "replace", [str(old), str(new), *_]:
             values.spend(text.count(old) * len(new))
         case "join", [parts]:
             values.spend(len(parts) * len(text))
         case _, [str(sought), *_]:
-            # It may be tried at every position, and give as many parts.
+            # The sought text may be tried at every position, and give as many parts.
             values.spend(len(text) * (len(sought) + 4))
     return _TEXT_METHODS[method](text, *arguments)
 
@@ -105,4 +106,4 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dict": _only(dict),
 }
 KEEPS = {"str": str, "list": list, "dict": dict}
-"""These return a value of that type as it is, so they need not look into it."""
+"""These functions return a value of their own type unchanged, so its holes need not be resolved."""

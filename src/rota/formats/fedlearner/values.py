@@ -1,6 +1,6 @@
-"""What templates compute with: JSON's values, and text with holes for what is known only later.
+"""Defines the values that templates compute with: JSON's, and strings with holes for what is known later.
 
-A hole stays a reference in the native file, unless a template looks at its value. It is then settled.
+A hole becomes a reference in the native file, unless a template needs its value, which resolves it.
 """
 
 import re
@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from rota.formats.translation import verbatim
-from rota.spec.document import MAX_DEPTH
-from rota.spec.scalars import as_text
+from rota.spec.yaml.document import MAX_DEPTH
+from rota.spec.yaml.scalars import as_text
 
 _HOLE = re.compile("\ufdd0([^\ufdd1]*)\ufdd1")
-"""Unicode sets these two aside for a program's own use."""
+"""Unicode reserves these two characters for a program's own use."""
 _UNWANTED = re.compile("[\0\ufdd0\ufdd1\ud800-\udfff]")
 MAX_EFFORT = 8_000_000
-"""Characters that one file's templates may read and make. A value or a step counts as `_STEP` of them."""
+"""One file's templates may read and make this many characters. A value or a step counts as `_STEP`."""
 _STEP = 20
 
 
-class _TemplateError(Exception):
+class _LineError(Exception):
     line: int | None = None
 
     def at_line(self, line: int | None) -> Self:
@@ -31,15 +31,15 @@ class _TemplateError(Exception):
         return f"line {self.line}: {self.args[0]}" if self.line else str(self.args[0])
 
 
-class Mistake(_TemplateError):
+class TemplateError(_LineError):
     """The template is wrong."""
 
 
-class BadValue(Mistake):
-    """With other values, it might not be."""
+class BadValue(TemplateError):
+    """The template fails with these values, but might work with others."""
 
 
-class NotYet(_TemplateError):
+class Unresolved(_LineError):
     """The template may be right, but cannot be evaluated with what is known."""
 
 
@@ -56,40 +56,38 @@ def without_holes(text: str) -> str:
 
 
 def checked(text: str) -> str:
-    """For all text that comes from outside, so that none can pose as a hole."""
+    """Refuses the characters that mark holes. All outside text passes here, so none can pose as a hole."""
     if found := _UNWANTED.search(text):
-        raise Mistake(f"holds U+{ord(found[0]):04X}, which is no character; remove it")
+        raise TemplateError(f"holds U+{ord(found[0]):04X}, which is no character; remove it")
     return text
 
 
 @dataclass
 class Values:
-    """One for a whole file."""
+    """Tracks the holes and the effort spent for one whole file."""
 
     known: dict[str, Any] = field(default_factory=dict)
-    """What holes hold, by their references."""
+    """Maps the reference of each known hole to its value."""
     unknown: dict[str, str] = field(default_factory=dict)
-    """Why the others cannot be settled."""
-    settled: set[str] = field(default_factory=set)
+    """Maps the reference of each other hole to the reason that it cannot be resolved."""
+    resolved: set[str] = field(default_factory=set)
     effort: int = 0
 
     def spend(self, characters: int = 0) -> None:
-        """Call before the work is done."""
+        """Charges work against the file's budget. Call it before doing the work."""
         self.effort += _STEP + characters
         if self.effort > MAX_EFFORT:
-            raise Mistake(
-                f"the templates read and make more than {MAX_EFFORT:,} characters; make them smaller"
-            )
+            problem = f"the templates read and make more than {MAX_EFFORT:,} characters"
+            raise TemplateError(f"{problem}; make them smaller")
 
-    def settle(self, value: Any, depth: int = 0) -> Any:
-        """The same with no holes."""
+    def resolve(self, value: Any, depth: int = 0) -> Any:
         self.spend(len(value) if isinstance(value, str) else 0)
         if depth > MAX_DEPTH:
-            raise Mistake(f"is nested more than {MAX_DEPTH} levels deep; flatten it")
+            raise TemplateError(f"is nested more than {MAX_DEPTH} levels deep; flatten it")
         if isinstance(value, list):
-            return [self.settle(item, depth + 1) for item in value]
+            return [self.resolve(item, depth + 1) for item in value]
         if isinstance(value, dict):
-            return {self.settle(key): self.settle(item, depth + 1) for key, item in value.items()}
+            return {self.resolve(key): self.resolve(item, depth + 1) for key, item in value.items()}
         if not isinstance(value, str):
             return value
         if whole := _HOLE.fullmatch(value):
@@ -97,16 +95,16 @@ class Values:
         return _HOLE.sub(lambda match: as_text(self._value_of(match[1])), value)
 
     def native(self, text: str) -> str:
-        """Once every template has been evaluated, so that a value is a reference everywhere or nowhere."""
+        """Turns holes into references. Call it last, so that a value is a reference everywhere or nowhere."""
         self.spend(len(text))
         filled = _HOLE.sub(
-            lambda match: as_text(self._value_of(match[1])) if match[1] in self.settled else match[0], text
+            lambda match: as_text(self._value_of(match[1])) if match[1] in self.resolved else match[0], text
         )
         return _HOLE.sub(r"${{ \1 }}", verbatim(filled))
 
     def _value_of(self, reference: str) -> Any:
         if reference not in self.known:
-            raise NotYet(self.unknown[reference])
+            raise Unresolved(self.unknown[reference])
         self.spend(len(as_text(self.known[reference])))
-        self.settled.add(reference)
+        self.resolved.add(reference)
         return self.known[reference]

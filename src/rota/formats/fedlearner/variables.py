@@ -1,5 +1,3 @@
-"""A template's variables, with the values that the file or `--param` gives them."""
-
 import base64
 import gzip
 import json
@@ -11,22 +9,22 @@ from typing import Any
 
 from rota.errors import InvalidInput
 from rota.formats.fedlearner.fields import Config, Variable
-from rota.formats.fedlearner.values import Mistake, Values, checked
+from rota.formats.fedlearner.values import TemplateError, Values, checked
 from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
-from rota.spec.scalars import as_text
+from rota.spec.yaml.document import KeyPath
+from rota.spec.yaml.scalars import as_text
 from rota.text import quote, suggest
 
 NO_VALUE = ("", "undefined")
-"""The second is what Fedlearner's editor saves for a field that was never filled in."""
-_LONGEST_PARAM = 1000
+"""Fedlearner's editor saves `undefined` for a field that was never filled in."""
+_MAX_PARAM_LENGTH = 1000
 _TYPES = {"NUMBER": (int, float), "BOOL": (bool,), "LIST": (list,), "OBJECT": (dict,), "CODE": (dict,)}
 
 
 @dataclass(frozen=True)
 class Setting:
     param: str
-    """Its name or, where that is not enough, JOB.NAME."""
+    """The param has the variable's name or, where that is ambiguous, JOB.NAME."""
     value: Any
     is_unset: bool
     may_be_a_param: bool
@@ -35,7 +33,7 @@ class Setting:
 def settings_of(
     work: Translation, config: Config, root: KeyPath, given: dict[str, Any], values: Values
 ) -> dict[str | None, dict[str, Setting]]:
-    """By job. The workflow's own are under None."""
+    """Returns the variables of each job. The workflow's own are under None."""
     owners: dict[str | None, tuple[KeyPath, list[Variable]]] = {None: (root, config.variables)}
     for at, job in enumerate(config.job_definitions):
         owners[job.name] = (*root, "job_definitions", at), job.variables
@@ -53,14 +51,13 @@ def settings_of(
                 work.warn((*here, "name"), f"{quote(name)} is there twice, and the last one counts")
             try:
                 value = _value(variable, given.get(chosen), values)
-            except Mistake as error:
+            except TemplateError as error:
                 if chosen in given:
                     raise InvalidInput(f"--param {quote(chosen)[1:-1]}: {error}") from None
                 work.refuse(here, str(error))
             if is_a_key := isinstance(value, str) and "PRIVATE KEY-----" in value:
-                work.warn(
-                    here, "is a private key, which all who see the job can read; mount it from a volume"
-                )
+                advice = "mount it from a volume"
+                work.warn(here, f"is a private key, which all who see the job can read; {advice}")
             # Another site can learn and set a param, so only what Fedlearner lets it write may be one.
             is_open = not is_paired or variable.access_mode == "PEER_WRITABLE"
             found[owner][name] = Setting(
@@ -80,13 +77,13 @@ def parsed(text: str, what: str) -> Any:
         value = json.loads(text, strict=False)
         checked(json.dumps(value, ensure_ascii=False, allow_nan=False))
     except (ValueError, RecursionError):
-        raise Mistake(f"expected JSON for {what}, not {quote(text)}") from None
+        raise TemplateError(f"expected JSON for {what}, not {quote(text)}") from None
     return value
 
 
 def _is_plain(value: Any) -> bool:
-    """Kubernetes may expand a `$` in a manifest, but not in what a reference brings."""
-    return isinstance(value, str) and "$" not in value and len(value) <= _LONGEST_PARAM
+    """Excludes text with `$`, which Kubernetes may expand in a manifest but not in a reference's value."""
+    return isinstance(value, str) and "$" not in value and len(value) <= _MAX_PARAM_LENGTH
 
 
 def _value(variable: Variable, given: Any, values: Values) -> Any:
@@ -96,15 +93,15 @@ def _value(variable: Variable, given: Any, values: Values) -> Any:
         if kind != "STRING" and value:
             value = parsed(value, f"a variable of the type {kind}")
             if type(value) not in _TYPES[kind]:
-                raise Mistake(f"expected a value of the type {kind}, not {quote(as_text(value))}")
+                raise TemplateError(f"expected a value of the type {kind}, not {quote(as_text(value))}")
     checked(as_text(value))
     return _archive(value or {}, values) if kind == "CODE" else value
 
 
 def _archive(files: Any, values: Values) -> str:
-    """It holds no times, so that the same files always give the same job."""
+    """Packs files into a tar.gz with no timestamps, so that the same files always give the same job."""
     if not (isinstance(files, dict) and all(isinstance(text, str | None) for text in files.values())):
-        raise Mistake("expected code as a mapping of paths to their text")
+        raise TemplateError("expected code as a mapping of paths to their text")
     with tarfile.open(fileobj=(packed := BytesIO()), mode="w") as archive:
         for path, text in files.items():
             data, entry = (text or "").encode(), tarfile.TarInfo(path)

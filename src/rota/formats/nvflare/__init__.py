@@ -1,4 +1,4 @@
-"""NVFlare's jobs: a meta file, and a folder for each app."""
+"""Translates an NVFlare job, which is a meta file and a folder for each app."""
 
 import json
 from importlib.resources import files
@@ -10,13 +10,13 @@ from rota.formats.nvflare.meta import Deployment, Meta, read_meta
 from rota.formats.translation import Translation, verbatim
 from rota.text import quote
 
-_NOT_HONOURED = {
+_UNSUPPORTED = {
     "scope": "no privacy policy is applied; put the filters that it stands for in the apps' configs",
     "study": "is not enforced; a Rota project says which sites take part",
     "edge_method": "Rota connects no edge devices; only those that the apps simulate take part",
     "stats_pool_config": "NVFlare's statistics of its messages are not saved",
 }
-_OF_AN_EARLIER_RUN = {
+_SET_BY_THE_SERVER = {
     *("job_id", "job_folder_name", "submitter_name", "submitter_org", "submitter_role", "status"),
     *("submit_time", "submit_time_iso", "start_time", "duration", "data_storage_format", "approvals"),
     *("job_deploy_detail", "schedule_count", "last_schedule_time", "schedule_history", "cloned_from"),
@@ -49,13 +49,13 @@ def _default_name(work: Translation) -> str:
 
 def _meta_for_the_apps(work: Translation, deployment: Deployment) -> str:
     for key, value in deployment.whole.items():
-        if key in _OF_AN_EARLIER_RUN:
+        if key in _SET_BY_THE_SERVER:
             work.warn((key,), "is for NVFlare's server to set, so it is left out")
-        elif key in _NOT_HONOURED and value:
-            work.warn((key,), _NOT_HONOURED[key])
-        elif key not in (*Meta.model_fields, *_NOT_HONOURED, "custom_props"):
+        elif key in _UNSUPPORTED and value:
+            work.warn((key,), _UNSUPPORTED[key])
+        elif key not in (*Meta.model_fields, *_UNSUPPORTED, "custom_props"):
             work.warn((key,), "means nothing to Rota, and is only passed on to the apps")
-    meta = {key: value for key, value in deployment.whole.items() if key not in _OF_AN_EARLIER_RUN}
+    meta = {key: value for key, value in deployment.whole.items() if key not in _SET_BY_THE_SERVER}
     meta["min_clients"] = deployment.meta.min_clients or 1
     if "mandatory_clients" in meta:
         meta["mandatory_clients"] = deployment.meta.mandatory_clients

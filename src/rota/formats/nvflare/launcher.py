@@ -1,10 +1,10 @@
-"""Runs NVFlare's server and clients on apps that are in place already, so no code is deployed.
+"""Runs NVFlare's server and clients on apps that are already in place, so no code is deployed.
 
-It travels with the job as text, and imports nothing of Rota. With NAME=APP arguments it runs
-all of those. With none, it runs this task's role, whose app is the working folder.
+This script travels with the job as text, and imports nothing from Rota. With NAME=APP arguments it runs
+all of those apps. With none, it runs this task's role, whose app is the working folder.
 
-NVFlare goes on without a client that errs or is silent. Here a client that errs exits, which fails the job
-at its own site. The server waits for a silent one, until Rota says that its site has left the job.
+NVFlare alone goes on without a client that fails or is silent. Here a client that fails exits, which fails
+the job at its own site. The server waits for a silent client until Rota says that its site has left the job.
 """
 
 import json
@@ -47,14 +47,14 @@ NO_ERRORS = {"OK", "EMPTY_RESULT", "EARLY_TERMINATION", "TASK_UNSUPPORTED"}
 NO_ERRORS |= {"SERVICE_UNAVAILABLE", "MODEL_UNRECOGNIZED"}  # Swarm learning's "too early" and "too late".
 
 
-def leave(name: str, problem: str | None = None) -> NoReturn:
+def exit_with(name: str, problem: str | None = None) -> NoReturn:
     sys.stdout.write(f"{name} failed: {problem}\n" if problem else f"{name} finished\n")
     sys.stdout.flush()
     os._exit(bool(problem))  # NVFlare leaves threads that never end.
 
 
 def load(script: str) -> dict[str, Any]:
-    """Returns the names in another script that travels with the job."""
+    """Runs another script that travels with the job, and returns its globals."""
     names: dict[str, Any] = {"__name__": script}
     exec(compile(os.environ[f"NVFLARE_{script.upper()}"], f"<{script}>", "exec"), names)
     return names
@@ -65,7 +65,7 @@ def if_strict(problem: str) -> str:
 
 
 def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any, Namespace]:
-    """The workspace is laid out as the simulator's."""
+    """Lays out a workspace as NVFlare's simulator does, and returns it with NVFlare's arguments."""
     root = os.path.join(os.environ["ROTA_OUTPUT_DIR"], name)
     for folder in ("startup", "local"):
         os.makedirs(os.path.join(root, folder), exist_ok=True)
@@ -94,23 +94,23 @@ def prepare(name: str, app: str, clients: list[str], address: str) -> tuple[Any,
 
 class Server(SimulatorServer):  # type: ignore[misc]
     def __init__(self, args: Namespace, sites: dict[str, str]) -> None:
-        """`sites` has each client's."""
+        """Takes `sites`, which maps each client to its site."""
         super().__init__(args=args)
         rounds = load("rounds")
-        self.sites, self.attendance, self.is_done = sites, rounds["Attendance"](META["min_clients"]), False
+        self.sites, self.results, self.is_done = sites, rounds["ResultTracker"](META["min_clients"]), False
         self.gone: set[str] = set()
         self.finished: set[str] = set()
         self.sampling = rounds["Sampling"](self.engine, self.gone, META)
 
     def create_run_manager(self, workspace: Any, job_id: str) -> Any:
-        # The simulator's own keeps the meta from the controllers.
+        # The simulator's run manager would hide the meta from the controllers.
         return FederatedServer.create_run_manager(self, workspace, job_id)
 
     def _send_parent_heartbeat(self, job_id: str) -> None:
-        """It has no parent."""
+        """Does nothing, since this server has no parent process."""
 
-    def report_the_gone(self, address: str) -> None:
-        """NVFlare then goes on without them. While Rota does not answer, nobody is gone."""
+    def report_departures(self, address: str) -> None:
+        """Tells NVFlare of clients whose sites have left. While Rota does not answer, none has left."""
         host, _, port = address.rpartition(":")
         while True:
             time.sleep(2)
@@ -118,33 +118,33 @@ class Server(SimulatorServer):  # type: ignore[misc]
                 if (line := sock.makefile().readline()).endswith("\n"):
                     present = line.strip().split(",")
                     self.gone |= {name for name, site in self.sites.items() if site not in present}
-            self.sampling.replace_the_gone()
+            self.sampling.replace_departed()
             workflow = self.server_runner and self.server_runner.current_wf
             for name in self.gone if workflow else ():
                 if not workflow.controller.communicator.get_client_disconnect_time(name):
                     self.server_runner.handle_dead_job(name, self.engine.new_context())
 
-    def hear_goodbye(self, request: Any) -> Any:
-        """A client that was left out is told to fail, so that the blame falls on its site."""
-        complaint = if_strict(self.attendance.complaint(request.payload)) if self.is_done else None
+    def handle_goodbye(self, request: Any) -> Any:
+        """Answers a client that has finished. One that was left out must fail, so its site is blamed."""
+        complaint = if_strict(self.results.complaint(request.payload)) if self.is_done else None
         if complaint == "":
             self.finished.add(request.payload)
         return Message(payload=complaint)
 
-    def wait_for(self, what: str, has_done_it: Any, patience: float = math.inf) -> None:
-        began, tell_at = time.monotonic(), 30
-        while missing := [name for name in self.sites if not (name in self.gone or has_done_it(name))]:
-            if (waited := time.monotonic() - began) > patience:
+    def wait_for(self, what: str, is_ready: Any, timeout: float = math.inf) -> None:
+        began, report_after = time.monotonic(), 30
+        while missing := [name for name in self.sites if not (name in self.gone or is_ready(name))]:
+            if (waited := time.monotonic() - began) > timeout:
                 return
-            if waited > tell_at:
+            if waited > report_after:
                 print(f"waiting for {', '.join(missing)} to {what}", flush=True)
-                tell_at *= 2
+                report_after *= 2
             time.sleep(0.1)
 
 
-def serve(workspace: Any, args: Namespace, sites: dict[str, str]) -> str | None:
+def run_server(workspace: Any, args: Namespace, sites: dict[str, str]) -> str | None:
     """Returns what went wrong, if anything."""
-    # Rota knows that a site has left, so NVFlare need not wait to see.
+    # Rota knows when a site has left, so NVFlare needs no grace period.
     os.environ.setdefault("NVFLARE_DEAD_CLIENT_GRACE_PERIOD", "0")
     os.environ.setdefault("NVFLARE_DEAD_CLIENT_CHECK_LEAD_TIME", "0")
     server, url = Server(args, sites), f"tcp://{args.sp_target}"
@@ -152,29 +152,29 @@ def serve(workspace: Any, args: Namespace, sites: dict[str, str]) -> str | None:
     for name in sites:
         server.client_manager.clients[name] = server.client_manager.name_to_clients[name] = Client(name, name)
     server.cell = Cell("server", url, secure=False, credentials={})
-    server.cell.core_cell.register_request_cb(*GOODBYE, server.hear_goodbye)
+    server.cell.core_cell.register_request_cb(*GOODBYE, server.handle_goodbye)
     server.cell.start()
     server.engine.initialize_comm(server.cell)
     server.job_cell = server.create_job_cell(JOB, url, None, False, None)
     if address := os.environ.get("ROTA_SITES_ADDRESS"):
-        threading.Thread(target=server.report_the_gone, args=[address], daemon=True).start()
+        threading.Thread(target=server.report_departures, args=[address], daemon=True).start()
     server.wait_for("connect", lambda name: server.cell.is_cell_connected(f"{name}.{JOB}"))
     SimulatorServerAppRunner(server).start_server_app(
         workspace, args, workspace.get_app_dir(JOB), JOB, None, server.logger, ["secure_train=False"]
     )
-    server.attendance.count()
-    problem = server.attendance.unusable if IS_STRICT else None
+    server.results.count()
+    problem = server.results.unusable if IS_STRICT else None
     if server.engine.new_context().get_prop(FLContextKey.FATAL_SYSTEM_ERROR):
-        problem, server.attendance.missed = "NVFlare stopped the run for the fatal error above", {}
-    for name, tasks in server.attendance.missed.items():
+        problem, server.results.missed = "NVFlare stopped the run for the fatal error above", {}
+    for name, tasks in server.results.missed.items():
         print(f"::value results_missed_from_{name.replace('-', '_')}={len(tasks)}", flush=True)
     server.is_done = True
     server.wait_for("finish", server.finished.__contains__, 10 if problem else math.inf)
-    return problem or if_strict(server.attendance.shortfall(server.gone))
+    return problem or if_strict(server.results.shortfall(server.gone))
 
 
 class Guard(FLComponent):  # type: ignore[misc]
-    """Ends a client at its first error, before the server can hear of that and go on or fail in its place."""
+    """Ends a client at its first error, before the server can ignore the error or fail in its place."""
 
     def __init__(self, client: str, runner: Any) -> None:
         super().__init__()
@@ -186,34 +186,34 @@ class Guard(FLComponent):  # type: ignore[misc]
 
     def handle_event(self, event_type: str, fl_ctx: Any) -> None:
         if event_type == EventType.FATAL_SYSTEM_ERROR:
-            leave(self._client, f"a fatal error: {fl_ctx.get_prop(FLContextKey.EVENT_DATA)}")
+            exit_with(self._client, f"a fatal error: {fl_ctx.get_prop(FLContextKey.EVENT_DATA)}")
         # In swarm and cyclic learning, a client trains outside any task and reports its errors as a status.
         for executor in self._executors if event_type == EventType.BEFORE_PULL_TASK else ():
             if error := getattr(getattr(executor, "current_status", None), "error", None):
-                leave(self._client, f"its workflow ended in {error}")
+                exit_with(self._client, f"its workflow ended in {error}")
 
     def _process_task(self, task: Any, fl_ctx: Any) -> Any:
         reply = self._process(task, fl_ctx)
         code = reply.get_return_code()
         if IS_STRICT and code not in NO_ERRORS and not self._runner.run_abort_signal.triggered:
-            leave(self._client, f"its task {task.name} ended in {code}; {HOW_TO_ALLOW}")
+            exit_with(self._client, f"its task {task.name} ended in {code}; {HOW_TO_ALLOW}")
         return reply
 
     def _watch_scripts(self) -> None:
-        """NVFlare would wait for ever for the result of a script that has exited or returned."""
+        """Aborts an executor whose script has ended, since NVFlare would wait for its result for ever."""
         while True:
             time.sleep(0.5)
             for executor in self._executors:
                 script = getattr(executor, "_task_fn_thread", None)
                 if script and script.ident and not script.is_alive() and not executor.local_result:
                     executor._abort = True
-                # Such a pipe has delivered a result before its sender exits, so a long wait is in vain.
+                # Such a pipe delivers a result before its sender exits, so a long wait is pointless.
                 is_only_run = getattr(getattr(executor, "launcher", None), "_launch_once", False)
                 if is_only_run and type(getattr(executor, "pipe", None)).__name__ == "CellPipe":
                     executor._last_result_transfer_timeout = 20
 
 
-def take_part(workspace: Any, args: Namespace, was_down_since: Any) -> str | None:
+def run_client(workspace: Any, args: Namespace, was_down_since: Any) -> str | None:
     """Returns what went wrong, if anything."""
     deployer, task_worker = SimulatorDeployer(), worker.ClientTaskWorker()
     _, context = deployer._create_simulator_client_config(args.client_name, args)
@@ -230,7 +230,7 @@ def take_part(workspace: Any, args: Namespace, was_down_since: Any) -> str | Non
     runners.sync_up_parents_process(client)
     runner.engine.cell = client.cell
     if was_down_since:
-        load("outages")["keep_a_client_waiting"](runner.task_router.task_table.values(), was_down_since)
+        load("outages")["extend_client_timeouts"](runner.task_router.task_table.values(), was_down_since)
     Guard(args.client_name, runner)
     runner.run(app, args)
     if not runner.run_abort_signal.triggered:
@@ -247,19 +247,19 @@ def run(name: str, app: str, sites: dict[str, str], address: str, was_down_since
     try:
         workspace, args = prepare(name, app, list(sites), address)
         problem = (
-            serve(workspace, args, sites) if name == "server" else take_part(workspace, args, was_down_since)
+            run_server(workspace, args, sites)
+            if name == "server"
+            else run_client(workspace, args, was_down_since)
         )
     except BaseException as error:
         traceback.print_exc()
         problem = f"{type(error).__name__}: {error}"
-    leave(name, problem)
+    exit_with(name, problem)
 
 
 def run_all(apps: dict[str, str]) -> None:
-    sites, address = (
-        {name: "" for name in apps if name != "server"},
-        f"127.0.0.1:{os.environ['ROTA_PORT_FL']}",
-    )
+    sites = {name: "" for name in apps if name != "server"}
+    address = f"127.0.0.1:{os.environ['ROTA_PORT_FL']}"
     forks = multiprocessing.get_context("fork")
     running = {
         name: forks.Process(target=run, args=(name, app, sites, address)) for name, app in apps.items()
@@ -276,10 +276,10 @@ def run_all(apps: dict[str, str]) -> None:
     for process in running.values():
         process.join(0 if failed else 1)
         process.kill()
-    told = (
+    failures = (
         f"{name} {'failed' if code > 0 else f'was killed by signal {-code}'}" for name, code in failed.items()
     )
-    sys.exit(", ".join(told) or 0)
+    sys.exit(", ".join(failures) or 0)
 
 
 def run_this_role() -> None:
@@ -290,9 +290,9 @@ def run_this_role() -> None:
     host = "0.0.0.0" if role == "server" and server["host"] != "127.0.0.1" else server["host"]
     name = os.environ["ROTA_SITE"] if role == "all" else role
     if role == "all" and name in (*peers, "server"):
-        leave(name, "this site's name is that of the server or another client; see --param clients")
+        exit_with(name, "this site's name is that of the server or another client; see --param clients")
     reconnecting, port, was_down_since = load("reconnecting"), server["ports"]["fl"], None
-    load("outages")["keep_models_on_offer"]()
+    load("outages")["extend_transfer_timeouts"]()
     if role == "server":
         own_port = reconnecting["for_the_server"](host, port)
     else:

@@ -1,5 +1,3 @@
-"""A job's meta file and apps, held to the rules that NVFlare's server has for them."""
-
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -11,9 +9,9 @@ from rota.formats.folders import EXTENSIONS, Folder
 from rota.formats.translation import Translation
 from rota.spec.cluster import parse_one_or_more
 from rota.spec.fields import Line, matching, whole_number
-from rota.spec.problems import validate
-from rota.spec.scalars import typed
 from rota.spec.units import describe
+from rota.spec.yaml.problems import validate
+from rota.spec.yaml.scalars import typed
 from rota.text import plural, quote, suggest
 
 SERVER, ALL = "server", "@ALL"
@@ -23,7 +21,7 @@ SITE_NAME = r"[A-Za-z0-9_-]{1,255}"
 
 
 def _parse_sites(value: object) -> object:
-    """Each entry is a name, or a mapping with a list of them."""
+    """Flattens a list in which each entry is a site's name, or a mapping with a list of names."""
     found: list[object] = []
     for entry in value if isinstance(value, list) else [value]:
         if not isinstance(entry, dict):
@@ -55,7 +53,7 @@ class Deployment:
     meta: Meta
     whole: dict[str, Any]
     apps: dict[str, str]
-    """By site. With `@ALL`, that stands for the clients."""
+    """Maps each site to its app. The key `@ALL` stands for every client."""
 
     @property
     def clients(self) -> list[str]:
@@ -77,9 +75,8 @@ def read_meta(work: Translation) -> Deployment:
         work.refuse(("mandatory_clients",), f"takes clients' names, not {ALL}")
     for site, launchers in meta.launcher_spec.items():
         for name in (each for each in launchers if each not in LAUNCHERS):
-            work.refuse(
-                ("launcher_spec", site, name), f"unknown launcher; {suggest(name, LAUNCHERS, 'launchers')}"
-            )
+            advice = suggest(name, LAUNCHERS, "launchers")
+            work.refuse(("launcher_spec", site, name), f"unknown launcher; {advice}")
     if work.folder:
         _check_apps(work, meta, work.folder)
     return deployment
@@ -98,10 +95,8 @@ def _apps_by_site(work: Translation, meta: Meta) -> dict[str, str]:
         work.refuse(path, f"deploys no app to `{SERVER}`")
     ((site, count),) = Counter(site for site, _ in pairs).most_common(1)
     if count > 1:
-        named = ", ".join(app for each, app in pairs if each == site)
-        work.refuse(
-            path, f"has a duplicate site: {site} is listed under {quote(named)[1:-1]}; a site runs one app"
-        )
+        named = quote(", ".join(app for each, app in pairs if each == site))[1:-1]
+        work.refuse(path, f"has a duplicate site: {site} is listed under {named}; a site runs one app")
     return apps
 
 
@@ -120,9 +115,8 @@ def _check_apps(work: Translation, meta: Meta, folder: Folder) -> None:
     configured = {path.rpartition("/config/")[0] for path in paths} - {""}
     for app, sites in meta.deploy_map.items():
         where = folder.path_of(app)
-        sides = {"server" if site == SERVER else "client" for site in sites} | (
-            {SERVER} if ALL in sites else set()
-        )
+        sides = {SERVER if site == SERVER else "client" for site in sites}
+        sides |= {SERVER} if ALL in sites else set()
         if sides and where not in configured:
             work.refuse(("deploy_map", app), f"there is no app {app}: {where}/config is missing or empty")
         for side in sorted(sides):

@@ -1,17 +1,15 @@
-"""What `resource_spec` and `launcher_spec` ask for at each site, as keys of a role."""
-
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from rota.formats.nvflare.meta import LAUNCHERS, Meta
 from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
 from rota.spec.models import Role
-from rota.spec.problems import validate
+from rota.spec.yaml.document import KeyPath
+from rota.spec.yaml.problems import validate
 
 _DEFAULTS = {"resource_spec": "@default", "launcher_spec": "default"}
-_MOST_OPTIONS = 100
+_MAX_OPTIONS = 100
 _KEYS = {
     "num_of_gpus": "gpu",
     "gpu": "gpu",
@@ -29,11 +27,11 @@ def sites_with_needs(meta: Meta) -> list[str]:
 
 
 def needs_of(work: Translation, meta: Meta, site: str) -> dict[str, Any]:
-    """`image`, and the keys of `resources`."""
+    """Returns the site's `image` and the keys of its `resources`."""
     needs = {}
     for count, (path, value) in enumerate(_options(meta, site)):
-        if count == _MOST_OPTIONS:
-            work.refuse(path[:2], f"has more than {_MOST_OPTIONS} options for one site")
+        if count == _MAX_OPTIONS:
+            work.refuse(path[:2], f"has more than {_MAX_OPTIONS} options for one site")
         if key := _KEYS.get(str(path[-1])):
             if key == "shm":
                 # Docker's units are binary.
@@ -55,7 +53,7 @@ def needs_of(work: Translation, meta: Meta, site: str) -> dict[str, Any]:
 
 
 def _options(meta: Meta, site: str) -> Iterator[tuple[KeyPath, Any]]:
-    """A later one goes over an earlier."""
+    """Yields the site's options. A later one overrides an earlier one."""
     for key, default in _DEFAULTS.items():
         for name in (default, site):
             for option, value in getattr(meta, key).get(name, {}).items():

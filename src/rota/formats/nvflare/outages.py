@@ -10,18 +10,18 @@ from nvflare.fuel.f3.cellnet import cell
 from nvflare.fuel.utils.waiter_utils import WaiterRC
 
 _A_WEEK = 7 * 24 * 3600
-_LOOK_EVERY = 2.0
+_POLL_INTERVAL = 2.0
 
 
-def keep_models_on_offer() -> None:
-    """The timeouts of a model's transfer detect only that its other end is gone, which Rota knows better."""
+def extend_transfer_timeouts() -> None:
+    """Raises the model transfer timeouts, which only detect a lost peer. Rota detects that itself."""
     for kind in ("NP", "TENSOR"):
         for timeout in ("MIN_DOWNLOAD_TIMEOUT", "STREAMING_PER_REQUEST_TIMEOUT"):
             os.environ.setdefault(f"NVFLARE_{kind}_{timeout}", str(_A_WEEK))
 
 
-def keep_a_client_waiting(executors: Iterable[Any], was_down_since: Callable[[float], bool]) -> None:
-    """Its timeouts also detect a script that is stuck, so they are put off only by an outage."""
+def extend_client_timeouts(executors: Iterable[Any], was_down_since: Callable[[float], bool]) -> None:
+    """Extends a client's timeouts only during an outage, since they also detect a stuck script."""
     wait = cell.conditional_wait
 
     def waiting(*args: Any, **keys: Any) -> Any:
@@ -30,10 +30,10 @@ def keep_a_client_waiting(executors: Iterable[Any], was_down_since: Callable[[fl
             if result != WaiterRC.TIMEOUT or not was_down_since(began):
                 return result
 
-    def put_off_the_first_contact(executor: Any) -> None:
+    def extend_startup_timeout(executor: Any) -> None:
         while executor._external_pre_init_timeout:
             began = time.monotonic()
-            time.sleep(_LOOK_EVERY)
+            time.sleep(_POLL_INTERVAL)
             if was_down_since(began):
                 executor._external_pre_init_timeout += time.monotonic() - began
 
@@ -44,4 +44,4 @@ def keep_a_client_waiting(executors: Iterable[Any], was_down_since: Callable[[fl
         executor._download_complete_timeout = _A_WEEK
         # NVFlare would advise the user to change the timeouts that are set here.
         executor._validate_timeout_config = lambda _: None
-        threading.Thread(target=put_off_the_first_contact, args=[executor], daemon=True).start()
+        threading.Thread(target=extend_startup_timeout, args=[executor], daemon=True).start()

@@ -1,8 +1,8 @@
 """Keeps NVFlare's connections open while the tunnel is down. The launcher loads this from text.
 
-NVFlare loses what is in flight when a connection breaks, and then waits minutes for it. So each side of it
-connects to its own launcher, and the launchers number what they pass on, and repeat what was not confirmed.
-NVFlare's own flow control bounds how much that is.
+NVFlare loses what is in flight when a connection breaks, and then waits minutes for it. So each side
+connects to its own launcher, and the launchers number the chunks they relay and resend unconfirmed ones.
+NVFlare's own flow control limits how many there are.
 """
 
 import asyncio
@@ -18,16 +18,16 @@ from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
 
 _HEADER = struct.Struct("!BQI")
-"""A message's kind, its chunk's number or how many were received, and the length. An empty chunk is last."""
+"""A header has the kind, the chunk's number or the count received, and the length. An empty chunk is last."""
 _DATA, _CONFIRMATION, _RESET = range(3)
 _GREETING = struct.Struct("!8sQ?H")
-"""The client's run, the connection's number, whether it was answered before, and the length of a name."""
+"""A greeting has the client's run, the connection's number, whether it was answered, and a name's length."""
 _CHUNK = 1 << 20
 _RETRY_SECONDS = 1.0
 
 
 class _Connection:
-    """One end of one of NVFlare's connections. It uses one link through the tunnel after another."""
+    """One end of an NVFlare connection. It outlives the tunnel connections, or links, that carry it."""
 
     def __init__(self, reader: StreamReader, writer: StreamWriter) -> None:
         self.was_answered = False
@@ -97,7 +97,7 @@ class _Connection:
 
 
 def for_the_server(host: str, port: int) -> int:
-    """Takes clients' links at `host` and `port`. Returns the port on loopback for NVFlare to listen on."""
+    """Accepts clients' links at `host` and `port`. Returns the loopback port for NVFlare to listen on."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         own_port: int = free.getsockname()[1]
     runs: dict[bytes, tuple[bytes, dict[int, _Connection]]] = {}
@@ -112,7 +112,7 @@ def for_the_server(host: str, port: int) -> int:
             runs[client] = run, {}
         return runs[client][1]
 
-    async def take(reader: StreamReader, writer: StreamWriter) -> None:
+    async def handle(reader: StreamReader, writer: StreamWriter) -> None:
         with closing(writer), suppress(OSError, EOFError):
             run, number, was_answered, length = _GREETING.unpack(await reader.readexactly(_GREETING.size))
             connections = connections_of(await reader.readexactly(length), run)
@@ -123,24 +123,24 @@ def for_the_server(host: str, port: int) -> int:
                 # The client hangs up, since only it can know that it needs no more confirmations.
                 await connections[number].use(reader, writer, lambda: False)
             else:
-                # An earlier run of the server had it.
+                # The connection belonged to an earlier run of the server.
                 writer.write(_HEADER.pack(_RESET, 0, 0))
                 while await reader.read(_CHUNK):
                     pass
 
-    _listen(take, host, port)
+    _listen(handle, host, port)
     return own_port
 
 
 def for_a_client(name: str, host: str, port: int) -> tuple[int, Callable[[float], bool]]:
     """Returns a port on loopback that leads to the server, whose launcher is at `host` and `port`.
 
-    The function tells whether the tunnel has been down since a time on the monotonic clock.
+    Also returns a function that says whether the tunnel has been down since a time on the monotonic clock.
     """
     run, numbers, client = secrets.token_bytes(8), itertools.count(), name.encode()
     connections: dict[int, _Connection] = {}
 
-    async def take(local_reader: StreamReader, local_writer: StreamWriter) -> None:
+    async def handle(local_reader: StreamReader, local_writer: StreamWriter) -> None:
         number = next(numbers)
         connection = connections[number] = _Connection(local_reader, local_writer)
         while not connection.is_over:
@@ -158,17 +158,17 @@ def for_a_client(name: str, host: str, port: int) -> tuple[int, Callable[[float]
         # Other threads call this while the loop changes the dictionary.
         return any(each.up_since >= moment for each in connections.copy().values())
 
-    return _listen(take, "127.0.0.1", 0), was_down_since
+    return _listen(handle, "127.0.0.1", 0), was_down_since
 
 
 def _listen(
-    take: Callable[[StreamReader, StreamWriter], Coroutine[None, None, None]], host: str, port: int
+    handle: Callable[[StreamReader, StreamWriter], Coroutine[None, None, None]], host: str, port: int
 ) -> int:
     # The loop holds its tasks weakly, so one whose sockets have all closed would be collected.
     tasks: set[asyncio.Task[None]] = set()
 
     def accept(reader: StreamReader, writer: StreamWriter) -> None:
-        tasks.add(task := asyncio.create_task(take(reader, writer)))
+        tasks.add(task := asyncio.create_task(handle(reader, writer)))
         task.add_done_callback(tasks.discard)
 
     loop = asyncio.new_event_loop()

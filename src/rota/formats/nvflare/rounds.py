@@ -1,4 +1,4 @@
-"""Who is asked for each of the server's tasks, and who answers. The launcher loads this from text."""
+"""Tracks which clients get each of the server's tasks, and which answer. The launcher loads it from text."""
 
 import random
 import threading
@@ -10,7 +10,7 @@ from nvflare.apis.impl.wf_comm_server import WFCommServer
 from nvflare.app_common.workflows.base_model_controller import BaseModelController
 
 
-class Attendance:
+class ResultTracker:
     """Counts, for each client, the results that the server's workflows asked for and went on without."""
 
     def __init__(self, min_clients: int) -> None:
@@ -33,7 +33,7 @@ class Attendance:
         return counted
 
     def count(self, *new: Any) -> None:
-        """A task holds a model, so one that has ended is not kept."""
+        """Counts the tasks that have ended, and drops them, since each holds a model."""
         with self._lock:
             tasks, self._open = [*self._open, *new], []
             for task in tasks:
@@ -53,14 +53,14 @@ class Attendance:
                             self._timed_out.add((name, task.name))
 
     def complaint(self, client: str) -> str:
-        """A workflow may be made to pass over a slow client now and then, but not every time."""
+        """Returns why the client should fail, if it should. A slow one may be skipped, but not always."""
         for task in self.missed.get(client, ()):
             if (client, task) in self._timed_out or (client, task) not in self._answered:
                 return f"the server went on without its result for the task {task}"
         return ""
 
     def shortfall(self, gone: set[str]) -> str:
-        """A site that has left cannot be told to fail, so the server fails in its place."""
+        """Returns why the server should fail, if it should, in place of a site that left and so cannot."""
         for task, results, absent in self._short:
             if names := ", ".join(sorted(absent & gone)):
                 had = f"{results} of the {self._min_clients} results that min_clients asks for"
@@ -85,25 +85,25 @@ class Sampling:
         def broadcasting(communicator: Any, task: Any, *args: Any, **keys: Any) -> None:
             broadcast(communicator, task, *args, **keys)
             # A task for clients that the workflow chose by name is for them alone.
-            self.replace_the_gone(*[task] if set(task.targets) == self._drawn else [])
+            self.replace_departed(*[task] if set(task.targets) == self._drawn else [])
 
         BaseModelController.sample_clients, WFCommServer.broadcast = sampling, broadcasting
         engine.get_clients = self._clients
 
     def _clients(self) -> Any:
-        """If the job cannot go on, NVFlare must see the dead clients, so that it stops the run."""
+        """Returns the remaining clients, or all if too few remain, so that NVFlare stops the run."""
         present = [each for each in self._everyone() if each.name not in self._gone]
         is_enough = len(present) >= self._meta["min_clients"]
         can_go_on = is_enough and self._gone.isdisjoint(self._meta.get("mandatory_clients") or ())
         return present if can_go_on else self._everyone()
 
-    def replace_the_gone(self, *new: Any) -> None:
+    def replace_departed(self, *new: Any) -> None:
         with self._lock:
             self._tasks.update(new)
             for task in [each for each in self._tasks if each.completion_status is None]:
                 answered = {each.client.name for each in task.client_tasks if each.result_received_time}
                 spare = list({each.name for each in self._everyone()}.difference(self._gone, task.targets))
-                for place, name in enumerate(task.targets):
+                for index, name in enumerate(task.targets):
                     if spare and name in self._gone and name not in answered:
-                        task.targets[place] = other = spare.pop(random.randrange(len(spare)))
+                        task.targets[index] = other = spare.pop(random.randrange(len(spare)))
                         print(f"{name} has left, so its task {task.name} goes to {other}", flush=True)

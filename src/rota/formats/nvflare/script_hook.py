@@ -1,4 +1,4 @@
-"""Is `sitecustomize` for a script that NVFlare runs as a process. It travels with the job as text.
+"""Serves as `sitecustomize` for a script that NVFlare runs as a process. It travels with the job as text.
 
 NVFlare's threads never end, so a script that raises or exits would hang, and its client would wait for it.
 """
@@ -13,7 +13,7 @@ from importlib.util import module_from_spec
 
 
 def has_failed() -> bool:
-    """A script that has ended without raising fails only once there is a task for it."""
+    """Says whether the script failed. One that ended without raising fails only once a task awaits it."""
     module = sys.modules.get("nvflare.client.flare_agent")
     if module is None:
         return False

@@ -1,4 +1,4 @@
-"""OpenPAI's two job formats. OpenI Octopus takes the first."""
+"""Translates OpenPAI's two job formats. OpenI Octopus uses the first."""
 
 from rota.formats.openpai import v1, v2
 from rota.formats.translation import Translation

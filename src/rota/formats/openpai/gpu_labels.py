@@ -1,10 +1,10 @@
-"""`gpuType` and `skuType`, which are labels that a cluster's administrator chose."""
+"""Translates `gpuType` and `skuType`, which are labels that a cluster's administrator chose."""
 
 import re
 
 from rota.formats.openpai.roles import TaskRole
 from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
+from rota.spec.yaml.document import KeyPath
 from rota.text import quote
 
 _PRODUCT_NAME = re.compile(

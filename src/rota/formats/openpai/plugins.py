@@ -1,4 +1,4 @@
-"""OpenPAI's runtime plugins, as commands around a role's own and keys of the job."""
+"""Translates OpenPAI's runtime plugins into job keys, and commands that run before and after a role's."""
 
 import re
 import shlex
@@ -11,8 +11,8 @@ from pydantic import Field
 from rota.formats.openpai.roles import TaskRole
 from rota.formats.openpai.v2_fields import Around
 from rota.formats.translation import Fields, Translation
-from rota.spec.document import KeyPath
 from rota.spec.fields import Text, in_any_case
+from rota.spec.yaml.document import KeyPath
 from rota.text import quote, suggest
 
 _WORD = re.compile(r"(?:<%[^%]{0,256}%>|\S)+")
@@ -21,38 +21,36 @@ _Model = TypeVar("_Model", bound=Fields)
 
 
 @dataclass
-class Surroundings:
-    """What plugins add to one role. Each script runs in a shell of its own."""
+class RoleScripts:
+    """Holds the scripts that plugins add to one role. Each runs in a shell of its own."""
 
     role: TaskRole
     is_first: bool
     fill: Callable[[str, KeyPath], str]
-    """Replaces references."""
+    """This function fills in the references in a text."""
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Use:
-    """One plugin, for one role."""
-
+class PluginCall:
     work: Translation
-    around: Surroundings
+    scripts: RoleScripts
     name: str
     path: KeyPath
     parameters: dict[str, Any]
     at: KeyPath
-    """Of its parameters."""
+    """The plugin's parameters are at this path in the source."""
     may_fail: bool
 
     def read(self, model: type[_Model]) -> _Model:
         return self.work.read(model, self.parameters, self.at)
 
     def word(self, text: str) -> str:
-        return shlex.quote(self.around.fill(text, self.at))
+        return shlex.quote(self.scripts.fill(text, self.at))
 
     def script(self, lines: list[str]) -> str:
-        return subshell(lines) + " || true" * self.may_fail
+        return f"{subshell(lines)} || true" if self.may_fail else subshell(lines)
 
 
 def subshell(lines: list[str]) -> str:
@@ -60,15 +58,15 @@ def subshell(lines: list[str]) -> str:
     if all(line.lstrip()[:1] in ("", "#") for line in script.splitlines()):
         return f"{script}\n:"
     # An empty line ends a last command that ends in a backslash.
-    return "\n".join(["(", script, *[""] * script.endswith("\\"), ")"])
+    return f"(\n{script}\n\n)" if script.endswith("\\") else f"(\n{script}\n)"
 
 
-def apply(use: Use) -> None:
-    if use.name in _PLUGINS:
-        _PLUGINS[use.name](use)
+def apply(call: PluginCall) -> None:
+    if call.name in _PLUGINS:
+        _PLUGINS[call.name](call)
         return
-    message = f"Rota has no plugin {quote(use.name)}; {suggest(use.name, _PLUGINS, 'plugins')}"
-    (use.work.warn if use.may_fail else use.work.refuse)(use.path, message)
+    message = f"Rota has no plugin {quote(call.name)}; {suggest(call.name, _PLUGINS, 'plugins')}"
+    (call.work.warn if call.may_fail else call.work.refuse)(call.path, message)
 
 
 def mount(work: Translation, name: str, folder: str, path: KeyPath) -> None:
@@ -89,16 +87,16 @@ class _Commands(Around):
     callbacks: list[_Callback] = Field(default_factory=list)
 
 
-def _cmd(use: Use) -> None:
-    given = use.read(_Commands)
+def _cmd(call: PluginCall) -> None:
+    given = call.read(_Commands)
     lines = {"taskStarts": list(given.preCommands), "taskSucceeds": list(given.postCommands)}
     for callback in given.callbacks:
         lines[callback.event] += callback.commands
-    before, after = ([use.around.fill(line.strip(), use.at) for line in each] for each in lines.values())
+    before, after = ([call.scripts.fill(line.strip(), call.at) for line in each] for each in lines.values())
     if before:
-        use.around.before.append(use.script(before))
+        call.scripts.before.append(call.script(before))
     if after:
-        use.around.after.insert(0, use.script(after))
+        call.scripts.after.insert(0, call.script(after))
 
 
 class _Git(Fields):
@@ -107,12 +105,12 @@ class _Git(Fields):
     clone_dir: Text = "/usr/local/pai/code"
 
 
-def _git(use: Use) -> None:
-    given = use.read(_Git)
-    options = [use.word(word) for option in given.options for word in _WORD.findall(option)]
-    clone = ["git clone", *options, "--", use.word(given.repo_uri), use.word(given.clone_dir)]
-    use.around.before.append(use.script([" ".join(clone)]))
-    use.work.warn(use.path, "each task clones the repository itself, so the image needs git")
+def _git(call: PluginCall) -> None:
+    given = call.read(_Git)
+    options = [call.word(word) for option in given.options for word in _WORD.findall(option)]
+    clone = ["git clone", *options, "--", call.word(given.repo_uri), call.word(given.clone_dir)]
+    call.scripts.before.append(call.script([" ".join(clone)]))
+    call.work.warn(call.path, "each task clones the repository itself, so the image needs git")
 
 
 class _Ssh(Fields):
@@ -120,18 +118,18 @@ class _Ssh(Fields):
     userssh: dict[str, Any] = Field(default_factory=dict)
     sshbarrier: Any = None
     sshbarrierTimeout: Any = None
-    """Rota always waits for every task's sshd."""
+    """Rota ignores the barrier's settings, and always waits for every task's sshd."""
 
 
-def _ssh(use: Use) -> None:
-    given = use.read(_Ssh)
+def _ssh(call: PluginCall) -> None:
+    given = call.read(_Ssh)
     if given.jobssh or given.userssh:
-        use.work.put(("ssh",), True, use.path)
-        use.work.warn(
-            use.path, "Rota does not install OpenSSH, so on Kubernetes ssh works only if the image has it"
-        )
+        call.work.put(("ssh",), True, call.path)
+        message = "Rota does not install OpenSSH, so on Kubernetes ssh works only if the image has it"
+        call.work.warn(call.path, message)
     if given.userssh.get("value"):
-        use.work.warn((*use.at, "userssh"), "is left out, since `rota ssh` signs in with the owner's own key")
+        message = "is left out, since `rota ssh` signs in with the owner's own key"
+        call.work.warn((*call.at, "userssh"), message)
 
 
 class _TensorBoard(Fields):
@@ -139,33 +137,32 @@ class _TensorBoard(Fields):
     port: Any = None
 
 
-def _tensorboard(use: Use) -> None:
-    if not (use.around.is_first and use.parameters):
+def _tensorboard(call: PluginCall) -> None:
+    if not (call.scripts.is_first and call.parameters):
         return
-    given = use.read(_TensorBoard)
+    given = call.read(_TensorBoard)
     folders = ",".join(f"{name}:{folder}" for name, folder in given.logdir.items())
-    flag, value = (
-        ("--logdir_spec", folders) if len(given.logdir) > 1 else ("--logdir", *given.logdir.values())
-    )
-    use.around.role.ports["tensorboard"] = {}
-    start = f'tensorboard {flag} {use.word(value)} --port "$ROTA_PORT_TENSORBOARD" &'
-    use.around.before.append(f'[ "$ROTA_INDEX" != 0 ] || ( {start} )')
+    is_one = len(given.logdir) == 1
+    flag, value = ("--logdir", *given.logdir.values()) if is_one else ("--logdir_spec", folders)
+    call.scripts.role.ports["tensorboard"] = {}
+    start = f'tensorboard {flag} {call.word(value)} --port "$ROTA_PORT_TENSORBOARD" &'
+    call.scripts.before.append(f'[ "$ROTA_INDEX" != 0 ] || ( {start} )')
     if given.port is not None:
-        use.work.warn((*use.at, "port"), "Rota picks the port; `rota url ID tensorboard` prints its address")
+        message = "Rota picks the port; `rota url ID tensorboard` prints its address"
+        call.work.warn((*call.at, "port"), message)
 
 
 class _Storages(Fields):
     storageConfigNames: list[Text] = Field(default_factory=list)
 
 
-def _storage(use: Use) -> None:
-    names = use.read(_Storages).storageConfigNames
+def _storage(call: PluginCall) -> None:
+    names = call.read(_Storages).storageConfigNames
     for position, name in enumerate(names):
-        mount(use.work, name, "", (*use.at, "storageConfigNames", position))
+        mount(call.work, name, "", (*call.at, "storageConfigNames", position))
     if not names:
-        use.work.warn(
-            use.path, "names no storage, so the job gets only the volumes that its queue always has"
-        )
+        message = "names no storage, so the job gets only the volumes that its queue always has"
+        call.work.warn(call.path, message)
 
 
 _PLUGINS = {"cmd": _cmd, "git": _git, "ssh": _ssh, "tensorboard": _tensorboard, "teamwise_storage": _storage}

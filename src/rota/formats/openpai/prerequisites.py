@@ -1,12 +1,10 @@
-"""A v2 job's prerequisites: its images, the values of its references, and its plugins."""
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rota.formats.openpai.references import References
 from rota.formats.openpai.v2_fields import Image, Job, Prerequisite, Role
 from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
+from rota.spec.yaml.document import KeyPath
 from rota.text import quote, suggest
 
 _DESCRIPTIVE = ("protocolVersion", "version", "contributor", "description", "uri")
@@ -36,13 +34,13 @@ class Prerequisites:
                 named[fields.name] = entry
 
     def selected(self, role: Role, path: KeyPath) -> dict[str, Any]:
-        """What `$data`, `$script` and `$output` stand for."""
+        """Returns the values that `$data`, `$script` and `$output` stand for."""
         names = {kind: getattr(role, kind) for kind in ("data", "script", "output")}
         found = {kind: self._find(kind, name, (*path, kind)) for kind, name in names.items() if name}
         return {kind: entry.written for kind, entry in found.items() if entry}
 
     def required(self, role: Role, path: KeyPath) -> Iterator[Entry]:
-        """Each once, after those that it requires."""
+        """Yields each of the role's prerequisites once, after those that it requires."""
         seen: set[str] = set()
         todo: list[Entry | tuple[str, KeyPath]] = [(name, path) for name in reversed(role.prerequisites)]
         while todo:
@@ -53,7 +51,7 @@ class Prerequisites:
                 todo += [entry, *((name, entry.path) for name in reversed(entry.fields.require))]
 
     def image_of(self, role: Role, path: KeyPath) -> str:
-        """Also has the job sign in to its registry."""
+        """Returns the role's image, and sets the job's registry login if the image has one."""
         if (entry := self._find("dockerimage", role.dockerImage, path)) is None:
             return role.dockerImage
         work, references, at = self._work, self._references, (*entry.path, "auth")

@@ -1,4 +1,4 @@
-"""`<% $parameters.x %>` and its kin. They are replaced as text, but for secrets, which become variables."""
+"""Fills in references such as `<% $parameters.x %>` as text, except secrets, which become variables."""
 
 import re
 from collections.abc import Mapping
@@ -6,18 +6,18 @@ from typing import Any
 
 from rota.formats.openpai.roles import in_a_variable
 from rota.formats.translation import Translation, verbatim
-from rota.spec.document import KeyPath
 from rota.spec.fields import MAX_VALUE_BYTES, parse_text
-from rota.spec.references import OPENING
-from rota.spec.scalars import as_text, typed
-from rota.spec.shell import ShellVariables
+from rota.spec.references.shell import ShellVariables
+from rota.spec.references.syntax import OPENING
+from rota.spec.yaml.document import KeyPath
+from rota.spec.yaml.scalars import as_text, typed
 from rota.text import quote
 
 _REFERENCE = re.compile(r"<%\s*+\$([^%<>]{1,256})%>")
 _STEP = re.compile(r"[^.\[\]\s]+")
 _HIDDEN_OPENING = "$\0{{"
-_MOST_IN_ALL = 20 * MAX_VALUE_BYTES
-_MOST_SECRETS = 1000
+_MAX_EXPANDED_CHARS = 20 * MAX_VALUE_BYTES
+_MAX_SECRETS = 1000
 _TOO_LONG = "is too long for a process once its references are filled in"
 
 
@@ -35,10 +35,10 @@ class References:
         self._names: dict[tuple[str, ...], str] = {}
         self._expanded = 0
         self.in_scripts: dict[str, None] = {}
-        """The stored secrets that tasks need as variables."""
+        """Tasks need these stored secrets as variables."""
 
     def text(self, text: str, path: KeyPath, selected: Mapping[str, Any] | None = None) -> str:
-        """`selected` are a role's data, script and output. References to secrets stay."""
+        """Fills in every reference except secrets. `selected` holds a role's data, script and output."""
         roots, size = {"parameters": self._parameters, **(selected or {})}, len(text)
 
         def replace(match: re.Match[str]) -> str:
@@ -57,7 +57,7 @@ class References:
         return _REFERENCE.sub(replace, text)
 
     def script(self, script: str, path: KeyPath) -> str:
-        """Of what `text` gave, as a native command."""
+        """Turns a result of `text` into a native command, with a variable for each secret."""
 
         def replace(match: re.Match[str]) -> str:
             if (name := self._secret_in(match, path)) is None:
@@ -72,7 +72,7 @@ class References:
             self._work.refuse(path, str(error))
 
     def as_secret(self, text: str, path: KeyPath) -> str:
-        """The stored secret that holds a password, whether that is written out or refers to a secret."""
+        """Returns the stored secret for a password, which is written out or refers to a secret."""
         match = _REFERENCE.fullmatch(text.strip())
         if name := match and self._secret_in(match, path):
             return name
@@ -99,7 +99,7 @@ class References:
 
     def _spend(self, characters: int, path: KeyPath) -> None:
         self._expanded += characters
-        if self._expanded > _MOST_IN_ALL:
+        if self._expanded > _MAX_EXPANDED_CHARS:
             self._work.refuse(path, _TOO_LONG)
 
     def _look_up(self, value: Any, steps: list[str], path: KeyPath) -> str | None:
@@ -128,8 +128,8 @@ class References:
 
     def _name_for(self, steps: tuple[str, ...]) -> str:
         if steps not in self._names:
-            if len(self._names) == _MOST_SECRETS:
-                self._work.refuse((), f"refers to more than {_MOST_SECRETS:,} secrets")
+            if len(self._names) == _MAX_SECRETS:
+                self._work.refuse((), f"refers to more than {_MAX_SECRETS:,} secrets")
             name = self._prefix + in_a_variable("_".join(filter(None, steps)))[:100]
             self._names[steps] = name if name not in self._names.values() else f"{name}_{len(self._names)}"
         return self._names[steps]

@@ -1,4 +1,4 @@
-"""What both formats have: task roles, and the PAI_* variables that tell tasks of each other."""
+"""Translates what both formats share: task roles, and the PAI_* variables that describe the other tasks."""
 
 import re
 from collections.abc import Iterable
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
+from rota.spec.yaml.document import KeyPath
 from rota.text import quote
 
 DEFAULT_SHM_MB = 64
-"""What a container has unless it asks."""
+"""A container gets this much shared memory unless it asks for more."""
 _EVERY_TASKS_PORTS = ("http", "ssh")
 
 _SETUP = """\
@@ -55,7 +55,7 @@ class TaskRole:
     min_failed: int | None
     min_succeeded: int | None
     ports: dict[str, dict[str, int]] = field(default_factory=dict)
-    """As the native `ports`, by OpenPAI's labels."""
+    """The ports are in native form, and keyed by OpenPAI's labels."""
 
     @property
     def key(self) -> KeyPath:
@@ -67,7 +67,7 @@ class TaskRole:
 
 
 def native_name(name: str) -> str:
-    """Rota's names start with a letter, and have neither `.` nor `~`."""
+    """Adapts a name to Rota, whose names start with a letter and have neither `.` nor `~`."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return plain if plain[:1].isalpha() else f"x{plain}"
 
@@ -77,7 +77,7 @@ def in_a_variable(name: str) -> str:
 
 
 def add_roles(work: Translation, roles: list[TaskRole], *, disabled: str) -> None:
-    """`disabled` is how a variable spells a completion count that is turned off."""
+    """Adds the roles and their variables. `disabled` is the text for a completion count that is off."""
     names = ",".join(role.name for role in roles)
     env = work.job.setdefault("env", {})
     env |= dict.fromkeys(("PAI_USER_NAME", "PAI_USERNAME"), "${{ job.user }}")
@@ -92,10 +92,8 @@ def add_roles(work: Translation, roles: list[TaskRole], *, disabled: str) -> Non
     for role in roles:
         suffix = in_a_variable(role.name)
         for spelling in {suffix, native_name(role.name)}:
-            if spelling in spellings:
-                work.refuse(
-                    role.path, f"cannot be told from the role {quote(spellings[spelling])}; rename one"
-                )
+            if other := spellings.get(spelling):
+                work.refuse(role.path, f"cannot be told from the role {quote(other)}; rename one")
             spellings[spelling] = role.name
         if native_name(role.name) != role.name:
             work.warn(role.path, f"Rota calls this role {native_name(role.name)}")
@@ -107,8 +105,10 @@ def add_roles(work: Translation, roles: list[TaskRole], *, disabled: str) -> Non
 
 def _native(role: TaskRole) -> dict[str, Any]:
     resources = {"cpu": int(role.cpu) if role.cpu.is_integer() else role.cpu, "memory": f"{role.memory_mb}Mi"}
-    resources |= {"gpu": role.gpu} if role.gpu else {}
-    resources |= {"shm": f"{role.shm_mb}Mi"} if role.shm_mb not in (0, DEFAULT_SHM_MB) else {}
+    if role.gpu:
+        resources["gpu"] = role.gpu
+    if role.shm_mb not in (0, DEFAULT_SHM_MB):
+        resources["shm"] = f"{role.shm_mb}Mi"
     ports = {native_name(label): port for label, port in role.ports.items()}
     ports |= {label: {} for label in _EVERY_TASKS_PORTS if label not in ports}
     native: dict[str, Any] = {"replicas": role.tasks} if role.tasks != 1 else {}
@@ -121,7 +121,7 @@ def _native(role: TaskRole) -> dict[str, Any]:
 
 
 def _renaming(indent: str, variable: str, names: Iterable[str]) -> str:
-    """A line of the setup, for the names that Rota and a shell's variables spell differently."""
+    """Returns a line of setup that maps Rota's names to their spelling in variables, where those differ."""
     cases = " ".join(
         f"{native_name(name)}) {variable}={in_a_variable(name)} ;;"
         for name in dict.fromkeys(names)
@@ -131,6 +131,6 @@ def _renaming(indent: str, variable: str, names: Iterable[str]) -> str:
 
 
 def set_retries(work: Translation, count: int, path: KeyPath) -> None:
-    """-1 retries every failure, and -2 every ending."""
+    """Sets the retries. A count of -1 retries every failure, and -2 also repeats after a success."""
     work.put(("retries",), "unlimited" if count < 0 else count or None, path)
     work.put(("repeat",), count == -2 or None, path)

@@ -1,4 +1,4 @@
-"""OpenPAI's first job format, in JSON."""
+"""Translates OpenPAI's first job format, which is JSON."""
 
 import posixpath
 import re
@@ -23,7 +23,7 @@ _PATH_VARIABLE = re.compile(rf"\$({'|'.join(_IN_PATHS)})(?!\w)")
 _DEBUG_TYPES = ("debug", "debug_cpu")
 _BARE_SHELL = re.compile(r"(/usr)?(/bin/)?(ba)?sh")
 _OWN_VARIABLES = 'export PAI_WORK_DIR="$PWD" PAI_TASK_ROLE_INDEX="$ROTA_INDEX"\n'
-# Local tasks share a folder, so none may see a copy that is half made.
+# Local tasks share a folder, so none may see a partial copy.
 _FETCH_CODE = """\
 if [ ! -e {folder} ]; then
   pai_code=$(mktemp -d ./.code.XXXXXX)
@@ -34,6 +34,7 @@ fi
 """
 
 _Name = Annotated[str, matching(r"[\w.~-]+", "a name of letters, digits and the characters _ . ~ -")]
+_Value = Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]
 
 
 class _Port(Fields):
@@ -68,9 +69,7 @@ class _Job(Fields):
     virtualCluster: Text = ""
     gpuType: Text = ""
     retryCount: Annotated[int, whole_number(-2, 10**6)] = 0
-    jobEnvs: dict[str, Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]] = (
-        Field(default_factory=dict)
-    )
+    jobEnvs: dict[str, _Value] = Field(default_factory=dict)
     extras: dict[str, Any] = Field(default_factory=dict)
     killAllOnCompletedTaskNumber: Any = None
 
@@ -105,9 +104,8 @@ def _task_role(work: Translation, given: _Role, position: int) -> TaskRole:
     path = ("taskRoles", position)
     for key in ("minFailedTaskCount", "minSucceededTaskCount"):
         if (getattr(given, key) or 0) > given.taskNumber:
-            work.refuse(
-                (*path, key), f"can never be reached with a taskNumber of {given.taskNumber}; lower it"
-            )
+            problem = f"can never be reached with a taskNumber of {given.taskNumber}; lower it"
+            work.refuse((*path, key), problem)
     if "shmMB" in given.model_fields_set and given.shmMB > given.memoryMB:
         work.refuse((*path, "shmMB"), "is more than memoryMB, which it is a part of")
     ports: dict[str, dict[str, int]] = {}
@@ -147,9 +145,8 @@ def _complete(work: Translation, role: TaskRole, given: _Role) -> None:
     native["setup"] = f"export PAI_TASK_ROLE_NUM={count} PAI_CURRENT_TASK_ROLE_TASK_COUNT={count}"
     command = verbatim(given.command)
     if _BARE_SHELL.fullmatch(command.strip()):
-        work.warn(
-            (*role.path, "command"), "has no terminal to wait at, so its tasks sleep until they are stopped"
-        )
+        message = "has no terminal to wait at, so its tasks sleep until they are stopped"
+        work.warn((*role.path, "command"), message)
         command = f"{command.strip()}; while :; do sleep 3600; done"
     work.put((*role.key, "command"), command, (*role.path, "command"))
     work.put(("infiniband",), given.needIBDevice or None, (*role.path, "needIBDevice"))
@@ -182,20 +179,16 @@ def _add_folders(work: Translation, job: _Job) -> None:
                 continue
             written = "$PAI_DEFAULT_FS_URI/Output/$PAI_USER_NAME/$PAI_JOB_NAME"
         if "$PAI_DEFAULT_FS_URI" in written and _FS not in work.params:
-            advice = f"give one with --param {_FS}=hdfs://HOST:9000"
-            work.warn(
-                (key,), f"Rota has no file system of its own, so $PAI_DEFAULT_FS_URI is empty; {advice}"
-            )
+            problem = "Rota has no file system of its own, so $PAI_DEFAULT_FS_URI is empty"
+            work.warn((key,), f"{problem}; give one with --param {_FS}=hdfs://HOST:9000")
         value = _PATH_VARIABLE.sub(lambda match: _IN_PATHS[match[1]], verbatim(written))
         work.put(("env", variable), value, (key,))
     if job.codeDir:
         folder = posixpath.basename(job.codeDir.rstrip("/"))
         quoted = '"$(basename "$PAI_CODE_DIR")"' if "$" in folder else shlex.quote(folder)
         work.job["setup"] += _FETCH_CODE.format(folder=quoted)
-        message = (
-            "each task fetches it with `hdfs dfs -get`, unless its working folder has it, as with --code"
-        )
-        work.warn(("codeDir",), message)
+        message = "each task fetches it with `hdfs dfs -get`, unless its working folder has it"
+        work.warn(("codeDir",), f"{message}, as with --code")
 
 
 def _place(work: Translation, gpu_type: str, roles: list[TaskRole]) -> None:

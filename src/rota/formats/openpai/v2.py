@@ -1,29 +1,33 @@
-"""OpenPAI's job protocol, version 2, in YAML."""
+"""Translates version 2 of OpenPAI's job protocol, which is YAML."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from rota.formats.openpai import plugins
 from rota.formats.openpai.gpu_labels import ask_for_model
-from rota.formats.openpai.plugins import Surroundings, Use, subshell
+from rota.formats.openpai.plugins import PluginCall, RoleScripts, subshell
 from rota.formats.openpai.prerequisites import Prerequisites
 from rota.formats.openpai.references import References
 from rota.formats.openpai.roles import TaskRole, add_roles, set_retries
 from rota.formats.openpai.v2_fields import RUNTIME_PLUGIN, Around, Hived, Job, Role
 from rota.formats.translation import Translation
-from rota.spec.document import KeyPath
+from rota.spec.yaml.document import KeyPath
 from rota.text import quote, suggest
 
 _PRIORITIES = {"crit": 120, "prod": 100, "test": 10, "oppo": -1}
+_UNSUPPORTED_PLACEMENT = {
+    "pinnedCellId": "Rota has no cells; a queue with nodes of its own comes closest",
+    "affinityGroupName": "is left out, since all tasks of a job are placed together",
+}
 _STRICT = "set -euo pipefail"
-_MOST_ROLES = 100
-_MOST_PLUGINS = 100
+_MAX_ROLES = 100
+_MAX_PLUGINS = 100
 
 
 def translate(work: Translation) -> None:
     job = work.read(Job, work.source.value)
-    if len(job.taskRoles) > _MOST_ROLES or len(job.prerequisites) + len(job.extras.plugins) > _MOST_PLUGINS:
-        limit = f"{_MOST_ROLES} task roles, or {_MOST_PLUGINS} prerequisites and plugins"
+    if len(job.taskRoles) > _MAX_ROLES or len(job.prerequisites) + len(job.extras.plugins) > _MAX_PLUGINS:
+        limit = f"{_MAX_ROLES} task roles, or {_MAX_PLUGINS} prerequisites and plugins"
         work.refuse((), f"has more than {limit}")
     _describe(work, job)
     for name in work.params.keys() - job.parameters.keys():
@@ -46,26 +50,26 @@ def translate(work: Translation) -> None:
             path = ("extras", RUNTIME_PLUGIN, position, "taskroles")
             work.warn(path, f"{quote(name)} is not one of the job's task roles, so it is left out")
 
-    surroundings: list[Surroundings] = []
+    role_scripts: list[RoleScripts] = []
     for name, given in job.taskRoles.items():
         role = _task_role(work, name, given)
         fill = partial(references.text, selected=prerequisites.selected(given, role.path))
-        surroundings.append(around := Surroundings(role, not surroundings, fill))
-        for use in _plugins_of(work, job, prerequisites, around):
-            plugins.apply(use)
+        role_scripts.append(scripts := RoleScripts(role, not role_scripts, fill))
+        for call in _plugins_of(work, job, prerequisites, scripts):
+            plugins.apply(call)
 
     work.job["env"] = dict.fromkeys(("PAI_JOB_NAME", "PAI_FRAMEWORK_NAME"), "${{ job.user }}~${{ job.name }}")
     work.job["env"] |= {"PAI_VIRTUAL_CLUSTER": "${{ job.queue }}", "PAI_DEFAULT_FS_URI": ""}
-    add_roles(work, [around.role for around in surroundings], disabled="-1")
+    add_roles(work, [scripts.role for scripts in role_scripts], disabled="-1")
     deployment, at = _deployment(work, job)
-    for around in surroundings:
-        role = around.role
+    for scripts in role_scripts:
+        role = scripts.role
         work.put((*role.key, "image"), images.get(role.name), (*role.path, "dockerImage"))
         _add_options(work, job, role)
         extra = deployment.get(role.name, Around())
-        _add_commands(work, references, around, job.taskRoles[role.name], extra, (*at, role.name))
+        _add_commands(work, references, scripts, job.taskRoles[role.name], extra, (*at, role.name))
     if job.extras.hivedScheduler:
-        _schedule(work, job.extras.hivedScheduler, {each.role.name: each.role for each in surroundings})
+        _schedule(work, job.extras.hivedScheduler, {each.role.name: each.role for each in role_scripts})
     work.put(("secrets",), list(references.in_scripts) or None, ("secrets",))
     references.warn_of_unused_secrets()
 
@@ -104,20 +108,22 @@ def _task_role(work: Translation, name: str, given: Role) -> TaskRole:
     )
 
 
-def _plugins_of(work: Translation, job: Job, given: Prerequisites, around: Surroundings) -> Iterator[Use]:
-    role = around.role
+def _plugins_of(
+    work: Translation, job: Job, given: Prerequisites, scripts: RoleScripts
+) -> Iterator[PluginCall]:
+    role, call = scripts.role, partial(PluginCall, work, scripts)
     for entry in given.required(job.taskRoles[role.name], (*role.path, "prerequisites")):
         if name := entry.fields.plugin.removeprefix(f"{RUNTIME_PLUGIN}."):
             may_fail = entry.fields.failurePolicy == "ignore"
-            yield Use(work, around, name, (*entry.path, "plugin"), entry.parameters, entry.path, may_fail)
+            yield call(name, (*entry.path, "plugin"), entry.parameters, entry.path, may_fail)
     for position, each in enumerate(job.extras.plugins):
         path, may_fail = ("extras", RUNTIME_PLUGIN, position), each.failurePolicy == "ignore"
         if each.taskroles is None or role.name in each.taskroles:
-            yield Use(work, around, each.plugin, path, each.parameters, (*path, "parameters"), may_fail)
+            yield call(each.plugin, path, each.parameters, (*path, "parameters"), may_fail)
 
 
 def _deployment(work: Translation, job: Job) -> tuple[dict[str, Around], KeyPath]:
-    """The one that `defaults` names."""
+    """Returns the roles' commands in the deployment that `defaults` names, and their path."""
     names, chosen = [each.name for each in job.deployments], job.defaults.deployment
     if not chosen:
         if names:
@@ -126,10 +132,8 @@ def _deployment(work: Translation, job: Job) -> tuple[dict[str, Around], KeyPath
     if chosen not in names:
         advice = suggest(chosen, names, "deployments")
         work.refuse(("defaults", "deployment"), f"no deployment is named {quote(chosen)}; {advice}")
-    path, roles = (
-        ("deployments", names.index(chosen), "taskRoles"),
-        job.deployments[names.index(chosen)].taskRoles,
-    )
+    index = names.index(chosen)
+    path, roles = ("deployments", index, "taskRoles"), job.deployments[index].taskRoles
     for name in roles.keys() - job.taskRoles.keys():
         work.warn((*path, name), "is not one of the job's task roles, so it is left out")
     return roles, path
@@ -152,17 +156,16 @@ def _add_options(work: Translation, job: Job, role: TaskRole) -> None:
 
 
 def _add_commands(
-    work: Translation, references: References, around: Surroundings, given: Role, extra: Around, at: KeyPath
+    work: Translation, references: References, scripts: RoleScripts, given: Role, extra: Around, at: KeyPath
 ) -> None:
-    role, path = around.role, (*around.role.path, "commands")
+    role, path = scripts.role, (*scripts.role.path, "commands")
     parts = [((*at, "preCommands"), extra.preCommands), (path, given.commands)]
     parts.append(((*at, "postCommands"), extra.postCommands))
-    lines = [around.fill(line.strip(), (*where, n)) for where, each in parts for n, line in enumerate(each)]
-    if around.before:
-        work.put(
-            (*role.key, "setup"), references.script("\n".join(around.before), role.path) + "\n", role.path
-        )
-    script = "\n".join([_STRICT, *([subshell(lines), *around.after] if around.after else lines)])
+    lines = [scripts.fill(line.strip(), (*where, n)) for where, each in parts for n, line in enumerate(each)]
+    if scripts.before:
+        setup = references.script("\n".join(scripts.before), role.path)
+        work.put((*role.key, "setup"), setup + "\n", role.path)
+    script = "\n".join([_STRICT, *([subshell(lines), *scripts.after] if scripts.after else lines)])
     work.put((*role.key, "command"), references.script(script, path) + "\n", path)
 
 
@@ -180,11 +183,6 @@ def _schedule(work: Translation, hived: Hived, roles: dict[str, TaskRole]) -> No
             work.warn((*here, "skuType"), "is left out, since the role asks for no GPU")
         if given.skuNum and given.skuNum != role.gpu:
             work.warn((*here, "skuNum"), "Rota has no SKUs, so resourcePerInstance decides what a task gets")
-        if given.pinnedCellId:
-            work.warn(
-                (*here, "pinnedCellId"), "Rota has no cells; a queue with nodes of its own comes closest"
-            )
-        if given.affinityGroupName:
-            work.warn(
-                (*here, "affinityGroupName"), "is left out, since all tasks of a job are placed together"
-            )
+        for key, message in _UNSUPPORTED_PLACEMENT.items():
+            if getattr(given, key):
+                work.warn((*here, key), message)

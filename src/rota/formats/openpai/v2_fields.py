@@ -1,5 +1,3 @@
-"""The fields of OpenPAI's job protocol, version 2."""
-
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -24,7 +22,7 @@ class Auth(Fields):
 
 
 def _parse_auth(value: object) -> object:
-    """Text there may hold the password, which no message may repeat."""
+    """Refuses text without quoting it, since it may hold the password."""
     if isinstance(value, str) and value:
         raise ValueError("expected a mapping of `username`, `password` and `registryuri`, not text")
     return value or {}
@@ -38,7 +36,7 @@ class Prerequisite(Fields):
     require: list[Text] = Field(default_factory=list)
 
     model_config = ConfigDict(extra="ignore")
-    """Its other keys are values for references, or its plugin's parameters."""
+    """A prerequisite's other keys are values for references, or its plugin's parameters."""
 
 
 class Image(Fields):
@@ -102,7 +100,7 @@ class Storage(Fields):
 class HivedRole(Fields):
     skuType: Text = ""
     gpuType: Text = ""
-    """Its earlier name."""
+    """`gpuType` is the older name of `skuType`."""
     skuNum: Count = 0
     pinnedCellId: Text = ""
     affinityGroupName: Text = ""
@@ -138,7 +136,7 @@ class Job(Fields):
     prerequisites: list[Prerequisite] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(default_factory=dict)
     secrets: Any = None
-    """A mapping, or the asterisks that OpenPAI shows in its place."""
+    """The secrets are a mapping, or the asterisks that OpenPAI shows in its place."""
     jobRetryCount: Annotated[int, whole_number(-2, 10**6)] = 0
     deployments: list[Deployment] = Field(default_factory=list)
     defaults: Defaults = Defaults()

@@ -1,1 +1,1 @@
-"""A job across sites. Its coordinator gives orders, and each site reports how far its part has come."""
+"""Decides a federated job's state. Its coordinator gives orders, and each site reports its progress."""

@@ -1,8 +1,8 @@
-"""Reason codes as sentences. Only the codes travel."""
+"""Turns reason codes into sentences. Sites send each other only the codes."""
 
 from collections.abc import Collection, Mapping
 
-from rota.lifecycle.federated.model import Report
+from rota.lifecycle.federated_model import SiteReport
 
 _CODES = {
     "receiving_code": "receiving the code",
@@ -49,15 +49,15 @@ _ENDINGS = {
     "cannot_go_on": "cannot go on",
     "interrupted": "was interrupted too often",
 }
-_NAMED = 5
+_MAX_NAMED = 5
 
 
 def sentence(code: str) -> str:
     return _CODES.get(code, code.replace("_", " "))
 
 
-def code_for(site: str, report: Report | None, away: Collection[str]) -> str:
-    """What keeps a site from going on."""
+def code_for(site: str, report: SiteReport | None, away: Collection[str]) -> str:
+    """Returns the code for what keeps a site from going on."""
     if report and report.stage == "out":
         return report.code or "withdrawn"
     if site in away:
@@ -65,12 +65,12 @@ def code_for(site: str, report: Report | None, away: Collection[str]) -> str:
     return (report.code or "on_its_way") if report else "no_answer"
 
 
-def naming(codes: Mapping[str, str], notes: Mapping[str, str | None] | None = None) -> str:
+def describe_sites(codes: Mapping[str, str], notes: Mapping[str, str | None] | None = None) -> str:
     told = [
         f"{site} ({sentence(code)}{f': {note}' if (note := (notes or {}).get(site)) else ''})"
-        for site, code in list(codes.items())[:_NAMED]
+        for site, code in list(codes.items())[:_MAX_NAMED]
     ]
-    return ", ".join(told) + (f" and {len(codes) - _NAMED} more" if len(codes) > _NAMED else "")
+    return ", ".join(told) + (f" and {len(codes) - _MAX_NAMED} more" if len(codes) > _MAX_NAMED else "")
 
 
 def ending(verdict: str, code: str | None, blamed: str) -> str:

@@ -1,4 +1,4 @@
-"""`rota admin backup` and `restore`. They run beside the server, on its settings."""
+"""Implements `rota admin backup` and `restore`, which run beside the server and read its settings."""
 
 import sys
 

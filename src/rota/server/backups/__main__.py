@@ -1,4 +1,4 @@
-"""`python -m rota.server.backups backup FILE`, or `restore FILE [FLAG...]`. A FILE of `-` is a pipe."""
+"""Runs `python -m rota.server.backups backup FILE`, or `restore FILE [FLAG...]`. `-` is a pipe."""
 
 import os
 import sys
@@ -12,12 +12,8 @@ from rota.server.backups.restoring import require_whole, restore
 from rota.server.backups.saving import save
 from rota.server.lock import HomeLock
 from rota.server.settings import load_settings
-from rota.store.disk import sync
+from rota.store.files.disk import sync
 from rota.text import format_bytes
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)
 
 
 def _backup(home: Home, name: str) -> str:
@@ -30,7 +26,7 @@ def _backup(home: Home, name: str) -> str:
         raise InvalidInput(f"{path} exists already; choose another name, or remove it")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InvalidInput(f"{path.parent.absolute()} is not a folder that you can write in")
-    # It has its name only once it is whole, and only its owner may read it.
+    # The file gets its name only once it is complete, and only its owner may read it.
     clear_leftovers(path.parent)
     with PartialFile(path, 0o600, is_listed=True) as partial:
         held = save(home, settings, partial.file)
@@ -44,22 +40,21 @@ def _backup(home: Home, name: str) -> str:
 def _restore(home: Home, name: str) -> str:
     home.create()
     settings = load_settings(home.config)
+    replace, rolls_back = "--replace" in sys.argv[3:], FLAG in sys.argv[3:]
     with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
         if file.seekable():
             require_whole(file)
         with HomeLock.from_the_server(home):
-            return restore(
-                home, settings, file, replace="--replace" in sys.argv[3:], rolls_back=FLAG in sys.argv[3:]
-            )
+            return restore(home, settings, file, replace=replace, rolls_back=rolls_back)
 
 
 def main() -> int:
     unwind_on_signals()
     try:
         clear_leftovers((home := Home()).path)
-        _say((_backup if sys.argv[1] == "backup" else _restore)(home, sys.argv[2]))
+        print((_backup if sys.argv[1] == "backup" else _restore)(home, sys.argv[2]), file=sys.stderr)
     except (RotaError, OSError) as error:
-        _say(f"error: {error}")
+        print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InvalidInput | Conflict | FileNotFoundError) else 1
     except KeyboardInterrupt:
         return 130

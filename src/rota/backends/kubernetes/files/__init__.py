@@ -1,1 +1,0 @@
-"""Sends a task its files, and saves those that it writes."""

@@ -7,18 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rota.backends.kubernetes.link.api import Unreachable
-from rota.backends.kubernetes.link.streams import Keeper, Output
-from rota.backends.kubernetes.plan import names, scripts
-from rota.backends.kubernetes.plan.areas import WORK
+from rota.backends.kubernetes.client.api import Unreachable
+from rota.backends.kubernetes.client.sidecar import Output, Sidecar
+from rota.backends.kubernetes.render import names, scripts
+from rota.backends.kubernetes.render.areas import WORK
 from rota.snapshot.tree import Entry, is_safe_path
-from rota.store.merging import Merged
-from rota.store.selection import CACHE_NAMES, Selection
-from rota.store.working import PARENT, SHARED
-from rota.store.written import MAX_DEPTH, entry_for
+from rota.store.files.overlay import FileOverlay
+from rota.store.files.selection import CACHE_NAMES, Selection
+from rota.store.files.task_files import MAX_DEPTH, entry_for
+from rota.store.files.working_folders import PARENT, SHARED
 
 MAX_FILES = 5_000_000
-_LONGEST_CHUNK = 1024**2
+_MAX_CHUNK = 1024**2
 _RECORD = re.compile(
     rb"([0-9a-f]{1,8}) (\d{1,19}) (\d{1,19}) (-?\d{1,12}) "
     rb"\S+ [\d:]+(?:\.(\d{9}))?(?: [-+]\d{4})? \./(.*?)//\n",
@@ -40,24 +40,23 @@ class Listing:
     areas: dict[str, dict[str, Entry]] = field(default_factory=dict)
     has_gnu_tar: bool = False
     on_disk: dict[tuple[str, str], int] = field(default_factory=dict)
-    """The space that each file with holes takes, by its area and path."""
+    """Each file with holes maps, by its area and path, to the space that it takes."""
     above: set[str] = field(default_factory=set)
-    """The paths in the working folder's area that lie in `..` in the pod."""
-    notes: Merged = field(default_factory=lambda: Merged(()))
-    """It holds the warnings, and what could not be read."""
-
-    def bytes_to_fetch(self, area: str, entry: Entry) -> int:
-        return self.on_disk.get((area, entry.path), entry.size) if self.has_gnu_tar else entry.size
+    """These paths of the working folder's area lie in `..` in the pod."""
+    notes: FileOverlay = field(default_factory=lambda: FileOverlay(()))
+    """This overlay holds only the warnings, and what could not be read."""
 
 
-def list_folders(keeper: Keeper, roots: Mapping[str, str], gate: str, selection: Selection) -> Listing | None:
-    """None if the pod has yet to be given its files."""
+def list_folders(
+    sidecar: Sidecar, roots: Mapping[str, str], gate: str, selection: Selection
+) -> Listing | None:
+    """Lists the folders. Returns None if the pod has yet to be given its files."""
     lists = map(scripts.as_list, (CACHE_NAMES, selection.spared, names.OWN_NAMES))
     listing = Listing({area: {} for area in roots})
     if roots.get(WORK) == names.WORK:
         roots = {**roots, PARENT: names.HOME}
     folders = (word for area, root in roots.items() for word in (area, root, "yes" if _narrows(area) else ""))
-    with keeper.run(scripts.LIST, [gate, *lists, *folders]) as output:
+    with sidecar.run(scripts.LIST, [gate, *lists, *folders]) as output:
         for count, record in enumerate(_records(output, listing)):
             if count > MAX_FILES:
                 listing.notes.leave_out(record.path, f"a task may leave {MAX_FILES:,} files at most")
@@ -68,7 +67,7 @@ def list_folders(keeper: Keeper, roots: Mapping[str, str], gate: str, selection:
     if output.result.code == scripts.NOTHING_THERE:
         return None
     if output.result.code:
-        raise Unreachable(f"listing them ended with code {output.result.code}: {output.result.said}")
+        raise Unreachable(f"listing them ended with code {output.result.code}: {output.result.output}")
     return listing
 
 
@@ -88,12 +87,12 @@ def _add(listing: Listing, record: _Record, roots: Mapping[str, str], selection:
 
 
 def _place_of(area: str, path: str) -> tuple[str, str]:
-    """The area and the path under which a file is saved."""
+    """Returns the area and the path under which a file is saved."""
     return (WORK, f"{PARENT}/{path}") if area == PARENT else (area, path)
 
 
 def _narrows(area: str) -> bool:
-    """Whether `outputs`, and the rule for caches, apply to it."""
+    """Returns whether `outputs`, and the rule for caches, apply to an area."""
     return area in (WORK, SHARED, PARENT)
 
 
@@ -125,8 +124,8 @@ def _records(output: Output, listing: Listing) -> Iterator[_Record]:
 
 def _chunks(output: Output) -> Iterator[bytes]:
     rest = b""
-    while data := output.read(_LONGEST_CHUNK):
+    while data := output.read(_MAX_CHUNK):
         *whole, rest = (rest + data).split(b"\0")
         yield from whole
-        if len(rest) > _LONGEST_CHUNK:
+        if len(rest) > _MAX_CHUNK:
             raise Unreachable("the list of its files makes no sense")

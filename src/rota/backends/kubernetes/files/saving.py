@@ -1,4 +1,4 @@
-"""Saves the files of an attempt's pods: each task's when it ends, and all of them now and then."""
+"""Saves the files of an attempt's pods: each task's when it ends, and all of them periodically."""
 
 import asyncio
 import logging
@@ -7,27 +7,27 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
+from rota.aio import gather_all
+from rota.backends.kubernetes.context import Context
+from rota.backends.kubernetes.files.change_tracker import POLL_SECONDS, ChangeTracker, Stamps
 from rota.backends.kubernetes.files.listing import Listing
-from rota.backends.kubernetes.files.quiet import LOOK_EVERY, Quiet, Stamps
-from rota.backends.kubernetes.files.saved import PENDING, QUIET, Saved
+from rota.backends.kubernetes.files.saved import CONSISTENT, PENDING, SavedFiles
 from rota.backends.kubernetes.files.task_files import Place, TaskFiles, TaskFolder
-from rota.backends.kubernetes.run.context import Context
-from rota.errors import Unavailable
+from rota.errors import LeadershipLost, Unavailable
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry
-from rota.store.lease import Deposed
-from rota.store.working import SHARED
+from rota.store.files.working_folders import SHARED
 from rota.text import format_bytes, quote
 
 _log = logging.getLogger(__name__)
 _THREADS = ThreadPoolExecutor(32, "files")
-"""A transfer can take hours, and must not take the threads that write logs."""
+"""Transfers can take hours, so they do not share the threads that write logs."""
 
 Value = TypeVar("Value")
 
 
-class Unsaved(Exception):
-    """Trying again will not help until somebody has changed something."""
+class CannotSave(Exception):
+    """Some files cannot be saved, and a retry will not help until somebody changes something."""
 
     def __init__(self, problem: str, *, is_past_the_limit: bool) -> None:
         super().__init__(problem)
@@ -39,46 +39,46 @@ class Outcome(NamedTuple):
     warnings: list[str]
 
 
-async def off_the_loop(work: Callable[[], Value]) -> Value:
+async def in_transfer_thread(work: Callable[[], Value]) -> Value:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
 
 
 class AttemptFiles:
     def __init__(self, context: Context, job: Job) -> None:
-        self.saved = Saved(context.stores, job, context.term)
-        self._stores, self._settings, self._attempt = context.stores, context.site.settings, job.attempt
+        self.saved = SavedFiles(context.stores, job, context.term)
+        self._stores, self._settings, self._attempt = context.stores, context.config.settings, job.attempt
         self._running: dict[str, TaskFiles] = {}
         self._copier = asyncio.Lock()
         self._shared = threading.Lock()
         self._commits = threading.Lock()
-        """It keeps a periodic copy that was given up from overwriting a task's last one."""
+        """This lock keeps an abandoned periodic copy from overwriting a task's last one."""
 
     async def save_at_the_end(self, files: TaskFiles, *, gives_up: bool = False) -> Outcome:
-        """Unless it `gives_up` on what cannot be saved, it raises Unsaved and saves nothing."""
+        """Saves a task's files. If some cannot be, it raises CannotSave and saves none, unless `gives_up`."""
         try:
-            return await off_the_loop(lambda: self._save_at_the_end(files, gives_up))
+            return await in_transfer_thread(lambda: self._save_at_the_end(files, gives_up))
         finally:
-            files.keeper.close()
+            files.sidecar.close()
 
-    async def keep_copying(self, files: TaskFiles, tell: Callable[[str], None]) -> None:
-        """For as long as a task runs. One task's call does the work of all, and `tell`s what holds it up."""
+    async def keep_copying(self, files: TaskFiles, on_error: Callable[[str], None]) -> None:
+        """Copies files periodically. One task's call copies for all, and passes errors to `on_error`."""
         self._running[files.key.task] = files
         try:
             async with self._copier:
                 # The first copy comes early, since it is the only one that a node lost soon would leave.
                 await asyncio.sleep(self._settings.save_interval / 3)
                 while True:
-                    tell(await self._try_to_copy())
+                    on_error(await self._try_to_copy())
                     await asyncio.sleep(self._settings.save_interval)
         finally:
             del self._running[files.key.task]
-            files.keeper.close()
-            tell("")
+            files.sidecar.close()
+            on_error("")
 
     def _save_at_the_end(self, files: TaskFiles, gives_up: bool) -> Outcome:
         # Two tasks that end together would each fetch the shared folders, and the older copy might win.
         with self._shared if SHARED in files.roots else threading.Lock():
-            if (listing := files.look()) is None:
+            if (listing := files.list_files()) is None:
                 return Outcome(False, [])
             with self._commits:
                 held = self.saved.held()
@@ -86,7 +86,7 @@ class AttemptFiles:
             problem, excess = listing.notes.unread, self._past_the_limit(folders)
             problem = f"Rota cannot save {problem}" if problem else excess and excess[0]
             if problem and not gives_up:
-                raise Unsaved(problem, is_past_the_limit=not listing.notes.unread)
+                raise CannotSave(problem, is_past_the_limit=not listing.notes.unread)
             with self._stores.trees.staging() as staging:
                 for folder in folders:
                     missing = folder.fetch(staging, excess[1] if excess else ())
@@ -94,7 +94,7 @@ class AttemptFiles:
                     for path, why in missing.items() if folder.task != SHARED else ():
                         problem = problem or f"Rota cannot save {quote(path)}: {why}"
                 if problem and not gives_up:
-                    raise Unsaved(problem, is_past_the_limit=False)
+                    raise CannotSave(problem, is_past_the_limit=False)
                 digests = {
                     each.name: self.saved.add(staging, list(each.entries.values())) for each in folders
                 }
@@ -102,12 +102,11 @@ class AttemptFiles:
                 with self._commits:
                     self.saved.hold(digests, in_place_of=[name + PENDING for name in digests])
         gave_up = [f"some files of {files.key.task} were given up: {problem}"] if problem else []
-        return Outcome(
-            bool(digests) or any(name[0].isdigit() for name in held), gave_up + listing.notes.warnings
-        )
+        has_files = bool(digests) or any(name[0].isdigit() for name in held)
+        return Outcome(has_files, gave_up + listing.notes.warnings)
 
     def _past_the_limit(self, folders: Iterable[TaskFolder]) -> tuple[str, set[Place]] | None:
-        """What is wrong, and the largest files, without which the rest would fit."""
+        """Checks the fetch limit. Returns the message, and the largest files, without which the rest fit."""
         limit = self._settings.fetch_limit
         sizes = sorted((f.bytes_to_fetch(each), f.place, each.path) for f in folders for each in f.unfetched)
         total = left = sum(size for size, _, _ in sizes)
@@ -118,58 +117,58 @@ class AttemptFiles:
             size, area, path = sizes.pop()
             left -= size
             excess.add((area, path))
-        told = f"its new files, such as {quote(largest)}, take {format_bytes(total)}"
-        return f"{told}, and the site's `kubernetes.fetch_limit` is {format_bytes(limit)}", excess
+        message = f"its new files, such as {quote(largest)}, take {format_bytes(total)}"
+        return f"{message}, and the site's `kubernetes.fetch_limit` is {format_bytes(limit)}", excess
 
     async def _try_to_copy(self) -> str:
-        """Returns what kept it from copying, if a person should know."""
-        quiet = Quiet()
+        """Makes one periodic copy. Returns its error, if a person should know of it."""
+        tracker = ChangeTracker()
         try:
             while True:
                 running = dict(self._running)
-                listings = await asyncio.gather(*(self._look(task, running) for task in running))
-                looks = {task: each for task, each in zip(running, listings, strict=True) if each}
-                if quiet.is_time(_stamps_in(looks)) and await self._copy(running, looks, quiet):
+                results = await asyncio.gather(*(self._list_files(task, running) for task in running))
+                listings = {task: each for task, each in zip(running, results, strict=True) if each}
+                is_ready = tracker.is_ready_to_copy(_stamps_in(listings))
+                if is_ready and await self._copy(running, listings, tracker):
                     return ""
-                await asyncio.sleep(LOOK_EVERY)
-        except Deposed:
+                await asyncio.sleep(POLL_SECONDS)
+        except LeadershipLost:
             raise
-        except Unsaved as error:
+        except CannotSave as error:
             return f"a lost node would cost all its work, since {error}"
         except (Unavailable, OSError, EOFError) as error:
             _log.warning("cannot copy the files of job %s for now: %s", self.saved.job_id, error)
             return f"cannot copy its files for now: {error}" if isinstance(error, OSError) else ""
 
-    async def _look(self, task: str, running: Mapping[str, TaskFiles]) -> Listing | None:
-        return await off_the_loop(lambda: running[task].look(with_shared=task == min(running)))
+    async def _list_files(self, task: str, running: Mapping[str, TaskFiles]) -> Listing | None:
+        return await in_transfer_thread(lambda: running[task].list_files(with_shared=task == min(running)))
 
     async def _copy(
-        self, running: Mapping[str, TaskFiles], looks: Mapping[str, Listing], quiet: Quiet
+        self, running: Mapping[str, TaskFiles], listings: Mapping[str, Listing], tracker: ChangeTracker
     ) -> bool:
-        """Whether the copies of all tasks were whole, and now count."""
+        """Copies every task's files, and returns whether the copies were whole and now count."""
 
         async def copy(task: str) -> bool:
-            return await off_the_loop(lambda: self._fetch(running[task], looks[task], quiet))
+            return await in_transfer_thread(lambda: self._fetch(running[task], listings[task], tracker))
 
-        outcomes = await asyncio.gather(*map(copy, looks), return_exceptions=True)
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                raise outcome
-        return (all(outcomes) or quiet.has_given_up) and await off_the_loop(lambda: self._promote(running))
+        outcomes = await gather_all(map(copy, listings))
+        counts = all(outcomes) or tracker.has_given_up
+        return counts and await in_transfer_thread(lambda: self._promote(running))
 
-    def _fetch(self, files: TaskFiles, listing: Listing, quiet: Quiet) -> bool:
+    def _fetch(self, files: TaskFiles, listing: Listing, tracker: ChangeTracker) -> bool:
         """Holds a task's pending copy. Returns whether no file was written while it was being read."""
         task, held, is_whole = files.key.task, self.saved.held(), True
         every = files.folders(listing, self.saved, held)
         if not (folders := [each for each in every if each.is_new or each.name + PENDING in held]):
             return True
         if excess := self._past_the_limit(folders):
-            raise Unsaved(excess[0], is_past_the_limit=True)
-        busy, logs = ({place[1:] for place in each if place[0] == task} for each in (quiet.busy, quiet.logs))
+            raise CannotSave(excess[0], is_past_the_limit=True)
+        busy = {place[1:] for place in tracker.busy if place[0] == task}
+        logs = {place[1:] for place in tracker.logs if place[0] == task}
         with self._stores.trees.staging() as staging:
             for folder in folders:
                 is_whole &= not folder.fetch(staging, busy)
-            after = files.look(with_shared=SHARED in listing.areas) or Listing()
+            after = files.list_files(with_shared=SHARED in listing.areas) or Listing()
             for folder in folders:
                 is_whole &= _keep_whole_files(folder, after.areas.get(folder.place, {}), logs, busy)
             digests = {
@@ -184,9 +183,10 @@ class AttemptFiles:
                 return False
             held, prefix = self.saved.held(), f"{self._attempt}."
             pending = [name for name in held if name.startswith(prefix) and name.endswith(PENDING)]
-            counting = {name.removesuffix(PENDING): held[name] for name in pending if _is_of(name, running)}
+            of_running = (name for name in pending if name.split(".")[1] in (*running, SHARED))
+            counting = {name.removesuffix(PENDING): held[name] for name in of_running}
             latest = {name: held[name] for name in held if name.startswith(prefix) and name.count(".") == 2}
-            wanted = counting | {name + QUIET: digest for name, digest in (latest | counting).items()}
+            wanted = counting | {name + CONSISTENT: digest for name, digest in (latest | counting).items()}
             changes = {name: digest for name, digest in wanted.items() if held.get(name) != digest}
             # Once a task is lost, the others must keep the copies that were made with its last one.
             if (changes or pending) and not self.saved.lost_tasks(self._attempt):
@@ -194,14 +194,10 @@ class AttemptFiles:
         return True
 
 
-def _is_of(name: str, running: Collection[str]) -> bool:
-    return name.split(".")[1] in (*running, SHARED)
-
-
-def _stamps_in(looks: Mapping[str, Listing]) -> Stamps:
+def _stamps_in(listings: Mapping[str, Listing]) -> Stamps:
     return {
         (task, area, path): (entry.size, entry.mtime)
-        for task, listing in looks.items()
+        for task, listing in listings.items()
         for area, entries in listing.areas.items()
         for path, entry in entries.items()
         if entry.is_file
@@ -219,7 +215,7 @@ def _keep_whole_files(
             continue
         now = after.get(listed.path, listed)
         if place in logs and fetched.size >= max(listed.size, 1):
-            # With another time it is fetched again, even if its next write falls in the same clock tick.
+            # With another time the file is fetched again, even if it is next written in the same tick.
             folder.entries[listed.path] = fetched._replace(mtime=listed.mtime - 1)
         elif (now.size, now.mtime, fetched.size) != (listed.size, listed.mtime, listed.size) or place in logs:
             folder.revert(listed.path)

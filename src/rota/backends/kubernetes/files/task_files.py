@@ -1,26 +1,24 @@
 """Compares a running task's files with their last copy, and fetches the changes. Every method blocks."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import IO
 
+from rota.backends.kubernetes.client.sidecar import Sidecar
 from rota.backends.kubernetes.files.listing import Listing, list_folders
 from rota.backends.kubernetes.files.pod_folder import PodFolder, differing
-from rota.backends.kubernetes.files.saved import PENDING, Saved, name_of
-from rota.backends.kubernetes.link.streams import Keeper
-from rota.backends.kubernetes.plan.areas import OUTPUTS, WORK, FilePlan
-from rota.backends.kubernetes.plan.names import HOME
-from rota.backends.working import code_time, selection_of
+from rota.backends.kubernetes.files.saved import PENDING, SavedFiles, name_of
+from rota.backends.kubernetes.render.areas import OUTPUTS, WORK, FilePlan
+from rota.backends.kubernetes.render.names import HOME
+from rota.backends.working_folder import code_time, selection_of
 from rota.errors import Unavailable
 from rota.lifecycle.model import Job, RunKey
 from rota.snapshot.tree import Entry, parents
-from rota.store.layout import task_key
-from rota.store.merging import Merged, Source
-from rota.store.staging import Staging
-from rota.store.stores import Stores
-from rota.store.working import (
+from rota.store.files.layout import task_key
+from rota.store.files.overlay import FileOverlay, Source
+from rota.store.files.staging import Staging
+from rota.store.files.storage import read_json
+from rota.store.files.working_folders import (
     PARENT,
     SHARED,
     Code,
@@ -30,9 +28,10 @@ from rota.store.working import (
     shared_stamps,
     stamps_of,
 )
+from rota.store.stores import Stores
 
 Place = tuple[str, str]
-"""A file's area and path."""
+"""A place is a file's area and path."""
 
 
 def borrowed_key(key: RunKey) -> str:
@@ -40,8 +39,8 @@ def borrowed_key(key: RunKey) -> str:
 
 
 class TaskFiles:
-    def __init__(self, stores: Stores, job: Job, key: RunKey, plan: FilePlan, keeper: Keeper) -> None:
-        self.stores, self.job, self.key, self.keeper, self._gate = stores, job, key, keeper, plan["gate"]
+    def __init__(self, stores: Stores, job: Job, key: RunKey, plan: FilePlan, sidecar: Sidecar) -> None:
+        self.stores, self.job, self.key, self.sidecar, self._gate = stores, job, key, sidecar, plan["gate"]
         self._within = key.role if key.role in job.spec.role_code else ""
         self.roots = {
             area: f"{root}/{self._within}" if area == WORK and self._within else root
@@ -49,15 +48,15 @@ class TaskFiles:
         }
         self.selection = selection_of(job, has_common_disk=SHARED in self.roots)
 
-    def look(self, *, with_shared: bool = True) -> Listing | None:
-        """None if the task has yet to be given its files."""
+    def list_files(self, *, with_shared: bool = True) -> Listing | None:
+        """Lists the task's files. Returns None if the task has yet to be given them."""
         roots = {area: root for area, root in self.roots.items() if with_shared or area != SHARED}
-        return list_folders(self.keeper, roots, self._gate, self.selection)
+        return list_folders(self.sidecar, roots, self._gate, self.selection)
 
     def folders(
-        self, listing: Listing, saved: Saved, held: Mapping[str, str], *, is_last: bool = False
+        self, listing: Listing, saved: SavedFiles, held: Mapping[str, str], *, is_last: bool = False
     ) -> list["TaskFolder"]:
-        return [TaskFolder(self, area, listing, saved, held, is_last=is_last) for area in listing.areas]
+        return [TaskFolder(self, area, listing, saved, held, is_last) for area in listing.areas]
 
     @cached_property
     def code(self) -> Code:
@@ -66,25 +65,22 @@ class TaskFiles:
 
     @cached_property
     def borrowed(self) -> dict[str, Stamps]:
-        """By area."""
+        """Returns, by area, the stamps of the peers' files that a restarted task was given."""
         if not self.key.restart:
             return {}
-        with suppress(FileNotFoundError), self.stores.storage.open(borrowed_key(self.key)) as file:
-            return dict(json.load(file))
-        return {}
+        return read_json(self.stores.storage, borrowed_key(self.key)) or {}
 
 
 class TaskFolder(Source):
-    """One area as it was listed. An entry has its digest if the store has that very file already."""
+    """Holds one area as it was listed. An entry has its digest if the store has that very file already."""
 
     def __init__(
         self,
         files: TaskFiles,
         area: str,
         listing: Listing,
-        saved: Saved,
+        saved: SavedFiles,
         held: Mapping[str, str],
-        *,
         is_last: bool,
     ) -> None:
         self.task, self.attempt = SHARED if area == SHARED else files.key.task, files.key.attempt
@@ -96,7 +92,7 @@ class TaskFolder(Source):
         pending = {each.path: each for each in saved.entries(held.get(self.name + PENDING))}
         self._before = stored if self.name in held else base
         self.entries = dict(self._compared(listing.areas[area], base, [pending, stored, base]))
-        self._check_lookalikes(listing.areas[area], [*self._before.values(), *pending.values()], is_last)
+        self._check_same_stamps(listing.areas[area], [*self._before.values(), *pending.values()], is_last)
         self.is_new = (
             [each for _, each in sorted(self.entries.items()) if each.kind != "folder"]
             != [each for _, each in sorted(stored.items()) if each.kind != "folder"]
@@ -108,10 +104,10 @@ class TaskFolder(Source):
         self._above = listing.above if area == WORK else set()
         inside = [each for each in self.unfetched if each.path not in self._above]
         above = [_as_above(each) for each in self.unfetched if each.path in self._above]
-        self._pod = PodFolder(files.keeper, files.roots[area], inside)
-        self._parent = PodFolder(files.keeper, HOME, above)
+        self._pod = PodFolder(files.sidecar, files.roots[area], inside)
+        self._parent = PodFolder(files.sidecar, HOME, above)
 
-    def walk(self, merged: Merged) -> Iterator[Entry]:
+    def walk(self, merged: FileOverlay) -> Iterator[Entry]:
         return iter(sorted(self.entries.values()))
 
     def open(self, entry: Entry) -> IO[bytes]:
@@ -129,7 +125,8 @@ class TaskFolder(Source):
             raise
 
     def bytes_to_fetch(self, entry: Entry) -> int:
-        return self._listing.bytes_to_fetch(self.place, entry)
+        on_disk = self._listing.on_disk if self._listing.has_gnu_tar else {}
+        return on_disk.get((self.place, entry.path), entry.size)
 
     def fetch(self, staging: Staging, without: Collection[Place] = ()) -> dict[str, str]:
         """Stages the files that the store lacks. Returns why, for each one that could not be read."""
@@ -156,7 +153,7 @@ class TaskFolder(Source):
     def _open_in_the_pod(self, entry: Entry) -> IO[bytes]:
         return self._parent.open(_as_above(entry)) if entry.path in self._above else self._pod.open(entry)
 
-    def _check_lookalikes(self, listed: Mapping[str, Entry], known: list[Entry], is_last: bool) -> None:
+    def _check_same_stamps(self, listed: Mapping[str, Entry], known: list[Entry], is_last: bool) -> None:
         """Finds the files that were replaced by another of the same size and time.
 
         The pod must read them for that. So until its last copy, it does so only if such another has gone.
@@ -172,7 +169,7 @@ class TaskFolder(Source):
             and (listed[path].size, listed[path].mtime) in stamps
             and is_unchanged(listed[path], each)
         ]
-        for each in differing(self._files.keeper, self._files.roots[self.place], doubtful):
+        for each in differing(self._files.sidecar, self._files.roots[self.place], doubtful):
             self.entries[each.path] = listed[each.path]
 
     def _compared(
@@ -183,9 +180,8 @@ class TaskFolder(Source):
         for path, entry in listed.items():
             if any(parent in listed and listed[parent].kind != "folder" for parent in parents(path)):
                 continue
-            same = next(
-                (each[path] for each in known if path in each and is_unchanged(entry, each[path])), None
-            )
+            versions = (each[path] for each in known if path in each)
+            same = next((each for each in versions if is_unchanged(entry, each)), None)
             if is_borrowed(entry, borrowed):
                 same = base.get(path)
             elif same is None and not (code and code.holds(entry)):

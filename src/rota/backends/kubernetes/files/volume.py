@@ -1,4 +1,4 @@
-"""A job's folders on the volume for checkpoints, which the server reaches through an errand.
+"""Reaches a job's folders on the volume for checkpoints, through helper pods.
 
 A pod on a node that was cut off may still run, and its mount follows a folder that is renamed. So the next
 attempt gets a copy of the checkpoints in a new folder. A record in the storage says which folder has them.
@@ -7,41 +7,43 @@ attempt gets a copy of the checkpoints in a new folder. A record in the storage 
 import asyncio
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rota.backends.kubernetes import errands
-from rota.backends.kubernetes.link.api import Api, Rejected
-from rota.backends.kubernetes.link.cluster import Cluster
-from rota.backends.kubernetes.link.execute import Result, execute
-from rota.backends.kubernetes.plan import scripts
-from rota.backends.kubernetes.plan.names import CHECKPOINTS, KEEPER, Site
-from rota.backends.kubernetes.plan.volumes import checkpoint_folder, has_volume, shared_folder
-from rota.backends.working import selection_of
+from rota.backends.kubernetes import helper_pods
+from rota.backends.kubernetes.client.api import Api, Rejected
+from rota.backends.kubernetes.client.cluster import Cluster
+from rota.backends.kubernetes.client.exec import Result, execute
+from rota.backends.kubernetes.helper_pods import Folders
+from rota.backends.kubernetes.render import scripts
+from rota.backends.kubernetes.render.names import CHECKPOINTS, SIDECAR, ClusterConfig
+from rota.backends.kubernetes.render.volumes import checkpoint_folder, has_volume, shared_folder
+from rota.backends.working_folder import selection_of
 from rota.errors import Conflict, Unavailable
 from rota.lifecycle.model import Job
-from rota.store.jobs import in_batches
-from rota.store.layout import volume_key
+from rota.store.db.batches import in_batches
+from rota.store.files.layout import volume_key
+from rota.store.files.storage import read_json
+from rota.store.files.tars import TarSource
 from rota.store.stores import Stores
-from rota.store.tars import TarSource
 from rota.text import format_bytes
 
 _log = logging.getLogger(__name__)
-_JOBS_TO_AN_ERRAND = 25
+_JOBS_PER_HELPER_POD = 25
 
 
 @dataclass(frozen=True)
 class Volume:
-    site: Site
+    config: ClusterConfig
     api: Api
     cluster: Cluster
     stores: Stores
 
     async def checkpoints(self, job: Job) -> list[TarSource]:
-        folder, limit = TemporaryDirectory(dir=self.stores.scratch), self.site.settings.fetch_limit
+        folder, limit = TemporaryDirectory(dir=self.stores.scratch), self.config.settings.fetch_limit
 
         async def take(data: bytes) -> None:
             await asyncio.to_thread(file.write, data)
@@ -52,42 +54,41 @@ class Volume:
                 )
 
         present = await self._present_folder(job)
-        async with self._errand(job, {"/from": (job, present)}) as pod:
+        async with self._helper_pod(job, {"/from": (job, present)}) as pod:
             with (tar := Path(folder.name, "tar")).open("wb") as file:
-                result = await execute(self.api, pod, KEEPER, scripts.PACK, ["/from"], take=take)
+                result = await execute(self.api, pod, SIDECAR, scripts.PACK, ["/from"], take=take)
         if result.code > 128:
             raise Unavailable("its pod ended while it was being read")
         if result.code > 1:
-            raise Conflict(f"cannot read all the files of job {job.id}: {result.said}")
+            raise Conflict(f"cannot read all the files of job {job.id}: {result.output}")
         return [TarSource(folder, tar.name, CHECKPOINTS)] if tar.stat().st_size else []
 
     async def copy(self, original: Job, clone: Job) -> bool:
-        """Whether there were any checkpoints."""
+        """Copies a job's checkpoints to its clone, and returns whether there were any."""
         source = original, await self._present_folder(original)
         result = await self._fill(clone, None, scripts.COPY_CHECKPOINTS, {"/from": source})
         if result.code not in (0, scripts.NOTHING_THERE):
-            raise Conflict(f"cannot copy the checkpoints of job {original.id}: {result.said}")
+            raise Conflict(f"cannot copy the checkpoints of job {original.id}: {result.output}")
         return not result.code
 
     async def receive(self, job: Job, cut_off: int | None, tar: Iterator[bytes]) -> None:
         """Puts checkpoints that were kept in the storage on the volume."""
         result = await self._fill(job, cut_off, scripts.RECEIVE_CHECKPOINTS, {}, tar)
         if result.code:
-            raise Conflict(f"cannot put the checkpoints of job {job.id} on their volume: {result.said}")
+            raise Conflict(f"cannot put the checkpoints of job {job.id} on their volume: {result.output}")
 
-    async def leave_behind(self, job: Job, cut_off: int | None) -> None:
+    async def move_checkpoints(self, job: Job, cut_off: int | None) -> None:
         """Moves the checkpoints to the folder that follows the attempt `cut_off`, unless they are there."""
         if (present := await self._present_folder(job)) == checkpoint_folder(job, cut_off):
             return
         folders = {"/from": (job, present), "/to": (job, checkpoint_folder(job, cut_off))}
-        async with self._errand(job, folders) as pod:
-            result = await execute(self.api, pod, KEEPER, scripts.COPY_CHECKPOINTS)
+        async with self._helper_pod(job, folders) as pod:
+            result = await execute(self.api, pod, SIDECAR, scripts.COPY_CHECKPOINTS)
             if result.code not in (0, scripts.NOTHING_THERE):
-                raise Unavailable(
-                    f"its checkpoints cannot be copied out of a lost node's reach: {result.said}"
-                )
+                problem = "its checkpoints cannot be copied out of a lost node's reach"
+                raise Unavailable(f"{problem}: {result.output}")
             await asyncio.to_thread(self.stores.storage.put, volume_key(job.id), json.dumps(cut_off).encode())
-            await execute(self.api, pod, KEEPER, scripts.EMPTY, ["/from"])
+            await execute(self.api, pod, SIDECAR, scripts.EMPTY, ["/from"])
 
     async def empty_shared(self, job: Job) -> None:
         await self._empty([job], {f"/gone/{job.id}": (job, shared_folder(job))})
@@ -95,9 +96,9 @@ class Volume:
     async def empty(self, jobs: Sequence[Job]) -> None:
         alike: dict[object, list[Job]] = {}
         for job in jobs:
-            if has_volume(self.site.settings, job):
+            if has_volume(self.config.settings, job):
                 alike.setdefault((job.owner, job.queue, job.spec.image), []).append(job)
-        for batch in (batch for group in alike.values() for batch in in_batches(group, _JOBS_TO_AN_ERRAND)):
+        for batch in (batch for group in alike.values() for batch in in_batches(group, _JOBS_PER_HELPER_POD)):
             folders: dict[str, tuple[Job, str]] = {}
             for job in batch:
                 own = {checkpoint_folder(job, None), checkpoint_folder(job, job.cut_off)}
@@ -106,35 +107,26 @@ class Volume:
                 folders |= {f"/gone/{folder}": (job, folder) for folder in own}
             await self._empty(batch, folders)
 
-    async def _empty(self, jobs: Sequence[Job], folders: errands.Folders) -> None:
+    async def _empty(self, jobs: Sequence[Job], folders: Folders) -> None:
         try:
-            async with self._errand(jobs[0], folders) as pod:
-                await execute(self.api, pod, KEEPER, scripts.EMPTY, list(folders))
+            async with self._helper_pod(jobs[0], folders) as pod:
+                await execute(self.api, pod, SIDECAR, scripts.EMPTY, list(folders))
         except (Conflict, Rejected) as error:
             _log.warning("files of %s stay on their volume: %s", [job.id for job in jobs], error)
 
     async def _fill(
-        self,
-        job: Job,
-        cut_off: int | None,
-        script: str,
-        others: errands.Folders,
-        feed: Iterator[bytes] | None = None,
+        self, job: Job, cut_off: int | None, script: str, others: Folders, feed: Iterator[bytes] | None = None
     ) -> Result:
-        folders: Mapping[str, tuple[Job, str]] = {**others, "/to": (job, checkpoint_folder(job, cut_off))}
-        if self.site.only_namespace is None:
-            await self.api.create_namespace(self.site.namespace(job))
-        async with self._errand(job, folders) as pod:
-            return await execute(self.api, pod, KEEPER, script, feed=feed)
+        folders = {**others, "/to": (job, checkpoint_folder(job, cut_off))}
+        if self.config.only_namespace is None:
+            await self.api.create_namespace(self.config.namespace(job))
+        async with self._helper_pod(job, folders) as pod:
+            return await execute(self.api, pod, SIDECAR, script, feed=feed)
 
     async def _present_folder(self, job: Job) -> str:
-        def read() -> int | None:
-            with suppress(FileNotFoundError), self.stores.storage.open(volume_key(job.id)) as file:
-                recorded: int | None = json.load(file)
-                return recorded
-            return None
+        cut_off = await asyncio.to_thread(read_json, self.stores.storage, volume_key(job.id))
+        return checkpoint_folder(job, cut_off)
 
-        return checkpoint_folder(job, await asyncio.to_thread(read))
-
-    def _errand(self, job: Job, folders: errands.Folders) -> AbstractAsyncContextManager[str]:
-        return errands.errand(self.api, self.cluster, errands.manifest_for(self.site, job, folders))
+    def _helper_pod(self, job: Job, folders: Folders) -> AbstractAsyncContextManager[str]:
+        manifest = helper_pods.manifest_for(self.config, job, folders)
+        return helper_pods.running(self.api, self.cluster, manifest)

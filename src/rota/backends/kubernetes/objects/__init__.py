@@ -1,1 +1,1 @@
-"""Jobs that are a Kubernetes object, whose pods an operator makes."""
+"""Runs jobs that are a Kubernetes object, whose pods an operator makes."""

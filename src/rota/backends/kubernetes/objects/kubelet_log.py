@@ -11,20 +11,20 @@ from dataclasses import dataclass
 from rota.backends.masking import Masker
 
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d+(Z|[-+]\d\d:\d\d) ")
-_LONGEST_LINE = 16 * 1024**2
+_MAX_LINE_BYTES = 16 * 1024**2
 ROTATED = b"[rota: gap: output may be missing here, because the kubelet rotated this log]\n"
 
 
 @dataclass
 class Cursor:
     container: str = ""
-    """The id of the run that it is in. A container that restarts has a new log."""
+    """The id is that of the container's run, since a container that restarts has a new log."""
     second: str = ""
     lines: int = 0
 
 
-class Reading:
-    """One connection's bytes. Give `cursor.second` as `sinceTime`."""
+class LogReader:
+    """Parses the bytes of one connection, which must be opened with `cursor.second` as `sinceTime`."""
 
     def __init__(self, cursor: Cursor, secrets: Iterable[str]) -> None:
         self._cursor = cursor
@@ -33,16 +33,16 @@ class Reading:
         self._open_line = bytearray()
 
     def feed(self, data: bytes) -> bytes:
-        """What is new of the whole lines, with no stamps. The cursor moves past it."""
+        """Returns the new whole lines without their timestamps, and moves the cursor past them."""
         self._open_line += data
-        if b"\n" not in data and len(self._open_line) < _LONGEST_LINE:
+        if b"\n" not in data and len(self._open_line) < _MAX_LINE_BYTES:
             return b""
         *lines, rest = bytes(self._open_line).split(b"\n")
         lines, self._open_line = lines or [rest], bytearray(rest if lines else b"")
         return self._masker.feed(b"".join(map(self._take, lines))) + self._masker.finish()
 
     def finish(self) -> bytes:
-        """For when the container has ended, so that a last line will never get its newline."""
+        """Returns the last line of a container that has ended, which will never get its newline."""
         return self.feed(b"\n") if self._open_line else b""
 
     def _take(self, line: bytes) -> bytes:

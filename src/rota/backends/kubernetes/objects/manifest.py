@@ -1,27 +1,27 @@
-"""A job's manifest with its references filled in. The site's rules judge this, and it is what is created."""
+"""Fills in the references of a job's manifest. The result is both checked and created."""
 
 from typing import Any
 
-from rota.backends.kubernetes.plan.names import attempt_name
-from rota.backends.kubernetes.plan.pods import literal
+from rota.backends.kubernetes.render.names import attempt_name
+from rota.backends.kubernetes.render.pods import literal
 from rota.backends.kubernetes.settings import Manifest
 from rota.lifecycle.model import Job
-from rota.spec.document import KeyPath
 from rota.spec.objects import SPARK, at, templates_of
-from rota.spec.references import REFERENCE, Scope, look_up, scope_of
+from rota.spec.references.syntax import REFERENCE, Scope, look_up, scope_of
+from rota.spec.yaml.document import KeyPath
 
 _EXPANDED_BY_KUBERNETES = ("env", "command", "args", "arguments")
 
 
 def manifest_of(job: Job) -> Manifest:
-    """A copy. What only a sweep or an earlier job will tell stays a reference until then."""
+    """Returns a filled-in copy. A value from a sweep or an earlier job stays a reference until known."""
     assert job.spec.object
     manifest: Manifest = _filled(job.spec.object.manifest, scope_of(job.spec, job, job.inputs.get("values")))
     return manifest
 
 
 def unmasked_containers(manifest: Manifest) -> list[KeyPath]:
-    """Rota can put its masker only before a `command`, since it cannot read an image's own entry point."""
+    """Returns the containers with no `command`. Rota cannot wrap an image's own entry point in its masker."""
     if manifest["kind"] == SPARK:
         return [("spec",)]
     return [

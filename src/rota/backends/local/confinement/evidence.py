@@ -4,30 +4,31 @@ import os
 from contextlib import suppress
 
 from rota.backends.local.confinement.view import View
-from rota.lifecycle.places import REFUSED_A_PATH, Place, last_path_in
+from rota.lifecycle.places import REFUSED_A_PATH, PathInfo, last_path_in
 
 _TAIL_BYTES = 64 * 1024
-_LINE_CHARS = 500
-_MOST_PATHS = 20
+_MAX_LINE_CHARS = 500
+_MAX_PATHS = 20
 
 
-def places_in(log: str, view: View) -> dict[str, Place]:
+def places_in(log: str, view: View) -> dict[str, PathInfo]:
     places = {}
     with suppress(OSError), open(log, "rb") as file:
         file.seek(max(0, os.path.getsize(log) - _TAIL_BYTES))
-        lines = (line[:_LINE_CHARS] for line in reversed(file.read().decode(errors="replace").splitlines()))
+        tail = file.read().decode(errors="replace")
+        lines = (line[:_MAX_LINE_CHARS] for line in reversed(tail.splitlines()))
         paths = dict.fromkeys(filter(None, map(last_path_in, filter(REFUSED_A_PATH.search, lines))))
-        for path in list(paths)[:_MOST_PATHS]:
+        for path in list(paths)[:_MAX_PATHS]:
             with suppress(OSError, ValueError):
-                places[path] = _place(path, view)
+                places[path] = _inspect(path, view)
     return places
 
 
-def _place(path: str, view: View) -> Place:
+def _inspect(path: str, view: View) -> PathInfo:
     existing = real = os.path.realpath(path)
     while not os.path.exists(existing):
         existing = os.path.dirname(existing)
     is_folder = os.path.isdir(existing)
     is_permitted = os.access(existing, os.X_OK if is_folder else os.R_OK)
     is_seen = view.access_to(existing) != "hidden"
-    return Place(real, existing, is_folder, is_seen, is_permitted, path in view.written)
+    return PathInfo(real, existing, is_folder, is_seen, is_permitted, path in view.written)

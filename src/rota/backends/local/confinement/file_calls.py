@@ -1,4 +1,4 @@
-"""Does for a task what Landlock cannot: it guards files' modes and times, and stands in for /dev/shm."""
+"""Does for a task what Landlock cannot: it guards files' modes and times, and emulates /dev/shm."""
 
 import errno
 import os
@@ -9,31 +9,29 @@ from contextlib import suppress
 from rota.backends.local.confinement import kernel, seccomp
 from rota.backends.local.confinement.calls import WORKING_FOLDER, Call, refusal
 from rota.backends.local.confinement.view import View
+from rota.store.files.disk import open_descriptor
 
 _SHARED_MEMORY = re.compile(r"/dev/shm/+([^/]+)")
 _THREAD_NAME = re.compile(r"/proc/(?:self|\d+)/task/\d+/comm")
 _NO_FOLLOW = 0x100
+_OPEN_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_NOFOLLOW)
 _ATTRIBUTES = (0x40086602, 0x401C5820, 0x40806685, 0x40087602)
 """These ioctls change a file's flags, fs-verity and version, even through a descriptor that only reads."""
 RULES = (
     seccomp.Rule("chmod fchmod fchmodat utimensat link linkat unlink unlinkat", seccomp.ASK),
-    *(
-        seccomp.Rule(name, seccomp.ASK, place, flag, flag)
-        for name, place in (("open", 1), ("openat", 2))
-        for flag in (os.O_WRONLY, os.O_RDWR, os.O_NOFOLLOW)
-    ),
+    *(seccomp.Rule("open", seccomp.ASK, 1, flag, flag) for flag in _OPEN_FLAGS),
+    *(seccomp.Rule("openat", seccomp.ASK, 2, flag, flag) for flag in _OPEN_FLAGS),
     seccomp.Rule("chown fchown lchown fchownat", seccomp.refuse(errno.EPERM)),
     seccomp.Rule("utime utimes futimesat", seccomp.refuse(errno.ENOSYS)),
-    seccomp.Rule(
-        "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", seccomp.refuse(errno.EOPNOTSUPP)
-    ),
+    seccomp.Rule("setxattr lsetxattr fsetxattr", seccomp.refuse(errno.EOPNOTSUPP)),
+    seccomp.Rule("removexattr lremovexattr fremovexattr", seccomp.refuse(errno.EOPNOTSUPP)),
     *(seccomp.Rule("ioctl", seccomp.refuse(errno.ENOTTY), 1, request) for request in _ATTRIBUTES),
 )
 
 
 class FileCalls:
     def __init__(self, view: View, shared_memory: str, owner: tuple[int, int]) -> None:
-        """The task cannot open the folder `shared_memory` itself, so that holds only plain files."""
+        """The task cannot open the folder `shared_memory` itself, so it holds only plain files."""
         self._view, self._shared_memory, self._owner = view, shared_memory, owner
         self.handlers = {
             **dict.fromkeys(("chmod", "fchmod", "fchmodat"), self._change_mode),
@@ -48,7 +46,7 @@ class FileCalls:
         at = int(call.name == "fchmodat")
         with call.pinned(folder, "" if call.name == "fchmod" else _required(call.path(at))) as pin:
             # A setuid program in a granted folder would give whoever runs it the server's uid.
-            kept = 0o3777 if stat.S_ISDIR(self._require_its_own(pin).st_mode) else 0o1777
+            kept = 0o3777 if stat.S_ISDIR(self._require_writable(pin).st_mode) else 0o1777
             os.chmod(pin, call.number(at + 1) & kept)
         call.succeed()
 
@@ -56,16 +54,15 @@ class FileCalls:
         path = _required(call.path(1)) if call.arguments[1] else ""
         times = call.read(2, 32).ljust(32, b"\0") if call.arguments[2] else None
         with call.pinned(call.number(0), path, follows=not call.number(3) & _NO_FOLLOW) as pin:
-            self._require_its_own(pin)
+            self._require_writable(pin)
             kernel.call("utimensat", WORKING_FOLDER, pin.encode(), times, 0)
         call.succeed()
 
-    def _require_its_own(self, pin: str) -> os.stat_result:
+    def _require_writable(self, pin: str) -> os.stat_result:
         path, status = os.readlink(pin), os.stat(pin)
         is_writable = path.startswith("/") and self._view.access_to(path) == "write"
-        if status.st_uid != self._owner[0] or not (
-            is_writable or os.path.dirname(path) == self._shared_memory
-        ):
+        is_shared_memory = os.path.dirname(path) == self._shared_memory
+        if status.st_uid != self._owner[0] or not (is_writable or is_shared_memory):
             raise refusal(errno.EPERM)
         return status
 
@@ -77,20 +74,17 @@ class FileCalls:
         if target is None:
             if flags & os.O_ACCMODE:
                 self._note_a_write(path)
-            return call.go_on()
-        opened = os.open(target, flags | os.O_NOFOLLOW, 0o600)
-        try:
+            return call.allow()
+        with open_descriptor(target, flags | os.O_NOFOLLOW, 0o600) as opened:
             if target != os.devnull:
                 os.fchown(opened, *self._owner)
             return call.give(opened, closes_on_exec=bool(flags & os.O_CLOEXEC))
-        finally:
-            os.close(opened)
 
     def _link(self, call: Call) -> None:
-        places = (1, 3) if call.name == "linkat" else (0, 1)
-        old, new = (self._in_shared_memory(_path_if_readable(call, place)) for place in places)
+        indexes = (1, 3) if call.name == "linkat" else (0, 1)
+        old, new = (self._in_shared_memory(_path_if_readable(call, index)) for index in indexes)
         if not (old and new):
-            return call.go_on()
+            return call.allow()
         os.link(old, new)
         return call.succeed()
 
@@ -98,7 +92,7 @@ class FileCalls:
         named = _path_if_readable(call, int(call.name == "unlinkat"))
         if (path := self._in_shared_memory(named)) is None:
             self._note_a_write(named)
-            return call.go_on()
+            return call.allow()
         os.unlink(path)
         return call.succeed()
 
@@ -109,14 +103,15 @@ class FileCalls:
 
     def _in_shared_memory(self, path: str) -> str | None:
         match = _SHARED_MEMORY.fullmatch(path)
-        is_stood_in_for = match and match[1] not in (".", "..") and self._view.access_to(path) == "hidden"
-        return f"{self._shared_memory}/{match[1]}" if match and is_stood_in_for else None
+        if match and match[1] not in (".", "..") and self._view.access_to(path) == "hidden":
+            return f"{self._shared_memory}/{match[1]}"
+        return None
 
 
-def _path_if_readable(call: Call, place: int) -> str:
-    """A call that goes on is left to Landlock, so nothing depends on this."""
+def _path_if_readable(call: Call, index: int) -> str:
+    """Returns "" on an error, which is safe since Landlock still checks an allowed call."""
     with suppress(OSError):
-        return call.path(place)
+        return call.path(index)
     return ""
 
 

@@ -1,5 +1,3 @@
-"""The Linux system calls that Python's standard library lacks."""
-
 import ctypes
 import os
 import signal
@@ -7,7 +5,7 @@ import struct
 from collections.abc import Collection
 
 NEW_MOUNTS, NEW_IPC, NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x20000, 1 << 27, 1 << 28, 1 << 29, 1 << 30
-_SET_DUMPABLE, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 36, 38
+_SET_DUMPABLE, _SET_NO_NEW_PRIVS = 4, 38
 _CAPABILITY_VERSION = 0x20080522
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -43,16 +41,12 @@ def join(namespace: int, kind: str) -> None:
 
 
 def keep_memory_private() -> None:
-    """A fork of a supervisor holds the server's variables and other jobs' orders, until it runs a program."""
+    """A supervisor's fork holds the server's variables and other jobs' secrets until it runs a program."""
     call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
 
 
-def adopt_orphans(adopts: bool) -> None:
-    call("prctl", _SET_CHILD_SUBREAPER, adopts, 0, 0, 0)
-
-
 def drop_privileges() -> None:
-    """No program gives them back, not even to root."""
+    """Drops all capabilities. No program can regain them, not even for root."""
     call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("capset", ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION, 0)), bytes(24))
 

@@ -1,4 +1,4 @@
-"""Landlock, with which a process gives up access to files for itself and its children."""
+"""Wraps Landlock, with which a process gives up access to files for itself and its children."""
 
 import os
 import stat
@@ -13,17 +13,17 @@ _ASK_THE_VERSION, _PATH_BENEATH = 1, 1
 _EXECUTE, WRITE_FILE, _READ_FILE, LIST, _MAKE_CHAR, _MAKE_BLOCK = 1, 2, 4, 8, 1 << 6, 1 << 11
 MOVE, _TRUNCATE, CONNECT = 1 << 13, 1 << 14, 1 << 16
 FILES = (1 << 15) - 1
-"""These are all the rights that version 3 knows."""
+"""The mask has every right that version 3 knows."""
 READ = _EXECUTE | _READ_FILE | LIST
 WRITE = FILES & ~(_MAKE_CHAR | _MAKE_BLOCK)
 _OF_A_FILE = _EXECUTE | WRITE_FILE | _READ_FILE | _TRUNCATE | CONNECT
 ABSTRACT_SOCKETS = 1
 WITH_TRUNCATE, WITH_SCOPES, WITH_CONNECT = 3, 6, 9
-"""The first versions that can refuse these."""
+"""Each of these versions is the first that can refuse its operation."""
 
 
 def version() -> int:
-    """It is 0 where Landlock is missing or turned off."""
+    """Returns 0 where Landlock is missing or turned off."""
     with suppress(OSError):
         return call("syscall", _CREATE, None, 0, _ASK_THE_VERSION)
     return 0
@@ -35,16 +35,15 @@ def ruleset(handled: int, allowed: Mapping[str, int], scopes: int = 0) -> int:
     rules = call("syscall", _CREATE, attributes, len(attributes), 0, about="Landlock")
     for path, rights in allowed.items():
         try:
-            place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+            descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except (FileNotFoundError, PermissionError):
             continue
         try:
-            if kept := rights & handled & (-1 if stat.S_ISDIR(os.fstat(place).st_mode) else _OF_A_FILE):
-                call(
-                    "syscall", _ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", kept, place), 0, about=path
-                )
+            if kept := rights & handled & (-1 if stat.S_ISDIR(os.fstat(descriptor).st_mode) else _OF_A_FILE):
+                rule = struct.pack("=Qi", kept, descriptor)
+                call("syscall", _ADD_RULE, rules, _PATH_BENEATH, rule, 0, about=path)
         finally:
-            os.close(place)
+            os.close(descriptor)
     return rules
 
 

@@ -6,36 +6,35 @@ Only the rights of Landlock's version 3 are used, so that it works alike on ever
 
 import os
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from rota.backends.local.conditions import Changes
 from rota.backends.local.confinement import file_calls, kernel, landlock, process_calls, seccomp, socket_calls
-from rota.backends.local.confinement.calls import Call, answer_calls, pass_calls_on
+from rota.backends.local.confinement.calls import Call, answer_calls, forward_calls
 from rota.backends.local.confinement.plan import Plan
-from rota.backends.local.confinement.sandbox import OUTSIDE, Sandbox, opened
+from rota.backends.local.confinement.sandbox import OUTSIDE, Sandbox, Streams, opened
 from rota.backends.local.confinement.view import View, is_within
-from rota.backends.local.order import Order
-from rota.backends.local.spawning import become
+from rota.backends.local.launch_request import LaunchRequest
+from rota.backends.local.spawn import become
 
 _RIGHTS = {"read": landlock.READ, "write": landlock.WRITE, "list": landlock.LIST}
 _RULES = (*seccomp.ALWAYS, *socket_calls.RULES, *file_calls.RULES, *process_calls.RULES)
 
 
 class Landlocked(Sandbox):
-    def __init__(self, order: Order, plan: Plan) -> None:
-        super().__init__(order, plan)
+    def __init__(self, request: LaunchRequest, plan: Plan) -> None:
+        super().__init__(request, plan)
         self._outside = f"/dev/shm/rota-{os.urandom(8).hex()}"
-        """It holds the task's shared memory, and a short name for its temporary folder."""
+        """This folder holds the task's shared memory, and a short name for its temporary folder."""
         self._rules = -1
         self._variables: dict[str, str] = {}
         self._handlers: dict[str, Callable[[Call], None]] = {}
 
     def _build(self, view: View) -> None:
         if (version := landlock.version()) < landlock.WITH_TRUNCATE:
-            raise OSError(
-                0, "it needs Linux 6.2 or later" if version else "the kernel has it turned off, or lacks it"
-            )
+            why = "it needs Linux 6.2 or later" if version else "the kernel has it turned off, or lacks it"
+            raise OSError(0, why)
         socket_calls.require_support()
         temporary, home = f"{self._scratch}/tmp", f"{self._scratch}/home"
         view.rules.update({temporary: "write", home: "write", "/proc": "read"})
@@ -60,29 +59,29 @@ class Landlocked(Sandbox):
             "NCCL_CUMEM_HOST_ENABLE": "0",
             **({} if self._plan.has_network else {"NCCL_SOCKET_IFNAME": "lo"}),
         }
-        owner = self._order.user[:2] if self._order.user else (os.geteuid(), os.getegid())
+        owner = self._request.user[:2] if self._request.user else (os.geteuid(), os.getegid())
         self._handlers = {
             **socket_calls.SocketCalls(self._plan, [*view.own, self._scratch]).handlers,
             **file_calls.FileCalls(view, memory, owner).handlers,
             **process_calls.HANDLERS,
         }
 
-    def _spawn(self, order: Order, changes: Changes, streams: Sequence[int | None], folder: str) -> int:
-        order = order._replace(env=order.env | self._variables)
+    def _spawn(self, request: LaunchRequest, changes: Changes, streams: Streams, folder: str) -> int:
+        request = request._replace(env=request.env | self._variables)
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
                 if (pid := os.fork()) == 0:
-                    become(order, changes, opened(streams), folder, lambda: self._restrict(theirs))
+                    become(request, changes, opened(streams), folder, lambda: self._restrict(theirs))
             answer_calls(ours, self._handlers)
-            # The line closes once the child runs its program, and can be signalled as that.
+            # The channel closes once the child runs its program, and can be signalled as that.
             ours.recv(1)
         return pid
 
-    def _restrict(self, line: socket.socket) -> None:
+    def _restrict(self, channel: socket.socket) -> None:
         kernel.drop_privileges()
         landlock.restrict(self._rules)
-        pass_calls_on(_RULES, line)
+        forward_calls(_RULES, channel)
 
 
 def _allow(allowed: dict[str, int], path: str, rights: int, hidden: list[str]) -> None:

@@ -18,9 +18,9 @@ from rota.backends.local.confinement import programs
 from rota.backends.local.confinement.plan import Plan
 from rota.backends.local.confinement.view import View, is_within, resolve
 
-_MOST_FOUND = 1000
-_MOST_NAMED = 5
-_FEW = 3
+_MAX_FOUND = 1000
+_MAX_NAMED = 5
+_MAX_SEPARATE_GRANTS = 3
 """More targets than this in one place are granted by their common folder."""
 
 
@@ -31,7 +31,7 @@ class _Link(NamedTuple):
 
 
 class LinkSearch:
-    """It can be taken up again, since a folder of millions of files takes longer than a start may."""
+    """The search can be resumed, since a folder of millions of files takes longer than a start may."""
 
     def __init__(self, view: View, plan: Plan) -> None:
         self._view, self._plan = view, plan
@@ -40,12 +40,12 @@ class LinkSearch:
         self.is_over = False
 
     def advance(self, seconds: float = math.inf) -> None:
-        due = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds
         for link in self._steps:
             if link:
                 self.found.append(link)
-                due = min(due, time.monotonic() + 1)
-            if time.monotonic() >= due or len(self.found) >= _MOST_FOUND:
+                deadline = min(deadline, time.monotonic() + 1)
+            if time.monotonic() >= deadline or len(self.found) >= _MAX_FOUND:
                 break
         else:
             self.is_over = True
@@ -55,14 +55,15 @@ class LinkSearch:
         if not self.found:
             return None
         first = min(self.found, key=lambda link: (link.can_be_granted, link.path))
-        said = f"{first.path} is a link to {first.target}, which it may not read"
+        message = f"{first.path} is a link to {first.target}, which it may not read"
         if not first.can_be_granted:
-            return f"{said} and which cannot be granted; put a copy in the link's place"
-        said += ", and other links lead out too" * (len(self.found) > 1)
-        reads = " ".join(f"--read {shlex.quote(path)}" for path in _grants(self.found)[:_MOST_NAMED])
-        said += f"; `rota project edit {self._plan.project} {reads}` grants that, or remove the link"
+            return f"{message} and which cannot be granted; put a copy in the link's place"
+        if len(self.found) > 1:
+            message += ", and other links lead out too"
+        reads = " ".join(f"--read {shlex.quote(path)}" for path in _grants(self.found)[:_MAX_NAMED])
+        message += f"; `rota project edit {self._plan.project} {reads}` grants that, or remove the link"
         is_writable = any(self._view.access_to(link.path) == "write" for link in self.found)
-        return said + ", which a job may have made" * is_writable
+        return f"{message}, which a job may have made" if is_writable else message
 
     def _walk(self) -> Iterator[_Link | None]:
         """Yields for every entry, so that its caller can stop at any time."""
@@ -90,9 +91,8 @@ class LinkSearch:
             if view.is_secret(real):
                 # Programs leave links to their own folders wherever they write.
                 return None if view.access_to(path) == "write" else _Link(path, real, False)
-            unseen = (
-                view.access_to(each) == "hidden" for each in passed if each != path and each not in view.links
-            )
+            on_the_way = (each for each in passed if each != path and each not in view.links)
+            unseen = (view.access_to(each) == "hidden" for each in on_the_way)
             if self._plan.method == "namespaces" and any(unseen):
                 return _Link(path, os.path.normpath(os.path.join(folder, passed[path])), True)
             if view.access_to(real) == "hidden":
@@ -107,8 +107,7 @@ def _grants(links: list[_Link]) -> list[str]:
         fork = os.path.commonpath([link.path, link.target])
         place = os.path.join(fork, os.path.relpath(link.target, fork).split("/")[0])
         by_place[place].add(link.target)
-    return sorted(
-        path
-        for targets in by_place.values()
-        for path in ([os.path.commonpath(list(targets))] if len(targets) > _FEW else targets)
-    )
+    grants: list[str] = []
+    for targets in by_place.values():
+        grants += [os.path.commonpath(list(targets))] if len(targets) > _MAX_SEPARATE_GRANTS else targets
+    return sorted(grants)

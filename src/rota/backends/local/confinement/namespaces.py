@@ -4,26 +4,27 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from rota.backends.local import processes
 from rota.backends.local.conditions import Changes
 from rota.backends.local.confinement import kernel, landlock, network, renames, root, seccomp
-from rota.backends.local.confinement.calls import Call, answer_calls, pass_calls_on
+from rota.backends.local.confinement.calls import Call, answer_calls, forward_calls
 from rota.backends.local.confinement.plan import Plan
-from rota.backends.local.confinement.sandbox import Sandbox, opened
+from rota.backends.local.confinement.sandbox import Sandbox, Streams, opened
 from rota.backends.local.confinement.view import View
-from rota.backends.local.order import RUN_MARKER, Order
-from rota.backends.local.spawning import become
+from rota.backends.local.launch_request import RUN_MARKER, LaunchRequest
+from rota.backends.local.spawn import become
 
 _KINDS = ("user", "net", "ipc", "pid_for_children", "mnt")
 _READY = b"\0"
 _TICK = 0.02
 
 
-class _Family(processes.Family):
+class _ProcessTree(processes.ProcessTree):
     """The namespace's pid 1 adopts the task's orphans, and is no process of the task's."""
 
     init: int | None = None
@@ -39,11 +40,11 @@ class _Family(processes.Family):
 
 
 class Namespaces(Sandbox):
-    family: _Family
+    family: _ProcessTree
 
-    def __init__(self, order: Order, plan: Plan) -> None:
-        super().__init__(order, plan)
-        self.family = _Family(order.env.get(RUN_MARKER))
+    def __init__(self, request: LaunchRequest, plan: Plan) -> None:
+        super().__init__(request, plan)
+        self.family = _ProcessTree(request.env.get(RUN_MARKER))
         self._namespaces: dict[str, int] = {}
         self._to_init: socket.socket | None = None
         self._to_network: socket.socket | None = None
@@ -57,54 +58,51 @@ class Namespaces(Sandbox):
         self._is_released = True
         with suppress(OSError):
             self._to_init.send(_READY)
-            # The supervisor would otherwise take it for a process that the task left running.
+            # The supervisor would otherwise take pid 1 for a process that the task left running.
             if not self.family.pids():
                 os.waitpid(init, 0)
 
     def remove(self) -> None:
         for descriptor in self._namespaces.values():
             os.close(descriptor)
-        for line in filter(None, (self._to_init, self._to_network)):
-            line.close()
+        for channel in filter(None, (self._to_init, self._to_network)):
+            channel.close()
         super().remove()
 
     def _build(self, view: View) -> None:
         self._own = [*view.own, view.home, "/tmp", "/var/tmp", "/dev/shm"]
-        folders = root.stand_ins(view, self._scratch) | {path: path for path in view.own}
+        folders = root.private_folders(view, self._scratch) | {path: path for path in view.own}
         self._handlers = renames.Renames(view, folders).handlers
         if not self._plan.has_network:
-            self._to_network, shared = network.join(self._plan.meeting_place, self._plan.doors)
+            self._to_network, shared = network.join(self._plan.network_path, self._plan.tunnel_ports)
             self._namespaces = dict(zip(_KINDS, shared, strict=False))
         to_init, from_supervisor = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with to_init:
             with from_supervisor:
-                self.family.init, made = self._fork_within(
-                    lambda: self._init(view, from_supervisor), makes=True
-                )
-            self._namespaces = (
-                dict(zip(_KINDS[len(self._namespaces) :], made, strict=True)) | self._namespaces
-            )
-            if (said := to_init.recv(4096)) != _READY:
-                raise OSError(0, said.decode(errors="replace") or "its first process died")
+                init = partial(self._init, view, from_supervisor)
+                self.family.init, made = self._fork_within(init, makes=True)
+            missing = _KINDS[len(self._namespaces) :]
+            self._namespaces |= dict(zip(missing, made, strict=True))
+            if (reply := to_init.recv(4096)) != _READY:
+                raise OSError(0, reply.decode(errors="replace") or "its first process died")
             self._to_init = to_init.dup()
 
-    def _spawn(self, order: Order, changes: Changes, streams: Sequence[int | None], folder: str) -> int:
+    def _spawn(self, request: LaunchRequest, changes: Changes, streams: Streams, folder: str) -> int:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                pid, _ = self._fork_within(
-                    lambda: become(order, changes, opened(streams), folder, lambda: self._restrict(theirs))
-                )
+                confine = partial(self._restrict, theirs)
+                pid, _ = self._fork_within(lambda: become(request, changes, opened(streams), folder, confine))
             answer_calls(ours, self._handlers)
         return pid
 
-    def _stand_ins(self, view: View) -> dict[str, list[str]]:
-        return super()._stand_ins(view) | {f"{self._scratch}/tmp": ["/tmp", "/var/tmp"]}
+    def _private_folders(self, view: View) -> dict[str, list[str]]:
+        return super()._private_folders(view) | {f"{self._scratch}/tmp": ["/tmp", "/var/tmp"]}
 
     def _fork_within(self, run: Callable[[], NoReturn], *, makes: bool = False) -> tuple[int, list[int]]:
         """Only a child can enter a pid namespace. Its parent ends at once, and the supervisor adopts it.
 
-        It returns the child's pid and, if it `makes` the missing namespaces, their descriptors.
+        Returns the child's pid and, if it `makes` the missing namespaces, their descriptors.
         """
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with ours:
@@ -116,17 +114,17 @@ class Namespaces(Sandbox):
                         theirs.send(kernel.describe(error).encode(errors="replace"))
                     finally:
                         os._exit(0)
-            said, made, *_ = socket.recv_fds(ours, 4096, len(_KINDS))
+            reply, made, *_ = socket.recv_fds(ours, 4096, len(_KINDS))
             os.waitpid(parent, 0)
-            # The line closes once the child runs its program, and can be signalled as that.
+            # The channel closes once the child runs its program, and can be signalled as that.
             ours.recv(1)
-        if not said.isdigit():
-            raise OSError(0, said.decode() or "a process died")
+        if not reply.isdigit():
+            raise OSError(0, reply.decode() or "a process died")
         for each in made:
             os.set_inheritable(each, False)
-        return int(said), made
+        return int(reply), made
 
-    def _enter_and_fork(self, run: Callable[[], NoReturn], line: socket.socket, *, makes: bool) -> None:
+    def _enter_and_fork(self, run: Callable[[], NoReturn], channel: socket.socket, *, makes: bool) -> None:
         own = os.open("/proc/self/ns", os.O_PATH)
         for kind in filter(self._namespaces.__contains__, _KINDS):
             # With the network granted, the task stays on the machine's.
@@ -138,27 +136,27 @@ class Namespaces(Sandbox):
         if (child := os.fork()) == 0:
             run()
         made = [os.open(kind, os.O_RDONLY, dir_fd=own) for kind in _KINDS if kind not in self._namespaces]
-        socket.send_fds(line, [b"%d" % child], made)
+        socket.send_fds(channel, [b"%d" % child], made)
 
-    def _init(self, view: View, line: socket.socket) -> NoReturn:
-        """It ends once it is released and alone. If the supervisor dies, it ends at once, with the task."""
+    def _init(self, view: View, channel: socket.socket) -> NoReturn:
+        """Runs as pid 1 until it is released and alone. It ends, with the task, if the supervisor dies."""
         try:
-            kernel.leave_the_supervisor([line.fileno()])
+            kernel.leave_the_supervisor([channel.fileno()])
             processes.name_this_process(b"rota-init")
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
             root.enter(view, self._scratch, has_network=self._plan.has_network)
-            line.send(_READY)
-            if line.recv(1):
-                line.setblocking(False)
-                while _has_company() and not _has_closed(line):
+            channel.send(_READY)
+            if channel.recv(1):
+                channel.setblocking(False)
+                while _has_other_processes() and not _has_closed(channel):
                     time.sleep(_TICK)
         except BaseException as error:
-            line.send(kernel.describe(error).encode(errors="replace"))
+            channel.send(kernel.describe(error).encode(errors="replace"))
         finally:
             os._exit(0)
 
-    def _restrict(self, line: socket.socket) -> None:
+    def _restrict(self, channel: socket.socket) -> None:
         """Mounts stop neither a connection to a socket in a granted folder, nor one to an abstract socket."""
         kernel.drop_privileges()
         version, is_outside = landlock.version(), self._plan.has_network
@@ -170,14 +168,14 @@ class Namespaces(Sandbox):
         seccomp.install(seccomp.ALWAYS)
         # This needs Linux 5.19, and that no container's runtime listens already.
         with suppress(OSError):
-            pass_calls_on(renames.RULES, line)
+            forward_calls(renames.RULES, channel)
 
 
-def _has_company() -> bool:
+def _has_other_processes() -> bool:
     return any(name.isdigit() and name != "1" for name in os.listdir("/proc"))
 
 
-def _has_closed(line: socket.socket) -> bool:
+def _has_closed(channel: socket.socket) -> bool:
     with suppress(BlockingIOError):
-        return not line.recv(1)
+        return not channel.recv(1)
     return False

@@ -9,10 +9,10 @@ from rota.backends.local.confinement import seccomp
 from rota.backends.local.confinement.calls import Call, refusal
 
 _ON_ITSELF = "kill prlimit64 sched_setparam sched_setscheduler sched_setaffinity sched_setattr"
-"""With a pid of 0, these act on the caller or its group."""
+"""With a pid of 0, these calls act on the caller or its group."""
 _SIGNALLING = "tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _OF_ONE_PROCESS = {"setpriority": 0, "ioprio_set": 1}
-"""With any other first argument, these act on a whole group or user."""
+"""With any other first argument, these calls act on a whole group or user."""
 _SHARED_BY_THE_USER = "shmget shmat shmctl semget semop semctl semtimedop msgget msgsnd msgrcv msgctl"
 _NEW_LISTENER = 8
 RULES = (
@@ -35,7 +35,7 @@ def _decide(call: Call) -> None:
     target = call.number(int(call.name in _OF_ONE_PROCESS))
     if target and not _is_of_the_task(target):
         raise refusal(errno.ESRCH)
-    call.go_on()
+    call.allow()
 
 
 def _is_of_the_task(target: int) -> bool:

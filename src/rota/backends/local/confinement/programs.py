@@ -9,25 +9,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys", "/nix/store")
-_OF_ANY_PREFIX = ("bin", "sbin", "lib", "lib64", "libexec", "include")
-_OF_AN_ENVIRONMENT = (
-    "pyvenv.cfg",
-    "conda-meta",
-    "share",
-    "etc",
-    "ssl",
-    "targets",
-    "nvvm",
-    "*-conda-linux-gnu",
-)
+_SYSTEM_BINS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
+"""The links in these folders lead only to the system's other folders, and are too many to follow."""
+_PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include")
+_ENV_PARTS = ("pyvenv.cfg", "conda-meta", "share", "etc", "ssl", "targets", "nvvm", "*-conda-linux-gnu")
 """Another prefix, such as ~/.local, keeps its user's data under some of these names."""
-_OF_A_VERSION_MANAGER = ("shims", "version", "versions", "plugins", "pyenv.d", "installs")
+_VERSION_MANAGER_PARTS = ("shims", "version", "versions", "plugins", "pyenv.d", "installs")
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages", "lib-dynload", "src")
 _LINKERS_FOLDERS = "/etc/ld.so.conf.d/*.conf"
 """GPU drivers and toolkits register their libraries there."""
-_PATIENCE = 60
+_TIMEOUT = 60
 # setuptools keeps the packages of an editable install in the MAPPING of a module that it writes.
-_ASKING = """
+_PRINT_PATHS = """
 import json, sys
 finders = [each for name, each in sys.modules.items() if name.startswith("__editable__")]
 mapped = [path for each in finders for path in getattr(each, "MAPPING", {}).values()]
@@ -54,7 +47,7 @@ def needed(variables: Mapping[str, str], granted: Iterable[str]) -> tuple[list[s
         read += [folder] if is_whole else _importable(folder)
     seen = {"/", variables.get("HOME")}
     for folder in folders:
-        if folder not in seen and not _is_the_systems(os.path.realpath(folder)):
+        if folder not in seen and os.path.realpath(folder) not in _SYSTEM_BINS:
             seen.add(folder)
             read += [folder, *_beside(folder)]
             for target in _linked_from(folder):
@@ -67,17 +60,12 @@ def environments_of(path: str) -> Iterator[str]:
     """A project may name an environment, its `bin`, or its Python, and none of those runs by itself."""
     above, name = os.path.split(os.path.normpath(path))
     prefix = above if name == "bin" else os.path.dirname(above) if above.endswith("/bin") else path
-    if _is_an_environment(prefix):
+    if is_an_environment(prefix):
         yield prefix
 
 
-def _is_an_environment(prefix: str) -> bool:
+def is_an_environment(prefix: str) -> bool:
     return any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
-
-
-def _is_the_systems(path: str) -> bool:
-    """Its links lead only to the system's other folders, and are too many to follow."""
-    return path in ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 
 
 def _beside(folder: str) -> list[str]:
@@ -85,11 +73,11 @@ def _beside(folder: str) -> list[str]:
     prefix, name = os.path.split(folder)
     if name not in ("bin", "sbin", "condabin", "shims"):
         return []
-    parts = list(_OF_ANY_PREFIX)
-    if _is_an_environment(prefix) or prefix.startswith("/opt/"):
-        parts += _OF_AN_ENVIRONMENT
+    parts = list(_PREFIX_PARTS)
+    if is_an_environment(prefix) or prefix.startswith("/opt/"):
+        parts += _ENV_PARTS
     if name == "shims":
-        parts += _OF_A_VERSION_MANAGER
+        parts += _VERSION_MANAGER_PARTS
     return [path for part in parts for path in glob.glob(f"{glob.escape(prefix)}/{part}")]
 
 
@@ -105,12 +93,9 @@ def _linked_from(folder: str) -> Iterator[str]:
 def _importable(folder: str) -> list[str]:
     """An editable install may put a whole project on Python's path, with its `.env`, `.git` and data."""
     with suppress(OSError):
-        return [
-            f"{folder}/{name}"
-            for name in os.listdir(folder)
-            if name.endswith((".py", ".so", ".egg-info", ".dist-info"))
-            or os.path.isfile(f"{folder}/{name}/__init__.py")
-        ]
+        paths = [f"{folder}/{name}" for name in os.listdir(folder)]
+        endings = ".py", ".so", ".egg-info", ".dist-info"
+        return [path for path in paths if path.endswith(endings) or os.path.isfile(f"{path}/__init__.py")]
     return []
 
 
@@ -122,15 +107,9 @@ def _pythons(search_path: str) -> list[str]:
 def _ask(python: str, variables: Mapping[str, str]) -> list[list[str]]:
     """Only an interpreter knows where its `.pth` files lead. One that is broken needs nothing."""
     with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
-        said = subprocess.run(
-            [python, "-c", _ASKING],
-            env=variables,
-            cwd="/",
-            capture_output=True,
-            check=True,
-            timeout=_PATIENCE,
-        )
-        return list(json.loads(said.stdout.splitlines()[-1]))
+        argv, quiet = [python, "-c", _PRINT_PATHS], subprocess.DEVNULL
+        output = subprocess.check_output(argv, env=variables, cwd="/", stderr=quiet, timeout=_TIMEOUT)
+        return list(json.loads(output.splitlines()[-1]))
     return [[], [], []]
 
 

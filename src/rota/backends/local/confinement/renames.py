@@ -11,6 +11,7 @@ from typing import NamedTuple
 from rota.backends.local.confinement import kernel, seccomp
 from rota.backends.local.confinement.calls import WORKING_FOLDER, Call
 from rota.backends.local.confinement.view import View, is_within
+from rota.store.files.disk import open_descriptor
 
 _CALLS = "rename renameat renameat2 link linkat"
 RULES = (seccomp.Rule(_CALLS, seccomp.ASK),)
@@ -20,18 +21,17 @@ _NO_REPLACE, _EXCHANGE = 1, 2
 class _Entry(NamedTuple):
     mount: str
     folder: int
-    """The supervisor's own descriptor of the folder that it is in."""
     name: bytes
 
 
 class Renames:
     def __init__(self, view: View, folders: Mapping[str, str]) -> None:
-        """`folders` are the task's own, as it names them, each with its place on the machine."""
+        """`folders` are the task's own, as it names them, each with its path on the machine."""
         self._view, self._folders = view, folders
         self.handlers = dict.fromkeys(_CALLS.split(), self._carry_out)
 
     def _carry_out(self, call: Call) -> None:
-        """Any other call goes on, and the kernel then holds it to the task's mounts."""
+        """Carries out a call between two mounts. Any other is allowed, and the kernel then checks it."""
         is_link, has_folders = call.name.startswith("link"), "at" in call.name
         flags = call.number(4) if call.name in ("renameat2", "linkat") else 0
         places = ((call.number(0), 1), (call.number(2), 3))
@@ -43,7 +43,7 @@ class Renames:
                 old, new = (stack.enter_context(self._entry(call, at, call.path(n))) for at, n in places)
             is_plain = flags in ((0,) if is_link else (0, _NO_REPLACE, _EXCHANGE))
             if not (old and new and is_plain) or old.mount == new.mount:
-                return call.go_on()
+                return call.allow()
             number = seccomp.NUMBERS["linkat" if is_link else "renameat2"]
             kernel.call("syscall", number, old.folder, old.name, new.folder, new.name, flags)
         return call.succeed()
@@ -61,11 +61,9 @@ class Renames:
             yield None
             return
         place = self._folders[mount] + seen.removeprefix(mount)
-        folder = os.open(place, os.O_PATH | os.O_DIRECTORY)
-        try:
+        with open_descriptor(place, os.O_PATH | os.O_DIRECTORY) as folder:
             # The task may have swapped a folder on the way for a link.
             is_there = os.readlink(f"/proc/self/fd/{folder}") == place
             is_same = is_there and os.path.samestat(status, os.fstat(folder))
-            yield _Entry(mount, folder, os.fsencode(name + "/" * path.endswith("/"))) if is_same else None
-        finally:
-            os.close(folder)
+            name += "/" if path.endswith("/") else ""
+            yield _Entry(mount, folder, os.fsencode(name)) if is_same else None

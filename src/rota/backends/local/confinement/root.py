@@ -13,21 +13,18 @@ _READ_ONLY, _NO_SETUID, _NO_DEVICES, _NO_PROGRAMS, _REMOUNT = 1, 2, 4, 8, 32
 _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1 << 12, 1 << 14, 1 << 17, 1 << 18
 _DETACH = 2
 _HOSTS = "127.0.0.1 localhost {}\n::ffff:127.0.0.1 mapped-localhost\n::1 ip6-localhost\n"
-_DEVICE_LINKS = {
-    "fd": "/proc/self/fd",
-    "ptmx": "pts/ptmx",
-    **{name: f"/proc/self/fd/{place}" for place, name in enumerate(("stdin", "stdout", "stderr"))},
-}
+_STREAM_LINKS = {name: f"/proc/self/fd/{place}" for place, name in enumerate(("stdin", "stdout", "stderr"))}
+_DEVICE_LINKS = {"fd": "/proc/self/fd", "ptmx": "pts/ptmx", **_STREAM_LINKS}
 
 
 def enter(view: View, scratch: str, *, has_network: bool) -> None:
-    """`scratch` holds the folders that stand in for /tmp and the home. Call it as the namespace's pid 1."""
+    """`scratch` holds the task's private /tmp and home. Call this as the namespace's pid 1."""
     os.umask(0o022)
     _mount(None, "/", _RECURSIVE | _PRIVATE)
     root = _Root(scratch)
     root.add_devices(view.devices)
     root.add_processes()
-    own = stand_ins(view, scratch)
+    own = private_folders(view, scratch)
     paths = {*view.rules, *view.links, *own} - {"/"}
     closed = _leading_to(paths, [*own, "/dev/shm"], view.home) - paths
     for path in sorted(paths | closed, key=lambda path: path.split("/")):
@@ -47,23 +44,19 @@ def enter(view: View, scratch: str, *, has_network: bool) -> None:
     root.become_the_root()
 
 
-def stand_ins(view: View, scratch: str) -> dict[str, str]:
-    """Returns the folders of the machine's for which the task has its own, each with the place of that."""
+def private_folders(view: View, scratch: str) -> dict[str, str]:
+    """Maps each of the machine's folders that the task has a private one for to the path of that."""
     every = {view.home: f"{scratch}/home", "/tmp": f"{scratch}/tmp", "/var/tmp": f"{scratch}/tmp"}
     return {path: own for path, own in every.items() if view.rules.get(path) not in ("read", "write")}
 
 
 def _leading_to(paths: set[str], own: list[str], home: str) -> set[str]:
-    """Returns the folders in the stand-ins that are there only to hold such paths.
+    """Returns the folders in the private folders that are there only to hold such paths.
 
     They pass for the machine's, so a write in them must fail. Programs need those like ~/.local for caches.
     """
-    names = {
-        (top, path[len(top) + 1 :].split("/")[0])
-        for top in own
-        for path in paths
-        if path.startswith(f"{top}/")
-    }
+    pairs = ((top, path) for top in own for path in paths if path.startswith(f"{top}/"))
+    names = {(top, path[len(top) + 1 :].split("/")[0]) for top, path in pairs}
     return {f"{top}/{name}" for top, name in names if not (top == home and name.startswith("."))}
 
 
@@ -145,7 +138,7 @@ def _make_read_only(path: str) -> None:
     try:
         kept = os.statvfs(path).f_flag & (_NO_DEVICES | _NO_PROGRAMS)
     except (FileNotFoundError, PermissionError):
-        return  # It lies under what is hidden, or in a folder that the task cannot enter either.
+        return  # The path lies under what is hidden, or in a folder that the task cannot enter either.
     try:
         _mount(None, path, _REMOUNT | _BIND | _READ_ONLY | _NO_SETUID | kept)
     except OSError:

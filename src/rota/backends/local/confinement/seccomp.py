@@ -45,7 +45,7 @@ class Rule(NamedTuple):
     calls: str
     action: int
     argument: int | None = None
-    """If given, the rule fits where the bits `mask` of this argument's lower half equal `value`."""
+    """With an argument, the rule fits where the bits `mask` of its lower half equal `value`."""
     value: int = 0
     mask: int = 0xFFFFFFFF
 
@@ -57,7 +57,7 @@ def refuse(code: int) -> int:
 ALWAYS = (
     # No namespace covers the user's keys in the kernel, and io_uring acts without system calls.
     Rule("add_key request_key keyctl io_uring_setup bpf perf_event_open syslog", refuse(errno.ENOSYS)),
-    # In a user namespace of its own it could mount the server's cgroup. No filter sees the flags of clone3.
+    # In its own user namespace a task could mount the server's cgroup. No filter sees the flags of clone3.
     Rule("unshare clone", refuse(errno.EPERM), 0, NEW_USERS, NEW_USERS),
     Rule("clone3", refuse(errno.ENOSYS)),
     # A socket of the family AF_VSOCK reaches the hypervisor from any network namespace.
@@ -68,7 +68,7 @@ ALWAYS = (
 
 
 def install(rules: Iterable[Rule], *, listens: bool = False) -> int:
-    """If it `listens`, it returns the descriptor from which the calls that are asked about can be read."""
+    """Installs a filter. With `listens`, returns the descriptor from which the ASK calls can be read."""
     if not NUMBERS:
         raise OSError(0, f"Rota has no seccomp filter for {os.uname().machine}")
     unknown = (_RETURN, 0, 0, refuse(errno.ENOSYS))
@@ -77,12 +77,8 @@ def install(rules: Iterable[Rule], *, listens: bool = False) -> int:
     for rule in rules:
         body = [(_RETURN, 0, 0, rule.action)]
         if rule.argument is not None:
-            test = [
-                (_LOAD, 0, 0, 16 + 8 * rule.argument),
-                (_AND, 0, 0, rule.mask),
-                (_IF_EQUAL, 0, 1, rule.value),
-            ]
-            body = [*test, *body, (_LOAD, 0, 0, 0)]
+            load, match = (_LOAD, 0, 0, 16 + 8 * rule.argument), (_IF_EQUAL, 0, 1, rule.value)
+            body = [load, (_AND, 0, 0, rule.mask), match, *body, (_LOAD, 0, 0, 0)]
         for name in filter(NUMBERS.__contains__, rule.calls.split()):
             steps += [(_IF_EQUAL, 0, len(body), NUMBERS[name]), *body]
     steps.append((_RETURN, 0, 0, ALLOW))

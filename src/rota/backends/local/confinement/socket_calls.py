@@ -19,8 +19,8 @@ from rota.backends.local.confinement.plan import Plan
 from rota.backends.local.confinement.view import is_within
 
 _KIND, _FAST_OPEN, _MPTCP = 0xF, 0x20000000, 262
-_LONGEST_ADDRESS, _LONGEST_UNIX_ADDRESS = 128, 110
-_MOST_KEPT = 128
+_MAX_ADDRESS_BYTES, _MAX_UNIX_ADDRESS_BYTES = 128, 110
+_MAX_KEPT = 128
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 _BY_PROTOCOL = {
     b"TCP": (socket.AF_INET, socket.SOCK_STREAM),
@@ -36,7 +36,7 @@ RULES = (
     seccomp.Rule("socketpair", seccomp.refuse(errno.EACCES)),
     seccomp.Rule("sendto sendmmsg", seccomp.refuse(errno.EOPNOTSUPP), 3, _FAST_OPEN, _FAST_OPEN),
     seccomp.Rule("sendmsg", seccomp.refuse(errno.EOPNOTSUPP), 2, _FAST_OPEN, _FAST_OPEN),
-    # SO_REUSEPORT would get it a share of the connections to another job's port, so it has no effect.
+    # SO_REUSEPORT would get a task a share of the connections to another job's port, so it has no effect.
     seccomp.Rule("setsockopt", seccomp.refuse(0), 2, 15),
 )
 
@@ -45,7 +45,7 @@ class SocketCalls:
     def __init__(self, plan: Plan, own_folders: list[str]) -> None:
         self._plan, self._own_folders = plan, own_folders
         self._kept: dict[int, int] = {}
-        """Copies of the sockets that are not in use yet, by their inodes. One that is must be closable."""
+        """Copies of unused sockets are kept by inode. A copy of one in use would keep it from closing."""
         self._connected: dict[int, None] = {}
         self._lock = threading.Lock()
         self.handlers = {
@@ -58,7 +58,7 @@ class SocketCalls:
     def _make(self, call: Call) -> None:
         family, flags, protocol = map(call.number, range(3))
         if family == socket.AF_NETLINK and protocol == socket.NETLINK_ROUTE:
-            return call.go_on()
+            return call.allow()
         made = self._new(family, flags & _KIND, protocol, blocks=not flags & socket.SOCK_NONBLOCK)
         self._keep(made)
         return call.give(made, closes_on_exec=bool(flags & socket.SOCK_CLOEXEC))
@@ -70,7 +70,7 @@ class SocketCalls:
             raise refusal(errno.EPROTONOSUPPORT if protocol == _MPTCP else errno.EAFNOSUPPORT)
         with socket.socket(family, kind, protocol) as made:
             if not (is_local or self._plan.has_network):
-                # Nobody on another machine then reaches it, and the task has not the right to undo this.
+                # No other machine can then reach the socket, and the task has no right to undo this.
                 made.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
                 if kind == socket.SOCK_DGRAM:
                     _silence(made)
@@ -80,7 +80,7 @@ class SocketCalls:
     def _keep(self, descriptor: int) -> None:
         with self._lock:
             self._kept[os.fstat(descriptor).st_ino] = descriptor
-            if len(self._kept) > _MOST_KEPT:
+            if len(self._kept) > _MAX_KEPT:
                 os.close(self._kept.pop(next(iter(self._kept))))
 
     def _take(self, call: Call) -> tuple[int, int | None]:
@@ -94,7 +94,7 @@ class SocketCalls:
         address, (_, copy) = _address(call), self._take(call)
         try:
             if copy is None or not _is_abstract(address):
-                return call.go_on()
+                return call.allow()
             kernel.call("bind", copy, own := self._within_the_job(address), len(own))
             return call.succeed()
         finally:
@@ -105,9 +105,9 @@ class SocketCalls:
         inode, copy = self._take(call)
         if copy is not None:
             os.close(copy)
-        with open(self._plan.meeting_place, "ab", buffering=0) as listeners:
+        with open(self._plan.network_path, "ab", buffering=0) as listeners:
             listeners.write(b"%d\n" % inode)
-        call.go_on()
+        call.allow()
 
     def _connect(self, call: Call) -> None:
         address, (inode, copy) = _address(call), self._take(call)
@@ -139,19 +139,19 @@ class SocketCalls:
         with socket.socket(fileno=copy) as sock:
             code = None
             try:
-                self._reach(call, sock, address)
+                self._connect_checked(call, sock, address)
             except OSError as error:
                 code = error.errno or errno.EPERM
             if code in (None, errno.EINPROGRESS) and sock.type != socket.SOCK_DGRAM:
                 with self._lock:
                     self._connected[os.fstat(copy).st_ino] = None
-                    if len(self._connected) > _MOST_KEPT**2:
+                    if len(self._connected) > _MAX_KEPT**2:
                         del self._connected[next(iter(self._connected))]
             else:
                 self._keep(sock.detach())
         call.fail(code) if code else call.succeed()
 
-    def _reach(self, call: Call, sock: socket.socket, address: bytes) -> None:
+    def _connect_checked(self, call: Call, sock: socket.socket, address: bytes) -> None:
         family = struct.unpack_from("H", address)[0]
         if family == socket.AF_UNIX and not _is_abstract(address):
             with call.pinned(WORKING_FOLDER, os.fsdecode(address[2:].partition(b"\0")[0])) as pin:
@@ -164,28 +164,28 @@ class SocketCalls:
         elif not self._plan.has_network:
             if sock.type != socket.SOCK_STREAM or family not in _INTERNET:
                 raise refusal(errno.ENETUNREACH)
-            self._require_its_own(family, address.ljust(24, b"\0"))
+            self._require_own_port(family, address.ljust(24, b"\0"))
         kernel.call("connect", sock.fileno(), address, len(address))
 
-    def _require_its_own(self, family: int, address: bytes) -> None:
+    def _require_own_port(self, family: int, address: bytes) -> None:
         port = struct.unpack_from("!H", address, 2)[0]
         host = ipaddress.ip_address(address[4:8] if family == socket.AF_INET else address[8:24])
         host = getattr(host, "ipv4_mapped", None) or host
         if host.is_unspecified:
             host = ipaddress.ip_address("127.0.0.1" if host.version == 4 else "::1")
-        if port in self._plan.doors and str(host) == "127.0.0.1":
+        if port in self._plan.tunnel_ports and str(host) == "127.0.0.1":
             return
         if owner := loopback.owner_of((str(host), port)):
-            with suppress(FileNotFoundError), open(self._plan.meeting_place, "rb") as listeners:
+            with suppress(FileNotFoundError), open(self._plan.network_path, "rb") as listeners:
                 if b"%d\n" % owner.inode in listeners:
                     return
         raise refusal(errno.ECONNREFUSED if host.is_loopback else errno.ENETUNREACH)
 
     def _within_the_job(self, address: bytes) -> bytes:
         """Each job has abstract names of its own, as in a network namespace."""
-        own = address[:3] + b"rota-%08x-" % zlib.crc32(os.fsencode(self._plan.meeting_place)) + address[3:]
-        if len(own) > _LONGEST_UNIX_ADDRESS:
-            return own[: _LONGEST_UNIX_ADDRESS - 8] + b"%08x" % zlib.crc32(address)
+        own = address[:3] + b"rota-%08x-" % zlib.crc32(os.fsencode(self._plan.network_path)) + address[3:]
+        if len(own) > _MAX_UNIX_ADDRESS_BYTES:
+            return own[: _MAX_UNIX_ADDRESS_BYTES - 8] + b"%08x" % zlib.crc32(address)
         return own
 
 
@@ -211,7 +211,7 @@ def require_support() -> None:
 
 
 def _address(call: Call) -> bytes:
-    if not 2 <= call.number(2) <= _LONGEST_ADDRESS or len(found := call.read(1, call.number(2))) < 2:
+    if not 2 <= call.number(2) <= _MAX_ADDRESS_BYTES or len(found := call.read(1, call.number(2))) < 2:
         raise refusal(errno.EINVAL)
     return found
 

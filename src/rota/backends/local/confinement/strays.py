@@ -13,22 +13,22 @@ _CACHES = (
     *(".", "__pycache__", "hsperfdata_", "node-compile-cache", "pytest-of-", "ray", "torch_extensions"),
     *("torchinductor_", "nltk_data", "tensorflow_datasets", "scikit_learn_data", "tfhub_modules"),
 )
-"""Programs make these wherever they run. One that ends in punctuation is the start of a name."""
-_MOST_NAMED = 10
+"""Programs make these wherever they run. An entry that ends in punctuation is a prefix."""
+_MAX_NAMED = 10
 
 
-def keep(stand_ins: Mapping[str, Iterable[str]], place: str, project: str) -> Iterator[str]:
-    """Moves them to `place`, and yields warnings. Each stand-in comes with the folders that it stands for."""
-    found = [each for own, theirs in stand_ins.items() for each in _strays(own, list(theirs))]
+def keep(private_folders: Mapping[str, Iterable[str]], destination: str, project: str) -> Iterator[str]:
+    """Moves the strays, and yields warnings. Each private folder comes with those that it replaces."""
+    found = [each for own, theirs in private_folders.items() for each in _strays(own, list(theirs))]
     for count, (stray, meant) in enumerate(found):
         with suppress(OSError):
             deepest = _deepest_that_exists(stray, meant)
-            os.makedirs(os.path.dirname(kept := place + meant), 0o700, exist_ok=True)
+            os.makedirs(os.path.dirname(kept := destination + meant), 0o700, exist_ok=True)
             os.rename(stray, kept)
-            if count < _MOST_NAMED:
+            if count < _MAX_NAMED:
                 yield (
                     f"what a confined task wrote in {deepest} did not reach that folder, and is kept in "
-                    f"{place}{deepest}; `rota project edit {project} --write {shlex.quote(deepest)}` "
+                    f"{destination}{deepest}; `rota project edit {project} --write {shlex.quote(deepest)}` "
                     "lets later jobs write there"
                 )
 

@@ -13,17 +13,17 @@ from typing import Literal
 from rota.backends.local.confinement import programs
 from rota.backends.local.confinement.plan import Plan
 from rota.backends.local.folders import FolderPlan
-from rota.backends.local.order import Order
-from rota.store.working import SHARED
+from rota.backends.local.launch_request import LaunchRequest
+from rota.store.files.working_folders import SHARED
 
 Access = Literal["read", "write", "list", "hidden"]
 _STARTUP = os.path.normpath(f"{__file__}/../../../startup")
-"""`python_startup` has this too, and imports too much for a supervisor."""
+"""`python_startup` has the same path, but imports too much for a supervisor."""
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _GPU_DEVICES = ("nvidia*", "kfd", "dri/renderD*", "accel/*", "dxg")
 _SETTINGS = ("/etc", "/usr/local/etc")
-_MOST_LINKS = 40
-_MOST_WRITES = 200
+_MAX_LINKS = 40
+_MAX_WRITES = 200
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -31,15 +31,15 @@ def is_within(path: str, folder: str) -> bool:
 
 
 class View:
-    """Its paths hold no links. The rule of the nearest folder above a file decides for that file."""
+    """A view's paths hold no links. The rule of the nearest folder above a file decides for that file."""
 
     def __init__(self, plan: Plan) -> None:
         self.rules: dict[str, Access] = {}
         self.links: dict[str, str] = {}
-        """The links that lead to those paths, each with its target."""
+        """The links that lead to the view's paths map to their targets."""
         self.own: list[str] = []
-        self.written = deque[str](maxlen=_MOST_WRITES)
-        """The last paths that the task tried to change and may not, where only its supervisor can tell."""
+        self.written = deque[str](maxlen=_MAX_WRITES)
+        """The task tried to change these paths and may not, which only its supervisor can tell."""
         self.home = os.path.realpath(plan.variables.get("HOME", "/"))
         self.devices = _devices(plan)
         self._secrets = [os.path.realpath(path) for path in plan.secrets]
@@ -56,13 +56,13 @@ class View:
         self._hide([*self._secrets, *(path for folder in _SETTINGS for path in _not_public(folder))])
         resolve(plan.variables.get("HOME", "/"), self.links)
 
-    def add_folders_of(self, order: Order) -> None:
-        # A write beside its own folders must fail, and not vanish with the stand-in for a home above them.
-        self._give("hidden", [os.path.dirname(os.path.dirname(order.outputs))])
-        shared = [f"{FolderPlan(*order.folders).root}/kept/{SHARED}"] if order.folders else []
-        self.own = self._give("write", [order.workdir, order.outputs, order.checkpoints, *shared])
-        self._give("read", [*order.listings, *map(os.path.dirname, order.inputs), _STARTUP])
-        self._give("list", [os.path.dirname(order.outputs)])
+    def add_folders_of(self, request: LaunchRequest) -> None:
+        # A write beside the task's own folders must fail, and not vanish with a private home above them.
+        self._set("hidden", [os.path.dirname(os.path.dirname(request.outputs))])
+        shared = [f"{FolderPlan(*request.folders).root}/kept/{SHARED}"] if request.folders else []
+        self.own = self._set("write", [request.workdir, request.outputs, request.checkpoints, *shared])
+        self._set("read", [*request.listings, *map(os.path.dirname, request.inputs), _STARTUP])
+        self._set("list", [os.path.dirname(request.outputs)])
 
     def access_to(self, path: str) -> Access:
         while self.rules.get(path, "list") == "list" and path != "/":
@@ -97,7 +97,7 @@ class View:
             if os.path.lexists(path) and self.access_to(path) != "hidden":
                 self.rules[path] = "hidden"
 
-    def _give(self, access: Access, paths: Iterable[str]) -> list[str]:
+    def _set(self, access: Access, paths: Iterable[str]) -> list[str]:
         found = [resolve(path, self.links) for path in paths if os.path.exists(path)]
         self.rules |= dict.fromkeys(found, access)
         return found
@@ -110,7 +110,7 @@ def resolve(path: str, links: dict[str, str], folder: str = "/") -> str:
         step = os.path.normpath(os.path.join(done, left.pop()))
         if not os.path.islink(step):
             done = step
-        elif (followed := followed + 1) > _MOST_LINKS:
+        elif (followed := followed + 1) > _MAX_LINKS:
             return "/"
         else:
             target = links[step] = os.readlink(step)
@@ -136,5 +136,5 @@ def _devices(plan: Plan) -> list[str]:
     program = shutil.which("nvidia-modprobe", path=os.defpath)
     if program and plan.has_gpus and not os.path.exists("/dev/nvidia-uvm"):
         subprocess.run([program, "-u", "-c=0"], capture_output=True, check=False)
-    names = [*_DEVICES, *(_GPU_DEVICES if plan.has_gpus else ()), *["infiniband/*"] * plan.has_network]
-    return [path for name in names for path in glob.glob(f"/dev/{name}")]
+    gpus, network = _GPU_DEVICES if plan.has_gpus else (), ("infiniband/*",) if plan.has_network else ()
+    return [path for name in (*_DEVICES, *gpus, *network) for path in glob.glob(f"/dev/{name}")]

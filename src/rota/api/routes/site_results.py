@@ -1,0 +1,59 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import StreamingResponse
+
+from rota import wire
+from rota.api.dependencies import ChangingJob, ReadingJob, WaitSeconds
+from rota.api.routes.files import TAR, Within, as_download
+from rota.api.routes.logs import MAX_PAGE_BYTES, Attempt, PageBytes, Tail
+from rota.api.strict_route import StrictRoute
+from rota.control.federation.jobs import sharing
+from rota.control.jobs.actions import Actions
+from rota.spec.fields import SiteName
+
+router = APIRouter(tags=["sites"], route_class=StrictRoute)
+
+
+@router.put("/jobs/{job}/shares")
+def share_job(call: ChangingJob, shares: Annotated[list[wire.Shared], Body(embed=True)]) -> wire.JobSummary:
+    """Sets all that the job's other sites may read of this site's part."""
+    return Actions(*call).share(shares)
+
+
+@router.get("/jobs/{job}/sites/{site}/why")
+def explain_site(call: ReadingJob, site: SiteName) -> wire.Explanation:
+    return sharing.read(call.context, call.job, site, wire.Explanation, what="messages")
+
+
+@router.get("/jobs/{job}/sites/{site}/logs")
+async def read_site_logs(
+    call: ReadingJob,
+    site: SiteName,
+    task: str | None = None,
+    attempt: Attempt = None,
+    tail: Tail = None,
+    cursor: str | None = None,
+    limit: PageBytes = MAX_PAGE_BYTES,
+    wait: WaitSeconds = 0,
+) -> wire.LogPage:
+    query = {"task": task, "attempt": attempt, "tail": tail, "limit": limit, "cursor": cursor}
+    return await sharing.wait_for_logs(call.context, call.job, site, query, wait)
+
+
+@router.get("/jobs/{job}/sites/{site}/metrics")
+def read_site_metrics(
+    call: ReadingJob,
+    site: SiteName,
+    name: Annotated[list[str] | None, Query(max_length=100)] = None,
+    points: Annotated[int | None, Query(ge=5)] = None,
+) -> list[wire.Series]:
+    """Returns the other site's series, thinned to 60,000 points in all."""
+    return sharing.read(
+        call.context, call.job, site, list[wire.Series], what="metrics", names=name or [], points=points
+    )
+
+
+@router.get("/jobs/{job}/sites/{site}/archive/outputs", response_class=StreamingResponse, responses=TAR)
+def download_site_outputs(call: ReadingJob, site: SiteName, path: Within = "") -> StreamingResponse:
+    return as_download(*sharing.download(call.context, call.job, site, path))

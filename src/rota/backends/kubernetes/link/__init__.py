@@ -1,1 +1,0 @@
-"""The connection to the cluster, and what is known of it."""

@@ -1,0 +1,1 @@
+"""Turns a job and the settings into manifests. Nothing here calls a cluster."""

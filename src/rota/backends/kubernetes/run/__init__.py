@@ -1,1 +1,0 @@
-"""Takes each pod from its creation to its deletion."""

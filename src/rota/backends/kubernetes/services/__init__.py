@@ -1,0 +1,1 @@
+"""Runs services. A Deployment makes pods that are held back, and each replica claims one."""

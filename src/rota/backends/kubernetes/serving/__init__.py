@@ -1,1 +1,0 @@
-"""Services. A Deployment makes pods that are held back, and each replica claims one."""

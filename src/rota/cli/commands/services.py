@@ -1,0 +1,47 @@
+from typing import Any
+
+import click
+
+from rota.cli import options
+from rota.cli.output.tables import print_listing, say
+from rota.client.client import Client
+from rota.text import plural
+
+
+@click.command()
+@options.as_json
+def services(as_json: bool) -> None:
+    """List the services and their URLs.
+
+    \b
+    Example:
+      rota services
+    """
+    client = Client()
+    found: list[dict[str, Any]] = [
+        {**each, "url": client._transport.url.rstrip("/") + each["path"]} for each in client.services()
+    ]
+    hint = "no services; a job file with a `service` block makes one"
+    print_listing(found, ["NAME", "ID", "STATE", "READY", "URL"], _row, as_json, if_empty=hint)
+
+
+def _row(s: dict[str, Any]) -> list[object]:
+    return [s["name"], s["id"], s["state"], f"{s['ready']}/{s['replicas']}", s["url"]]
+
+
+@click.command()
+@click.argument("reference", metavar="SERVICE")
+@click.argument("replicas", type=click.IntRange(0))
+def scale(reference: str, replicas: int) -> None:
+    """Set how many replicas a service has.
+
+    \b
+    Example:
+      rota scale classifier 4
+    """
+    client = Client()
+    # An ordinary job may have the service's name too.
+    latest = {each["name"]: each["id"] for each in client.services()}
+    job = client.job(latest.get(reference.strip(), reference))
+    job.scale(replicas)
+    say(f"{job.name} is to have {plural(replicas, 'replica')}")

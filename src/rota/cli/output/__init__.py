@@ -1,0 +1,1 @@
+"""Prints tables, logs and projects for a terminal."""

@@ -1,0 +1,53 @@
+from sqlalchemy import Connection
+
+from rota import wire
+from rota.control import confinement
+from rota.control.identity.permissions import Caller
+from rota.lifecycle.model import owner_for
+from rota.spec.variables import Variable
+from rota.store import site, vault
+from rota.store.federation import peers, projects
+from rota.store.federation.projects import Partner, Project
+from rota.store.jobs import queries
+from rota.text import timestamp
+
+
+def project_info(connection: Connection, caller: Caller, project: Project) -> wire.ProjectInfo:
+    here, away = site.find(connection, site.NAME), peers.away(connection)
+    own = Partner(project.state, project.variables)
+    return wire.ProjectInfo(
+        name=project.name,
+        description=project.description,
+        host=project.host or here,
+        standing=project.state,
+        queue=project.queue,
+        unix_user=project.unix_user,
+        members=project.members,
+        shares=project.shares,
+        grants=project.grants,
+        bound_paths=confinement.bound_paths(project),
+        secrets=[row.name for row in vault.list_secrets(connection, owner_for(project.name))],
+        sites=[
+            wire.ProjectSite(
+                name=name,
+                is_here=each is own,
+                standing=each.state,
+                is_linked=each is own or (name not in away and name in project.partners),
+                variables={key: _variable_info(variable) for key, variable in each.variables.items()},
+            )
+            for name, each in [(here, own), *project.sites.items()]
+        ],
+        approvals=[
+            wire.StandingApproval(
+                digest=r.digest, job=r.job, name=r.name, reviewer=r.reviewer, at=timestamp(r.at)
+            )
+            for r in projects.approvals(connection, project.name)
+            # An approval is as visible as its job. If that was purged, the project's queue decides.
+            if caller.is_admin or (queries.queue_of(connection, r.job) or project.queue) in caller.roles
+        ],
+    )
+
+
+def _variable_info(variable: Variable) -> wire.VariableInfo:
+    bounds = variable.bounds.model_dump(exclude_none=True) if variable.bounds else {}
+    return wire.VariableInfo(value=variable.value, access=variable.access, bounds=bounds)

@@ -1,0 +1,1 @@
+"""Sends messages to peers (`outbox`), receives theirs (`inbox`) and applies them (`handlers`)."""

@@ -1,0 +1,1 @@
+"""Controllers move on the jobs that are more than one gang of local tasks."""

@@ -1,0 +1,1 @@
+"""Shows a reviewer what an approval would cover."""

@@ -1,0 +1,1 @@
+"""Holds the waiting jobs in order, and what each queue and user has used."""

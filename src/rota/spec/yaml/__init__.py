@@ -1,0 +1,1 @@
+"""Reads YAML and JSON text, and reports problems by line."""

@@ -1,0 +1,1 @@
+"""Reads and prepares the copy of the database that a backup holds."""

@@ -1,0 +1,1 @@
+"""Triggers derive these tables from `jobs`, in the transaction that changes it, for `listing` to read."""
