@@ -105,8 +105,11 @@ class KubernetesRunner:
     def seen_running(self, job: Job) -> float | None:
         if (attempt := self._attempts.get(job.id)) is None:
             return None
-        # With no driver, its tasks all wait to restart.
-        times = [driver.seen_running() for driver in list(attempt.drivers.values())] or [time.time()]
+        live = [task for task in job.tasks if task.is_live]
+        if live and all(task.not_before is not None for task in live):
+            # Tasks that wait to restart have no driver, and have not ended.
+            return time.time()
+        times = [driver.seen_running() for driver in list(attempt.drivers.values())]
         return max(filter(None, times), default=None)
 
     def close(self) -> None:

@@ -50,7 +50,8 @@ class PodRun(Driver):
         is_pooled = task.position in gang.rendering["pooled"]
         self._startup = PodStartup(self, gang, key, self._files, is_pooled=is_pooled)
         self._has_started = task.state == "running"
-        self.is_alive = not self._has_started
+        # An adopted pod may have started and ended while no server watched.
+        self.is_alive = not self._has_started and key not in gang.adopted
         self._clock = PodClock(gang.job, task, is_adopted=key in gang.adopted)
         self._may_have_run = self._is_leaving = False
         self._pod: Manifest | None = None
@@ -129,6 +130,7 @@ class PodRun(Driver):
             if await self.retry("look for its pod", partial(self._gang.may_have_had_a_pod, self.key)):
                 self._may_have_run = True
                 return ended(lost="its pod was deleted, or never made, while the server was away")
+            self.is_alive = True
             if ending := await self.create("its pod", self._create):
                 return ending
         return await self.until(self._step)
