@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.faults import all_linked
 from tests.support.impostor import Impostor
 from tests.support.people import call
 from tests.support.sites import Sites
@@ -34,3 +35,13 @@ def peer(north):
     peer.post(f"membership/{peer.name}", {"project": peer.name, "has_joined": True, "variables": {}})
     yield peer
     call(north, "DELETE", f"/peers/{peer.name}")
+
+
+@pytest.fixture
+def network(_long_lived_network):
+    """The module's own `_long_lived_network`, linked before the test and restored after it."""
+    all_linked(_long_lived_network.sites)
+    yield _long_lived_network
+    _long_lived_network.restore()
+    for site in _long_lived_network.sites:
+        site.drain()

@@ -9,7 +9,6 @@ from tests.support.faults import (
     FAULTS,
     SMALL,
     Runs,
-    all_linked,
     block,
     federate,
     frozen,
@@ -35,23 +34,13 @@ with socket.create_server((sys.argv[1], 7000)):
 
 @pytest.fixture(scope="module")
 def _long_lived_network(tmp_path_factory):
+    """North listens. South and east only dial out, and so reach each other through north."""
     with Network(tmp_path_factory.mktemp("network")) as network:
         for name in ("north", "south", "east"):
             network.add_site(name, listens=name == "north")
         network.start()
         federate(network.sites)
         yield network
-
-
-@pytest.fixture
-def network(_long_lived_network):
-    """North listens. South and east only dial out, and so reach each other through north."""
-    network = _long_lived_network
-    all_linked(network.sites)
-    yield network
-    network.restore()
-    for site in network.sites:
-        site.drain()
 
 
 def test_a_site_that_only_dials_out_cannot_be_called(network):

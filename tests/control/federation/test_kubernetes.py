@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.cluster import ClusterSite, control, kubectl, variable
 from tests.support.echoes import echoing, gets_through
-from tests.support.faults import SMALL, all_linked, federate, frozen, nothing_is_left, survive_at_each_step
+from tests.support.faults import SMALL, federate, frozen, nothing_is_left, survive_at_each_step
 from tests.support.networks import Network
 from tests.support.site import Site, finished, output, printed, reaches
 from tests.support.sites import agreed, approve, found, named, pair, part_at, peer_of, refusals
@@ -28,6 +28,7 @@ def nodes_know_the_image():
 
 @pytest.fixture(scope="module")
 def _long_lived_network(tmp_path_factory):
+    """North listens, and west is on Kubernetes."""
     variable("ROTA_TEST_IMAGE", "a Kubernetes cluster, and an image on it")
     host = variable("ROTA_TEST_HOST", "an address at which pods reach this machine")
     layer = tmp_path_factory.mktemp("layer")
@@ -44,17 +45,6 @@ def _long_lived_network(tmp_path_factory):
         network.start()
         federate(network.sites)
         yield network
-
-
-@pytest.fixture
-def network(_long_lived_network):
-    """North listens, and west is on Kubernetes."""
-    network = _long_lived_network
-    all_linked(network.sites)
-    yield network
-    network.restore()
-    for site in network.sites:
-        site.drain()
 
 
 @pytest.mark.parametrize(
