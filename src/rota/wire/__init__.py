@@ -38,7 +38,6 @@ from rota.wire.jobs import (
     Git,
     JobInfo,
     JobKind,
-    JobPage,
     JobRecord,
     JobSite,
     JobState,
@@ -52,6 +51,7 @@ from rota.wire.jobs import (
     TaskState,
     Timeline,
 )
+from rota.wire.listing import JobPage
 from rota.wire.server import MAX_JSON_BYTES, Check, ErrorBody, ServerImage, VolumeInfo
 from rota.wire.sites import (
     Access,

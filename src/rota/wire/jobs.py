@@ -176,13 +176,6 @@ class SubmitResult(TypedDict):
     commands: list[str | list[str]]
 
 
-class JobPage(TypedDict):
-    jobs: list[JobSummary]
-    total: int | None
-    """The total is null if counting would read thousands of jobs, as for a common name or label."""
-    next: str | None
-
-
 class Rendered(TypedDict):
     attempt: int
     rendering: dict[str, Any]
