@@ -5,6 +5,7 @@ import createHooks from "openapi-react-query";
 import { createKeptStore } from "@/store";
 import { toast } from "@/ui/Toasts";
 
+import { parseJson } from "./json";
 import type { paths } from "./schema";
 import type { Schemas } from "./types";
 
@@ -22,6 +23,22 @@ export class ApiError extends Error {
   ) {
     super(message);
   }
+
+  /** Whether the server may have acted: its answer was lost, or a proxy answered in its place. */
+  get isOutcomeUnknown() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
+}
+
+const unanswered = (request: Request) =>
+  request.signal.aborted ? undefined : new ApiError(0, "the server does not answer");
+
+/** openapi-fetch takes no parser, but it calls `json` on an answer that states its length. */
+async function withExactNumbers(request: Request, response: Response) {
+  const text = await response.text().catch((error) => Promise.reject(unanswered(request) ?? error));
+  const exact = new Response(null, response);
+  exact.headers.set("Content-Length", String(text.length));
+  return Object.assign(exact, { json: async () => parseJson(text) });
 }
 
 /** Requests. One that fails throws an ApiError. */
@@ -31,8 +48,8 @@ http.use({
   onRequest({ request }) {
     if (token.get()) request.headers.set("Authorization", `Bearer ${token.get()}`);
   },
-  async onResponse({ response, schemaPath }) {
-    if (response.ok) return;
+  async onResponse({ request, response, schemaPath, options }) {
+    if (response.ok) return options.parseAs === "json" ? withExactNumbers(request, response) : undefined;
     // A wrong password is a 401 too, so only this route tells that the sign-in has ended.
     if (response.status === 401 && schemaPath === "/me") token.set(null);
     const body: Partial<Schemas["ErrorBody"]> = await response.json().catch(() => ({}));
@@ -42,8 +59,7 @@ http.use({
       body.details,
     );
   },
-  onError: ({ request }) =>
-    request.signal.aborted ? undefined : new ApiError(0, "the server does not answer"),
+  onError: ({ request }) => unanswered(request),
 });
 
 /** The same as hooks. Every query follows the server's changes, unless its `staleTime` says that it is fresh. */
