@@ -1,170 +1,198 @@
-import "uplot/dist/uPlot.min.css";
 import "./Chart.css";
 
-import { useEffect, useEffectEvent, useRef, useState } from "react";
-import uPlot from "uplot";
+import { useMemo, useState } from "react";
 
-import { resolveColour, seriesColour, useTheme } from "./theme";
-import { bytes, duration, number } from "./words";
+import { curvesOf, isFinite, type Line, within } from "./chart/curves";
+import { LineKey, MarkKey } from "./chart/Key";
+import { afterKey, type View } from "./chart/keys";
+import { offScale } from "./chart/marks";
+import { withoutOutliers } from "./chart/outliers";
+import { Readout } from "./chart/Readout";
+import { usePlot, type XKind } from "./chart/usePlot";
+import { shortLabels } from "./labels";
+import { distinctFormat } from "./numbers";
+import { extentOf, scaleOf } from "./scale";
+import { bytes, plural } from "./words";
 
-export interface Line {
-  label: string;
-  /** In rising order. */
-  x: number[];
-  /** Anything but a finite number leaves a gap. */
-  y: (number | string | null)[];
-  /** Any CSS colour. By default, the next of the series' colours. */
-  colour?: string;
-  width?: number;
-}
+export type { Line };
 
 interface Props {
   label: string;
   lines: Line[];
   /** With "time", x is in seconds since 1970. */
-  xKind?: "step" | "seconds" | "time";
+  xKind?: XKind;
+  /** By default, values have as many digits as tell them apart. */
   format?: (y: number) => string;
   height?: number;
   isLogarithmic?: boolean;
+  /** This is for amounts, whose peaks are never left off the scale. */
   startsAtZero?: boolean;
+  /** From 0 to under 1, as in TensorBoard. */
+  smoothing?: number;
 }
 
-const MOST_NAMED = 12;
-const WHOLE_STEPS = Array.from({ length: 16 }, (_, power) =>
-  [1, 2, 5].map((each) => each * 10 ** power),
-).flat();
-const POWERS_OF_TWO = Array.from({ length: 50 }, (_, power) => 2 ** power);
+const MOST_UNSCROLLED = 16;
 
-/** Dragging zooms in, and a double click zooms out. */
-export function Chart({
-  label,
-  lines,
-  xKind = "step",
-  format = number,
-  height = 220,
-  isLogarithmic,
-  startsAtZero,
-}: Props) {
-  const holder = useRef<HTMLDivElement>(null);
-  const plot = useRef<uPlot>(null);
-  const isZoomed = useRef(false);
-  const [pointed, setPointed] = useState<{ x: number; ys: (number | null)[]; isLeft: boolean } | null>(null);
-  const theme = useTheme();
-  const colourOf = (at: number) => lines[at]?.colour ?? seriesColour(at);
-  const looks = JSON.stringify(lines.map((line, at) => [colourOf(at), line.width]));
+/** Dragging zooms in, and a double click zooms out. The keys are in `chart/keys.ts`. */
+export function Chart(props: Props) {
+  const {
+    label,
+    lines,
+    xKind = "step",
+    format,
+    height = 220,
+    isLogarithmic,
+    startsAtZero,
+    smoothing = 0,
+  } = props;
+  const [view, setView] = useState<View>({});
+  const [pointerX, setPointerX] = useState<number>();
+  const [showsAll, setShowsAll] = useState(false);
+  const { zoom } = view;
+  const lit = view.lit !== undefined && view.lit < lines.length ? view.lit : undefined;
+  const curves = useMemo(() => curvesOf(lines, smoothing), [lines, smoothing]);
+  const labels = useMemo(
+    () =>
+      shortLabels(
+        lines.map((line) => line.label),
+        40,
+      ),
+    [lines],
+  );
+  const xs = useMemo(() => [...new Set(lines.flatMap(({ x }) => x))].sort((a, b) => a - b), [lines]);
 
-  const data = () => {
-    const drawable = (y: Line["y"][number]) =>
-      typeof y === "number" && !(isLogarithmic && y <= 0) ? y : null;
-    return lines.length
-      ? uPlot.join(lines.map((line) => [line.x, line.y.map(drawable)]))
-      : ([[]] as uPlot.AlignedData);
-  };
-
-  const create = useEffectEvent((element: HTMLElement) => {
-    const axis = {
-      stroke: resolveColour("var(--muted)"),
-      font: "11px Inter Variable, sans-serif",
-      ticks: { show: false },
+  const { scale, outliers, notFinite, notPositive } = useMemo(() => {
+    const isDrawable = (y: number | null): y is number => isFinite(y) && !(isLogarithmic && y <= 0);
+    const shown = curves.map(({ points }) => within(points, zoom));
+    const values = shown.map((points) => points.map(({ raw }) => raw).filter(isDrawable));
+    const averages = shown
+      .flat()
+      .filter(({ raw, y }) => raw !== y)
+      .map(({ y }) => y)
+      .filter(isDrawable);
+    const fit = (some: number[]) => {
+      const [least, most] = extentOf(some) ?? [1, 1];
+      const options = { mostTicks: Math.floor(height / 36), base: format === bytes ? 2 : 10 } as const;
+      return startsAtZero
+        ? scaleOf([0, Math.max(most * 1.1, 1)], options)
+        : scaleOf([least, most], { ...options, isLogarithmic, margin: 0.06 });
     };
-    const ticks = (write: (tick: number) => string) => (_: uPlot, all: (number | null)[]) =>
-      all.map((tick) => (tick === null ? "" : write(tick)));
-    const options: uPlot.Options = {
-      width: element.clientWidth,
-      height,
-      legend: { show: false },
-      cursor: { y: false, points: { size: 6 } },
-      scales: {
-        x: { time: xKind === "time" },
-        y: isLogarithmic
-          ? { distr: 3 }
-          : startsAtZero
-            ? { range: (_, __, most) => [0, Math.max(most * 1.1, 1)] }
-            : {},
-      },
-      axes: [
-        {
-          ...axis,
-          size: xKind === "time" ? 38 : 26,
-          space: 70,
-          ...(xKind === "step" &&
-            lines.every(({ x }) => x.every(Number.isInteger)) && { incrs: WHOLE_STEPS }),
-          grid: { show: false },
-          ...(xKind !== "time" && { values: ticks(xKind === "step" ? number : duration) }),
-        },
-        {
-          ...axis,
-          size: (_, labels) => 16 + 6.5 * Math.max(3, ...(labels ?? []).map((text) => text.length)),
-          ...(format === bytes && { incrs: POWERS_OF_TWO }),
-          grid: { stroke: resolveColour("var(--line)"), width: 1 },
-          values: ticks(format),
-        },
-      ],
-      series: [
-        {},
-        ...lines.map((line, at) => {
-          const colour = resolveColour(colourOf(at));
-          return { stroke: colour, width: line.width ?? 1.6, points: { size: 4, fill: colour, space: 40 } };
-        }),
-      ],
-      hooks: {
-        setSelect: [() => (isZoomed.current = true)],
-        setCursor: [
-          ({ cursor: { idx, left = 0 }, data: [xs, ...all], width }) =>
-            setPointed(
-              idx == null
-                ? null
-                : { x: xs[idx] ?? 0, ys: all.map((ys) => ys[idx] ?? null), isLeft: left < width / 2 },
-            ),
-        ],
-      },
+    // After a zoom, an average may still lag outside the range of the raw values.
+    const whole = fit([...values.flat(), ...averages]);
+    const kept = startsAtZero ? values.flat() : withoutOutliers(values);
+    const usual = kept.length < values.flat().length ? fit(kept) : whole;
+    const raws = shown.flat().flatMap(({ raw }) => raw ?? []);
+    return {
+      scale: showsAll ? whole : usual,
+      outliers: values.flat().filter((y) => offScale(usual, y)),
+      notFinite: raws.filter((y) => !isFinite(y)).length,
+      notPositive: raws.filter((y) => isFinite(y) && !isDrawable(y)).length,
     };
-    return new uPlot(options, data(), element);
+  }, [curves, zoom, isLogarithmic, startsAtZero, showsAll, height, format]);
+
+  const isSmoothed = smoothing > 0;
+  const holder = usePlot({
+    ...{ curves, scale, xKind, zoom, height, isSmoothed, lit },
+    tickLabels: scale.ticks.map((tick) => (format ?? distinctFormat(scale.ticks))(tick)),
+    cursorX: view.x,
+    onPoint: setPointerX,
+    onZoom: (next) => setView({ zoom: next }),
   });
-  const update = useEffectEvent(() => {
-    plot.current?.setData(data(), !isZoomed.current);
-    if (isZoomed.current) plot.current?.redraw();
-  });
+  const x = view.x ?? pointerX;
+  const [from = 0, to = 0] = zoom ?? [xs[0], xs.at(-1)];
+  const have = (points: number, what: string) =>
+    `${plural(points, "point")} ${points === 1 ? "is" : "are"} ${what}`;
 
-  useEffect(() => {
-    const element = holder.current as HTMLElement;
-    const made = (plot.current = create(element));
-    const resizing = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height }));
-    resizing.observe(element);
-    isZoomed.current = false;
-    return () => {
-      resizing.disconnect();
-      made.destroy();
-    };
-  }, [looks, theme, xKind, height, isLogarithmic, startsAtZero]);
-  useEffect(() => update(), [lines]);
-
-  const key = (at: number) => <i style={{ background: colourOf(at) }} />;
-  const values = pointed?.ys.flatMap((y, at) => (y === null ? [] : [{ y, at }])).sort((a, b) => b.y - a.y);
   return (
-    <figure className="chart" onDoubleClick={() => (isZoomed.current = false)}>
-      <div ref={holder} role="img" aria-label={label} style={{ height }} />
-      {pointed && (
-        <div className={`pointed ${pointed.isLeft ? "right" : "left"}`}>
-          <p className="muted">
-            {xKind === "time"
-              ? new Date(pointed.x * 1000).toLocaleString()
-              : xKind === "step"
-                ? `step ${pointed.x}`
-                : `after ${duration(pointed.x)}`}
+    <figure className="chart">
+      <div
+        ref={holder}
+        role="img"
+        aria-label={label}
+        tabIndex={0}
+        style={{ height }}
+        onDoubleClick={() => setView({})}
+        onPointerMove={() => view.x !== undefined && setView({ zoom })}
+        onFocus={({ target }) =>
+          target.matches(":focus-visible") && setView({ zoom, x: xs.findLast((each) => each <= to) })
+        }
+        onBlur={() => {
+          setView({ zoom });
+          setPointerX(undefined);
+        }}
+        onKeyDown={(event) => {
+          const next = afterKey(event, view, xs, curves.length);
+          if (!next) return;
+          event.preventDefault();
+          setView(next);
+        }}
+      />
+      <div aria-live={view.x === undefined ? "off" : "polite"} aria-atomic>
+        {x !== undefined && (
+          <Readout
+            {...{ curves, labels, x, xKind, format, lit, isSmoothed }}
+            side={x < (from + to) / 2 ? "right" : "left"}
+            showsKeys={view.x !== undefined}
+          />
+        )}
+      </div>
+      <div className="notes">
+        {outliers.length > 0 && (
+          <p>
+            {!showsAll && (
+              <>
+                <MarkKey shape={outliers.some((y) => scale.place(y) > 1) ? "above" : "below"} />{" "}
+                {have(outliers.length, "off the scale")}.{" "}
+              </>
+            )}
+            <button type="button" className="plain" onClick={() => setShowsAll(!showsAll)}>
+              {showsAll ? "Leave outliers off the scale" : "Show the full range"}
+            </button>
           </p>
-          {values?.slice(0, MOST_NAMED).map(({ y, at }) => (
-            <p key={at}>
-              {key(at)} <span className="grow clip">{lines[at]?.label}</span> <strong>{format(y)}</strong>
-            </p>
-          ))}
-        </div>
-      )}
-      {lines.length > 1 && lines.length <= MOST_NAMED && (
-        <figcaption>
-          {lines.map((line, at) => (
-            <span key={at}>
-              {key(at)} {line.label}
+        )}
+        {notFinite > 0 && (
+          <p>
+            <MarkKey shape="notFinite" /> {have(notFinite, "NaN or infinite")}.
+          </p>
+        )}
+        {notPositive > 0 && (
+          <p>
+            <MarkKey shape="below" /> {have(notPositive, "zero or less")}, which a log scale cannot show.
+          </p>
+        )}
+        {zoom && (
+          <button
+            type="button"
+            className="plain"
+            onClick={() => {
+              holder.current?.focus();
+              setView({});
+            }}
+          >
+            Reset the zoom
+          </button>
+        )}
+      </div>
+      {(curves.length > 1 || curves.some(({ fault }) => fault)) && (
+        <figcaption
+          tabIndex={curves.length > MOST_UNSCROLLED ? 0 : undefined}
+          className={curves.length > MOST_UNSCROLLED ? "scrolls" : undefined}
+        >
+          {curves.map((curve, at) => (
+            <span
+              key={at}
+              title={curve.label}
+              className={at === lit ? "lit" : undefined}
+              onPointerEnter={() => setView({ zoom, lit: at })}
+              onPointerLeave={() => setView({ zoom })}
+            >
+              <LineKey {...curve} /> {labels[at]}
+              {curve.fault && (
+                <em>
+                  {" "}
+                  <MarkKey shape="fault" /> {curve.fault}
+                </em>
+              )}
             </span>
           ))}
         </figcaption>

@@ -30,7 +30,15 @@ export function resolveColour(colour: string) {
   return resolved;
 }
 
-export const seriesColour = (index: number) => `var(--series-${index % 8})`;
+export const SERIES_COLOURS = 8;
+
+export const seriesColour = (index: number) => `var(--series-${index % SERIES_COLOURS})`;
+
+/** Each round of the colours has its own pattern: solid, dashed, dotted, and then a dash with ever more dots. */
+export function seriesDash(index: number) {
+  const round = Math.floor(index / SERIES_COLOURS);
+  return [[], [6, 3], [2, 2]][round] ?? [8, 2, ...Array<number>(2 * (round - 2)).fill(2)];
+}
 
 /** A library that writes a style element must mark it with this. */
 export const styleNonce = document.querySelector<HTMLMetaElement>("meta[property=csp-nonce]")?.nonce ?? "";

@@ -4,8 +4,10 @@ import { api } from "@/api/client";
 import { hasEnded, type Job, type Schemas } from "@/api/types";
 import { useAddress } from "@/ui/address";
 import { Chart } from "@/ui/Chart";
+import { distinctFormat } from "@/ui/numbers";
 import { Card } from "@/ui/Page";
 import { Search } from "@/ui/Search";
+import { Smoothing, smoothingOf } from "@/ui/Smoothing";
 import { Empty, Loaded } from "@/ui/States";
 import { Choice } from "@/ui/Tabs";
 import { bytes, number, plural } from "@/ui/words";
@@ -33,6 +35,7 @@ export default function Metrics({ job, isPreview }: { job: Job; isPreview?: bool
     { refetchInterval: job.state === "running" && 800 },
   );
   const isLogarithmic = given("scale") === "log";
+  const smoothing = smoothingOf(given("smoothing"));
   const own = byName(query.data?.filter(({ name }) => !Object.hasOwn(USED, name)) ?? []);
   const used = byName(query.data?.filter(({ name }) => Object.hasOwn(USED, name)) ?? []);
   const charts = (some: typeof own) => (
@@ -43,6 +46,7 @@ export default function Metrics({ job, isPreview }: { job: Job; isPreview?: bool
           name={name}
           series={series}
           isLogarithmic={isLogarithmic}
+          smoothing={smoothing}
           height={isPreview ? 170 : 220}
         />
       ))}
@@ -67,6 +71,10 @@ export default function Metrics({ job, isPreview }: { job: Job; isPreview?: bool
                   ? `The first ${MOST_CHARTS} of ${plural(wanted.length, "metric")}`
                   : !wanted.length && "None has such a name."}
               </span>
+              <Smoothing
+                value={smoothing}
+                onChange={(next) => change({ smoothing: next ? String(next) : "" }, { replace: true })}
+              />
               <Choice
                 label="Scale"
                 options={{ "": "Linear", log: "Logarithmic" }}
@@ -102,33 +110,32 @@ function Metric({
   name,
   series,
   isLogarithmic,
+  smoothing,
   height,
 }: {
   name: string;
   series: Series[];
   isLogarithmic: boolean;
+  smoothing: number;
   height: number;
 }) {
   const use = Object.hasOwn(USED, name) ? USED[name] : undefined;
-  const [title, format] = use ?? [name, number];
+  const [title, format] = use ?? [name];
   // What tasks use has a series for each attempt. Their own metrics are one curve across attempts.
   const hasAttempts = !!use && series.some(({ attempt }) => attempt !== series[0]?.attempt);
-  const lines = series.map(({ task, attempt, steps, values }) => {
-    // A task may report its steps in any order.
-    const points = steps.map((x, at) => ({ x, y: values[at] ?? null })).sort((a, b) => a.x - b.x);
-    return {
-      label: hasAttempts ? `${task}, attempt ${attempt}` : task,
-      x: points.map(({ x }) => x),
-      y: points.map(({ y }) => y),
-    };
-  });
-  const last = series.reduce((latest, each) => (each.attempt > latest.attempt ? each : latest)).values.at(-1);
+  const lines = series.map(({ task, attempt, steps, values }) => ({
+    label: hasAttempts ? `${task}, attempt ${attempt}` : task,
+    x: steps,
+    y: values,
+  }));
+  const { values } = series.reduce((latest, each) => (each.attempt > latest.attempt ? each : latest));
+  const last = values.at(-1);
   return (
     <Card
       title={title}
       actions={
         <span className="mono muted" title="The last value">
-          {typeof last === "number" ? format(last) : last}
+          {typeof last === "number" ? (format ?? distinctFormat(values.slice(-2).map(Number)))(last) : last}
         </span>
       }
     >
@@ -140,6 +147,7 @@ function Metric({
         xKind={use ? "seconds" : "step"}
         startsAtZero={!!use}
         isLogarithmic={isLogarithmic && !use}
+        smoothing={use ? 0 : smoothing}
       />
     </Card>
   );
