@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 
@@ -22,6 +22,13 @@ def format_duration(seconds: float) -> str:
     parts = [(whole // 86400, "d"), (whole // 3600 % 24, "h"), (whole // 60 % 60, "m"), (whole % 60, "s")]
     first = next(position for position, (amount, _) in enumerate(parts) if amount)
     return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount)
+
+
+def distinct_texts(numbers: Sequence[float]) -> list[str]:
+    """Formats numbers to four significant digits, or to as many more as it takes to tell them apart."""
+    wanted = len(set(map(repr, numbers)))
+    spellings = ([f"{number:.{digits}g}" for number in numbers] for digits in range(4, 18))
+    return next((texts for texts in spellings if len(set(texts)) >= wanted), list(map(repr, numbers)))
 
 
 def timestamp(at: float) -> str:

@@ -45,10 +45,20 @@ class _Api(FastAPI):
 
     def load_rare_routes(self) -> None:
         # None of these routes can be public, since the middleware gets its list before they load.
-        from rota.api.routes import disk, events, exec, peers, projects, services, site_results
+        from rota.api.routes import (
+            activity,
+            comparison,
+            disk,
+            events,
+            exec,
+            peers,
+            projects,
+            services,
+            site_results,
+        )
 
         if not self._has_every_route:
-            for each in (events, disk, peers, projects, services, site_results, exec):
+            for each in (events, activity, comparison, disk, peers, projects, services, site_results, exec):
                 self.add_routes(each.router)
             self._has_every_route = True
 

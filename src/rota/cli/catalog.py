@@ -13,7 +13,9 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Watch jobs": {
         "wait": ("logs", "Wait for jobs to end."),
-        "metrics": ("metrics", "Plot or export a job's metrics."),
+        "top": ("top", "Watch the GPUs, queues and running jobs live."),
+        "metrics": ("metrics", "Plot or export the metrics of one job or several."),
+        "diff": ("diff", "Show what differs between jobs."),
         "tensorboard": ("tensorboard", "Open jobs in TensorBoard."),
     },
     "Change and repeat jobs": {
@@ -95,8 +97,10 @@ _SYNONYMS = {
     "cancel": "kill stop abort terminate down scancel qdel bkill",
     "download": "cp copy scp rsync fetch pull outputs artifacts",
     "console": "dashboard ui gui web",
-    "metrics --system": "top stats sstat",
+    "top": "htop nvtop nvidia-smi gpustat monitor stats",
+    "metrics --system": "sstat",
     "metrics": "plot",
+    "diff": "compare cmp",
     "pause": "stop suspend hold",
     "resume": "unpause release continue",
     "priority": "nice renice",

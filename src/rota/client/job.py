@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 from rota import wire
+from rota.client.comparison import compare
 from rota.client.draft import Draft, variation
 from rota.client.submission import Submission, warn_about
 from rota.client.transport import Transport, path_of
 from rota.errors import Conflict, Forbidden, NotFound, Unavailable
+from rota.metrics.smoothing import smoothed
+from rota.wire.comparison import Comparison
 
 _LONG_POLL = 30.0
 
@@ -193,18 +196,31 @@ class Job:
         names = [reuse] if isinstance(reuse, str) else list(reuse)
         return self._clone(variation(params) | {"reuse": names} | ({"force": True} if force else {}))
 
+    def diff(self, *others: "Job | str", same: bool = False, lines: bool = True) -> Comparison:
+        """Returns what differs between this job and others, which may be given by id or name.
+
+        `same` adds what they have in common. Without `lines`, files that differ are only named.
+        """
+        references = [self.id, *(each.id if isinstance(each, Job) else each for each in others)]
+        return compare(self._transport, references, same=same, lines=lines)
+
     def metrics(
-        self, *names: str, points: int | None = None, system: bool = False, attempt: int | None = None
+        self,
+        *names: str,
+        points: int | None = None,
+        system: bool = False,
+        attempt: int | None = None,
+        smoothing: float = 0,
     ) -> list[wire.Series]:
         """Returns the job's series, or those of a sweep's best trial, across all attempts or for one.
 
-        `points` thins each, and `system` adds what its tasks use.
+        `points` thins each, and `system` adds what its tasks use. `smoothing` is a weight from 0 to below 1.
         """
         # Another site's part has no such parameter.
         found: list[wire.Series] = self._transport.call(
             "GET", f"{self._path}/metrics", name=names, points=points, system=system or None, attempt=attempt
         )
-        return [series | {"values": list(map(float, series["values"]))} for series in found]
+        return [series | {"values": smoothed(series["values"], smoothing)} for series in found]
 
     def logs(
         self,

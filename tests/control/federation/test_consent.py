@@ -5,7 +5,7 @@ import time
 import pytest
 
 import rota
-from rota.control.reviews import diffs
+from rota.control.jobs import diffs
 from tests.support.people import Person, call, set_queue
 from tests.support.site import finished, output, printed, reaches
 from tests.support.sites import Sites, agreed, approve, bind, part_at, refusals, seen_from, variables_of

@@ -1,71 +1,129 @@
-import math
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import repeat
+from typing import NamedTuple
 
 import click
 
 from rota import wire
 from rota.cli import options
+from rota.cli.output.plots import LABEL_WIDTH, Curve, marker, plot
 from rota.cli.output.tables import inert, print_json, say, write_csv
-from rota.text import format_bytes, plural
+from rota.client.client import Client
+from rota.client.comparison import compare
+from rota.client.job import Job
+from rota.errors import Conflict
+from rota.metrics.smoothing import smoothed
+from rota.text import distinct_texts, format_bytes, plural
 
-_ROWS = 6
-_LABEL_WIDTH = 10
+_ROWS_FOR_ONE, _ROWS_FOR_SEVERAL = 6, 12
 _MAX_PLOTS = 24
-_DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
-"""The table has the bit of each dot in a Braille character, by row and column."""
+_SIZES = ("system/memory", "system/gpu_memory")
+
+
+class _Source(NamedTuple):
+    id: str
+    label: str
+    series: list[wire.Series]
 
 
 @click.command()
-@options.one_job
+@options.many_jobs
 @click.option("--name", "names", multiple=True, help="Only this metric.")
 @click.option("--task", metavar="ROLE-INDEX", help="Only this task's metrics.")
 @click.option("--attempt", type=click.IntRange(1), help="Only this attempt's points, not the whole curve.")
 @click.option("--system", is_flag=True, help="Include the tasks' CPU, memory and GPU usage.")
+@click.option(
+    "--smooth",
+    type=click.FloatRange(0, 1, max_open=True),
+    is_flag=False,
+    flag_value=0.6,
+    default=0.0,
+    metavar="[WEIGHT]",
+    help="Smooth as TensorBoard does, by default with the weight 0.6.",
+)
 @click.option("--csv", "as_csv", is_flag=True, help="Print every point as CSV.")
 @options.at_site
 @options.as_json
 def metrics(
-    reference: str,
+    references: tuple[str, ...],
     site: str | None,
     names: tuple[str, ...],
     task: str | None,
     attempt: int | None,
     system: bool,
+    smooth: float,
     as_csv: bool,
     as_json: bool,
 ) -> None:
-    """Plot a job's metrics in the terminal, or export them. For a sweep, its best trial is used.
+    """Plot metrics in the terminal, or export them. Several jobs share each plot.
+
+    For a sweep, its best trial is used.
 
     \b
     Examples:
       rota metrics digits
+      rota metrics k3f m7q --name loss --smooth 0.9
       rota metrics k3f --name loss --csv > loss.csv
     """
     if site and system:
         raise click.UsageError("sites do not share what their tasks use; leave out --system or --site")
     if site and attempt:
         raise click.UsageError("sites share whole curves; leave out --attempt or --site")
-    job = options.job_at(reference, site)
-    width = max(shutil.get_terminal_size().columns - _LABEL_WIDTH - 3, 20)
+    width = max(shutil.get_terminal_size().columns - LABEL_WIDTH - 3, 20)
     query = {"name": names, "system": system or None, "points": None if as_csv or as_json else 6 * width}
-    found: list[wire.Series] = job._transport.call("GET", f"{job._path}/metrics", attempt=attempt, **query)
-    found = [series for series in found if task in (None, series["task"])]
-    if as_json:
-        print_json(found)
-    elif as_csv:
-        rows = (row for series in found for row in _rows(series))
-        write_csv(sys.stdout, ["name", "task", "attempt", "step", "value"], rows)
-    elif not found:
+    is_several, sources = len(references) > 1, []
+    for job, label in _labelled(references):
+        path = (job.at(site) if site else job)._path
+        try:
+            found: list[wire.Series] = job._transport.call("GET", f"{path}/metrics", attempt=attempt, **query)
+        except Conflict as error:
+            if not is_several:
+                raise
+            say(str(error))
+            found = []
+        sources.append(_Source(job.id, label, [each for each in found if task in (None, each["task"])]))
+    if as_json or as_csv:
+        _export(sources, smooth, as_json=as_json)
+    elif not any(each.series for each in sources):
         advice = "a task logs them for TensorBoard, or prints `::metric step=3 loss=0.12`"
         say("no such metric" if names or task else f"no metrics yet; {advice}")
     else:
-        for series in found[:_MAX_PLOTS]:
-            _draw(series, width)
-        if len(found) > _MAX_PLOTS:
-            say(f"{len(found) - _MAX_PLOTS} more are not drawn; choose with --name and --task")
+        count = (
+            _draw_together(sources, width, smooth) if is_several else _draw_each(sources[0], width, smooth)
+        )
+        if count > _MAX_PLOTS:
+            say(f"{count - _MAX_PLOTS} more are not drawn; choose with --name and --task")
+
+
+def _labelled(references: Sequence[str]) -> list[tuple[Job, str]]:
+    client = Client()
+    if len(references) == 1:
+        return [(job := client.job(references[0]), job.name)]
+    compared = compare(client._transport, references, same=False, lines=False)["jobs"]
+    return [(Job(client._transport, each), each["label"]) for each in compared]
+
+
+def _export(sources: Sequence[_Source], weight: float, *, as_json: bool) -> None:
+    """With several jobs, each series or row also names its job."""
+    keys = ["job", "label"] if len(sources) > 1 else []
+    found = [
+        (dict(zip(keys, source, strict=False)), _smoothed(series, weight))
+        for source in sources
+        for series in source.series
+    ]
+    if as_json:
+        print_json([{**job, **series} for job, series in found])
+    else:
+        rows = ((*job.values(), *row) for job, series in found for row in _rows(series))
+        write_csv(sys.stdout, [*keys, "name", "task", "attempt", "step", "value"], rows)
+
+
+def _smoothed(series: wire.Series, weight: float) -> wire.Series:
+    """NaN and the infinities stay text, which JSON can hold."""
+    pairs = zip(series["values"], smoothed(series["values"], weight), strict=True)
+    return series | {"values": [raw if isinstance(raw, str) else mean for raw, mean in pairs]}
 
 
 def _rows(series: wire.Series) -> Iterator[tuple[object, ...]]:
@@ -80,46 +138,51 @@ class _Exact(float):
     """Marks a number to be written with all its digits. `write_csv` rounds only a plain float."""
 
 
-def _draw(series: wire.Series, width: int) -> None:
-    name, steps, values = series["name"], series["steps"], list(map(float, series["values"]))
-    is_size = name in ("system/memory", "system/gpu_memory")
-    show: Callable[[float], str] = format_bytes if is_size else "{:.4g}".format
-    source = series["task"]
-    if "attempts" in series:
-        source += f", attempts {series['attempts'][0][0]} to {series['attempt']}"
-    elif series["attempt"] > 1:
-        source += f", attempt {series['attempt']}"
-    summary = f"{plural(series['count'], 'point')}, last {show(values[-1])}"
-    click.echo(f"{click.style(inert(name), bold=True)} ({source}): {summary}")
-    first, last = min(steps), max(steps)
-    points = [
-        (_position(step, first, last, 2 * width), value) for step, value in zip(steps, values, strict=True)
-    ]
-    if finite := [(column, value) for column, value in points if math.isfinite(value)]:
-        least, most = min(value for _, value in finite), max(value for _, value in finite)
-        dots = [(column, _position(-value, -most, -least, 4 * _ROWS)) for column, value in finite]
-        for row, line in enumerate(_lines(dots, width)):
-            label = {0: show(most), _ROWS - 1: show(least)}.get(row, "")
-            click.echo(f"{label:>{_LABEL_WIDTH}} │{line}".rstrip())
-    non_finite = {column // 2 for column, value in points if not math.isfinite(value)}
-    click.echo(f"{'':>{_LABEL_WIDTH}} └{''.join('x' if at in non_finite else '─' for at in range(width))}")
-    unit = "second" if name.startswith("system/") else "step"
-    if non_finite:
-        unit += " (x: NaN or infinite)"
-    ends = f"{first:,.10g}", f"{last:,.10g}"
-    click.echo(f"{'':>{_LABEL_WIDTH}}  {ends[0]}{unit.center(width - len(''.join(ends)))}{ends[1]}\n")
+def _draw_each(source: _Source, width: int, weight: float) -> int:
+    """Returns the number of plots, including those past the limit."""
+    for series in source.series[:_MAX_PLOTS]:
+        name, origin = series["name"], series["task"]
+        if "attempts" in series:
+            origin += f", attempts {series['attempts'][0][0]} to {series['attempt']}"
+        elif series["attempt"] > 1:
+            origin += f", attempt {series['attempt']}"
+        click.echo(f"{click.style(inert(name), bold=True)} ({origin}): {_summaries([series])[0]}")
+        _plot(
+            name, [Curve(series["steps"], smoothed(series["values"], weight))], width, _ROWS_FOR_ONE, weight
+        )
+        click.echo()
+    return len(source.series)
 
 
-def _position(value: float, least: float, most: float, places: int) -> int:
-    # The numbers are halved, so that the span of two huge ones is still finite.
-    return round((value / 2 - least / 2) / ((most / 2 - least / 2) or 1) * (places - 1))
+def _draw_together(sources: Sequence[_Source], width: int, weight: float) -> int:
+    """Draws one series of each job in a plot: that of its first task, in the latest attempt."""
+    by_name: dict[str, dict[int, wire.Series]] = {}
+    for number, source in enumerate(sources):
+        for series in sorted(source.series, key=lambda each: -each["attempt"]):
+            by_name.setdefault(series["name"], {}).setdefault(number, series)
+    label_width = max(len(each.label) for each in sources)
+    for name in sorted(by_name)[:_MAX_PLOTS]:
+        found = by_name[name]
+        click.secho(inert(name), bold=True)
+        curves = [Curve(each["steps"], smoothed(each["values"], weight), at) for at, each in found.items()]
+        _plot(name, curves, width, _ROWS_FOR_SEVERAL, weight)
+        summaries = dict(zip(found, _summaries(list(found.values())), strict=True))
+        for at, (id, label, _) in enumerate(sources):
+            click.echo(
+                f"  {marker(at)} {id}  {inert(label):<{label_width}}  {summaries.get(at, 'no points')}"
+            )
+        click.echo()
+    return len(by_name)
 
 
-def _lines(dots: list[tuple[int, int]], width: int) -> list[str]:
-    cells = [[0] * width for _ in range(_ROWS)]
-    for (x, y), (to_x, to_y) in zip(dots, [*dots[1:], dots[-1]], strict=True):
-        length = max(abs(to_x - x), abs(to_y - y), 1)
-        for along in range(length + 1):
-            column, row = x + round((to_x - x) * along / length), y + round((to_y - y) * along / length)
-            cells[row // 4][column // 2] |= _DOTS[row % 4][column % 2]
-    return ["".join(chr(0x2800 + cell) if cell else " " for cell in row) for row in cells]
+def _summaries(found: Sequence[wire.Series]) -> list[str]:
+    lasts = [float(each["values"][-1]) for each in found]
+    texts = map(format_bytes, lasts) if found[0]["name"] in _SIZES else distinct_texts(lasts)
+    return [f"{plural(each['count'], 'point')}, last {text}" for each, text in zip(found, texts, strict=True)]
+
+
+def _plot(name: str, curves: Sequence[Curve], width: int, rows: int, weight: float) -> None:
+    unit = ("second" if name.startswith("system/") else "step") + (
+        f", smoothed by {weight:g}" if weight else ""
+    )
+    click.echo("\n".join(plot(curves, width, rows, unit, format_bytes if name in _SIZES else None)))

@@ -3,6 +3,7 @@ import click
 from rota import wire
 from rota.cli import options
 from rota.cli.commands.actions import change_each
+from rota.cli.output.lines import print_diff, print_lines
 from rota.cli.output.projects import bounds_in_words, reach_in_words
 from rota.cli.output.tables import ago, inert, print_facts, print_json, print_listing, print_table, say, warn
 from rota.client.client import Client
@@ -61,14 +62,14 @@ def review(reference: str, as_json: bool) -> None:
     click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {approval['verdict']}")
     size = f"{plural(len(files), 'file')}, {format_bytes(sum(file['size'] for file in files))}"
     print_facts({"Why": approval["why"], "Digest": approval["digest"], "Code": size if files else None})
-    _print_lines("Spec", details["covered"].rstrip().split("\n"))
+    print_lines("Spec", details["covered"].rstrip().split("\n"))
     if details["given"]:
         click.secho("\nWhat it starts with, beside its code", bold=True)
         given = details["given"]
         listed = [(_PARTS[each["part"]], each["path"], _amount(each), each["job"]) for each in given]
         print_table(["WHAT", "PATH", "FILES", "FROM JOB"], listed, indent="  ")
     if reach := details["reach"]:
-        _print_lines("What it reaches", reach_in_words(reach))
+        print_lines("What it reaches", reach_in_words(reach))
     if free := details["free"]:
         click.secho("\nWhat a standing approval leaves to the other site", bold=True)
         rows = [
@@ -82,7 +83,7 @@ def review(reference: str, as_json: bool) -> None:
         part, kind = change["part"], "not compared" if change["kind"] == "unknown" else change["kind"]
         title = "The spec" if part == "spec" else f"{change['path']} ({kind})"
         title = f"{_PARTS[part].capitalize()}: {title}" if part in _PARTS else title
-        _print_lines(title, change["lines"], {"+": "green", "-": "red"})
+        print_diff(title, change["lines"])
     warn(*details["warnings"])
 
 
@@ -90,12 +91,6 @@ def _amount(given: wire.GivenFiles) -> str:
     if given["count"] is None:
         return "too many to list"
     return f"{given['count']:,}, {format_bytes(given['size'] or 0)}"
-
-
-def _print_lines(title: str, lines: list[str], colours: dict[str, str] | None = None) -> None:
-    click.secho(f"\n{inert(title)}", bold=True)
-    for line in lines:
-        click.secho("  " + inert(line.expandtabs(4).removesuffix("\r")), fg=(colours or {}).get(line[:1]))
 
 
 @click.command()

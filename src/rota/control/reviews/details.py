@@ -13,8 +13,8 @@ from rota import wire
 from rota.control import confinement
 from rota.control.context import Context
 from rota.control.identity.permissions import Caller
-from rota.control.jobs import lookup, privacy, resumed, starting_files, views
-from rota.control.reviews import diffs, starting_file_changes
+from rota.control.jobs import diffs, lookup, privacy, resumed, starting_files, views
+from rota.control.reviews import starting_file_changes
 from rota.control.reviews.starting_file_changes import Side
 from rota.errors import Conflict
 from rota.lifecycle.model import Job

@@ -4,9 +4,8 @@ from contextlib import suppress
 
 from rota import wire
 from rota.control.identity.permissions import Caller
-from rota.control.jobs import privacy, starting_files
+from rota.control.jobs import diffs, privacy, starting_files
 from rota.control.jobs.starting_files import Source
-from rota.control.reviews import diffs
 from rota.errors import Conflict, NotFound
 from rota.lifecycle.model import Job
 from rota.snapshot.tree import Entry

@@ -2,11 +2,11 @@ from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, insert, select
+from sqlalchemy import Connection, Row, Text, and_, bindparam, cast, func, insert, select
 
 from rota.metrics.points import Points
 from rota.store.db.database import upsert
-from rota.store.db.tables import jobs, metric_offsets, metric_points, samples
+from rota.store.db.tables import jobs, metric_offsets, metric_points, samples, tasks
 
 _POSITIONS = select(metric_offsets).where(metric_offsets.c.job == bindparam("job"))
 _RECORD_SUFFIX = "/points"
@@ -61,6 +61,18 @@ def stored_points(
 
 def _stream_of(row: Row[Any]) -> Stream:
     return Stream(row.attempt, row.task.removesuffix(_RECORD_SUFFIX), row.task.endswith(_RECORD_SUFFIX))
+
+
+def latest_samples(connection: Connection, seqs: Sequence[int]) -> Sequence[Row[Any]]:
+    """Returns the last sample of each running task of these jobs, without reading the earlier ones."""
+    name, own = tasks.c.role + "-" + cast(tasks.c.replica, Text), samples.alias()
+    last = select(func.max(own.c.second)).filter_by(job=tasks.c.job, attempt=tasks.c.attempt, task=name)
+    key = samples.c.job == tasks.c.job, samples.c.attempt == tasks.c.attempt, samples.c.task == name
+    query = select(samples).select_from(tasks).where(tasks.c.job.in_(seqs), tasks.c.state == "running")
+    is_last = samples.c.second == last.correlate(tasks).scalar_subquery()
+    # An outer join makes SQLite start from the tasks.
+    rows = connection.execute(query.outerjoin(samples, and_(*key, is_last)))
+    return [row for row in rows if row.job is not None]
 
 
 def samples_of(connection: Connection, job: int) -> Sequence[Row[Any]]:

@@ -1,3 +1,5 @@
+"""Makes bounded line diffs of stored files, for reviews and comparisons."""
+
 import difflib
 import time
 from collections.abc import Collection

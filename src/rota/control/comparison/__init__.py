@@ -1,0 +1,1 @@
+"""Shows what differs between jobs, and nothing that the caller could not read in each of them."""
