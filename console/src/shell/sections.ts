@@ -18,6 +18,7 @@ interface Section {
 
 // The list and the page of a job come with the first script, since most visits begin at them.
 const Submit = lazy(() => import("@/pages/submit/Submit"));
+const Compare = lazy(() => import("@/pages/compare/Compare"));
 const Sweeps = lazy(() => import("@/pages/sweeps/Sweeps"));
 const Workflows = lazy(() => import("@/pages/workflows/Workflows"));
 const Cluster = lazy(() => import("@/pages/cluster/Cluster"));
@@ -39,6 +40,7 @@ export function useSections(): Section[] {
   return [
     { path: "/jobs", Page: Jobs, label: "Jobs", Icon: List },
     me.maySubmit() && { path: "/submit", Page: Submit },
+    { path: "/compare", Page: Compare },
     { path: "/sweeps", Page: Sweeps, label: "Sweeps", Icon: SlidersHorizontal },
     { path: "/workflows", Page: Workflows, label: "Workflows", Icon: Workflow },
     { path: "/cluster", Page: Cluster, label: "Cluster", Icon: Server },

@@ -220,7 +220,7 @@ class Job:
         found: list[wire.Series] = self._transport.call(
             "GET", f"{self._path}/metrics", name=names, points=points, system=system or None, attempt=attempt
         )
-        return [series | {"values": smoothed(series["values"], smoothing)} for series in found]
+        return [series | {"values": [*smoothed(series["values"], smoothing)]} for series in found]
 
     def logs(
         self,

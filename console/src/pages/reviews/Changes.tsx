@@ -1,3 +1,5 @@
+import "./changes.css";
+
 import { ChevronRight } from "lucide-react";
 import { useState } from "react";
 
@@ -34,7 +36,7 @@ export function Plainly({ text }: { text: string }) {
     .split(UNSEEN)
     .map((part, at) =>
       at % 2 ? (
-        <mark key={at}>U+{part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}</mark>
+        <mark key={at} className="unseen-character">U+{part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}</mark>
       ) : (
         part
       ),

@@ -65,8 +65,8 @@ def _verdict(comparison: Comparison) -> str | None:
 
 def _print_section(title: str, rows: Sequence[ComparedRow], ids: Sequence[str]) -> None:
     """Gives each job a column if that fits the terminal, or else a row, or else a line under each name."""
-    table = [[title, *ids], *([row["name"], *row["texts"]] for row in rows)]
-    for header, *body in (table, list(map(list, zip(*table, strict=True)))):
+    table: list[Sequence[str | None]] = [[title, *ids], *([row["name"], *row["texts"]] for row in rows)]
+    for header, *body in (table, list(zip(*table, strict=True))):
         widths = (max(len(inert(cell)) + 2 for cell in column) for column in zip(header, *body, strict=True))
         if sum(widths) <= shutil.get_terminal_size((120, 24)).columns:
             print_table([str(each) for each in header], body)

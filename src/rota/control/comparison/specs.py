@@ -57,7 +57,7 @@ def keys_of(jobs: Sequence[Job]) -> tuple[list[Cells], list[Cells]]:
 def _keys(job: Job, *, with_defaults: bool) -> dict[tuple[str, str], Any]:
     """Returns the values by role prefix and dotted path. The priority and timeout may have been changed."""
     spec = job.spec.model_copy(update={"priority": job.priority, "timeout": job.timeout})
-    found = {}
+    found: dict[tuple[str, str], Any] = {}
     for prefix, part in [("", spec), *((_prefix(job, name), role) for name, role in spec.roles.items())]:
         dumped = part.model_dump(mode="json", exclude=_ELSEWHERE, exclude_defaults=not with_defaults)
         found |= {(prefix, path): value for path, value in _flat(dumped) if value not in (None, [])}

@@ -36,11 +36,11 @@ def counts(connection: Connection, visibility: Visibility | None) -> dict[Group,
         stored = stored.where(visibility.condition(job_counts))
     found: dict[Group, Counter[str]] = {}
     for query in (stored.group_by(*keys), staged):
-        for state, owner, queue, kind, count in connection.execute(query):
+        for *group, kind, count in connection.execute(query):
             if kind in KINDS_WITH_TASKS:
-                found.setdefault(Group(state, owner, queue), Counter())[kind] += int(count)
+                found.setdefault(Group(*group), Counter())[kind] += int(count)
     return {group: +kinds for group, kinds in found.items() if +kinds}
 
 
-def oldest(connection: Connection, group: Group, kind: str) -> Sequence[Row[Any]]:
+def oldest(connection: Connection, group: Group, kind: str) -> Sequence[Row[*tuple[Any, ...]]]:
     return connection.execute(_OLDEST, group._asdict() | {"kind": kind}).all()
