@@ -27,7 +27,11 @@ export function CodeChanges({ comparison: { jobs, code } }: { comparison: Compar
           from {labelOf(shown.before)} to {code.length === 1 && named(shown.after)}
         </span>
         {code.length > 1 && (
-          <Select aria-label="Other version" value={shown.after[0]} onChange={(event) => choose(event.target.value)}>
+          <Select
+            aria-label="Other version"
+            value={shown.after[0]}
+            onChange={(event) => choose(event.target.value)}
+          >
             {code.map(({ after }) => (
               <option key={after[0]} value={after[0]}>
                 {named(after)}

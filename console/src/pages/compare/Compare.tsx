@@ -49,7 +49,12 @@ export default function Compare() {
       trail={<Link href="/jobs">Jobs</Link>}
       actions={
         references.length > 0 && (
-          <Button ref={opener} Icon={ListPlus} aria-expanded={isPicking} onClick={() => setPicking(!isPicking)}>
+          <Button
+            ref={opener}
+            Icon={ListPlus}
+            aria-expanded={isPicking}
+            onClick={() => setPicking(!isPicking)}
+          >
             Choose jobs
           </Button>
         )
@@ -66,7 +71,8 @@ export default function Compare() {
       )}
       {asked.length > MOST_JOBS && (
         <Notice tone="warn">
-          These are the first {MOST_JOBS} of the {count(asked.length)} jobs, the most that can be compared at once.
+          These are the first {MOST_JOBS} of the {count(asked.length)} jobs, the most that can be compared at
+          once.
         </Notice>
       )}
       {unfound !== undefined ? (

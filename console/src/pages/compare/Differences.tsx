@@ -57,7 +57,9 @@ export function Differences({ comparison }: { comparison: Comparison }) {
       }
     >
       {!isAlone && !differing.some(({ section }) => section in CAUSES) && (
-        <p className="padded">{differing.length ? "Nothing differs but their results." : "Nothing differs."}</p>
+        <p className="padded">
+          {differing.length ? "Nothing differs but their results." : "Nothing differs."}
+        </p>
       )}
       {page.length > 0 && (
         <div className="table differences" role="region" aria-label="Differences" tabIndex={0}>

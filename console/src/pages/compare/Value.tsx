@@ -25,7 +25,8 @@ export function Value({ row, at }: { row: Schemas["ComparedRow"] & { section: st
   const isMarked = words.length > 3 && row.differs && row.section !== "results";
   const others = isMarked ? row.texts.flatMap((each) => (each ? new Set(each.split(SEPARATOR)) : [])) : [];
   // The last word of a shortened text may be only part of one, which no job has.
-  const isOwn = (word: string) => others.some((each) => each.has(word)) && others.some((each) => !each.has(word));
+  const isOwn = (word: string) =>
+    others.some((each) => each.has(word)) && others.some((each) => !each.has(word));
   return (
     <td className={row.differs ? undefined : "muted"}>
       <div className="mono">

@@ -32,15 +32,15 @@ const UNSEEN = /((?![\t\n])[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/
 
 /** Shows the characters that could hide or reorder code, by their numbers. */
 export function Plainly({ text }: { text: string }) {
-  return text
-    .split(UNSEEN)
-    .map((part, at) =>
-      at % 2 ? (
-        <mark key={at} className="unseen-character">U+{part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}</mark>
-      ) : (
-        part
-      ),
-    );
+  return text.split(UNSEEN).map((part, at) =>
+    at % 2 ? (
+      <mark key={at} className="unseen-character">
+        U+{part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}
+      </mark>
+    ) : (
+      part
+    ),
+  );
 }
 
 export function Changes({ changes }: { changes: Change[] }) {
