@@ -7,6 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import MACHINE
+from tests.support.dialogs import lose_the_answer
+from tests.support.http import request
+from tests.support.people import Person, call
 from tests.support.servers import free_port
 from tests.support.site import Site, output
 from tests.support.sites import agreed, part_at
@@ -24,7 +27,11 @@ def sites(tmp_path):
         made = []
         for name in ("north", "south"):
             (tmp_path / name).mkdir()
-            made.append(Site(tmp_path / name, {"local": MACHINE}, shared=tmp_path / "shared"))
+            made.append(
+                Site(
+                    tmp_path / name, {"local": MACHINE | {"trusted_users": True}}, shared=tmp_path / "shared"
+                )
+            )
             made[-1].name = name
             stack.callback(made[-1].close)
         yield made
@@ -38,9 +45,12 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     expect(north.page.get_by_text("No projects yet")).to_be_visible()
     north.act("Set up this site", "Save", name="north", listen_on=f"127.0.0.1:{free_port()}")
     south.act("Set up this site", "Save", name="south")
-    invitation = north.act("Invite a site", "Invite").get_by_label("The invitation", exact=True).input_value()
+    _, unseen = lose_the_answer(north, "Invite a site", "Invite")
+    invitation = north.send("Invite").get_by_label("The invitation", exact=True).input_value()
     north.button("Done").click()
-    south.act("Accept an invitation", "Accept", invitation=f" {invitation}\n")
+    assert request(sites[1], "POST", "/api/v1/peers", {"invitation": unseen.json()["invitation"]})[0] == 409
+    lose_the_answer(south, "Accept an invitation", "Accept", invitation=f" {invitation}\n")
+    south.send("Accept")
     expect(north.row("south")).to_contain_text("linked")
 
     north.act("New project", "Create", name="study", description="Risk from chest scans", other_sites="south")
@@ -67,17 +77,21 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     north.link("Sites").click()
     here, there = (north.page.get_by_role("region", name=site.name, exact=True) for site in sites)
     expect(there).to_contain_text("review")
-    south.page.get_by_role("link", name="Reviews").click()
-    south.link("rounds").click()
-    reach = south.page.locator("section", has_text="What it reaches")
+    rita = new_console(sites[1]).sign_in(Person(sites[1], "rita", default="reviewer"))
+    rita.page.get_by_role("link", name="Reviews").click()
+    rita.link("rounds").click()
+    reach = rita.page.locator("section", has_text="What it reaches")
     expect(reach).to_contain_text(f"/srv/southReads and writes{sites[1].shared}")
-    south.look("reach")
-    south.act("Approve", "Approve", note="agreed on Monday", also_let_in_same=True)
+    rita.look("reach")
+    rita.act("Approve", "Approve", note="agreed on Monday", also_let_in_same=True)
     expect(here).to_contain_text("round 30 done")
     expect(there).to_contain_text("south does not share its logs")
 
     south.open(f"/jobs/{job.id}/sites")
-    south.act("Share", "Save", logs=True, outputs=True)
+    south.button("Share").click()
+    call(sites[1], "PATCH", f"/jobs/{job.id}/shares", {"add": ["messages"]})
+    south.send("Save", logs=True, outputs=True)
+    expect(there).to_contain_text("logs, messages, metrics, outputs")
     gate.open()
     agreed(job, sites)
     expect(there).to_contain_text("round 30 done")
@@ -101,9 +115,17 @@ def test_two_sites_link_share_a_project_and_see_a_run_side_by_side(sites, new_co
     south.act("New secret", "Save", name="DB_PASSWORD", value="hunter2")
     expect(south.row("DB_PASSWORD")).to_be_visible()
     south.look("project")
-    south.act("End the approval of rounds", "End it")
+    expect(south.button("End the approval of rounds")).to_be_visible()
+    # Rita is no member of the project, so she cannot open its page.
+    expect(rita.row("rounds")).to_contain_text("rita (you)")
+    rita.look("standing-approvals")
+    rita.link("rounds").click()
+    expect(rita.page.get_by_text("by a standing approval that rita gave")).to_be_visible()
+    rita.look("standing-approval")
+    assert call(Person(sites[1], "vic", default="viewer"), "GET", "/approvals") == []
+    rita.act("End the approval", "End it")
     expect(south.page.get_by_text("every job from another site waits for a review")).to_be_visible()
     south.act("Leave", "Leave")
     expect(north.open("/projects/study").get_by_role("row", name="south left")).to_be_visible()
-    for console in (north, south):
+    for console in (north, south, rita):
         console.page.close()

@@ -8,9 +8,11 @@ import { SHOWS_ERROR } from "@/api/client";
 
 import { Button, IconButton } from "./Button";
 import { Dialog, FormDialog } from "./Dialog";
-import type { Typed } from "./Form";
+import type { Filled } from "./edits";
 import type { Column } from "./Table";
 import { toast } from "./Toasts";
+
+const CONDITIONS = { create: { "If-None-Match": "*" }, edit: { "If-Match": "*" } };
 
 interface Props<Answer> {
   /** Of the button that opens the dialog. By default, the title. */
@@ -22,7 +24,10 @@ interface Props<Answer> {
   /** Of the button that does it. */
   action: string;
   isDangerous?: boolean;
-  run: (typed: Typed) => Promise<{ data?: Answer }>;
+  /** With `create`, the server overwrites nothing. With `edit`, it brings back nothing that was deleted. */
+  mode?: keyof typeof CONDITIONS;
+  /** A request that makes something sends `headers`. They hold its mode, and a key that is the same at each try. */
+  run: (typed: Filled, headers: Record<string, string>) => Promise<{ data?: Answer }>;
   /** Returns the words of a toast, or what the dialog goes on to show. */
   done: (answer: Answer) => ReactNode;
   children?: ReactNode;
@@ -56,11 +61,13 @@ export const actions = <Row,>(buttons: (row: Row) => ReactNode): Column<Row> => 
 });
 
 function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
-  const { title, onClose } = props;
+  const { title, mode, onClose } = props;
+  const [key] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
   const [shown, show] = useState<ReactNode>();
   const request = useMutation({
     ...SHOWS_ERROR,
-    mutationFn: props.run,
+    mutationFn: (typed: Filled) =>
+      props.run(typed, { "Idempotency-Key": key, ...(mode && CONDITIONS[mode]) }),
     onSuccess({ data }) {
       const outcome = props.done(data as Answer);
       if (typeof outcome !== "string") return show(outcome);
@@ -68,6 +75,11 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
       onClose();
     },
   });
+  const submit = (typed: Filled) => {
+    if (mode !== "edit" || typed.changed.length) return request.mutate(typed);
+    if (request.isIdle) toast("nothing was changed");
+    onClose();
+  };
   return shown ? (
     <Dialog title={title} onClose={onClose}>
       {shown}
@@ -83,7 +95,8 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
       tone={props.isDangerous ? "danger" : "primary"}
       isBusy={request.isPending}
       error={request.error}
-      onSubmit={request.mutate}
+      isRepeatable
+      onSubmit={submit}
     >
       {props.children}
     </FormDialog>

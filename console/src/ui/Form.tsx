@@ -1,35 +1,53 @@
 import "./Form.css";
 
-import { type ComponentProps, type ReactNode } from "react";
+import { type ComponentProps, type ReactNode, useEffect, useRef, useState } from "react";
 
-import { Message } from "./Message";
-import { Notice } from "./Notice";
-import { sentence } from "./words";
+import { type Control, controlsOf, type Filled, useEdits } from "./edits";
+import { FormError, type Labels, problemsOf } from "./FormError";
 
-/** Gives what is in the field of this name, or "" if it is empty or not ticked. */
-export type Typed = (name: string) => string;
+export type { Typed } from "./edits";
 
 export interface FormProps {
-  onSubmit: (typed: Typed) => void;
+  onSubmit: (typed: Filled) => void;
   error?: { message: string } | null;
+  /** Sending it again after a lost answer does nothing twice. */
+  isRepeatable?: boolean;
   children?: ReactNode;
 }
 
-export function Form({ onSubmit, error, children }: FormProps) {
+function labelOf(control: Control) {
+  const label = control.labels?.[0];
+  return (
+    (label?.querySelector(":scope > span") ?? label)?.textContent?.trim() ?? control.ariaLabel ?? control.name
+  );
+}
+
+export function Form({ onSubmit, error, isRepeatable, children }: FormProps) {
+  const form = useRef<HTMLFormElement>(null);
+  const read = useEdits(form);
+  const [labels, setLabels] = useState<Labels>(new Map());
+  const wrong = error && JSON.stringify(problemsOf(error, labels).map(({ name }) => name));
+  useEffect(() => {
+    if (!wrong || !form.current) return;
+    const marked = controlsOf(form.current).filter(({ name }) => JSON.parse(wrong).includes(name));
+    for (const control of marked) control.ariaInvalid = "true";
+    // The button lost the focus while it was busy.
+    const isFocusLost = !form.current.contains(document.activeElement);
+    (marked[0] ?? (isFocusLost ? form.current.querySelector<HTMLElement>("[type=submit]") : null))?.focus();
+    form.current.firstElementChild?.scrollIntoView({ block: "nearest" });
+    return () => marked.forEach((control) => (control.ariaInvalid = null));
+  }, [wrong]);
   return (
     <form
+      ref={form}
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        const data = new FormData(event.currentTarget);
-        onSubmit((name) => String(data.get(name) ?? ""));
+        setLabels(new Map(controlsOf(event.currentTarget).map((each) => [each.name, labelOf(each)])));
+        onSubmit(read(event.currentTarget));
       }}
     >
-      {error && (
-        <Notice tone="bad">
-          <Message text={sentence(error.message)} />
-        </Notice>
-      )}
+      {error && <FormError error={error} labels={labels} isRepeatable={isRepeatable} />}
       {children}
     </form>
   );

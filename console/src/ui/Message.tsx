@@ -1,4 +1,39 @@
-/** Words of the server, which puts commands and keys between backticks. */
-export function Message({ text }: { text: string }) {
-  return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part));
+import { use } from "react";
+import { Link, useLocation } from "wouter";
+
+import { MeContext } from "@/api/me";
+
+import { counterpartOf } from "./commands";
+
+interface Props {
+  text: string;
+  /** Those of the form that the message is about, by the names of its fields. */
+  labels?: ReadonlyMap<string, string>;
+}
+
+/**
+ * Words of the server, which puts commands, flags and keys between backticks.
+ * Those for which the console has a field, a button or a page are shown as that.
+ */
+export function Message({ text, labels }: Props) {
+  return text
+    .split(/`([^`\n]+)`/)
+    .map((part, at) => (at % 2 ? <Term key={at} text={part} labels={labels} /> : part));
+}
+
+function Term({ text, labels }: Props) {
+  const me = use(MeContext);
+  const [here] = useLocation();
+  const label = labels?.get(text.replace(/^--/, "").replaceAll("-", "_"));
+  if (label) return <strong>{label}</strong>;
+  const counterpart = counterpartOf(text);
+  if (!counterpart) return <code>{text}</code>;
+  const { words, href, isForAdmins } = counterpart;
+  return href && href !== here && me && (me.is_admin || !isForAdmins) ? (
+    <Link href={href} title={text}>
+      {words}
+    </Link>
+  ) : (
+    <strong title={text}>{words}</strong>
+  );
 }

@@ -1,6 +1,7 @@
 """Turns every error into the same JSON: a code, a message and details."""
 
 import json
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -9,8 +10,21 @@ from starlette.exceptions import HTTPException
 
 from rota.control.identity.audit import record_refusal
 from rota.errors import Forbidden, InvalidInput, NotFound, RateLimited, RotaError, Unauthorized, Unavailable
+from rota.spec.field_problems import FieldProblem, invalid_fields
 from rota.text import quote
 from rota.wire import ErrorBody
+
+_IN_PLAIN_WORDS = {
+    "string_too_short": "needs at least {min_length:,} characters",
+    "string_too_long": "may have at most {max_length:,} characters",
+    "too_long": "may have at most {max_length:,} entries",
+    "greater_than_equal": "must be at least {ge:,}",
+    "less_than_equal": "must be at most {le:,}",
+    "int_parsing": "expected a whole number",
+    "int_from_float": "expected a whole number",
+    "float_parsing": "expected a number",
+}
+"""These replace pydantic's words, by its type of error, for the mistakes that a person can make in a form."""
 
 
 def body_of(error: RotaError) -> ErrorBody:
@@ -22,6 +36,13 @@ def error_response(error: RotaError, status: int | None = None) -> Response:
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(error.details["retry_after"])
     return Response(json.dumps(body_of(error)), status or error.status, headers, "application/json")
+
+
+def _explain(detail: dict[str, Any]) -> FieldProblem:
+    field = quote(".".join(map(str, detail["loc"][1:] or detail["loc"])))[1:-1]
+    if words := _IN_PLAIN_WORDS.get(detail["type"]):
+        return FieldProblem(field, field, words.format_map(detail.get("ctx", {})))
+    return FieldProblem(field, field, detail["msg"].removeprefix("Value error, "))
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -42,12 +63,7 @@ def handle_errors(app: FastAPI) -> None:
         if error.body and "json" not in request.headers.get("content-type", ""):
             advice = "send the body as JSON, with `Content-Type: application/json`"
             return error_response(InvalidInput(advice))
-        problems = (
-            f"{quote('.'.join(map(str, detail['loc'][1:] or detail['loc'])))[1:-1]}: "
-            + detail["msg"].removeprefix("Value error, ")
-            for detail in error.errors()[:10]
-        )
-        return error_response(InvalidInput("\n".join(problems)))
+        return error_response(invalid_fields([_explain(detail) for detail in error.errors()[:10]]))
 
     @app.exception_handler(HTTPException)
     async def refused(_: Request, error: HTTPException) -> Response:

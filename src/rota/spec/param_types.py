@@ -53,6 +53,7 @@ def type_problems(types: Mapping[str, ParamType], params: Mapping[str, Any]) -> 
     for name, kind in types.items():
         if params.get(name) is None:
             about = f" ({kind.description})" if kind.description else ""
-            yield Problem(("param_types", name), f"has no value{about}; give one with --param {name}=VALUE")
+            advice = f"give one in `params`, or with `--param {name}=VALUE`"
+            yield Problem(("param_types", name), f"has no value{about}; {advice}")
         elif problem := kind.problem_with(params[name]):
             yield Problem(("params", name), problem)

@@ -56,7 +56,7 @@ def problems(written: JobSpec, spec: NativeSpec, *, in_a_workflow: bool) -> Iter
     if spec.project is None:
         yield Problem((), "names `sites`, so it needs a `project` that they are in; see `rota project ls`")
     if spec.sweep:
-        yield Problem(("sweep",), "cannot span sites; submit the job once for each value, with --param")
+        yield Problem(("sweep",), "cannot span sites; submit the job once for each value of the param")
     if spec.site_timeout > _MAX_SITE_TIMEOUT:
         problem = "is more than an hour, and sites would keep resources idle that long"
         yield Problem(("site_timeout",), problem)

@@ -86,6 +86,7 @@ class ProjectSite(TypedDict):
 
 
 class StandingApproval(TypedDict):
+    project: str
     digest: str
     job: str
     name: str

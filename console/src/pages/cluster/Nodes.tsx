@@ -8,6 +8,7 @@ import type { Schemas } from "@/api/types";
 import { Action } from "@/ui/Action";
 import { Badge } from "@/ui/Badge";
 import { Field, Input } from "@/ui/Form";
+import { Message } from "@/ui/Message";
 import { Card } from "@/ui/Page";
 import { usePages } from "@/ui/paging";
 import { Empty, Loaded } from "@/ui/States";
@@ -72,7 +73,7 @@ export function Nodes({ nodes, colourOf }: { nodes: Node[]; colourOf: Colours })
                 "Try fewer letters."
               ) : (
                 <>
-                  An administrator can find out why with <code>rota doctor</code>
+                  An administrator can find out why under <Message text="`rota doctor`" />
                 </>
               )}
             </Empty>
@@ -149,8 +150,10 @@ function NodeRow({ node, holdings, colourOf }: { node: Node; holdings: Holding[]
 
 function Draining({ node: { name, is_drained } }: { node: Node }) {
   const params = { path: { node: name } };
+  // The keys close an open dialog when another administrator acts first. It would otherwise become its opposite.
   return is_drained ? (
     <Action
+      key="undrain"
       label="Undrain"
       look="quiet"
       Icon={CirclePlay}
@@ -163,6 +166,7 @@ function Draining({ node: { name, is_drained } }: { node: Node }) {
     </Action>
   ) : (
     <Action
+      key="drain"
       label="Drain"
       look="quiet"
       Icon={CircleOff}

@@ -4,7 +4,8 @@ import { http } from "@/api/client";
 import { useMe } from "@/api/me";
 import type { Schemas } from "@/api/types";
 import { Action } from "@/ui/Action";
-import { Checkbox, Field, TextArea, type Typed } from "@/ui/Form";
+import { changes, type Filled, listChanges } from "@/ui/edits";
+import { Checkbox, Field, TextArea } from "@/ui/Form";
 import { Card, Facts } from "@/ui/Page";
 
 import { ofProject, type Project } from "./words";
@@ -18,14 +19,15 @@ const lines = (paths: string[]) =>
     </div>
   ));
 
-function settingsFrom(typed: Typed, { grants }: Project): Schemas["Settings"] {
-  const [read, write] = [pathsIn(typed("read")), pathsIn(typed("write"))];
+function settingsFrom(typed: Filled): Schemas["Settings"] {
+  const changesIn = (...names: string[]) =>
+    listChanges(typed, (fields) => names.flatMap((name) => pathsIn(fields(name))));
+  const [read, write] = [changesIn("read"), changesIn("write")];
   return {
-    add_read: read.filter((path) => !grants.read.includes(path)),
-    add_write: write.filter((path) => !grants.write.includes(path)),
-    remove_paths: [...grants.read, ...grants.write].filter((path) => ![...read, ...write].includes(path)),
-    network: Boolean(typed("network")),
-    unconfined: Boolean(typed("unconfined")),
+    ...changes(typed, { network: Boolean, unconfined: Boolean }),
+    add_read: read.add,
+    add_write: write.add,
+    remove_paths: changesIn("read", "write").remove,
   };
 }
 
@@ -58,8 +60,9 @@ export function Confinement({ project }: { project: Project }) {
       Icon={Pencil}
       title="Change what other sites' jobs reach"
       action="Save"
-      run={(typed) =>
-        http.PATCH("/projects/{project}", { ...ofProject(project), body: settingsFrom(typed, project) })
+      mode="edit"
+      run={(typed, headers) =>
+        http.PATCH("/projects/{project}", { ...ofProject(project), headers, body: settingsFrom(typed) })
       }
       done={() => "it holds for every attempt that starts from now on"}
     >

@@ -5,37 +5,33 @@ import { api, http } from "@/api/client";
 import { useMe } from "@/api/me";
 import type { Schemas } from "@/api/types";
 import { Action } from "@/ui/Action";
-import { Checkbox, Field, Input, Select, type Typed } from "@/ui/Form";
+import { changes, type Filled, listChanges } from "@/ui/edits";
+import { Checkbox, Field, Input, Select } from "@/ui/Form";
 import { IDENTIFIER } from "@/ui/names";
 import { Notice } from "@/ui/Notice";
 import { Loaded } from "@/ui/States";
 import { Ticks } from "@/ui/Ticks";
 
-import { isHost, ofProject, type Project, SHARES } from "./words";
+import { isHost, ofProject, type Project, SHARES, tickedShares } from "./words";
 
 const namesIn = (text: string) => text.split(/[\s,]+/).filter(Boolean);
-const without = (some: string[], others: string[]) => some.filter((each) => !others.includes(each));
 const guestsOf = (project?: Project) =>
   project?.sites.flatMap(({ name, is_here, standing }) =>
     is_here || standing === "left" || !name ? [] : name,
   ) ?? [];
 
-function settingsFrom(typed: Typed, project?: Project): Schemas["Settings"] {
-  const members = namesIn(typed("members"));
-  const own = {
-    queue: typed("queue") || null,
-    unix_user: typed("unix_user"),
-    shares: SHARES.filter((each) => typed(`shares.${each}`)),
-    add_members: without(members, project?.members ?? []),
-    remove_members: without(project?.members ?? [], members),
-  };
-  if (project && !isHost(project)) return own;
-  const [sites, before] = [namesIn(typed("sites")), guestsOf(project)];
+function settingsFrom(typed: Filled): Schemas["Settings"] {
+  const members = listChanges(typed, (fields) => namesIn(fields("members")));
+  const sites = listChanges(typed, (fields) => namesIn(fields("sites")));
+  const shares = listChanges(typed, tickedShares);
   return {
-    ...own,
-    description: typed("description"),
-    add_sites: without(sites, before),
-    remove_sites: without(before, sites),
+    ...changes(typed, { description: String, queue: String, unix_user: (text) => text.trim() }),
+    add_members: members.add,
+    remove_members: members.remove,
+    add_sites: sites.add,
+    remove_sites: sites.remove,
+    add_shares: shares.add,
+    remove_shares: shares.remove,
   };
 }
 
@@ -102,9 +98,10 @@ export function NewProject() {
       Icon={Plus}
       title="New project"
       action="Create"
-      run={(typed) =>
+      run={(typed, headers) =>
         http.POST("/projects/{project}", {
-          params: { path: { project: typed("name").trim() } },
+          params: { path: { project: typed("project").trim() } },
+          headers,
           body: settingsFrom(typed),
         })
       }
@@ -114,7 +111,7 @@ export function NewProject() {
       }}
     >
       <Field label="Name">
-        <Input name="name" required {...IDENTIFIER} />
+        <Input name="project" required {...IDENTIFIER} />
       </Field>
       <Fields />
     </Action>
@@ -128,8 +125,8 @@ function Join({ project }: { project: Project }) {
       look="primary"
       title={`Join ${project.name}`}
       action="Join"
-      run={(typed) =>
-        http.POST("/projects/{project}/join", { ...ofProject(project), body: settingsFrom(typed, project) })
+      run={(typed, headers) =>
+        http.POST("/projects/{project}/join", { ...ofProject(project), headers, body: settingsFrom(typed) })
       }
       done={() => `joined ${project.name}`}
     >
@@ -186,12 +183,14 @@ export function ProjectActions({ project }: { project: Project }) {
       <>
         <Leave project={project} />
         <Action
+          key="change"
           label="Change"
           Icon={Pencil}
           title={`Change ${project.name}`}
           action="Save"
-          run={(typed) =>
-            http.PATCH("/projects/{project}", { ...ofProject(project), body: settingsFrom(typed, project) })
+          mode="edit"
+          run={(typed, headers) =>
+            http.PATCH("/projects/{project}", { ...ofProject(project), headers, body: settingsFrom(typed) })
           }
           done={() => `changed ${project.name}`}
         >

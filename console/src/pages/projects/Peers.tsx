@@ -4,6 +4,8 @@ import { api, http } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { Action, actions } from "@/ui/Action";
 import { Badge } from "@/ui/Badge";
+import { changes, orNull } from "@/ui/edits";
+import { Message } from "@/ui/Message";
 import { Field, Input, TextArea } from "@/ui/Form";
 import { Notice } from "@/ui/Notice";
 import { Card, Facts } from "@/ui/Page";
@@ -44,7 +46,11 @@ function Named() {
       {(site) => (
         <>
           <Others mayInvite={!!site.address} />
-          {site.trouble && <Notice tone="bad">{sentence(site.trouble)}</Notice>}
+          {site.trouble && (
+            <Notice tone="bad">
+              <Message text={sentence(site.trouble)} />
+            </Notice>
+          )}
           <Card title="This site" actions={<SetUp site={site} />}>
             <Facts
               of={{
@@ -103,7 +109,7 @@ function Others({ mayInvite }: { mayInvite: boolean }) {
                     .join("; ");
                   return (
                     <span className="muted" title={notes}>
-                      {notes}
+                      <Message text={notes} />
                     </span>
                   );
                 },
@@ -147,16 +153,13 @@ function SetUp({ site }: { site?: Site }) {
       Icon={site && Pencil}
       title={site ? "Change this site" : "Set up this site"}
       action="Save"
-      run={(typed) =>
-        http.PUT("/site", {
-          body: {
-            name: typed("name"),
-            domain: typed("domain") || null,
-            listen: typed("listen") || null,
-            address: typed("address") || null,
-          },
-        })
-      }
+      mode={site ? "edit" : "create"}
+      run={(typed, headers) => {
+        const body = changes(typed, { name: orNull, domain: orNull, listen: orNull, address: orNull });
+        return site
+          ? http.PATCH("/site", { body })
+          : http.PUT("/site", { headers, body: { ...body, name: typed("name").trim() } });
+      }}
       done={({ name }) => `this site is ${name}`}
     >
       <Field label="Name" hint="It cannot change once another site has joined.">
@@ -185,7 +188,9 @@ function Invite() {
       Icon={MailPlus}
       title="Invite a site"
       action="Invite"
-      run={(typed) => http.POST("/site/invitations", { body: { site: typed("site") || null } })}
+      run={(typed, headers) =>
+        http.POST("/site/invitations", { headers, body: { site: typed("site") || null } })
+      }
       done={({ invitation, expires_at }) => (
         <ShownOnce what="the invitation" text={invitation}>
           Send it privately, since whoever holds it can join. It works once, and expires{" "}
@@ -206,7 +211,9 @@ function Accept() {
       Icon={Link2}
       title="Accept an invitation"
       action="Accept"
-      run={(typed) => http.POST("/peers", { body: { invitation: typed("invitation").trim() } })}
+      run={(typed, headers) =>
+        http.POST("/peers", { headers, body: { invitation: typed("invitation").trim() } })
+      }
       done={({ name }) => `joined ${name}; compare the fingerprints with its administrator`}
     >
       <Field label="Invitation" hint="As the other site's administrator sent it.">

@@ -1,17 +1,17 @@
-import { Play, Trash2 } from "lucide-react";
+import { Play } from "lucide-react";
 import { Link } from "wouter";
 
 import { api, http } from "@/api/client";
 import { useMe } from "@/api/me";
-import { JobLink, JobTable } from "@/pages/jobs/JobTable";
-import { DeleteSecret, SetSecret } from "@/pages/settings/Secrets";
-import { Action, actions } from "@/ui/Action";
+import { JobTable } from "@/pages/jobs/JobTable";
+import { StandingApprovals } from "@/pages/reviews/StandingApprovals";
+import { DeleteSecret, type SaveSecret, SetSecret } from "@/pages/settings/Secrets";
+import { actions } from "@/ui/Action";
 import { Badge } from "@/ui/Badge";
 import { Card, Facts, Page } from "@/ui/Page";
 import { useCursor } from "@/ui/paging";
 import { Empty, Loaded } from "@/ui/States";
 import { Table } from "@/ui/Table";
-import { Ago } from "@/ui/Time";
 
 import { Confinement } from "./Confinement";
 import { Invitation, ProjectActions } from "./Membership";
@@ -58,7 +58,7 @@ export function ProjectPage({ name }: { name: string }) {
             <Confinement project={project} />
             <div className="halves">
               <Secrets project={project} />
-              <Approvals project={project} />
+              <StandingApprovals approvals={project.approvals} mayEndAll={me.mayReview(project.queue)} />
             </div>
           </>
         )}
@@ -128,8 +128,8 @@ function Runs({ name }: { name: string }) {
 function Secrets({ project }: { project: Project }) {
   const me = useMe();
   const of = (name: string) => ({ params: { path: { project: project.name, name } } });
-  const save = (name: string, value: string) =>
-    http.PUT("/projects/{project}/secrets/{name}", { ...of(name), body: { value } });
+  const save: SaveSecret = (name, value, headers) =>
+    http.PUT("/projects/{project}/secrets/{name}", { ...of(name), headers, body: { value } });
   return (
     <Card title="Secrets" isFlush actions={me.is_admin && <SetSecret save={save} />}>
       <Table
@@ -152,43 +152,6 @@ function Secrets({ project }: { project: Project }) {
                   run={() => http.DELETE("/projects/{project}/secrets/{name}", of(name))}
                 />
               </>
-            )),
-        ]}
-      />
-    </Card>
-  );
-}
-
-function Approvals({ project }: { project: Project }) {
-  const me = useMe();
-  return (
-    <Card title="Standing approvals" isFlush>
-      <Table
-        label="Standing approvals"
-        rows={project.approvals}
-        keyOf={(approval) => approval.digest}
-        empty={<p className="padded muted">None, so every job from another site waits for a review.</p>}
-        columns={[
-          { title: "Job", kind: "wide", cell: ({ job, name }) => <JobLink job={{ id: job, name }} /> },
-          { title: "By", cell: (approval) => approval.reviewer },
-          { title: "Given", cell: (approval) => <Ago at={approval.at} /> },
-          me.mayReview(project.queue) &&
-            actions<Project["approvals"][number]>(({ name, digest }) => (
-              <Action
-                look="icon"
-                Icon={Trash2}
-                title={`End the approval of ${name}`}
-                action="End it"
-                isDangerous
-                run={() =>
-                  http.DELETE("/projects/{project}/approvals/{digest}", {
-                    params: { path: { project: project.name, digest } },
-                  })
-                }
-                done={() => "the standing approval has ended"}
-              >
-                <p>Later jobs like it wait for a review again.</p>
-              </Action>
             )),
         ]}
       />

@@ -14,6 +14,8 @@ import { Action } from "@/ui/Action";
 import { Badge, StateBadge } from "@/ui/Badge";
 import { Button, ButtonLink } from "@/ui/Button";
 import { Swatch } from "@/ui/Figures";
+import { listChanges } from "@/ui/edits";
+import { Message } from "@/ui/Message";
 import { Checkbox } from "@/ui/Form";
 import { Facts } from "@/ui/Page";
 import { Empty } from "@/ui/States";
@@ -21,7 +23,7 @@ import { seriesColour } from "@/ui/theme";
 import { Ticks } from "@/ui/Ticks";
 import { bytes, sentence } from "@/ui/words";
 
-import { SHARES } from "./words";
+import { SHARES, tickedShares } from "./words";
 
 type Site = Schemas["JobSite"];
 
@@ -98,7 +100,7 @@ function AtSite({ job, site, colour }: { job: Job; site: Site; colour: string })
             ),
             Shares: site.shares.join(", ") || "Only these states",
             Tunnel: !site.is_here && `${bytes(site.bytes_sent)} to it, ${bytes(site.bytes_received)} from it`,
-            Reason: site.reason,
+            Reason: site.reason && <Message text={site.reason} />,
           }}
         />
         {!site.is_here && <Shared job={job} site={site} />}
@@ -151,14 +153,20 @@ function Sharing({ job, shares }: { job: Job; shares: Site["shares"] }) {
         Icon={Share2}
         title="Share with the job's other sites"
         action="Save"
+        mode="edit"
         run={(typed) =>
-          http.PUT("/jobs/{job}/shares", { ...ofJob(job.id), body: { shares: SHARES.filter(typed) } })
+          http.PATCH("/jobs/{job}/shares", { ...ofJob(job.id), body: listChanges(typed, tickedShares) })
         }
         done={() => "the other sites are told what they may read"}
       >
         <Ticks legend="They may read this site's">
           {SHARES.map((each) => (
-            <Checkbox key={each} name={each} label={each} defaultChecked={shares.includes(each)} />
+            <Checkbox
+              key={each}
+              name={`shares.${each}`}
+              label={each}
+              defaultChecked={shares.includes(each)}
+            />
           ))}
         </Ticks>
       </Action>
@@ -182,11 +190,13 @@ function LastLines({ job, site }: { job: Job; site: Site }) {
     },
   });
   const excuse =
-    !site.is_here && !site.shares.includes("logs")
-      ? `${site.name} does not share its logs.`
-      : log.error
-        ? sentence(log.error.message)
-        : !log.data?.length && "Nothing is printed yet.";
+    !site.is_here && !site.shares.includes("logs") ? (
+      `${site.name} does not share its logs.`
+    ) : log.error ? (
+      <Message text={sentence(log.error.message)} />
+    ) : (
+      !log.data?.length && "Nothing is printed yet."
+    );
   return excuse ? (
     <p className="last-lines padded muted">{excuse}</p>
   ) : (

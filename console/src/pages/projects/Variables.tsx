@@ -2,11 +2,13 @@ import { Braces, Pencil, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 
 import { http } from "@/api/client";
+import { parseJson } from "@/api/json";
 import { useMe } from "@/api/me";
 import type { Schemas } from "@/api/types";
 import { Action, actions } from "@/ui/Action";
 import { Badge } from "@/ui/Badge";
-import { Field, Input, Select, type Typed } from "@/ui/Form";
+import { asPasted, changes, type Filled } from "@/ui/edits";
+import { Field, Input, Select, TextArea } from "@/ui/Form";
 import { NAME } from "@/ui/names";
 import { Card } from "@/ui/Page";
 import { Empty } from "@/ui/States";
@@ -49,7 +51,7 @@ export function Variables({ project }: { project: Project }) {
             kind: "wide",
             cell: (variable) => (
               <span className="mono" title={value(variable.value)}>
-                {value(variable.value)}
+                {value(variable.value).replaceAll("\n", " ↵ ")}
               </span>
             ),
           },
@@ -79,11 +81,26 @@ export function Variables({ project }: { project: Project }) {
   );
 }
 
-/** A value that was not touched keeps its type, which its spelling may not show. */
-const valueFrom = (typed: Typed, was?: Variable) =>
-  was && typed("value") === value(was.value).replace(/[\r\n]/g, "")
-    ? { value: was.value }
-    : { text: typed("value") };
+/** A whole number is sent exactly, however large. */
+const boundFrom = (text: string) =>
+  /^-?\d+$/.test(text) ? parseJson(String(BigInt(text))) : text ? Number(text) : null;
+
+const valueFrom = (typed: Filled) => ({ ...changes(typed, { text: asPasted }), keeps_type: true });
+
+function ValueField({ variable, hint }: { variable?: Variable; hint?: string }) {
+  return (
+    <Field label="Value" hint={hint}>
+      <TextArea
+        name="text"
+        className="input mono fitted"
+        rows={1}
+        spellCheck={false}
+        required={!variable}
+        defaultValue={variable && value(variable.value)}
+      />
+    </Field>
+  );
+}
 
 function SetVariable({ project, variable }: { project: string; variable?: Variable }) {
   return (
@@ -92,17 +109,15 @@ function SetVariable({ project, variable }: { project: string; variable?: Variab
       Icon={variable ? Pencil : Plus}
       title={variable ? `Change ${variable.name}` : "New variable"}
       action="Save"
-      run={(typed) =>
+      mode={variable ? "edit" : "create"}
+      run={(typed, headers) =>
         http.PUT("/projects/{project}/variables/{name}", {
           params: { path: { project, name: variable?.name ?? typed("name").trim() } },
+          headers,
           body: {
-            ...valueFrom(typed, variable),
-            access: typed("access") as Access,
-            bounds: Object.fromEntries(
-              ["min", "max"]
-                .filter((end) => typed(end) || variable?.bounds[end] != null)
-                .map((end) => [end, typed(end) ? Number(typed(end)) : null]),
-            ),
+            ...valueFrom(typed),
+            ...changes(typed, { access: (text) => text as Access }),
+            bounds: changes(typed, { min: boundFrom, max: boundFrom }),
           },
         })
       }
@@ -113,9 +128,10 @@ function SetVariable({ project, variable }: { project: string; variable?: Variab
           <Input name="name" required {...NAME} />
         </Field>
       )}
-      <Field label="Value">
-        <Input name="value" required defaultValue={variable && value(variable.value)} />
-      </Field>
+      <ValueField
+        variable={variable}
+        hint={typeof variable?.value === "string" ? "It is text, and stays text." : undefined}
+      />
       <AccessFields variable={variable} />
     </Action>
   );
@@ -124,7 +140,7 @@ function SetVariable({ project, variable }: { project: string; variable?: Variab
 function AccessFields({ variable }: { variable?: Variable }) {
   const [access, setAccess] = useState(variable?.access ?? "private");
   const bound = (end: string) => (
-    <Input name={end} type="number" step="any" defaultValue={variable?.bounds[end] as number | undefined} />
+    <Input name={end} type="number" step="any" defaultValue={variable?.bounds[end]?.toString()} />
   );
   return (
     <>
@@ -175,17 +191,16 @@ function WriteVariable({ project, variable }: { project: string; variable: Varia
       Icon={Pencil}
       title={`Set ${name} at ${site}`}
       action="Send"
+      mode="edit"
       run={(typed) =>
         http.PUT("/projects/{project}/sites/{site}/variables/{name}", {
           params: { path: { project, site, name } },
-          body: valueFrom(typed, variable),
+          body: valueFrom(typed),
         })
       }
       done={() => `asked ${site} to set ${name}`}
     >
-      <Field label="Value" hint={`It takes: ${boundsInWords(variable.bounds)}.`}>
-        <Input name="value" required defaultValue={value(variable.value)} />
-      </Field>
+      <ValueField variable={variable} hint={`It takes ${boundsInWords(variable.bounds)}.`} />
     </Action>
   );
 }

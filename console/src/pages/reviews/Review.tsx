@@ -21,6 +21,7 @@ import { Ago } from "@/ui/Time";
 import { bytes, capital, plural, value } from "@/ui/words";
 
 import { Changes, PARTS, Plainly } from "./Changes";
+import { EndApproval } from "./StandingApprovals";
 
 type ReviewDetails = Schemas["ReviewDetails"];
 
@@ -48,6 +49,9 @@ export function Review({ id }: { id: string }) {
 function Contents({ job, details }: { job: Job; details: ReviewDetails }) {
   const { approval, files, given, since } = details;
   const { verdict, reviewer, note } = job.approval ?? approval;
+  const standing = api
+    .useQuery("get", "/approvals")
+    .data?.find(({ project, digest }) => project === job.project && digest === approval.digest);
   const free = Object.entries(details.free);
   const size = files.reduce((sum, file) => sum + file.size, 0);
   return (
@@ -55,6 +59,17 @@ function Contents({ job, details }: { job: Job; details: ReviewDetails }) {
       {verdict !== "pending" && (
         <Notice tone={verdict === "approved" ? "good" : "warn"} title={`${capital(verdict)} by ${reviewer}`}>
           {note}
+        </Notice>
+      )}
+      {standing && (
+        <Notice tone="accent">
+          <div className="row">
+            <p className="grow">
+              Later jobs that are the same start without a review, by a standing approval that{" "}
+              {standing.reviewer} gave <Ago at={standing.at} />.
+            </p>
+            <EndApproval approval={standing} />
+          </div>
         </Notice>
       )}
       {details.warnings.map((warning) => (
@@ -221,7 +236,12 @@ function Verdicts({ job, digest }: { job: Job; digest: string }) {
       >
         <p>It may then run with exactly this spec, code, inputs and images.</p>
         {note}
-        {isForeign && <Checkbox name="standing" label="Also let in later jobs that are the same" />}
+        {isForeign && (
+          <div className="field">
+            <Checkbox name="standing" label="Also let in later jobs that are the same" />
+            <small>That is a standing approval. You can end it under Reviews.</small>
+          </div>
+        )}
       </Action>
     </>
   );

@@ -4,6 +4,7 @@ import { Route, Switch } from "wouter";
 import { api } from "@/api/client";
 import { JobLink } from "@/pages/jobs/JobTable";
 import { Badge } from "@/ui/Badge";
+import { Message } from "@/ui/Message";
 import { Card, Page } from "@/ui/Page";
 import { useCursor } from "@/ui/paging";
 import { Empty, Loaded } from "@/ui/States";
@@ -11,6 +12,7 @@ import { Table } from "@/ui/Table";
 import { Ago } from "@/ui/Time";
 
 import { Review } from "./Review";
+import { StandingApprovals } from "./StandingApprovals";
 
 export default function Reviews() {
   return (
@@ -24,6 +26,7 @@ export default function Reviews() {
 function Waiting() {
   const { cursor, turner } = useCursor();
   const page = api.useQuery("get", "/reviews", { params: { query: { cursor } } });
+  const standing = api.useQuery("get", "/approvals").data;
   return (
     <Page
       title="Reviews"
@@ -58,7 +61,7 @@ function Waiting() {
                   kind: "wide",
                   cell: ({ reason }) => (
                     <span className="muted" title={reason}>
-                      {reason}
+                      <Message text={reason} />
                     </span>
                   ),
                 },
@@ -69,6 +72,7 @@ function Waiting() {
           )}
         </Loaded>
       </Card>
+      {!!standing?.length && <StandingApprovals approvals={standing} mayEndAll showsProjects />}
     </Page>
   );
 }

@@ -1,11 +1,10 @@
 import { Pencil, Plus, Trash2, UserPlus, X } from "lucide-react";
-import { useState } from "react";
 
 import { api, http } from "@/api/client";
 import { useMe } from "@/api/me";
 import type { Schemas } from "@/api/types";
 import { Action, actions } from "@/ui/Action";
-import { Field, Input, Select } from "@/ui/Form";
+import { Checkbox, Field, Input, Select } from "@/ui/Form";
 import { Message } from "@/ui/Message";
 import { IDENTIFIER, NAME } from "@/ui/names";
 import { Notice } from "@/ui/Notice";
@@ -14,7 +13,7 @@ import { Loaded } from "@/ui/States";
 import { Table } from "@/ui/Table";
 import { sentence } from "@/ui/words";
 
-import { ALL_ROWS, OWN_ROWS, type Queue, settingsOf } from "./queueFields";
+import { ALL_ROWS, labelled, OWN_ROWS, type Queue, settingsOf } from "./queueFields";
 
 type Role = Schemas["Member"]["role"];
 
@@ -76,7 +75,7 @@ function QueueCard({ queue }: { queue: Queue }) {
       <div className="queue-settings">
         <div className="padded">
           {Object.keys(settings).length ? (
-            <Facts of={settings} />
+            <Facts of={labelled(settings)} />
           ) : (
             <p className="muted">No guarantee and no limits.</p>
           )}
@@ -118,18 +117,22 @@ function QueueCard({ queue }: { queue: Queue }) {
 
 function SaveQueue({ queue }: { queue?: Queue }) {
   const rows = useMe().is_admin ? ALL_ROWS : OWN_ROWS;
-  const before = settingsOf(queue?.settings ?? {});
   return (
     <Action
       look={queue ? "icon" : "primary"}
       Icon={queue ? Pencil : Plus}
       title={queue ? `Change ${queue.name}` : "New queue"}
       action="Save"
-      run={(typed) => {
-        const changed = rows.flat().filter(({ key }) => typed(key) !== typed(`was ${key}`));
+      mode={queue ? "edit" : "create"}
+      run={(typed, headers) => {
+        const changed = rows.flat().filter(({ key }) => typed.changed.includes(key));
         return http.PUT("/queues/{queue}", {
-          params: { path: { queue: queue?.name ?? typed("name").trim() } },
-          body: { changes: Object.fromEntries(changed.map(({ key }) => [key, typed(key).trim()])) },
+          params: { path: { queue: queue?.name ?? typed("queue").trim() } },
+          headers,
+          body: {
+            changes: Object.fromEntries(changed.map(({ key }) => [key, typed(key).trim()])),
+            adopt_jobs: !!typed("adopt_jobs"),
+          },
         });
       }}
       done={({ warnings }) =>
@@ -146,7 +149,7 @@ function SaveQueue({ queue }: { queue?: Queue }) {
         )
       }
     >
-      <QueueFields rows={rows} settings={before} isNew={!queue} />
+      <QueueFields rows={rows} settings={settingsOf(queue?.settings ?? {})} isNew={!queue} />
     </Action>
   );
 }
@@ -160,21 +163,19 @@ function QueueFields({
   settings: Record<string, string>;
   isNew: boolean;
 }) {
-  // As they were when the dialog opened, so that saving undoes nobody else's change.
-  const [before] = useState(settings);
   return (
     <>
       {rows.map((row, at) => (
         <div key={at} className="pair queue-fields">
           {isNew && at === 0 && (
             <Field label="Name">
-              <Input name="name" required {...IDENTIFIER} />
+              <Input name="queue" required {...IDENTIFIER} />
             </Field>
           )}
           {row.map(({ key, label, example, options }) => (
             <Field key={key} label={label}>
               {options ? (
-                <Select name={key} defaultValue={before[key]}>
+                <Select name={key} defaultValue={settings[key]}>
                   {Object.entries(options).map(([option, words]) => (
                     <option key={option} value={option}>
                       {words}
@@ -182,16 +183,20 @@ function QueueFields({
                   ))}
                 </Select>
               ) : (
-                <Input name={key} defaultValue={before[key]} placeholder={example && `such as ${example}`} />
+                <Input
+                  name={key}
+                  defaultValue={settings[key]}
+                  placeholder={example && `such as ${example}`}
+                />
               )}
-              <input type="hidden" name={`was ${key}`} value={before[key] ?? ""} />
             </Field>
           ))}
         </div>
       ))}
+      {isNew && <Checkbox name="adopt_jobs" label="Take over a removed queue's jobs" />}
       {rows === ALL_ROWS && (
         <p className="muted">
-          Empty means none. The rarer keys are set with <code>rota queues set</code>
+          Empty means none. Rarer settings are made on the command line, with <code>rota queues set</code>
         </p>
       )}
     </>
@@ -205,8 +210,9 @@ function Grant({ queue }: { queue: string }) {
       Icon={UserPlus}
       title={`Grant a role in ${queue}`}
       action="Grant"
-      run={(typed) =>
+      run={(typed, headers) =>
         http.PUT("/queues/{queue}/members/{member}/{role}", {
+          headers,
           params: { path: { queue, member: typed("member").trim(), role: typed("role") as Role } },
         })
       }

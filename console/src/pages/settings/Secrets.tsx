@@ -3,6 +3,7 @@ import { Lock, Pencil, Plus, Trash2 } from "lucide-react";
 import { api, http } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { Action, actions } from "@/ui/Action";
+import { asPasted } from "@/ui/edits";
 import { Field, Input, TextArea } from "@/ui/Form";
 import { NAME } from "@/ui/names";
 import { Card } from "@/ui/Page";
@@ -11,11 +12,13 @@ import { Table } from "@/ui/Table";
 import { Ago } from "@/ui/Time";
 
 type Request = Promise<{ data?: unknown }>;
+export type SaveSecret = (name: string, value: string, headers: Record<string, string>) => Request;
 
 export function Secrets() {
   const secrets = api.useQuery("get", "/secrets");
   const of = (name: string) => ({ params: { path: { name } } });
-  const save = (name: string, value: string) => http.PUT("/secrets/{name}", { ...of(name), body: { value } });
+  const save: SaveSecret = (name, value, headers) =>
+    http.PUT("/secrets/{name}", { ...of(name), headers, body: { value } });
   return (
     <Card title="Your secrets" isFlush actions={<SetSecret look="primary" save={save} />}>
       <Loaded query={secrets}>
@@ -48,23 +51,15 @@ export function Secrets() {
 }
 
 /** With no `name`, a new one. */
-export function SetSecret({
-  name,
-  look,
-  save,
-}: {
-  name?: string;
-  look?: "primary";
-  save: (name: string, value: string) => Request;
-}) {
+export function SetSecret({ name, look, save }: { name?: string; look?: "primary"; save: SaveSecret }) {
   return (
     <Action
       look={name ? "icon" : look}
       Icon={name ? Pencil : Plus}
       title={name ? `Replace ${name}` : "New secret"}
       action="Save"
-      // A pasted line often brings its end with it. A key of several lines needs its last one.
-      run={(typed) => save(name ?? typed("name").trim(), typed("value").replace(/^(.*)\n+$/, "$1"))}
+      mode={name ? "edit" : "create"}
+      run={(typed, headers) => save(name ?? typed("name").trim(), asPasted(typed("value")), headers)}
       done={() => "the secret is stored"}
     >
       {!name && (

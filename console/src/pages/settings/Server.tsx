@@ -52,6 +52,7 @@ function Image() {
           <Action
             title="Change the image"
             action="Roll over"
+            mode="edit"
             run={(typed) => http.PUT("/admin/image", { body: { image: typed("image").trim() } })}
             done={() => "the replicas are rolling over"}
           >

@@ -87,8 +87,11 @@ function NewToken() {
       Icon={Plus}
       title="New token"
       action="Create"
-      run={(typed) =>
-        http.POST("/tokens", { body: { name: typed("name"), expires_in: typed("lasts") || null } })
+      run={(typed, headers) =>
+        http.POST("/tokens", {
+          headers,
+          body: { name: typed("name"), expires_in: typed("expires_in") || null },
+        })
       }
       done={({ token, sign_in_by }) => (
         <ShownOnce what="the token" text={token}>
@@ -109,7 +112,7 @@ function NewToken() {
         label="Lasts"
         hint="Such as 12h or 30d. By default, 90 days or the longest that this server allows."
       >
-        <Input name="lasts" />
+        <Input name="expires_in" />
       </Field>
     </Action>
   );
@@ -120,9 +123,9 @@ function ChangePassword() {
     <Action
       title="Change password"
       action="Change"
-      run={async (typed) => {
+      run={async (typed, headers) => {
         if (typed("new") !== typed("again")) throw new Error("the two new passwords differ");
-        return http.PUT("/me/password", { body: { old: typed("old"), new: typed("new") } });
+        return http.PUT("/me/password", { headers, body: { old: typed("old"), new: typed("new") } });
       }}
       done={() => "your password is changed, and your other sign-ins have ended"}
     >

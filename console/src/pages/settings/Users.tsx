@@ -4,7 +4,8 @@ import { api, http } from "@/api/client";
 import type { Schemas } from "@/api/types";
 import { Action, actions } from "@/ui/Action";
 import { Badge } from "@/ui/Badge";
-import { Checkbox, Field, Input, Select, type Typed } from "@/ui/Form";
+import { changes, orNull } from "@/ui/edits";
+import { Checkbox, Field, Input, Select } from "@/ui/Form";
 import { IDENTIFIER, NAME } from "@/ui/names";
 import { Card } from "@/ui/Page";
 import { usePages } from "@/ui/paging";
@@ -93,20 +94,14 @@ function People({ organisations }: { organisations: Organisation[] }) {
   );
 }
 
-/** Only what differs, since some keys end sign-ins just by being given. */
-function changeFrom(typed: Typed, user?: User): Schemas["UserChange"] {
-  const pairs = {
-    organisation: [typed("organisation") || null, user?.organisation ?? null],
-    unix_user: [typed("unix_user").trim() || null, user?.unix_user ?? null],
-    password: [typed("password"), ""],
-    is_admin: [!!typed("is_admin"), !!user?.is_admin],
-    is_disabled: [!!typed("is_disabled"), !!user?.is_disabled],
-    uses_sso: [!!typed("uses_sso"), !!user?.sign_in.includes("sso")],
-  };
-  return Object.fromEntries(
-    Object.entries(pairs).flatMap(([key, [now, was]]) => (now === was ? [] : [[key, now]])),
-  );
-}
+const FIELDS = {
+  organisation: orNull,
+  unix_user: orNull,
+  password: String,
+  is_admin: Boolean,
+  is_disabled: Boolean,
+  uses_sso: Boolean,
+};
 
 function SaveUser({ user, organisations }: { user?: User; organisations: Organisation[] }) {
   return (
@@ -115,10 +110,12 @@ function SaveUser({ user, organisations }: { user?: User; organisations: Organis
       Icon={user ? Pencil : Plus}
       title={user ? `Change ${user.name}` : "New user"}
       action="Save"
-      run={(typed) => {
+      mode={user ? "edit" : "create"}
+      run={(typed, headers) => {
         const request = {
-          params: { path: { user: user?.name ?? typed("name").trim() } },
-          body: changeFrom(typed, user),
+          params: { path: { user: user?.name ?? typed("user").trim() } },
+          headers,
+          body: changes(typed, FIELDS),
         };
         return user ? http.PATCH("/users/{user}", request) : http.POST("/users/{user}", request);
       }}
@@ -126,7 +123,7 @@ function SaveUser({ user, organisations }: { user?: User; organisations: Organis
     >
       {!user && (
         <Field label="Name">
-          <Input name="name" required {...NAME} />
+          <Input name="user" required {...NAME} />
         </Field>
       )}
       <Field
@@ -174,8 +171,10 @@ function Organisations({ rows }: { rows: Organisation[] }) {
           Icon={Plus}
           title="New organisation"
           action="Save"
-          run={(typed) =>
+          mode="create"
+          run={(typed, headers) =>
             http.PUT("/organisations/{name}", {
+              headers,
               ...of(typed("name").trim()),
               body: { description: typed("description") || null },
             })

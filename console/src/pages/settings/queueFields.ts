@@ -11,10 +11,12 @@ interface QueueField {
   options?: Record<string, string>;
 }
 
-const quota = (key: string, label: string): QueueField[] => [
-  { key: `${key}.gpu`, label: `${label}: GPUs` },
-  { key: `${key}.cpu`, label: `${label}: CPUs` },
-  { key: `${key}.memory`, label: `${label}: memory`, example: "64Gi" },
+const QUOTAS = { guarantee: "Guarantee", ceiling: "Ceiling", user_limit: "Each user" };
+
+const quota = (key: keyof typeof QUOTAS): QueueField[] => [
+  { key: `${key}.gpu`, label: `${QUOTAS[key]}: GPUs` },
+  { key: `${key}.cpu`, label: `${QUOTAS[key]}: CPUs` },
+  { key: `${key}.memory`, label: `${QUOTAS[key]}: memory`, example: "64Gi" },
 ];
 
 const DESCRIPTION = { key: "description", label: "Description" };
@@ -24,13 +26,13 @@ const PRIORITIES = [
 ];
 
 /** Row by row, what a queue's own administrators may set. */
-export const OWN_ROWS: QueueField[][] = [[DESCRIPTION], quota("user_limit", "Each user"), PRIORITIES];
+export const OWN_ROWS: QueueField[][] = [[DESCRIPTION], quota("user_limit"), PRIORITIES];
 
 export const ALL_ROWS: QueueField[][] = [
   [DESCRIPTION],
-  quota("guarantee", "Guarantee"),
-  quota("ceiling", "Ceiling"),
-  quota("user_limit", "Each user"),
+  quota("guarantee"),
+  quota("ceiling"),
+  quota("user_limit"),
   [
     { key: "review", label: "Review", options: { "": "never", always: "always" } },
     { key: "review_above_gpus", label: "Review above GPUs" },
@@ -38,6 +40,27 @@ export const ALL_ROWS: QueueField[][] = [
     ...PRIORITIES,
   ],
 ];
+
+const LABELS: Record<string, string> = {
+  ...Object.fromEntries(ALL_ROWS.flat().map(({ key, label }) => [key, label])),
+  organisation: "Organisation",
+  user_storage: "Each user: storage",
+  weight: "Weight",
+  max_grace: "Longest grace",
+  preemptible: "Jobs are preemptible",
+  nodes: "Nodes",
+  shells_after_review: "Terminals after a review",
+  ...QUOTAS,
+};
+
+/** `guarantee.gpu_models.A100` reads "Guarantee: A100". */
+function labelOf(key: string) {
+  const [quota = "", , ...name] = key.split(".");
+  return LABELS[key] ?? (name.length ? `${LABELS[quota]}: ${name.join(".")}` : key);
+}
+
+export const labelled = (settings: Record<string, string>) =>
+  Object.fromEntries(Object.entries(settings).map(([key, text]) => [labelOf(key), text]));
 
 /** Every setting that it has, by its key, and written as one would type it. */
 export function settingsOf(settings: object, prefix = ""): Record<string, string> {

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from rota import wire
+from rota.api.conditions import Repeatable
 from rota.api.console import pages
 from rota.api.dependencies import Anyone, Call, SignedIn
 from rota.api.strict_route import StrictRoute
@@ -101,9 +102,11 @@ def show_me(call: SignedIn) -> wire.UserInfo:
 
 
 @router.put("/me/password", status_code=204)
-def change_password(call: SignedIn, old: _Credential, new: Annotated[passwords.Password, Body()]) -> None:
+def change_password(
+    call: SignedIn, old: _Credential, new: Annotated[passwords.Password, Body()], conditions: Repeatable
+) -> None:
     """Changes the caller's password, and ends their other sign-ins."""
-    passwords.change(*call, old, new)
+    passwords.change(*call, old, new, conditions)
 
 
 @router.get("/tokens")
@@ -114,13 +117,14 @@ def list_tokens(call: SignedIn, everybody: bool = False) -> list[wire.TokenInfo]
 @router.post("/tokens", status_code=201)
 def create_token(
     call: SignedIn,
+    conditions: Repeatable,
     name: Annotated[Line, Body()],
     expires_in: Annotated[TimeLimit | None, Body()] = None,
     user: Annotated[
         UserName | None, Body(description="An administrator can name another user as its owner.")
     ] = None,
 ) -> wire.NewToken:
-    return tokens.create(*call, name, expires_in, user)
+    return tokens.create(*call, name, expires_in, user, conditions)
 
 
 @router.delete("/tokens/{id}", status_code=204)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query
 
 from rota import wire
+from rota.api.conditions import Conditional, Repeatable
 from rota.api.dependencies import Administering, Cursor, PageSize, SignedIn
 from rota.api.strict_route import StrictRoute
 from rota.control.federation.sites import audit_log, own_site, pairing
@@ -17,9 +18,14 @@ def show_site(call: SignedIn) -> wire.SiteInfo:
 
 
 @router.put("/site")
-def set_up_site(call: Administering, setup: own_site.Setup) -> wire.SiteInfo:
+def set_up_site(call: Administering, setup: own_site.Setup, conditions: Conditional) -> wire.SiteInfo:
     """Names the site and makes its key, or changes where it listens."""
-    return own_site.set_up(*call, setup)
+    return own_site.set_up(*call, setup, conditions)
+
+
+@router.patch("/site")
+def change_site(call: Administering, change: own_site.SetupChange) -> wire.SiteInfo:
+    return own_site.change(*call, change)
 
 
 @router.post("/site/certificates")
@@ -30,10 +36,11 @@ def rotate_certificates(call: Administering, given: own_site.Certificates | None
 @router.post("/site/invitations", status_code=201)
 def invite_site(
     call: Administering,
+    conditions: Repeatable,
     site: Annotated[SiteName | None, Body(description="Only a site of this name may use it.")] = None,
     lasts: Annotated[TimeLimit, Body()] = 86400,
 ) -> wire.NewInvitation:
-    return pairing.invite(*call, site, lasts)
+    return pairing.invite(*call, site, lasts, conditions)
 
 
 @router.get("/site/record")
@@ -63,8 +70,10 @@ def list_peers(call: Administering) -> list[wire.PeerInfo]:
 
 
 @router.post("/peers", status_code=201)
-def join_site(call: Administering, invitation: Annotated[Text, Body(embed=True)]) -> wire.PeerInfo:
-    return pairing.join(*call, invitation)
+def join_site(
+    call: Administering, invitation: Annotated[Text, Body(embed=True)], conditions: Repeatable
+) -> wire.PeerInfo:
+    return pairing.join(*call, invitation, conditions)
 
 
 @router.delete("/peers/{site}", status_code=204)

@@ -1,19 +1,22 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path
+from fastapi import APIRouter, Body
 
 from rota import wire
+from rota.api.conditions import Conditional, Repeatable
 from rota.api.dependencies import Administering, Cursor, PageSize, SignedIn
 from rota.api.strict_route import StrictRoute
 from rota.control.federation.projects import assignments, projects
 from rota.control.federation.projects.assignments import Assignment
 from rota.control.federation.projects.projects import Settings
 from rota.control.jobs import listing, standing_approvals
-from rota.spec.fields import Identifier, SiteName, Text, VariableName
+from rota.spec.fields import Identifier, SiteName, Text, VariableName, matching
 
 router = APIRouter(tags=["projects"], route_class=StrictRoute)
 
-_Name = Annotated[str, Path(pattern=r"^\w[\w.-]*$", max_length=127)]
+_Name = Annotated[
+    str, matching(r"\w[\w.-]{0,126}", "a name of up to 127 letters, digits and the characters _ . -")
+]
 
 
 @router.get("/projects")
@@ -37,18 +40,24 @@ def list_project_jobs(
 
 
 @router.post("/projects/{project}", status_code=201)
-def create_project(call: Administering, project: Identifier, settings: Settings) -> wire.ProjectInfo:
-    return projects.create(*call, project, settings)
+def create_project(
+    call: Administering, project: Identifier, settings: Settings, conditions: Repeatable
+) -> wire.ProjectInfo:
+    return projects.create(*call, project, settings, conditions)
 
 
 @router.patch("/projects/{project}")
-def change_project(call: Administering, project: Identifier, settings: Settings) -> wire.ProjectInfo:
-    return projects.change(*call, project, settings, joins=False)
+def change_project(
+    call: Administering, project: Identifier, settings: Settings, conditions: Repeatable
+) -> wire.ProjectInfo:
+    return projects.change(*call, project, settings, conditions, joins=False)
 
 
 @router.post("/projects/{project}/join")
-def join_project(call: Administering, project: Identifier, settings: Settings) -> wire.ProjectInfo:
-    return projects.change(*call, project, settings, joins=True)
+def join_project(
+    call: Administering, project: Identifier, settings: Settings, conditions: Repeatable
+) -> wire.ProjectInfo:
+    return projects.change(*call, project, settings, conditions, joins=True)
 
 
 @router.post("/projects/{project}/leave", status_code=204)
@@ -63,13 +72,15 @@ def remove_project(call: Administering, project: Identifier) -> None:
 
 
 @router.put("/projects/{project}/variables/{name}", status_code=204)
-def set_variable(call: Administering, project: Identifier, name: _Name, given: Assignment) -> None:
-    assignments.assign(*call, project, name, given)
+def set_variable(
+    call: Administering, project: Identifier, name: _Name, given: Assignment, conditions: Conditional
+) -> None:
+    assignments.assign(*call, project, name, given, conditions)
 
 
 @router.delete("/projects/{project}/variables/{name}", status_code=204)
 def remove_variable(call: Administering, project: Identifier, name: _Name) -> None:
-    assignments.assign(*call, project, name, None)
+    assignments.remove(*call, project, name)
 
 
 @router.put("/projects/{project}/sites/{site}/variables/{name}", status_code=202)
@@ -82,20 +93,24 @@ def write_variable(
 
 @router.put("/projects/{project}/secrets/{name}", status_code=204)
 def set_project_secret(
-    call: Administering, project: Identifier, name: VariableName, value: Annotated[Text, Body(embed=True)]
+    call: Administering,
+    project: Identifier,
+    name: VariableName,
+    value: Annotated[Text, Body(embed=True)],
+    conditions: Conditional,
 ) -> None:
-    assignments.set_secret(*call, project, name, value)
+    assignments.set_secret(*call, project, name, value, conditions)
 
 
 @router.delete("/projects/{project}/secrets/{name}", status_code=204)
 def delete_project_secret(call: Administering, project: Identifier, name: VariableName) -> None:
-    assignments.set_secret(*call, project, name, None)
+    assignments.remove_secret(*call, project, name)
 
 
 @router.delete("/projects/{project}/approvals/{digest}", status_code=204)
 def end_standing_approval(call: SignedIn, project: Identifier, digest: str) -> None:
     """Ends a standing approval, named by the start of its digest or by the id of the job that got it.
 
-    The caller must be a reviewer of the project's queue.
+    The caller must be a reviewer of the project's queue, or have given the approval.
     """
     standing_approvals.end(*call, project, digest)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from rota import wire
+from rota.api.conditions import Conditional, Repeatable
 from rota.api.dependencies import Administering, ManagingQueue, SignedIn
 from rota.api.strict_route import StrictRoute
 from rota.control.cluster import queues
@@ -19,9 +20,11 @@ def list_queues(call: SignedIn) -> list[wire.QueueInfo]:
 
 
 @router.put("/queues/{queue}")
-def set_queue(call: ManagingQueue, queue: Identifier, edit: queues.QueueEdit) -> wire.QueueChange:
+def set_queue(
+    call: ManagingQueue, queue: Identifier, edit: queues.QueueEdit, conditions: Conditional
+) -> wire.QueueChange:
     """Makes the queue, or changes it."""
-    return queues.save(*call, queue, edit)
+    return queues.save(*call, queue, edit, conditions)
 
 
 @router.delete("/queues/{queue}", status_code=204)
@@ -30,8 +33,10 @@ def remove_queue(call: Administering, queue: Identifier) -> None:
 
 
 @router.put("/queues/{queue}/members/{member}/{role}", status_code=204)
-def grant_role(call: ManagingQueue, queue: Identifier, member: MemberName, role: wire.QueueRole) -> None:
-    queues.grant(*call, queue, member, role)
+def grant_role(
+    call: ManagingQueue, queue: Identifier, member: MemberName, role: wire.QueueRole, conditions: Repeatable
+) -> None:
+    queues.grant(*call, queue, member, role, conditions)
 
 
 @router.delete("/queues/{queue}/members/{member}", status_code=204)

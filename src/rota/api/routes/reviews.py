@@ -3,7 +3,7 @@ from fastapi import APIRouter, Request
 from rota import wire
 from rota.api.dependencies import Cursor, PageSize, ReadingJob, ReviewingJob, SignedIn
 from rota.api.strict_route import StrictRoute
-from rota.control.jobs import listing, lookup
+from rota.control.jobs import listing, lookup, standing_approvals
 from rota.control.jobs.actions import Actions
 from rota.control.reviews import details
 from rota.spec.fields import Line, StrictModel
@@ -26,6 +26,12 @@ class ApprovalRequest(Verdict):
 def list_reviews(call: SignedIn, limit: PageSize = 50, cursor: Cursor = None) -> wire.JobPage:
     """Returns the jobs that wait for a review which the caller may give, newest first."""
     return listing.to_review(*call, cursor, limit)
+
+
+@router.get("/approvals")
+def list_standing_approvals(call: SignedIn) -> list[wire.StandingApproval]:
+    """Returns the standing approvals that the caller gave, and those in the queues that they review."""
+    return standing_approvals.listing(*call)
 
 
 @router.get("/jobs/{job}/review")

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 
 from rota import wire
+from rota.api.conditions import Conditional
 from rota.api.dependencies import Administering, SignedIn
 from rota.api.strict_route import StrictRoute
 from rota.control.cluster import doctor, server
@@ -48,8 +49,10 @@ def list_secrets(call: SignedIn) -> list[wire.SecretInfo]:
 
 
 @router.put("/secrets/{name}", status_code=204)
-def set_secret(call: SignedIn, name: VariableName, value: Annotated[Text, Body(embed=True)]) -> None:
-    secrets.save(*call, name, value)
+def set_secret(
+    call: SignedIn, name: VariableName, value: Annotated[Text, Body(embed=True)], conditions: Conditional
+) -> None:
+    secrets.save(*call, name, value, conditions)
 
 
 @router.delete("/secrets/{name}", status_code=204)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Body, Query
 from fastapi.responses import StreamingResponse
@@ -9,16 +9,24 @@ from rota.api.routes.files import TAR, Within, as_download
 from rota.api.routes.logs import MAX_PAGE_BYTES, Attempt, PageBytes, Tail
 from rota.api.strict_route import StrictRoute
 from rota.control.federation.jobs import sharing
-from rota.control.jobs.actions import Actions
+from rota.control.jobs import shares as job_shares
 from rota.spec.fields import SiteName
 
 router = APIRouter(tags=["sites"], route_class=StrictRoute)
+
+_Parts = Annotated[tuple[wire.Shared, ...], Body()]
 
 
 @router.put("/jobs/{job}/shares")
 def share_job(call: ChangingJob, shares: Annotated[list[wire.Shared], Body(embed=True)]) -> wire.JobSummary:
     """Sets all that the job's other sites may read of this site's part."""
-    return Actions(*call).share(shares)
+    return job_shares.change(*call, add=shares, remove={*get_args(wire.Shared)} - {*shares})
+
+
+@router.patch("/jobs/{job}/shares")
+def change_job_shares(call: ChangingJob, add: _Parts = (), remove: _Parts = ()) -> wire.JobSummary:
+    """Shares more or less with the job's other sites, and leaves the rest as it is."""
+    return job_shares.change(*call, add, remove)
 
 
 @router.get("/jobs/{job}/sites/{site}/why")

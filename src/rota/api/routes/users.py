@@ -4,6 +4,7 @@ from fastapi import APIRouter, Body
 from pydantic import AwareDatetime
 
 from rota import wire
+from rota.api.conditions import Conditional, Repeatable
 from rota.api.dependencies import Administering, Cursor, PageSize
 from rota.api.strict_route import StrictRoute
 from rota.control.identity import audit, users
@@ -19,13 +20,17 @@ def list_users(call: Administering) -> list[wire.UserInfo]:
 
 
 @router.post("/users/{user}", status_code=201)
-def add_user(call: Administering, user: UserName, change: users.UserChange) -> wire.UserInfo:
-    return users.save(*call, user, change, is_new=True)
+def add_user(
+    call: Administering, user: UserName, change: users.UserChange, conditions: Repeatable
+) -> wire.UserInfo:
+    return users.save(*call, user, change, conditions, is_new=True)
 
 
 @router.patch("/users/{user}")
-def change_user(call: Administering, user: UserName, change: users.UserChange) -> wire.UserInfo:
-    return users.save(*call, user, change, is_new=False)
+def change_user(
+    call: Administering, user: UserName, change: users.UserChange, conditions: Repeatable
+) -> wire.UserInfo:
+    return users.save(*call, user, change, conditions, is_new=False)
 
 
 @router.get("/organisations")
@@ -35,9 +40,12 @@ def list_organisations(call: Administering) -> list[wire.OrganisationInfo]:
 
 @router.put("/organisations/{name}", status_code=204)
 def set_organisation(
-    call: Administering, name: Identifier, description: Annotated[Line | None, Body(embed=True)] = None
+    call: Administering,
+    name: Identifier,
+    conditions: Conditional,
+    description: Annotated[Line | None, Body(embed=True)] = None,
 ) -> None:
-    users.save_organisation(*call, name, description)
+    users.save_organisation(*call, name, description, conditions)
 
 
 @router.delete("/organisations/{name}", status_code=204)

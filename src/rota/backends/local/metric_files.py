@@ -70,7 +70,7 @@ class MetricFiles:
         if self._doubtful and not (self._warning or (self._authorship and self._authorship.announced())):
             self._warning = (
                 f"{self._doubtful} is not read as metrics, since another job or program may have written it; "
-                "with `code: .`, or --code ., each job has a folder of its own"
+                "with `code: .`, or `--code .`, each job has a folder of its own"
             )
         return self._follower.warnings + ([self._warning] if self._warning else [])
 

@@ -11,6 +11,7 @@ from rota import wire
 from rota.control import cluster_state
 from rota.control.context import Context
 from rota.control.identity import users
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound
 from rota.lifecycle.status import KINDS_WITH_TASKS
@@ -85,10 +86,17 @@ def _described(
     return infos
 
 
-def save(context: Context, caller: Caller, name: str, edit: QueueEdit) -> wire.QueueChange:
+def save(
+    context: Context, caller: Caller, name: str, edit: QueueEdit, conditions: Conditions
+) -> wire.QueueChange:
     with context.announcing(cluster_state.QUEUES_CHANGED) as connection:
         specs = queues.load(connection)
-        if is_new := name not in specs and name != DEFAULT_QUEUE:
+        if not conditions.claim(connection):
+            settings = specs.get(name, QueueSpec()).model_dump(mode="json", exclude_defaults=True)
+            return wire.QueueChange(settings=settings, warnings=[])
+        is_new = name not in specs and name != DEFAULT_QUEUE
+        conditions.check("queue", name, exists=not is_new)
+        if is_new:
             caller.require_admin()
         known = {each.lower(): each for each in (*specs, DEFAULT_QUEUE)}
         if (twin := known.get(name.lower(), name)) != name:
@@ -131,8 +139,12 @@ def remove(context: Context, caller: Caller, name: str) -> None:
         caller.audit(connection, "queue.remove", name)
 
 
-def grant(context: Context, caller: Caller, name: str, member: str, role: wire.QueueRole) -> None:
+def grant(
+    context: Context, caller: Caller, name: str, member: str, role: wire.QueueRole, conditions: Conditions
+) -> None:
     with context.stores.database.write() as connection:
+        if not conditions.claim(connection):
+            return
         _require(connection, name)
         if member.startswith(stored_users.ORGANISATION):
             users.require_organisation(connection, member.removeprefix(stored_users.ORGANISATION))
@@ -170,7 +182,7 @@ def _require_unused_name(connection: Connection, caller: Caller, name: str) -> N
     if count := queries.count_of_others(connection, name, caller.name):
         raise Conflict(
             f"a removed queue named {name} has left {plural(count, 'job')}, which the new one's members "
-            "would see; choose another name, or allow that with --adopt-jobs"
+            "would see; choose another name, or allow that with `--adopt-jobs`"
         )
 
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from rota import wire
 from rota.control.context import Context
 from rota.control.identity import tokens
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller, require_confirmed
 from rota.control.rate_limits import Rate
 from rota.errors import Conflict, Unauthorized
@@ -74,8 +75,11 @@ def sign_out(context: Context, caller: Caller) -> None:
         caller.audit(connection, "sign-out", caller.name)
 
 
-def change(context: Context, caller: Caller, old: str, new: str) -> None:
+def change(context: Context, caller: Caller, old: str, new: str, conditions: Conditions) -> None:
     """Changes the caller's password, and ends their other sign-ins."""
+    with context.stores.database.read() as connection:
+        if conditions.is_repeat(connection):
+            return
     with attempt(context, caller, "password.change"):
         _verified(context, caller.name, old)
     password = hashed(new)
@@ -84,6 +88,7 @@ def change(context: Context, caller: Caller, old: str, new: str) -> None:
         theirs = users.tokens_of(connection, caller.name, time.time())
         others = (each.id for each in theirs if each.from_sign_in and each != caller.token)
         users.revoke_tokens(connection, caller.name, others)
+        conditions.record(connection)
         caller.audit(connection, "password.change", caller.name)
 
 

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 
 from rota import wire
 from rota.control.context import Context
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller
 from rota.errors import Conflict
 from rota.lifecycle.model import Job, owner_for
@@ -36,9 +37,12 @@ def unused_of_project(connection: Connection, job: Job, names: Collection[str]) 
     return [row.name for row in vault.list_secrets(connection, owner_for(job.project)) if row.name in names]
 
 
-def save(context: Context, caller: Caller, name: str, value: str) -> None:
+def save(context: Context, caller: Caller, name: str, value: str, conditions: Conditions) -> None:
     with context.stores.database.write() as connection:
-        put(context, connection, caller, name, value)
+        if conditions.claim(connection):
+            known = [row.name for row in vault.list_secrets(connection, caller.name)]
+            conditions.check("secret", name, exists=name in known)
+            put(context, connection, caller, name, value)
 
 
 def put(context: Context, connection: Connection, caller: Caller, name: str, value: str) -> None:

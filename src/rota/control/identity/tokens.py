@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row
 
 from rota import wire
 from rota.control.context import Context
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller, hash_of, require_confirmed
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
 from rota.store import users
@@ -81,8 +82,9 @@ def sign_in_by(user: Row[Any] | None) -> str | None:
 
 
 def create(
-    context: Context, caller: Caller, name: str, life: float | None, user: str | None
+    context: Context, caller: Caller, name: str, life: float | None, user: str | None, conditions: Conditions
 ) -> wire.NewToken:
+    """Makes a token. A retry revokes the one that its earlier try made, which nobody has seen."""
     user = user or caller.name
     longest = context.options.access.longest_token
     if life and life > longest:
@@ -98,7 +100,13 @@ def create(
             raise Forbidden(f"only {user}, who holds the server's own token, can make tokens in that name")
         if user != caller.name and users.user(connection, user) is None:
             raise NotFound(f"there is no user {quote(user)}; see `rota users`")
+        if unseen := conditions.made_earlier(connection):
+            users.revoke_tokens(connection, unseen["user"], [unseen["id"]])
+            caller.audit(
+                connection, "token.revoke", unseen["id"], f"of {unseen['user']}, replaced by a retry"
+            )
         made = issue(connection, user, name, life, from_sign_in=False, made_with=parent)
+        conditions.record(connection, {"user": user, "id": made["id"]})
         caller.audit(connection, "token.create", made["id"], f"for {user}, until {made['expires_at']}")
     return made
 

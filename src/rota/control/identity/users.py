@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Row
 from rota import wire
 from rota.backends.capabilities import UnixAccounts, unix_user_on
 from rota.control.context import Context
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.passwords import Password, hashed
 from rota.control.identity.permissions import Caller
 from rota.control.identity.tokens import sign_in_by
@@ -40,7 +41,9 @@ def enrol(context: Context, connection: Connection, name: str, account: str | No
     stored_users.add_user(connection, name)
 
 
-def save(context: Context, caller: Caller, name: str, change: UserChange, *, is_new: bool) -> wire.UserInfo:
+def save(
+    context: Context, caller: Caller, name: str, change: UserChange, conditions: Conditions, *, is_new: bool
+) -> wire.UserInfo:
     values = change.model_dump(exclude_unset=True)
     detail = ", ".join(
         f"{key}={'***' if key == 'password' and value else value}" for key, value in values.items()
@@ -54,8 +57,10 @@ def save(context: Context, caller: Caller, name: str, change: UserChange, *, is_
     if "uses_sso" in values or values.get("is_admin") is False:
         values["is_admin_by_group"] = False
     with context.stores.database.write() as connection:
+        if not conditions.claim(connection):
+            return _info(connection, find(connection, name))
         if is_new and stored_users.user(connection, name):
-            raise Conflict(f"there is a user {name} already; change them with `rota users set`")
+            raise conditions.taken("user", name, "; change them with `rota users set`")
         if is_new:
             enrol(context, connection, name, change.unix_user)
         before = find(connection, name)
@@ -129,14 +134,19 @@ def organisations(context: Context) -> list[wire.OrganisationInfo]:
     ]
 
 
-def save_organisation(context: Context, caller: Caller, name: str, description: str | None) -> None:
+def save_organisation(
+    context: Context, caller: Caller, name: str, description: str | None, conditions: Conditions
+) -> None:
     with context.stores.database.write() as connection:
+        if not conditions.claim(connection):
+            return
         known = {row.name.lower(): row for row in stored_users.all_organisations(connection)}
         existing = known.get(name.lower())
         if existing and existing.name != name:
             raise Conflict(
                 f"there is an organisation {existing.name} already; names cannot differ only in letter case"
             )
+        conditions.check("organisation", name, exists=existing is not None)
         before = existing.description if existing else None
         stored_users.set_organisation(connection, name, description or before)
         caller.audit(connection, "organisation.set", name, description or "")

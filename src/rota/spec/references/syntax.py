@@ -37,7 +37,9 @@ def look_up(name: str, scope: Scope) -> str:
     if name not in scope:
         raise ValueError(f"unknown reference {quote(name)}; {suggest(name, scope, 'references')}")
     if scope[name] is None:
-        raise ValueError(f"{name} has no value; give one with --param {name.removeprefix('params.')}=VALUE")
+        raise ValueError(
+            f"{name} has no value; give one in `params`, or with `--param {name.removeprefix('params.')}=VALUE`"
+        )
     return as_text(scope[name])
 
 

@@ -1,13 +1,14 @@
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from rota.errors import InvalidInput
+from rota.spec.field_problems import FieldProblem, invalid_fields
 from rota.spec.units import describe
 from rota.spec.yaml.document import Document, KeyPath
-from rota.text import suggest
+from rota.text import quote, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -43,14 +44,12 @@ class Problem(NamedTuple):
 
 
 def refuse(document: Document, problems: Iterable[Problem]) -> None:
-    lines: list[str] = []
-    for problem in problems:
-        if len(lines) == MAX_SHOWN:
-            lines.append("... and more")
-            break
-        lines.append(f"{document.where(problem.path)}: {problem.message}")
-    if lines:
-        raise InvalidInput("\n".join(lines))
+    if first := list(islice(problems, MAX_SHOWN + 1)):
+        shown = [
+            FieldProblem(".".join(quote(str(key))[1:-1] for key in path), document.where(path), message)
+            for path, message in first[:MAX_SHOWN]
+        ]
+        raise invalid_fields(shown, has_more=len(first) > MAX_SHOWN)
 
 
 def validate(model: type[Model], document: Document) -> Model:

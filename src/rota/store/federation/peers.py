@@ -42,6 +42,10 @@ def save_invitation(connection: Connection, row: Mapping[str, Any]) -> None:
     connection.execute(upsert(connection, invitations), dict(row))
 
 
+def withdraw_invitation(connection: Connection, hash: str) -> None:
+    connection.execute(delete(invitations).where(invitations.c.hash == hash, invitations.c.used_by.is_(None)))
+
+
 def traffic_of(connection: Connection, seq: int) -> dict[str, tuple[int, int]]:
     """Returns the bytes that a job sent and received, by peer."""
     rows = connection.execute(select(traffic).where(traffic.c.job == seq))

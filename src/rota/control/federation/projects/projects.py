@@ -12,6 +12,7 @@ from rota.control.context import PEERS_CHANGED, Context
 from rota.control.federation import departures
 from rota.control.federation.projects import membership
 from rota.control.federation.projects.views import project_info
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller
 from rota.control.settings import UserName
 from rota.control.submission.federated import variables
@@ -41,6 +42,8 @@ class Settings(Section):
     """Other sites' tasks run as this user on the local backend. An empty name clears it."""
     shares: list[wire.Shared] | None = None
     """The other sites may read these parts of each new job."""
+    add_shares: list[wire.Shared] = []
+    remove_shares: list[wire.Shared] = []
     add_read: _Paths = []
     add_write: _Paths = []
     """Other sites' jobs may read, or also write, these paths on this machine."""
@@ -66,22 +69,28 @@ def describe(context: Context, caller: Caller, name: str) -> wire.ProjectInfo:
         return project_info(connection, caller, for_a_member(connection, caller, name))
 
 
-def create(context: Context, caller: Caller, name: str, settings: Settings) -> wire.ProjectInfo:
+def create(
+    context: Context, caller: Caller, name: str, settings: Settings, conditions: Conditions
+) -> wire.ProjectInfo:
     _check_paths(context, settings)
     with changing_projects(context) as changes:
+        if not conditions.claim(changes.connection):
+            return project_info(changes.connection, caller, projects.load(changes.connection, name))
         if known := projects.find(changes.connection, name):
             advice = f"; {known.host} has invited this site to it: `rota project join {name}`"
-            raise Conflict(f"there is a project {name} already{advice if known.state == 'invited' else ''}")
+            raise conditions.taken("project", name, advice if known.state == "invited" else "")
         _apply(context, changes, caller, Project(name), settings, "project.create")
     return describe(context, caller, name)
 
 
 def change(
-    context: Context, caller: Caller, name: str, settings: Settings, *, joins: bool
+    context: Context, caller: Caller, name: str, settings: Settings, conditions: Conditions, *, joins: bool
 ) -> wire.ProjectInfo:
     _check_paths(context, settings)
     with changing_projects(context) as changes:
         project = projects.load(changes.connection, name)
+        if not conditions.claim(changes.connection):
+            return project_info(changes.connection, caller, project)
         if joins and project.state != "joined":
             if project.state == "removed":
                 raise Conflict(f"{project.host} took this site out of {name}; ask for a new invitation")
@@ -142,6 +151,8 @@ def _apply(
     for key in ("description", "queue", "unix_user", "shares"):
         if (value := getattr(settings, key)) is not None:
             setattr(project, key, None if value == "" else value)
+    shares = dict.fromkeys([*project.shares, *settings.add_shares])
+    project.shares = [each for each in shares if each not in settings.remove_shares]
     project.grants = _granted(project, settings)
     project.members = sorted({*project.members, *settings.add_members} - set(settings.remove_members))
     for name in settings.add_sites:

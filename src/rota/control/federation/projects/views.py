@@ -3,13 +3,12 @@ from sqlalchemy import Connection
 from rota import wire
 from rota.control import confinement
 from rota.control.identity.permissions import Caller
+from rota.control.jobs import standing_approvals
 from rota.lifecycle.model import owner_for
 from rota.spec.variables import Variable
 from rota.store import site, vault
-from rota.store.federation import peers, projects
+from rota.store.federation import peers
 from rota.store.federation.projects import Partner, Project
-from rota.store.jobs import queries
-from rota.text import timestamp
 
 
 def project_info(connection: Connection, caller: Caller, project: Project) -> wire.ProjectInfo:
@@ -37,14 +36,7 @@ def project_info(connection: Connection, caller: Caller, project: Project) -> wi
             )
             for name, each in [(here, own), *project.sites.items()]
         ],
-        approvals=[
-            wire.StandingApproval(
-                digest=r.digest, job=r.job, name=r.name, reviewer=r.reviewer, at=timestamp(r.at)
-            )
-            for r in projects.approvals(connection, project.name)
-            # An approval is as visible as its job. If that was purged, the project's queue decides.
-            if caller.is_admin or (queries.queue_of(connection, r.job) or project.queue) in caller.roles
-        ],
+        approvals=standing_approvals.of_project(connection, caller, project),
     )
 
 

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 
 from rota import wire
 from rota.control.context import PEERS_CHANGED, Context
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller
 from rota.control.submission.federated.variables import own_name
 from rota.errors import Conflict, InvalidInput
@@ -12,7 +13,7 @@ from rota.peering import bundles
 from rota.peering.identity import Credential, Identity, issue
 from rota.spec import addresses
 from rota.spec.addresses import Domain, HostAndPort
-from rota.spec.fields import Section, SiteName
+from rota.spec.fields import Section, SiteName, StrictModel
 from rota.spec.sites import ALL, HERE
 from rota.store import site
 from rota.store.federation import audit_chain, peers
@@ -30,6 +31,15 @@ class Setup(Section):
     """The peer port is opened here. Without it, the site only dials out."""
     address: HostAndPort | None = None
     """Peers reach that port here. By default it is `listen`, with the domain for a host such as 0.0.0.0."""
+
+
+class SetupChange(StrictModel):
+    """A field that is left out stays as it is. Null gives it the default that it has at the first setup."""
+
+    name: SiteName | None = None
+    domain: Domain | None = None
+    listen: HostAndPort | None = None
+    address: HostAndPort | None = None
 
 
 class Certificates(Section):
@@ -62,32 +72,56 @@ def describe(context: Context) -> wire.SiteInfo:
     )
 
 
-def set_up(context: Context, caller: Caller, setup: Setup) -> wire.SiteInfo:
+def set_up(context: Context, caller: Caller, setup: Setup, conditions: Conditions) -> wire.SiteInfo:
+    with context.announcing(PEERS_CHANGED) as connection:
+        if conditions.claim(connection):
+            name = site.find(connection, NAME)
+            conditions.check("site", name or setup.name, exists=name is not None)
+            _apply(context, connection, caller, load(context, connection) if name else None, setup)
+    return describe(context)
+
+
+def change(context: Context, caller: Caller, given: SetupChange) -> wire.SiteInfo:
+    with context.announcing(PEERS_CHANGED) as connection:
+        before = load(context, connection)
+        name, domain, address, listen = _addressing(before)
+        # An address that only follows from the port and the domain must go on following them.
+        is_implied = address == _reachable(listen, before.descriptor.domain)
+        values = {"domain": domain, "listen": listen, "address": None if is_implied else address}
+        values |= given.model_dump(exclude_unset=True) | {"name": given.name or name}
+        values["domain"] = values["domain"] or values["name"]
+        _apply(context, connection, caller, before, Setup.model_validate(values))
+    return describe(context)
+
+
+def _apply(
+    context: Context, connection: Connection, caller: Caller, before: Identity | None, setup: Setup
+) -> None:
     if meaning := {ALL: "every site", HERE: "the submitting site"}.get(setup.name):
         raise InvalidInput(f"`{setup.name}` stands for {meaning} in job files; choose another name")
     if setup.address and not setup.listen:
-        raise InvalidInput("an address needs a port behind it; give --listen too")
-    with context.announcing(PEERS_CHANGED) as connection:
-        before = load(context, connection) if site.find(connection, NAME) else None
-        if before and before.descriptor.name != setup.name and peers.listing(connection):
-            raise Conflict(f"its peers know this site as {before.descriptor.name}, so that stays its name")
-        domain = setup.domain or (before.descriptor.domain if before else setup.name)
-        address = setup.address or setup.listen
-        if address and (place := addresses.split(address))[0] in ("0.0.0.0", "::"):
-            address = f"{domain}:{place[1]}"
-        kept = before if before and (before.is_external or before.descriptor.domain == domain) else None
-        own = Identity.make(
-            before,
-            (kept.server, kept.client) if kept else issue(domain),
-            name=setup.name,
-            domain=domain,
-            address=address,
-            listen=setup.listen,
-            is_external=bool(kept and kept.is_external),
-        )
-        if not (before and _addressing(before) == _addressing(own)):
-            _save(context, connection, caller, own, "site.init")
-    return describe(context)
+        raise InvalidInput("an address needs a port behind it; give `--listen` too")
+    if before and before.descriptor.name != setup.name and peers.listing(connection):
+        raise Conflict(f"its peers know this site as {before.descriptor.name}, so that stays its name")
+    domain = setup.domain or (before.descriptor.domain if before else setup.name)
+    kept = before if before and (before.is_external or before.descriptor.domain == domain) else None
+    own = Identity.make(
+        before,
+        (kept.server, kept.client) if kept else issue(domain),
+        name=setup.name,
+        domain=domain,
+        address=_reachable(setup.address or setup.listen, domain),
+        listen=setup.listen,
+        is_external=bool(kept and kept.is_external),
+    )
+    if not (before and _addressing(before) == _addressing(own)):
+        _save(context, connection, caller, own, "site.init")
+
+
+def _reachable(address: str | None, domain: str) -> str | None:
+    if address and (place := addresses.split(address))[0] in ("0.0.0.0", "::"):
+        return f"{domain}:{place[1]}"
+    return address
 
 
 def rotate(context: Context, caller: Caller, given: Certificates) -> wire.SiteInfo:

@@ -11,6 +11,7 @@ from rota.control.federation import departures
 from rota.control.federation.projects import membership
 from rota.control.federation.projects.projects import changing_projects
 from rota.control.federation.sites import own_site
+from rota.control.identity.conditions import Conditions
 from rota.control.identity.permissions import Caller, hash_of
 from rota.errors import Conflict, InvalidInput, NotFound, Unavailable
 from rota.peering import handshake
@@ -43,7 +44,10 @@ def listing(context: Context) -> list[wire.PeerInfo]:
     ]
 
 
-def invite(context: Context, caller: Caller, name: str | None, lasts: float) -> wire.NewInvitation:
+def invite(
+    context: Context, caller: Caller, name: str | None, lasts: float, conditions: Conditions
+) -> wire.NewInvitation:
+    """Makes an invitation. A retry withdraws the one that its earlier try made, which nobody has seen."""
     secret, expires_at = os.urandom(32).hex(), time.time() + lasts
     with context.stores.database.write() as connection:
         descriptor = own_site.load(context, connection).descriptor
@@ -53,13 +57,16 @@ def invite(context: Context, caller: Caller, name: str | None, lasts: float) -> 
                 f"ask the other site for one, or run `rota site init {descriptor.name} --listen HOST:PORT`"
             )
         row = {"hash": hash_of(secret), "site": name, "expires_at": expires_at, "used_by": None}
+        if unseen := conditions.made_earlier(connection):
+            peers.withdraw_invitation(connection, unseen)
         peers.save_invitation(connection, row)
+        conditions.record(connection, row["hash"])
         caller.audit(connection, "site.invite", name or "any site")
     made = Invitation(site=descriptor.name, address=descriptor.address, key=descriptor.key, secret=secret)
     return wire.NewInvitation(invitation=made.as_text(), expires_at=timestamp(expires_at))
 
 
-def join(context: Context, caller: Caller, text: str) -> wire.PeerInfo:
+def join(context: Context, caller: Caller, text: str, conditions: Conditions) -> wire.PeerInfo:
     invitation = Invitation.of(text)
     with context.stores.database.read() as connection:
         identity = own_site.load(context, connection)
@@ -81,8 +88,9 @@ def join(context: Context, caller: Caller, text: str) -> wire.PeerInfo:
             f"cannot join {where}: it now calls itself {descriptor.name}; ask for a new invitation"
         )
     with context.announcing(PEERS_CHANGED) as connection:
-        _pair(connection, descriptor)
-        caller.audit(connection, "site.join", descriptor.name, descriptor.fingerprint)
+        if conditions.claim(connection):
+            _pair(connection, descriptor)
+            caller.audit(connection, "site.join", descriptor.name, descriptor.fingerprint)
     return next(peer for peer in listing(context) if peer["name"] == descriptor.name)
 
 
