@@ -36,7 +36,7 @@ def test_a_repeat_undoes_no_later_change_even_after_a_restart(site):
     headers = {"If_None_Match": "*", "Idempotency_Key": "one"}
     assert request(site, "PUT", path, shared, **headers)[0] == 204
     assert request(site, "PUT", path, {"access": "private"})[0] == 204
-    site.restart()
+    site.kill_server()
     assert request(site, "PUT", path, shared, **headers)[0] == 204
     variables = call(site, "GET", "/projects/study")["sites"][0]["variables"]
     assert variables == {"data": {"value": "x", "access": "private", "bounds": {}}}

@@ -4,7 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useState } from "react";
 
-import { SHOWS_ERROR } from "@/api/client";
+import { ApiError, SHOWS_ERROR } from "@/api/client";
 
 import { Button, IconButton } from "./Button";
 import { Dialog, FormDialog } from "./Dialog";
@@ -64,10 +64,20 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
   const { title, mode, onClose } = props;
   const [key] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
   const [shown, show] = useState<ReactNode>();
+  const [unanswered, setUnanswered] = useState<{ typed: Filled }>();
   const request = useMutation({
     ...SHOWS_ERROR,
-    mutationFn: (typed: Filled) =>
-      props.run(typed, { "Idempotency-Key": key, ...(mode && CONDITIONS[mode]) }),
+    async mutationFn(typed: Filled) {
+      // A change is sent as a difference from what was first shown, so it cannot take back an earlier try.
+      const earlier = mode === "edit" && unanswered?.typed;
+      if (earlier && earlier.changed.some((name) => earlier(name) !== typed(name)))
+        throw new Error(
+          "the earlier try may have been saved; close this, and change it from what is shown then",
+        );
+      return props.run(typed, { "Idempotency-Key": key, ...(mode && CONDITIONS[mode]) });
+    },
+    onError: (error, typed) =>
+      error instanceof ApiError && error.isOutcomeUnknown && setUnanswered({ typed }),
     onSuccess({ data }) {
       const outcome = props.done(data as Answer);
       if (typeof outcome !== "string") return show(outcome);
@@ -76,8 +86,8 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
     },
   });
   const submit = (typed: Filled) => {
-    if (mode !== "edit" || typed.changed.length) return request.mutate(typed);
-    if (request.isIdle) toast("nothing was changed");
+    if (mode !== "edit" || typed.changed.length || unanswered) return request.mutate(typed);
+    toast("nothing was changed");
     onClose();
   };
   return shown ? (

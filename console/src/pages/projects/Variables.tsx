@@ -57,7 +57,11 @@ export function Variables({ project }: { project: Project }) {
           },
           {
             title: "Bounds",
-            cell: ({ bounds }) => <span className="muted">{boundsInWords(bounds).slice(0, 60)}</span>,
+            cell: ({ bounds }) => (
+              <span className="muted clip bounds" title={boundsInWords(bounds)}>
+                {boundsInWords(bounds)}
+              </span>
+            ),
           },
           {
             title: "Access",

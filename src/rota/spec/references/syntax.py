@@ -37,9 +37,8 @@ def look_up(name: str, scope: Scope) -> str:
     if name not in scope:
         raise ValueError(f"unknown reference {quote(name)}; {suggest(name, scope, 'references')}")
     if scope[name] is None:
-        raise ValueError(
-            f"{name} has no value; give one in `params`, or with `--param {name.removeprefix('params.')}=VALUE`"
-        )
+        flag = f"--param {name.removeprefix('params.')}=VALUE"
+        raise ValueError(f"{name} has no value; give one in `params`, or with `{flag}`")
     return as_text(scope[name])
 
 
