@@ -71,7 +71,8 @@ def spoilt(sound, route, world, dice, share):
         for body in _samples(route, world):
             ways += [{"body": each} for each in _with_one(value, body, dice)] if body is not None else []
         for each in route.get("parameters", ()):
-            ways.append({"places" if each["in"] == "path" else "query": {each["name"]: value}})
+            if each["in"] != "header":
+                ways.append({"places" if each["in"] == "path" else "query": {each["name"]: value}})
     for way in dice.sample(ways, min(math.ceil(len(ways) * share), len(ways))):
         base = dice.choice(sound)
         places, query = base.places | way.get("places", {}), base.query | way.get("query", {})
