@@ -121,7 +121,7 @@ def test_an_update_that_finds_no_room_rolls_back_and_says_so():
     new = machine.submit(WORKS, 1)
     machine.run()
     assert (old.state, new.state, machine.fewest_ready) == ("running", "failed", 1)
-    assert f"found no room within 10s (free some, or cancel {old.id} first)" in new.reason
+    assert "found no room within 10s (free some, or pause the service before you update it)" in new.reason
 
 
 @pytest.mark.parametrize("seconds", range(1, 16))

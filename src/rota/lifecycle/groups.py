@@ -68,7 +68,7 @@ def adopt(parent: Job, child: Job, now: float) -> None:
     child.parent = child.uncounted_by = parent.id
     child.params, child.gpus = child.spec.params, 0
     child.submitted_at, child.state, child.why = now, "queued", IN_LINE
-    child.started_at = child.score = child.failure = None
+    child.started_at = child.score = child.failure = child.ran_for = child.attempt_started_at = None
     child.approval = parent.approval and parent.approval | {"digest": reviews.digest_of(child)}
     child.note(now, "submitted", f"made by the {parent.kind} {parent.id}")
 

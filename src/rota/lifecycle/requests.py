@@ -1,6 +1,7 @@
 """Applies a user's request to one job, or refuses it. `groups` says what it means for the job's children."""
 
 from rota.errors import Conflict, InvalidInput
+from rota.lifecycle import run_time
 from rota.lifecycle.attempts import stop
 from rota.lifecycle.endings import EXIT_CANCELLED, finish
 from rota.lifecycle.model import Job
@@ -48,6 +49,8 @@ def resume(job: Job, user: str, now: float) -> None:
     _require_open(job, "resumed")
     reason = Reason("resumed", f"resumed by {user}")
     if job.state == "paused":
+        if not job.has_tasks:
+            run_time.resume_group(job, now)
         job.move(now, job.ready_state, reason)
         job.why = job.ready_reason if job.inputs_pending else reason
     elif job.desired == "pause" and not job.has_tasks:

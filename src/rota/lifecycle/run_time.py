@@ -46,6 +46,18 @@ def close(job: Job, now: float) -> None:
     job.ran_for, job.attempt_started_at = (job.ran_for or 0) + spent(job, last), None
 
 
+def pause_group(group: Job, now: float) -> None:
+    """A sweep, workflow or service has no attempts, so its time counts from its start or its last resume."""
+    if group.started_at is not None:
+        since = group.attempt_started_at or group.started_at
+        group.ran_for, group.attempt_started_at = (group.ran_for or 0) + now - since, None
+
+
+def resume_group(group: Job, now: float) -> None:
+    if group.ran_for is not None:
+        group.attempt_started_at = now
+
+
 def _move(job: Job, seconds: float, now: float) -> None:
     job.skipped += seconds
     job.placed_at = job.placed_at and job.placed_at + seconds

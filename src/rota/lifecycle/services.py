@@ -78,13 +78,16 @@ def being_updated(name: str, version: str) -> Conflict:
     return Conflict(f"{name} is being updated; wait for that, or roll it back with `rota cancel {version}`")
 
 
+def require_service(job: Job) -> None:
+    if not isinstance(job.status, ServiceStatus):
+        raise Conflict(f"job {job.id} is not a service; only a job with a `service` block is one")
+
+
 def scale(service: Job, count: int, user: str, now: float) -> None:
-    if not isinstance(service.status, ServiceStatus):
-        raise Conflict(f"job {service.id} is not a service; only a job with a `service` block scales")
     if service.is_ending:
-        raise Conflict(f"the service {service.id} has ended; `rota services` lists those that run")
-    if count != service.status.total:
-        service.status.total = count
+        raise Conflict(f"the service {service.name} has ended; `rota services` lists those that run")
+    if count != (status := ServiceStatus.of(service)).total:
+        status.total = count
         service.note(now, "scaled", f"scaled to {plural(count, 'replica')} by {user}")
 
 
@@ -183,7 +186,7 @@ def _roll(old: ReplicaSet, new: ReplicaSet, now: float) -> None:
     is_making_room = len(old.in_service) < len(old.replicas)
     waited = now - max(waiting[0].submitted_at, new.watched_since) if waiting and not is_making_room else 0
     if waited >= max(limit, 2 * _SURGE_TIMEOUT):
-        advice = f"free some, or cancel {old.service.id} first"
+        advice = "free some, or pause the service before you update it"
         _fail(new.service, f"{waiting[0].name} found no room within {format_duration(limit)} ({advice})", now)
         return
     if waited >= _SURGE_TIMEOUT and new.status.room is None and len(old.ready) + ready > 1:

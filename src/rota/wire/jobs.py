@@ -96,7 +96,7 @@ class JobSummary(TypedDict):
     started_at: str | None
     ended_at: str | None
     duration: float | None
-    """The running time of all attempts. A sweep, workflow or service counts from its start to its end."""
+    """The running time of all attempts. A sweep, workflow or service counts from its start, except pauses."""
 
 
 class ChildJob(JobSummary):
@@ -153,6 +153,11 @@ class JobInfo(JobSummary):
     code: str | None
     git: Git | None
     cloned_from: str | None
+    reused_from: str | None
+    """The id of the job that made the results, if a rerun or a fork reused them and this job never ran."""
+    removed_at: str | None
+    command: str | None
+    """The command with its params filled in. Roles whose commands differ get a line each."""
     tasks: list[TaskInfo]
     events: list[Event]
 

@@ -1,4 +1,5 @@
 """Outputs, code and checkpoints come back."""
+from unittest.mock import ANY
 
 import pytest
 
@@ -24,7 +25,7 @@ def test_outputs_merge_and_the_lowest_rank_wins(site, tmp_path):
 
 def test_a_failed_job_keeps_its_outputs(site):
     job = site.run('echo kept >"$ROTA_OUTPUT_DIR/f"; exit 1', "failed")
-    assert job.files() == [{"path": "f", "kind": "file", "size": 5}]
+    assert job.files() == [{"path": "f", "kind": "file", "size": 5, "modified_at": ANY}]
 
 
 def test_outputs_come_while_it_runs_and_after_a_cancel(site, tmp_path):

@@ -11,7 +11,7 @@ from rota.text import plural
 @click.command()
 @options.as_json
 def services(as_json: bool) -> None:
-    """List the services and their URLs.
+    """List the services and their URLs. With --json, each open version is listed.
 
     \b
     Example:
@@ -22,11 +22,26 @@ def services(as_json: bool) -> None:
         {**each, "url": client._transport.url.rstrip("/") + each["path"]} for each in client.services()
     ]
     hint = "no services; a job file with a `service` block makes one"
-    print_listing(found, ["NAME", "ID", "STATE", "READY", "URL"], _row, as_json, if_empty=hint)
+    shown = found if as_json else [_whole(found, name) for name in dict.fromkeys(s["name"] for s in found)]
+    print_listing(shown, ["NAME", "ID", "STATE", "READY", "UPDATE", "URL"], _row, as_json, if_empty=hint)
+
+
+def _whole(found: list[dict[str, Any]], name: str) -> dict[str, Any]:
+    """Joins a service's open versions. READY counts the replicas of all, since all answer at its URL."""
+    versions = [each for each in found if each["name"] == name]
+    current, *updates = [each for each in versions if each["state"] != "stopping"] or versions[-1:]
+    whole = current | {"ready": sum(each["ready"] for each in versions), "update": None}
+    for update in updates:
+        progress = update["state"]
+        if update["state"] == "running":
+            progress = f"{update['ready']}/{update['replicas']} ready"
+            whole |= {"state": "running", "replicas": update["replicas"]}
+        whole["update"] = f"{update['id']} ({progress})"
+    return whole
 
 
 def _row(s: dict[str, Any]) -> list[object]:
-    return [s["name"], s["id"], s["state"], f"{s['ready']}/{s['replicas']}", s["url"]]
+    return [s["name"], s["id"], s["state"], f"{s['ready']}/{s['replicas']}", s["update"], s["url"]]
 
 
 @click.command()

@@ -9,7 +9,7 @@ from rota.control.identity.permissions import Caller, Permission
 from rota.control.jobs import cascade, queue_bounds, standing_approvals, views
 from rota.control.jobs.cascade import Cascades
 from rota.errors import Conflict, InvalidInput
-from rota.lifecycle import requests, reviews, services
+from rota.lifecycle import requests, reviews, service_versions, services
 from rota.lifecycle.federated import pending_reviews
 from rota.lifecycle.groups import Request
 from rota.lifecycle.model import Job
@@ -17,13 +17,32 @@ from rota.lifecycle.status import ReplicaStatus, ServiceStatus
 from rota.store import queues
 from rota.store.federation import projects
 from rota.store.jobs import backlog, children, purge, queries
+from rota.store.jobs import service_versions as stored_versions
 from rota.store.jobs.unit_of_work import UnitOfWork, job_transaction
 from rota.text import format_duration
 from rota.wire import BulkAction, JobSummary, Shared
+from rota.wire.services import ServiceAction
+
+_MAX_VERSIONS_PER_TRANSACTION = 100
 
 
 def apply(cascades: Cascades, caller: Caller, job: Job, action: BulkAction, *, force: bool = False) -> None:
-    """Applies an action to the job and those below it. If it refuses, it has changed nothing."""
+    """Applies an action to the job and those below it. If it refuses, it has changed nothing.
+
+    An action on a service's version applies to the service, except that cancelling an update abandons it.
+    """
+    reached = [job]
+    if job.kind == "service" and action != "restore":
+        versions = _open_versions(cascades.changes, job)
+        if action == "cancel" and job is service_versions.update_among(versions):
+            service_versions.abandon_update(versions, caller.name, cascades.now)
+            return
+        reached = service_versions.reached_through(job, action, versions)
+    for each in reached:
+        _apply_to_one(cascades, caller, each, action, force=force)
+
+
+def _apply_to_one(cascades: Cascades, caller: Caller, job: Job, action: BulkAction, *, force: bool) -> None:
     connection = cascades.changes.connection
     if action in ("remove", "restore") and job.parent:
         raise Conflict(f"job {job.id} is part of {job.parent}, which is {action}d only as a whole")
@@ -57,13 +76,35 @@ class Actions:
         return self._apply("resume")
 
     def restore(self) -> JobSummary:
-        return self._apply("restore", removed=True)
+        """Restores the job. A service's version brings back those that were removed with it."""
+        with self._change("restore", removed=True) as (cascades, job):
+            removed_at = job.removed_at
+            apply(cascades, self._caller, job, "restore")
+        if job.kind == "service":
+            self._for_each_version(job.id, "restore", removed_at, time.time())
+        return views.summary(job)
+
+    def change_service(self, action: ServiceAction, *, force: bool) -> JobSummary:
+        """Applies the action to the whole service, through any of its versions, and returns that version."""
+        audited = "cancel" if action == "abandon-update" else action
+        with self._change(audited, removed=None) as (cascades, job):
+            services.require_service(job)
+            was_listed = job.removed_at is None
+            versions = _open_versions(cascades.changes, job) if was_listed else []
+            if action == "abandon-update":
+                service_versions.abandon_update(versions, self._user, cascades.now)
+            else:
+                reached = service_versions.reached_by(action, versions)
+                for version in [*reached, job] if action == "remove" else reached or [job]:
+                    _apply_to_one(cascades, self._caller, version, action, force=force)
+        if action == "remove" and was_listed:
+            self._for_each_version(job.id, "remove", None, cascades.now)
+        return views.summary(job)
 
     def remove(self, *, force: bool, again: bool = False) -> JobSummary:
         """Removes the job. With `again`, it may have been removed already."""
         with self._change("remove", removed=None if again else False) as (cascades, job):
             apply(cascades, self._caller, job, "remove", force=force)
-            purge.forget_keys(cascades.changes.connection, [job.seq])
         return views.summary(job)
 
     def proceed(self) -> JobSummary:
@@ -103,17 +144,20 @@ class Actions:
     def scale(self, count: int) -> JobSummary:
         with self._change("scale", str(count)) as (cascades, job):
             changes = cascades.changes
-            if isinstance(job.status, ServiceStatus) and count > job.status.total:
-                _require_membership(changes, self._caller, job)
-            services.scale(job, count, self._user, cascades.now)
-            versions = [row.id for row in queries.open_services(changes.connection) if row.name == job.name]
-            if sum(not (v.is_ending or ServiceStatus.of(v).verdict) for v in changes.load(versions)) > 1:
-                raise services.being_updated(job.name, versions[-1])
+            services.require_service(job)
+            versions = service_versions.going_on(_open_versions(changes, job))
+            if not count and (update := service_versions.update_among(versions)):
+                # An update to no replicas would take over without having shown that it works.
+                raise services.being_updated(job.name, update.id)
             queue = queues.load(changes.connection).get(job.queue)
-            counts_gpus = job.gpus and queue and queue.review_above_gpus is not None
-            if count > (first := services.replicas_of(job)) and (job.approval or counts_gpus):
-                advice = f"use `rota clone {job.id} --replicas {count}`"
-                raise Conflict(f"more than {first} replicas may need a review; {advice}")
+            for version in versions or [job]:
+                if count > ServiceStatus.of(version).total:
+                    _require_membership(changes, self._caller, version)
+                services.scale(version, count, self._user, cascades.now)
+                counts_gpus = version.gpus and queue and queue.review_above_gpus is not None
+                if count > (first := services.replicas_of(version)) and (version.approval or counts_gpus):
+                    advice = f"use `rota clone {version.id} --replicas {count}`"
+                    raise Conflict(f"more than {first} replicas may need a review; {advice}")
         return views.summary(job)
 
     def review(self, *, approved: bool, note: str | None, digest: str | None, standing: bool) -> JobSummary:
@@ -140,6 +184,20 @@ class Actions:
             apply(cascades, self._caller, job, action)
         return views.summary(job)
 
+    def _for_each_version(self, id: str, action: BulkAction, removed_at: float | None, now: float) -> None:
+        """Removes or restores a service's other versions. One time marks those that were removed together."""
+        limit, has_more = _MAX_VERSIONS_PER_TRANSACTION, True
+        while has_more:
+            with Actions(self._context, self._caller, id)._change(action, removed=None) as (cascades, job):
+                changes, cascades.now = cascades.changes, now
+                found = changes.load(stored_versions.newest(changes.connection, job, removed_at, limit))
+                # A version that was submitted meanwhile stays, and so does one that is being purged.
+                kept = [each for each in found if each.submitted_at <= now]
+                kept = [each for each in kept if not purge.has_begun(changes.connection, each.id)]
+                for version in kept:
+                    cascades.start(version, Request(action, self._user))
+                has_more = len(found) == limit and bool(kept)
+
     @contextmanager
     def _change(
         self, action: str, detail: str = "", *, removed: bool | None = False
@@ -150,15 +208,25 @@ class Actions:
             with job_transaction(database) as changes:
                 (job,) = changes.load([queries.find(changes.connection, self._reference, removed=removed).id])
                 cascades = Cascades(changes, time.time())
+                touched = [job]
                 if is_done := not cascades.busy_root(job):
                     yield cascades, job
                     if action == "approve" and job.approval:
                         detail = f"{job.approval['digest']} {detail}".strip()
-                    if job.new_events:
-                        self._caller.audit(changes.connection, f"job.{action}", job.id, detail)
-                root = cascades.busy_root(job)
+                    if job.kind == "service":
+                        touched = [each for each in changes.jobs.values() if each.kind == "service"]
+                    if changed := [each for each in touched if each.new_events]:
+                        ids = [each.id for each in changed]
+                        self._caller.audit(changes.connection, f"job.{action}", ids, detail)
+                    if action == "remove":
+                        purge.forget_keys(changes.connection, [each.seq for each in changed])
+                roots = set(filter(None, map(cascades.busy_root, touched)))
             self._context.changed(list(changes.jobs))
-            cascade.finish(database, [root] if root else [], self._context.changed)
+            cascade.finish(database, roots, self._context.changed)
+
+
+def _open_versions(changes: UnitOfWork, version: Job) -> list[Job]:
+    return changes.load(stored_versions.open_ids(changes.connection, version))
 
 
 def _require_membership(changes: UnitOfWork, caller: Caller, job: Job) -> None:

@@ -56,11 +56,17 @@ class Cascades:
             cascades.forget(connection, cascade.job)
 
     def busy_root(self, job: Job) -> str | None:
-        """Returns the id of the job's top-level group, if a cascade under that group is unfinished."""
+        """Returns the id of the job's top-level group, if a cascade under that group is unfinished.
+
+        The versions of a service take their requests together, so each waits for the others' cascades too.
+        """
         if (job.has_tasks and not job.parent) or not self.pending:
             return None
         root = [job, *self._ancestors(job)][-1].id
-        return root if any(each.root == root for each in self.pending.values()) else None
+        if root in (roots := {each.root for each in self.pending.values()}):
+            return root
+        others = self.changes.load(roots) if job.kind == "service" else []
+        return next((each.id for each in others if (each.kind, each.name) == (job.kind, job.name)), None)
 
     def catch_up(self, job: Job) -> None:
         """Applies a request that has yet to reach this job. A running group is left to the cascade."""

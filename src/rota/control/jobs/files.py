@@ -1,5 +1,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import filterfalse
@@ -18,10 +19,11 @@ from rota.snapshot.private import PrivateFiles
 from rota.snapshot.tree import Entry, is_within, parents
 from rota.store.files.holes import CHUNK
 from rota.store.files.tars import as_tar
-from rota.store.jobs import children
+from rota.store.jobs import children, queries
 from rota.store.stores import Stores
-from rota.text import quote, suggest
-from rota.wire import Area, FileInfo
+from rota.text import quote, suggest, timestamp
+from rota.wire import Area
+from rota.wire.files import ListedFile
 
 _MAX_SEARCHED_UP_FRONT = 2000
 
@@ -51,9 +53,14 @@ def files_of(context: Context, caller: Caller, reference: str, area: Area, path:
     return _chosen(files, None if may_read else _private_among(context, job, files), job, area, path)
 
 
-def listing(context: Context, caller: Caller, reference: str, area: Area, path: str) -> list[FileInfo]:
+def listing(context: Context, caller: Caller, reference: str, area: Area, path: str) -> list[ListedFile]:
     return [
-        FileInfo(path=os.fsencode(entry.path).decode(errors="replace"), kind=entry.kind, size=entry.size)
+        ListedFile(
+            path=os.fsencode(entry.path).decode(errors="replace"),
+            kind=entry.kind,
+            size=entry.size,
+            modified_at=_modified_at(entry),
+        )
         for entry in files_of(context, caller, reference, area, path).entries
         if entry.kind != "folder"
     ]
@@ -116,6 +123,13 @@ def content_of(context: Context, caller: Caller, reference: str, area: Area, pat
     return chunks(files.open(entry))
 
 
+def _modified_at(entry: Entry) -> str | None:
+    """A task can give a file a time that no calendar has."""
+    with suppress(OverflowError, ValueError, OSError):
+        return timestamp(entry.mtime / 10**9) if entry.mtime else None
+    return None
+
+
 def _all_files(context: Context, job: Job, area: Area) -> Files:
     if area == "code":
         if job.code is not None:
@@ -164,6 +178,12 @@ def _outputs(context: Context, job: Job) -> Files:
     stores = context.stores
     if job.outputs:
         return _stored(stores, job.outputs)
+    if best := job.status.best_trial:
+        # A sweep takes its best trial's outputs only as it ends.
+        with stores.database.read() as connection:
+            trials = queries.rows_of(connection, [best["id"]])
+        if trials and trials[0].outputs:
+            return _stored(stores, trials[0].outputs)
     if isinstance(job.status, WorkflowStatus):
         with stores.database.read() as connection:
             ended = [row for row in children.children(connection, job.id) if row.outputs]

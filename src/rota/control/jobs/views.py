@@ -3,18 +3,20 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
 from rota import wire
 from rota.control.context import Context
 from rota.control.jobs.sites import sites_of
+from rota.errors import NotFound
 from rota.lifecycle.model import Job
 from rota.lifecycle.reasons import Code
 from rota.lifecycle.status import ParentStatus, TrialStatus
 from rota.lifecycle.values import as_printed
+from rota.spec.arguments import command_of
 from rota.spec.references.syntax import REFERENCE, scope_of, substitute
 from rota.spec.workflows import MAX_JOBS
-from rota.store.jobs import children, queries
+from rota.store.jobs import children, purge, queries
 from rota.store.jobs.renderings import load_renderings
 from rota.store.jobs.unit_of_work import parse_spec
 from rota.text import timestamp
@@ -45,7 +47,7 @@ def explanation(job: Job | Row[Any]) -> wire.Explanation:
 
 
 def _duration(job: Job | Row[Any]) -> float | None:
-    """A parent, and a job from an earlier version of Rota, have only their start and end."""
+    """A parent that was never paused, and a job from an earlier version of Rota, have no `ran_for`."""
     if job.started_at is None:
         return None
     until = job.ended_at or time.time()
@@ -80,7 +82,7 @@ def info(context: Context, reference: str) -> wire.JobInfo:
     if context.federation:
         context.federation.flush_traffic()
     with context.stores.database.read() as connection:
-        job = queries.find(connection, reference)
+        job = _find_until_purged(connection, reference)
         submission = queries.submission_of(connection, job.seq)
         spec = parse_spec(submission.spec)
         events, tasks = queries.events_of(connection, job.seq), queries.tasks_of(connection, job.seq)
@@ -113,6 +115,9 @@ def info(context: Context, reference: str) -> wire.JobInfo:
         code=job.code,
         git=submission.git,
         cloned_from=submission.cloned_from,
+        reused_from=(job.status.ran_as or submission.cloned_from) if job.reason_code == "reused" else None,
+        removed_at=_optional_timestamp(job.removed_at),
+        command=command_of(spec),
         tasks=list(map(_task, tasks)),
         events=list(map(_event, events)),
     )
@@ -120,7 +125,7 @@ def info(context: Context, reference: str) -> wire.JobInfo:
 
 def record(context: Context, reference: str) -> wire.JobRecord:
     with context.stores.database.read() as connection:
-        job = queries.find(connection, reference)
+        job = _find_until_purged(connection, reference)
         submission, tasks = queries.submission_of(connection, job.seq), queries.tasks_of(connection, job.seq)
         renderings = load_renderings(connection, job.seq)
     attempts = {at: wire.Rendered(attempt=at, rendering=each, statuses={}) for at, each in renderings.items()}
@@ -144,6 +149,14 @@ def timeline(context: Context, reference: str, cursor: str | None, limit: int) -
     more = len(rows) == limit
     done = not more and group.state in wire.FINAL_STATES
     return wire.Timeline(events=events, cursor=str(end), more=more, done=done)
+
+
+def _find_until_purged(connection: Connection, reference: str) -> Row[Any]:
+    """A whole id finds a removed job too, so that its page can offer to restore it."""
+    job = queries.find(connection, reference, removed=None)
+    if job.removed_at is not None and purge.has_begun(connection, job.id):
+        raise NotFound(f"job {job.id} is being deleted for good")
+    return job
 
 
 def _event(row: Row[Any]) -> wire.Event:
@@ -180,6 +193,12 @@ def _task(task: Row[Any]) -> wire.TaskInfo:
         pid=task.pid,
         started_at=_optional_timestamp(task.started_at),
         ended_at=_optional_timestamp(task.ended_at),
-        duration=task.started_at
-        and round(max((task.ended_at or time.time()) - task.started_at - task.skipped, 0), 3),
+        duration=_run_duration(task),
     )
+
+
+def _run_duration(task: Row[Any]) -> float | None:
+    """A task that waits for its restart still has the start of the run before."""
+    if task.started_at is None or task.state == "starting":
+        return None
+    return float(round(max((task.ended_at or time.time()) - task.started_at - task.skipped, 0), 3))

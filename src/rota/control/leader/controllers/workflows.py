@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from rota.control.jobs.cascade import Cascades
 from rota.control.leader.controllers.base import Controller, Pass
-from rota.lifecycle import workflows
+from rota.lifecycle import run_time, workflows
 from rota.lifecycle.model import Job
 from rota.store.jobs import children, needs
 from rota.store.jobs.unit_of_work import load_jobs
@@ -66,6 +66,7 @@ class _Progress:
             resting = [id for id, job in self._changes.jobs.items() if job.state == "paused" or job.is_final]
             if not children.has_active(self._connection, group.id, resting):
                 group.desired = None
+                run_time.pause_group(group, self._now)
                 group.move(self._now, "paused", group.why)
                 self.finish_pausing([group] if group.parent else [])
 
