@@ -1,4 +1,5 @@
 """Outputs, code and checkpoints come back."""
+
 from unittest.mock import ANY
 
 import pytest

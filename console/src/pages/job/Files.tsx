@@ -1,12 +1,13 @@
 import "./files.css";
 
-import { useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Download, File, FileQuestion, Folder, FolderOpen, Link2 } from "lucide-react";
 import { Fragment, lazy, type ReactNode, Suspense, useEffect, useState } from "react";
+import { Link } from "wouter";
 
 import { api, http } from "@/api/client";
 import { firstBytes, useDownload } from "@/api/download";
-import type { Job, Schemas } from "@/api/types";
+import { hasEnded, type Job, type Schemas } from "@/api/types";
 import { useAddress } from "@/ui/address";
 import { Button } from "@/ui/Button";
 import { Empty, Loaded, Loading } from "@/ui/States";
@@ -17,7 +18,7 @@ import { bytes, count, plural } from "@/ui/words";
 const Editor = lazy(async () => ({ default: (await import("@/ui/Editor")).Editor }));
 
 type Area = "outputs" | "code" | "checkpoints" | "inputs";
-type FileInfo = Schemas["FileInfo"];
+type FileInfo = Schemas["ListedFile"];
 
 const MOST_ROWS = 1000;
 const MOST_TEXT = 1024 ** 2;
@@ -39,9 +40,37 @@ const WHERE = {
   inputs: "It was given none that you can read.",
 };
 
-export function Outputs({ job }: { job: Job }) {
+export const Code = ({ job }: { job: Job }) => <Files job={job.id} area="code" />;
+
+export const Outputs = ({ job }: { job: Job }) =>
+  job.kind === "sweep" && !job.reused_from ? <OfBestTrial sweep={job} /> : <OwnOutputs job={job} />;
+
+function OfBestTrial({ sweep }: { sweep: Job }) {
+  const { best } = sweep;
+  const isOver = hasEnded(sweep.state);
+  if (!best)
+    return (
+      <div className="card">
+        <Empty Icon={FolderOpen} title={isOver ? "It has no best trial" : "It has no best trial yet"}>
+          A sweep shows the files of the best trial that has ended with a score. Each of{" "}
+          <Link href={`/jobs/${sweep.id}`}>its trials</Link> has its own.
+        </Empty>
+      </div>
+    );
+  return (
+    <>
+      <p className="muted">
+        These are the files of the best trial{!isOver && " so far"},{" "}
+        <Link href={`/jobs/${best.id}`}>{best.name}</Link>.
+      </p>
+      <Files job={best.id} area="outputs" />
+    </>
+  );
+}
+
+function OwnOutputs({ job }: { job: Job }) {
   const [given, change] = useAddress();
-  const area = given("area") === "checkpoints" ? "checkpoints" : "outputs";
+  const area = given("area") === "checkpoints" && job.tasks.length ? "checkpoints" : "outputs";
   const choice = job.tasks.length > 0 && (
     <Choice
       label="Files"
@@ -50,7 +79,8 @@ export function Outputs({ job }: { job: Job }) {
       onChange={(area) => change({ area, path: "" })}
     />
   );
-  return <Files job={job.id} area={area} isGrowing={job.state === "running"} actions={choice} />;
+  const isGrowing = ["starting", "running", "stopping"].includes(job.state);
+  return <Files job={job.id} area={area} isGrowing={isGrowing} actions={choice} />;
 }
 
 export function Files({
@@ -107,7 +137,7 @@ export function Files({
       <Loaded query={query}>
         {(files) =>
           file ? (
-            <Preview job={job} area={area} file={file} />
+            <Preview key={`${area}/${path}`} job={job} area={area} file={file} isGrowing={isGrowing} />
           ) : (
             <Listing
               files={files}
@@ -181,10 +211,24 @@ function Listing({
   );
 }
 
-function Preview({ job, area, file: { path, size, kind } }: { job: string; area: Area; file: FileInfo }) {
+function Preview({
+  job,
+  area,
+  file,
+  isGrowing,
+}: {
+  job: string;
+  area: Area;
+  file: FileInfo;
+  isGrowing?: boolean;
+}) {
+  const { path, size, kind } = file;
   const isImage = IMAGE.test(path) && size <= MOST_IMAGE;
   const query = useQuery({
-    queryKey: ["file", job, area, path, size],
+    // A program can keep a file's time too, so the file is read once more when the job has stopped.
+    queryKey: ["file", job, area, path, size, file.modified_at, isGrowing],
+    // The text that is being read stays, and so does the reader's place in it.
+    placeholderData: keepPreviousData,
     staleTime: Infinity,
     gcTime: 0,
     enabled: kind !== "link",

@@ -1,25 +1,23 @@
 import "./job.css";
 
+import { Columns3 } from "lucide-react";
 import { type ComponentType, lazy, Suspense } from "react";
-import { Link, Redirect, useLocation, useParams } from "wouter";
+import { Redirect, useLocation, useParams } from "wouter";
 
 import { api } from "@/api/client";
 import { type Me, useMe } from "@/api/me";
 import { type Job, ofJob } from "@/api/types";
 import { ActionButton } from "@/pages/jobs/ActionButton";
-import { ACTIONS } from "@/pages/jobs/actions";
-import { Badge, StateBadge } from "@/ui/Badge";
-import { CopyButton } from "@/ui/Button";
-import { Page } from "@/ui/Page";
+import { ACTIONS, PURGE, RESTORE } from "@/pages/jobs/actions";
+import { ButtonLink } from "@/ui/Button";
 import { Loaded, Loading } from "@/ui/States";
-import { Tabs } from "@/ui/Tabs";
-import { Ago } from "@/ui/Time";
-import { capital } from "@/ui/words";
 
 import { Clone } from "./Clone";
-import { Files, Outputs } from "./Files";
+import { Code, Outputs } from "./Files";
+import { JobFrame, JobTabs, Removed } from "./JobFrame";
 import { Logs } from "./Logs";
 import { Overview } from "./Overview";
+import { OfOriginal, Reused } from "./Reused";
 import { Spec } from "./Spec";
 import { Why } from "./Why";
 
@@ -28,27 +26,41 @@ const Terminal = lazy(() => import("./Terminal"));
 const Sweep = lazy(() => import("@/pages/sweeps/Sweep"));
 const Workflow = lazy(() => import("@/pages/workflows/Workflow"));
 const Sites = lazy(() => import("@/pages/projects/Sites"));
+const ServicePage = lazy(() => import("@/pages/service/ServicePage"));
 
-const Code = ({ job }: { job: Job }) => <Files job={job.id} area="code" />;
+/** A reused job never ran, so these parts of it are its original's. */
+const RUN_PARTS = new Map<unknown, string>([
+  [Logs, "logs"],
+  [Metrics, "metrics"],
+  [Sweep, "trials"],
+]);
 
 /** By their names in the address. The first needs none. */
 function partsOf(job: Job, me: Me): Record<string, ComponentType<{ job: Job }>> {
-  const hasTasks = !["sweep", "workflow", "service"].includes(job.kind);
+  if (job.removed_at) return { overview: Overview, spec: Spec };
+  const hasTasks = !["sweep", "workflow"].includes(job.kind);
   return {
     overview: job.kind === "sweep" ? Sweep : job.kind === "workflow" ? Workflow : Overview,
-    ...(["sweep", "workflow"].includes(job.kind) && { details: Overview }),
+    ...(!hasTasks && { details: Overview }),
     ...(job.sites.length && { sites: Sites }),
     ...(hasTasks && { logs: Logs, metrics: Metrics }),
-    ...(job.kind !== "service" && { outputs: Outputs }),
+    outputs: Outputs,
     ...(job.code && { code: Code }),
     spec: Spec,
-    ...(hasTasks && me.mayEnter(job) && { terminal: Terminal }),
+    ...(hasTasks && !job.reused_from && me.mayEnter(job) && { terminal: Terminal }),
   };
 }
 
 export default function JobPage({ id }: { id: string }) {
   const query = api.useQuery("get", "/jobs/{job}", ofJob(id));
-  return <Loaded query={query}>{(job) => <Shown job={job} base={`/jobs/${id}`} />}</Loaded>;
+  const base = `/jobs/${id}`;
+  return (
+    <Loaded query={query}>
+      {(job) =>
+        job.kind === "service" ? <ServicePage job={job} base={base} /> : <Shown job={job} base={base} />
+      }
+    </Loaded>
+  );
 }
 
 function Shown({ job, base }: { job: Job; base: string }) {
@@ -58,66 +70,42 @@ function Shown({ job, base }: { job: Job; base: string }) {
   const parts = partsOf(job, me);
   const Part = Object.hasOwn(parts, tab) && parts[tab];
   if (!Part) return <Redirect to={base} replace />;
+  const runPart = RUN_PARTS.get(Part);
   return (
-    <Page
-      title={job.name}
-      trail={
-        <>
-          <Link href="/jobs">Jobs</Link> {job.parent && <Parent id={job.parent} />}
-        </>
-      }
-      badge={
-        <>
-          <StateBadge state={job.state} /> {job.kind !== "job" && <Badge>{job.kind}</Badge>}
-        </>
-      }
-      about={
-        <div className="byline">
-          <span className="mono">{job.id}</span>
-          <CopyButton text={job.id} what="the id" />
-          <span>
-            Submitted <Ago at={job.submitted_at} /> by {job.owner}
-            {job.queue && ` to the queue ${job.queue}`}
-          </span>
-        </div>
-      }
+    <JobFrame
+      job={job}
       actions={
         <>
-          {me.maySubmit() && job.kind !== "replica" && <Clone job={job} />}
+          {!job.removed_at && (
+            <>
+              <ButtonLink href={`/compare?jobs=${job.id}`} Icon={Columns3}>
+                Compare
+              </ButtonLink>
+              {me.maySubmit() && job.kind !== "replica" && <Clone job={job} />}
+            </>
+          )}
           {me.mayChange(job) &&
-            ACTIONS.map((action) => (
+            (job.removed_at ? [RESTORE, PURGE] : ACTIONS).map((action) => (
               <ActionButton
                 key={action.label}
                 action={action}
                 jobs={[job]}
-                onDone={(failed) => action.done === "removed" && !failed.length && navigate("/jobs")}
+                onDone={(failed) => action === PURGE && !failed.length && navigate("/jobs")}
               />
             ))}
         </>
       }
     >
-      <Why job={job} isBrief={tab !== "overview"} />
-      <Tabs
-        label="Parts of the job"
-        tabs={Object.keys(parts).map((name, at) => ({
-          href: at ? `${base}/${name}` : base,
-          label: capital(name),
-        }))}
-      />
+      {job.removed_at ? <Removed job={job} /> : <Why job={job} isBrief={tab !== "overview"} />}
+      {job.reused_from && <Reused job={job} original={job.reused_from} />}
+      <JobTabs base={base} names={Object.keys(parts)} />
       <Suspense fallback={<Loading />}>
-        <Part job={job} />
+        {job.reused_from && runPart ? (
+          <OfOriginal id={job.reused_from} what={runPart} Part={Part} />
+        ) : (
+          <Part job={job} />
+        )}
       </Suspense>
-    </Page>
-  );
-}
-
-function Parent({ id }: { id: string }) {
-  const { data } = api.useQuery("get", "/jobs/{job}/summary", ofJob(id), { staleTime: Infinity });
-  return (
-    data && (
-      <>
-        / <Link href={`/jobs/${id}`}>{data.name}</Link>
-      </>
-    )
+    </JobFrame>
   );
 }

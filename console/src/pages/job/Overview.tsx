@@ -3,20 +3,24 @@ import { Link } from "wouter";
 
 import type { Job } from "@/api/types";
 import { Badge } from "@/ui/Badge";
+import { CopyButton } from "@/ui/Button";
 import { Message } from "@/ui/Message";
 import { Notice } from "@/ui/Notice";
-import { Card, Facts } from "@/ui/Page";
+import { Card, Code, Facts } from "@/ui/Page";
 import { Ago, Elapsed } from "@/ui/Time";
 import { duration, plural, sentence, value } from "@/ui/words";
 
 import { Ports } from "./Ports";
 import { Roles } from "./Roles";
-import { Service } from "./Service";
 import { Space } from "./Space";
 import { Tasks } from "./Tasks";
 import { Timeline } from "./Timeline";
 
 const Metrics = lazy(() => import("./Metrics"));
+
+/** The quotes keep a pair with spaces, quotes or commas in one piece. */
+const searchFor = (filter: "label" | "param", pair: string) =>
+  `/jobs?q=${encodeURIComponent(`${filter}:${JSON.stringify(pair)}`)}`;
 
 export function Overview({ job }: { job: Job }) {
   return (
@@ -31,23 +35,27 @@ export function Overview({ job }: { job: Job }) {
             ))}
           </Notice>
         )}
-        {job.kind === "service" && <Service job={job} />}
+        {job.command && (
+          <div className="command">
+            <Card title="Command" isFlush actions={<CopyButton text={job.command} what="the command" />}>
+              <Code label="The command">{job.command}</Code>
+            </Card>
+          </div>
+        )}
         {job.tasks.length > 0 && (
           <>
-            <Suspense>
-              <Metrics job={job} isPreview />
-            </Suspense>
+            <Suspense>{!job.removed_at && <Metrics job={job} isPreview />}</Suspense>
             <Tasks job={job} />
           </>
         )}
         <Timeline job={job} />
       </div>
       <div className="stack">
-        <Ports job={job} />
+        {!job.removed_at && <Ports job={job} />}
         <Details job={job} />
         <Roles job={job} />
         <Space job={job} />
-        <Values title="Params" of={job.params} />
+        <Values title="Params" of={job.params} linkOf={(pair) => searchFor("param", pair)} />
         <Values title="Values" of={{ ...job.values, ...job.spellings }} />
       </div>
     </div>
@@ -77,7 +85,7 @@ function Details({ job }: { job: Job }) {
             approval.reviewer && ` by ${approval.reviewer}`,
             approval.note && `: ${approval.note}`,
           ],
-          "Clone of": job.cloned_from && (
+          "Clone of": job.cloned_from && !job.reused_from && (
             <Link href={`/jobs/${job.cloned_from}`} className="mono">
               {job.cloned_from}
             </Link>
@@ -91,8 +99,10 @@ function Details({ job }: { job: Job }) {
           Labels: labels.length > 0 && (
             <span className="row labels">
               {labels.map((label) => (
-                <Link key={label} href={`/jobs?q=${encodeURIComponent(`label:${label}`)}`}>
-                  <Badge>{label}</Badge>
+                <Link key={label} href={searchFor("label", label)} title={label}>
+                  <Badge>
+                    <span className="clip">{label}</span>
+                  </Badge>
                 </Link>
               ))}
             </span>
@@ -103,11 +113,32 @@ function Details({ job }: { job: Job }) {
   );
 }
 
-function Values({ title, of }: { title: string; of: Record<string, unknown> }) {
-  const facts = Object.entries(of).map(([name, given]) => [
-    name,
-    <span className="mono">{value(given)}</span>,
-  ]);
+function Values({
+  title,
+  of,
+  linkOf,
+}: {
+  title: string;
+  of: Record<string, unknown>;
+  linkOf?: (pair: string) => string;
+}) {
+  const facts = Object.entries(of).map(([name, given]) => {
+    const text = value(given);
+    return [
+      name,
+      linkOf ? (
+        <Link
+          href={linkOf(`${name}=${text}`)}
+          className="mono given"
+          title={`Find the jobs with this ${name}`}
+        >
+          {text.trim() ? text : JSON.stringify(text)}
+        </Link>
+      ) : (
+        <span className="mono given">{text}</span>
+      ),
+    ];
+  });
   return (
     facts.length > 0 && (
       <Card title={title}>

@@ -6,13 +6,10 @@ import { bytes, plural } from "@/ui/words";
 /** The part of the job file's schema that is shown. */
 interface Role {
   replicas?: number;
-  command?: string | string[] | null;
   image?: string | null;
   ports?: object;
   resources?: { cpu?: number; gpu?: number; memory?: number | null };
 }
-
-const quoted = (word: string) => (/^$|\s/.test(word) ? `'${word}'` : word);
 
 export function useRoles(job: Job) {
   const { data } = api.useQuery("get", "/jobs/{job}/record", ofJob(job.id), { staleTime: 60_000 });
@@ -25,7 +22,7 @@ export function Roles({ job }: { job: Job }) {
     roles.length > 0 && (
       <Card title="Roles">
         <div className="stack">
-          {roles.map(([name, { replicas = 1, command, image, resources: { cpu = 1, gpu, memory } = {} }]) => (
+          {roles.map(([name, { replicas = 1, image, resources: { cpu = 1, gpu, memory } = {} }]) => (
             <div key={name} className="role">
               <p>
                 <strong>
@@ -38,7 +35,6 @@ export function Roles({ job }: { job: Job }) {
                 </span>
               </p>
               {image && <p className="muted">{image}</p>}
-              <p className="mono">{Array.isArray(command) ? command.map(quoted).join(" ") : command}</p>
             </div>
           ))}
         </div>

@@ -65,15 +65,18 @@ export function Tasks({ job }: { job: Job }) {
         columns={[
           {
             title: "Task",
-            cell: (task) => (
-              <Link
-                className="plain with-icon"
-                title="Open its log"
-                href={`/jobs/${job.id}/logs?task=${task.name}${chosen ? `&attempt=${chosen}` : ""}`}
-              >
-                <ScrollText /> {task.name}
-              </Link>
-            ),
+            cell: (task) =>
+              job.removed_at ? (
+                task.name
+              ) : (
+                <Link
+                  className="plain with-icon"
+                  title="Open its log"
+                  href={`/jobs/${job.id}/logs?task=${task.name}${chosen ? `&attempt=${chosen}` : ""}`}
+                >
+                  <ScrollText /> {task.name}
+                </Link>
+              ),
           },
           { title: "State", cell: (task) => <StateBadge state={task.state} /> },
           {

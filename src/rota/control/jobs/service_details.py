@@ -25,7 +25,10 @@ def details(context: Context, reference: str) -> ServiceDetails:
     with context.stores.database.read() as connection:
         job = lookup.load(connection, reference, removed=None)
         services.require_service(job)
-        ids = {*stored.newest(connection, job, job.removed_at, _MAX_VERSIONS), *stored.open_ids(connection, job)}
+        ids = {
+            *stored.newest(connection, job, job.removed_at, _MAX_VERSIONS),
+            *stored.open_ids(connection, job),
+        }
         loaded = (each for each in load_jobs(connection, ids) if each.removed_at == job.removed_at)
         versions = sorted(loaded, key=lambda each: each.seq)
         replicas = [
@@ -75,7 +78,9 @@ def _version(version: Job, replicas: Sequence[Replica]) -> ServiceVersion:
 
 
 def _open_replicas(connection: Connection, version: Job) -> list[Job]:
-    return sorted(load_jobs(connection, children.uncounted(connection, version.id)), key=lambda each: each.seq)
+    return sorted(
+        load_jobs(connection, children.uncounted(connection, version.id)), key=lambda each: each.seq
+    )
 
 
 def _ended_replicas(connection: Connection, versions: Sequence[Job]) -> list[wire.JobSummary]:
