@@ -11,7 +11,7 @@ from tests.support.people import Person, set_queue
 from tests.support.site import finished, reaches
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:the sweep .* has no `code`")]
 
 TRIAL = "echo ${{ params.x }} >$ROTA_OUTPUT_DIR/model.txt; echo ::metric loss=${{ params.x }}"
 SWEEP = {"params": {"x": [1, 2]}, "metric": {"name": "loss", "goal": "min"}}
@@ -70,6 +70,7 @@ def test_a_removed_job_is_restored_or_deleted_from_its_page(site, console, new_c
     other = new_console(site).sign_in(Person(site, "remy", default="member"))
     expect(other.open(f"/jobs/{job.id}/logs").get_by_text("This job was removed")).to_be_visible()
     expect(other.button("Restore")).to_have_count(0)
+    other.page.close()
 
     console.button("Restore").press("Enter")
     console.link("Logs").click()
@@ -80,13 +81,14 @@ def test_a_removed_job_is_restored_or_deleted_from_its_page(site, console, new_c
     assert site.client.jobs(removed=True, name="mistake")["jobs"] == []
 
 
-def test_time_in_which_nothing_runs_is_not_counted(site, console):
+def test_time_in_which_nothing_runs_is_not_counted(fresh, new_console):
+    site, console = fresh, new_console(fresh).sign_in()
     set_queue(site, "lender", guarantee={"gpu": 4})
     set_queue(site, "borrower")
     keys = {"resources": {"gpu": 4}, "grace": 1}
     preempted = reaches(site.submit("sleep 600", queue="borrower", preemptible=True, **keys), "running")
     lender = site.submit("sleep 600", queue="lender", **keys)
-    sweep = site.submit("sleep 600", sweep={"params": {"x": [1]}}, grace=1)
+    sweep = site.submit("sleep ${{ params.x }}", sweep={"params": {"x": [600]}}, grace=1)
     retried = site.submit("exit 1", retries=1, backoff=600)
     restarted = site.submit("exit 1", restarts=1, backoff=600)
     eventually(lambda: sweep.info()["jobs"])
@@ -109,8 +111,6 @@ def test_time_in_which_nothing_runs_is_not_counted(site, console):
     assert restarted.info()["tasks"][0]["duration"] is None
     sweep.resume()
     eventually(lambda: sweep.info()["duration"] > resting[sweep])
-    site.drain()
-    set_queue(site, "lender", guarantee={"gpu": 0})
 
 
 def test_a_preview_follows_a_file_that_keeps_its_size(site, console):

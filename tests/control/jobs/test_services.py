@@ -58,11 +58,11 @@ def test_a_replaced_version_cannot_be_cancelled_in_place_of_the_service(local):
     assert [local.client.counts(name="replaced", removed=each) for each in (False, True)] == [{}, {}]
 
 
-def test_versions_with_more_replicas_than_a_transaction_takes_pause_together(local):
-    set_queue(local, "narrow", ceiling={"cpu": 1})
-    first = serve(local, "sleep 600", name="many", queue="narrow", replicas=120)
+def test_versions_with_more_replicas_than_a_transaction_takes_pause_together(fresh):
+    set_queue(fresh, "narrow", ceiling={"cpu": 1})
+    first = serve(fresh, "sleep 600", name="many", queue="narrow", replicas=120)
     eventually(lambda: len(first.info()["jobs"]) == 120)
-    update = serve(local, "sleep 600", name="many", queue="narrow", replicas=120)
+    update = serve(fresh, "sleep 600", name="many", queue="narrow", replicas=120)
     eventually(lambda: update.info()["jobs"])
     update.pause()
     for each in (first, update):

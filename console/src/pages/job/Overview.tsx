@@ -53,10 +53,10 @@ export function Overview({ job }: { job: Job }) {
       <div className="stack">
         {!job.removed_at && <Ports job={job} />}
         <Details job={job} />
-        <Roles job={job} />
-        <Space job={job} />
         <Values title="Params" of={job.params} linkOf={(pair) => searchFor("param", pair)} />
         <Values title="Values" of={{ ...job.values, ...job.spellings }} />
+        <Roles job={job} />
+        <Space job={job} />
       </div>
     </div>
   );

@@ -4,7 +4,6 @@ import { Link } from "wouter";
 import { http } from "@/api/client";
 import { useMe } from "@/api/me";
 import { hasEnded, ofJob, type Schemas } from "@/api/types";
-import { JobLink } from "@/pages/jobs/JobTable";
 import { Action } from "@/ui/Action";
 import { Badge, StateBadge } from "@/ui/Badge";
 import { Field, Input } from "@/ui/Form";
@@ -40,7 +39,15 @@ export function Replicas({ service, isRemoved }: { service: Service; isRemoved: 
         keyOf={(replica) => replica.id}
         empty={<Empty title="It has no replicas">{!isEnding && "They show here as they are made."}</Empty>}
         columns={[
-          { title: "Replica", cell: (replica) => <JobLink job={replica} /> },
+          {
+            title: "Replica",
+            // Every name begins with the service's, and a long one would be cut short before its number.
+            cell: ({ id, name }) => (
+              <Link href={`/jobs/${id}`} className="plain" title={name}>
+                Replica {name.slice(service.name.length + 1)}
+              </Link>
+            ),
+          },
           { title: "Version", cell: (replica) => <span className="mono muted">{replica.parent}</span> },
           { title: "State", cell: (replica) => <ReplicaBadge replica={replica} /> },
           {

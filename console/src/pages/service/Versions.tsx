@@ -66,7 +66,9 @@ export function Versions({ service, isRemoved }: { service: Service; isRemoved: 
           },
           { title: "Submitted", kind: "number", cell: (version) => <Ago at={version.submitted_at} /> },
           page.some(mayGoBack) &&
-            actions((version: Version) => mayGoBack(version) && <GoBack version={version} service={service} />),
+            actions(
+              (version: Version) => mayGoBack(version) && <GoBack version={version} service={service} />,
+            ),
         ]}
       />
     </Card>
