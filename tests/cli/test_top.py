@@ -117,8 +117,8 @@ def test_the_live_view_fits_the_terminal_and_outlives_the_server(fresh):
     with closing(Terminal(fresh)) as terminal:
         terminal.shows(r"[red]x[/] \x9b \u202e")
         assert "]0;title" not in terminal.read()
-        terminal.resize(50, 14)
-        eventually(lambda: len(terminal.lines()) == 14 and max(map(len, terminal.lines())) <= 50)
+        terminal.resize(50, 12)
+        eventually(lambda: len(terminal.lines()) == 12 and max(map(len, terminal.lines())) <= 50)
         terminal.shows(" more")
 
         terminal.resize(120, 30)

@@ -119,7 +119,7 @@ def test_curves_are_drawn_and_exported_together(local):
     ids = [finished(job)["id"] for job in jobs]
     drawn = local.cli("metrics", *ids).stdout
     assert f"  A {ids[0]}  t lr=1  4 points, last 2\n  B {ids[1]}  t lr=2  4 points, last 3\n" in drawn
-    assert ("4 │" in drawn, "outliers are at the edge" in drawn) == (True, True)
+    assert ("4 │" in drawn, "outliers to 1e+35 are at the edge" in drawn) == (True, True)
     assert "smoothed by 0.6" in local.cli("metrics", *ids, "--smooth").stdout
     header, row, *_ = local.cli("metrics", *ids, "--csv").stdout.splitlines()
     assert (header, row.split(",")[:3]) == (

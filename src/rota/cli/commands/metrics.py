@@ -8,7 +8,7 @@ import click
 
 from rota import wire
 from rota.cli import options
-from rota.cli.output.plots import LABEL_WIDTH, Curve, marker, plot
+from rota.cli.output.plots import LABEL_WIDTH, Curve, curve_of, marker, plot
 from rota.cli.output.tables import inert, print_json, say, write_csv
 from rota.client.client import Client
 from rota.client.comparison import compare
@@ -148,7 +148,7 @@ def _draw_each(source: _Source, width: int, weight: float) -> int:
             origin += f", attempt {series['attempt']}"
         click.echo(f"{click.style(inert(name), bold=True)} ({origin}): {_summaries([series])[0]}")
         _plot(
-            name, [Curve(series["steps"], smoothed(series["values"], weight))], width, _ROWS_FOR_ONE, weight
+            name, [curve_of(series, weight)], width, _ROWS_FOR_ONE, weight
         )
         click.echo()
     return len(source.series)
@@ -164,7 +164,7 @@ def _draw_together(sources: Sequence[_Source], width: int, weight: float) -> int
     for name in sorted(by_name)[:_MAX_PLOTS]:
         found = by_name[name]
         click.secho(inert(name), bold=True)
-        curves = [Curve(each["steps"], smoothed(each["values"], weight), at) for at, each in found.items()]
+        curves = [curve_of(each, weight, at) for at, each in found.items()]
         _plot(name, curves, width, _ROWS_FOR_SEVERAL, weight)
         summaries = dict(zip(found, _summaries(list(found.values())), strict=True))
         for at, (id, label, _) in enumerate(sources):

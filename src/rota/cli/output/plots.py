@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import click
 
+from rota.metrics.smoothing import smoothed
 from rota.text import distinct_texts
+from rota.wire import Series
 
 LABEL_WIDTH = 10
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
@@ -22,6 +24,16 @@ class Curve(NamedTuple):
     values: Sequence[float]
     number: int | None = None
     """The number gives one of several curves its letter and colour."""
+
+
+def curve_of(series: Series, smoothing: float, number: int | None = None) -> Curve:
+    """Outliers stay out of the average, which would otherwise be off the scale for hundreds of steps."""
+    values = list(map(float, series["values"]))
+    finite = list(filter(math.isfinite, values))
+    least, most = _range([finite]) if finite else (0, 0)
+    means = smoothed((each if least <= each <= most else math.nan for each in values), smoothing)
+    kept = [raw if math.isnan(mean) else mean for raw, mean in zip(values, means, strict=True)]
+    return Curve(series["steps"], kept, number)
 
 
 def marker(number: int) -> str:
@@ -47,8 +59,8 @@ def plot(
     finite = [[point for point in points if math.isfinite(point[1])] for points in placed]
     if values := [[value for _, value in points] for points in finite if points]:
         least, most = _range(values)
-        if any(min(each) < least or max(each) > most for each in values):
-            notes.append("outliers are at the edge")
+        if outliers := [value for each in values for value in each if not least <= value <= most]:
+            notes.append(f"outliers to {max(outliers, key=abs):.4g} are at the edge")
         ends = [show(most), show(least)] if show else distinct_texts([most, least])
         margin = max(margin, *map(len, ends))
         canvas = _Canvas(width, rows)

@@ -19,6 +19,7 @@ from rota.cli.output.activity import Section
 from rota.cli.output.tables import inert
 
 _GAP, _MIN_LAST_COLUMN = 2, 20
+_MIN_SPACED_HEIGHT = 20
 
 
 class Screen:
@@ -65,10 +66,12 @@ class Screen:
         lines = [Text(inert(headline), "bold"), hint]
         for line in lines:
             line.truncate(width, overflow="ellipsis")
-        heights = _shares([each.total for each in sections], height - 2 * len(sections) - 1)
+        spacer = [""] if height >= _MIN_SPACED_HEIGHT else []
+        headings = len(lines) + len(sections) + len(spacer) * (len(sections) - 1)
+        heights = _shares([each.total for each in sections], height - headings)
         parts: list[RenderableType] = [*lines]
         for at, (section, rows) in enumerate(zip(sections, heights, strict=True)):
-            parts += [*([""] if at else []), *_table(section, width, rows)]
+            parts += [*(spacer if at else []), *_table(section, width, rows)]
         self._live.update(Group(*parts), refresh=True)
 
     def _size(self) -> tuple[int, int]:
@@ -78,7 +81,7 @@ class Screen:
 
     def _enter(self) -> None:
         for each in self._keys:
-            tty.setcbreak(each)
+            tty.setcbreak(each, termios.TCSANOW)
         self._live.start()
 
     def _leave(self) -> None:

@@ -24,7 +24,7 @@ def outcome_of(job: Job) -> Cells:
         }
     )
     if (seconds := summary["duration"]) is not None:
-        cells["duration"] = Cell(seconds, format_duration(seconds))
+        cells["duration"] = Cell(seconds, format_duration(seconds), is_rough=True)
     spellings = job.status.spellings
     return cells | {
         f"values.{name}": Cell(value, spellings.get(name) or as_text(value))
@@ -42,5 +42,10 @@ def last_values(stores: Stores, jobs: Sequence[Job]) -> list[ComparedRow]:
                 lasts.setdefault(series.name, {}).setdefault(at, series.points.values[-1])
     for name, values in lasts.items():
         for (at, value), text in zip(values.items(), distinct_texts(list(values.values())), strict=True):
-            columns[at][name] = Cell(value, text) if math.isfinite(value) else Cell(*[json.dumps(value)] * 2)
+            columns[at][name] = Cell(value, text) if math.isfinite(value) else _not_finite(value)
     return sorted(rows_of(columns), key=lambda row: row["name"])
+
+
+def _not_finite(value: float) -> Cell:
+    """JSON has no number for it, so the value is text, as in a series."""
+    return Cell(json.dumps(value), json.dumps(value))

@@ -11,6 +11,8 @@ from rota.wire.comparison import ComparedRow
 class Cell(NamedTuple):
     value: Any
     text: str
+    is_rough: bool = False
+    """Rough values that read alike count as the same."""
 
 
 Cells = dict[str, Cell]
@@ -31,7 +33,7 @@ def rows_of(columns: Sequence[Cells]) -> list[ComparedRow]:
 
 
 def row_of(name: str, cells: Sequence[Cell | None]) -> ComparedRow:
-    keys = [cell and _key(cell.value) for cell in cells]
+    keys = [cell and _key(cell.text if cell.is_rough else cell.value) for cell in cells]
     texts = [cell.text if cell else None for cell in cells]
     # The text "1" and the number 1 would read alike.
     if len(set(zip(keys, texts, strict=True))) > len(set(texts)):
