@@ -48,7 +48,7 @@ def test_two_jobs_are_chosen_and_compared_with_the_keyboard(console, site, code)
     expect(page.get_by_role("heading", name="What it ran")).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type("to-its-end")
-    expect(page.get_by_role("region", name="Jobs to choose from").get_by_role("checkbox")).to_have_count(1)
+    expect(page.get_by_role("region", name="Jobs", exact=True).get_by_role("checkbox")).to_have_count(1)
     for key in ("Tab", "Tab", "Space"):
         page.keyboard.press(key)
     expect(page).to_have_url(re.compile(f"jobs={first.id}(,|%2C){second.id}"))

@@ -39,10 +39,14 @@ export default function Compare() {
       // A comparison reads files and metrics, so it does not follow every change on the server.
       staleTime: Infinity,
       gcTime: 0,
-      refetchInterval: ({ state }) => !state.data?.jobs.every((job) => hasEnded(job.state)) && 2000,
+      refetchInterval: ({ state }) => !!state.data?.jobs.some((job) => !hasEnded(job.state)) && 2000,
     },
   );
-  const unfound = query.error instanceof ApiError ? query.error.details?.job : undefined;
+  // A query with no data forgets its error while it asks again, which would take the focus from its button.
+  const [lastError, setLastError] = useState<unknown>(null);
+  const error = query.isFetching && query.errorUpdateCount > 0 ? (query.error ?? lastError) : query.error;
+  if (error !== lastError) setLastError(error);
+  const unfound = error instanceof ApiError && error.details?.job !== undefined && error;
   return (
     <Page
       title="Compare jobs"
@@ -75,16 +79,16 @@ export default function Compare() {
           once.
         </Notice>
       )}
-      {unfound !== undefined ? (
+      {unfound ? (
         <Notice tone="bad">
           <div className="row">
             <p className="grow">
-              <Message text={sentence(query.error?.message ?? "")} />
+              <Message text={sentence(unfound.message)} />
             </p>
             <Button
               onClick={() => {
                 opener.current?.focus();
-                leaveOut(unfound);
+                leaveOut(unfound.details?.job);
               }}
             >
               Leave it out
