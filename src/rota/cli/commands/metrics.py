@@ -147,9 +147,7 @@ def _draw_each(source: _Source, width: int, weight: float) -> int:
         elif series["attempt"] > 1:
             origin += f", attempt {series['attempt']}"
         click.echo(f"{click.style(inert(name), bold=True)} ({origin}): {_summaries([series])[0]}")
-        _plot(
-            name, [curve_of(series, weight)], width, _ROWS_FOR_ONE, weight
-        )
+        _plot(name, [curve_of(series, weight)], width, _ROWS_FOR_ONE, weight)
         click.echo()
     return len(source.series)
 
