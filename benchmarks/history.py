@@ -1,15 +1,17 @@
 """Times lists, searches, counts and showing a job, with 1,000 finished jobs and with 1,000,000.
 
-python -m benchmarks.history [--jobs N] [--database sqlite|postgres]
+python -m benchmarks.history [--jobs N] [--database sqlite|postgres] [--only PATTERN]
 """
 
 import argparse
 import json
+import re
 import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psutil
@@ -56,6 +58,17 @@ def _requests(database: Database, count: int) -> dict[str, list[str]]:
         f"search={job.id[:6]}",
         "search=nowhere",
     ]
+    days_ago = {n: f"{datetime.now(UTC) - timedelta(n):%FT%TZ}" for n in (6, 7, 365, 1000)}
+    one_day = f"since={days_ago[7]}&until={days_ago[6]}"
+    by_param = [
+        "param=lr=0.01",
+        "param=seed=7",
+        "param=lr<0.02",
+        "param=epochs=10",
+        "param=lr=0.01&param=batch_size=32",
+    ]
+    by_time = [one_day, f"{one_day}&param=lr=0.01", f"until={days_ago[365]}", f"since={days_ago[1000]}"]
+    found = [*by_param, *by_time, f"until={days_ago[365]}&param=lr=0.01&state=failed"]
     shown = f"/jobs/{job.id}"
     return {
         "List, by state, owner, queue or kind": [*(f"/jobs?{each}" for each in tallied), "/reviews"],
@@ -73,6 +86,13 @@ def _requests(database: Database, count: int) -> dict[str, list[str]]:
         "Counts by two common labels": [f"/counts?{two_labels}"],
         "List by a pattern": [f"/jobs?{each}" for each in patterns],
         "Counts by a pattern": [f"/counts?{each}" for each in patterns],
+        "List by param or time": [f"/jobs?{each}&metric=loss" for each in found],
+        "Counts by param or time": [f"/counts?{each}" for each in found],
+        "Sort by a metric": [
+            f"/jobs?{each}&sort={metric}"
+            for each in ("within=*", "kind=job", "state=failed", "name=train", "search=bert", *found)
+            for metric in ("loss", "accuracy", "unknown")
+        ],
         "Show, why, record, timeline": [
             shown,
             f"/jobs/{sweep.id}",
@@ -119,7 +139,7 @@ def _cpu(home: Home) -> float:
     return sum(psutil.Process(personal.ensure_running(home).pid).cpu_times()[:2])
 
 
-def compare(sites: list[tuple[Home, dict[str, list[str]]]], runs: int) -> None:
+def compare(sites: list[tuple[Home, dict[str, list[str]]]], runs: int, only: str) -> None:
     """Each request goes to the two sites in turn, so that other load on the machine falls on both alike."""
     homes = [home for home, _ in sites]
     print("Server's CPU to start, s:", *(f"{_cpu(home):.2f}" for home in homes))
@@ -127,7 +147,7 @@ def compare(sites: list[tuple[Home, dict[str, list[str]]]], runs: int) -> None:
     print(
         "| Slowest of | Small: median, p95 | Large: median, p95 | Worst ratio of medians | Slowest request |"
     )
-    for title in sites[0][1]:
+    for title in filter(re.compile(only).search, sites[0][1]):
         timed = []
         for who, pair in zip(("owner", "user"), zip(*callers, strict=True), strict=True):
             for paths in zip(*(requests[title] for _, requests in sites), strict=True):
@@ -159,6 +179,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--database", choices=["sqlite", "postgres"], action="append")
+    parser.add_argument("--only", default="", help="a regular expression for the titles of the rows to time")
     options = parser.parse_args()
     for kind in options.database or ["sqlite", "postgres"]:
         with ExitStack() as stack:
@@ -169,7 +190,7 @@ def main() -> None:
                 for at, count in enumerate((_SMALL, options.jobs))
             ]
             print(f"{kind}, with {_SMALL:,} jobs and {options.jobs:,}")
-            compare(sites, options.runs)
+            compare(sites, options.runs, options.only)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import accumulate, islice
+from itertools import accumulate, islice, product
 
 from rota.spec.loading import load_job
+from rota.spec.param_filters import indexed_params
 from rota.spec.yaml.document import document_of
 from rota.store.db.counters.rebuild import recounting
 from rota.store.db.database import Database, upsert
@@ -25,6 +26,8 @@ _COLUMNS = {
     "preemptions values has_outputs inputs_pending inputs status",
     "submissions": "job filename source spec",
     "labels": "job key value",
+    "job_params": "job name digest number",
+    "last_values": "job name value",
     "events": "job at kind message",
     "tasks": "job attempt position role replica node gpus state reason restarts lost",
     "usage": "job_id owner queue started_at ended_at gpu cpu memory request",
@@ -58,10 +61,16 @@ def _jobs() -> Iterator[tuple]:
             yield from (job(each, "job", top[0]) for each in _STEPS)
 
 
+def _commands() -> Iterator[tuple[str, str, set]]:
+    """Each has its stored spec and params."""
+    for lr, size, seed in product([0.1, 0.03, 0.01, 0.003, 0.001], [32, 64], range(100)):
+        command = f"python train.py --lr {lr} --batch-size {size} --seed {seed} --epochs 10"
+        spec = load_job(document_of({"command": command}, "job")).spec
+        yield command, spec.model_dump_json(exclude_defaults=True), indexed_params(spec)
+
+
 def _rows(count: int) -> Iterator[dict[str, list[tuple]]]:
-    spec = load_job(document_of({"command": "python train.py"}, "job")).spec.model_dump_json(
-        exclude_defaults=True
-    )
+    dice, commands = random.Random(2), list(_commands())
     request = json.dumps({"tasks": []})
     now, numbered = time.time(), enumerate(islice(_jobs(), count), 1)
     while batch := list(islice(numbered, 20_000)):
@@ -76,11 +85,16 @@ def _rows(count: int) -> Iterator[dict[str, list[tuple]]]:
             rows["jobs"].append(
                 (*about, *times, 0, False, 0, state, 1, 0, 0, 0, "{}", False, False, "{}", status)
             )
-            rows["submissions"].append((seq, "job.yaml", "command: python train.py", spec))
+            command, spec, params = dice.choice(commands)
+            rows["submissions"].append((seq, "job.yaml", f"command: {command}", spec))
+            rows["job_params"] += [(seq, *param) for param in params]
             rows["labels"] += [(seq, *label) for label in labels.items()]
             rows["events"] += [(seq, start, "submitted", "submitted"), (seq, end, state, state)]
             if kind in ("job", "trial"):
                 rows["tasks"].append((seq, 1, 0, "main", 0, "node", "[]", state, state, 0, False))
+                # Trials do better than single jobs, so a sorted list of the latter has to pass over them.
+                loss = dice.random() + (kind == "job")
+                rows["last_values"] += [(seq, "loss", loss), (seq, "accuracy", 1 - loss / 2)]
                 rows["usage"].append((id, owner, queue, start, end, 0, 1000, 0, request))
         yield rows
 

@@ -8,6 +8,7 @@ import inspect
 import sys
 from collections import defaultdict
 from pathlib import Path
+from typing import Unpack, get_args, get_origin
 
 import click
 
@@ -212,6 +213,9 @@ def _arguments(subject, method):
     for at, each in enumerate(list(inspect.signature(method).parameters.values())[1:], 1):
         if each.kind is each.VAR_POSITIONAL:
             yield subject, f"*:{at}"
+            continue
+        if each.kind is each.VAR_KEYWORD and get_origin(each.annotation) is Unpack:
+            yield from ((subject, f"{key}:named") for key in get_args(each.annotation)[0].__annotations__)
             continue
         yield subject, f"{each.name}:named"
         if each.kind is each.POSITIONAL_OR_KEYWORD:

@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from rota.cli.output.tables import inert, say
 from rota.client.client import Client
 from rota.client.draft import variation
 from rota.client.job import Job
+from rota.client.moments import moment_of
 from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, RotaError
 from rota.text import quote, suggest
 
@@ -48,6 +49,7 @@ def _complete_jobs(_context: click.Context, _parameter: click.Parameter, start: 
 
 
 one_job = click.argument("reference", metavar="ID", shell_complete=_complete_jobs)
+one_job_or_latest = click.argument("reference", metavar="[ID]", required=False, shell_complete=_complete_jobs)
 many_jobs = click.argument(
     "references", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_jobs
 )
@@ -84,8 +86,13 @@ def listing_group(list_all: Callable[[bool], None]) -> click.Group:
     return click.group(list_all.__name__, help=list_all.__doc__, invoke_without_command=True)(as_json(run))
 
 
-def job_at(reference: str, site: str | None) -> Job:
-    job = Client().job(reference)
+def job_at(reference: str | None, site: str | None = None) -> Job:
+    """With no reference, it takes the user's latest job, and says which that is."""
+    if reference is None:
+        job = Client().latest()
+        say(f"your latest job is {job.name} ({job.id})")
+    else:
+        job = Client().job(reference)
     return job.at(site) if site else job
 
 
@@ -109,23 +116,15 @@ def member_name(typed: str) -> str:
 
 
 def moment(flag: str, text: str) -> Callable[[Command], Command]:
-    text = f"A date, or a time ago such as 7d. {text}"
+    text = f"{text} A date, a day such as tuesday, or a time ago such as 7d."
     return click.option(flag, metavar="TIME", callback=_moment, help=text)
 
 
 def _moment(_context: click.Context, _parameter: click.Parameter, typed: str | None) -> datetime | None:
-    from rota.spec.units import parse_duration
-
-    if typed is None:
-        return None
-    text = typed.strip().removesuffix(" ago")
     try:
-        if text[-1:].isalpha() and "-" not in text:
-            return datetime.now().astimezone() - timedelta(seconds=parse_duration(text))
-        return datetime.fromisoformat(text.upper().replace("/", "-")).astimezone()
-    except (ValueError, OverflowError):
-        date = "a date with the year first, such as 2026-11-30 or '2026-11-30 14:00'"
-        raise click.BadParameter(f"expected {date}, or a time ago such as 7d, not {quote(typed)}") from None
+        return None if typed is None else moment_of(typed)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def words_from(

@@ -1,15 +1,20 @@
+import json
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from datetime import timedelta
+from typing import Any, TypedDict
 
 from rota.client.job import job_path
+from rota.client.moments import Moment, moment_of
 from rota.client.transport import Transport
+from rota.errors import InvalidInput
 from rota.wire import MAX_BULK_IDS, BulkAction, BulkResult
 
 Labels = str | Sequence[str] | Mapping[str, str]
+Params = str | Sequence[str] | Mapping[str, Any]
 
 
 class Filters(TypedDict, total=False):
-    """The filters of `Client.jobs`. `owner` is the caller by default, and `*` stands for anyone."""
+    """The filters of `Client.jobs`."""
 
     state: str | Sequence[str]
     owner: str | None
@@ -18,11 +23,27 @@ class Filters(TypedDict, total=False):
     label: Labels
     removed: bool
     within: str | None
+    param: Params
+    since: Moment | None
+    until: Moment | None
+    on: Moment | None
 
 
-def query_of(transport: Transport, filters: Filters) -> Filters:
-    """Returns the filters as the API takes them: labels as `key=value`, and `within` as a whole id."""
-    query = filters.copy()
+def query_of(transport: Transport, filters: Filters) -> dict[str, Any]:
+    """Returns the filters as the API takes them, with `within` as a whole id."""
+    query: dict[str, Any] = dict(filters)
+    if isinstance(params := query.get("param"), Mapping):
+        query["param"] = [
+            f"{name}={v if isinstance(v, str) else json.dumps(v)}" for name, v in params.items()
+        ]
+    if (day := query.pop("on", None)) is not None:
+        if query.get("since") or query.get("until"):
+            raise InvalidInput("give either the day that a job was submitted on, or `since` and `until`")
+        query["since"] = moment_of(day).date()
+        query["until"] = query["since"] + timedelta(days=1)
+    query |= {
+        key: moment_of(query[key]).isoformat() for key in ("since", "until") if query.get(key) is not None
+    }
     if isinstance(labels := query.get("label"), Mapping):
         query["label"] = [f"{key}={value}" for key, value in labels.items()]
     if (parent := query.get("within")) and parent != "*":

@@ -1,11 +1,12 @@
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from rota import wire
 from rota.client import login
-from rota.client.bulk import Filters, Labels, Selection, query_of
+from rota.client.bulk import Filters, Selection, query_of
 from rota.client.draft import Draft, variation
 from rota.client.job import Job, job_path
 from rota.client.submission import Submission, warn_about
@@ -15,6 +16,9 @@ from rota.home import Home
 
 if TYPE_CHECKING:
     from rota.client.draft import JobLike
+
+_METRICS_PATIENCE = 30.0
+"""A list waits this many seconds for the server to read its jobs' metrics, as after an upgrade."""
 
 
 class Client:
@@ -75,6 +79,12 @@ class Client:
         """Finds a job by its id, a unique prefix of that, or a unique name."""
         return Job(self._transport, self._transport.call("GET", f"{_checked_path(reference)}/summary"))
 
+    def latest(self) -> Job:
+        """Returns the job that the caller submitted last."""
+        if not (jobs := self.jobs(owner=self._transport.call("GET", "/me")["name"], limit=1)["jobs"]):
+            raise NotFound("you have no jobs yet; name another user's job, or try `rota run -- echo hello`")
+        return Job(self._transport, jobs[0])
+
     def restore(self, reference: str) -> Job:
         """Brings back a removed job that is not yet purged."""
         return Job(self._transport, self._transport.call("POST", f"{_checked_path(reference)}/restore"))
@@ -82,42 +92,39 @@ class Client:
     def jobs(
         self,
         *,
-        state: str | Sequence[str] = (),
-        owner: str | None = None,
-        queue: str | None = None,
-        name: str | None = None,
-        label: Labels = (),
-        removed: bool = False,
-        within: str | None = None,
+        metric: str | Sequence[str] = (),
+        sort: str | None = None,
+        reverse: bool = False,
         limit: int = 50,
         cursor: str | None = None,
+        **filters: Unpack[Filters],
     ) -> wire.JobPage:
-        """Returns one page, newest first. `name` may hold `*`, and a `label` is `key`, `key=value` or a dict.
+        """Returns one page, newest first, or by the metric `sort` with the lowest first.
 
+        The filters are `state`, `owner`, `queue`, `name`, `label`, `param`, `since`, `until`, `on`,
+        `removed` and `within`. `name` may hold `*`. A `label` is `key`, `key=value` or a dict, and a `param`
+        may also be a comparison such as `lr<0.1`. Times are datetimes, dates, or texts such as `7d`.
         The jobs of sweeps and workflows are listed only `within` their id or name, or `*`.
         """
-        wanted = Filters(
-            state=state, owner=owner, queue=queue, name=name, label=label, removed=removed, within=within
-        )
-        query = query_of(self._transport, wanted)
-        return cast(wire.JobPage, self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **query))
+        query = query_of(self._transport, filters) | {
+            "metric": metric,
+            "sort": sort,
+            "reverse": reverse or None,
+        }
+        deadline = time.monotonic() + _METRICS_PATIENCE
+        while True:
+            page: wire.JobPage = self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **query)
+            if not page.get("is_reading_metrics") or time.monotonic() > deadline:
+                return page
+            time.sleep(0.1)
 
-    def counts(
-        self,
-        *,
-        state: str | Sequence[str] = (),
-        owner: str | None = None,
-        queue: str | None = None,
-        name: str | None = None,
-        label: Labels = (),
-        removed: bool = False,
-        within: str | None = None,
-    ) -> dict[str, int]:
-        """Returns how many jobs are in each state."""
-        wanted = Filters(
-            state=state, owner=owner, queue=queue, name=name, label=label, removed=removed, within=within
-        )
-        return dict(self._transport.call("GET", "/counts", **query_of(self._transport, wanted)))
+    def counts(self, **filters: Unpack[Filters]) -> dict[str, int]:
+        """Returns how many of the jobs that pass the filters of `jobs` are in each state."""
+        return dict(self._transport.call("GET", "/counts", **query_of(self._transport, filters)))
+
+    def metric_names(self, **filters: Unpack[Filters]) -> list[str]:
+        """Returns the names of the metrics of the newest 200 jobs that pass the filters of `jobs`."""
+        return list(self._transport.call("GET", "/metric-names", **query_of(self._transport, filters)))
 
     def cancel(self, **filters: Unpack[Filters]) -> wire.BulkResult:
         """Cancels the jobs that pass the filters of `jobs`. At least one filter is required.

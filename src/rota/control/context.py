@@ -33,6 +33,12 @@ class Retention(Protocol):
     def finish_now(self, ids: Sequence[str], digests: Sequence[str]) -> Future[None]: ...
 
 
+class LastValues(Protocol):
+    """Reads the last values of jobs' metrics in the background."""
+
+    def catch_up(self) -> None: ...
+
+
 class Federation(Protocol):
     """Keeps the connections to other sites."""
 
@@ -51,6 +57,7 @@ class Context:
     backends: Backends
     leadership: Leadership
     retention: Retention
+    last_values: LastValues
     options: Options
     federation: Federation | None = None
     """The runtime sets this once the site has a name."""

@@ -202,10 +202,13 @@ class Job:
         return self.state in FINAL_STATES
 
     @property
+    def is_active(self) -> bool:
+        return self.state in ("starting", "running", "stopping")
+
+    @property
     def has_live_attempt(self) -> bool:
-        is_active = self.state in ("starting", "running", "stopping") and self.pending_state is None
         is_started = self.federation_status is None or self.federation_status.stage == "started"
-        return is_active and is_started and self.has_tasks
+        return self.is_active and self.pending_state is None and is_started and self.has_tasks
 
     @property
     def reservation(self) -> list[Placement]:

@@ -51,7 +51,7 @@ from rota.wire.jobs import (
     TaskState,
     Timeline,
 )
-from rota.wire.listing import JobPage
+from rota.wire.listing import JobPage, ListedJob
 from rota.wire.server import MAX_JSON_BYTES, Check, ErrorBody, ServerImage, VolumeInfo
 from rota.wire.sites import (
     Access,

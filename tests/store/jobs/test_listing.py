@@ -1,5 +1,6 @@
 """Lists and counts come from counters and by several routes, and must equal a plain look at every job."""
 
+import math
 import random
 from collections import Counter
 from contextlib import closing
@@ -9,11 +10,13 @@ import pytest
 from sqlalchemy import delete, select, text
 
 from rota.lifecycle import status
+from rota.spec.param_filters import parse_filter
 from rota.store.backups.copy import replace_tables
 from rota.store.db import tables
 from rota.store.db.sqlite import Sqlite
+from rota.store.jobs import last_values
 from rota.store.jobs import unit_of_work as stored_jobs
-from rota.store.jobs.listing import pages, search
+from rota.store.jobs.listing import by_metric, pages, search
 from rota.store.jobs.listing.counts import count_by_state
 from rota.store.jobs.listing.filters import JobFilter
 from rota.store.jobs.queries import Visibility
@@ -23,7 +26,18 @@ from tests.support.jobs import job_of
 STATES, KINDS = ["queued", "running", "failed", "succeeded"], ["job", "trial"]
 OWNERS, QUEUES = ["ann", "bo"], ["a", "b"]
 NAMES = ["train", "Train-1", "a_b", "axb", "50%", "训练", 'a "b"', "Übung-Maß"]
+RATES = {"": None, "--lr 0.1": 0.1, "--lr=1e-1": 0.1, "lr=2": 2}
+BY_PARAM = {
+    parse_filter("lr"): lambda lr: lr is not None,
+    parse_filter("lr=.10"): lambda lr: lr == 0.1,
+    parse_filter("lr>0.1"): lambda lr: lr == 2,
+    parse_filter("lr<=2"): lambda lr: lr is not None,
+}
+LOSSES = [-math.inf, -1.5, 0.0, 0.0, 1e-7, 1e35, math.inf, math.nan]
 CHOICES = {
+    "params": [*([each] for each in BY_PARAM), list(BY_PARAM)[1::2]],
+    "since": [0, 3],
+    "until": [0, 4, 9],
     "states": [["failed"], ["queued", "running"]],
     "owner": OWNERS,
     "queue": QUEUES,
@@ -62,19 +76,28 @@ def passes(job, wanted):
         and (name in (None, job.name) or ("*" in name and fnmatchcase(folded, name.casefold())))
         and (part in folded or job.id.startswith(part))
         and pairs.issuperset(wanted.labels)
+        and all(BY_PARAM[each](job.values["lr"]) for each in wanted.params)
+        and (wanted.since is None or job.submitted_at >= wanted.since)
+        and (wanted.until is None or job.submitted_at < wanted.until)
     )
 
 
 def stir(database, dice):
     """Submits, stages, moves, removes, restores and purges jobs."""
-    new = [job_of({"command": "x", "name": dice.choice(NAMES)}, dice.choice(OWNERS)) for _ in range(20)]
-    for job in new:
+    options = dice.choices(list(RATES), k=20)
+    new = [
+        job_of({"command": f"x {each}", "name": dice.choice(NAMES)}, dice.choice(OWNERS)) for each in options
+    ]
+    for job, option in zip(new, options, strict=True):
+        job.submitted_at, job.values = dice.randrange(6), {"lr": RATES[option]}
         job.queue, job.status = dice.choice(QUEUES), status.parse({"kind": dice.choice(KINDS)})
         job.parent, job.project = dice.choice([None, None, "sweep"]), dice.choice([None, "p"])
         job.labels = dice.choice([{}, {"team": "x"}, {"team": "y", "big": "", "équipe": "é"}])
         job.state = dice.choice(["queued", "queued", "failed"])
     with job_transaction(database) as changes:
         changes.add([(job, Submission("job.yaml", "")) for job in new])
+        values = [(job, {dice.choice(["loss", "loss", "other"]): dice.choice(LOSSES)}) for job in new]
+        last_values.replace(changes.connection, values)
         changes.connection.execute(delete(tables.staged_jobs))
         staged = [{"job": job.seq, "first_job": 0, "written_at": 0} for job in new[-dice.randrange(1, 10) :]]
         changes.insert("staged_jobs", staged)
@@ -111,12 +134,26 @@ def check(database, dice, also=()):
                 rest = [job.seq for job in found if before is None or job.seq < before]
                 assert [row.seq for row in rows] == rest[:limit], (wanted, before, limit)
                 assert total == len(found) or (total is None and not wanted.has_counters), wanted
+            check_sorted(connection, wanted, [job.seq for job in found], dice)
+
+
+def check_sorted(connection, wanted, newest_first, dice):
+    order, limit = by_metric.Order("loss", dice.random() < 0.5), dice.choice([7, 100])
+    losses = last_values.values_of(connection, newest_first, ["loss"])
+    ranked = sorted((loss, seq) for (seq, _), loss in losses.items() if not math.isnan(loss))
+    expected = [seq for _, seq in ranked][:: -1 if order.is_reversed else 1]
+    listed, after = [], None
+    while rows := by_metric.page(connection, wanted, order, after=after, limit=limit):
+        listed += [row.seq for row in rows]
+        after = by_metric.Position(rows[-1].seq, rows[-1].sorted_by)
+    assert listed == expected + [seq for seq in newest_first if seq not in expected], (wanted, order)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("few", [3, 25])
 def test_lists_and_counts_are_exact_through_changes_and_copies(database, tmp_path, monkeypatch, few):
     monkeypatch.setattr(search, "MAX_ROWS_READ", few)
+    monkeypatch.setattr(by_metric, "MAX_ROWS_SORTED", 2 * few)
     monkeypatch.setattr(stored_jobs, "_MIN_ALIKE", few)
     dice = random.Random(few)
     for _ in range(3):
@@ -155,6 +192,8 @@ def test_postgres_updates_a_counter_a_few_times_for_many_jobs_that_move_together
         return changes.connection.scalar(text(written))
 
     new = [job_of({"command": "x", "name": "same", "labels": {"team": "x"}}) for _ in range(600)]
+    for job in new:
+        job.values = {"lr": None}
     with closing(Postgres(postgres.new_database())) as database:
         database.migrate()
         with job_transaction(database) as changes:

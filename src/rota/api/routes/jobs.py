@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from rota import wire
 from rota.api.dependencies import (
@@ -25,10 +25,13 @@ from rota.control.submission.models import JobRequest, Origin, SubmitRequest
 from rota.errors import InvalidInput
 from rota.spec.fields import Line, StrictModel, TimeLimit
 from rota.spec.models import Priority
+from rota.spec.param_filters import parse_filter
 from rota.spec.schema import job_schema
+from rota.store.jobs.listing.by_metric import Order
 from rota.store.jobs.listing.filters import JobFilter
 
 MAX_BATCH = 10_000
+_LIST_CURSOR = r"^[0-9]{1,18}(_-?(inf|[0-9]{1,20}(\.[0-9]{1,25})?(e[-+][0-9]{1,3})?))?$"
 
 router = APIRouter(tags=["jobs"], route_class=StrictRoute)
 
@@ -64,10 +67,22 @@ async def _filter(
     within: Annotated[
         str | None, Query(description="The id of a sweep or workflow, or `*` for all jobs.")
     ] = None,
+    param: Annotated[
+        list[str] | None,
+        Query(max_length=20, description="`name`, `name=value`, or a comparison such as `name<=0.1`."),
+    ] = None,
+    since: Annotated[AwareDatetime | None, Query(description="Submitted then or later.")] = None,
+    until: Annotated[AwareDatetime | None, Query(description="Submitted before then.")] = None,
 ) -> JobFilter:
+    if since and until and since >= until:
+        raise InvalidInput(
+            "the range of time is empty: it must start before it ends, and a day stands for its start"
+        )
     visibility = call_of(request).caller.visibility
     wanted = JobFilter(state or (), owner, queue, name, label or (), removed, visibility, within)
-    return replace(wanted, kinds=kind or (), search=search)
+    start, end = (at.timestamp() if at else None for at in (since, until))
+    params = tuple(map(parse_filter, param or ()))
+    return replace(wanted, kinds=kind or (), search=search, params=params, since=start, until=end)
 
 
 Wanted = Annotated[JobFilter, Depends(_filter)]
@@ -116,9 +131,26 @@ async def submit_batch(call: Submitting, batch: Batch, request: Request) -> list
 
 
 @router.get("/jobs")
-def list_jobs(call: SignedIn, wanted: Wanted, limit: PageSize = 50, cursor: Cursor = None) -> wire.JobPage:
-    """Returns the caller's own jobs and those of their queues, newest first."""
-    return listing.page(call.context, wanted, cursor, limit)
+def list_jobs(
+    call: SignedIn,
+    wanted: Wanted,
+    limit: PageSize = 50,
+    cursor: Annotated[str | None, Query(pattern=_LIST_CURSOR, description="The last page's `next`.")] = None,
+    metric: Annotated[list[str] | None, Query(max_length=20, description="Metrics to include.")] = None,
+    sort: Annotated[str | None, Query(description="A metric to sort by, with the lowest first.")] = None,
+    reverse: Annotated[bool, Query(description="Puts the highest value of `sort` first.")] = False,
+) -> wire.JobPage:
+    """Returns the caller's own jobs and those of their queues, by default newest first."""
+    if reverse and not sort:
+        raise InvalidInput("only a list that is sorted by a metric can be reversed")
+    order = Order(sort, reverse) if sort else None
+    return listing.page(call.context, wanted, cursor, limit, metric or (), order)
+
+
+@router.get("/metric-names")
+def list_metric_names(call: SignedIn, wanted: Wanted) -> list[str]:
+    """Returns the names of the metrics of the newest 200 jobs that pass the filters."""
+    return listing.metric_names(call.context, wanted)
 
 
 @router.get("/counts")

@@ -28,7 +28,7 @@ _ROUTINE_REASONS = {
 
 
 @click.command()
-@options.one_job
+@options.one_job_or_latest
 @click.option("--follow", "-f", is_flag=True, help="Keep printing until the job ends.")
 @click.option("--tail", "-n", type=click.IntRange(0), metavar="N", help="Only the last N lines of each log.")
 @click.option("--task", metavar="ROLE-INDEX", help="Only this task, or this role.")
@@ -38,7 +38,7 @@ _ROUTINE_REASONS = {
 )
 @options.at_site
 def logs(
-    reference: str,
+    reference: str | None,
     site: str | None,
     follow: bool,
     tail: int | None,
@@ -46,10 +46,11 @@ def logs(
     attempt: int | None,
     raw: bool,
 ) -> None:
-    """Print a job's output. By default, that of every task and attempt.
+    """Print a job's output. By default, that of every task and attempt of your latest job.
 
     \b
     Examples:
+      rota logs -f
       rota logs digits -f
       rota logs k3f --task worker-0 --tail 20
       rota logs k3f --attempt 1 --raw > first.log

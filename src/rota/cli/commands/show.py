@@ -5,7 +5,6 @@ import click
 
 from rota.cli import options
 from rota.cli.output.tables import coloured_state, inert, local_time, print_facts, print_json, print_table
-from rota.client.client import Client
 from rota.spec.yaml.scalars import as_text
 from rota.text import format_bytes, format_duration, plural
 from rota.wire import Approval, Failure, JobInfo, JobSite, TaskInfo
@@ -15,14 +14,14 @@ _MAX_CHILDREN = 50
 
 
 @click.command()
-@options.one_job
+@options.one_job_or_latest
 @click.option("--spec", is_flag=True, help="Print the job file as it was submitted.")
 @click.option("--rendered", is_flag=True, help="Print the job in full, and what each attempt ran, as JSON.")
 @options.as_json
-def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
+def show(reference: str | None, spec: bool, rendered: bool, as_json: bool) -> None:
     """Show a job's details, tasks and events. A workflow also lists its jobs, and a sweep ranks its trials.
 
-    To run a job again with its params and flags, use `rota clone`.
+    With no ID, it shows your latest job. To run a job again with its params and flags, use `rota clone`.
 
     \b
     Examples:
@@ -30,7 +29,7 @@ def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
       rota show k3f --json
       rota show k3f --spec
     """
-    job = Client().job(reference)
+    job = options.job_at(reference)
     if rendered or (spec and as_json):
         print_json(job.record())
     elif spec:
@@ -42,11 +41,11 @@ def show(reference: str, spec: bool, rendered: bool, as_json: bool) -> None:
 
 
 @click.command()
-@options.one_job
+@options.one_job_or_latest
 @options.at_site
 @options.as_json
-def why(reference: str, site: str | None, as_json: bool) -> None:
-    """Explain why a job is waiting, or why it ended.
+def why(reference: str | None, site: str | None, as_json: bool) -> None:
+    """Explain why a job is waiting, or why it ended. With no ID, it explains your latest job.
 
     \b
     Example:

@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 
 # This includes the bidirectional controls, which could make code read as something else.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MIN_CUT_WIDTH = 20
+_MAX_SHARED_WIDTH = 160
 _COLOURS = {
     "running": "cyan",
     "succeeded": "green",
@@ -78,12 +80,24 @@ def print_facts(facts: Mapping[str, object]) -> None:
             click.echo(f"  {label:<{width}} {inert(value)}")
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    """Prints aligned columns. On a terminal, the last column is cut to fit."""
+def print_table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "", *, shares_width: bool = False
+) -> None:
+    """Prints aligned columns. On a terminal, the last column is cut to fit.
+
+    With `shares_width`, the one before it is cut too, in its middle.
+    """
     table = [["-" if cell is None else inert(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(_width(row[column]) for row in table) for column in range(len(header) - 1)]
+    *widths, last_width = (max(_width(row[column]) for row in table) for column in range(len(header)))
     columns = _terminal_columns() if sys.stdout.isatty() else 0
-    space_left = max(columns - len(indent) - sum(widths) - 2 * len(widths), 20)
+    if shares_width:
+        shared = columns - len(indent) - sum(widths[:-1]) - 2 * len(widths)
+        most = max(shared - last_width, shared // 2, _MIN_CUT_WIDTH) if columns else _MAX_SHARED_WIDTH
+        for row in table:
+            if len(row[-2]) > most:
+                row[-2] = f"{row[-2][: most // 3]}…{row[-2][most // 3 + 1 - most :]}"
+        widths[-1] = max(_width(row[-2]) for row in table)
+    space_left = max(columns - len(indent) - sum(widths) - 2 * len(widths), _MIN_CUT_WIDTH)
     lines = []
     for *cells, last in table:
         padded = [cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]

@@ -1,24 +1,64 @@
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
 from rota import wire
 from rota.control.context import Context
 from rota.control.identity.permissions import Caller, Permission
 from rota.control.jobs import views
 from rota.control.paging import Pager
-from rota.store.jobs.listing import pages
+from rota.errors import InvalidInput
+from rota.spec.arguments import MAX_COMMAND_READ, command_line_of, command_of, params_of
+from rota.spec.models import NativeSpec
+from rota.store.jobs import last_values
+from rota.store.jobs.listing import by_metric, pages
+from rota.store.jobs.listing.by_metric import Order, Position
 from rota.store.jobs.listing.counts import count_by_state
 from rota.store.jobs.listing.filters import JobFilter
+from rota.store.jobs.queries import specs_of
+
+_JOBS_THAT_NAME_METRICS = 200
 
 
-def page(context: Context, wanted: JobFilter, cursor: str | None, limit: int) -> wire.JobPage:
-    pager = Pager(cursor, limit)
+def page(
+    context: Context,
+    wanted: JobFilter,
+    cursor: str | None,
+    limit: int,
+    metrics: Sequence[str] = (),
+    order: Order | None = None,
+) -> wire.JobPage:
+    if names := list(dict.fromkeys([order.metric, *metrics] if order else metrics)):
+        context.last_values.catch_up()
     with context.stores.database.read() as connection:
-        rows, total = pages.page(connection, wanted, before=pager.before, limit=pager.limit)
-    rows, following = pager.split(rows)
-    return wire.JobPage(jobs=[views.summary(row) for row in rows], total=total, next=following)
+        if order:
+            rows, total, following = _by_metric(connection, wanted, order, cursor, limit)
+        else:
+            rows, total, following = _newest(connection, wanted, cursor, limit)
+        specs = specs_of(connection, rows)
+        values = last_values.values_of(connection, [row.seq for row in rows], names) if names else {}
+        is_reading = bool(names) and by_metric.has_unread(connection, wanted)
+    jobs = list(_described(rows, specs))
+    for job, row in zip(jobs, rows, strict=True):
+        job["metrics"] = {
+            name: _as_json(values[row.seq, name]) for name in names if (row.seq, name) in values
+        }
+    return wire.JobPage(jobs=jobs, total=total, next=following, is_reading_metrics=is_reading)
 
 
 def counts(context: Context, wanted: JobFilter) -> dict[str, int]:
     with context.stores.database.read() as connection:
         return count_by_state(connection, wanted)
+
+
+def metric_names(context: Context, wanted: JobFilter) -> list[str]:
+    context.last_values.catch_up()
+    with context.stores.database.read() as connection:
+        rows, _ = pages.page(connection, wanted, before=None, limit=_JOBS_THAT_NAME_METRICS)
+        return last_values.names_of(connection, [row.seq for row in rows])
 
 
 def in_project(
@@ -30,3 +70,64 @@ def in_project(
 def to_review(context: Context, caller: Caller, cursor: str | None, limit: int) -> wire.JobPage:
     queues = None if caller.is_admin else caller.queues_for(Permission.REVIEW_JOB)
     return page(context, JobFilter(["review"], within="*", not_of=caller.name, among=queues), cursor, limit)
+
+
+_Page = tuple[Sequence[Row[Any]], int | None, str | None]
+
+
+def _newest(connection: Connection, wanted: JobFilter, cursor: str | None, limit: int) -> _Page:
+    if cursor and not cursor.isdigit():
+        raise InvalidInput("the cursor is of a sorted list; give the same `sort` as for the first page")
+    pager = Pager(cursor, limit)
+    rows, total = pages.page(connection, wanted, before=pager.before, limit=pager.limit)
+    rows, following = pager.split(rows)
+    return rows, total, following
+
+
+def _by_metric(
+    connection: Connection, wanted: JobFilter, order: Order, cursor: str | None, limit: int
+) -> _Page:
+    """The cursor holds the last job's value too, since that may change or go before the next request."""
+    seq, _, value = (cursor or "").partition("_")
+    after = Position(int(seq), float(value) if value else None) if cursor else None
+    rows = by_metric.page(connection, wanted, order, after=after, limit=limit + 1)
+    total = sum(count_by_state(connection, wanted).values()) if wanted.has_counters else None
+    if len(rows) <= limit:
+        return rows, total if after else len(rows), None
+    last = rows[limit - 1]
+    return rows[:limit], total, str(last.seq) if last.sorted_by is None else f"{last.seq}_{last.sorted_by!r}"
+
+
+def _described(rows: Sequence[Row[Any]], specs: Mapping[str, NativeSpec]) -> Iterator[wire.ListedJob]:
+    lines = {id: command_line_of(spec) for id, spec in specs.items()}
+    runs: dict[object, list[dict[str, Any]]] = {}
+    for row in rows:
+        runs.setdefault(lines[row.id].program or row.name, []).append(
+            params_of(specs[row.id]) | lines[row.id].options
+        )
+    differing = {program: _differing(alike) for program, alike in runs.items()}
+    for row in rows:
+        command, params = command_of(specs[row.id]), params_of(specs[row.id])
+        program, options = lines[row.id]
+        yield wire.ListedJob(
+            **views.summary(row),
+            command=f"{command[:MAX_COMMAND_READ]}…" if command and command[MAX_COMMAND_READ:] else command,
+            params=params,
+            options=options,
+            differing=[name for name in params | options if name in differing[program or row.name]],
+            metrics={},
+        )
+
+
+def _differing(runs: Sequence[Mapping[str, Any]]) -> set[str]:
+    first = runs[0]
+    return {
+        name
+        for run in runs
+        for name in run.keys() | first.keys()
+        if name not in run or name not in first or run[name] != first[name]
+    }
+
+
+def _as_json(value: float) -> Any:
+    return value if math.isfinite(value) else json.dumps(value)

@@ -89,6 +89,33 @@ def series_of(
     return sorted(chosen, key=lambda each: (each.name, each.task, max(each.counts)))
 
 
+def last_values(stores: Stores, job: Job, seconds: float) -> dict[str, float] | None:
+    """Returns each metric's last value at the lowest rank that has it, and the numbers among the values.
+
+    A sweep has its best trial's, and a reused job its original's. The result is None if the logs are too
+    long to read in this time, and the next call goes on from there.
+    """
+    sources = [job]
+    if other := best["id"] if (best := job.status.best_trial) else job.status.ran_as:
+        with stores.database.read() as connection:
+            sources = load_jobs(connection, [other])
+    found: dict[str, float] = {}
+    for source in sources:
+        if not store_new_points(stores, source, sizes := sizes_of(stores, source), seconds):
+            return None
+        ranks = {task: rank for rank, (_, task) in enumerate(output_order(source))}
+        series = series_of(stores, source) if any(sizes.values()) else []
+        for each in sorted(series, key=lambda each: ranks[each.task]):
+            found.setdefault(each.name, each.points.values[-1])
+        found |= _numbers_in(source.values)
+    return {name: value for name, value in (found | _numbers_in(job.values)).items() if name.isprintable()}
+
+
+def _numbers_in(values: Mapping[str, object]) -> dict[str, float]:
+    numbers = ((name, value) for name, value in values.items() if type(value) in (int, float))
+    return {name: float(str(value)) for name, value in numbers}
+
+
 def joined(job: Job, read: Read) -> Iterator[tuple[str, dict[str, Curve]]]:
     """Yields each task's curves, the lowest rank's first."""
     restarted = {task.name for task in job.tasks if task.restarts}
@@ -121,12 +148,12 @@ def read_from(
 
 def store_new_points(
     stores: Stores, job: Job, sizes: Mapping[Stream, int], seconds: float = math.inf
-) -> None:
-    """Packs new points into the database. Whatever takes more than `seconds` is left for the next call."""
-    deadline = time.monotonic() + seconds
+) -> bool:
+    """Packs new points into the database. Returns False if some are left because `seconds` have passed."""
+    deadline, is_done = time.monotonic() + seconds, True
     streams = [stream for stream, size in sizes.items() if size >= _MIN_STORED_BYTES]
     if not streams:
-        return
+        return True
     with stores.database.read() as connection:
         positions = metrics.positions(connection, job.seq)
     for stream in streams:
@@ -140,9 +167,11 @@ def store_new_points(
                 _store(stores, job, stream, start, position, chunk)
                 start = position.offset
             if time.monotonic() > deadline:
+                is_done = False
                 break
         if start < position.offset:
             _store(stores, job, stream, start, position, {})
+    return is_done
 
 
 def _is_wanted(key: str, names: Collection[str]) -> bool:

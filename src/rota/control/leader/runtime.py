@@ -20,6 +20,7 @@ from rota.control.leader.reconciler import Reconciler
 from rota.control.leader.scheduling import Planner
 from rota.control.leader.work_queue import WorkQueue
 from rota.control.leader.worker import Worker
+from rota.control.leader.workers.last_values import LastValueReader
 from rota.control.leader.workers.notifier import notifiers
 from rota.control.leader.workers.outputs import OutputSaver
 from rota.control.leader.workers.retention import RetentionWorker
@@ -41,7 +42,8 @@ class Runtime:
 
     def __init__(self, stores: Stores, backends: Backends, leadership: Leadership, options: Options) -> None:
         self._retention = RetentionWorker(stores, backends, options.retention, options.remove_after)
-        self.context = Context(stores, backends, leadership, self._retention, options)
+        self._last_values = LastValueReader(stores)
+        self.context = Context(stores, backends, leadership, self._retention, self._last_values, options)
         self.context.subscribers.append(self._on_change)
         self._saver = OutputSaver(stores, backends, self.context.changed)
         self._reconciler: Reconciler | None = None
@@ -55,6 +57,7 @@ class Runtime:
         self.context.stores.database.listen(self._on_announcement)
         self._saver.start()
         self._retention.start()
+        self._last_values.start()
         self._refresh_federation()
         self.context.leadership.start(self._on_new_term)
 

@@ -151,6 +151,7 @@ jobs = _table(
     # The columns after `seq` let a search pass over jobs without reading their rows.
     Index("jobs_by_state", "state", "owner", "queue", "kind", "seq", "parent", "removed_at"),
     Index("jobs_by_name", "name", "seq", "owner", "queue"),
+    Index("jobs_by_submission", "submitted_at", "seq"),
     _sparse_index("jobs_by_project", "project", "seq", having="project"),
     _sparse_index("jobs_reviewed", "owner", "seq", having="approval"),
     _sparse_index("jobs_by_code", "code"),
@@ -244,6 +245,17 @@ labels = _table(
     _required("value", Text),
     Index("labels_by_key", "key", "job"),
     Index("labels_by_value", "key", "value", "job"),
+)
+
+# A job's params and its command's options are stored here only for lists to filter by.
+job_params = _table(
+    "job_params",
+    _job_column(),
+    _key("name", Text),
+    _key("digest", BigInteger),
+    Column("number", Double),
+    Index("job_params_by_value", "name", "digest", "job", "number"),
+    sqlite_with_rowid=False,
 )
 
 attempts = _table("attempts", _job_column(), _key("attempt", Integer), _required("rendering", LargeBinary))
@@ -426,6 +438,21 @@ metric_points = _of_a_task(
     _key("offset", BigInteger),
     _required("steps", LargeBinary),
     _required("values", LargeBinary),
+)
+
+# NaN is stored as null, as SQLite would store it anyway.
+last_values = _table(
+    "last_values",
+    _job_column(),
+    _key("name", Text),
+    Column("value", Double),
+    Index("last_values_by_value", "name", "value", "job"),
+    sqlite_with_rowid=False,
+)
+
+# A job is listed by its id each time that it stops, until its last values have been read.
+unread_metrics = _table(
+    "unread_metrics", _key("seq", _Serial), _required("job", Text), sqlite_autoincrement=True
 )
 
 samples = _of_a_task(

@@ -7,9 +7,11 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, exists,
 
 from rota.errors import InvalidInput, NotFound
 from rota.lifecycle.model import Job
+from rota.lifecycle.sweeps import trial_spec
+from rota.spec.models import NativeSpec
 from rota.store.db.batches import in_batches
 from rota.store.db.tables import events, idempotency_keys, jobs, staged_jobs, submissions, tasks
-from rota.store.jobs.unit_of_work import Submission, load_jobs
+from rota.store.jobs.unit_of_work import Submission, load_jobs, parse_spec
 from rota.text import quote
 from rota.wire import FINAL_STATES, JobState
 
@@ -189,6 +191,16 @@ def submission_of(connection: Connection, seq: int) -> Submission:
     (trial,) = load_jobs(connection, connection.scalars(select(jobs.c.id).where(jobs.c.seq == seq)))
     source = trial.spec.model_dump_json(exclude_defaults=True)
     return Submission(f"sweep {trial.parent}", source, spec=trial.spec.model_dump_json())
+
+
+def specs_of(connection: Connection, rows: Sequence[Row[Any]]) -> dict[str, NativeSpec]:
+    """Returns the jobs' specs by id. A trial's is derived from its sweep's, unless it has one stored."""
+    ids = {row.id for row in rows} | {row.parent for row in rows if row.kind == "trial"}
+    query = select(jobs.c.id, submissions.c.spec).join_from(jobs, submissions).where(jobs.c.id.in_(ids))
+    stored = {id: parse_spec(spec) for id, spec in connection.execute(query)}
+    return {
+        row.id: stored.get(row.id) or trial_spec(stored[row.parent], row.name, row.params) for row in rows
+    }
 
 
 def tasks_of(connection: Connection, seq: int) -> Sequence[Row[Any]]:

@@ -18,6 +18,7 @@ from rota.lifecycle.model import Job, Task
 from rota.lifecycle.sweeps import trial_spec
 from rota.scheduler.backlog import scheduling_key
 from rota.spec.models import NativeSpec
+from rota.spec.param_filters import indexed_params
 from rota.store.db import tables
 from rota.store.db.batches import in_batches
 from rota.store.db.database import Database
@@ -163,6 +164,9 @@ class UnitOfWork:
             {"job": job.seq, "key": key, "value": job.labels[key]} for job, _ in new for key in job.labels
         ]
         self.insert("labels", labels)
+        params = [each._asdict() | {"job": job.seq} for job, _ in new for each in indexed_params(job.spec)]
+        self.insert("job_params", params)
+        self.insert("unread_metrics", [{"job": job.id} for job, _ in new if job.status.ran_as])
 
     def add_rendering(self, job: Job, packed: bytes) -> None:
         self._renderings.append({"job": job.seq, "attempt": job.attempt, "rendering": packed})
@@ -179,7 +183,7 @@ class UnitOfWork:
     def flush(self) -> list[str]:
         self._tell_other_sites()
         notices: list[Row] = []
-        changed_tasks, new_tasks, new_events = [], [], []
+        changed_tasks, new_tasks, new_events, stopped = [], [], [], []
         changed_jobs: list[tuple[Row, int]] = []
         for job in self.jobs.values():
             before, stored = self.stored[job.id], self._stored_tasks[job.id]
@@ -197,6 +201,8 @@ class UnitOfWork:
                     row = row or {"attempt": job.attempt}
             if job.tasks and not (stored and stored[0] is job.tasks[0]):
                 new_tasks += [vars(task) | {"job": job.seq} for task in job.tasks]
+            if "state" in row and _may_have_new_metrics(job, before):
+                stopped.append({"job": job.id})
             if row:
                 changed_jobs.append((row, job.seq))
                 job.version += 1
@@ -215,6 +221,7 @@ class UnitOfWork:
         self.insert("attempts", self._renderings)
         self.insert("events", new_events)
         self.insert("notifications", notices)
+        self.insert("unread_metrics", stopped)
         return self.changed
 
     def _update_jobs(self, changes: list[tuple[Row, int]]) -> None:
@@ -265,6 +272,11 @@ def job_snapshot(database: Database) -> Iterator[UnitOfWork]:
 
 def _cache_of(database: Database) -> JobCache:
     return _CACHES.get(database) or _CACHES.setdefault(database, JobCache())
+
+
+def _may_have_new_metrics(job: Job, before: Job) -> bool:
+    """A job that has stopped running may have, and so may a sweep that was paused until its end."""
+    return not job.is_active and (before.is_active or bool(job.status.best_trial))
 
 
 def _notices(job: Job) -> Iterator[Row]:

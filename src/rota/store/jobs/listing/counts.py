@@ -1,7 +1,7 @@
 """Counts jobs by state, exactly.
 
 The counters answer any filter with at most one attribute: a name, a label, a project or being removed. With
-more, every job that has the first is read.
+more, or by param or time, every job that has one of them is read.
 """
 
 from collections import Counter
@@ -27,7 +27,7 @@ def count_by_state(connection: Connection, wanted: JobFilter) -> dict[str, int]:
         rows = connection.execute(sums.group_by(job_counts.c.state))
         return Counter({state: int(count) for state, count in rows}) - _count_rows(connection, staged)
     query, _, is_bounded = search.plan(connection, wanted)
-    if is_bounded or len(asked := _attributes(wanted)) > 1:
+    if is_bounded or wanted.is_by_param_or_time or len(asked := _attributes(wanted)) > 1:
         return _count_rows(connection, query)
     still_open = search.among(wanted, select(jobs.c.seq).where(jobs.c.state.in_(OPEN_STATES)))
     counts = _ended(connection, wanted, asked[0]) + _count_rows(connection, still_open)

@@ -1,13 +1,16 @@
+import operator
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, FromClause, Table, and_, exists
 
-from rota.store.db.tables import job_counts, jobs, labels
+from rota.spec.param_filters import ParamFilter
+from rota.store.db.tables import job_counts, job_params, jobs, labels
 from rota.store.jobs.listing.patterns import matches
 from rota.store.jobs.queries import UNINDEXED_STATE, Visibility, is_removed
 
 Conditions = list[ColumnElement[bool]]
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,20 @@ class JobFilter:
     kinds: Sequence[str] = ()
     search: str = ""
     """The text is part of a name, or the start of an id."""
+    params: Sequence[ParamFilter] = ()
+    since: float | None = None
+    until: float | None = None
+    """A job passes if it was submitted at `since` or later, and before `until`."""
 
     @property
     def has_counters(self) -> bool:
         others = self.name is not None or self.labels or self.removed or self.project is not None
-        return not (others or self.search or self.parent is not None)
+        return not (others or self.search or self.parent is not None or self.is_by_param_or_time)
+
+    @property
+    def is_by_param_or_time(self) -> bool:
+        """No counter covers these."""
+        return bool(self.params) or self.since is not None or self.until is not None
 
     @property
     def parent(self) -> str | None:
@@ -72,7 +84,8 @@ def on_jobs(wanted: JobFilter) -> Conditions:
         conditions.append(jobs.c.parent == wanted.within)
     if wanted.project is not None:
         conditions.append(jobs.c.project == wanted.project)
-    return conditions
+    conditions += on_time(wanted, jobs.c.submitted_at + 0)
+    return conditions + [_has_param(each) for each in wanted.params]
 
 
 def on_any_column(wanted: JobFilter) -> Conditions:
@@ -97,6 +110,25 @@ def on_labels(wanted: JobFilter) -> Conditions:
 def on_label(label: str, table: FromClause = labels) -> Conditions:
     key, has_value, value = label.partition("=")
     return [table.c.key == key, table.c.value == value] if has_value else [table.c.key == key]
+
+
+def on_time(wanted: JobFilter, at: ColumnElement[float] = jobs.c.submitted_at) -> Conditions:
+    conditions = [] if wanted.since is None else [at >= wanted.since]
+    return conditions if wanted.until is None else [*conditions, at < wanted.until]
+
+
+def on_param(wanted: ParamFilter) -> Conditions:
+    conditions = [job_params.c.name == wanted.name]
+    if wanted.digests:
+        conditions.append(job_params.c.digest.in_(wanted.digests))
+    if wanted.comparison:
+        sign, number = wanted.comparison
+        conditions.append(_COMPARISONS[sign](job_params.c.number, number))
+    return conditions
+
+
+def _has_param(wanted: ParamFilter) -> ColumnElement[bool]:
+    return exists().where(job_params.c.job == jobs.c.seq, *on_param(wanted))
 
 
 def _on_shared_columns(wanted: JobFilter, table: Table, state: ColumnElement[str]) -> Conditions:

@@ -3,9 +3,13 @@
 import hashlib
 import json
 import time
+from contextlib import suppress
 
 import sqlalchemy as sa
 from alembic import op
+
+from rota.spec.models import NativeSpec
+from rota.spec.param_filters import indexed_params
 
 revision = "0002"
 down_revision = "0001"
@@ -57,6 +61,8 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("version", sa.Integer(), nullable=False, server_default="0"))
     _add_batch_progress()
     _add_scheduling_keys()
+    _index_params()
+    _add_last_values()
 
 
 def _drop_renamed_triggers() -> None:
@@ -236,6 +242,50 @@ def _add_scheduling_keys() -> None:
     _create_partial_index("jobs_queued", "jobs", columns, "state || '' = 'queued' AND not_before IS NULL")
     timed = "not_before IS NOT NULL OR passed_at IS NOT NULL OR federation_spec IS NOT NULL"
     _create_partial_index("jobs_to_recover", "jobs", ["seq"], f"ended_at IS NULL AND ({timed})")
+
+
+def _index_params() -> None:
+    op.create_index("jobs_by_submission", "jobs", ["submitted_at", "seq"])
+    table = op.create_table(
+        "job_params",
+        sa.Column("job", _SERIAL, sa.ForeignKey("jobs.seq", ondelete="CASCADE"), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("digest", sa.BigInteger(), primary_key=True),
+        sa.Column("number", sa.Double()),
+        sqlite_with_rowid=False,
+    )
+    specs = sa.text("SELECT job, spec FROM submissions WHERE job > :after ORDER BY job LIMIT 500")
+    connection, after = op.get_bind(), 0
+    while rows := connection.execute(specs, {"after": after}).all():
+        params = []
+        for after, stored in rows:
+            # One damaged spec must not keep the home from opening.
+            with suppress(ValueError):
+                indexed = indexed_params(NativeSpec.model_validate(json.loads(stored)))
+                params += [each._asdict() | {"job": after} for each in indexed]
+        if params:
+            connection.execute(table.insert(), params)
+    op.create_index("job_params_by_value", "job_params", ["name", "digest", "job", "number"])
+
+
+def _add_last_values() -> None:
+    """The server reads the values of earlier jobs from their logs, in the background."""
+    op.create_table(
+        "last_values",
+        sa.Column("job", _SERIAL, sa.ForeignKey("jobs.seq", ondelete="CASCADE"), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("value", sa.Double()),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("last_values_by_value", "last_values", ["name", "value", "job"])
+    op.create_table(
+        "unread_metrics",
+        sa.Column("seq", _SERIAL, primary_key=True),
+        sa.Column("job", sa.Text(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    has_run = "started_at IS NOT NULL OR state = 'succeeded'"
+    op.execute(f"INSERT INTO unread_metrics (job) SELECT id FROM jobs WHERE {has_run} ORDER BY seq")
 
 
 def _create_partial_index(name: str, table: str, columns: list[str], where: str) -> None:

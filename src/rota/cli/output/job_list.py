@@ -1,0 +1,53 @@
+"""Prints the table of `rota ls`."""
+
+from collections.abc import Sequence
+
+from rota.cli.output.tables import ago, print_table
+from rota.spec.yaml.scalars import as_text
+from rota.text import format_duration
+from rota.wire import ListedJob
+
+_MAX_NAME = 40
+_DIGITS = 4
+
+
+def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners: bool) -> None:
+    columns: dict[str, Sequence[object]] = {
+        "ID": [job["id"] for job in jobs],
+        "NAME": [_name(job["name"]) for job in jobs],
+    }
+    if has_owners:
+        columns |= {"OWNER": [job["owner"] for job in jobs], "QUEUE": [job["queue"] for job in jobs]}
+    columns["STATE"] = [job["state"] for job in jobs]
+    columns["SUBMITTED"] = [ago(job["submitted_at"]) for job in jobs]
+    columns["DURATION"] = [
+        None if job["duration"] is None else format_duration(job["duration"]) for job in jobs
+    ]
+    values = [_numbers([job["metrics"].get(name) for job in jobs]) for name in metrics]
+    commands = list(map(_command, jobs))
+    reasons = ["" if job["state"] == "succeeded" else job["reason"] for job in jobs]
+    rows = list(zip(*columns.values(), *values, commands, reasons, strict=True))
+    header = [*columns, *metrics, "COMMAND", "REASON"]
+    print_table(header, rows, shares_width=True)
+
+
+def _name(name: str) -> str:
+    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 11]}…{name[-10:]}"
+
+
+def _command(job: ListedJob) -> str | None:
+    if not job.get("differing"):
+        return " ".join((job.get("command") or "").split()) or None
+    values = job["params"] | job["options"]
+    return " ".join(f"{name}={as_text(values[name])}" for name in job["differing"])
+
+
+def _numbers(values: Sequence[float | str | None]) -> list[str | None]:
+    """Writes the numbers with as many digits as it takes to tell them apart."""
+    numbers = {value for value in values if isinstance(value, int | float)}
+    digits = next((n for n in range(_DIGITS, 17) if len({f"{v:.{n}g}" for v in numbers}) == len(numbers)), 17)
+    return [_number(value, digits) if isinstance(value, int | float) else value for value in values]
+
+
+def _number(value: float, digits: int) -> str:
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
