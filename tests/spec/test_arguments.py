@@ -3,6 +3,7 @@ import random
 import pytest
 
 from rota.spec.arguments import MAX_OPTIONS, arguments_of, command_line_of, command_of
+from rota.spec.descriptions import describe
 from rota.spec.loading import load_job
 from rota.spec.yaml.document import document_of
 
@@ -26,6 +27,7 @@ def spec_of(**keys):
             {"run": "it's", "version": "1.10", "id": "007"},
         ),
         (["bash", "-lc", "cd src; python t.py --lr 0.5"], {"lr": 0.5}),
+        ("sh -c 'python t.py \"$@\"' sh --lr 0.5", {"lr": 0.5}),
         ("python t.py --lr ${{ params.lr }} --epochs 3", {"epochs": 3}),
         ("python - --n 2 <<EOF\nx=1\nEOF", {"n": 2}),
         ("python -c 'import os; x=1'", {}),
@@ -52,6 +54,21 @@ def test_the_command_is_shown_with_its_params_and_roles():
     assert command_of(spec_of(command=command, params={"note": "a b"})) == "python t.py --note 'a b'"
     roles = {"ps": {"command": "serve"}, "worker": {"command": "work ${{ job.id }}\n"}}
     assert command_of(spec_of(roles=roles)) == "ps: serve\nworker: work ${{ job.id }}"
+
+
+def test_each_job_of_a_list_is_described_by_what_tells_it_apart():
+    details = {
+        ("t", "python t.py --lr 0.1 --epochs 3"): "lr=0.1",
+        ("t", "python t.py --epochs 3 --lr 0.2 --amp"): "lr=0.2 amp=true",
+        ("t", "python t.py --epochs 3"): "python t.py --epochs 3",
+        ("fit", "python -m experiments.fit configs/a.yaml"): "… configs/a.yaml",
+        ("fit", "python -m experiments.fit configs/b.yaml"): "… configs/b.yaml",
+        ("seed-1", "python eval.py seed=1 data=x"): "seed=1",
+        ("seed-2", "python eval.py seed=2 data=x"): "seed=2",
+        ("alone", "cd src\nmake --jobs 2"): "cd src; make --jobs 2",
+    }
+    described = describe([spec_of(name=name, command=command) for name, command in details])
+    assert [each.detail for each in described] == list(details.values())
 
 
 def test_no_command_is_an_error():

@@ -44,7 +44,7 @@ export function Search({
         type="search"
         aria-label={label}
         placeholder={label}
-        maxLength={255}
+        maxLength={2000}
         value={typed ?? value}
         onChange={(event) => setTyped(event.target.value)}
       />

@@ -9,6 +9,8 @@ export interface Column<Row> {
   head?: ReactNode;
   /** `number` is set to the right, `tight` takes no spare room, and `wide` takes it all and is cut short to fit. */
   kind?: "number" | "tight" | "wide";
+  /** The rows are sorted by this column. */
+  order?: "ascending" | "descending";
 }
 
 interface Props<Row> {
@@ -29,8 +31,8 @@ export function Table<Row>({ label, columns, rows, keyOf, isMarked, empty }: Pro
       <table>
         <thead>
           <tr>
-            {shown.map(({ title, head, kind }) => (
-              <th key={title} scope="col" className={kind}>
+            {shown.map(({ title, head, kind, order }) => (
+              <th key={title} scope="col" className={kind} aria-sort={order}>
                 {head ?? title}
               </th>
             ))}

@@ -79,10 +79,14 @@ def _read(command: str | Sequence[str]) -> CommandLine:
 
 @lru_cache(maxsize=256)
 def _read_script(script: str) -> CommandLine:
+    return _read_words(_words_of(script))
+
+
+def _words_of(script: str) -> list[str]:
     words = _WORD.findall(REFERENCE.sub(OPENING, script).replace("\\\n", " "))
     # What follows `<<` is another program's text.
     words = words[: words.index("<<")] if "<<" in words else words
-    return _read_words([_unquoted(word) for word in words if word[0] != "#"])
+    return [_unquoted(word) for word in words if word[0] != "#"]
 
 
 def _unquoted(word: str) -> str:
@@ -91,7 +95,7 @@ def _unquoted(word: str) -> str:
 
 def _read_words(words: Sequence[str]) -> CommandLine:
     if len(words) > 2 and _SHELL_WITH_SCRIPT.fullmatch(f"{words[0]} {words[1]}"):
-        return _read(words[2])
+        words = [*_words_of(words[2][:MAX_COMMAND_READ]), ";", *words[3:]]
     program, texts, left = [], {}, deque(words)
     while left:
         word = left.popleft()

@@ -11,8 +11,8 @@ class ListedJob(JobSummary):
     params: dict[str, Any]
     options: dict[str, Any]
     """The options of the command, such as `--lr 0.01`, and the numbers in the job file's `env`."""
-    differing: list[str]
-    """These params and options differ among the page's runs of the same program."""
+    detail: str | None
+    """This line is for people. It has the params that differ among the page's like jobs, or the command."""
     metrics: dict[str, float | Literal["NaN", "Infinity", "-Infinity"]]
     """The last value of each metric that the request named, if the job has reported it."""
 

@@ -1,8 +1,8 @@
 import "./jobs.css";
 
 import { keepPreviousData } from "@tanstack/react-query";
-import { ChevronLeft, ChevronRight, Plus, SearchX } from "lucide-react";
-import { useState } from "react";
+import { ChevronLeft, ChevronRight, GitCompareArrows, Plus, SearchX } from "lucide-react";
+import { useEffect, useEffectEvent, useState } from "react";
 import { useLocation, useSearch } from "wouter";
 
 import { api } from "@/api/client";
@@ -11,37 +11,22 @@ import type { JobKind, JobState, JobSummary } from "@/api/types";
 import { useAddress } from "@/ui/address";
 import { Button, ButtonLink } from "@/ui/Button";
 import { Select } from "@/ui/Form";
-import { Search } from "@/ui/Search";
-import { Empty, Loaded } from "@/ui/States";
+import { Empty, Loaded, Loading } from "@/ui/States";
 import { count } from "@/ui/words";
 
 import { ActionButton } from "./ActionButton";
 import { ACTIONS, PURGE, RESTORE } from "./actions";
+import { FilterBar } from "./FilterBar";
+import { filtersOf } from "./filters";
 import { JobTable } from "./JobTable";
 import { StateCounts, totalOf } from "./StateCounts";
 
 const PAGE_SIZES = [50, 200, 1000] as const;
-const SHOWN = {
-  "": "All kinds",
-  job: "Single jobs",
-  sweep: "Sweeps",
-  workflow: "Workflows",
-  service: "Services",
-  parts: "With their parts",
-  removed: "Removed",
-};
+const ORDERS = { low: "ascending", high: "descending" } as const;
+const METRICS_EVERY = 2000;
 const KEEP = { placeholderData: keepPreviousData };
 
 const listIn = (text: string) => text.split(",").filter(Boolean);
-
-/** As in `resnet owner:NAME label:team=vision`. */
-function parseSearch(text: string) {
-  const words = text.split(/\s+/).filter(Boolean);
-  const valuesOf = (key: string) =>
-    words.flatMap((word) => (word.startsWith(`${key}:`) ? word.slice(key.length + 1) || [] : []));
-  const search = words.filter((word) => !/^(owner|label):/.test(word)).join(" ");
-  return { search, owner: valuesOf("owner").at(-1), label: valuesOf("label") };
-}
 
 /** With `kind`, only those, and also the ones within a workflow. */
 export function JobList({ kind }: { kind?: JobKind }) {
@@ -49,33 +34,41 @@ export function JobList({ kind }: { kind?: JobKind }) {
   const [given, change] = useAddress();
   const [[path, navigate], address] = [useLocation(), useSearch()];
   const filter = (changes: Record<string, string>) =>
-    change({ ...changes, after: "" }, { replace: "q" in changes });
+    change({ ...changes, after: "" }, { replace: ["q", "from", "to"].some((typed) => changes[typed]) });
 
-  const show = given("show");
   const states = listIn(given("state")) as JobState[];
   const cursors = listIn(given("after"));
   const limit = Number(given("size")) || PAGE_SIZES[0];
   const passed = cursors.length * limit;
-  const onlyKind = kind ?? (["", "parts", "removed"].includes(show) ? undefined : (show as JobKind));
-  const searched = parseSearch(given("q"));
-  const wanted = {
-    ...searched,
-    owner: given("owner") || searched.owner,
-    queue: given("queue") || undefined,
-    kind: onlyKind && [onlyKind],
-    within: kind || show === "parts" ? "*" : undefined,
-    removed: show === "removed",
+  const metric = given("metric");
+  const order = metric ? ORDERS[given("sort") as keyof typeof ORDERS] : undefined;
+  const wanted = filtersOf(given, kind);
+  const query = {
+    ...wanted,
+    ...(metric && { metric: [metric] }),
+    ...(order && { sort: metric, reverse: order === "descending" }),
+    state: states,
+    limit,
+    cursor: cursors.at(-1),
   };
-  const query = { ...wanted, state: states, limit, cursor: cursors.at(-1) };
-  const page = api.useQuery("get", "/jobs", { params: { query } }, KEEP);
+  const page = api.useQuery(
+    "get",
+    "/jobs",
+    { params: { query } },
+    { ...KEEP, refetchInterval: !!metric && METRICS_EVERY },
+  );
   const counts = api.useQuery("get", "/counts", { params: { query: wanted } }, KEEP);
-  const queues = api.useQuery("get", "/queues", {}, { staleTime: 60_000 });
+
+  const back = (options = {}) => change({ after: cursors.slice(0, -1).join(",") }, options);
+  const isEmptied = cursors.length > 0 && !page.isPlaceholderData && page.data?.jobs.length === 0;
+  const leaveEmptied = useEffectEvent(() => back({ replace: true }));
+  useEffect(() => void (isEmptied && leaveEmptied()), [isEmptied, address]);
 
   const [picks, setPicks] = useState({ address, ids: new Set<string>() });
   const pick = (ids: Iterable<string>) => setPicks({ address, ids: new Set(ids) });
   const isPicked = (job: JobSummary) => picks.address === address && picks.ids.has(job.id);
-  const changeable = page.data?.jobs.filter(me.mayChange) ?? [];
-  const picked = changeable.filter(isPicked);
+  const listed = page.data?.jobs ?? [];
+  const picked = listed.filter(isPicked);
 
   const picker = {
     title: "Select",
@@ -84,29 +77,36 @@ export function JobList({ kind }: { kind?: JobKind }) {
       <input
         type="checkbox"
         aria-label="Select all on this page"
-        checked={picked.length === changeable.length}
-        onChange={(event) => pick(event.target.checked ? changeable.map((job) => job.id) : [])}
+        checked={picked.length === listed.length}
+        onChange={(event) => pick(event.target.checked ? listed.map((job) => job.id) : [])}
       />
     ),
-    cell: (job: JobSummary) =>
-      me.mayChange(job) && (
-        <input
-          type="checkbox"
-          aria-label={`Select ${job.name}`}
-          checked={isPicked(job)}
-          onChange={() =>
-            pick(changeable.filter((each) => isPicked(each) !== (each === job)).map((each) => each.id))
-          }
-        />
-      ),
+    cell: (job: JobSummary) => (
+      <input
+        type="checkbox"
+        aria-label={`Select ${job.name}`}
+        checked={isPicked(job)}
+        onChange={() => pick(listed.filter((each) => isPicked(each) !== (each === job)).map(({ id }) => id))}
+      />
+    ),
   };
-  const empty = address ? (
+  const column = {
+    name: metric,
+    order,
+    onSort: () => filter({ sort: !order ? "low" : order === "ascending" ? "high" : "" }),
+  };
+  const empty = cursors.length ? (
+    <Loading />
+  ) : address ? (
     <Empty
       Icon={SearchX}
       title="Nothing matches"
       action={<Button onClick={() => navigate(path)}>Clear the filters</Button>}
     >
-      Search for part of a name, the start of an id, <code>owner:NAME</code> or <code>label:KEY=VALUE</code>.
+      Search for part of a name, the start of an id, a param such as <code>lr=0.01</code> or{" "}
+      <code>epochs&gt;10</code>, <code>owner:NAME</code> or <code>label:KEY=VALUE</code>. Put a value with
+      spaces in quotes.
+      {!wanted.within && " To search trials and a workflow's jobs too, choose With their parts."}
     </Empty>
   ) : me.maySubmit() ? (
     <Empty
@@ -132,64 +132,44 @@ export function JobList({ kind }: { kind?: JobKind }) {
         chosen={states}
         onChange={(chosen) => filter({ state: chosen.join(",") })}
       />
-      <div className="card">
+      <div className="card job-list">
         <header>
           {picked.length ? (
             <>
               <strong className="grow">{count(picked.length)} selected</strong>
+              {!wanted.removed && (
+                <ButtonLink Icon={GitCompareArrows} href={`/compare?jobs=${picked.map(({ id }) => id)}`}>
+                  Compare
+                </ButtonLink>
+              )}
               {(wanted.removed ? [RESTORE, PURGE] : ACTIONS).map((action) => (
-                <ActionButton key={action.label} action={action} jobs={picked} onDone={pick} />
+                <ActionButton
+                  key={action.label}
+                  action={action}
+                  jobs={picked.filter(me.mayChange)}
+                  onDone={pick}
+                />
               ))}
               <Button tone="quiet" onClick={() => pick([])}>
                 Select none
               </Button>
             </>
           ) : (
-            <>
-              <Search
-                label="Name, id, owner:name or label:key=value"
-                value={given("q")}
-                onChange={(q) => filter({ q })}
-              />
-              <span className="grow" />
-              <Button
-                aria-pressed={given("owner") === me.name}
-                onClick={() => filter({ owner: given("owner") === me.name ? "" : me.name })}
-              >
-                Only mine
-              </Button>
-              <Select
-                aria-label="Queue"
-                value={given("queue")}
-                onChange={(event) => filter({ queue: event.target.value })}
-              >
-                <option value="">All queues</option>
-                {queues.data?.map(
-                  ({ name }) => (me.is_admin || name in me.roles) && <option key={name}>{name}</option>,
-                )}
-              </Select>
-              {!kind && (
-                <Select
-                  aria-label="Show"
-                  value={show}
-                  onChange={(event) => filter({ show: event.target.value })}
-                >
-                  {Object.entries(SHOWN).map(([value, label]) => (
-                    <option key={value} value={value}>
-                      {label}
-                    </option>
-                  ))}
-                </Select>
-              )}
-            </>
+            <FilterBar given={given} filter={filter} wanted={wanted} hasKinds={!kind} />
           )}
         </header>
+        {page.data?.is_reading_metrics && (
+          <p className="muted" role="status">
+            The metrics of some jobs are still being read.
+          </p>
+        )}
         <Loaded query={page}>
           {({ jobs, next }) => (
             <>
               <JobTable
                 jobs={jobs}
-                first={changeable.length ? picker : undefined}
+                first={picker}
+                metric={metric ? column : undefined}
                 isMarked={isPicked}
                 empty={empty}
               />
@@ -210,18 +190,14 @@ export function JobList({ kind }: { kind?: JobKind }) {
                       </option>
                     ))}
                   </Select>
-                  <Button
-                    Icon={ChevronLeft}
-                    disabled={!cursors.length}
-                    onClick={() => change({ after: cursors.slice(0, -1).join(",") })}
-                  >
-                    Newer
+                  <Button Icon={ChevronLeft} disabled={!cursors.length} onClick={() => back()}>
+                    {order ? "Previous" : "Newer"}
                   </Button>
                   <Button
                     disabled={!next}
                     onClick={() => page.isPlaceholderData || change({ after: [...cursors, next].join(",") })}
                   >
-                    Older <ChevronRight />
+                    {order ? "Next" : "Older"} <ChevronRight />
                   </Button>
                 </footer>
               )}

@@ -27,7 +27,6 @@ from rota.spec.fields import Line, StrictModel, TimeLimit
 from rota.spec.models import Priority
 from rota.spec.param_filters import parse_filter
 from rota.spec.schema import job_schema
-from rota.store.jobs.listing.by_metric import Order
 from rota.store.jobs.listing.filters import JobFilter
 
 MAX_BATCH = 10_000
@@ -141,10 +140,7 @@ def list_jobs(
     reverse: Annotated[bool, Query(description="Puts the highest value of `sort` first.")] = False,
 ) -> wire.JobPage:
     """Returns the caller's own jobs and those of their queues, by default newest first."""
-    if reverse and not sort:
-        raise InvalidInput("only a list that is sorted by a metric can be reversed")
-    order = Order(sort, reverse) if sort else None
-    return listing.page(call.context, wanted, cursor, limit, metric or (), order)
+    return listing.page(call.context, wanted, cursor, limit, metric or (), sort, reverse)
 
 
 @router.get("/metric-names")

@@ -103,6 +103,7 @@ def ls(
 def _why_empty(client: Client, wanted: dict[str, Any]) -> str:
     if not any(wanted.values()):
         return "no jobs yet; try `rota run -- echo hello`"
-    if wanted["within"] is None and client.jobs(**wanted | {"within": "*"}, limit=1)["jobs"]:
+    anywhere: Any = wanted | {"within": "*"}
+    if wanted["within"] is None and client.jobs(**anywhere, limit=1)["jobs"]:
         return "only jobs within sweeps or workflows match; add --within '*' to list them"
     return "no job matches"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from rota.cli.output.tables import ago, print_table
-from rota.spec.yaml.scalars import as_text
 from rota.text import format_duration
 from rota.wire import ListedJob
 
@@ -24,7 +23,7 @@ def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners:
         None if job["duration"] is None else format_duration(job["duration"]) for job in jobs
     ]
     values = [_numbers([job["metrics"].get(name) for job in jobs]) for name in metrics]
-    commands = list(map(_command, jobs))
+    commands = [job.get("detail") for job in jobs]
     reasons = ["" if job["state"] == "succeeded" else job["reason"] for job in jobs]
     rows = list(zip(*columns.values(), *values, commands, reasons, strict=True))
     header = [*columns, *metrics, "COMMAND", "REASON"]
@@ -33,13 +32,6 @@ def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners:
 
 def _name(name: str) -> str:
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 11]}…{name[-10:]}"
-
-
-def _command(job: ListedJob) -> str | None:
-    if not job.get("differing"):
-        return " ".join((job.get("command") or "").split()) or None
-    values = job["params"] | job["options"]
-    return " ".join(f"{name}={as_text(values[name])}" for name in job["differing"])
 
 
 def _numbers(values: Sequence[float | str | None]) -> list[str | None]:

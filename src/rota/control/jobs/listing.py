@@ -1,6 +1,6 @@
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row
@@ -11,8 +11,7 @@ from rota.control.identity.permissions import Caller, Permission
 from rota.control.jobs import views
 from rota.control.paging import Pager
 from rota.errors import InvalidInput
-from rota.spec.arguments import MAX_COMMAND_READ, command_line_of, command_of, params_of
-from rota.spec.models import NativeSpec
+from rota.spec.descriptions import describe
 from rota.store.jobs import last_values
 from rota.store.jobs.listing import by_metric, pages
 from rota.store.jobs.listing.by_metric import Order, Position
@@ -29,23 +28,32 @@ def page(
     cursor: str | None,
     limit: int,
     metrics: Sequence[str] = (),
-    order: Order | None = None,
+    sort: str | None = None,
+    reverse: bool = False,
 ) -> wire.JobPage:
-    if names := list(dict.fromkeys([order.metric, *metrics] if order else metrics)):
+    if reverse and not sort:
+        raise InvalidInput("only a list that is sorted by a metric can be reversed")
+    if names := list(dict.fromkeys([sort, *metrics] if sort else metrics)):
         context.last_values.catch_up()
     with context.stores.database.read() as connection:
-        if order:
-            rows, total, following = _by_metric(connection, wanted, order, cursor, limit)
+        if sort:
+            rows, total, following = _by_metric(connection, wanted, Order(sort, reverse), cursor, limit)
         else:
             rows, total, following = _newest(connection, wanted, cursor, limit)
         specs = specs_of(connection, rows)
         values = last_values.values_of(connection, [row.seq for row in rows], names) if names else {}
         is_reading = bool(names) and by_metric.has_unread(connection, wanted)
-    jobs = list(_described(rows, specs))
-    for job, row in zip(jobs, rows, strict=True):
-        job["metrics"] = {
-            name: _as_json(values[row.seq, name]) for name in names if (row.seq, name) in values
-        }
+    jobs = [
+        wire.ListedJob(
+            **views.summary(row),
+            command=described.command,
+            params=described.params,
+            options=described.options,
+            detail=described.detail,
+            metrics={name: _as_json(values[row.seq, name]) for name in names if (row.seq, name) in values},
+        )
+        for row, described in zip(rows, describe(specs), strict=True)
+    ]
     return wire.JobPage(jobs=jobs, total=total, next=following, is_reading_metrics=is_reading)
 
 
@@ -96,37 +104,6 @@ def _by_metric(
         return rows, total if after else len(rows), None
     last = rows[limit - 1]
     return rows[:limit], total, str(last.seq) if last.sorted_by is None else f"{last.seq}_{last.sorted_by!r}"
-
-
-def _described(rows: Sequence[Row[Any]], specs: Mapping[str, NativeSpec]) -> Iterator[wire.ListedJob]:
-    lines = {id: command_line_of(spec) for id, spec in specs.items()}
-    runs: dict[object, list[dict[str, Any]]] = {}
-    for row in rows:
-        runs.setdefault(lines[row.id].program or row.name, []).append(
-            params_of(specs[row.id]) | lines[row.id].options
-        )
-    differing = {program: _differing(alike) for program, alike in runs.items()}
-    for row in rows:
-        command, params = command_of(specs[row.id]), params_of(specs[row.id])
-        program, options = lines[row.id]
-        yield wire.ListedJob(
-            **views.summary(row),
-            command=f"{command[:MAX_COMMAND_READ]}…" if command and command[MAX_COMMAND_READ:] else command,
-            params=params,
-            options=options,
-            differing=[name for name in params | options if name in differing[program or row.name]],
-            metrics={},
-        )
-
-
-def _differing(runs: Sequence[Mapping[str, Any]]) -> set[str]:
-    first = runs[0]
-    return {
-        name
-        for run in runs
-        for name in run.keys() | first.keys()
-        if name not in run or name not in first or run[name] != first[name]
-    }
 
 
 def _as_json(value: float) -> Any:

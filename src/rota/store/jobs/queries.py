@@ -193,14 +193,12 @@ def submission_of(connection: Connection, seq: int) -> Submission:
     return Submission(f"sweep {trial.parent}", source, spec=trial.spec.model_dump_json())
 
 
-def specs_of(connection: Connection, rows: Sequence[Row[Any]]) -> dict[str, NativeSpec]:
-    """Returns the jobs' specs by id. A trial's is derived from its sweep's, unless it has one stored."""
+def specs_of(connection: Connection, rows: Sequence[Row[Any]]) -> list[NativeSpec]:
+    """Returns each job's spec. A trial's is derived from its sweep's, unless it has one stored."""
     ids = {row.id for row in rows} | {row.parent for row in rows if row.kind == "trial"}
     query = select(jobs.c.id, submissions.c.spec).join_from(jobs, submissions).where(jobs.c.id.in_(ids))
     stored = {id: parse_spec(spec) for id, spec in connection.execute(query)}
-    return {
-        row.id: stored.get(row.id) or trial_spec(stored[row.parent], row.name, row.params) for row in rows
-    }
+    return [stored.get(row.id) or trial_spec(stored[row.parent], row.name, row.params) for row in rows]
 
 
 def tasks_of(connection: Connection, seq: int) -> Sequence[Row[Any]]:
