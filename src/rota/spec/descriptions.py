@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from rota.spec.arguments import MAX_COMMAND_READ, command_line_of, command_of, params_of
@@ -50,7 +50,8 @@ def _differing_params(alike: Sequence[Description]) -> Iterator[str]:
 
 
 def _differing_ends(commands: Sequence[str]) -> Iterator[str]:
-    shared = commonprefix(commands).split(" ")[:-1]
+    columns = zip(*(command.split(" ")[:-1] for command in commands), strict=False)
+    shared = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
     if shared and shared[-1].startswith("-"):
         shared.pop()
     start = len(" ".join(shared))
