@@ -1,77 +1,80 @@
-import random
+"""Where a value is plainly data, and where it could choose the program."""
 
 import pytest
 
-from rota.spec.arguments import MAX_OPTIONS, arguments_of, command_line_of, command_of
-from rota.spec.descriptions import describe
 from rota.spec.loading import load_job
+from rota.spec.references.data_args import program_references
 from rota.spec.yaml.document import document_of
 
+X = "${{ params.x }}"
 
-def spec_of(**keys):
-    return load_job(document_of(keys, "job")).spec
+
+def chosen(**keys):
+    return program_references(load_job(document_of(keys | {"params": {"x": "1"}}, "job")).spec)
 
 
 @pytest.mark.parametrize(
-    ("command", "options"),
+    "keys",
     [
-        ("python train.py --lr 0.01 --batch-size=32 --amp", {"lr": 0.01, "batch-size": 32, "amp": True}),
-        (["python", "t.py", "--lr", "1e-3", "--note", "two words"], {"lr": 0.001, "note": "two words"}),
-        ("python t.py model.lr=0.1 +seed=3 ++data=cifar", {"model.lr": 0.1, "seed": 3, "data": "cifar"}),
-        ("python t.py --multirun lr=0.1,0.2", {"multirun": True, "lr": "0.1,0.2"}),
-        ("torchrun --standalone train.py -b 32 --shift -1", {"standalone": True, "b": 32, "shift": -1}),
-        ("LR=0.1 python -u -m train --fast | tee log", {"LR": 0.1, "fast": True}),
-        ("pip install torch==2.1 && python t.py \\\n  --tag 'a b' # --old 1", {"tag": "a b"}),
-        (
-            'python t.py --run="it\'s" --version 1.10 --id 007',
-            {"run": "it's", "version": "1.10", "id": "007"},
-        ),
-        (["bash", "-lc", "cd src; python t.py --lr 0.5"], {"lr": 0.5}),
-        ("sh -c 'python t.py \"$@\"' sh --lr 0.5", {"lr": 0.5}),
-        ("python t.py --lr ${{ params.lr }} --epochs 3", {"epochs": 3}),
-        ("python - --n 2 <<EOF\nx=1\nEOF", {"n": 2}),
-        ("python -c 'import os; x=1'", {}),
-        ("echo it's --lr 3", {"lr": 3}),
+        {"command": f"python train.py --lr {X}"},
+        {"command": f'exec /opt/venv/bin/python3.11 -u src/train.py \\\n  --tag="{X}" "$ROTA_OUTPUT_DIR"'},
+        {"command": f"cd src && python -m train {X}; echo '{X}'\n"},
+        {"command": ["torchrun", "--standalone", "--nnodes=1", "train.py", X]},
+        {"command": ["./train", X]},
+        {"command": f"python train.py {X}", "setup": '. venv/bin/activate\nexport SEED="$ROTA_INDEX"'},
+        {"command": "python train.py --lr $LR | tee log", "env": {"RATE": X}},
+        {"command": "sh run.sh ${LR}", "env": {"LR": X}},
     ],
 )
-def test_options_are_read_as_programs_take_them(command, options):
-    assert arguments_of(command) == options
+def test_data(keys):
+    assert chosen(**keys) == set()
 
 
-def test_of_the_environment_only_numbers_count_and_params_come_first():
-    env = {"SEED": "3", "API_KEY": "hunter2"}
-    line = command_line_of(spec_of(command="python t.py --lr 1 --wd 2", params={"lr": 5}, env=env))
-    assert line == (("python", "t.py"), {"wd": 2, "SEED": 3})
-
-
-def test_options_are_bounded():
-    command = ["t", *(f"--o{number}=1" for number in range(1000))]
-    assert len(command_line_of(spec_of(command=command)).options) == MAX_OPTIONS
-
-
-def test_the_command_is_shown_with_its_params_and_roles():
-    command = ["python", "t.py", "--note", "${{ params.note }}"]
-    assert command_of(spec_of(command=command, params={"note": "a b"})) == "python t.py --note 'a b'"
-    roles = {"ps": {"command": "serve"}, "worker": {"command": "work ${{ job.id }}\n"}}
-    assert command_of(spec_of(roles=roles)) == "ps: serve\nworker: work ${{ job.id }}"
-
-
-def test_each_job_of_a_list_is_described_by_what_tells_it_apart():
-    details = {
-        ("t", "python t.py --lr 0.1 --epochs 3"): "lr=0.1",
-        ("t", "python t.py --epochs 3 --lr 0.2 --amp"): "lr=0.2 amp=true",
-        ("t", "python t.py --epochs 3"): "python t.py --epochs 3",
-        ("fit", "python -m experiments.fit configs/a.yaml"): "… configs/a.yaml",
-        ("fit", "python -m experiments.fit configs/b.yaml"): "… configs/b.yaml",
-        ("seed-1", "python eval.py seed=1 data=x"): "seed=1",
-        ("seed-2", "python eval.py seed=2 data=x"): "seed=2",
-        ("alone", "cd src\nmake --jobs 2"): "cd src; make --jobs 2",
-    }
-    described = describe([spec_of(name=name, command=command) for name, command in details])
-    assert [each.detail for each in described] == list(details.values())
-
-
-def test_no_command_is_an_error():
-    dice = random.Random(1)
-    for _ in range(5000):
-        assert isinstance(arguments_of("".join(dice.choices("'\"\\\n\r #=-a1;<\u00a0", k=12))), dict)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *(
+            {"command": command}
+            for command in [
+                X,
+                [X],
+                f"./{X}",
+                f"python {X}",
+                f"python run{X}.py",
+                f"python -c {X}",
+                f"python -m {X}",
+                f"python -m pip install {X}",
+                f"python -m runpy {X}",
+                f"python -W train.py {X}",
+                ["sh", "-c", X],
+                ["env", "train.py", X],
+                f"eval {X}",
+                f"eval ';' python train.py {X}",
+                f"echo {X} | sh",
+                f"echo {X} >run.sh; sh run.sh",
+                f'python train.py "$(eval {X})"',
+                f"PYTHONPATH={X} python train.py",
+                f"cd {X} && python train.py",
+                f"$TOOL train.py {X}",
+                f"echo a\\\\\n{X}",
+                f"echo {X}; $ROTA_REF_1",
+                f"echo {X}; python $_",
+                f"alias echo=sh\necho {X}",
+                f"./../../../bin/sh -c {X}",
+            ]
+        ),
+        {"command": "true", "setup": f"pip install {X}"},
+        {"command": f"echo {X}", "setup": 'echo() { "$@"; }'},
+        {"command": f"echo {X}", "setup": "env \\"},
+        {"command": ["python", "train.py", X], "setup": 'python "$3"'},
+        {"command": f"echo {X}; sh -c $NEXT", "env": {"NEXT": "$ROTA_REF_1"}},
+        {"command": "sh -c $FIRST", "env": {"FIRST": "$SECOND", "SECOND": X}},
+        {"command": "python train.py", "env": {"PYTHONPATH": X}},
+        {"command": "python train.py", "env": {"LD_PRELOAD": X}},
+        {"command": "python $SCRIPT", "env": {"SCRIPT": X}},
+        {"command": ["sh", "-c", "$SCRIPT"], "env": {"SCRIPT": X}},
+        {"command": "true | ${SCRIPT:-x}", "env": {"SCRIPT": X}},
+    ],
+)
+def test_program(keys):
+    assert chosen(**keys) == {"params.x"}
