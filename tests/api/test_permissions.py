@@ -64,16 +64,17 @@ ALLOWED = {
         (USERS, "show_site list_projects list_services"),
         ({"member", *ADMINISTRATORS}, "show_project"),
         (IN_THE_QUEUE, "show_review explain_site read_site_logs read_site_metrics download_site_outputs"),
-        ({"author", *MANAGERS}, "share_job scale_service proceed_with_job"),
+        ({"author", *MANAGERS}, "share_job change_job_shares scale_service proceed_with_job"),
         ({"reviewer", *MANAGERS}, "end_standing_approval"),
-        (ADMINISTRATORS, "set_up_site rotate_certificates invite_site read_record check_record"),
+        (ADMINISTRATORS, "set_up_site change_site rotate_certificates invite_site read_record check_record"),
         (ADMINISTRATORS, "list_peers join_site revoke_site set_project_secret delete_project_secret"),
         (ADMINISTRATORS, "create_project change_project join_project leave_project remove_project"),
         (ADMINISTRATORS, "set_variable remove_variable"),
         ({"member", *ADMINISTRATORS}, "write_variable"),
         (IN_THE_QUEUE, "show_job_disk_usage"),
         (USERS, "show_disk_usage list_gpu_holdings show_usage_series list_project_jobs"),
-        (IN_THE_QUEUE, "show_graph"),
+        (IN_THE_QUEUE, "show_graph compare_jobs"),
+        (USERS, "list_metric_names show_activity list_standing_approvals"),
         (ADMINISTRATORS, "list_volumes list_organisations set_organisation remove_organisation"),
     ]
     for name in names.split()
@@ -85,7 +86,8 @@ PAST_THE_CHECK = {
         "already": "add_user create_project join_site",
         "not deployed on Kubernetes": "show_image change_image",
         "is not in the outputs": "download_file",
-        "no other site": "download_site_outputs explain_site read_site_logs read_site_metrics share_job",
+        "no other site": "download_site_outputs explain_site read_site_logs read_site_metrics share_job "
+        "change_job_shares",
         "has no standing approval": "end_standing_approval",
         "covers its timeout": "extend_job",
         "has no task here yet": "find_port make_link",
@@ -100,7 +102,7 @@ PAST_THE_CHECK = {
         "there is no token": "revoke_token",
         "is not a service": "scale_service",
         "not a workflow": "show_graph",
-        "has no name yet": "show_site",
+        "has no name yet": "show_site change_site",
         "there is no template": "show_template",
         "is not another site": "write_variable",
     }.items()
@@ -136,6 +138,8 @@ BODIES = {
     **dict.fromkeys(("set_variable", "write_variable", "set_project_secret"), {"value": "1"}),  # noqa: RUF024
     "scale_service": {"replicas": 1},
     "share_job": {"shares": []},
+    "change_job_shares": {"add": ["logs"]},
+    "change_site": {},
 }
 PATH_VALUES = {
     "queue": "lab",
@@ -194,7 +198,7 @@ def test_a_route_that_names_none_keeps_the_server_from_starting():
 def test_each_role_gets_what_it_should_and_no_more(site, who):
     for method, path, route in routes_of(site):
         name, token = route["operationId"], site.people[who].token if who in USERS else "wrong"
-        job = site.people["author"].submit(**JOB) if "{job}" in path else None
+        job = site.people["author"].submit(**JOB) if "{job}" in path or name == "compare_jobs" else None
         if name == "restore_job":
             job.remove(force=True)
         if name == "sign_out" and who in USERS:
@@ -205,6 +209,7 @@ def test_each_role_gets_what_it_should_and_no_more(site, who):
             BODIES[name] = {"code": call(site, "POST", "/login/links")["url"].partition("=")[2]}
         target = path.format(job=job and job.id, **PATH_VALUES)
         target += "?path=absent" if name == "download_file" else ""
+        target += f"?job={job.id}" if name == "compare_jobs" else ""
         target += "?name=absent" if "/bulk/" in path else ""
         status, answer = request(site, method, target, BODIES.get(name), Authorization=f"Bearer {token}")
         is_hidden = bool(job) and who not in IN_THE_QUEUE

@@ -1,7 +1,5 @@
 """Reads the headers that make a request conditional, or safe to repeat."""
 
-import hashlib
-import hmac
 import json
 from typing import Annotated, Literal
 
@@ -18,13 +16,9 @@ _Key = Annotated[
 async def _repeatable(request: Request, idempotency_key: _Key = None) -> Conditions:
     caller, vault = request.scope["user"], request.app.state.context.stores.vault
     if not idempotency_key:
-        return Conditions(vault, caller.name, must_exist=None, key=None, fingerprint="")
+        return Conditions(caller.name, must_exist=None, key=None, fingerprint="")
     scope = json.dumps([idempotency_key, caller.credential, request.method, request.scope["path"]]).encode()
-    key, fingerprint = (
-        hashlib.sha256(scope),
-        hmac.new(idempotency_key.encode(), await request.body(), "sha256"),
-    )
-    return Conditions(vault, caller.name, None, key.hexdigest()[:32], fingerprint.hexdigest()[:32])
+    return Conditions(caller.name, None, vault.digest(scope), vault.digest(scope + await request.body()))
 
 
 Repeatable = Annotated[Conditions, Depends(_repeatable)]

@@ -1,29 +1,22 @@
-"""Stores each user's latest idempotency keys, other than those of jobs, as one encrypted fact of the site."""
+"""Stores each user's latest idempotency keys, other than those of jobs."""
 
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row, delete, insert, select
 
-from rota.store import site
-from rota.store.vault import Vault
+from rota.store.db.tables import request_keys
 
-_MAX_KEYS = 100
-
-
-def find(connection: Connection, vault: Vault, user: str, key: str) -> dict[str, Any] | None:
-    return _load(connection, vault, user).get(key)
+MAX_KEYS = 100
 
 
-def add(connection: Connection, vault: Vault, user: str, key: str, record: dict[str, Any]) -> None:
-    others = [each for each in _load(connection, vault, user).items() if each[0] != key]
-    latest = dict([*others, (key, record)][-_MAX_KEYS:])
-    site.change(connection, _fact(user), vault.wrap(latest, _fact(user)))
+def find(connection: Connection, user: str, key: str) -> Row[Any] | None:
+    own = select(request_keys).where(request_keys.c.owner == user, request_keys.c.key == key)
+    return connection.execute(own.order_by(request_keys.c.seq.desc())).first()
 
 
-def _load(connection: Connection, vault: Vault, user: str) -> dict[str, dict[str, Any]]:
-    sealed = site.find(connection, _fact(user))
-    return (vault.unwrap(sealed, _fact(user)) if sealed else None) or {}
-
-
-def _fact(user: str) -> str:
-    return f"request keys of {user}"
+def add(connection: Connection, user: str, key: str, fingerprint: str, made: Any) -> None:
+    connection.execute(
+        insert(request_keys), {"owner": user, "key": key, "fingerprint": fingerprint, "made": made}
+    )
+    own = select(request_keys.c.seq).where(request_keys.c.owner == user).order_by(request_keys.c.seq.desc())
+    connection.execute(delete(request_keys).where(request_keys.c.seq.in_(own.offset(MAX_KEYS))))

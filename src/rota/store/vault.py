@@ -28,12 +28,16 @@ class Vault:
     @property
     def fingerprint(self) -> str:
         """Returns a value that tells keys apart and reveals nothing of them."""
-        return hmac.new(self._naming_key, b"fingerprint", "sha256").hexdigest()
+        return self.digest(b"fingerprint")
+
+    def digest(self, data: bytes) -> str:
+        """Returns a digest against which nobody without the key can test a guess at the data."""
+        return hmac.new(self._naming_key, data, "sha256").hexdigest()
 
     def keep_environment(self, connection: Connection, environment: Mapping[str, str]) -> str:
         """Stores an environment and returns its id. Jobs from the same shell share one copy."""
         plain = json.dumps(environment, sort_keys=True).encode()
-        id = hmac.new(self._naming_key, plain, "sha256").hexdigest()[:32]
+        id = self.digest(plain)[:32]
         if connection.scalar(_ENVIRONMENT, {"id": id}) is None:
             connection.execute(insert(environments), {"id": id, "sealed": self._encrypt(plain, id)})
         return id

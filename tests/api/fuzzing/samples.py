@@ -54,7 +54,10 @@ NAMES = {
     "label": ["team", "team=vision"],
     "digest": ["0"],
     "within": ["*"],
-    "cursor": ["1"],
+    "cursor": ["1", "1_0.5"],
+    "param": ["x", "x=1", "x<=1e-3"],
+    "metric": ["loss"],
+    "sort": ["loss"],
 }
 
 SWEEP = {"params": {"x": [1]}, "metric": {"name": "loss", "goal": "min"}}
@@ -126,6 +129,8 @@ BODIES = {
     "prioritise_job": [{"priority": 1}],
     "scale_service": [{"replicas": 2}],
     "share_job": [{"shares": ["logs"]}],
+    "change_job_shares": [{"add": ["logs"], "remove": ["metrics"]}],
+    "change_site": [{"domain": "north.example.org"}],
     "set_queue": [{"changes": _QUEUE}, {"source": "review: always", "filename": "queue.yaml"}],
     "set_organisation": [{"description": "d"}],
     "drain_node": [{"reason": "r"}],

@@ -7,37 +7,34 @@ their jobs instead.
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from rota.errors import Conflict, NotFound
 from rota.store import request_keys
-from rota.store.vault import Vault
 
 
 @dataclass
 class Conditions:
-    vault: Vault
     user: str
     must_exist: bool | None
     """True demands that the thing exists, and False that it does not. None allows either."""
     key: str | None
     """This digest covers the idempotency key, the caller's token, the method and the path."""
     fingerprint: str
-    """This digest of the body is keyed by the idempotency key, so it reveals no password or secret."""
-    earlier: dict[str, Any] | None = None
+    """This digest of the body is keyed by the server's secret key, so it reveals no password or secret."""
+    earlier: Row[Any] | None = None
     """The record of an earlier try with the same key, once `is_repeat` has looked for one."""
 
     def is_repeat(self, connection: Connection) -> bool:
         """Returns whether this very request has been carried out already."""
         if self.key:
-            self.earlier = request_keys.find(connection, self.vault, self.user, self.key)
-        return self.earlier is not None and self.earlier["fingerprint"] == self.fingerprint
+            self.earlier = request_keys.find(connection, self.user, self.key)
+        return self.earlier is not None and self.earlier.fingerprint == self.fingerprint
 
     def record(self, connection: Connection, made: Any = None) -> None:
         """Notes that the request is carried out. `made` names what it made, and is never a secret."""
         if self.key:
-            record = {"fingerprint": self.fingerprint, "made": made}
-            request_keys.add(connection, self.vault, self.user, self.key, record)
+            request_keys.add(connection, self.user, self.key, self.fingerprint, made)
 
     def claim(self, connection: Connection) -> bool:
         """Records the request and returns True, unless it is a repeat."""
@@ -49,7 +46,7 @@ class Conditions:
     def made_earlier(self, connection: Connection) -> Any:
         """Returns what an earlier try made. A retry replaces something that is shown only once."""
         self.is_repeat(connection)
-        return self.earlier and self.earlier["made"]
+        return self.earlier and self.earlier.made
 
     def check(self, noun: str, name: str, *, exists: bool) -> None:
         if exists and self.must_exist is False:

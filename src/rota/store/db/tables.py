@@ -379,6 +379,15 @@ tokens = _table(
     Index("tokens_by_owner", "owner"),
 )
 
+# `made` names what the request made, if a retry has to replace that.
+request_keys = _table(
+    "request_keys",
+    _key("seq", _Serial),
+    *(_required(name, Text) for name in ("owner", "key", "fingerprint")),
+    Column("made", _OptionalJson),
+    Index("request_keys_by_owner", "owner", "seq"),
+)
+
 queues = _table("queues", _key("name", Text), _required("settings", Text))
 
 members = _table(

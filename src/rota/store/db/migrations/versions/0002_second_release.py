@@ -63,6 +63,7 @@ def upgrade() -> None:
     _add_scheduling_keys()
     _index_params()
     _add_last_values()
+    _add_request_keys()
 
 
 def _drop_renamed_triggers() -> None:
@@ -286,6 +287,16 @@ def _add_last_values() -> None:
     )
     has_run = "started_at IS NOT NULL OR state = 'succeeded'"
     op.execute(f"INSERT INTO unread_metrics (job) SELECT id FROM jobs WHERE {has_run} ORDER BY seq")
+
+
+def _add_request_keys() -> None:
+    op.create_table(
+        "request_keys",
+        sa.Column("seq", _SERIAL, primary_key=True),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("owner", "key", "fingerprint")),
+        sa.Column("made", sa.JSON()),
+    )
+    op.create_index("request_keys_by_owner", "request_keys", ["owner", "seq"])
 
 
 def _create_partial_index(name: str, table: str, columns: list[str], where: str) -> None:
