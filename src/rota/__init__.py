@@ -18,6 +18,7 @@ from rota.version import __version__
 if TYPE_CHECKING:
     from rota.client.client import Client
     from rota.client.job import Job, LogChunk, LogPage
+    from rota.client.service import Service
     from rota.spec.models import JobSpec
 else:
     # Supervisors and commands import this package too, and must not pay for what they do not use.
@@ -26,6 +27,7 @@ else:
         "Job": "client.job",
         "LogChunk": "client.job",
         "LogPage": "client.job",
+        "Service": "client.service",
         "JobSpec": "spec.models",
     }
 
@@ -47,6 +49,7 @@ __all__ = [
     "NotFound",
     "RateLimited",
     "RotaError",
+    "Service",
     "Unauthorized",
     "Unavailable",
     "__version__",

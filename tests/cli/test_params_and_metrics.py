@@ -1,5 +1,6 @@
 """Finding jobs by param, time and metric, and the latest job."""
 
+import re
 from datetime import date, datetime, timedelta
 
 import pytest
@@ -93,6 +94,7 @@ def test_with_no_id_commands_take_my_latest_job(fresh):
     logs = fresh.cli("logs")
     assert (logs.stdout, mine.id in logs.stderr) == ("latest\n", True)
     assert fresh.json("show")["id"] == mine.id
+    assert re.search(r"Command +echo latest; exit 3\n", fresh.cli("show").stdout)
     assert "code 3" in fresh.cli("why").stdout
     assert "is empty" in fresh.cli("logs", "", exits=2).stderr
 

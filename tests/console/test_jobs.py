@@ -126,7 +126,7 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     console.link("Metrics").click()
     console.button("Logarithmic").click()
     page.get_by_role("img", name="Chart of accuracy").hover()
-    expect(page.locator(".pointed")).to_have_text(re.compile(r"step \d+ ?main-0 ?[\d.]+ ?main-1 ?[\d.]+"))
+    expect(page.locator(".pointed")).to_have_text(re.compile(r"step \d+ *main-0 ?[\d.]+ ?main-1 ?[\d.]+"))
     console.look("job-metrics")
 
     console.link("Outputs").click()

@@ -47,6 +47,8 @@ CONSTANTS = {
     "JSON": "wire:MAX_JSON_BYTES api.middleware:_MAX_PUBLIC_BYTES",
     "A batch": "api.routes.jobs:MAX_BATCH",
     "Ids in": "wire.jobs:MAX_BULK_IDS",
+    "What a list": "spec.arguments:MAX_COMMAND_READ spec.arguments:MAX_OPTIONS",
+    "`Idempotency-Key`": "store.request_keys:MAX_KEYS",
     "An answer": "control.identity.oidc_provider:_MAX_ANSWER_BYTES",
     "A user's": "control.identity.secrets:_MAX_SECRETS control.identity.tokens:_MAX_TOKENS",
     "A project": "spec.models:MAX_SITES control.federation.projects.membership:MAX_VARIABLES "

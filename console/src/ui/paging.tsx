@@ -31,15 +31,20 @@ export function usePages<Row>(all: readonly Row[], size: number) {
   return [all.slice(start, end), turner] as const;
 }
 
-/** For a list that the server pages. `turner` takes the page's `next`. */
+/** For a list that the server pages. `turner` takes the page, and turns back from one that has been emptied. */
 export function useCursor() {
   const [passed, setPassed] = useState<string[]>([]);
-  const turner = (next?: string | null) => (
-    <Turner
-      words={`Page ${passed.length + 1}`}
-      back={passed.length ? () => setPassed(passed.slice(0, -1)) : undefined}
-      on={next ? () => setPassed([...passed, next]) : undefined}
-    />
-  );
+  const back = passed.length ? () => setPassed(passed.slice(0, -1)) : undefined;
+  const turner = (page: { data?: { next: string | null; jobs?: unknown[] }; isPlaceholderData: boolean }) => {
+    const next = page.data?.next;
+    if (!page.isPlaceholderData && page.data?.jobs?.length === 0) back?.();
+    return (
+      <Turner
+        words={`Page ${passed.length + 1}`}
+        back={back}
+        on={next ? () => page.isPlaceholderData || setPassed([...passed, next]) : undefined}
+      />
+    );
+  };
   return { cursor: passed.at(-1), turner, rewind: () => setPassed([]) };
 }

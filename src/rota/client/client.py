@@ -9,6 +9,7 @@ from rota.client import login
 from rota.client.bulk import Filters, Selection, query_of
 from rota.client.draft import Draft, variation
 from rota.client.job import Job, job_path
+from rota.client.service import Service
 from rota.client.submission import Submission, warn_about
 from rota.client.transport import Transport, path_of
 from rota.errors import NotFound
@@ -76,8 +77,10 @@ class Client:
         return [Job(self._transport, result["job"]) for result in results]
 
     def job(self, reference: str) -> Job:
-        """Finds a job by its id, a unique prefix of that, or a unique name."""
-        return Job(self._transport, self._transport.call("GET", f"{_checked_path(reference)}/summary"))
+        """Finds a job by its id, a unique prefix of that, or a unique name. That of a service gives a Service."""
+        summary = self._transport.call("GET", f"{_checked_path(reference)}/summary")
+        is_whole = (summary["kind"], summary["name"]) == ("service", reference.strip())
+        return (Service if is_whole else Job)(self._transport, summary)
 
     def latest(self) -> Job:
         """Returns the job that the caller submitted last."""
@@ -114,7 +117,7 @@ class Client:
         deadline = time.monotonic() + _METRICS_PATIENCE
         while True:
             page: wire.JobPage = self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **query)
-            if not page.get("is_reading_metrics") or time.monotonic() > deadline:
+            if not page["is_reading_metrics"] or time.monotonic() > deadline:
                 return page
             time.sleep(0.1)
 

@@ -3,7 +3,6 @@
 import pytest
 
 import rota
-from rota.client.service import Service
 from tests.support.people import call, set_queue
 from tests.support.services import serve, settles
 from tests.support.site import finished, reaches
@@ -40,7 +39,19 @@ def test_cancelling_the_update_by_its_id_says_that_it_abandons_only_that(local):
     assert (details["state"], details["current"], details["update"]) == ("running", first.id, None)
     assert [each["rolled_back"] for each in details["versions"]] == [True, False]
     with pytest.raises(rota.Conflict, match="no update to abandon"):
-        Service(update._transport, update._summary).abandon_update()
+        local.client.job("abandoned").abandon_update()
+
+
+def test_the_name_means_the_whole_service_in_the_sdk_and_in_commands(local):
+    versions = updating(local, "named")
+    assert "service named: " in local.cli("pause", "named").stderr
+    local.client.job("named").cancel()
+    for each in versions:
+        finished(each, "cancelled")
+    local.cli("rm", "named")
+    assert local.client.counts(name="named") == {}
+    local.cli("restore", "named")
+    assert local.client.counts(name="named") == {"cancelled": 2}
 
 
 def test_a_replaced_version_cannot_be_cancelled_in_place_of_the_service(local):
@@ -50,7 +61,7 @@ def test_a_replaced_version_cannot_be_cancelled_in_place_of_the_service(local):
     finished(first)
     with pytest.raises(rota.Conflict, match=f"{second.id} serves in its place"):
         first.cancel()
-    whole = Service(first._transport, first._summary)
+    whole = local.client.job("replaced")
     with pytest.raises(rota.Conflict, match="cancel it first"):
         whole.remove()
     assert local.client.counts(name="replaced") == {"succeeded": 1, "running": 1}

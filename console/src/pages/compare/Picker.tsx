@@ -36,7 +36,7 @@ export function Picker({ chosen, onChange }: { chosen: string[]; onChange: (chos
               rewind();
             }}
           />
-          {turner(query.data?.next)}
+          {turner(query)}
         </>
       }
     >

@@ -108,7 +108,7 @@ function Runs({ name }: { name: string }) {
     params: { path: { project: name }, query: { cursor, limit: 10 } },
   });
   return (
-    <Card title="Runs" isFlush actions={turner(page.data?.next)}>
+    <Card title="Runs" isFlush actions={turner(page)}>
       <Loaded query={page}>
         {({ jobs }) => (
           <JobTable

@@ -32,7 +32,7 @@ function Waiting() {
       title="Reviews"
       about="Other people's jobs, which start only once you or another reviewer approves."
     >
-      <Card title="Waiting for you" isFlush actions={turner(page.data?.next)}>
+      <Card title="Waiting for you" isFlush actions={turner(page)}>
         <Loaded query={page}>
           {({ jobs }) => (
             <Table

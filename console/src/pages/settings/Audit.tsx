@@ -51,7 +51,7 @@ export function Audit() {
               onChange={(event) => filter(name, event.target.value)}
             />
           ))}
-          {turner(page.data?.next)}
+          {turner(page)}
         </>
       }
     >

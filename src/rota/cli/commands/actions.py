@@ -2,6 +2,7 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from math import inf
+from operator import methodcaller
 from typing import Any, cast, get_args
 
 import click
@@ -12,6 +13,7 @@ from rota.cli.output.tables import say
 from rota.client.bulk import Filters, Selection
 from rota.client.client import Client
 from rota.client.job import Job
+from rota.client.service import Service
 from rota.errors import InvalidInput, NotFound
 from rota.text import format_bytes, plural, quote
 from rota.wire import FINAL_STATES, BulkAction, Shared
@@ -23,26 +25,17 @@ _yes = click.option("--yes", "-y", is_flag=True, help="With filters, do not ask 
 _by_ids_or_filters = options.combined(options.any_jobs, filter_options, _yes)
 
 
-def _meant_by(client: Client, reference: str) -> list[Job]:
-    """Returns the jobs that a reference means. During an update, a service's name means both versions."""
-    job = client.job(reference)
-    if (job._summary["kind"], job.name) != ("service", reference.strip()):
-        return [job]
-    # If the user's own service has ended, the name may be another user's by now.
-    same = job.name, job._summary["owner"]
-    versions = (each["id"] for each in client.services() if (each["name"], each["owner"]) == same)
-    return [job, *(client.job(id) for id in versions if id != job.id)]
-
-
-def change_each(
-    references: Iterable[str], action: Callable[[Job], None], *, every_version: bool = True
-) -> None:
+def change_each(references: Iterable[str], action: Callable[[Job], None]) -> None:
     client = Client()
 
     def change_one(reference: str) -> None:
-        for job in _meant_by(client, reference) if every_version else [client.job(reference)]:
-            action(job)
-            say(f"job {job.id}: {job._summary['state']}")
+        action(job := client.job(reference))
+        state, reason = job._summary["state"], job._summary["reason"]
+        if isinstance(job, Service):
+            say(f"service {job.name}: {job.details()['state']}")
+        else:
+            # The reason tells an abandoned update from a service that stops.
+            say(f"job {job.id}: {state}" + (f" ({reason})" if job._summary["kind"] == "service" else ""))
 
     options.for_each(references, change_one)
 
@@ -76,7 +69,7 @@ def _change(action: BulkAction, references: tuple[str, ...], wanted: dict[str, A
     if _uses_filters(references, wanted):
         _change_matching(action, wanted, yes)
     else:
-        change_each(references, getattr(Job, action))
+        change_each(references, methodcaller(action))
 
 
 def _change_matching(action: BulkAction, wanted: dict[str, Any], yes: bool, *, force: bool = False) -> None:
@@ -218,13 +211,13 @@ def rm(references: tuple[str, ...], force: bool, purge: bool, yes: bool, **wante
     uses_filters, client = _uses_filters(references, wanted), Client()
 
     def remove(reference: str) -> None:
-        for job in _meant_by(client, reference):
-            job.remove(force=force)
-            say(f"job {job.id} removed; undo with `rota restore {job.id}`")
+        job = client.job(reference)
+        job.remove(force=force)
+        say(f"job {job.id} removed; undo with `rota restore {job.id}`")
 
     def delete(reference: str) -> None:
         try:
-            jobs = _meant_by(client, reference)
+            jobs = [client.job(reference)]
         except NotFound:
             if not (jobs := _removed(client, reference.strip())):
                 raise

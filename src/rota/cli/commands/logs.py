@@ -57,6 +57,10 @@ def logs(
     """
     printer = LogPrinter(raw=raw)
     job = options.job_at(reference, site)
+    if job._summary["reason_code"] == "reused":
+        original = job.info()["reused_from"]
+        say(f"job {job.id} did not run, but reused job {original}, whose output this is")
+        job = options.job_at(original, site)
     if is_group(job):
         if task or attempt:
             raise InvalidInput(f"--task and --attempt take one job; `rota show {job.id}` lists them")

@@ -89,7 +89,7 @@ def ls(
         if page["next"]:
             of = f" of {page['total']:,}" if page["total"] else ""
             say(f"the {'first' if sort else 'newest'} {len(jobs):,}{of}; see more with --limit")
-    if page.get("is_reading_metrics"):
+    if page["is_reading_metrics"]:
         warn(
             "the server is still reading some jobs' metrics, so the list lacks their values; try again later"
         )

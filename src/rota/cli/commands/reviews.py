@@ -127,4 +127,4 @@ def reject(references: tuple[str, ...], note: str | None) -> None:
     Example:
       rota reject k3f --note 'try it on one GPU first'
     """
-    change_each(references, lambda job: job.reject(note), every_version=False)
+    change_each(references, lambda job: job.reject(note))

@@ -72,6 +72,7 @@ def _print_job(job: JobInfo) -> None:
     git, best = job["git"], job["best"]
     facts = {
         "Reason": job["reason"],
+        "Command": job["command"] and job["command"].splitlines(),
         "Exit code": job["exit_code"],
         "Owner": job["owner"],
         "Project": job["project"],
@@ -93,6 +94,7 @@ def _print_job(job: JobInfo) -> None:
         and f"{git['commit'][:12]} on {git['branch'] or 'no branch'}{', with edits' if git['dirty'] else ''}",
         "Best": best and f"{best['name']} ({best['id']}): {_pairs(best['params'])}",
         "Part of": job["parent"],
+        "Reused from": job["reused_from"],
         "Clone of": job["cloned_from"],
     }
     click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {coloured_state(job['state'])}")

@@ -23,7 +23,7 @@ def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners:
         None if job["duration"] is None else format_duration(job["duration"]) for job in jobs
     ]
     values = [_numbers([job["metrics"].get(name) for job in jobs]) for name in metrics]
-    commands = [job.get("detail") for job in jobs]
+    commands = [job["detail"] for job in jobs]
     reasons = ["" if job["state"] == "succeeded" else job["reason"] for job in jobs]
     rows = list(zip(*columns.values(), *values, commands, reasons, strict=True))
     header = [*columns, *metrics, "COMMAND", "REASON"]

@@ -73,11 +73,12 @@ def local_time(timestamp: str) -> str:
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
-    """Prints each label and its value, leaving out the empty ones."""
+    """Prints each label and its value, leaving out the empty ones. A list gets a line for each item."""
     width = max(map(len, facts)) + 1
     for label, value in facts.items():
         if value not in (None, ""):
-            click.echo(f"  {label:<{width}} {inert(value)}")
+            for at, line in enumerate(value if isinstance(value, list) else [value]):
+                click.echo(f"  {'' if at else label:<{width}} {inert(line)}")
 
 
 def print_table(

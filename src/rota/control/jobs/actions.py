@@ -20,7 +20,7 @@ from rota.store.jobs import backlog, children, purge, queries
 from rota.store.jobs import service_versions as stored_versions
 from rota.store.jobs.unit_of_work import UnitOfWork, job_transaction
 from rota.text import format_duration
-from rota.wire import BulkAction, JobSummary, Shared
+from rota.wire import BulkAction, JobSummary
 from rota.wire.services import ServiceAction
 
 _MAX_VERSIONS_PER_TRANSACTION = 100
@@ -167,16 +167,6 @@ class Actions:
             if standing and approved:
                 reviews.require_digest(job, digest)
                 standing_approvals.grant(cascades.changes.connection, self._caller, job)
-        return views.summary(job)
-
-    def share(self, shares: list[Shared]) -> JobSummary:
-        with self._change("share", ", ".join(shares)) as (cascades, job):
-            if job.federation_status is None:
-                raise Conflict(f"job {job.id} runs at no other site")
-            if job.federation_status.shares != (chosen := sorted(set(shares))):
-                job.federation_status.shares = chosen
-                message = f"{self._user} shares {', '.join(chosen) or 'nothing'} with its other sites"
-                job.note(cascades.now, "shared", message)
         return views.summary(job)
 
     def _apply(self, action: BulkAction, *, removed: bool | None = False) -> JobSummary:
