@@ -77,7 +77,7 @@ class Client:
         return [Job(self._transport, result["job"]) for result in results]
 
     def job(self, reference: str) -> Job:
-        """Finds a job by its id, a unique prefix of that, or a unique name. That of a service gives a Service."""
+        """Finds a job by its id, a unique prefix, or a unique name. A service's name gives a Service."""
         summary = self._transport.call("GET", f"{_checked_path(reference)}/summary")
         is_whole = (summary["kind"], summary["name"]) == ("service", reference.strip())
         return (Service if is_whole else Job)(self._transport, summary)
