@@ -20,4 +20,4 @@ def test_a_job_shows_its_numbers_exactly(console, site):
         for text in (f"seed: {SEED}", "scale: 1.0", f"- -{SEED}"):
             expect(page.get_by_label("The job's spec")).to_contain_text(text)
     console.open(f"/jobs/{job.id}/metrics")
-    expect(page.get_by_text("1.00e+35").first).to_be_visible()
+    expect(page.get_by_text("1e+35").first).to_be_visible()

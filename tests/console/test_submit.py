@@ -41,10 +41,29 @@ def drop(console, path):
         )
 
 
+def opened_job(console, action):
+    """Returns the job whose page the action leads to."""
+    before = console.page.url
+    action()
+    console.page.wait_for_url(lambda url: url != before and "/console/jobs/" in url)
+    return console.site.client.job(console.page.url.rpartition("/")[2])
+
+
+def write(console, text):
+    """Replaces the editor's text. The editor can undo the selection that Playwright's `fill` makes."""
+    console.page.get_by_role("textbox", name="Job file").press("ControlOrMeta+a")
+    console.page.keyboard.insert_text(text)
+
+
+def write_files(folder, files):
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+    return folder
+
+
 def submitted(console):
-    console.button("Submit").click()
-    console.page.wait_for_url("**/console/jobs/*")
-    job = console.site.client.job(console.page.url.rpartition("/")[2])
+    job = opened_job(console, console.button("Submit").click)
     console.link("New job").click()
     return job
 
@@ -56,7 +75,7 @@ def test_a_file_is_written_with_completion_and_its_errors_in_place(site, console
         page.get_by_label("Example").select_option(example)
         finished(submitted(console))
 
-    page.get_by_role("textbox", name="Job file").fill("name: typed\ncomand: echo hi\nresources:\n  ")
+    write(console, "name: typed\ncomand: echo hi\nresources:\n  ")
     expect(page.locator(".cm-line:has-text('comand') + .cm-complaint")).to_contain_text("did you mean")
     page.keyboard.type("mem")
     expect(page.get_by_role("option", name="memory")).to_be_visible()
@@ -81,9 +100,7 @@ def test_folders_zips_and_other_systems_files_are_taken(site, console, tmp_path)
         "src/run.sh": "#!/bin/sh\nfind . -type f | LC_ALL=C sort\n",
         **dict.fromkeys(["src/private.key", "src/public.key", "src/data/big", "src/é.py"], ""),
     }
-    for path, text in files.items():
-        (tmp_path / "project" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "project" / path).write_text(text)
+    write_files(tmp_path / "project", files)
     page = console.open("/submit")
     choose(console, "Open a file", tmp_path / "project/job.yaml")
     expect(page.get_by_text("This job needs its code")).to_be_visible()
@@ -112,6 +129,57 @@ def test_folders_zips_and_other_systems_files_are_taken(site, console, tmp_path)
         choose(console, button, path)
         expect(page.get_by_text("This is an NVFlare job")).to_be_visible()
         assert submitted(console).record()["filename"] == path.name
+
+
+def test_a_folders_job_files_are_known_by_their_keys_and_no_command_outlasts_its_folder(console, tmp_path):
+    others = {
+        "environment.yml": "name: env\ndependencies: [python]\n",
+        "config.yaml": "defaults: [_self_]\nname: run\ncommand: train\n",
+        "settings.yaml": "name: run\njobs: 4\n",
+        "sweep.yaml": "program: train.py\nmethod: grid\ncommand: [python]\n",
+        "k8s/job.yaml": "apiVersion: batch/v1\nkind: Job\n",
+        "recipe/meta.yaml": "package: {name: model}\n",
+        ".github/workflows/ci.yml": "name: ci\njobs: {test: {}}\n",
+    }
+    train = {"train.yaml": "\ufeffcode: .\r\ncommand: echo trained\r\n"}
+    one = write_files(tmp_path / "one", others | train)
+    two = write_files(tmp_path / "two", train | {"jobs/deep/eval.yml": "code: ../..\ncommand: echo scored"})
+    fit = write_files(tmp_path / "fit", others | {"fit.py": ""})
+    main = write_files(tmp_path / "main", {"main.py": "", "util.py": ""})
+    page = console.open("/submit")
+    editor, choice = page.get_by_role("textbox", name="Job file"), page.get_by_label("Its job file")
+
+    choose(console, "Choose a folder", one)
+    expect(choice.get_by_role("option")).to_have_text(["Choose one", "train.yaml"])
+    finished(job := submitted(console))
+    assert output(job) == "trained\n"
+
+    choose(console, "Choose a folder", two)
+    expect(page.get_by_text("It has 2 job files")).to_be_visible()
+    expect(console.button("Submit")).to_be_disabled()
+    console.look("submit-several-files")
+    choice.select_option("jobs/deep/eval.yml")
+    expect(editor).to_contain_text("echo scored")
+
+    choose(console, "Choose a folder", fit)
+    expect(editor).to_contain_text('"fit.py"')
+    write(console, "code: .\ncommand: python3 fit.py --fast")
+    page.reload()
+    choose(console, "Choose a folder", fit)
+    expect(console.button("Leave out fit")).to_be_visible()
+    expect(editor).to_contain_text("--fast")
+    choose(console, "Choose a folder", main)
+    expect(editor).to_contain_text('"main.py"')
+    console.look("submit-next-folder")
+    console.button("Restore what you typed").click()
+    expect(editor).to_contain_text("--fast")
+
+    # A file that asks for its code is not replaced by the job file in that code.
+    page.get_by_label("Example").select_option("A job")
+    write(console, "code: .\ncommand: echo mine")
+    choose(console, "Choose a folder", one)
+    expect(choice).to_have_value("")
+    expect(editor).to_contain_text("echo mine")
 
 
 def test_a_templates_params_become_a_form(site, console):

@@ -1,7 +1,8 @@
-import { MutationCache, QueryClient } from "@tanstack/react-query";
+import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
 import createClient from "openapi-fetch";
 import createHooks from "openapi-react-query";
 
+import { forgetOtherUsers } from "@/drafts";
 import { createKeptStore } from "@/store";
 import { toast } from "@/ui/Toasts";
 
@@ -24,9 +25,9 @@ export class ApiError extends Error {
     super(message);
   }
 
-  /** Whether the server may have acted: its answer was lost, or a proxy answered in its place. */
+  /** Whether the server may have acted: its answer was lost, a proxy answered in its place, or it failed midway. */
   get isOutcomeUnknown() {
-    return [0, 502, 503, 504].includes(this.status);
+    return this.status === 0 || this.status >= 500;
   }
 }
 
@@ -51,7 +52,8 @@ http.use({
   async onResponse({ request, response, schemaPath, options }) {
     if (response.ok) return options.parseAs === "json" ? withExactNumbers(request, response) : undefined;
     // A wrong password is a 401 too, so only this route tells that the sign-in has ended.
-    if (response.status === 401 && schemaPath === "/me") token.set(null);
+    const isCurrent = request.headers.get("Authorization") === `Bearer ${token.get()}`;
+    if (response.status === 401 && schemaPath === "/me" && isCurrent) token.set(null);
     const body: Partial<Schemas["ErrorBody"]> = await response.json().catch(() => ({}));
     throw new ApiError(
       response.status,
@@ -67,6 +69,11 @@ export const api = createHooks(http);
 
 export const queries: QueryClient = new QueryClient({
   defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
+  queryCache: new QueryCache({
+    onSuccess(data, { queryKey: [, path] }) {
+      if (path === "/me") forgetOtherUsers((data as Schemas["UserInfo"]).name);
+    },
+  }),
   mutationCache: new MutationCache({
     onError(error, _variables, _result, mutation) {
       if (!mutation.meta?.showsError) toast(error.message, "bad");
@@ -74,7 +81,12 @@ export const queries: QueryClient = new QueryClient({
   }),
 });
 
-token.subscribe(() => token.get() || queries.clear());
+// Another tab can replace the token with another user's, with no sign-out between them.
+let cachedFor = token.get();
+token.subscribe(() => {
+  if (token.get() !== cachedFor) queries.clear();
+  cachedFor = token.get();
+});
 
 /** For a mutation whose form shows the error itself, in place of a toast. */
 export const SHOWS_ERROR = { meta: { showsError: true } };

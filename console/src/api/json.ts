@@ -32,14 +32,17 @@ export class ExactNumber extends Number {
 const LONG_INTEGER = /[:,[]\s*-?\d{16}|^\s*-?\d{16}/;
 const HAS_USERS_VALUES = /"(params|variables)":/;
 /** The paths of the values that forms show and send back. Elsewhere, as in metrics and trials, 1.0 is plotted. */
-const USERS_VALUE = /^(\.\d+|\.spec)?\.params\.|\.sites\.\d+\.variables\./;
+const USERS_VALUE = /^(\.\d+|\.spec)?\.param(s|_types)\.|\.sites\.\d+\.variables\./;
 
 /** As `JSON.parse`, but large integers, and whole floats in params and variables, are `ExactNumber`s. */
 export function parseJson(text: string): unknown {
   // A reviver is several times slower, and most answers need none.
   if (!LONG_INTEGER.test(text) && !HAS_USERS_VALUES.test(text)) return JSON.parse(text);
-  return withPlainFloats(JSON.parse(text, keepExact), "");
+  return withPlainFloats(parseValue(text), "");
 }
+
+/** Parses a value that a user typed as JSON. Every number in it keeps its type and digits. */
+export const parseValue = (text: string): unknown => JSON.parse(text, keepExact);
 
 function keepExact(_key: string, parsed: unknown, context?: { source?: string }) {
   const source = context?.source;

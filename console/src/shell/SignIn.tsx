@@ -3,7 +3,7 @@ import { useEffect } from "react";
 import { useLocation } from "wouter";
 import { useLocationProperty } from "wouter/use-browser-location";
 
-import { api, http, queries, SHOWS_ERROR, token } from "@/api/client";
+import { api, http, SHOWS_ERROR, token } from "@/api/client";
 import { Button } from "@/ui/Button";
 import { Field, Form, Input } from "@/ui/Form";
 import { Message } from "@/ui/Message";
@@ -33,7 +33,6 @@ export function SignIn() {
   const enter = (made?: { token: string }) => {
     if (path === "/sign-in") navigate(sessionStorage.getItem(WANTED) ?? "/jobs", { replace: true });
     sessionStorage.removeItem(WANTED);
-    queries.removeQueries();
     token.set(made?.token ?? null);
   };
   const password = api.useMutation("post", "/login", { ...SHOWS_ERROR, onSuccess: enter });

@@ -1,66 +1,91 @@
-import { Field, Input, Select, type Typed } from "@/ui/Form";
+import "./params.css";
+
+import type { ChangeEvent, KeyboardEvent } from "react";
+
+import { Field, Input, Select, TextArea } from "@/ui/Form";
 import { sentence, value } from "@/ui/words";
 
-/** Its default, and what `param_types` says of it. */
-interface Param {
-  default?: unknown;
-  type?: string;
-  description?: string;
-  min?: number;
-  max?: number;
-  choices?: unknown[];
+import { choicesOf, type Edits, initialText, type Param, type Params, textIn, typeOf } from "./params";
+
+interface Props {
+  params: Params;
+  edits: Edits;
+  onChange: (edits: Edits) => void;
 }
 
-type Params = Record<string, Param>;
+export function ParamFields({ params, edits, onChange }: Props) {
+  return (
+    <div className="stack params">
+      {Object.entries(params).map(([name, param]) => (
+        <Field key={name} label={name} hint={hintOf(param)}>
+          <Control
+            param={param}
+            text={textIn(edits, name, param)}
+            onChange={(text) => onChange({ ...edits, [name]: text })}
+          />
+        </Field>
+      ))}
+    </div>
+  );
+}
 
-const textOf = (param: Param) => (param.default == null ? "" : value(param.default));
-const choicesOf = (param: Param) =>
-  param.choices ?? (param.type === "boolean" || typeof param.default === "boolean" ? [true, false] : null);
+function hintOf(param: Param) {
+  const { min, max, description } = param;
+  const bounds = [min != null && `at least ${min}`, max != null && `at most ${max}`].filter(Boolean);
+  return [description, bounds.join(", "), typeOf(param) === "json" && "written as JSON"]
+    .flatMap((text) => (text ? sentence(text) : []))
+    .join(" ");
+}
 
-export function ParamFields({ params }: { params: Params }) {
-  return Object.entries(params).map(([name, param]) => {
-    const { type, min, max, description } = param;
-    const choices = choicesOf(param);
-    const common = { name: `params.${name}`, defaultValue: textOf(param), required: param.default !== "" };
-    const bounds = [min != null && `at least ${min}`, max != null && `at most ${max}`]
-      .filter(Boolean)
-      .join(", ");
+function Control({
+  param,
+  text,
+  onChange,
+}: {
+  param: Param;
+  text: string;
+  onChange: (text: string) => void;
+}) {
+  const [type, choices] = [typeOf(param), choicesOf(param)?.map(value)];
+  const common = {
+    value: text,
+    required: param.isRequired || !["string", "any"].includes(type),
+    onChange: ({ target }: ChangeEvent<{ value: string }>) => onChange(target.value),
+  };
+  if (choices) {
+    // A list without the field's text would show its first choice in that place.
+    const listed = choices.includes(text) ? choices : [text, ...choices];
     return (
-      <Field
-        key={name}
-        label={name}
-        hint={[description, bounds]
-          .map((text) => text && sentence(text))
-          .join(" ")
-          .trim()}
-      >
-        {choices ? (
-          <Select {...common}>
-            {param.default == null && <option value="">Choose one</option>}
-            {choices.map((choice) => (
-              <option key={value(choice)}>{value(choice)}</option>
-            ))}
-          </Select>
-        ) : type === "integer" || type === "number" ? (
-          <Input {...common} type="number" step={type === "integer" ? 1 : "any"} min={min} max={max} />
-        ) : (
-          <Input {...common} />
-        )}
-      </Field>
+      <Select {...common}>
+        {listed.map((choice) => (
+          <option key={choice} value={choice}>
+            {choice || (choices.includes(choice) ? "(empty)" : "Choose one")}
+          </option>
+        ))}
+      </Select>
     );
-  });
+  }
+  if (param.type === "integer" || param.type === "number") {
+    const [min, max] = [param.min, param.max].map((bound) => bound?.toString());
+    return <Input {...common} type="number" step={type === "integer" ? 1 : "any"} min={min} max={max} />;
+  }
+  // An input would drop the line breaks of a default, and of whatever is pasted.
+  const isMultiline = text.includes("\n") || initialText(param).includes("\n");
+  return (
+    <TextArea
+      {...common}
+      rows={1}
+      autoComplete="off"
+      spellCheck={false}
+      placeholder={type === "any" && !param.isRequired ? "No value" : undefined}
+      onKeyDown={isMultiline ? undefined : submitOnEnter}
+    />
+  );
 }
 
-/** Text stays text, even `007`. The server reads the others as it does on a command line. */
-export function changedParams(params: Params, typed: Typed) {
-  const changed = { params: {} as Record<string, unknown>, param_texts: {} as Record<string, string> };
-  for (const [name, param] of Object.entries(params)) {
-    const text = typed(`params.${name}`);
-    const choice = choicesOf(param)?.find((each) => value(each) === text);
-    if (text === textOf(param)) continue;
-    if (choice !== undefined || (param.type ?? typeof param.default) === "string")
-      changed.params[name] = choice ?? text;
-    else changed.param_texts[name] = text;
-  }
-  return changed;
+/** A field of one line acts as an input does, and Shift+Enter begins a second line. */
+function submitOnEnter(event: KeyboardEvent<HTMLTextAreaElement>) {
+  if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
+  event.preventDefault();
+  event.currentTarget.form?.querySelector<HTMLElement>("[type=submit]")?.click();
 }

@@ -4,10 +4,9 @@ import { StateEffect, StateField, type Text } from "@codemirror/state";
 import { Decoration, EditorView, keymap, WidgetType } from "@codemirror/view";
 import { useEffect, useMemo, useRef } from "react";
 
-import { api, queries } from "@/api/client";
 import { Editor } from "@/ui/Editor";
 
-import { complete, type Schema } from "./completion";
+import { complete, fetchSchema } from "./completion";
 
 export interface Problem {
   line?: number;
@@ -63,9 +62,6 @@ const typingOver = EditorView.domEventHandlers({
   },
 });
 
-const schema = () =>
-  queries.fetchQuery(api.queryOptions("get", "/schema", {}, { staleTime: Infinity })).catch(() => ({}));
-
 interface Props {
   text: string;
   problems: Problem[];
@@ -80,7 +76,7 @@ export function SourceEditor({ text, problems, onChange }: Props) {
       history(),
       autocompletion({
         icons: false,
-        override: [async (context) => complete((await schema()) as Schema, context)],
+        override: [async (context) => complete(await fetchSchema().catch(() => ({})), context)],
       }),
       // With no completion open, Tab moves on, as it does everywhere else.
       keymap.of([{ key: "Tab", run: acceptCompletion }, ...defaultKeymap, ...historyKeymap]),

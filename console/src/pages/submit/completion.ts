@@ -1,5 +1,7 @@
 import type { CompletionContext, CompletionResult } from "@codemirror/autocomplete";
 
+import { api, queries } from "@/api/client";
+
 /** As much of JSON Schema as job files use. */
 export interface Schema {
   $ref?: string;
@@ -13,6 +15,9 @@ export interface Schema {
   enum?: unknown[];
   const?: unknown;
 }
+
+export const fetchSchema = (): Promise<Schema> =>
+  queries.fetchQuery(api.queryOptions("get", "/schema", {}, { staleTime: Infinity }));
 
 /** Everything that a value may be, or hold a list of. */
 function shapesOf(schema: Schema | boolean | undefined, root: Schema): Schema[] {

@@ -25,6 +25,10 @@ jobs:
 `,
 };
 
-/** For code that came with no job file. */
-export const forCode = (script = "train.py") =>
-  `code: .\ncommand: ${JSON.stringify(["python3", script]).replace(",", ", ")}\n`;
+/** Proposes a job file for code that came with none. */
+export function forCode(paths: string[]) {
+  const scripts = paths.filter((path) => /^[^/]+\.py$/.test(path));
+  const likeliest = scripts.find((path) => /^(train|main|run)/.test(path));
+  const script = likeliest ?? (scripts.length === 1 ? scripts[0] : "train.py");
+  return `code: .\ncommand: ["python3", ${JSON.stringify(script)}]\n`;
+}

@@ -118,20 +118,6 @@ async function decoded(name: string, size: number, read: () => Promise<AllowShar
   }
 }
 
-/** Those that may be job files, the likeliest first. */
-export const jobFilesIn = ({ sizes }: Upload) =>
-  [...sizes.keys()]
-    .filter((path) => /^([^/.][^/]*\/)?[^/.][^/]*\.(ya?ml|json)$/i.test(path))
-    .sort(
-      (a, b) =>
-        +isJobFile(b) - +isJobFile(a) || a.split("/").length - b.split("/").length || a.localeCompare(b),
-    );
-
-export const isJobFile = (path: string) => /(^|\/)(job|rota|service|workflow|sweep)\.ya?ml$/i.test(path);
-
-export const isNvflareJob = ({ sizes }: Upload) =>
-  [...sizes.keys()].some((path) => /^([^/]+\/)?meta\.(json|conf|ya?ml)(\.default)?$/.test(path));
-
 /** Where `written`, a path in the job file at `filename`, lies in the upload. The whole of it is "". */
 function pathOf(upload: Upload, filename: string, key: string, written: string) {
   if (/^([/~]|[A-Za-z]:[/\\])/.test(written))

@@ -157,7 +157,8 @@ class _Commit:
                 users_key = quote(key[1].partition("\n")[0])
                 raise Conflict(
                     f"the idempotency key {users_key} belongs to job {first.job}, which has another spec, "
-                    "code or folder, or came in a list of another length; use a new key for a new job"
+                    "code or folder, or came in a list of another length; use a new key for a new job",
+                    {"first_job": first.job},
                 )
             if first.job != id:
                 repeats[id] = first.job

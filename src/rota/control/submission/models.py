@@ -54,6 +54,8 @@ class RunOptions(StrictModel):
     """A tree whose file `stdin` is the standard input of every task."""
     idempotency_key: Line | None = None
     """A second submission with the same key returns the first job."""
+    replace_service: bool = True
+    """If false, a service is refused with a 409 where it would replace a running one of its name."""
 
     @property
     def given(self) -> Given:
@@ -126,6 +128,8 @@ class NewJob:
     """The request supplied the piped input, so the submitter must have stored that too."""
     may_use_paths: bool = False
     """The tasks can read inputs in place, unless the job is held for a review."""
+    may_replace: bool = True
+    """A service may replace the running one of its name."""
     variables: dict[str, str] | None = field(default=None, repr=False)
     """The variables are those of the env file, and None until they are known."""
 

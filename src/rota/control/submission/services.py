@@ -43,4 +43,7 @@ def require_names(connection: Connection, new_jobs: Sequence[NewJob]) -> None:
             raise Conflict(f"{where}: {problem}; choose another `name`")
         if len(others) > 1:
             raise Conflict(f"{where}: {services.being_updated(job.name, others[-1][0])}")
+        if others and not new.may_replace:
+            problem = f"the service {job.name} is running, and this would replace it"
+            raise Conflict(f"{where}: {problem}; choose another `name`", {"running_service": job.name})
         known.append((job.name, job.id, job.owner, job.queue))

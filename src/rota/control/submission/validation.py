@@ -107,7 +107,7 @@ class SubmissionValidator:
     def new_job(self, document: Document, options: RunOptions, job_file: Submission) -> NewJob:
         loaded = load_job(document, **vars(options.given), constants=self.constants)
         new = self.check_job(loaded, job_file, time.time())
-        new.key, job = options.idempotency_key, new.job
+        new.key, new.may_replace, job = options.idempotency_key, options.replace_service, new.job
         for each in loaded.jobs.values():
             source = each.spec.model_dump_json(exclude_defaults=True)
             own = Submission(job_file.filename, source, job_file.git)
