@@ -190,7 +190,7 @@ export function Chart(props: Props) {
               {curve.fault && (
                 <em>
                   {" "}
-                  <MarkKey shape="fault" /> {curve.fault}
+                  <MarkKey shape={isFinite(curve.points.at(-1)?.raw) ? "fault" : "notFinite"} /> {curve.fault}
                 </em>
               )}
             </span>

@@ -9,16 +9,21 @@ const fits = (label: string, most: number) => [...label].length <= most;
  */
 export function shortLabels(labels: string[], most = 32): string[] {
   const distinct = [...new Set(labels)];
-  const trimmed = withoutShared(distinct, most, WORD_ENDS);
-  const short = new Map(distinct.map((label, at) => [label, withoutMiddle(trimmed[at] ?? label, most)]));
+  const short = new Map<string, string>();
+  const shorten = (group: string[], separator: RegExp) =>
+    withoutShared(group, most, separator).forEach((label, at) => short.set(group[at] ?? "", withoutMiddle(label, most)));
   const alike = () =>
     [...Map.groupBy(distinct, (label) => short.get(label)).values()].filter(({ length }) => length > 1);
+
+  // Only one family of labels may lose its start, since the start is what tells families apart.
+  const families = [...Map.groupBy(distinct, (label) => label.split(WORD_ENDS)[0]).values()];
+  const long = families.filter((family) => !family.every((label) => fits(label, most)));
+  if (long.length > 1) shorten(distinct, WORD_ENDS);
+  else for (const family of families) shorten(family, WORD_ENDS);
   // Labels that now read the same may share more with each other than with the rest.
   for (const separator of [WORD_ENDS, /(?:)/u])
     for (const group of alike())
-      withoutShared(group, most, separator).forEach((label, at) =>
-        short.set(group[at] ?? "", withoutMiddle(label, most)),
-      );
+shorten(group, separator);
   for (const label of alike().flat()) short.set(label, label);
   return labels.map((label) => short.get(label) ?? label);
 }

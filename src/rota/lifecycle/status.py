@@ -99,6 +99,8 @@ class SweepStatus(CountingStatus):
     """This many trials succeeded without reporting the metric."""
     names: Sequence[str] = ()
     """A silent trial reported these names instead."""
+    diverged: int = 0
+    """This many of the trials that have ended diverged, whatever their states."""
 
     @property
     def best_trial(self) -> BestTrial | None:

@@ -39,6 +39,8 @@ class Assessment(NamedTuple):
     """The trial is behind and still training, so it is to be stopped."""
     names: Sequence[str] = ()
     """The trial reported these names, and not the sweep's metric."""
+    ends_non_finite: bool = False
+    """The curve's last point is NaN or infinite. With `summary: best`, the trial still has a score."""
 
 
 def plan_of(sweep: Job) -> Sweep:
@@ -104,7 +106,7 @@ def record(trial: Job, assessment: Assessment) -> None:
     is_finite = assessment.score is None or math.isfinite(assessment.score)
     trial.score = assessment.score if is_finite else None
     status = TrialStatus.of(trial)
-    status.rungs, status.diverged = assessment.rungs or (), not is_finite
+    status.rungs, status.diverged = assessment.rungs or (), assessment.ends_non_finite or not is_finite
     if assessment.reach:
         status.reach, status.behind_at = list(assessment.reach), assessment.behind_at
 
@@ -119,6 +121,7 @@ def count(sweep: Job, trial: Job, assessment: Assessment) -> None:
     plan, status, its = plan_of(sweep), SweepStatus.of(sweep), TrialStatus.of(trial)
     is_pruned = trial.state == "cancelled" and its.stopped_early
     groups.count(sweep, trial, "stopped early" if is_pruned else None)
+    status.diverged += its.diverged
     if trial.state == "failed" and not status.first_failure:
         status.first_failure = f"{trial.name} failed: {trial.reason}"
     # Once it has given up and cancelled other trials, a late result must not pass for the best.
@@ -199,7 +202,7 @@ def conclude(sweep: Job, best: Job | None, now: float) -> None:
     if sweep.desired == "cancel":
         finish(sweep, "cancelled", sweep.why, EXIT_CANCELLED, now)
     elif fault := _fault_of(sweep, best):
-        reason = Reason(fault.code, f"{fault.text} ({groups.describe_outcomes(sweep)})")
+        reason = Reason(fault.code, f"{fault.text} ({_outcomes_of(sweep)})")
         finish(sweep, "failed", reason, 1, now)
     else:
         finish(sweep, "succeeded", Reason("complete", _result_of(sweep, best)), 0, now)
@@ -219,11 +222,21 @@ def _fault_of(sweep: Job, best: Job | None) -> Reason | None:
     return None
 
 
+def _digits_for(score: float | None) -> int:
+    """A score that is nearly perfect must not read as perfect."""
+    return 15 if f"{score:.6g}" in ("1", "100") else 6
+
+
+def _outcomes_of(sweep: Job) -> str:
+    outcomes, diverged = groups.describe_outcomes(sweep), SweepStatus.of(sweep).diverged
+    return f"{outcomes}; {diverged:,} of these diverged" if diverged else outcomes
+
+
 def _result_of(sweep: Job, best: Job | None) -> str:
-    metric, outcomes = plan_of(sweep).metric, groups.describe_outcomes(sweep)
+    metric, outcomes = plan_of(sweep).metric, _outcomes_of(sweep)
     if not (metric and best):
         return outcomes
     if silent := SweepStatus.of(sweep).silent:
         outcomes += f"; {silent:,} reported no {metric.name}"
     params = " ".join(f"{name}={as_text(value)}" for name, value in TrialStatus.of(best).params.items())
-    return f"the best {metric.name} is {best.score:.6g}, with {params} ({outcomes})"
+    return f"the best {metric.name} is {best.score:.{_digits_for(best.score)}g}, with {params} ({outcomes})"

@@ -1,38 +1,53 @@
-import type { PointerEvent } from "react";
+import type { CSSProperties } from "react";
 
 import { Button } from "@/ui/Button";
+import { shortLabels } from "@/ui/labels";
 import { Card } from "@/ui/Page";
+import { seriesColour, seriesDash } from "@/ui/theme";
 
-import type { Axis, Ranges } from "./axes";
+import { type Axis, MOST_LETTERS } from "./axes";
+import { faultOf } from "./outcomes";
 import type { Trial } from "./plan";
+import { RangeAxis } from "./RangeAxis";
+import { describe, type Ranges } from "./ranges";
 
 interface Props {
   axes: Axis[];
   trials: Trial[];
-  /** Those within the ranges. */
+  /** The trials that lie within the ranges. */
   kept: Set<Trial>;
   ranges: Ranges;
   setRanges: (ranges: Ranges) => void;
-  colourOf: (trial: Trial) => string | undefined;
+  /** The looks of the ticked trials, by id. */
+  looks: Map<string, number>;
   pointed?: string;
 }
 
 const MOST_LINES = 500;
-const percent = (part: number) => `${100 * part}%`;
 
 /** Parallel coordinates: a line for each trial, through its params to its score. */
-export function Coordinates({ axes, trials, kept, ranges, setRanges, colourOf, pointed }: Props) {
-  const across = (index: number) => (index + 0.5) / axes.length;
-  // Of very many, an even sample. The best come last, so that they lie on top.
+export function Coordinates({ axes, trials, kept, ranges, setRanges, looks, pointed }: Props) {
+  // Labels stand to the left of each axis, but to the right of the last.
+  const columns = axes.length + 0.8;
+  const across = (index: number) => (index + 1) / columns;
+  const names = shortLabels(
+    axes.map(({ name }) => name),
+    MOST_LETTERS,
+  );
+  // Very many are sampled evenly. The best come last, so that they lie on top.
   const every = Math.ceil(trials.length / MOST_LINES);
-  const drawn = trials.filter((trial, at) => at % every === 0 || colourOf(trial)).reverse();
+  const drawn = trials.filter(({ id }, at) => at % every === 0 || looks.has(id) || id === pointed).reverse();
+  const chosen = axes.flatMap((axis) => {
+    const range = ranges[axis.key];
+    return range ? { axis, words: describe(axis, range) } : [];
+  });
 
   function pathOf(trial: Trial) {
-    const points = axes.flatMap(({ place }, index) => {
-      const at = place(trial);
-      return at === null ? [] : [{ x: across(index), y: 1 - at }];
+    const points = axes.flatMap(({ of, place }, index) => {
+      const value = of(trial);
+      return value === undefined ? [] : [{ x: across(index), y: 1 - place(value) }];
     });
-    const half = 0.5 / axes.length;
+    const half = 0.5 / columns;
     return points
       .map(({ x, y }, at) =>
         at ? `C${x - half} ${points[at - 1]?.y} ${x - half} ${y} ${x} ${y}` : `M${x} ${y}h0`,
@@ -40,75 +55,73 @@ export function Coordinates({ axes, trials, kept, ranges, setRanges, colourOf, p
       .join("");
   }
 
-  function placeOf(event: PointerEvent) {
-    const { bottom, height } = event.currentTarget.getBoundingClientRect();
-    return Math.min(1, Math.max(0, (bottom - event.clientY) / height));
-  }
-
   return (
     <Card
       title="Parallel coordinates"
       actions={
-        Object.values(ranges).some(Boolean) ? (
-          <Button onClick={() => setRanges({})}>Clear the ranges</Button>
-        ) : (
-          <span className="muted">{every > 1 && `1 in ${every} is drawn. `}Drag along an axis to filter</span>
-        )
+        <span className="muted">
+          {every > 1 && `1 in ${every} is drawn. `}To filter, drag along an axis or use ↑ ↓ on its ends
+        </span>
       }
     >
-      <div
-        className="coordinates"
-        role="img"
-        aria-label="Each trial's params and score, as in the table below"
-      >
-        <svg viewBox="0 0 1 1" preserveAspectRatio="none">
-          {drawn.map((trial) => (
-            <path
-              key={trial.id}
-              d={pathOf(trial)}
-              className={
-                trial.id === pointed ? "lit" : !kept.has(trial) ? "out" : colourOf(trial) && "coloured"
-              }
-              style={{ stroke: colourOf(trial) }}
-            >
-              <title>{trial.name}</title>
-            </path>
+      <div className="coordinates-scroller">
+        <div className="coordinates" style={{ "--columns": columns } as CSSProperties}>
+          <svg
+            viewBox="0 0 1 1"
+            preserveAspectRatio="none"
+            role="img"
+            aria-label="Each trial's params and score, as in the table below"
+          >
+            {drawn.map((trial) => {
+              const [look, fault] = [looks.get(trial.id), faultOf(trial)];
+              const emphasis =
+                trial.id === pointed
+                  ? "lit"
+                  : !kept.has(trial)
+                    ? "out"
+                    : look === undefined
+                      ? ""
+                      : "coloured";
+              return (
+                <path
+                  key={trial.id}
+                  d={pathOf(trial)}
+                  className={`${emphasis} ${fault ? "faulty" : ""}`}
+                  style={
+                    look === undefined
+                      ? undefined
+                      : { stroke: seriesColour(look), strokeDasharray: seriesDash(look).join(" ") }
+                  }
+                >
+                  <title>{fault ? `${trial.name}: ${fault}` : trial.name}</title>
+                </path>
+              );
+            })}
+          </svg>
+          {axes.map((axis, index) => (
+            <RangeAxis
+              key={axis.key}
+              axis={axis}
+              label={names[index] ?? axis.name}
+              left={across(index)}
+              range={ranges[axis.key]}
+              onChange={(range) => setRanges({ ...ranges, [axis.key]: range })}
+            />
           ))}
-        </svg>
-        {axes.map(({ key, name, ticks }, index) => {
-          const range = ranges[key];
-          const choose = (next?: [number, number]) => setRanges({ ...ranges, [key]: next });
-          return (
-            <div
-              key={key}
-              className="axis"
-              style={{ left: percent(across(index)) }}
-              onPointerDown={(event) => {
-                event.currentTarget.setPointerCapture(event.pointerId);
-                const at = placeOf(event);
-                event.currentTarget.dataset.from = String(at);
-                choose();
-              }}
-              onPointerMove={(event) => {
-                if (event.currentTarget.hasPointerCapture(event.pointerId))
-                  choose([Number(event.currentTarget.dataset.from), placeOf(event)]);
-              }}
-            >
-              <strong className="clip" style={{ maxWidth: `${100 / axes.length}cqw` }}>
-                {name}
-              </strong>
-              {range && (
-                <b style={{ bottom: percent(Math.min(...range)), top: percent(1 - Math.max(...range)) }} />
-              )}
-              {ticks.map(({ at, label }) => (
-                <span key={at} className="clip" style={{ bottom: percent(at) }}>
-                  {label}
-                </span>
-              ))}
-            </div>
-          );
-        })}
+        </div>
       </div>
+      {chosen.length > 0 && (
+        <div className="row ranges">
+          <ul className="row grow" aria-label="Selected ranges">
+            {chosen.map(({ axis, words }) => (
+              <li key={axis.key}>
+                <span className="muted">{axis.name}:</span> {words}
+              </li>
+            ))}
+          </ul>
+          <Button onClick={() => setRanges({})}>Clear the ranges</Button>
+        </div>
+      )}
     </Card>
   );
 }

@@ -3,12 +3,21 @@ import { ChartLine } from "lucide-react";
 
 import { api } from "@/api/client";
 import { hasEnded } from "@/api/types";
+import { childLabels } from "@/pages/workflows/ChildLink";
 import { Empty, Failed, Loading } from "@/ui/States";
 
 import { Overlay } from "./Overlay";
-import type { Trial } from "./plan";
+import { faultOf } from "./outcomes";
+import { MOST_NAME_LETTERS, type Trial } from "./plan";
 
-export function Curves({ trials, metric }: { trials: Trial[]; metric?: string }) {
+interface Props {
+  trials: Trial[];
+  /** The looks of the trials, by id. */
+  looks: Map<string, number>;
+  metric?: string;
+}
+
+export function Curves({ trials, looks, metric }: Props) {
   const answers = useQueries({
     queries: trials.map(({ id, state }) => {
       const options = api.queryOptions("get", "/jobs/{job}/metrics", {
@@ -23,11 +32,17 @@ export function Curves({ trials, metric }: { trials: Trial[]; metric?: string })
       };
     }),
   });
+  const labels = childLabels(trials, MOST_NAME_LETTERS);
   const error = answers.find((answer) => answer.error)?.error;
   return (
     <Overlay
       title="Curves"
-      sources={trials.map((trial, at) => ({ label: trial.name, series: answers[at]?.data ?? [] }))}
+      sources={trials.map((trial, at) => ({
+        label: labels.get(trial.name) ?? trial.name,
+        look: looks.get(trial.id),
+        fault: faultOf(trial),
+        series: answers[at]?.data ?? [],
+      }))}
       first={metric}
     >
       {error ? (

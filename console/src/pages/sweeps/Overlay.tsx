@@ -1,15 +1,15 @@
 import { type ReactNode, useState } from "react";
 
 import type { Schemas } from "@/api/types";
-import { Chart } from "@/ui/Chart";
+import { Chart, type Line } from "@/ui/Chart";
 import { Checkbox, Select } from "@/ui/Form";
 import { Card } from "@/ui/Page";
-import { seriesColour } from "@/ui/theme";
+import { Smoothing } from "@/ui/Smoothing";
 
 interface Props {
   title: string;
-  /** They take the series' colours in this order. */
-  sources: { label: string; series: Schemas["Series"][] }[];
+  /** Those with no look take the series' looks in this order. */
+  sources: (Pick<Line, "label" | "look" | "fault"> & { series: Schemas["Series"][] })[];
   /** The metric that is shown until another is chosen. */
   first?: string;
   /** Shown while there is none. */
@@ -20,11 +20,12 @@ interface Props {
 export function Overlay({ title, sources, first, children }: Props) {
   const [chosen, choose] = useState(first);
   const [isLogarithmic, setLogarithmic] = useState(false);
+  const [smoothing, setSmoothing] = useState(0);
   const names = [...new Set(sources.flatMap(({ series }) => series.map((each) => each.name)))].sort();
   const name = names.find((each) => each === chosen) ?? names[0];
-  const lines = sources.flatMap(({ label, series }, at) => {
+  const lines = sources.flatMap(({ series, look, ...rest }, at) => {
     const [latest] = series.filter((each) => each.name === name).sort((a, b) => b.attempt - a.attempt);
-    return latest ? { label, x: latest.steps, y: latest.values, colour: seriesColour(at) } : [];
+    return latest ? { ...rest, x: latest.steps, y: latest.values, look: look ?? at } : [];
   });
   return (
     <Card
@@ -32,6 +33,7 @@ export function Overlay({ title, sources, first, children }: Props) {
       actions={
         name && (
           <>
+            <Smoothing value={smoothing} onChange={setSmoothing} />
             <Checkbox
               label="Log scale"
               checked={isLogarithmic}
@@ -46,7 +48,17 @@ export function Overlay({ title, sources, first, children }: Props) {
         )
       }
     >
-      {name ? <Chart label={`${name} by step`} lines={lines} isLogarithmic={isLogarithmic} /> : children}
+      {name ? (
+        <Chart
+          key={name}
+          smoothing={smoothing}
+          label={`${name} by step`}
+          lines={lines}
+          isLogarithmic={isLogarithmic}
+        />
+      ) : (
+        children
+      )}
     </Card>
   );
 }

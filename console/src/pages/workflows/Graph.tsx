@@ -10,9 +10,12 @@ import { STATES } from "@/ui/Badge";
 import { IconButton } from "@/ui/Button";
 import { Elapsed } from "@/ui/Time";
 
+import { childLabels } from "./ChildLink";
+
 export type Needs = Record<string, string[]>;
 
 const BOX = { width: 172, height: 54 };
+const MOST_LETTERS = 16;
 
 function arrange(needs: Needs) {
   const graph = new Layout().setGraph({ rankdir: "LR", nodesep: 18, ranksep: 44, marginx: 24, marginy: 36 });
@@ -57,6 +60,7 @@ export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["ChildJob"]
   const [pointed, setPointed] = useState<string>();
   const [holder, setHolder] = useState<HTMLElement | null>(null);
   const states = new Map(jobs.map((job) => [job.name, job.state]));
+  const labels = childLabels(jobs, MOST_LETTERS);
   return (
     <div className="graph" ref={setHolder}>
       <div role="group" aria-label="The workflow's graph">
@@ -84,7 +88,7 @@ export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["ChildJob"]
                   onBlur={leave}
                 >
                   <Icon />
-                  <strong className="clip">{job.name}</strong>
+                  <strong className="clip">{labels.get(job.name)}</strong>
                   <small className="clip">
                     {job.reason_code === "reused" ? "reused" : job.state}
                     {job.started_at && (

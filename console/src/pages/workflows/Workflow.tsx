@@ -3,7 +3,6 @@ import { Play, Workflow as WorkflowIcon } from "lucide-react";
 import { api } from "@/api/client";
 import { useMe } from "@/api/me";
 import { type Job, ofJob } from "@/api/types";
-import { JobLink } from "@/pages/jobs/JobTable";
 import { Badge, StateBadge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { Message } from "@/ui/Message";
@@ -14,6 +13,7 @@ import { Table } from "@/ui/Table";
 import { Elapsed } from "@/ui/Time";
 
 import { Fork, Rerun } from "./Again";
+import { ChildLink, childLabels } from "./ChildLink";
 import { Graph, type Needs } from "./Graph";
 import { Tally } from "./Tally";
 
@@ -29,6 +29,7 @@ export default function Workflow({ job }: { job: Job }) {
   const graph = api.useQuery("get", "/jobs/{job}/graph", ofJob(job.id), { staleTime: Infinity });
   const resume = api.useMutation("post", "/jobs/{job}/resume");
   const [page, turner] = usePages(job.jobs, 100);
+  const labels = childLabels(page);
   return (
     <>
       <Card
@@ -76,7 +77,8 @@ export default function Workflow({ job }: { job: Job }) {
               title: "Name",
               cell: (part) => (
                 <>
-                  <JobLink job={part} /> {part.kind !== "job" && <Badge>{part.kind}</Badge>}
+                  <ChildLink job={part} label={labels.get(part.name)} />{" "}
+                  {part.kind !== "job" && <Badge>{part.kind}</Badge>}
                 </>
               ),
             },

@@ -9,7 +9,7 @@ export const SHAPES = {
   below: "M0 3 3-2.5H-3Z",
   notFinite: "M-3-3 3 3M3-3-3 3",
   fault: "M-3-3H3V3H-3Z",
-  alone: "M-1 0a1 1 0 0 0 2 0a1 1 0 0 0-2 0",
+  alone: "M-2 0a2 2 0 0 0 4 0a2 2 0 0 0-4 0",
 };
 type Shape = keyof typeof SHAPES;
 

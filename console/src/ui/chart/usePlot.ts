@@ -49,7 +49,7 @@ export function usePlot(drawing: Drawing) {
   const hasWholeSteps =
     xKind === "step" && curves.every(({ points }) => points.every(({ x }) => Number.isInteger(x)));
   const looks = JSON.stringify(curves.map(({ colour, dash, width }) => [colour, dash, width]));
-  const alphaOf = (at: number) => (lit === undefined || lit === at ? 1 : 0.15);
+  const alphaOf = (at: number) => (lit === undefined || lit === at ? 1 : 0.1);
 
   const create = useEffectEvent((element: HTMLElement) => {
     const axis = {

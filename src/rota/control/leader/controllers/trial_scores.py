@@ -1,5 +1,6 @@
 """Scores a sweep's trials by their metric, and decides which to stop early."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,8 +51,9 @@ class TrialScorer:
         if last and not (has_grown or trial.is_final):
             return last._replace(stops=last.stops and not has_finished)
         score = sweeps.score_of(plan.metric, trial, curve)
+        ends_non_finite = curve is not None and not all(map(math.isfinite, curve.points.values[-1:]))
         if not (self._ladder and curve and curve.has_true_steps):
-            return Assessment(score, rungs)
+            return Assessment(score, rungs, ends_non_finite=ends_non_finite)
         reach, later_reports = Reach(curve.points.steps[-1], len(curve.points)), 0
         self._lengths.add(reach, is_whole=trial.state == "succeeded")
         if (behind_at := status.behind_at) is not None:
@@ -59,4 +61,6 @@ class TrialScorer:
         elif not status.stopped_early:
             behind_at = self._ladder.climb(rungs, sweeps.losses_of(plan, curve))
         stops = behind_at is not None and not (has_finished or trial.is_final)
-        return Assessment(score, rungs, reach, behind_at, later_reports, stops)
+        return Assessment(
+            score, rungs, reach, behind_at, later_reports, stops, ends_non_finite=ends_non_finite
+        )
