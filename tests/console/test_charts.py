@@ -72,6 +72,8 @@ def test_a_chart_stays_readable_with_extreme_values_and_works_by_keyboard(site, 
     expect(readout).to_contain_text(re.compile("step 30 .*NaN"))
     page.keyboard.press("End")
     expect(readout).to_contain_text("1.334 (1)")
+    page.keyboard.press("Shift+ArrowLeft")
+    expect(loss.locator(".u-cursor-x")).to_be_in_viewport()
     console.look("chart-extremes")
     console.button("Logarithmic").click()
     expect(page.get_by_text("3 points are zero or less")).to_be_visible()

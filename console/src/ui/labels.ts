@@ -11,7 +11,9 @@ export function shortLabels(labels: string[], most = 32): string[] {
   const distinct = [...new Set(labels)];
   const short = new Map<string, string>();
   const shorten = (group: string[], separator: RegExp) =>
-    withoutShared(group, most, separator).forEach((label, at) => short.set(group[at] ?? "", withoutMiddle(label, most)));
+    withoutShared(group, most, separator).forEach((label, at) =>
+      short.set(group[at] ?? "", withoutMiddle(label, most)),
+    );
   const alike = () =>
     [...Map.groupBy(distinct, (label) => short.get(label)).values()].filter(({ length }) => length > 1);
 
@@ -21,9 +23,7 @@ export function shortLabels(labels: string[], most = 32): string[] {
   if (long.length > 1) shorten(distinct, WORD_ENDS);
   else for (const family of families) shorten(family, WORD_ENDS);
   // Labels that now read the same may share more with each other than with the rest.
-  for (const separator of [WORD_ENDS, /(?:)/u])
-    for (const group of alike())
-shorten(group, separator);
+  for (const separator of [WORD_ENDS, /(?:)/u]) for (const group of alike()) shorten(group, separator);
   for (const label of alike().flat()) short.set(label, label);
   return labels.map((label) => short.get(label) ?? label);
 }

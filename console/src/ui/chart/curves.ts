@@ -61,7 +61,7 @@ function smoothed(points: Point[], smoothing: number) {
   return points.map((point) => {
     if (!isFinite(point.raw) || isOutlier(point.raw)) return point;
     weight = weight * smoothing + 1;
-    mean += point.raw / weight - mean / weight;
+    mean = mean - mean / weight + point.raw / weight;
     return { ...point, y: mean };
   });
 }
