@@ -59,9 +59,7 @@ export function Coordinates({ axes, trials, kept, ranges, setRanges, looks, poin
     <Card
       title="Parallel coordinates"
       actions={
-        <span className="muted">
-          {every > 1 && `1 in ${every} is drawn. `}To filter, drag along an axis or use ↑ ↓ on its ends
-        </span>
+        <span className="muted">{every > 1 && `1 in ${every} is drawn. `}Filter by dragging or with ↑ ↓</span>
       }
     >
       <div className="coordinates-scroller">

@@ -49,7 +49,8 @@ export function Readout({ curves, labels, x, xKind, format, side, lit, isSmoothe
   return (
     <div className={`pointed ${side}`}>
       <p className="muted">
-        <span className="grow">{where(x, xKind)}</span> {isSmoothed && "smoothed (raw)"}
+        <span className="grow">{where(x, xKind)}</span>
+        {isSmoothed && " smoothed (raw)"}
       </p>
       {shown.map(({ curve, at, ...point }) => (
         <p key={at} className={at === lit ? "lit" : undefined}>

@@ -160,8 +160,10 @@ export function usePlot(drawing: Drawing) {
   }, [looks, theme, xKind, height, isSmoothed, hasWholeSteps]);
   useEffect(() => update(plot.current as uPlot), [curves, scale, zoom, lit, theme, xKind, height]);
   useEffect(() => {
+    if (cursorX === undefined) return;
     const made = plot.current as uPlot;
-    made.setCursor({ left: cursorX === undefined ? -10 : made.valToPos(cursorX, "x"), top: 0 }, false);
-  }, [cursorX, zoom]);
+    made.setCursor({ left: made.valToPos(cursorX, "x"), top: 0 }, false);
+    return () => made.setCursor({ left: -10, top: -10 }, false);
+  }, [cursorX, curves, zoom, theme]);
   return holder;
 }
