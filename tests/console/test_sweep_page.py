@@ -73,7 +73,7 @@ def test_trials_that_crashed_or_diverged_are_marked_and_every_label_and_line_is_
     expect(legend).to_have_count(11)
     assert looks_of(keys) == looks[1:]
     ids = ",".join(trial["id"] for trial in trials[1:])
-    expect(console.link("Compare")).to_have_attribute("href", f"/console/compare?jobs={ids}")
+    expect(console.link("Compare 11 trials")).to_have_attribute("href", f"/console/compare?jobs={ids}")
 
     page.get_by_role("slider", name="Smoothing").fill("0.6")
     page.get_by_role("img", name="loss by step").press("ArrowDown")
@@ -128,7 +128,7 @@ def test_a_range_keeps_its_values_as_trials_come_in(site, console):
     assert looks_of(rows.locator(".line-key path"))[:4] == first
 
 
-def test_a_reused_sweep_says_that_it_ran_no_trials_and_long_names_in_a_graph_differ(site, console):
+def test_a_reused_sweep_shows_its_originals_trials_and_long_names_in_a_graph_differ(site, console):
     plan = {"params": {"lr": [0.25]}, "metric": {"name": "loss", "goal": "min"}}
     jobs = {"tune": {"command": "echo ::metric loss=${{ params.lr }}", "sweep": plan}}
     for language in ("english", "german"):
@@ -140,6 +140,6 @@ def test_a_reused_sweep_says_that_it_ran_no_trials_and_long_names_in_a_graph_dif
     expect(graph.locator("strong")).to_have_text(["tune", "…in-english", "…in-german"])
     console.act("Rerun", "Rerun")
     graph.get_by_role("link", name="reused").click()
-    expect(page.get_by_text("This sweep was reused, and ran no trials")).to_be_visible()
-    expect(page.locator(".figures .amount")).to_have_text(["0.25", "0.25"])
+    expect(page.get_by_text("This sweep did not run again")).to_be_visible()
+    expect(page.locator(".figures .amount")).to_have_text(["0.25", "0.25", "1"])
     console.look("sweep-reused")

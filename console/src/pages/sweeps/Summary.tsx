@@ -25,8 +25,6 @@ export function Summary({ job, plan: { metric, params } }: { job: Job; plan: Pla
           note={
             !best ? (
               "No trial has succeeded with a score"
-            ) : best.id === job.id ? (
-              "of the best trial"
             ) : (
               <ChildLink job={best} label={childLabels(leading, MOST_NAME_LETTERS).get(best.name)} />
             )
@@ -51,19 +49,18 @@ export function Summary({ job, plan: { metric, params } }: { job: Job; plan: Pla
               </Figure>
             );
           })}
-      {job.reason_code !== "reused" && (
-        <Figure
-          name="Trials"
-          note={
-            <>
-              <Tally jobs={jobs} />
-              {diverged > 0 && `; ${count(diverged)} of these diverged`}
-            </>
-          }
-        >
-          {count(jobs.length)}
-        </Figure>
-      )}
+
+      <Figure
+        name="Trials"
+        note={
+          <>
+            <Tally jobs={jobs} />
+            {diverged > 0 && `; ${count(diverged)} of these diverged`}
+          </>
+        }
+      >
+        {count(jobs.length)}
+      </Figure>
     </Figures>
   );
 }

@@ -1,6 +1,6 @@
 import "./sweeps.css";
 
-import { GitCompareArrows, Recycle } from "lucide-react";
+import { GitCompareArrows } from "lucide-react";
 import { useMemo, useState } from "react";
 
 import { api } from "@/api/client";
@@ -32,16 +32,7 @@ export default function Sweep({ job }: { job: Job }) {
       {({ spec }) => (
         <>
           <Summary job={job} plan={spec.sweep as Plan} />
-          {job.reason_code === "reused" ? (
-            <div className="card">
-              <Empty Icon={Recycle} title="This sweep was reused, and ran no trials">
-                It has the best trial's result and outputs from an earlier run. The trials and their curves
-                are on the page of the original sweep.
-              </Empty>
-            </div>
-          ) : (
-            <Trials key={job.id} job={job} plan={spec.sweep as Plan} />
-          )}
+          <Trials key={job.id} job={job} plan={spec.sweep as Plan} />
         </>
       )}
     </Loaded>
@@ -86,7 +77,7 @@ function Trials({ job, plan }: { job: Job; plan: Plan }) {
             )}
             {ids.length > 1 && (
               <ButtonLink Icon={GitCompareArrows} href={`/compare?jobs=${ids.join(",")}`}>
-                Compare
+                Compare {count(ids.length)} trials
               </ButtonLink>
             )}
             {turner}
