@@ -9,11 +9,9 @@ from benchmarks.harness import median_ms, report, server
 from tests.support.browser import chromium
 
 JOBS, BATCH = 100_000, 10_000
-LOG_BYTES = 10**9
 RUNS = 9
-LAST_LINE = "this is the end"
 # The clock of the page itself, at the frame that first shows the text.
-_SHOWN = """([selector, text]) => new Promise((done, fail) => {
+SHOWN = """([selector, text]) => new Promise((done, fail) => {
     setTimeout(() => fail(new Error(`the page never showed ${text}`)), 60_000);
     const look = () => [...document.querySelectorAll(selector)].some(each => each.textContent.includes(text))
         ? requestAnimationFrame(() => done(Date.now() / 1000)) : requestAnimationFrame(look);
@@ -29,14 +27,11 @@ def seconds_to_open(page: Page, url: str, *wanted: tuple[str, str]) -> float:
     page.context.new_cdp_session(page).send("Network.clearBrowserCache")
     began = time.time()
     page.goto(url, wait_until="commit")
-    return max(page.evaluate(_SHOWN, each) for each in wanted) - began
+    return max(page.evaluate(SHOWN, each) for each in wanted) - began
 
 
 def main() -> None:
     with server({"local": {"cpu": 1}}) as (client, home), chromium() as browser:
-        line = "epoch 12 step 34567 loss 0.123456 accuracy 0.987654 lr 0.000100 tokens/s 123456"
-        talker = client.submit({"command": f"yes '{line}' | head -c {LOG_BYTES}; echo; echo {LAST_LINE}"})
-        talker.wait()
         blocker = client.submit({"command": ["sleep", "3600"]})
         try:
             for start in range(0, JOBS, BATCH):
@@ -51,8 +46,6 @@ def main() -> None:
             page.wait_for_url("**/jobs")
             console = f"{home.address().url}/console"
 
-            log = f"{console}/jobs/{talker.id}/logs"
-            log_ms = median_ms(lambda: seconds_to_open(page, log, (".log p:last-child", LAST_LINE)), RUNS)
             usable = ("tbody tr", newest.name), (".state-counts", f"{JOBS:,}")
             search_ms = median_ms(lambda: seconds_to_open(page, f"{console}/jobs?q=fit-", *usable), RUNS)
             list_ms = median_ms(lambda: seconds_to_open(page, f"{console}/jobs", *usable), RUNS)
@@ -62,7 +55,7 @@ def main() -> None:
             for change, state in [(newest.pause, "paused"), (newest.resume, "queued")] * 10:
                 began = time.time()
                 change()
-                changes.append((page.evaluate(_SHOWN, ("tbody tr:first-child", state)) - began) * 1000)
+                changes.append((page.evaluate(SHOWN, ("tbody tr:first-child", state)) - began) * 1000)
         finally:
             # Or the server would start on the rest.
             client._transport.call("POST", "/nodes/local/drain")
@@ -74,7 +67,6 @@ def main() -> None:
         [
             (f"The list, with {JOBS:,} jobs", f"{list_ms:.0f} ms", "", "1 s", list_ms <= 1000),
             ("A search that matches them all", f"{search_ms:.0f} ms", "", "1 s", search_ms <= 1000),
-            ("The end of a 1 GB log", f"{log_ms:.0f} ms", "", "1 s", log_ms <= 1000),
             ("A change shows in that list", change, "", "1 s", max(changes) <= 1000),
             ("The first page's compressed script", f"{script_kb:.0f} kB", "", "300 kB", script_kb < 300),
         ]

@@ -59,8 +59,11 @@ class _Request(Request):
 
 def _query_of(dependant: Dependant) -> Iterator[tuple[str, bool]]:
     for field in dependant.query_params:
-        kind = field.field_info.annotation
-        yield field.alias, list in map(get_origin, (kind, *get_args(kind)))
+        # A model's fields are the parameters.
+        fields = getattr(field.field_info.annotation, "model_fields", {field.alias: field.field_info})
+        for name, info in fields.items():
+            kinds = (info.annotation, *get_args(info.annotation))
+            yield name, any(get_origin(kind) is list for kind in kinds)
     for each in dependant.dependencies:
         yield from _query_of(each)
 

@@ -8,6 +8,7 @@ from rota.lifecycle.reasons import IN_LINE, Reason
 from rota.lifecycle.status import CountingStatus, ServiceStatus
 from rota.spec.references.syntax import scope_of
 from rota.spec.references.validation import first_reference_problem
+from rota.wire import Failure
 
 _OUTCOMES = ("succeeded", "stopped early", "failed", "cancelled", "skipped")
 
@@ -102,3 +103,8 @@ def problem_with_references(job: Job) -> str | None:
     swept = job.spec.sweep.grid_point(0) if job.spec.sweep else {}
     given = job.inputs.get("values", {}) | folders | {f"params.{name}": each for name, each in swept.items()}
     return first_reference_problem(job.spec, scope_of(job.spec, job, given))
+
+
+def failure_of(child: Job) -> Failure | None:
+    """Returns the child's failure as its parent keeps it, which says whose log to read."""
+    return child.failure and child.failure | {"job": child.failure.get("job", child.id)}

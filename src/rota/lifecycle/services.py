@@ -166,7 +166,7 @@ def _count_failure(service: Job, replica: Job, now: float) -> None:
     why, status = f"{replica.name} {ending}", ServiceStatus.of(service)
     if not ReplicaStatus.of(replica).was_ready:
         status.false_starts += 1
-    service.failure = replica.failure
+    service.failure = groups.failure_of(replica)
     service.note(now, "warning", why)
     status.resumes_at = now + back_off(service, status.false_starts - 1) if status.false_starts else 0
     if status.false_starts >= _MAX_FALSE_STARTS and not status.is_proven:

@@ -118,7 +118,7 @@ def count(workflow: Job, job: Job, now: float) -> None:
     if job.state in ("failed", "cancelled") and len(status.blamed) < _MAX_BLAMED:
         message = f"{job.name} {job.state}: {job.reason}" if not status.blamed else f"{job.name} {job.state}"
         status.blamed = [*status.blamed, message]
-        workflow.failure = workflow.failure or job.failure
+        workflow.failure = workflow.failure or groups.failure_of(job)
     if status.ended < status.total:
         workflow.why = groups.describe_progress(workflow) if workflow.state == "running" else workflow.why
     elif workflow.desired == "cancel":

@@ -39,6 +39,8 @@ class Failure(TypedDict):
     cause: str | None
     summary: str
     last_lines: list[str]
+    job: NotRequired[str]
+    """A parent's failure names the job whose task it was, unless an earlier release stored it."""
 
 
 class Approval(TypedDict):

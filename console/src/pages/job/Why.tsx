@@ -9,8 +9,7 @@ import { Notice } from "@/ui/Notice";
 import { Ago } from "@/ui/Time";
 import { capital } from "@/ui/words";
 
-import { LogLines } from "./LogLines";
-import { linesOf } from "./screen";
+import { Failure } from "./Failure";
 
 /** Why it waits, or why it failed. Of a job that is doing well, only what is worth a remark. */
 export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
@@ -25,7 +24,6 @@ export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
       !(why?.notes.length || ["held_up", "done_here"].includes(job.reason_code)))
   )
     return null;
-  const failure = job.state === "failed" ? job.failure : null;
   return (
     <Notice tone={STATES[job.state].tone} title={<Message text={capital(why?.reason ?? job.reason)} />}>
       {!isBrief && (
@@ -45,19 +43,7 @@ export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
               <Link href={`/reviews/${job.id}`}>Review it</Link>
             </p>
           )}
-          {!!failure?.last_lines.length && (
-            <>
-              <LogLines
-                label={`The last lines of ${failure.task}`}
-                lines={linesOf(failure.last_lines.join("\n"))}
-              />
-              <p>
-                <Link href={`/jobs/${job.id}/logs?task=${failure.task}&attempt=${failure.attempt}`}>
-                  Open the log of {failure.task}
-                </Link>
-              </p>
-            </>
-          )}
+          {job.state === "failed" && <Failure job={job} />}
         </>
       )}
     </Notice>

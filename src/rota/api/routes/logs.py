@@ -7,7 +7,9 @@ from rota import wire
 from rota.api.dependencies import ReadingJob, WaitSeconds
 from rota.api.routes.files import BYTES, as_bytes
 from rota.api.strict_route import StrictRoute
+from rota.control.jobs import log_views
 from rota.control.jobs.logs import LogQuery, read_whole, wait_for_page
+from rota.wire.log_views import LogMatches, LogWindow
 
 MAX_PAGE_BYTES = 1024**2
 
@@ -41,12 +43,29 @@ async def read_logs(
     return await wait_for_page(call.context, call.job, query, wait)
 
 
+@router.get("/jobs/{job}/logs/window")
+def read_log_window(call: ReadingJob, query: Annotated[log_views.WindowQuery, Query()]) -> LogWindow:
+    """Returns the lines around `line`, or `offset`, or else the end, as a terminal would show them.
+
+    The lines of several tasks are in the order of time.
+    """
+    return log_views.read_window(call.context.stores, call.job, query)
+
+
+@router.get("/jobs/{job}/logs/matches")
+async def search_logs(call: ReadingJob, query: Annotated[log_views.SearchQuery, Query()]) -> LogMatches:
+    """Finds the lines that show `text`, in any case. It stops after 0.25 s; repeat until `next` is null."""
+    return await log_views.search_in_turn(call.context.stores, call.job, query)
+
+
 @router.get("/jobs/{job}/log", response_class=StreamingResponse, responses=BYTES)
 def download_log(
     call: ReadingJob,
     task: Task = None,
     attempt: Attempt = None,
-    containing: Annotated[str, Query(max_length=1000, description="Only such lines, in any case.")] = "",
+    containing: Annotated[
+        str, Query(max_length=1000, description="Only lines that show this, in any case.")
+    ] = "",
 ) -> StreamingResponse:
     """Returns all that is stored now. With several tasks, each line begins with `[TASK] `."""
     return as_bytes(read_whole(call.context.stores, call.job, task, attempt, containing))

@@ -10,7 +10,9 @@ from rota.api.routes.logs import MAX_PAGE_BYTES, Attempt, PageBytes, Tail
 from rota.api.strict_route import StrictRoute
 from rota.control.federation.jobs import sharing
 from rota.control.jobs import shares as job_shares
+from rota.control.jobs.log_views import SearchQuery, WindowQuery
 from rota.spec.fields import SiteName
+from rota.wire.log_views import LogMatches, LogWindow
 
 router = APIRouter(tags=["sites"], route_class=StrictRoute)
 
@@ -47,6 +49,18 @@ async def read_site_logs(
 ) -> wire.LogPage:
     query = {"task": task, "attempt": attempt, "tail": tail, "limit": limit, "cursor": cursor}
     return await sharing.wait_for_logs(call.context, call.job, site, query, wait)
+
+
+@router.get("/jobs/{job}/sites/{site}/logs/window")
+def read_site_log_window(
+    call: ReadingJob, site: SiteName, query: Annotated[WindowQuery, Query()]
+) -> LogWindow:
+    return sharing.read_window(call.context, call.job, site, query)
+
+
+@router.get("/jobs/{job}/sites/{site}/logs/matches")
+def search_site_logs(call: ReadingJob, site: SiteName, query: Annotated[SearchQuery, Query()]) -> LogMatches:
+    return sharing.search_logs(call.context, call.job, site, query)
 
 
 @router.get("/jobs/{job}/sites/{site}/metrics")

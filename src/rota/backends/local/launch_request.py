@@ -45,3 +45,5 @@ class LaunchRequest(NamedTuple):
     spent: float = 0
     """This much of the attempt's timeout had passed before this run."""
     may_stall: bool = False
+    times: str | None = None
+    """If the job has several tasks, this file records when the log was written."""

@@ -8,8 +8,10 @@ from rota.backends.local import journal
 from rota.backends.local.launch_request import LaunchRequest
 from rota.backends.log_filter import ValueScanner
 from rota.backends.masking import Masker
+from rota.store.files.log_times import Stamper
 
 _VALUES_EVERY = 0.5
+_TIMES_EVERY = 0.02
 _MAX_PENDING_VALUES = 1000
 
 
@@ -38,6 +40,8 @@ class Recorder:
         self._journal = _Appender(journal_descriptor)
         self._log = _Appender(_open(request.log))
         self._points: _Appender | None = None
+        self._times: _Appender | None = None
+        self._stamper = Stamper(_TIMES_EVERY)
         self._masker = Masker(request.secrets)
         self._scanner = ValueScanner()
         self._values: dict[str, str] = {}
@@ -100,6 +104,8 @@ class Recorder:
 
     def close(self) -> None:
         os.close(self._log.descriptor)
+        if self._times:
+            os.close(self._times.descriptor)
         os.close(self._journal.descriptor)
 
     def wait_until_written(self) -> None:
@@ -108,10 +114,19 @@ class Recorder:
             self.catch_up()
 
     def _append(self, data: bytes) -> None:
+        if data and self._request.times:
+            self._stamp(self._request.times)
         self._log.write(data)
         values = self._scanner.feed(data)
         if len(self._values) < _MAX_PENDING_VALUES:
             self._values |= values
+
+    def _stamp(self, path: str) -> None:
+        """The log matters more than its times, so nothing waits for them on a full disk."""
+        if record := self._stamper.record(self.log_size() + len(self._log.unwritten), time.time()):
+            with suppress(OSError):
+                self._times = self._times or _Appender(_open(path))
+                self._times.write(record)
 
     def _record_values(self) -> None:
         values, self._values, self._values_written = self._values, {}, time.monotonic()

@@ -26,7 +26,7 @@ from rota.backends.working_folder import input_links, is_first_task, placed_tree
 from rota.host import boot_id
 from rota.lifecycle.model import Job, Task
 from rota.lifecycle.run_time import spent
-from rota.store.files.layout import Layout, job_key, log_key, task_key
+from rota.store.files.layout import Layout, job_key, log_key, task_key, times_key
 
 HOST = "127.0.0.1"
 _NO_FOLDERS = TaskFolders("", "", "", "")
@@ -112,10 +112,12 @@ def request_for(
     env["PYTHONPATH"] = python_startup.first_on(env.get("PYTHONPATH"), startup)
     if launch.rendering.get("keeps_startup"):
         env |= python_startup.keeping_variables(env, startup)
+    log = f"{layout.root}/{log_key(job.id, task.attempt, task.name)}"
     return LaunchRequest(
         journal=run.journal,
         doorbell=doorbell,
-        log=f"{layout.root}/{log_key(job.id, task.attempt, task.name)}",
+        log=log,
+        times=times_key(log) if len(launch.rendering["tasks"]) > 1 else None,
         argv=plan["argv"],
         env=env,
         workdir=workdir,

@@ -3,8 +3,9 @@
 import base64
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 from anyio.to_thread import run_sync
@@ -102,7 +103,7 @@ def read_page(
 
 
 def _page_of(stores: Stores, job: Job, query: LogQuery, *, with_reason: bool = True) -> PageResult:
-    names = _chosen_tasks(job, query.task)
+    names = chosen_tasks(job, query.task)
     if query.attempt and query.attempt > job.attempt and (job.is_final or query.attempt > job.attempt + 1):
         attempts = plural(job.attempt, "attempt")
         raise NotFound(f"job {job.id} has had {attempts}, so there is no attempt {query.attempt}")
@@ -188,30 +189,34 @@ def read_whole(
     """Yields the logs task by task. If there are several, each line begins with its task's name."""
     with stores.database.read() as connection:
         job = lookup.load(connection, reference)
-    names = _chosen_tasks(job, task)
+    names = chosen_tasks(job, task)
 
     def chunks_of(log: str, prefix: bytes) -> Iterator[bytes]:
         offset, size = 0, stores.storage.log_size(log)
         while offset < size and (data := _whole_lines(stores.storage, log, offset, size - offset, _CHUNK)):
             offset += len(data)
-            if prefix or containing:
-                data = b"".join(prefix + line + b"\n" for line in _lines_with(data, containing.lower()))
+            yield _prefixed(prefix, data.removesuffix(b"\n").split(b"\n")) if prefix else data
+
+    def matches_in(log: str, prefix: bytes) -> Iterator[bytes]:
+        # These load NumPy.
+        from rota.control.jobs.log_view import lines, search
+
+        shown = lines.Log(log, stores.storage.log_size(log), partial(stores.storage.read_log, log))
+        for found, _ in search.matches(shown, containing):
             # Even an empty chunk lets the server notice that the reader has gone.
-            yield data
+            yield _prefixed(prefix, (line for _, line in found))
 
     prefixes = {name: f"[{name}] ".encode() if len(names) > 1 else b"" for name in names}
     runs = product([attempt] if attempt else range(1, job.attempt + 1), names)
-    return (chunk for at, name in runs for chunk in chunks_of(log_key(job.id, at, name), prefixes[name]))
+    read = matches_in if containing else chunks_of
+    return (chunk for at, name in runs for chunk in read(log_key(job.id, at, name), prefixes[name]))
 
 
-def _lines_with(data: bytes, wanted: str) -> list[bytes]:
-    def matches(text: bytes) -> bool:
-        return wanted in text.decode(errors="replace").lower()
-
-    return list(filter(matches, data.removesuffix(b"\n").split(b"\n"))) if matches(data) else []
+def _prefixed(prefix: bytes, lines: Iterable[bytes]) -> bytes:
+    return b"".join(prefix + line + b"\n" for line in lines)
 
 
-def _chosen_tasks(job: Job, task: str | None) -> list[str]:
+def chosen_tasks(job: Job, task: str | None) -> list[str]:
     roles = {f"{role}-{replica}": role for role, replica in task_slots(job.spec)}
     if task is None:
         return list(roles)

@@ -30,7 +30,15 @@ from rota.store.backups.copy import replace_tables
 from rota.store.db.sqlite import Sqlite
 from rota.store.files import output_markers
 from rota.store.files.holes import content_of
-from rota.store.files.layout import blob_key, job_key, log_key, output_marker_key, points_key, volume_key
+from rota.store.files.layout import (
+    blob_key,
+    job_key,
+    log_key,
+    output_marker_key,
+    points_key,
+    times_key,
+    volume_key,
+)
 from rota.store.files.overlay import FileOverlay
 from rota.store.files.storage import Folder, Storage
 from rota.store.files.tars import member_for
@@ -121,8 +129,9 @@ class _Archive:
     def add_logs(self, connection: Connection) -> None:
         storage = self._storage
         for task in contents.all_tasks(connection):
-            for key_of in (log_key, points_key):
-                if size := storage.log_size(key := key_of(task.id, task.attempt, _name_of(task))):
+            run = task.id, task.attempt, _name_of(task)
+            for key in (log_key(*run), points_key(*run), times_key(log_key(*run))):
+                if size := storage.log_size(key):
                     self._add_read(key, size, partial(storage.read_log, key))
 
     def add_task_files(self, connection: Connection, settings: Settings) -> None:

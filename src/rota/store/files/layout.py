@@ -15,6 +15,11 @@ def log_key(job_id: str, attempt: int, task: str) -> str:
     return f"{task_key(job_id, attempt, task)}/log"
 
 
+def times_key(log: str) -> str:
+    """Names the times at which the log with this key or path was written. They are stored as a log is."""
+    return f"{log.removesuffix('log')}times"
+
+
 def points_key(job_id: str, attempt: int, task: str) -> str:
     """Names the points read from the task's event files and CSV logs. They are stored as a log is."""
     return f"{task_key(job_id, attempt, task)}/points"

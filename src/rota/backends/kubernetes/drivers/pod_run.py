@@ -119,7 +119,8 @@ class PodRun(Driver):
             if start:
                 await self.save_record(record, mark)
         position = SpoolPosition(**mark)
-        self._copy = SpoolCopy(storage, log, self._gang.masked, position, partial(self.store, record))
+        save, is_timed = partial(self.store, record), len(self._gang.job.tasks) > 1
+        self._copy = SpoolCopy(storage, log, self._gang.masked, position, save, is_timed=is_timed)
 
     async def _live(self) -> Ending:
         await self.until(lambda: True)

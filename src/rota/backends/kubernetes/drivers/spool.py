@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 
+from rota.backends.kubernetes.drivers.log_writer import LogWriter
 from rota.backends.log_filter import ValueScanner
 from rota.backends.masking import Masker
 from rota.lifecycle.facts import MAX_VALUES
@@ -35,8 +36,11 @@ class SpoolCopy:
         secrets: Iterable[str],
         mark: SpoolPosition,
         save_position: Callable[[object], None],
+        *,
+        is_timed: bool = False,
     ) -> None:
         self.mark = mark
+        self._writer = LogWriter(storage, log, is_timed=is_timed)
         self._storage, self._log, self._save_position = storage, log, save_position
         self._masker, self._scanner = Masker(secrets), ValueScanner()
         self._saved_at = mark.spooled
@@ -80,7 +84,7 @@ class SpoolCopy:
         values = self._keep(self._scanner.feed(masked))
         self._unwritten += masked
         if self._unwritten:
-            self._storage.write_log(self._log, self.mark.written, self._unwritten)
+            self._writer.write(self.mark.written, self._unwritten)
             self.mark.written, self._unwritten = self.mark.written + len(self._unwritten), b""
         return values
 

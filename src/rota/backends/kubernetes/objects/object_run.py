@@ -16,6 +16,7 @@ from rota.backends.kubernetes.client.status import Ending, ended
 from rota.backends.kubernetes.context import Context
 from rota.backends.kubernetes.drivers.driver import Driver
 from rota.backends.kubernetes.drivers.gang import Gang
+from rota.backends.kubernetes.drivers.log_writer import LogWriter
 from rota.backends.kubernetes.objects.kubelet_log import Cursor, LogReader
 from rota.backends.kubernetes.objects.manifest import manifest_of, name_of
 from rota.backends.kubernetes.render import names
@@ -52,6 +53,7 @@ class ObjectRun(Driver):
         self._pods: dict[str, Manifest] = {}
         """The pods are keyed by uid, and kept as they were last seen."""
         self._reported_status: dict[str, tuple[str, str | None, str | None]] = {}
+        self._writers: dict[str, LogWriter] = {}
         self._writing = asyncio.Lock()
         gang.join(self)
 
@@ -240,7 +242,8 @@ class ObjectRun(Driver):
         key, state, storage = self._keys[task], self._record["tasks"][task], self.context.stores.storage
         log = log_key(key.job_id, key.attempt, task)
         self.context.term.check()
-        await asyncio.to_thread(storage.write_log, log, state["written"], data)
+        writer = self._writers.setdefault(task, LogWriter(storage, log, is_timed=len(self._keys) > 1))
+        await asyncio.to_thread(writer.write, state["written"], data)
         await asyncio.to_thread(storage.sync_log, log)
         state |= {"written": state["written"] + len(data), "cursor": asdict(cursor)}
         self.last_output_at = time.time()

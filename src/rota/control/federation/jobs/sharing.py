@@ -15,8 +15,8 @@ from rota import wire
 from rota.control.context import Context
 from rota.control.federation.projects import membership
 from rota.control.federation.projects.nonmembers import NotAMember
-from rota.control.jobs import files, logs, metrics, views
-from rota.errors import Forbidden, InvalidInput, NotFound, Unavailable
+from rota.control.jobs import files, log_views, logs, metrics, views
+from rota.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from rota.lifecycle.federated_model import JobId, Message
 from rota.lifecycle.model import Job
 from rota.metrics.points import downsample
@@ -26,11 +26,14 @@ from rota.store.files.tars import as_tar
 from rota.store.jobs import queries
 from rota.store.jobs.unit_of_work import load_jobs
 from rota.text import quote, suggest
+from rota.wire.log_views import LogMatches, LogWindow
 
 Answer = TypeVar("Answer")
 
 _MAX_POINTS, _MAX_SERIES = 60_000, 1000
 """The metrics must fit in one message."""
+_WindowOrPage: Any = LogWindow | wire.LogPage
+_MatchesOrPage: Any = LogMatches | wire.LogPage
 _Text = Annotated[str, Field(max_length=65_536)]
 
 
@@ -45,6 +48,9 @@ class ReadRequest(Message):
     names: Annotated[list[_Text], Field(max_length=100)] = []
     points: Annotated[int, Field(ge=5)] | None = None
     path: _Text = ""
+    window: log_views.WindowQuery | None = None
+    search: log_views.SearchQuery | None = None
+    """An earlier release ignores these two, and answers with a page of the log."""
 
 
 async def serve(context: Context, peer: str, request: ReadRequest, stream: Stream) -> None:
@@ -70,6 +76,25 @@ async def wait_for_logs(
         if page["cursor"] != query["cursor"] or page["done"] or is_over:
             return page
         await asyncio.sleep(0.5)
+
+
+def read_window(context: Context, reference: str, site: str, query: log_views.WindowQuery) -> LogWindow:
+    asked = {"window": query.model_dump(), "task": query.task, "attempt": query.attempt, "tail": query.lines}
+    answer = read(context, reference, site, _WindowOrPage, what="logs", **asked)
+    try:
+        return log_views.window_of_page(answer, query.lines) if "chunks" in answer else answer
+    except ValueError:
+        raise Unavailable(f"{site} sent a log that cannot be read") from None
+
+
+def search_logs(context: Context, reference: str, site: str, query: log_views.SearchQuery) -> LogMatches:
+    answer = read(context, reference, site, _MatchesOrPage, what="logs", search=query.model_dump(), tail=0)
+    if "chunks" in answer:
+        raise Conflict(
+            f"{site} runs an earlier release of Rota, which cannot search its logs for other sites"
+        )
+    matches: LogMatches = answer
+    return matches
 
 
 def download(context: Context, reference: str, site: str, path: str) -> tuple[int, Iterator[bytes]]:
@@ -142,6 +167,13 @@ def _shared(
         chosen = files.shared_outputs(context, job, request.path)
         size = sum(entry.size for entry in chosen.entries)
         return size, as_tar(chosen.downloadable(), chosen.open), f"{size} bytes under {request.path or '.'!a}"
+    if request.what == "logs" and request.window:
+        window = log_views.read_window(context.stores, job.id, request.window)
+        place = f"{request.window.task or 'all tasks'} from byte {window['start']} to {window['stop']}"
+        return window, nothing, place if window["lines"] else ""
+    if request.what == "logs" and request.search:
+        matches = log_views.search(context.stores, job.id, request.search)
+        return matches, nothing, f"{len(matches['matches'])} lines with {request.search.text!a:.100}"
     if request.what == "logs":
         query = logs.LogQuery(
             request.task, request.attempt, request.tail, request.cursor, request.limit, False
