@@ -100,6 +100,18 @@ def test_what_was_rubbed_out_and_codes_never_match():
     assert [found(data, each) for each in ("nan", "31m", "title", "old", "one\ntwo")] == [[]] * 5
 
 
+@pytest.mark.parametrize("code", ["\x1b[0m\x1b[1;31m", "\x1b]8;;a link\x1b\\", "\x1b(B", "\0", "x\b"])
+def test_a_match_across_a_code_is_found_among_blocks_that_are_passed_over(code):
+    filler = b"\x1b[32mINFO\x1b[0m all is well\n" * (BLOCK // 10)
+    assert found(filler + f"out of{code} Memory\n".encode() + filler, "OF memory") == ["out of Memory"]
+
+
+def test_one_bar_over_many_blocks_is_its_last_drawing():
+    data = b"".join(b"\rstep %d" % step for step in range(100_000)) + b"\r" * BLOCK * 2 + b"\nend"
+    assert texts(data) == ["step 99999", "end"]
+    assert (found(data, "step 9"), found(data, "step 5")) == (["step 99999"], [])
+
+
 def test_a_very_long_line_comes_whole_in_parts_and_is_searched_across_them():
     line = "".join(f"\x1b[3{n % 8}m€{n:06d}" for n in range(60_000))
     lines = read([of_bytes("main-0", f"first\n{line}\nlast".encode())])

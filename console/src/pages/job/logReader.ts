@@ -3,6 +3,7 @@ import { ApiError } from "@/api/client";
 import { type LogSource, type LogWindow, nameOf, type Place, readWindow } from "./logRequests";
 
 const [SHORTEST_GAP, LONGEST_GAP] = [250, 1500];
+const MOST_STALLS = 3;
 /** A jump shows its line this far down the box. */
 const [MIDDLE, LOW] = [0.4, 0.8];
 
@@ -30,6 +31,8 @@ export class LogReader {
   private inView: { name: string; at: number; top: number }[] = [];
   private lastTop = 0;
   private boxTop = 0;
+  private lastSpan = 0;
+  private stalls = 0;
   private isWanted = false;
   private wake = () => {};
   private stopped = new AbortController();
@@ -58,7 +61,7 @@ export class LogReader {
       }
       if (this.isWanted) continue;
       gap = Math.max(Math.min(gap, LONGEST_GAP), performance.now() - began);
-      await this.rest(this.window?.partial ? SHORTEST_GAP : this.window?.done ? undefined : gap);
+      await this.rest(this.isFilling() ? SHORTEST_GAP : this.window?.done ? undefined : gap);
     }
   }
 
@@ -106,6 +109,14 @@ export class LogReader {
     if (this.isFollowing) this.box.scrollTop = this.box.scrollHeight;
     else if (kept) this.place(names.indexOf(kept.name), kept.top + this.boxTop - this.topOfBox());
     this.remember();
+  }
+
+  /** A window that ran out of time is asked for again, for as long as that gets further. */
+  private isFilling() {
+    const span = this.window?.partial ? this.window.stop - this.window.start : 0;
+    this.stalls = span > this.lastSpan || !span ? 0 : this.stalls + 1;
+    this.lastSpan = span;
+    return !!this.window?.partial && this.stalls < MOST_STALLS;
   }
 
   private jumpTo(jump: Jump) {

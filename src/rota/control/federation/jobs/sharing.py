@@ -25,7 +25,7 @@ from rota.store.federation import audit_chain, repeats
 from rota.store.files.tars import as_tar
 from rota.store.jobs import queries
 from rota.store.jobs.unit_of_work import load_jobs
-from rota.text import quote, suggest
+from rota.text import plural, quote, suggest
 from rota.wire.log_views import LogMatches, LogWindow
 
 Answer = TypeVar("Answer")
@@ -173,7 +173,11 @@ def _shared(
         return window, nothing, place if window["lines"] else ""
     if request.what == "logs" and request.search:
         matches = log_views.search(context.stores, job.id, request.search)
-        return matches, nothing, f"{len(matches['matches'])} lines with {request.search.text!a:.100}"
+        return (
+            matches,
+            nothing,
+            f"{plural(len(matches['matches']), 'line')} with {request.search.text!a:.100}",
+        )
     if request.what == "logs":
         query = logs.LogQuery(
             request.task, request.attempt, request.tail, request.cursor, request.limit, False

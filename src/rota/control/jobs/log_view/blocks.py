@@ -10,19 +10,16 @@ A line's place is the offset of that break times `PLACES_PER_BYTE`, because one 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-PLACES_PER_BYTE = 128
+from rota.control.jobs.log_view.codes import MAX_STEP, Codes, Numbers, codes_in
+
+PLACES_PER_BYTE = MAX_STEP
 BLOCK = 256 * 1024
 LONGEST, WIDTH = 12 * 1024, 4096
 """The rest of a longer drawing is cut into lines, at the offsets that are multiples of `WIDTH`."""
 BEHIND = LONGEST + 2 * WIDTH
 AHEAD = 32 * 1024
 """A program that draws rows again goes back up within this many bytes."""
-_MAX_PARAMETER_BYTES = 60
-_ESCAPE, _NEWLINE, _RETURN, _TAB = b"\x1b\n\r\t"
-
-Numbers = NDArray[np.int64]
 
 
 class Block(NamedTuple):
@@ -42,18 +39,11 @@ class Block(NamedTuple):
     moves_up: bool
 
 
-class _Codes(NamedTuple):
-    starts: Numbers
-    stops: Numbers
-    steps: Numbers
-    """The code moves the cursor down by this many rows."""
-    breaks: NDArray[np.bool_]
-    erases: NDArray[np.bool_]
-
-
 def parse(data: bytes, base: int, start: int, size: int) -> Block:
     """Parses the block at `start` of a log of `size` bytes. `data` lies at `base`, and has both margins."""
-    codes = _codes_in(data)
+    if base + len(data) < size and (block := _of_one_bar(data, base, start)):
+        return block
+    codes = codes_in(data)
     # The number of codes so far that erase, or are followed by text, tells whether a drawing shows.
     shows = np.cumsum(
         np.r_[0, codes.erases | (codes.stops < np.r_[codes.starts[1:], len(data)])[: len(codes.stops)]]
@@ -103,42 +93,23 @@ def parse(data: bytes, base: int, start: int, size: int) -> Block:
     )
 
 
-def _codes_in(data: bytes) -> _Codes:
-    padded = np.frombuffer(data + b"\0\0\0", np.uint8)
-    starts = np.flatnonzero(padded[: len(data)] < ord(" "))
-    starts = starts[padded[starts] != _TAB]
-    kinds, stops = padded[starts], starts + 1
-    steps, erases = (kinds == _NEWLINE).astype(np.int64), np.zeros(len(starts), bool)
-    breaks = (kinds == _NEWLINE) | (kinds == _RETURN)
-    if len(escapes := np.flatnonzero(kinds == _ESCAPE)):
-        second = padded[starts[escapes] + 1]
-        stops[escapes] += (second >= ord(" ")).astype(np.int64) + (second == ord("("))
-        escapes = escapes[second == ord("[")]
-        ends, numbers = _parameters(padded, starts[escapes] + 2)
-        command = padded[ends]
-        stops[escapes] = ends + (command >= ord("@"))
-        is_up = (command == ord("A")) | (command == ord("F"))
-        is_down = (command == ord("B")) | (command == ord("E"))
-        steps[escapes] = (is_down.astype(np.int64) - is_up) * numbers.clip(1, PLACES_PER_BYTE)
-        breaks[escapes] = is_up | is_down | ((command == ord("G")) & (numbers <= 1))
-        erases[escapes] = command == ord("K")
-    return _Codes(starts, stops.clip(max=len(data)), steps, breaks, erases)
+def _of_one_bar(data: bytes, base: int, start: int) -> Block | None:
+    """Passes over a block that only draws one row again and again, as fast as it can be read."""
+    if b"\n" in data or b"\x1b" in data:
+        return None
+    half = LONGEST // 2
+    if any(data.find(b"\r", at, at + half) < 0 for at in range(0, len(data) - half, half)):
+        return None
+    stop = data.rfind(b"\r", 0, start + BLOCK - base)
+    begin = data.rfind(b"\r", 0, stop) + 1
+    if not any(byte >= ord(" ") for byte in data[begin:stop]):
+        return None
+    none = np.zeros(0, np.int64)
+    drawn, starts, stops = np.array([[0], [begin + base], [stop + base]])
+    return Block(none, none, drawn, starts, stops, frozenset(), last_row=0, bottom_row=0, moves_up=False)
 
 
-def _parameters(padded: NDArray[np.uint8], starts: Numbers) -> tuple[Numbers, Numbers]:
-    """Returns where each code's parameters end, and their value if they are one number."""
-    ends, numbers, unfinished = starts.copy(), np.zeros_like(starts), np.arange(len(starts))
-    for _ in range(_MAX_PARAMETER_BYTES):
-        byte = padded[ends[unfinished]]
-        goes_on = (byte >= ord(" ")) & (byte < ord("@"))
-        if not len(unfinished := unfinished[goes_on]):
-            break
-        numbers[unfinished] = np.minimum(numbers[unfinished] * 10 + (byte[goes_on] & 15), PLACES_PER_BYTE)
-        ends[unfinished] += 1
-    return ends, numbers
-
-
-def _cuts_in(data: bytes, base: int, starts: Numbers, stops: Numbers, codes: _Codes) -> Numbers:
+def _cuts_in(data: bytes, base: int, starts: Numbers, stops: Numbers, codes: Codes) -> Numbers:
     """Returns where to cut long drawings, which is never within a code or a character."""
     marks = np.arange(-base % WIDTH + WIDTH, len(data), WIDTH)
     following = np.searchsorted(starts, marks)

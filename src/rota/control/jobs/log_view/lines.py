@@ -9,6 +9,7 @@ import numpy as np
 
 from rota.control.jobs.log_view import blocks, text
 from rota.control.jobs.log_view.blocks import AHEAD, BEHIND, BLOCK, PLACES_PER_BYTE, Block
+from rota.control.jobs.log_view.codes import Numbers
 
 Kept = TypeVar("Kept")
 
@@ -57,7 +58,7 @@ class Log:
             for at in range(split - 1, -1, -1) if backwards else range(split, len(places)):
                 yield self._line(int(places[at]), self.drawing(index, int(rows[at])))
 
-    def ends_in(self, index: int) -> tuple[blocks.Numbers, blocks.Numbers]:
+    def ends_in(self, index: int) -> tuple[Numbers, Numbers]:
         """Returns the places and rows of a block's lines. Blank rows that are still open are no lines."""
         block = self.block(index)
         count = len(block.places)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rota.control.jobs.log_view import text
 from rota.control.jobs.log_view.blocks import BLOCK, PLACES_PER_BYTE, WIDTH
+from rota.control.jobs.log_view.codes import codes_in
 from rota.control.jobs.log_view.lines import Log
 from rota.control.jobs.log_view.tasks import TaskLog
 from rota.wire.log_views import LogMatch, LogMatches
@@ -46,10 +47,10 @@ def matches(log: Log, wanted: str, place: int = 0) -> Iterator[tuple[Found, int]
     may_be_open = True
     for index in range(place // PLACES_PER_BYTE // BLOCK, log.last_block + 1):
         lines: Found = []
-        if (is_here := needle.may_be_in(log.data(index)[0])) or may_be_open:
+        if may_be_open or needle.may_be_in(log.data(index)[0]):
             lines = [each for each in _matches_in(log, index, needle) if each[0] >= place]
             block = log.block(index)
-            may_be_open = is_here or block.moves_up or not len(block.places)
+            may_be_open = block.moves_up or not len(block.places) or needle.may_be_in(log.data(index)[0])
         yield lines, (index + 1) * BLOCK * PLACES_PER_BYTE
 
 
@@ -57,24 +58,35 @@ class _Needle:
     def __init__(self, wanted: str) -> None:
         self._is_ascii = wanted.isascii()
         self.bytes = wanted.lower().encode(errors="replace")
-        self._rough = bytes(byte | _CASE_BIT for byte in self.bytes)
+        self._rough = np.frombuffer(self.bytes, np.uint8) | _CASE_BIT
+        self._neighbours = np.zeros((256, 256), bool)
+        self._neighbours[self._rough[:-1], self._rough[1:]] = True
 
     def lowered(self, data: bytes) -> bytes:
         return data.lower() if self._is_ascii else data.decode(errors="replace").lower().encode()
 
     def may_be_in(self, data: bytes) -> bool:
         """Never misses a match. Setting one bit is a rough lower case, at ten times the speed."""
+        if b"\b" in data:
+            return True
+        if not self._is_ascii or self._may_cross_a_code(data):
+            return self.bytes in self.lowered(text.plain(data))
+        return self._rough.tobytes() in (np.frombuffer(data, np.uint8) | _CASE_BIT).tobytes()
+
+    def _may_cross_a_code(self, data: bytes) -> bool:
+        """Returns whether the bytes on either side of some code are neighbours in the needle too."""
         array = np.frombuffer(data, np.uint8)
-        controls = np.count_nonzero(array < ord(" "))
-        for usual in b"\n\r\t":
-            controls -= np.count_nonzero(array == usual) if controls else 0
-        if controls:
-            if b"\b" in data:
-                return True
-            array = np.frombuffer(data := text.plain(data), np.uint8)
-        if self._is_ascii:
-            return self._rough in (array | _CASE_BIT).tobytes()
-        return self.bytes in self.lowered(data)
+        if np.count_nonzero(array < ord(" ")) == np.count_nonzero(array == ord("\n")):
+            return False
+        codes = codes_in(data)
+        starts, stops = codes.starts[~codes.breaks], codes.stops[~codes.breaks]
+        # Codes that follow each other count as one.
+        apart = starts[1:] != stops[:-1]
+        before = array.take(np.r_[starts[:1], starts[1:][apart]] - 1, mode="clip")
+        after = array.take(np.r_[stops[:-1][apart], stops[-1:]], mode="clip")
+        # The ends of rare codes, such as links, are known only to `text.plain`.
+        has_rare_code = ((stops - starts == 2) & (array[starts] == ord("\x1b"))).any()
+        return bool(has_rare_code or self._neighbours[before | _CASE_BIT, after | _CASE_BIT].any())
 
 
 def _matches_in(log: Log, index: int, needle: _Needle) -> Found:
