@@ -24,11 +24,23 @@ def format_duration(seconds: float) -> str:
     return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount)
 
 
-def distinct_texts(numbers: Sequence[float]) -> list[str]:
-    """Formats numbers to four significant digits, or to as many more as it takes to tell them apart."""
+def distinct_texts(numbers: Sequence[float], digits: int = 4) -> list[str]:
+    """Formats numbers to these significant digits, or to as many more as it takes to tell them apart."""
     wanted = len(set(map(repr, numbers)))
-    spellings = ([f"{number:.{digits}g}" for number in numbers] for digits in range(4, 18))
+    spellings = ([_rounded(number, more) for number in numbers] for more in range(digits, 18))
     return next((texts for texts in spellings if len(set(texts)) >= wanted), list(map(repr, numbers)))
+
+
+def _rounded(number: float, digits: int) -> str:
+    """A count stays whole, and a score that is nearly perfect must not read as perfect."""
+    if 10**digits <= abs(number) < 1e9:
+        return f"{number:.0f}"
+    text = f"{number:.{digits}g}"
+    return (
+        _rounded(number, digits + 1)
+        if text in ("1", "100") and number < float(text) and digits < 15
+        else text
+    )
 
 
 def timestamp(at: float) -> str:

@@ -85,6 +85,16 @@ def test_a_running_job_has_its_latest_value_and_a_sweep_its_best_trials(local):
 
 
 @pytest.mark.slow
+def test_show_ranks_no_trial_that_crashed_and_keeps_close_scores_apart(local):
+    plan = {"params": {"x": [0.9999999, 0.9999998, 0.5]}, "metric": {"name": "loss", "goal": "min"}}
+    with pytest.warns(UserWarning, match="share one folder"):
+        sweep = local.run("echo ::metric loss=${{ params.x }}; [ ${{ params.x }} != 0.5 ]", sweep=plan)
+    table = local.cli("show", sweep.id).stdout.partition("RANK")[2].splitlines()[1:4]
+    ranks = [(row.split()[0], row.split()[4]) for row in table]
+    assert ranks == [("1", "0.9999998"), ("2", "0.9999999"), ("-", "0.5")]
+
+
+@pytest.mark.slow
 def test_with_no_id_commands_take_my_latest_job(fresh):
     assert "you have no jobs yet" in fresh.cli("logs", exits=2).stderr
     fresh.run("echo earlier")

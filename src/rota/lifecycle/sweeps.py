@@ -18,7 +18,7 @@ from rota.metrics.points import REPORTED
 from rota.spec.models import NativeSpec
 from rota.spec.sweeps import Objective, Sweep
 from rota.spec.yaml.scalars import as_text
-from rota.text import plural
+from rota.text import distinct_texts, plural
 
 _NAMES_SHOWN = 20
 _SWEEP_ONLY: dict[str, Any] = {"sweep": None, "notify": [], "needs": [], "when": "succeeded", "manual": False}
@@ -222,11 +222,6 @@ def _fault_of(sweep: Job, best: Job | None) -> Reason | None:
     return None
 
 
-def _digits_for(score: float | None) -> int:
-    """A score that is nearly perfect must not read as perfect."""
-    return 15 if f"{score:.6g}" in ("1", "100") else 6
-
-
 def _outcomes_of(sweep: Job) -> str:
     outcomes, diverged = groups.describe_outcomes(sweep), SweepStatus.of(sweep).diverged
     return f"{outcomes}; {diverged:,} of these diverged" if diverged else outcomes
@@ -239,4 +234,5 @@ def _result_of(sweep: Job, best: Job | None) -> str:
     if silent := SweepStatus.of(sweep).silent:
         outcomes += f"; {silent:,} reported no {metric.name}"
     params = " ".join(f"{name}={as_text(value)}" for name, value in TrialStatus.of(best).params.items())
-    return f"the best {metric.name} is {best.score:.{_digits_for(best.score)}g}, with {params} ({outcomes})"
+    (score,) = distinct_texts([best.score or 0], 6)
+    return f"the best {metric.name} is {score}, with {params} ({outcomes})"

@@ -6,7 +6,7 @@ import click
 from rota.cli import options
 from rota.cli.output.tables import coloured_state, inert, local_time, print_facts, print_json, print_table
 from rota.spec.yaml.scalars import as_text
-from rota.text import format_bytes, format_duration, plural
+from rota.text import distinct_texts, format_bytes, format_duration, plural
 from rota.wire import Approval, Failure, JobInfo, JobSite, TaskInfo
 
 _MAX_EVENTS = 30
@@ -155,11 +155,12 @@ def _print_children(group: JobInfo) -> None:
             for name in children[0]["params"]
             if any(c["params"][name] != group["params"].get(name) for c in children)
         ]
+        scores = iter(distinct_texts([c["score"] for c in children if c["score"] is not None], 6))
         ranked = [
             [
-                rank if child["score"] is not None else None,
+                rank if child["score"] is not None and child["state"] == "succeeded" else None,
                 *(child["name"], child["id"], child["state"]),
-                "diverged" if child["diverged"] else _short(child["score"]),
+                next(scores) if child["score"] is not None else "diverged" if child["diverged"] else None,
                 *(_short(child["params"][name]) for name in names),
                 "" if child["state"] == "succeeded" else child["reason"],
             ]

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from rota.cli.output.tables import ago, print_table
-from rota.text import format_duration
+from rota.text import distinct_texts, format_duration
 from rota.wire import ListedJob
 
 _MAX_NAME = 40
-_DIGITS = 4
 
 
 def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners: bool) -> None:
@@ -35,11 +34,5 @@ def _name(name: str) -> str:
 
 
 def _numbers(values: Sequence[float | str | None]) -> list[str | None]:
-    """Writes the numbers with as many digits as it takes to tell them apart."""
-    numbers = {value for value in values if isinstance(value, int | float)}
-    digits = next((n for n in range(_DIGITS, 17) if len({f"{v:.{n}g}" for v in numbers}) == len(numbers)), 17)
-    return [_number(value, digits) if isinstance(value, int | float) else value for value in values]
-
-
-def _number(value: float, digits: int) -> str:
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    texts = iter(distinct_texts([value for value in values if isinstance(value, int | float)]))
+    return [next(texts) if isinstance(value, int | float) else value for value in values]
