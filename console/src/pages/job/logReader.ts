@@ -60,7 +60,8 @@ export class LogReader {
         continue;
       }
       if (this.isWanted) continue;
-      gap = Math.max(Math.min(gap, LONGEST_GAP), performance.now() - began);
+      // A log that is slow to read is read less often, so that a busy server is not made busier.
+      gap = Math.max(Math.min(gap, LONGEST_GAP), 2 * (performance.now() - began));
       await this.rest(this.isFilling() ? SHORTEST_GAP : this.window?.done ? undefined : gap);
     }
   }

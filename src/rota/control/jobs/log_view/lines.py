@@ -49,6 +49,9 @@ class Log:
 
         Before each block it yields the nearest place at which a line may yet come, so the caller can stop.
         """
+        is_at_the_edge = place == 0 if backwards else place // PLACES_PER_BYTE > self.size
+        if is_at_the_edge:
+            return
         first = min(place // PLACES_PER_BYTE // BLOCK, self.last_block)
         for index in range(first, -1, -1) if backwards else range(first, self.last_block + 1):
             edge = (index + backwards) * BLOCK * PLACES_PER_BYTE
