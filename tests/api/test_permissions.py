@@ -40,6 +40,7 @@ ALLOWED = {
         (USERS, "make_console_link make_download show_job_schema"),
         ({*MEMBERS, "outsider"}, "check_job"),
         (IN_THE_QUEUE, "download_log download_file"),
+        (IN_THE_QUEUE, "read_log_window search_logs read_site_log_window search_site_logs"),
         (USERS, "list_secrets set_secret delete_secret list_templates show_template"),
         (
             {*MEMBERS, "outsider"},
@@ -87,7 +88,7 @@ PAST_THE_CHECK = {
         "not deployed on Kubernetes": "show_image change_image",
         "is not in the outputs": "download_file",
         "no other site": "download_site_outputs explain_site read_site_logs read_site_metrics share_job "
-        "change_job_shares",
+        "change_job_shares read_site_log_window search_site_logs",
         "has no standing approval": "end_standing_approval",
         "covers its timeout": "extend_job",
         "has no task here yet": "find_port make_link",
@@ -210,6 +211,7 @@ def test_each_role_gets_what_it_should_and_no_more(site, who):
         target = path.format(job=job and job.id, **PATH_VALUES)
         target += "?path=absent" if name == "download_file" else ""
         target += f"?job={job.id}" if name == "compare_jobs" else ""
+        target += "?text=any" if path.endswith("/matches") else ""
         target += "?name=absent" if "/bulk/" in path else ""
         status, answer = request(site, method, target, BODIES.get(name), Authorization=f"Bearer {token}")
         is_hidden = bool(job) and who not in IN_THE_QUEUE

@@ -110,7 +110,7 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     expect(log.locator("p:nth-last-child(-n + 5)")).to_have_text(
         ["outer 9", "inner 9", "", "", "the last line"]
     )
-    console.button("Show earlier lines").click()
+    log.press("Home")
     expect(log).to_contain_text("the needle, in attempt 2")
     expect(console.button("Follow")).to_have_attribute("aria-pressed", "false")
     finished(job)
@@ -119,8 +119,8 @@ def test_a_job_is_followed_from_its_logs_to_its_outputs_and_cloned(site, console
     page.get_by_label("Task").select_option("All tasks")
     page.get_by_label("Attempt").select_option("Attempt 1")
     page.get_by_label("Search the whole log").fill("NEEDLE, in")
-    expect(page.locator("mark")).to_have_text(["needle, in"] * 2)
-    expect(page.get_by_text("[main-0] the needle, in attempt 1")).to_be_visible()
+    expect(page.get_by_role("listbox").locator("mark")).to_have_text(["needle, in"] * 2)
+    expect(page.get_by_role("listbox")).to_contain_text("main-0the needle, in attempt 1")
     console.look("job-search")
 
     console.link("Metrics").click()

@@ -34,7 +34,7 @@ const EFFECTS: Record<number, CSSProperties> = {
   49: { background: undefined },
 };
 
-export function restyled(style: CSSProperties, codes: number[]) {
+function restyled(style: CSSProperties, codes: number[]) {
   for (let code = codes.shift(); code !== undefined; code = codes.shift()) {
     const [tens, ones] = [Math.floor(code / 10), code % 10];
     if (code === 0) style = {};

@@ -19,7 +19,11 @@ export interface Place {
 
 export const nameOf = ({ task, place }: { task: string; place: number }) => `${task}:${place}`;
 
-export async function readWindow({ job, site, ...chosen }: LogSource, place: Place, signal: AbortSignal) {
+export async function readWindow(
+  { job, site, ...chosen }: LogSource,
+  place: Place & { lines?: number },
+  signal: AbortSignal,
+) {
   const query = { ...chosen, ...place };
   const { data } = await (site
     ? http.GET("/jobs/{job}/sites/{site}/logs/window", { params: { path: { job, site }, query }, signal })

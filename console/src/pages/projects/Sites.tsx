@@ -7,8 +7,9 @@ import { api, http } from "@/api/client";
 import { useDownload } from "@/api/download";
 import { useMe } from "@/api/me";
 import { hasEnded, type Job, ofJob, type Schemas } from "@/api/types";
+import { spansOf } from "@/pages/job/colours";
 import { LogLines } from "@/pages/job/LogLines";
-import { type Line, Screen } from "@/pages/job/screen";
+import { readWindow } from "@/pages/job/logRequests";
 import { Overlay } from "@/pages/sweeps/Overlay";
 import { Action } from "@/ui/Action";
 import { Badge, StateBadge } from "@/ui/Badge";
@@ -178,15 +179,10 @@ function LastLines({ job, site }: { job: Job; site: Site }) {
   const options = reading(job, site, "logs");
   const log = useQuery({
     ...options,
-    async queryFn() {
-      const params = { path: { job: job.id, site: site.name }, query: { tail: TAIL, limit: 65_536 } };
-      const { data } = await http.GET(site.is_here ? "/jobs/{job}/logs" : "/jobs/{job}/sites/{site}/logs", {
-        params,
-      });
-      const lines: Line[] = [];
-      for (const chunk of data?.chunks ?? [])
-        new Screen(chunk.task, lines).write(Uint8Array.from(atob(chunk.data), (byte) => byte.charCodeAt(0)));
-      return lines;
+    async queryFn({ signal }) {
+      const source = { job: job.id, site: site.is_here ? undefined : site.name };
+      const { lines } = await readWindow(source, { lines: TAIL }, signal);
+      return lines.map(({ task, text }) => ({ task, spans: spansOf(text) }));
     },
   });
   const excuse =
