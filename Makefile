@@ -58,6 +58,7 @@ bench: install
 	$(VENV)/bin/python -m benchmarks.federated
 	$(VENV)/bin/python -m benchmarks.proxy
 	$(if $(NPM),$(VENV)/bin/python -m benchmarks.console)
+	$(if $(NPM),$(VENV)/bin/python -m benchmarks.logs)
 	$(if $(shell command -v kube-apiserver),unshare -rn sh -c 'ip link set lo up; $(VENV)/bin/python -m benchmarks.pods')
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.sharing $(TRACES))
 	$(if $(TRACES),$(VENV)/bin/python -m benchmarks.scale $(TRACES))

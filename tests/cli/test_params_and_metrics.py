@@ -49,6 +49,8 @@ def test_looped_jobs_are_told_apart_found_and_ranked(fresh):
     assert listed("--sort", "loss", "--reverse", "--on", newest["submitted_at"], "-p", "version") == [4]
     assert listed("--until", "1d") == []
     assert "did you mean 'loss'" in fresh.cli("ls", "--sort", "los").stderr
+    assert "none has 'lrr'" in fresh.cli("ls", "-p", "lrr=1").stderr
+    assert "two signs" in fresh.cli("ls", "-p", "lr=>1", exits=2).stderr
     assert "needs a number" in fresh.cli("ls", "-p", "lr<low", exits=2).stderr
 
     client, cursor, paged = fresh.client, None, []

@@ -18,7 +18,7 @@ def test_looped_jobs_are_told_apart_filtered_and_sorted_by_a_metric(site, consol
     page, rows = console.page, console.page.locator("tbody tr")
     scores = {"0.1": "0.99991", "0.01": "0.99993", "0.001": "1e35", "1": "nan"}
     loop = [
-        site.submit(f"sh -c 'echo ::metric score=$3' t --lr {lr} {score} --epochs 3", name="looped")
+        site.submit(f"sh -c 'echo ::metric score=$1' t {score} --lr {lr} --epochs 3", name="looped")
         for lr, score in scores.items()
     ]
     twins = [
@@ -30,7 +30,7 @@ def test_looped_jobs_are_told_apart_filtered_and_sorted_by_a_metric(site, consol
     search = page.get_by_role("searchbox")
     expect(rows.filter(has_text=twins[0].id)).to_contain_text("model=meta-llama/Llama-3-8B")
     expect(rows.filter(has_text=twins[0].id).locator("p")).not_to_contain_text("lr")
-    expect(rows.filter(has_text=loop[0].id).locator("p")).to_have_text("… --lr 0.1 0.99991 --epochs 3")
+    expect(rows.filter(has_text=loop[0].id).locator("p")).to_have_text("… 0.99991 lr=0.1")
 
     page.get_by_label("Metric").focus()
     page.get_by_label("Metric").select_option("score")
@@ -47,7 +47,7 @@ def test_looped_jobs_are_told_apart_filtered_and_sorted_by_a_metric(site, consol
     for typed, found in (
         ("looped lr=1e-2", [loop[1]]),
         (r'label:team="computer \"vision\", 2"', twins[::-1]),
-        ("looped param:lr>=0.1", [loop[0], loop[3]]),
+        ("looped lr >= 0.1", [loop[0], loop[3]]),
         (f"label:team='{LABEL}' model=meta-llama/Llama-3-8B", [twins[0]]),
     ):
         search.fill(typed)

@@ -29,7 +29,7 @@ def test_a_sweep_ranks_its_trials_as_they_end_and_draws_and_filters_them(site, c
     expect(page.get_by_text("No curves to draw")).to_be_visible()
 
     gate.open()
-    expect(page.get_by_text("16 succeeded; 4 of these diverged", exact=True)).to_be_visible()
+    expect(page.get_by_text("16 succeeded; 4 diverged in all", exact=True)).to_be_visible()
     rows = page.get_by_role("region", name="Trials").locator("tbody tr")
     expect(rows.first).to_contain_text("best")
     expect(rows.first.get_by_role("cell").nth(3)).to_have_text(f"{2 * math.exp(-4) + 8 / 128 + 0.01:.4f}")

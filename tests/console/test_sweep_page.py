@@ -40,7 +40,7 @@ def test_trials_that_crashed_or_diverged_are_marked_and_every_label_and_line_is_
     page = console.open(f"/jobs/{sweep.id}")
     rows, legend = trial_rows(page), page.locator("figcaption > span")
 
-    expect(page.get_by_text("11 succeeded, 1 failed; 1 of these diverged", exact=True)).to_be_visible()
+    expect(page.get_by_text("11 succeeded, 1 failed; 1 diverged in all", exact=True)).to_be_visible()
     expect(rows.locator("td:nth-child(2)")).to_have_text([*map(str, range(1, 11)), *"\N{EN DASH}" * 2])
     scores = rows.locator("td:nth-child(4)")
     expect(scores).to_contain_text(

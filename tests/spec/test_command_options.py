@@ -30,6 +30,7 @@ def spec_of(**keys):
         ("sh -c 'python t.py \"$@\"' sh --lr 0.5", {"lr": 0.5}),
         ("python t.py --lr ${{ params.lr }} --epochs 3", {"epochs": 3}),
         ("python - --n 2 <<EOF\nx=1\nEOF", {"n": 2}),
+        ("python t.py --layers 64 128 --lr 1 2>&1 --amp >log", {"layers": [64, 128], "lr": 1, "amp": True}),
         ("python -c 'import os; x=1'", {}),
         ("echo it's --lr 3", {"lr": 3}),
     ],
@@ -38,10 +39,10 @@ def test_options_are_read_as_programs_take_them(command, options):
     assert arguments_of(command) == options
 
 
-def test_of_the_environment_only_numbers_count_and_params_come_first():
-    env = {"SEED": "3", "API_KEY": "hunter2"}
+def test_of_the_environment_only_plain_values_count_and_params_come_first():
+    env = {"SEED": "3", "MODEL": "org/bert", "API_KEY": "1234", "DB": "pg://a:b@c", "HF": "hf_" + "x1" * 9}
     line = command_line_of(spec_of(command="python t.py --lr 1 --wd 2", params={"lr": 5}, env=env))
-    assert line == (("python", "t.py"), {"wd": 2, "SEED": 3})
+    assert line == (("python", "t.py"), {"wd": 2, "SEED": 3, "MODEL": "org/bert"})
 
 
 def test_options_are_bounded():
@@ -61,6 +62,10 @@ def test_each_job_of_a_list_is_described_by_what_tells_it_apart():
         ("t", "python t.py --lr 0.1 --epochs 3"): "lr=0.1",
         ("t", "python t.py --epochs 3 --lr 0.2 --amp"): "lr=0.2 amp=true",
         ("t", "python t.py --epochs 3"): "python t.py --epochs 3",
+        ("t", "torchrun --standalone t.py --epochs 3 --lr 0.3"): "… torchrun lr=0.3 standalone=true",
+        ("t", "python t.py --epochs 3 --lr 0.4 --api-key abc x.yaml"): "… x.yaml lr=0.4",
+        ("echo", "echo a"): "echo a",
+        ("echo", "echo b"): "echo b",
         ("fit", "python -m experiments.fit configs/a.yaml"): "… configs/a.yaml",
         ("fit", "python -m experiments.fit configs/b.yaml"): "… configs/b.yaml",
         ("seed-1", "python eval.py seed=1 data=x"): "seed=1",

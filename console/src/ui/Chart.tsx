@@ -10,7 +10,7 @@ import { withoutOutliers } from "./chart/outliers";
 import { Readout } from "./chart/Readout";
 import { usePlot, type XKind } from "./chart/usePlot";
 import { shortLabels } from "./labels";
-import { distinctFormat } from "./numbers";
+import { exactly } from "./numbers";
 import { extentOf, scaleOf } from "./scale";
 import { bytes, plural } from "./words";
 
@@ -93,7 +93,7 @@ export function Chart(props: Props) {
   const isSmoothed = smoothing > 0;
   const holder = usePlot({
     ...{ curves, scale, xKind, zoom, height, isSmoothed, lit },
-    tickLabels: scale.ticks.map((tick) => (format ?? distinctFormat(scale.ticks))(tick)),
+    tickLabels: scale.ticks.map((tick) => (format ?? exactly)(tick)),
     cursorX: view.x,
     onPoint: setPointerX,
     onZoom: (next) => setView({ zoom: next }),

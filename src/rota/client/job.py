@@ -267,7 +267,7 @@ class Job:
             if done or not (follow or more):
                 return
 
-    def files(self, area: wire.Area = "outputs", *, path: str = "") -> list[wire.FileInfo]:
+    def files(self, area: wire.Area = "outputs", *, path: str = "") -> list[wire.ListedFile]:
         return list(self._transport.call("GET", f"{self._path}/files/{area}", path=path))
 
     def download(

@@ -224,7 +224,7 @@ def _fault_of(sweep: Job, best: Job | None) -> Reason | None:
 
 def _outcomes_of(sweep: Job) -> str:
     outcomes, diverged = groups.describe_outcomes(sweep), SweepStatus.of(sweep).diverged
-    return f"{outcomes}; {diverged:,} of these diverged" if diverged else outcomes
+    return f"{outcomes}; {diverged:,} diverged in all" if diverged else outcomes
 
 
 def _result_of(sweep: Job, best: Job | None) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from rota.spec.models import NativeSpec
 from rota.spec.references.syntax import OPENING, REFERENCE
+from rota.spec.secret_names import names_a_secret
 from rota.spec.yaml.scalars import as_text, parse_typed_text, resolve
 
 MAX_COMMAND_READ = 10_000
@@ -16,11 +17,15 @@ MAX_COMMAND_READ = 10_000
 MAX_OPTIONS = 200
 
 # `shlex` takes a microsecond for each character, and a job's options are read under the write lock.
-_WORD = re.compile(r"""\#.*|<<|[;&|()<>\n]|(?:[^\s'"\\;&|()<>]+|'[^']*'|"(?:\\.|[^"\\])*"|\\.)+""")
-_OPERATORS = frozenset(";&|()<>\n")
+_WORD = re.compile(
+    r"""\#.*|<<|[0-9]*>&?[0-9]*|[;&|()<\n]|(?:[^\s'"\\;&|()<>]+|'[^']*'|"(?:\\.|[^"\\])*"|\\.)+"""
+)
+_OPERATOR = re.compile(r"[0-9]*>&?[0-9]*|[;&|()<\n]")
 _NAME = r"[A-Za-z_][\w./-]{0,126}"
 _ASSIGNMENT = re.compile(rf"(?:--?|\+\+?)?({_NAME})=(?!=)(.*)", re.DOTALL | re.ASCII)
 _FLAG = re.compile(rf"(--?)({_NAME})", re.ASCII)
+_PLAIN_VALUE = re.compile(r"(?!.*[A-Za-z0-9]{16})[\w./,+-]{1,80}", re.ASCII)
+"""A key has a long run of letters and digits, and a URL, which may hold a password, has a colon."""
 _SHELL_WITH_SCRIPT = re.compile(r"(?:.*/)?(?:ba|da|z)?sh -[a-z]*c")
 
 
@@ -36,14 +41,18 @@ def arguments_of(command: str | Sequence[str]) -> dict[str, Any]:
 
 
 def command_line_of(spec: NativeSpec) -> CommandLine:
-    """Returns the roles' options, and the numbers in `env`. Its other values may be passwords."""
+    """Returns the roles' options, and those values of `env` that are plainly not secrets."""
     program: list[str] = []
     options: dict[str, Any] = {}
     for role in spec.roles.values():
         line = _read(role.command)
         program += line.program
-        numbers = {name: text for name, text in (spec.env | role.env).items() if _is_number(text)}
-        options = line.options | {name: parse_typed_text(text) for name, text in numbers.items()} | options
+        plain = {
+            name: parse_typed_text(text)
+            for name, text in (spec.env | role.env).items()
+            if _PLAIN_VALUE.fullmatch(text) and not names_a_secret(name)
+        }
+        options = line.options | plain | options
     kept = [(name, value) for name, value in options.items() if name not in spec.params]
     return CommandLine(tuple(program), dict(kept[:MAX_OPTIONS]))
 
@@ -96,27 +105,35 @@ def _unquoted(word: str) -> str:
 def _read_words(words: Sequence[str]) -> CommandLine:
     if len(words) > 2 and _SHELL_WITH_SCRIPT.fullmatch(f"{words[0]} {words[1]}"):
         words = [*_words_of(words[2][:MAX_COMMAND_READ]), ";", *words[3:]]
-    program, texts, left = [], {}, deque(words)
+    program, left = [], deque(words)
+    texts: dict[str, list[str]] = {}
     while left:
         word = left.popleft()
         if assignment := _ASSIGNMENT.fullmatch(word):
-            texts[assignment[1]] = assignment[2]
+            texts[assignment[1]] = [assignment[2]]
         elif not (flag := _FLAG.fullmatch(word)):
             program.append(word)
-        elif left and (_is_number(left[0]) or (flag[1] == "--" and _may_be_a_value(left[0]))):
-            texts[flag[2]] = left.popleft()
+        elif left and _is_number(left[0]):
+            texts[flag[2]] = []
+            while left and _is_number(left[0]):
+                texts[flag[2]].append(left.popleft())
+        elif left and flag[1] == "--" and _may_be_a_value(left[0]):
+            texts[flag[2]] = [left.popleft()]
         elif flag[1] == "--":
-            texts[flag[2]] = "true"
+            texts[flag[2]] = ["true"]
         else:
             program.append(word)
-    options = {name: parse_typed_text(text) for name, text in texts.items() if OPENING not in text}
+    values = {
+        name: list(map(parse_typed_text, each)) for name, each in texts.items() if OPENING not in each[0]
+    }
+    options = {name: each if each[1:] else each[0] for name, each in values.items()}
     return CommandLine(tuple(program), options)
 
 
 def _may_be_a_value(word: str) -> bool:
     """In `torchrun --standalone train.py` and `--multirun lr=0.1`, the flag has no value."""
     is_script = word.endswith((".py", ".sh"))
-    return not (is_script or word.startswith("-") or word in _OPERATORS or _ASSIGNMENT.fullmatch(word))
+    return not (is_script or word.startswith("-") or _OPERATOR.fullmatch(word) or _ASSIGNMENT.fullmatch(word))
 
 
 def _is_number(text: str) -> bool:

@@ -1,5 +1,6 @@
 """Describes the jobs of one list so that each can be told from those that are like it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -7,9 +8,13 @@ from typing import Any, NamedTuple
 
 from rota.spec.arguments import MAX_COMMAND_READ, command_line_of, command_of, params_of
 from rota.spec.models import NativeSpec
+from rota.spec.secret_names import names_a_secret
 from rota.spec.yaml.scalars import as_text
 
+_PYTHON = re.compile(r"python[0-9.]*")
 _MAX_DETAIL = 300
+_MAX_OWN_WORDS = 3
+_MAX_SHORT_COMMAND = 25
 _MAX_SHARED_START = 20
 """A start that several commands share is left out if it has more characters than this."""
 
@@ -33,11 +38,27 @@ def describe(specs: Sequence[NativeSpec]) -> list[Description]:
     for members in groups.values():
         alike = [described[at] for at in members]
         commands = [_one_line(each.command or "") for each in alike]
-        is_one_program = len({lines[at].program for at in members}) == 1
-        details = _differing_params(alike) if is_one_program else _differing_ends(commands)
+        details = _details(alike, [lines[at].program for at in members], commands)
         for at, detail, command in zip(members, details, commands, strict=True):
             described[at] = described[at]._replace(detail=_cut(detail or command or None, _MAX_DETAIL))
     return described
+
+
+def _details(
+    alike: Sequence[Description], programs: Sequence[Sequence[str]], commands: Sequence[str]
+) -> Iterator[str]:
+    """Yields each job's own words and params, or the end of its command if it has little in common."""
+    common = set(programs[0]).intersection(*programs)
+    for program, command, params, end in zip(
+        programs, commands, _differing_params(alike), _differing_ends(commands), strict=True
+    ):
+        own = [word for word in program if word not in common and not _PYTHON.fullmatch(word)]
+        if not own:
+            yield params
+        elif len(own) > _MAX_OWN_WORDS or len(command) <= _MAX_SHORT_COMMAND:
+            yield end
+        else:
+            yield " ".join(["…", *own, params]).rstrip()
 
 
 def _differing_params(alike: Sequence[Description]) -> Iterator[str]:
@@ -45,8 +66,12 @@ def _differing_params(alike: Sequence[Description]) -> Iterator[str]:
     same = {
         name for name, value in runs[0].items() if all(name in run and run[name] == value for run in runs)
     }
+    holders = Counter(name for run in runs for name in run)
     for run in runs:
-        yield " ".join(f"{name}={as_text(value)}" for name, value in run.items() if name not in same)
+        names = sorted(run, key=lambda name: -holders[name])
+        yield " ".join(
+            f"{name}={as_text(run[name])}" for name in names if not (name in same or names_a_secret(name))
+        )
 
 
 def _differing_ends(commands: Sequence[str]) -> Iterator[str]:

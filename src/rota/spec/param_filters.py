@@ -38,6 +38,8 @@ def parse_filter(text: str) -> ParamFilter:
     name, operator, given = _name(match[1]), match[2], match[3]
     if not operator:
         return ParamFilter(name)
+    if operator.startswith("=") and re.fullmatch(r"[<>]=? *-?[0-9.][0-9.eE+-]*", given):
+        raise InvalidInput(f"{quote(text)} has two signs; compare with NAME<=NUMBER or NAME>=NUMBER")
     if operator.startswith("="):
         spellings = {given, given.strip(), _spelling(resolve(given.strip() or given))}
         with suppress(ValueError, RecursionError):

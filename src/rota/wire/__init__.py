@@ -18,7 +18,17 @@ from rota.wire.capacity import (
     UsageRow,
     UsageSeries,
 )
-from rota.wire.contents import CodeInfo, Download, FileInfo, LogChunk, LogPage, PortInfo, PortLink, Series
+from rota.wire.contents import (
+    CodeInfo,
+    Download,
+    FileInfo,
+    ListedFile,
+    LogChunk,
+    LogPage,
+    PortInfo,
+    PortLink,
+    Series,
+)
 from rota.wire.disk import DiskUsage, JobDiskUsage, Purged
 from rota.wire.jobs import (
     FINAL_STATES,

@@ -50,6 +50,11 @@ class FileInfo(TypedDict):
     size: int
 
 
+class ListedFile(FileInfo):
+    modified_at: str | None
+    """The time at which a task last wrote the file. Code has none."""
+
+
 class Download(TypedDict):
     path: str
 

@@ -10,7 +10,7 @@ class ListedJob(JobSummary):
     """The command has its params filled in, and is cut after 10,000 characters. A workflow has none."""
     params: dict[str, Any]
     options: dict[str, Any]
-    """The options of the command, such as `--lr 0.01`, and the numbers in the job file's `env`."""
+    """The options of the command, such as `--lr 0.01`, and the plain values in the job file's `env`."""
     detail: str | None
     """This line is for people. It has the params that differ among the page's like jobs, or the command."""
     metrics: dict[str, float | Literal["NaN", "Infinity", "-Infinity"]]

@@ -10,6 +10,8 @@ ServiceAction = Literal["cancel", "pause", "resume", "remove", "abandon-update"]
 class ServiceVersion(JobSummary):
     replicas: int
     ready: int
+    detail: str | None
+    """This line is for people. It has the params that differ among the versions, or the command."""
     has_served: bool
     """A replica of this version has been ready."""
     rolled_back: bool

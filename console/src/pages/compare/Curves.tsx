@@ -60,7 +60,8 @@ export function Curves({ comparison: { jobs, metrics } }: { comparison: Comparis
     jobs.flatMap(({ label, state }, look) => {
       // As in the table of last values, the first task that reports a metric stands for its job.
       const series = answers[look]?.data?.find((each) => each.name === name);
-      const fault = state === "failed" ? state : undefined;
+      const hasDiverged = typeof series?.values.at(-1) === "string";
+      const fault = hasDiverged ? "diverged" : state === "failed" ? state : undefined;
       return series ? { label, look, fault, x: series.steps, y: series.values } : [];
     });
   // A browser refuses to change its address as often as a dragged slider changes.

@@ -1,9 +1,9 @@
 import type { JobKind } from "@/api/types";
 
-const WORD = /(?:"(?:\\.|[^"\\])*"|(?<=[:=])'[^']*'|\S)+/g;
+const WORD = /(?:"(?:\\.|[^"\\])*"|(?<=[:=])'[^']*'| +[!=<>]+ +|\S)+/g;
 const QUOTED = /"(?:\\.|[^"\\])*"|(?<=[:=])'[^']*'/g;
 const KEYED = /^(owner|label|param):(.*)/is;
-const BARE_PARAM = /^-{0,2}[\w./-]+[=<>]/;
+const BARE_PARAM = /^-{0,2}[\w./-]+ *!?[=<>]/;
 
 function unquote(quoted: string) {
   try {

@@ -56,6 +56,14 @@ export function Versions({ service, isRemoved }: { service: Service; isRemoved: 
           },
           { title: "State", cell: (version) => <VersionBadge version={version} service={service} /> },
           {
+            title: "Runs",
+            cell: ({ detail }) => (
+              <span className="mono clip name" title={detail ?? undefined}>
+                {detail}
+              </span>
+            ),
+          },
+          {
             title: "Reason",
             kind: "wide",
             cell: ({ reason }) => (

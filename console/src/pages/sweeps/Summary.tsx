@@ -55,7 +55,7 @@ export function Summary({ job, plan: { metric, params } }: { job: Job; plan: Pla
         note={
           <>
             <Tally jobs={jobs} />
-            {diverged > 0 && `; ${count(diverged)} of these diverged`}
+            {diverged > 0 && `; ${count(diverged)} diverged in all`}
           </>
         }
       >

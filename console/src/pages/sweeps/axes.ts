@@ -1,5 +1,5 @@
 import { withoutOutliers } from "@/ui/chart/outliers";
-import { distinctFormat } from "@/ui/numbers";
+import { distinctFormat, exactly } from "@/ui/numbers";
 import { extentOf, scaleOf } from "@/ui/scale";
 import { count } from "@/ui/words";
 
@@ -151,7 +151,7 @@ function scaled(
       return Number(exact.toPrecision(Math.max(1, Math.min(15, digits))));
     },
     ticks: [
-      ...ticks.map((tick) => ({ at: place(tick), label: distinctFormat(ticks)(tick) })),
+      ...ticks.map((tick) => ({ at: place(tick), label: exactly(tick) })),
       ...groups.map(({ at, label }) => ({ at, label, isApart: true })),
     ],
   };

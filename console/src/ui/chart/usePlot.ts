@@ -3,7 +3,7 @@ import "uplot/dist/uPlot.min.css";
 import { useEffect, useEffectEvent, useRef } from "react";
 import uPlot from "uplot";
 
-import { distinctFormat } from "../numbers";
+import { exactly } from "../numbers";
 import type { Extent, Scale } from "../scale";
 import { resolveColour, useTheme } from "../theme";
 import { duration } from "../words";
@@ -79,7 +79,7 @@ export function usePlot(drawing: Drawing) {
           ...(hasWholeSteps && { incrs: WHOLE_STEPS }),
           ...(xKind !== "time" && {
             values: (_, ticks) =>
-              ticks.map(xKind === "step" ? distinctFormat(ticks) : (tick) => duration(tick, 3)),
+              ticks.map(xKind === "step" ? exactly : (tick) => duration(tick, 3)),
           }),
         },
         {

@@ -9,7 +9,6 @@ from rota.api.console import downloads
 from rota.api.dependencies import ReadingJob, SignedIn
 from rota.api.strict_route import StrictRoute
 from rota.control.jobs import files
-from rota.wire.files import ListedFile
 
 router = APIRouter(tags=["files"], route_class=StrictRoute)
 
@@ -20,7 +19,7 @@ BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-s
 
 
 @router.get("/jobs/{job}/files/{area}")
-def list_files(call: ReadingJob, area: wire.Area, path: Within = "") -> list[ListedFile]:
+def list_files(call: ReadingJob, area: wire.Area, path: Within = "") -> list[wire.ListedFile]:
     return files.listing(*call, area, path)
 
 

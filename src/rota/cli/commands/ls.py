@@ -1,3 +1,4 @@
+import re
 from functools import partial
 from typing import Any, get_args
 
@@ -106,4 +107,7 @@ def _why_empty(client: Client, wanted: dict[str, Any]) -> str:
     anywhere: Any = wanted | {"within": "*"}
     if wanted["within"] is None and client.jobs(**anywhere, limit=1)["jobs"]:
         return "only jobs within sweeps or workflows match; add --within '*' to list them"
+    for name in (re.split("[=<>]", each)[0].strip() for each in wanted["param"]):
+        if not client.jobs(param=name, within="*", limit=1)["jobs"]:
+            return f"no job matches; none has {quote(name)} among its params, its options or its `env`"
     return "no job matches"

@@ -87,8 +87,12 @@ def metrics(
     if as_json or as_csv:
         _export(sources, smooth, as_json=as_json)
     elif not any(each.series for each in sources):
-        advice = "a task logs them for TensorBoard, or prints `::metric step=3 loss=0.12`"
-        say("no such metric" if names or task else f"no metrics yet; {advice}")
+        advice = "log them for TensorBoard, print `::metric loss=0.12`, or list printed names under `metrics`"
+        say(
+            "no such metric; leave out --name and --task to see all"
+            if names or task
+            else f"no metrics yet; {advice}"
+        )
     else:
         count = (
             _draw_together(sources, width, smooth) if is_several else _draw_each(sources[0], width, smooth)

@@ -86,7 +86,13 @@ def _range(curves: Sequence[Sequence[float]]) -> tuple[float, float]:
     calm = sorted(bulks, key=lambda bulk: max(map(abs, bulk)))[: (len(bulks) + 1) // 2]
     low, high = min(each for each, _ in calm), max(each for _, each in calm)
     reach = _FAR * max(high - low, abs(low), abs(high)) or math.inf
-    kept = [value for each in curves for value in each if low - reach <= value <= high + reach]
+    # A curve that explodes passes through every size on its way, so only its usual values count.
+    spans = (
+        reach if all(low - reach <= v <= high + reach for v in each) else reach / _FAR for each in curves
+    )
+    kept = [
+        v for each, span in zip(curves, spans, strict=True) for v in each if low - span <= v <= high + span
+    ]
     return min(kept), max(kept)
 
 

@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 # This includes the bidirectional controls, which could make code read as something else.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MIN_CUT_WIDTH = 20
+_MIN_CUT_WIDTH = 12
 _MAX_SHARED_WIDTH = 160
 _COLOURS = {
     "running": "cyan",
@@ -90,10 +90,10 @@ def print_table(
     """
     table = [["-" if cell is None else inert(cell) for cell in row] for row in (header, *rows)]
     *widths, last_width = (max(_width(row[column]) for row in table) for column in range(len(header)))
-    columns = _terminal_columns() if sys.stdout.isatty() else 0
+    columns = terminal_columns() if sys.stdout.isatty() else 0
     if shares_width:
         shared = columns - len(indent) - sum(widths[:-1]) - 2 * len(widths)
-        most = max(shared - last_width, shared // 2, _MIN_CUT_WIDTH) if columns else _MAX_SHARED_WIDTH
+        most = max(shared - last_width, shared * 3 // 5, _MIN_CUT_WIDTH) if columns else _MAX_SHARED_WIDTH
         for row in table:
             if len(row[-2]) > most:
                 row[-2] = f"{row[-2][: most // 3]}…{row[-2][most // 3 + 1 - most :]}"
@@ -126,7 +126,7 @@ def print_listing(
         print_table(header, list(map(row_of, items)))
 
 
-def _terminal_columns() -> int:
+def terminal_columns() -> int:
     from shutil import get_terminal_size  # shutil is slow to import, and a pipe has no need of it.
 
     return get_terminal_size().columns

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from rota.lifecycle.model import Job
+from rota.spec.secret_names import names_a_secret
 from rota.wire.comparison import ComparedRow
 
 _MAX_PARTS, _MAX_CHARS = 3, 28
@@ -22,7 +23,7 @@ def labels_of(
     """
     labels, parts_left = [job.name for job in jobs], _MAX_PARTS
     for rows, parts_of in ((params, _assignments), (commands, _own_words), (others, _assignments)):
-        candidates = [parts_of(row) for row in rows if row["differs"]]
+        candidates = [parts_of(row) for row in rows if row["differs"] and not names_a_secret(row["name"])]
         while parts_left:
             longer = (
                 [f"{a} {b}".rstrip() for a, b in zip(labels, parts, strict=True)] for parts in candidates
@@ -47,7 +48,14 @@ def _own_words(command: ComparedRow) -> list[str]:
     """Returns the words of each command that not all of them have."""
     words = [(text or "").split() for text in command["texts"]]
     common = set(words[0]).intersection(*words)
-    return _shortened([" ".join(word for word in each if word not in common) for each in words])
+    return _shortened(
+        [
+            " ".join(
+                word for word in each if word not in common and not names_a_secret(word.partition("=")[0])
+            )
+            for each in words
+        ]
+    )
 
 
 def _shortened(texts: Sequence[str]) -> list[str]:

@@ -33,7 +33,7 @@ def outcome_of(job: Job) -> Cells:
 
 
 def last_values(stores: Stores, jobs: Sequence[Job]) -> list[ComparedRow]:
-    """If several tasks report a metric, the first by name counts."""
+    """If several tasks report a metric, the lowest rank counts."""
     columns: list[Cells] = [{} for _ in jobs]
     lasts: dict[str, dict[int, float]] = {}
     for at, job in enumerate(jobs):

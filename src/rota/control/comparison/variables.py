@@ -13,6 +13,7 @@ from rota.control.identity.permissions import Caller
 from rota.errors import Conflict, NotFound
 from rota.inherited import is_task_variable
 from rota.lifecycle.model import Job
+from rota.spec.secret_names import names_a_secret
 from rota.store.stores import Stores
 from rota.wire.comparison import ComparedRow
 
@@ -21,10 +22,6 @@ _OF_THE_SESSION = re.compile(
     r"|(SSH|TMUX|TERM|XDG_SESSION|DBUS|VSCODE|ITERM|GNOME_TERMINAL)(_.*)?"
 )
 """These variables differ between any two terminals."""
-_SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|PASS|PWD|PIN|PAT|AUTH|DSN)(_|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|PRIVATE",
-    re.I,
-)
 _LONG_WORD = re.compile(r"[A-Za-z0-9+]{20,}")
 _MIN_SECRET_CHARS = 4
 _STORED = Cell("(stored secret)", "(stored secret)")
@@ -110,8 +107,5 @@ def _may_be_secret(name: str, text: str, secrets: Collection[str]) -> bool:
     """A shell holds keys that Rota was never told of, and people paste a comparison into a chat."""
     is_random = not text.startswith("/") and any(map(looks_random, _LONG_WORD.findall(text)))
     return bool(
-        _SECRET_NAME.search(name)
-        or is_random
-        or credentials_in(text)
-        or any(each in text for each in secrets)
+        names_a_secret(name) or is_random or credentials_in(text) or any(each in text for each in secrets)
     )

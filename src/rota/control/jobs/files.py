@@ -22,8 +22,7 @@ from rota.store.files.tars import as_tar
 from rota.store.jobs import children, queries
 from rota.store.stores import Stores
 from rota.text import quote, suggest, timestamp
-from rota.wire import Area
-from rota.wire.files import ListedFile
+from rota.wire import Area, ListedFile
 
 _MAX_SEARCHED_UP_FRONT = 2000
 

@@ -61,9 +61,10 @@ def series_for(
 def series_of(
     stores: Stores, job: Job, names: _Names = (), *, attempt: int | None = None, with_usage: bool = False
 ) -> list[Series]:
-    """Returns the named series, or all. With no attempt, each is one curve across the attempts.
+    """Returns the named series, or all, by name and then by rank.
 
-    Resource usage has a series for each attempt, whose steps are the attempt's seconds.
+    With no attempt, each is one curve across the attempts. Resource usage has a series for each attempt,
+    whose steps are the attempt's seconds.
     """
     sizes = {each: size for each, size in sizes_of(stores, job).items() if attempt in (None, each.attempt)}
     store_new_points(stores, job, sizes)
@@ -86,7 +87,8 @@ def series_of(
             points.add(row.second, getattr(row, name))
     found += [Series(name, task, points, {at: len(points)}) for (name, task, at), points in sampled.items()]
     chosen = (each for each in found if not names or each.name in names)
-    return sorted(chosen, key=lambda each: (each.name, each.task, max(each.counts)))
+    ranks = {task: rank for rank, (_, task) in enumerate(output_order(job))}
+    return sorted(chosen, key=lambda each: (each.name, ranks.get(each.task, 0), max(each.counts)))
 
 
 def last_values(stores: Stores, job: Job, seconds: float) -> dict[str, float] | None:
@@ -103,9 +105,7 @@ def last_values(stores: Stores, job: Job, seconds: float) -> dict[str, float] | 
     for source in sources:
         if not store_new_points(stores, source, sizes := sizes_of(stores, source), seconds):
             return None
-        ranks = {task: rank for rank, (_, task) in enumerate(output_order(source))}
-        series = series_of(stores, source) if any(sizes.values()) else []
-        for each in sorted(series, key=lambda each: ranks[each.task]):
+        for each in series_of(stores, source) if any(sizes.values()) else ():
             found.setdefault(each.name, each.points.values[-1])
         found |= _numbers_in(source.values)
     return {name: value for name, value in (found | _numbers_in(job.values)).items() if name.isprintable()}

@@ -11,6 +11,7 @@ from rota.control.jobs.services import PATH
 from rota.lifecycle import service_versions, services
 from rota.lifecycle.model import Job
 from rota.lifecycle.status import ServiceStatus
+from rota.spec.descriptions import describe
 from rota.store.jobs import children
 from rota.store.jobs import service_versions as stored
 from rota.store.jobs.unit_of_work import load_jobs
@@ -42,7 +43,8 @@ def details(context: Context, reference: str) -> ServiceDetails:
     current = going[0] if going else max(versions, key=_how_late)
     # An update runs also if it was submitted to a paused service.
     leading = update if update and update.state == "running" else current
-    shown = [_version(each, replicas) for each in reversed(versions)]
+    described = zip(versions, describe([each.spec for each in versions]), strict=True)
+    shown = [_version(each, about.detail, replicas) for each, about in described][::-1]
     return ServiceDetails(
         name=job.name,
         path=f"{PATH}{job.name}/",
@@ -66,12 +68,13 @@ def _was_rolled_back(version: Job) -> bool:
     return ServiceStatus.of(version).handed_back_at is not None
 
 
-def _version(version: Job, replicas: Sequence[Replica]) -> ServiceVersion:
+def _version(version: Job, detail: str | None, replicas: Sequence[Replica]) -> ServiceVersion:
     status = ServiceStatus.of(version)
     return ServiceVersion(
         **views.summary(version),
         replicas=status.total,
         ready=sum(each["is_ready"] for each in replicas if each["parent"] == version.id),
+        detail=detail,
         has_served=status.is_proven,
         rolled_back=_was_rolled_back(version),
     )
