@@ -78,8 +78,7 @@ export function usePlot(drawing: Drawing) {
           grid: { show: false },
           ...(hasWholeSteps && { incrs: WHOLE_STEPS }),
           ...(xKind !== "time" && {
-            values: (_, ticks) =>
-              ticks.map(xKind === "step" ? exactly : (tick) => duration(tick, 3)),
+            values: (_, ticks) => ticks.map(xKind === "step" ? exactly : (tick) => duration(tick, 3)),
           }),
         },
         {

@@ -94,7 +94,7 @@ def _print_job(job: JobInfo) -> None:
         and f"{git['commit'][:12]} on {git['branch'] or 'no branch'}{', with edits' if git['dirty'] else ''}",
         "Best": best and f"{best['name']} ({best['id']}): {_pairs(best['params'])}",
         "Part of": job["parent"],
-        "Reused from": job["reused_from"],
+        "Reuses": job["reused_from"],
         "Clone of": job["cloned_from"],
     }
     click.echo(f"{click.style(inert(job['name']), bold=True)} ({job['id']}): {coloured_state(job['state'])}")

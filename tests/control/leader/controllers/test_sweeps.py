@@ -46,7 +46,7 @@ def test_a_trial_scored_by_its_best_point_is_marked_if_it_diverged_later(local):
     sweep = local.submit("echo ::metric f1=0.99999993; echo ::metric f1=${{ params.last }}", sweep=plan)
     shown = reaches(sweep, "succeeded").info()
     assert [(t["score"], t["diverged"]) for t in shown["jobs"]] == [(0.99999993, True), (0.99999993, False)]
-    assert shown["reason"] == "the best f1 is 0.99999993, with last=nan (2 succeeded; 1 diverged in all)"
+    assert shown["reason"] == "the best f1 is 0.9999999, with last=nan (2 succeeded; 1 diverged in all)"
 
 
 def test_a_huge_grid_makes_trials_as_needed_and_is_paused_and_cancelled_as_one(local):
