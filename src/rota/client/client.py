@@ -117,7 +117,7 @@ class Client:
         deadline = time.monotonic() + _METRICS_PATIENCE
         while True:
             page: wire.JobPage = self._transport.call("GET", "/jobs", limit=limit, cursor=cursor, **query)
-            if not page["is_reading_metrics"] or time.monotonic() > deadline:
+            if not ((metric or sort) and page["is_reading_metrics"]) or time.monotonic() > deadline:
                 return page
             time.sleep(0.1)
 

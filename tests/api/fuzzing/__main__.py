@@ -20,7 +20,15 @@ LENGTH = int(os.environ.get("ROTA_TEST_FUZZ", "1"))
 # They need a peer, or a link that is given out once, or would let jobs start.
 ALWAYS_REFUSED = {
     *("join_site", "revoke_site", "write_variable", "end_standing_approval", "explain_site"),
-    *("read_site_logs", "read_site_metrics", "download_site_outputs", "redeem_console_link", "undrain_node"),
+    *(
+        "read_site_logs",
+        "read_site_log_window",
+        "search_site_logs",
+        "read_site_metrics",
+        "download_site_outputs",
+        "redeem_console_link",
+        "undrain_node",
+    ),
 }
 
 

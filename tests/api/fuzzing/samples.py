@@ -54,9 +54,11 @@ NAMES = {
     "label": ["team", "team=vision"],
     "digest": ["0"],
     "within": ["*"],
-    "cursor": ["1", "1_0.5"],
+    "cursor": ["1", "1_0.5", "main-0:0"],
     "param": ["x", "x=1", "x<=1e-3"],
     "metric": ["loss"],
+    "text": ["a"],
+    "line": ["main-0:end", "main-0:0"],
     "sort": ["loss"],
 }
 
