@@ -9,16 +9,20 @@ import { Router } from "wouter";
 
 import { queries } from "./api/client";
 import { App } from "./shell/App";
+import { keepFocus } from "./shell/focus";
+import { Hint } from "./ui/Hint";
 import { Toasts } from "./ui/Toasts";
 
 // The router tells of each new address by this event. Going back keeps its place.
 addEventListener("pushState", () => scrollTo(0, 0));
+keepFocus();
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={queries}>
     <Router base="/console">
       <App />
       <Toasts />
+      <Hint />
     </Router>
   </QueryClientProvider>,
 );

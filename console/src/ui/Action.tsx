@@ -2,7 +2,7 @@ import "./Action.css";
 
 import { useMutation } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 
 import { ApiError, SHOWS_ERROR } from "@/api/client";
 
@@ -11,6 +11,7 @@ import { Dialog, FormDialog } from "./Dialog";
 import type { Filled } from "./edits";
 import type { Column } from "./Table";
 import { toast } from "./Toasts";
+import { useVanishing } from "./vanishing";
 
 const CONDITIONS = { create: { "If-None-Match": "*" }, edit: { "If-Match": "*" } };
 
@@ -61,7 +62,12 @@ export const actions = <Row,>(buttons: (row: Row) => ReactNode): Column<Row> => 
 });
 
 function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
-  const { title, mode, onClose } = props;
+  const { title, mode } = props;
+  const isGone = useRef(false);
+  const onClose = () => {
+    isGone.current = true;
+    props.onClose();
+  };
   const [key] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
   const [shown, show] = useState<ReactNode>();
   const [unanswered, setUnanswered] = useState<{ typed: Filled }>();
@@ -76,14 +82,21 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
         );
       return props.run(typed, { "Idempotency-Key": key, ...(mode && CONDITIONS[mode]) });
     },
-    onError: (error, typed) =>
-      error instanceof ApiError && error.isOutcomeUnknown && setUnanswered({ typed }),
+    onError(error, typed) {
+      if (isGone.current) toast(error.message, "bad");
+      else if (error instanceof ApiError && error.isOutcomeUnknown) setUnanswered({ typed });
+    },
     onSuccess({ data }) {
       const outcome = props.done(data as Answer);
       if (typeof outcome !== "string") return show(outcome);
       toast(outcome);
       onClose();
     },
+  });
+  useVanishing(() => {
+    const wasOpen = !isGone.current;
+    isGone.current = true;
+    return wasOpen && !request.isPending && !request.isSuccess && title;
   });
   const submit = (typed: Filled) => {
     if (mode !== "edit" || typed.changed.length || unanswered) return request.mutate(typed);

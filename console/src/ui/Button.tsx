@@ -15,11 +15,21 @@ export function Button({
   tone,
   Icon,
   isBusy,
+  disabled,
+  onClick,
   children,
   ...rest
 }: Look & { isBusy?: boolean } & ComponentProps<"button">) {
+  // With the `disabled` attribute, it would lose the keyboard's focus.
+  const isOff = isBusy || disabled;
   return (
-    <button type="button" className={`button ${tone ?? ""}`} {...rest} disabled={isBusy || rest.disabled}>
+    <button
+      type="button"
+      className={`button ${tone ?? ""}`}
+      {...rest}
+      aria-disabled={isOff || undefined}
+      onClick={isOff ? (event) => event.preventDefault() : onClick}
+    >
       {isBusy ? <LoaderCircle className="spin" /> : Icon && <Icon />}
       {children}
     </button>

@@ -31,9 +31,7 @@ export function Form({ onSubmit, error, isRepeatable, children }: FormProps) {
     if (!wrong || !form.current) return;
     const marked = controlsOf(form.current).filter(({ name }) => JSON.parse(wrong).includes(name));
     for (const control of marked) control.ariaInvalid = "true";
-    // The button lost the focus while it was busy.
-    const isFocusLost = !form.current.contains(document.activeElement);
-    (marked[0] ?? (isFocusLost ? form.current.querySelector<HTMLElement>("[type=submit]") : null))?.focus();
+    marked[0]?.focus();
     form.current.firstElementChild?.scrollIntoView({ block: "nearest" });
     return () => marked.forEach((control) => (control.ariaInvalid = null));
   }, [wrong]);

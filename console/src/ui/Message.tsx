@@ -5,6 +5,8 @@ import { MeContext } from "@/api/me";
 
 import { counterpartOf } from "./commands";
 
+const TERM = /`([^`\n]+)`/g;
+
 interface Props {
   text: string;
   /** Those of the form that the message is about, by the names of its fields. */
@@ -16,10 +18,12 @@ interface Props {
  * Those for which the console has a field, a button or a page are shown as that.
  */
 export function Message({ text, labels }: Props) {
-  return text
-    .split(/`([^`\n]+)`/)
-    .map((part, at) => (at % 2 ? <Term key={at} text={part} labels={labels} /> : part));
+  return text.split(TERM).map((part, at) => (at % 2 ? <Term key={at} text={part} labels={labels} /> : part));
 }
+
+/** The same for a place that React does not draw, or that takes only text. */
+export const inWords = (text: string) =>
+  text.replace(TERM, (_, term: string) => counterpartOf(term)?.words ?? `“${term}”`);
 
 function Term({ text, labels }: Props) {
   const me = use(MeContext);

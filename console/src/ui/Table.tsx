@@ -1,6 +1,6 @@
 import "./Table.css";
 
-import type { ReactNode } from "react";
+import type { KeyboardEvent, ReactNode } from "react";
 
 export interface Column<Row> {
   title: string;
@@ -23,12 +23,30 @@ interface Props<Row> {
   empty?: ReactNode;
 }
 
+const CONTROL = "a, button, input[type=checkbox]";
+
+/** The up and down arrows lead to the nearest control in the same column. */
+function changeRow(event: KeyboardEvent<HTMLTableElement>) {
+  const from = event.target as Element;
+  const cell = from.closest<HTMLTableCellElement>("td, th");
+  const isPlain = !(event.altKey || event.ctrlKey || event.metaKey || event.shiftKey);
+  if (!["ArrowUp", "ArrowDown"].includes(event.key) || !isPlain || !cell || from.closest("dialog")) return;
+  const rows = [...event.currentTarget.rows];
+  const at = rows.indexOf(cell.parentElement as HTMLTableRowElement);
+  for (const row of event.key === "ArrowUp" ? rows.slice(0, at).reverse() : rows.slice(at + 1)) {
+    const control = row.cells[cell.cellIndex]?.querySelector<HTMLElement>(CONTROL);
+    if (!control) continue;
+    event.preventDefault();
+    return control.focus();
+  }
+}
+
 export function Table<Row>({ label, columns, rows, keyOf, isMarked, empty }: Props<Row>) {
   if (!rows.length && empty) return empty;
   const shown = columns.filter((column) => column !== false);
   return (
     <div className="table" role="region" aria-label={label} tabIndex={0}>
-      <table>
+      <table onKeyDown={changeRow}>
         <thead>
           <tr>
             {shown.map(({ title, head, kind, order }) => (

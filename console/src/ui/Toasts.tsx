@@ -1,19 +1,28 @@
 import "./Toasts.css";
 
-import { CircleAlert, CircleCheck } from "lucide-react";
+import { CircleAlert, CircleCheck, X } from "lucide-react";
 
 import { createStore } from "@/store";
 
+import { IconButton } from "./Button";
 import { Message } from "./Message";
 import { sentence } from "./words";
 
 const shown = createStore<{ id: number; text: string; tone: "good" | "bad" }[]>([]);
 let lastId = 0;
 
+const dismiss = (id: number) => shown.set(shown.get().filter((each) => each.id !== id));
+
+/** Toasts stay for as long as the pointer or the focus is on one. */
+function expire(id: number) {
+  if (document.querySelector(".toasts:is(:hover, :focus-within)")) setTimeout(expire, 1000, id);
+  else dismiss(id);
+}
+
 export function toast(text: string, tone: "good" | "bad" = "good") {
   const id = ++lastId;
   shown.set([...shown.get().slice(-3), { id, text, tone }]);
-  setTimeout(() => shown.set(shown.get().filter((each) => each.id !== id)), tone === "bad" ? 10_000 : 4000);
+  setTimeout(expire, tone === "bad" ? 10_000 : 4000, id);
 }
 
 export function Toasts() {
@@ -25,6 +34,7 @@ export function Toasts() {
           <p>
             <Message text={sentence(text)} />
           </p>
+          {tone === "bad" && <IconButton Icon={X} label="Dismiss" onClick={() => dismiss(id)} />}
         </div>
       ))}
     </div>

@@ -41,6 +41,7 @@ const COMMANDS: Record<string, Entry> = {
   "download --code": { words: "the Code tab", href: "/jobs/*/code" },
   "download --inputs": { words: "Browse the files beside its code" },
   exec: { words: "the Terminal tab", href: "/jobs/*/terminal" },
+  extend: button("Extend"),
   fork: button("Fork"),
   logs: { words: "the log of *", unnamed: "the Logs tab", href: "/jobs/*/logs" },
   ls: { words: "Jobs", href: "/jobs" },
@@ -48,6 +49,7 @@ const COMMANDS: Record<string, Entry> = {
   "ls --removed": { words: "Jobs › Removed", href: "/jobs?show=removed" },
   nodes: { words: "Cluster", href: "/cluster" },
   "organisations add": forAdmins("Settings › Users › New organisation", "/settings/users"),
+  priority: button("Priority"),
   proceed: button("Proceed"),
   "project edit": forAdmins("Projects › *", "/projects/*", {
     ...GRANTS,

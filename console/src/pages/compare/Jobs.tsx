@@ -44,7 +44,7 @@ export function Chosen({ jobs, onRemove }: { jobs: Job[]; onRemove: (job: Job, a
             label={`Leave out ${job.label}`}
             onClick={({ currentTarget: { parentElement: item } }) => {
               const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
-              (neighbour?.querySelector("button") ?? document.querySelector("main"))?.focus();
+              neighbour?.querySelector("button")?.focus();
               onRemove(job, at);
             }}
           />

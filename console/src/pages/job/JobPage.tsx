@@ -1,6 +1,6 @@
 import "./job.css";
 
-import { Columns3 } from "lucide-react";
+import { GitCompareArrows } from "lucide-react";
 import { type ComponentType, lazy, Suspense } from "react";
 import { Redirect, useLocation, useParams } from "wouter";
 
@@ -12,6 +12,7 @@ import { ACTIONS, PURGE, RESTORE } from "@/pages/jobs/actions";
 import { ButtonLink } from "@/ui/Button";
 import { Loaded, Loading } from "@/ui/States";
 
+import { Adjust } from "./Adjust";
 import { Clone } from "./Clone";
 import { Code, Outputs } from "./Files";
 import { JobFrame, JobTabs, Removed } from "./JobFrame";
@@ -78,10 +79,11 @@ function Shown({ job, base }: { job: Job; base: string }) {
         <>
           {!job.removed_at && (
             <>
-              <ButtonLink href={`/compare?jobs=${job.id}`} Icon={Columns3}>
+              <ButtonLink href={`/compare?jobs=${job.id}`} Icon={GitCompareArrows}>
                 Compare
               </ButtonLink>
               {me.maySubmit() && job.kind !== "replica" && <Clone job={job} />}
+              {me.mayChange(job) && <Adjust job={job} />}
             </>
           )}
           {me.mayChange(job) &&

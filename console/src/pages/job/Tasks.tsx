@@ -5,6 +5,7 @@ import { Link } from "wouter";
 import type { Job } from "@/api/types";
 import { StateBadge } from "@/ui/Badge";
 import { Select } from "@/ui/Form";
+import { Message } from "@/ui/Message";
 import { Card } from "@/ui/Page";
 import { usePages } from "@/ui/paging";
 import { Table } from "@/ui/Table";
@@ -84,7 +85,11 @@ export function Tasks({ job }: { job: Job }) {
             kind: "wide",
             cell: (task) => (
               <span className="muted" title={task.reason}>
-                {[task.reason, task.restarts && plural(task.restarts, "restart")].filter(Boolean).join("; ")}
+                <Message
+                  text={[task.reason, task.restarts && plural(task.restarts, "restart")]
+                    .filter(Boolean)
+                    .join("; ")}
+                />
               </span>
             ),
           },

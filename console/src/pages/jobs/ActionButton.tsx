@@ -5,6 +5,7 @@ import type { JobSummary } from "@/api/types";
 import { Button } from "@/ui/Button";
 import { FormDialog } from "@/ui/Dialog";
 import { toast } from "@/ui/Toasts";
+import { useVanishing } from "@/ui/vanishing";
 import { bytes, plural } from "@/ui/words";
 
 import { type Action, isService, type Outcome, serviceKey } from "./actions";
@@ -47,6 +48,8 @@ export function ActionButton({ action, jobs, onDone }: Props) {
       onDone?.([...failures.keys()]);
     },
   });
+  const question = asked && (action.question?.(nameOf(asked)) ?? `${verb} ${nameOf(asked)}?`);
+  useVanishing(() => !isPending && question);
   const suited = jobs.filter(action.suits);
   return (
     <>
@@ -59,9 +62,9 @@ export function ActionButton({ action, jobs, onDone }: Props) {
           {action.label}
         </Button>
       )}
-      {asked && (
+      {asked && question && (
         <FormDialog
-          title={action.question?.(nameOf(asked)) ?? `${verb} ${nameOf(asked)}?`}
+          title={question}
           action={`${verb} ${asked.length === 1 ? "it" : "them"}`}
           tone="danger"
           isBusy={isPending}

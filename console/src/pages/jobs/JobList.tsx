@@ -2,7 +2,7 @@ import "./jobs.css";
 
 import { keepPreviousData } from "@tanstack/react-query";
 import { ChevronLeft, ChevronRight, GitCompareArrows, Plus, SearchX } from "lucide-react";
-import { useEffect, useEffectEvent, useState } from "react";
+import { type KeyboardEvent, useEffect, useEffectEvent, useRef, useState } from "react";
 import { useLocation, useSearch } from "wouter";
 
 import { api } from "@/api/client";
@@ -70,12 +70,19 @@ export function JobList({ kind }: { kind?: JobKind }) {
   const listed = page.data?.jobs ?? [];
   const picked = listed.filter(isPicked);
 
+  const toolbar = useRef<HTMLElement>(null);
+  const goToActions = (event: KeyboardEvent) => {
+    if (event.key !== "Enter" || !picked.length) return;
+    event.preventDefault();
+    toolbar.current?.querySelector<HTMLElement>(".button")?.focus();
+  };
   const picker = {
     title: "Select",
     kind: "tight" as const,
     head: (
       <input
         type="checkbox"
+        onKeyDown={goToActions}
         aria-label="Select all on this page"
         checked={picked.length === listed.length}
         onChange={(event) => pick(event.target.checked ? listed.map((job) => job.id) : [])}
@@ -84,6 +91,7 @@ export function JobList({ kind }: { kind?: JobKind }) {
     cell: (job: JobSummary) => (
       <input
         type="checkbox"
+        onKeyDown={goToActions}
         aria-label={`Select ${job.name}`}
         checked={isPicked(job)}
         onChange={() => pick(listed.filter((each) => isPicked(each) !== (each === job)).map(({ id }) => id))}
@@ -133,10 +141,11 @@ export function JobList({ kind }: { kind?: JobKind }) {
         onChange={(chosen) => filter({ state: chosen.join(",") })}
       />
       <div className="card job-list">
-        <header>
+        <header ref={toolbar}>
           {picked.length ? (
             <>
-              <strong className="grow">{count(picked.length)} selected</strong>
+              <strong>{count(picked.length)} selected</strong>
+              <span className="grow muted clip key-advice">Enter leads to the actions.</span>
               {!wanted.removed && (
                 <ButtonLink Icon={GitCompareArrows} href={`/compare?jobs=${picked.map(({ id }) => id)}`}>
                   Compare

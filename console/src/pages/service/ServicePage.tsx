@@ -1,6 +1,6 @@
 import "./service.css";
 
-import { Columns3 } from "lucide-react";
+import { GitCompareArrows } from "lucide-react";
 import { type ComponentType, Suspense } from "react";
 import { Link, Redirect, useLocation, useParams } from "wouter";
 
@@ -91,7 +91,7 @@ function Actions({ job, service, whole }: { job: Job; service: Service; whole: V
   const latest = service.versions.slice(0, 2).map(({ id }) => id);
   return (
     <>
-      <ButtonLink href={`/compare?jobs=${latest.reverse().join(",")}`} Icon={Columns3}>
+      <ButtonLink href={`/compare?jobs=${latest.reverse().join(",")}`} Icon={GitCompareArrows}>
         Compare
       </ButtonLink>
       {me.maySubmit() && current && <Clone job={current} />}

@@ -5,6 +5,7 @@ import { Decoration, EditorView, keymap, WidgetType } from "@codemirror/view";
 import { useEffect, useMemo, useRef } from "react";
 
 import { Editor } from "@/ui/Editor";
+import { inWords } from "@/ui/Message";
 
 import { complete, fetchSchema } from "./completion";
 
@@ -19,7 +20,10 @@ class Complaint extends WidgetType {
   }
 
   toDOM = () =>
-    Object.assign(document.createElement("div"), { className: "cm-complaint", textContent: this.message });
+    Object.assign(document.createElement("div"), {
+      className: "cm-complaint",
+      textContent: inWords(this.message),
+    });
 }
 
 function decorations(problems: Problem[], text: Text) {

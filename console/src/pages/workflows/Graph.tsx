@@ -8,6 +8,7 @@ import { Link } from "wouter";
 import type { Schemas } from "@/api/types";
 import { STATES } from "@/ui/Badge";
 import { IconButton } from "@/ui/Button";
+import { inWords } from "@/ui/Message";
 import { Elapsed } from "@/ui/Time";
 
 import { childLabels } from "./ChildLink";
@@ -81,7 +82,7 @@ export function Graph({ needs, jobs }: { needs: Needs; jobs: Schemas["ChildJob"]
                 <Link
                   href={`/jobs/${job.id}`}
                   data-tone={tone}
-                  title={`${job.name}: ${job.reason}`}
+                  title={`${job.name}: ${inWords(job.reason)}`}
                   onPointerEnter={point}
                   onFocus={point}
                   onPointerLeave={leave}

@@ -127,7 +127,7 @@ def _chosen(job: Job, name: str | None, among: Sequence[Task]) -> Task:
     tasks, roles = _matching(job, name, among), job.spec.roles
     task = min(tasks, key=lambda each: (each.state != "running", not each.reason, roles[each.role].helper))
     if task.state != "running":
-        advice = "try again in a moment" if task.is_live else "choose another task, as with `--task`"
+        advice = "try again in a moment" if task.is_live else "choose another task"
         state = "is starting" if task.is_live else "has ended"
         raise Conflict(f"{task.name} of job {job.id} {state}; {advice}")
     return task

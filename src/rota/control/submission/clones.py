@@ -176,7 +176,7 @@ def _keep_inputs(
             new.warn(warnings)
         elif not job.is_final:
             problem = f"job {earlier.id} read its input {quote(name)} in place, so no copy is stored"
-            raise Conflict(f"{problem}; give it with `--input {name}=PATH`")
+            raise Conflict(f"{problem}; on the command line, give it with `--input {name}=PATH`")
     job.spec = job.spec.model_copy(update={"inputs": sources})
     if "stdin" in earlier.inputs and not request.stdin:
         if is_own:

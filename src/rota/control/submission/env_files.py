@@ -50,4 +50,5 @@ def go_without(new: NewJob, why: str) -> None:
     """Lets a job run without an env file that is another user's, and says so."""
     if new.job.spec.env_file is not None and new.variables is None:
         new.variables = {}
-        new.warn([f"{why}, so {new.job.name} runs without them; give your own with --env-file"])
+        advice = "on the command line, give your own with `--env-file`"
+        new.warn([f"{why}, so {new.job.name} runs without them; {advice}"])

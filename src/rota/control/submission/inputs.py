@@ -27,7 +27,7 @@ def attach(
     for name, source in job.spec.inputs.items():
         given = options.inputs.get(source)
         if source in kept and kept[source] is None:
-            advice = f"give your own with `--input {name}=PATH`"
+            advice = f"on the command line, give your own with `--input {name}=PATH`"
             raise Forbidden(f"the input {quote(name)} is another user's private file; {advice}")
         if source in kept:
             place(job, name, kept[source])
@@ -74,7 +74,7 @@ def missing(connection: Connection | None, new: NewJob) -> Iterator[dict[str, An
         placed, where = placed_at(job, name), new.loaded.document.where(("inputs", name))
         if placed and "path" in placed:
             if job.approval and name not in new.supplied:
-                advice = f"send a copy with `--input {name}={placed['path']}`"
+                advice = f"on the command line, send a copy with `--input {name}={placed['path']}`"
                 raise Conflict(f"a job that needs a review cannot read {placed['path']} in place; {advice}")
             is_usable = not job.approval
         elif placed and connection and name in new.supplied:

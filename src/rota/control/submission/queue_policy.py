@@ -30,7 +30,7 @@ def apply(context: Context, caller: Caller, queues: Queues, job: Job) -> Validat
     may_choose = job.queue == DEFAULT_QUEUE and not job.project
     if may_choose and own and DEFAULT_QUEUE not in own and not caller.is_admin:
         if len(own) > 1:
-            advice = f"give `queue` or --queue, as one of {', '.join(own)}"
+            advice = f"choose its `queue` from {', '.join(own)}"
             return Validation([Problem((), f"names no queue; {advice}")])
         job.queue = own[0]
     if queues and job.queue not in (DEFAULT_QUEUE, *queues):
