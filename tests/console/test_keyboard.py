@@ -205,6 +205,8 @@ def test_a_reviewer_signs_in_and_approves(site, new_console, tmp_path):
     keys.use("Approve")
     keys.send("Approve", note="fine")
     assert finished(job)["approval"]["note"] == "fine"
+    # A live update may be on its way as the sign-in ends.
+    console.expect_errors("status of 401")
     keys.use("Sign out")
     expect(page.get_by_label("User")).to_be_focused()
 

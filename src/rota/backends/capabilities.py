@@ -211,4 +211,4 @@ def with_pinned_images(backend: Backend, job: Job) -> NativeSpec:
 
 def nothing_to_resume(job: Job) -> Conflict:
     places = "its working folder or ROTA_CHECKPOINT_DIR"
-    return Conflict(f"job {job.id} left nothing in {places}; clone it without `--resume`")
+    return Conflict(f"job {job.id} left nothing in {places}; clone it without resuming")

@@ -45,7 +45,7 @@ def test_a_clone_takes_new_params(site):
 
 
 def test_resuming_from_no_checkpoint_is_refused(site):
-    with pytest.raises(rota.Conflict, match="to start afresh"):
+    with pytest.raises(rota.Conflict, match="without resuming"):
         site.run("true").clone(resume=True)
 
 

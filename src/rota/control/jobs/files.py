@@ -105,7 +105,7 @@ def require_resumable(context: Context, caller: Caller, job: Job) -> None:
             files = _all_files(context, job, area)
             if any(map(_private_among(context, job, files).includes, files.entries)):
                 problem = f"the {area} of job {job.id} hold a private file"
-                advice = f"only {job.owner} can resume from them; clone it to start afresh"
+                advice = f"only {job.owner} can resume from them; clone it without resuming"
                 raise Forbidden(f"{problem}, so {advice}")
 
 
