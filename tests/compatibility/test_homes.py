@@ -68,6 +68,11 @@ def shows_what_it_did(site, stored):
 
 def works_on(site, stored):
     job = site.client.job
+    ranked = site.client.jobs(within="sweep", param="x>0", sort="loss", reverse=True)["jobs"]
+    assert [(each["detail"], each["metrics"]) for each in ranked] == [
+        ("x=2", {"loss": 2}),
+        ("x=1", {"loss": 1}),
+    ]
     call(site, "POST", "/login", {"user": "member", "password": PASSWORD})
     with rota.Client(site.address.url, (stored.folder / "token").read_text()) as member:
         member.job("held").approve()

@@ -68,6 +68,7 @@ def test_a_running_jobs_working_folder_is_restored_with_its_times_and_holes(fres
     printed(job := fresh.submit(roles=roles, code="code", outputs=["out", "./step*"]), "began")
     other.cli("admin", "restore", "-", input=fresh.cli("admin", "backup", "-").raw)
     finished(resumed := other.client.job(job.id))
+    assert list(other.home.path.glob(f"**/{job.id}/1.main-0/times")), "they order the tasks' lines"
     found = [line.split() for line in output(resumed, attempt=2).splitlines()]
     assert (found[0][:2], found[1]) == (["step", "1500000000"], ["out/db", "1500000000", str(100 * 1024**3)])
 

@@ -3,6 +3,7 @@
 import pytest
 
 import rota
+from tests.support.people import call
 from tests.support.site import finished, output, printed
 from tests.support.waiting import eventually
 
@@ -40,6 +41,19 @@ def test_tail_and_pages(site):
     assert first.more
     rest = [chunk for page in job.log_pages(cursor=first.cursor, limit=1000) for chunk in page.chunks]
     assert b"".join(chunk.data for chunk in first.chunks + rest).decode() == NUMBERS
+
+
+def test_several_tasks_lines_are_shown_in_the_order_of_time(site):
+    first, second = site.gate(), site.gate()
+    commands = {"a": f"echo one; {second.wait}; sleep 0.1; echo three", "b": f"{first.wait}; echo two"}
+    job = site.submit(roles={name: {"command": command} for name, command in commands.items()})
+    printed(job, "one")
+    first.open()
+    printed(job, "two")
+    second.open()
+    finished(job)
+    lines = call(site, "GET", f"/jobs/{job.id}/logs/window")["lines"]
+    assert [line["text"] for line in lines] == ["one", "two", "three"]
 
 
 def test_a_follower_sees_every_attempt(site):

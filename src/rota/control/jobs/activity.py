@@ -1,6 +1,5 @@
 """Describes what the cluster is doing now, for `rota top`."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -15,6 +14,7 @@ from rota.control.cluster import nodes, queues
 from rota.control.context import Context
 from rota.control.identity.permissions import Caller
 from rota.control.jobs import views
+from rota.control.jobs.log_view.text import plain
 from rota.errors import RotaError
 from rota.lifecycle.model import Job, slots_by_rank
 from rota.lifecycle.reasons import IN_LINE
@@ -27,7 +27,6 @@ from rota.wire.activity import Activity, GpuActivity, RunningJob, WaitingJobs
 _LOG_SECONDS = 0.25
 """On a slow storage, the jobs that are not reached in this time go without their last line."""
 _TAIL_BYTES, _MAX_LINE_CHARS = 2048, 300
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|\x08")
 
 _Samples = dict[str, Row[Any]]
 """Maps the name of each of a job's tasks to its latest sample."""
@@ -105,7 +104,7 @@ def _last_line(stores: Stores, job: Job) -> str | None:
     with suppress(OSError, RotaError):
         if size := stores.storage.log_size(key):
             tail = stores.storage.read_log(key, max(size - _TAIL_BYTES, 0), min(size, _TAIL_BYTES))
-            lines = _ESCAPE.sub("", tail.decode(errors="replace")).splitlines()
+            lines = plain(tail.replace(b"\r", b"\n")).decode(errors="replace").splitlines()
             return next(
                 (" ".join(line.split())[:_MAX_LINE_CHARS] for line in lines[::-1] if line.strip()), None
             )
