@@ -84,8 +84,8 @@ def test_every_line_of_a_long_log_is_reached_and_the_place_is_kept(site, console
     console.button("Find more").click()
     expect(page.get_by_text("Matching lines 1,001 to 2,000")).to_be_visible()
     search.fill("123456")
-    expect(page.get_by_text("1 matching line", exact=True)).to_be_visible()
     search.press("Enter")
+    expect(page.get_by_text("1 matching line", exact=True)).to_be_visible()
     for _ in range(2):
         expect(log.locator("[aria-current]")).to_have_text("123456")
         expect(line(log, "123455")).to_be_in_viewport()
@@ -185,6 +185,7 @@ def test_a_parents_failure_leads_to_the_log_of_the_job_that_failed(site, console
         page = console.open(f"/jobs/{parent.id}")
         expect(page.get_by_role("alert").get_by_role("region").locator("p").last).to_be_in_viewport()
         if parent is parents[0]:
+            expect(page.get_by_role("alert")).to_contain_text(re.compile("^train failed"))
             console.look("workflow-failure")
         page.get_by_role("link", name="Open the log of").click()
         log = page.get_by_role("region", name="Log", exact=True)

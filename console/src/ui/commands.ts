@@ -43,6 +43,7 @@ const COMMANDS: Record<string, Entry> = {
   exec: { words: "the Terminal tab", href: "/jobs/*/terminal" },
   extend: button("Extend"),
   fork: button("Fork"),
+  "fork --force": { words: "Reuse them even if their params changed" },
   logs: { words: "the log of *", unnamed: "the Logs tab", href: "/jobs/*/logs" },
   ls: { words: "Jobs", href: "/jobs" },
   "ls --queue": { words: "the jobs of *", href: "/jobs?queue=*" },

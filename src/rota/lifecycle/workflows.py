@@ -30,7 +30,7 @@ def reuse(job: Job, original: Job, now: float) -> None:
     """Ends the job as the original ended. It holds the outputs itself, so that it outlasts the original."""
     # The original's end has already been notified.
     job.spec = original.spec.model_copy(update={"notify": []})
-    for name in ("code", "params", "values", "outputs", "score"):
+    for name in ("code", "params", "values", "outputs", "score", "preemptible"):
         setattr(job, name, getattr(original, name))
     job.status = copy(original.status)
     # Later jobs and the other sites know its results by the id that it ran under.

@@ -1,5 +1,14 @@
 import { ChevronDown, ChevronUp } from "lucide-react";
-import { type KeyboardEvent, memo, type Ref, useId, useImperativeHandle, useRef } from "react";
+import {
+  type KeyboardEvent,
+  memo,
+  type Ref,
+  useEffect,
+  useEffectEvent,
+  useId,
+  useImperativeHandle,
+  useRef,
+} from "react";
 
 import { Button, IconButton } from "@/ui/Button";
 import { Message } from "@/ui/Message";
@@ -19,9 +28,11 @@ interface Props {
   chosen: string;
   choose: (line: string) => void;
   stepper: Ref<Step>;
+  /** Enter was pressed for this text, perhaps before anything was found. */
+  opensFirst: boolean;
 }
 
-export function LogMatches({ source, text, tasks, chosen, choose, stepper }: Props) {
+export function LogMatches({ source, text, tasks, chosen, choose, stepper, opensFirst }: Props) {
   const id = useId();
   const list = useRef<HTMLDivElement>(null);
   const { matches, share, isSearching, next, error, skipped, again, goOn } = useMatches(source, text);
@@ -36,6 +47,9 @@ export function LogMatches({ source, text, tasks, chosen, choose, stepper }: Pro
   const step = (by: number) =>
     open((Math.max(current, by < 0 ? 0 : -1) + by + matches.length) % matches.length);
   useImperativeHandle(stepper, () => step);
+  const isDue = opensFirst && matches.length > 0;
+  const openFirst = useEffectEvent(() => chosen || open(0));
+  useEffect(() => void (isDue && openFirst()), [isDue]);
   const onKeyDown = (event: KeyboardEvent) => {
     const places = { ArrowDown: current + 1, ArrowUp: current - 1, Enter: Math.max(current, 0), Home: 0 };
     const to = { ...places, End: matches.length - 1 }[event.key];

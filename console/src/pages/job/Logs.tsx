@@ -23,6 +23,7 @@ export function Logs({ job }: { job: Job }) {
   const download = useDownload();
 
   const step = useRef<Step>(null);
+  const [entered, setEntered] = useState("");
 
   // A new attempt takes the place of the last only while the reader follows.
   const [latest, setLatest] = useState(job.attempt);
@@ -74,11 +75,18 @@ export function Logs({ job }: { job: Job }) {
     <div className="card logs">
       <header>
         {siteChoice}
-        <div onKeyDown={({ key, shiftKey }) => key === "Enter" && step.current?.(shiftKey ? -1 : 1)}>
+        <div
+          onKeyDown={({ key, shiftKey, target }) => {
+            if (key !== "Enter") return;
+            const typed = (target as HTMLInputElement).value;
+            setEntered(typed);
+            if (typed === search) step.current?.(shiftKey ? -1 : 1);
+          }}
+        >
           <Search
             label="Search the whole log"
             value={search}
-            onChange={(q) => change({ q }, { replace: true })}
+            onChange={(q) => change({ q, line: "" }, { replace: true })}
           />
         </div>
         {!site && (
@@ -150,6 +158,7 @@ export function Logs({ job }: { job: Job }) {
           chosen={given("line")}
           choose={openLine}
           stepper={step}
+          opensFirst={entered === search}
           {...{ source, tasks }}
         />
       )}

@@ -8,6 +8,8 @@ import { Message } from "@/ui/Message";
 import { Card } from "@/ui/Page";
 import { capital, plural } from "@/ui/words";
 
+import { headed } from "./reasons";
+
 const RECENT_EVENTS = 12;
 
 /** The message of such an event gives only its cause. */
@@ -59,7 +61,7 @@ export function Timeline({ job }: { job: Job }) {
           <li key={hidden + index} data-tone={toneOf(kind)}>
             <span className="grow">
               {lead && message ? <strong>{lead}: </strong> : lead}
-              <Message text={lead ? message : capital(message)} />
+              <Message text={lead ? message : headed(message, job)} />
             </span>
             <time className="muted" dateTime={at}>
               {new Date(at).toLocaleString(undefined, {

@@ -7,9 +7,9 @@ import { STATES } from "@/ui/Badge";
 import { Message } from "@/ui/Message";
 import { Notice } from "@/ui/Notice";
 import { Ago } from "@/ui/Time";
-import { capital } from "@/ui/words";
 
 import { Failure } from "./Failure";
+import { headed } from "./reasons";
 
 /** Why it waits, or why it failed. Of a job that is doing well, only what is worth a remark. */
 export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
@@ -25,7 +25,7 @@ export function Why({ job, isBrief }: { job: Job; isBrief: boolean }) {
   )
     return null;
   return (
-    <Notice tone={STATES[job.state].tone} title={<Message text={capital(why?.reason ?? job.reason)} />}>
+    <Notice tone={STATES[job.state].tone} title={<Message text={headed(why?.reason ?? job.reason, job)} />}>
       {!isBrief && (
         <>
           {why?.notes.map((note) => (

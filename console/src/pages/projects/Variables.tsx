@@ -162,7 +162,7 @@ function AccessFields({ variable }: { variable?: Variable }) {
           <Field label="Least" hint="A number needs both.">
             {bound("min")}
           </Field>
-          <Field label="Most" hint="Of text, its length.">
+          <Field label="Most" hint="For text, this limits its length.">
             {bound("max")}
           </Field>
         </div>

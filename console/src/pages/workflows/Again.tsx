@@ -47,7 +47,10 @@ export function Fork({ job }: { job: Job }) {
           job={job}
           title={`Fork ${job.name}`}
           action="Fork"
-          request={(typed) => ({ reuse: reusable.filter((name) => typed(`reuse.${name}`)) })}
+          request={(typed) => ({
+            reuse: reusable.filter((name) => typed(`reuse.${name}`)),
+            force: !!typed("force"),
+          })}
           onClose={() => setOpen(false)}
         >
           {(paramFields) => (
@@ -60,6 +63,9 @@ export function Fork({ job }: { job: Job }) {
                     <Checkbox key={name} name={`reuse.${name}`} label={name} />
                   ))}
                 </Ticks>
+              )}
+              {reusable.length > 0 && (
+                <Checkbox name="force" label="Reuse them even if their params changed" />
               )}
             </>
           )}

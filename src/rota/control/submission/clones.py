@@ -248,10 +248,10 @@ def _fork(
         if name not in steps:
             raise InvalidInput(f"the workflow has no job {quote(name)}; {suggest(name, steps, 'jobs')}")
         if steps[name].state != "succeeded":
-            raise Conflict(f"{name} has not succeeded, so there is nothing of it to reuse")
+            raise Conflict(f"the job {name} has not succeeded, so there is nothing of it to reuse")
         if name in outdated:
             advice = "let it run again, or reuse it all the same with `rota fork --force`"
-            raise Conflict(f"{name} cannot be reused, since it depends on {outdated[name]}; {advice}")
+            raise Conflict(f"the job {name} cannot be reused, since it depends on {outdated[name]}; {advice}")
     for name in in_order({name: job.spec for name, job in steps.items()}) if request.from_failed else ():
         job = steps[name]
         if job.state == "succeeded" and job.spec.when != "always" and reused.issuperset(job.spec.needs):
