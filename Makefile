@@ -47,7 +47,8 @@ bench: install
 	$(VENV)/bin/pip install --quiet hyperqueue 'ray[default]'
 	$(VENV)/bin/python -m benchmarks.peers $(if $(SLURM),--slurm $(SLURM))
 	$(VENV)/bin/python -m benchmarks.crowd
-	$(VENV)/bin/python -m benchmarks.history
+	$(VENV)/bin/python -m benchmarks.history --only '^(?!.*(param|Sort))'
+	$(VENV)/bin/python -m benchmarks.history --only 'param|Sort' --jobs 100000
 	$(VENV)/bin/python -m benchmarks.backlog
 	$(VENV)/bin/python -m benchmarks.bulk
 	$(VENV)/bin/python -m benchmarks.growth

@@ -65,6 +65,7 @@ def _requests(database: Database, count: int) -> dict[str, list[str]]:
         "param=seed=7",
         "param=lr<0.02",
         "param=epochs=10",
+        "param=lr>0.005&param=lr<0.004",
         "param=lr=0.01&param=batch_size=32",
     ]
     by_time = [one_day, f"{one_day}&param=lr=0.01", f"until={days_ago[365]}", f"since={days_ago[1000]}"]

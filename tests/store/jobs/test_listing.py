@@ -153,7 +153,7 @@ def check_sorted(connection, wanted, newest_first, dice):
 @pytest.mark.parametrize("few", [3, 25])
 def test_lists_and_counts_are_exact_through_changes_and_copies(database, tmp_path, monkeypatch, few):
     monkeypatch.setattr(search, "MAX_ROWS_READ", few)
-    monkeypatch.setattr(by_metric, "MAX_ROWS_SORTED", 2 * few)
+    monkeypatch.setattr(by_metric, "MAX_VALUES_READ", few)
     monkeypatch.setattr(stored_jobs, "_MIN_ALIKE", few)
     dice = random.Random(few)
     for _ in range(3):

@@ -4,10 +4,12 @@ A search starts from a part of the filter that few jobs pass or, if there is non
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, func, select, union_all
 
+from rota.spec.param_filters import ParamFilter
 from rota.store.db.tables import job_counts, job_params, jobs, labels
 from rota.store.jobs.listing import filters
 from rota.store.jobs.listing.filters import JobFilter, is_counted_by, on_any_column, on_counters, on_label
@@ -30,27 +32,23 @@ def plan(connection: Connection, wanted: JobFilter) -> Search:
     has_labels, has_name = filters.on_labels(wanted), filters.on_name(wanted)
     if wanted.parent is not None:
         return Search(query.where(*has_labels, *has_name), jobs.c.seq, True)
-    if (source := few(connection, wanted, MAX_ROWS_READ)) is not None:
-        return Search(among(wanted, source), jobs.c.seq + 0, True)
+    for source in _sources(connection, wanted):
+        probe = select(func.count()).select_from(source.limit(MAX_ROWS_READ + 1).subquery())
+        if connection.execute(probe).scalar_one() <= MAX_ROWS_READ:
+            return Search(among(wanted, source.limit(MAX_ROWS_READ)), jobs.c.seq + 0, True)
     if wanted.is_by_param_or_time:
         # Such jobs are often all old, so reading from the newest could pass over the whole history.
-        sources = list(_sources(connection, wanted, MAX_ROWS_READ))
-        smallest = min(sources, key=lambda each: _count(connection, each)) if sources[1:] else sources[0]
-        return Search(among(wanted, smallest), jobs.c.seq, False)
+        sources = [_with_param(each) for each in wanted.params] or [
+            select(jobs.c.seq).where(*filters.on_time(wanted))
+        ]
+        query = among(replace(wanted, params=()), sources[0])
+        return Search(query.where(*((jobs.c.seq + 0).in_(each) for each in sources[1:])), jobs.c.seq, False)
     query = query.where(*has_name)
     if wanted.labels and wanted.exact_name is None:
         first = labels.alias()
         query = query.join(first, first.c.job == jobs.c.seq).where(*on_label(wanted.labels[0], first))
         return Search(query.where(*has_labels[1:]), first.c.job, False)
     return Search(query.where(*has_labels), jobs.c.seq, False)
-
-
-def few(connection: Connection, wanted: JobFilter, most: int) -> Select[int] | None:
-    """Returns a query that finds all the wanted jobs, and at most this many, if one index does so."""
-    for source in _sources(connection, wanted, most):
-        if _count(connection, source.limit(most + 1)) <= most:
-            return source.limit(most)
-    return None
 
 
 def among(wanted: JobFilter, seqs: Select[int]) -> Select[*tuple[Any, ...]]:
@@ -74,39 +72,36 @@ def matching_among(connection: Connection, wanted: JobFilter, ids: Sequence[str]
     return {id for id, is_match in rows if is_match}
 
 
-def _count(connection: Connection, source: Select[int]) -> int:
-    return connection.execute(select(func.count()).select_from(source.subquery())).scalar_one()
-
-
 def _upper_bound(connection: Connection, wanted: JobFilter) -> int:
     """Returns an upper bound on the jobs that pass, from the counters alone."""
     return int(connection.scalar(select(func.sum(job_counts.c.jobs)).where(*on_counters(wanted))) or 0)
 
 
-def _sources(connection: Connection, wanted: JobFilter, most: int) -> Iterator[Select[int]]:
+def _sources(connection: Connection, wanted: JobFilter) -> Iterator[Select[int]]:
     """Yields queries that each read one index, and find at least the wanted jobs."""
     seqs = select(jobs.c.seq)
-    if wanted.parent is not None:
-        yield seqs.where(jobs.c.parent == wanted.parent)
     if wanted.exact_name is not None:
         yield seqs.where(jobs.c.name == wanted.exact_name)
     for label in wanted.labels:
         yield select(labels.c.job).where(*on_label(label))
-    for param in wanted.params:
-        yield select(job_params.c.job).where(*filters.on_param(param))
+    yield from map(_with_param, wanted.params)
     if in_time := filters.on_time(wanted):
         yield seqs.where(*in_time)
     if wanted.project is not None:
         yield seqs.where(jobs.c.project == wanted.project)
     if wanted.removed:
         yield seqs.where(is_removed(True))
-    elif _upper_bound(connection, wanted) <= most:
+    elif _upper_bound(connection, wanted) <= MAX_ROWS_READ:
         counted = seqs.select_from(job_counts).join(jobs, is_counted_by(job_counts, jobs))
         yield counted.where(*on_counters(wanted))
     if wanted.pattern and (named := _named(connection, wanted.pattern)) is not None:
         yield named
     if wanted.search and (named := _named(connection, wanted.searched_pattern)) is not None:
         yield select(union_all(named, seqs.where(id_starts(wanted.search.lower()))).subquery().c.seq)
+
+
+def _with_param(wanted: ParamFilter) -> Select[int]:
+    return select(job_params.c.job).where(*filters.on_param(wanted))
 
 
 def _named(connection: Connection, parts: Sequence[str]) -> Select[int] | None:
