@@ -143,3 +143,12 @@ def test_a_reused_sweep_shows_its_originals_trials_and_long_names_in_a_graph_dif
     expect(page.get_by_text("This sweep did not run again")).to_be_visible()
     expect(page.locator(".figures .amount")).to_have_text(["0.25", "0.25", "1"])
     console.look("sweep-reused")
+
+
+def test_a_trial_that_was_stopped_early_keeps_its_place_among_the_scores(site, console):
+    train = """x=${{ params.x }}; for n in 1 2 3; do echo ::metric step=$n loss=$x; done
+    [ $x = 1 ] || sleep 600; echo ::metric step=4 loss=$x"""
+    plan = {"params": {"x": [1, 5]}, "metric": {"name": "loss", "goal": "min"}, "early_stopping": True}
+    page = console.open(f"/jobs/{site.run(train, sweep=plan | {'parallel': 1}).id}")
+    expect(page.get_by_text("1 succeeded, 1 stopped early", exact=True)).to_be_visible()
+    expect(page.get_by_role("group", name="loss").locator("span")).to_have_text([*"12345"])

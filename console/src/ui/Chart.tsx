@@ -188,7 +188,7 @@ export function Chart(props: Props) {
             >
               <LineKey {...curve} /> {labels[at]}
               {curve.fault && (
-                <em>
+                <em className={["failed", "diverged"].includes(curve.fault) ? "bad" : undefined}>
                   {" "}
                   <MarkKey shape={isFinite(curve.points.at(-1)?.raw) ? "fault" : "notFinite"} /> {curve.fault}
                 </em>

@@ -13,6 +13,7 @@ from rota.spec.yaml.scalars import as_text
 
 _PYTHON = re.compile(r"python[0-9.]*")
 _MAX_DETAIL = 300
+_MAX_NUMBER = 15
 _MAX_OWN_WORDS = 3
 _MAX_SHORT_COMMAND = 25
 _MAX_SHARED_START = 20
@@ -70,7 +71,7 @@ def _differing_params(alike: Sequence[Description]) -> Iterator[str]:
     for run in runs:
         names = sorted(run, key=lambda name: -holders[name])
         yield " ".join(
-            f"{name}={as_text(run[name])}" for name in names if not (name in same or names_a_secret(name))
+            f"{name}={_brief(run[name])}" for name in names if not (name in same or names_a_secret(name))
         )
 
 
@@ -82,6 +83,12 @@ def _differing_ends(commands: Sequence[str]) -> Iterator[str]:
     start = len(" ".join(shared))
     for command in commands:
         yield f"…{command[start:]}" if start > _MAX_SHARED_START else command
+
+
+def _brief(value: object) -> str:
+    """A sweep draws numbers with 17 digits."""
+    text = as_text(value)
+    return f"{value:.8g}" if isinstance(value, float) and len(text) > _MAX_NUMBER else text
 
 
 def _one_line(command: str) -> str:

@@ -33,17 +33,20 @@ export function Overlay({ title, sources, first, children }: Props) {
       actions={
         name && (
           <>
-            <Smoothing value={smoothing} onChange={setSmoothing} />
-            <Checkbox
-              label="Log scale"
-              checked={isLogarithmic}
-              onChange={(event) => setLogarithmic(event.target.checked)}
-            />
             <Select aria-label="Metric" value={name} onChange={(event) => choose(event.target.value)}>
               {names.map((each) => (
                 <option key={each}>{each}</option>
               ))}
             </Select>
+            <span className="row">
+              {" "}
+              <Smoothing value={smoothing} onChange={setSmoothing} />
+              <Checkbox
+                label="Log scale"
+                checked={isLogarithmic}
+                onChange={(event) => setLogarithmic(event.target.checked)}
+              />
+            </span>
           </>
         )
       }

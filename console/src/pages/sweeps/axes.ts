@@ -3,7 +3,7 @@ import { distinctFormat, exactly } from "@/ui/numbers";
 import { extentOf, scaleOf } from "@/ui/scale";
 import { count } from "@/ui/words";
 
-import { faultOf, isRanked } from "./outcomes";
+import { faultOf, isRanked, wasPruned } from "./outcomes";
 import type { Plan, Trial } from "./plan";
 import { type Amount, isAmount, rising, type Value, valueOf, writerOf } from "./values";
 
@@ -35,8 +35,8 @@ export function axesOf({ params, metric }: Plan, trials: Trial[]): Axis[] {
     return { key: `params.${name}`, name, of, ...paramLayout([...new Set(trials.map(of))], log) };
   });
   if (!metric) return axes;
-  // A trial that did not finish must not end among those that did, however good its last value was.
-  const of = (trial: Trial) => (isRanked(trial) ? (trial.score ?? undefined) : faultOf(trial));
+  // A trial that crashed or was cancelled must not end among the scores, however good its last value was.
+  const of = (trial: Trial) => (isRanked(trial) || wasPruned(trial) ? trial.score : null) ?? faultOf(trial);
   const all = trials.flatMap((trial) => of(trial) ?? []);
   return [...axes, { key: "score", name: metric.name, of, ...scoreLayout(all, metric.goal) }];
 }
