@@ -26,7 +26,7 @@ WEIGHTS_SENT = 50 * 65 * 10 * 4
 def processes_in(folder):
     """The servers whose homes are there, and their tasks."""
     found = []
-    for process in psutil.process_iter():
+    for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):
             env = process.environ()
             if any(env.get(name, "").startswith(f"{folder}/") for name in ("ROTA_HOME", "ROTA_OUTPUT_DIR")):
@@ -66,7 +66,9 @@ def check_the_claims(process):
     for site, peers in zip(SITES, (2, 1, 1), strict=True):
         assert WEIGHTS_SENT <= sent[site] / peers < WEIGHTS_SENT * 1.25
     assert "client.py (added)" in said
-    assert "server.py" not in said
+    assert "server.py" not in said.partition("north$ rota show")[0], (
+        "only its own site sees the server's code"
+    )
 
 
 def test_three_sites_train_as_well_as_one_with_all_the_rows(tmp_path):
@@ -92,7 +94,7 @@ def test_ctrl_c_stops_the_servers_and_their_tasks(tmp_path):
     (job := tmp_path / "job.yaml").write_text("{project: study, sites: all, command: sleep 600}")
 
     def sleepers():
-        return sum("sleep" in each.name() for each in processes_in(tmp_path))
+        return sum("sleep" in (each.info["name"] or "") for each in processes_in(tmp_path))
 
     with demo(tmp_path, job) as process:
         assert any("rota wait" in line for line in process.stdout)

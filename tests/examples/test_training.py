@@ -35,8 +35,9 @@ def test_digits_finishes_after_the_server_is_killed(fresh, tmp_path):
     printed(job, "epoch 2:")
     fresh.kill_server()
     info = finished(job)
-    assert (info["attempt"], info["values"]["test_accuracy"] > 0.95) == (1, True)
-    assert [line.split()[1] for line in output(job).splitlines() if line.startswith("epoch")] == [
+    assert info["values"]["test_accuracy"] > 0.95
+    # Gloo now and then aborts as Python exits, so a retry may follow the attempt that outlived the server.
+    assert [line.split()[1] for line in output(job, attempt=1).splitlines() if line.startswith("epoch")] == [
         f"{epoch}:" for epoch in range(1, 61)
     ]
     assert job.download(tmp_path / "out") == [tmp_path / "out/model.pt"]

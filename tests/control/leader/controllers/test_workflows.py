@@ -261,7 +261,9 @@ def test_a_job_that_depends_on_a_change_is_not_reused(fresh, tmp_path):
         return {part["name"] for part in info["jobs"] if part["reason"].startswith("reused")}
 
     for name in ("direct", "later", "by_env", "swept", "outer", "silent"):
-        with pytest.raises(rota.Conflict, match=f"^{name} .* the param size, which was '1' and is now '2'"):
+        with pytest.raises(
+            rota.Conflict, match=f"job {name} .* the param size, which was '1' and is now '2'"
+        ):
             flow.fork(params={"size": 2}, reuse=name)
     assert "depends on direct, and so on the param size" in refusal("later", "--param", "size=2")
     assert "the variable MODE" in refusal("direct", "--env", "MODE=new")
