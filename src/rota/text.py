@@ -53,6 +53,11 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
+def shorten(text: str, most: int, tail: int) -> str:
+    """Cuts the middle out of a text of more than `most` characters, and keeps the last `tail` of them."""
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
 def suggest(word: str, known: Iterable[str], noun: str) -> str:
     import difflib
 

@@ -98,3 +98,6 @@ export const openSocket = (path: string) =>
   ]);
 
 export const sleep = (milliseconds: number) => new Promise((done) => setTimeout(done, milliseconds));
+
+/** Browsers offer `crypto.randomUUID` only over HTTPS or loopback, so the key is made without it. */
+export const newIdempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -4,7 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 
-import { ApiError, SHOWS_ERROR } from "@/api/client";
+import { ApiError, newIdempotencyKey, SHOWS_ERROR } from "@/api/client";
 
 import { Button, IconButton } from "./Button";
 import { Dialog, FormDialog } from "./Dialog";
@@ -68,7 +68,7 @@ function Asking<Answer>(props: Props<Answer> & { onClose: () => void }) {
     isGone.current = true;
     props.onClose();
   };
-  const [key] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const [key] = useState(newIdempotencyKey);
   const [shown, show] = useState<ReactNode>();
   const [unanswered, setUnanswered] = useState<{ typed: Filled }>();
   const request = useMutation({

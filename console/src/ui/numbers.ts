@@ -31,6 +31,3 @@ export function distinctFormat(values: Iterable<number>): (value: number) => str
 
 /** Writes a tick of an axis. Its place is exact, so no digit may be left out. */
 export const exactly = (value: number) => write(value, MOST_DIGITS);
-
-/** Writes a number that stands alone. */
-export const precisely = distinctFormat([]);

@@ -1,4 +1,3 @@
-import json
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypedDict
@@ -7,6 +6,7 @@ from rota.client.job import job_path
 from rota.client.moments import Moment, moment_of
 from rota.client.transport import Transport
 from rota.errors import InvalidInput
+from rota.spec.yaml.scalars import as_text
 from rota.wire import MAX_BULK_IDS, BulkAction, BulkResult
 
 Labels = str | Sequence[str] | Mapping[str, str]
@@ -33,9 +33,7 @@ def query_of(transport: Transport, filters: Filters) -> dict[str, Any]:
     """Returns the filters as the API takes them, with `within` as a whole id."""
     query: dict[str, Any] = dict(filters)
     if isinstance(params := query.get("param"), Mapping):
-        query["param"] = [
-            f"{name}={v if isinstance(v, str) else json.dumps(v)}" for name, v in params.items()
-        ]
+        query["param"] = [f"{name}={as_text(value)}" for name, value in params.items()]
     if (day := query.pop("on", None)) is not None:
         if query.get("since") or query.get("until"):
             raise InvalidInput("give either the day that a job was submitted on, or `since` and `until`")

@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useLocation } from "wouter";
 
-import { ApiError, http, SHOWS_ERROR, token } from "@/api/client";
+import { ApiError, http, newIdempotencyKey, SHOWS_ERROR, token } from "@/api/client";
 import { ofJob, type Schemas } from "@/api/types";
 import { checksum, useDraft } from "@/drafts";
 import { toast } from "@/ui/Toasts";
@@ -40,8 +40,7 @@ export function useSubmit(form: string, { original, onSubmitted }: Options = {})
       const body = await prepare();
       if (token.get() !== sender) throw new Error("the sign-in ended during the upload");
       const [before, request] = [current(), checksum(JSON.stringify(body))];
-      const { [request]: key = crypto.getRandomValues(new Uint32Array(4)).join("-"), ...others } =
-        before.keys;
+      const { [request]: key = newIdempotencyKey(), ...others } = before.keys;
       // This is saved first, since the tab may be reloaded before the answer comes.
       change({ keys: { ...others, [request]: key }, isUnconfirmed: true });
       try {

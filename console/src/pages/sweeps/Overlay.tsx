@@ -39,7 +39,6 @@ export function Overlay({ title, sources, first, children }: Props) {
               ))}
             </Select>
             <span className="row">
-              {" "}
               <Smoothing value={smoothing} onChange={setSmoothing} />
               <Checkbox
                 label="Log scale"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rota import wire
-from rota.text import format_bytes, format_duration, plural
+from rota.text import format_bytes, format_duration, plural, shorten
 from rota.wire.activity import Activity, GpuActivity, RunningJob
 
 _BAR = 10
@@ -138,4 +138,4 @@ def _size(size: int | None) -> str | None:
 
 def _short(name: str) -> str:
     """Keeps the end too, where a trial has its number."""
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}…{name[-8:]}"
+    return shorten(name, _MAX_NAME, tail=8)

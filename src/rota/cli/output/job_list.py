@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from rota.cli.output.tables import ago, print_table, terminal_columns
-from rota.text import distinct_texts, format_duration
+from rota.text import distinct_texts, format_duration, shorten
 from rota.wire import ListedJob
 
 _MAX_NAME = 40
@@ -14,7 +14,7 @@ _MIN_WIDTH = 50
 def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners: bool) -> None:
     columns: dict[str, Sequence[object]] = {
         "ID": [job["id"] for job in jobs],
-        "NAME": [_name(job["name"]) for job in jobs],
+        "NAME": [shorten(job["name"], _MAX_NAME, tail=10) for job in jobs],
     }
     if has_owners:
         columns |= {"OWNER": [job["owner"] for job in jobs], "QUEUE": [job["queue"] for job in jobs]}
@@ -31,10 +31,6 @@ def print_jobs(jobs: Sequence[ListedJob], metrics: Sequence[str], *, has_owners:
     rows = list(zip(*columns.values(), *values, commands, reasons, strict=True))
     header = [*columns, *metrics, "COMMAND", "REASON"]
     print_table(header, rows, shares_width=True)
-
-
-def _name(name: str) -> str:
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 11]}…{name[-10:]}"
 
 
 def _numbers(values: Sequence[float | str | None]) -> list[str | None]:

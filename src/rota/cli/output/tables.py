@@ -8,7 +8,7 @@ from typing import IO, TypeVar
 
 import click
 
-from rota.text import format_duration
+from rota.text import format_duration, shorten
 
 Item = TypeVar("Item")
 
@@ -95,8 +95,7 @@ def print_table(
         shared = columns - len(indent) - sum(widths[:-1]) - 2 * len(widths)
         most = max(shared - last_width, shared * 3 // 5, _MIN_CUT_WIDTH) if columns else _MAX_SHARED_WIDTH
         for row in table:
-            if len(row[-2]) > most:
-                row[-2] = f"{row[-2][: most // 3]}…{row[-2][most // 3 + 1 - most :]}"
+            row[-2] = shorten(row[-2], most, tail=most - most // 3 - 1)
         widths[-1] = max(_width(row[-2]) for row in table)
     space_left = max(columns - len(indent) - sum(widths) - 2 * len(widths), _MIN_CUT_WIDTH)
     lines = []

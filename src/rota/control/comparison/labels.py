@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from rota.lifecycle.model import Job
 from rota.spec.secret_names import names_a_secret
+from rota.text import shorten
 from rota.wire.comparison import ComparedRow
 
 _MAX_PARTS, _MAX_CHARS = 3, 28
@@ -65,5 +66,4 @@ def _shortened(texts: Sequence[str]) -> list[str]:
         shared = sum(1 for _ in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False)))
         if start := max(texts[0].rfind(mark, 0, shared) for mark in "/ _-") + 1:
             texts = [f"…{text[start:]}" for text in texts]
-    half = _MAX_CHARS // 2
-    return [text if len(text) <= _MAX_CHARS else f"{text[:half]}…{text[1 - half :]}" for text in texts]
+    return [shorten(text, _MAX_CHARS, tail=_MAX_CHARS // 2 - 1) for text in texts]

@@ -37,9 +37,8 @@ def last_values(stores: Stores, jobs: Sequence[Job]) -> list[ComparedRow]:
     columns: list[Cells] = [{} for _ in jobs]
     lasts: dict[str, dict[int, float]] = {}
     for at, job in enumerate(jobs):
-        for series in metrics.series_of(stores, job) if job.has_tasks else ():
-            if series.points:
-                lasts.setdefault(series.name, {}).setdefault(at, series.points.values[-1])
+        for name, value in metrics.last_points(stores, job).items() if job.has_tasks else ():
+            lasts.setdefault(name, {})[at] = value
     for name, values in lasts.items():
         for (at, value), text in zip(values.items(), distinct_texts(list(values.values())), strict=True):
             columns[at][name] = Cell(value, text) if math.isfinite(value) else _not_finite(value)

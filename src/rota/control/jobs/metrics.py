@@ -91,8 +91,17 @@ def series_of(
     return sorted(chosen, key=lambda each: (each.name, ranks.get(each.task, 0), max(each.counts)))
 
 
+def last_points(stores: Stores, job: Job) -> dict[str, float]:
+    """Returns the value of each metric's last point, at the lowest rank that has the metric."""
+    found: dict[str, float] = {}
+    for each in series_of(stores, job):
+        if each.points:
+            found.setdefault(each.name, each.points.values[-1])
+    return found
+
+
 def last_values(stores: Stores, job: Job, seconds: float) -> dict[str, float] | None:
-    """Returns each metric's last value at the lowest rank that has it, and the numbers among the values.
+    """Returns each metric's last value, and the numbers among the job's values.
 
     A sweep has its best trial's, and a reused job its original's. The result is None if the logs are too
     long to read in this time, and the next call goes on from there.
@@ -105,8 +114,8 @@ def last_values(stores: Stores, job: Job, seconds: float) -> dict[str, float] | 
     for source in sources:
         if not store_new_points(stores, source, sizes := sizes_of(stores, source), seconds):
             return None
-        for each in series_of(stores, source) if any(sizes.values()) else ():
-            found.setdefault(each.name, each.points.values[-1])
+        if any(sizes.values()):
+            found |= last_points(stores, source)
         found |= _numbers_in(source.values)
     return {name: value for name, value in (found | _numbers_in(job.values)).items() if name.isprintable()}
 
